@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import roles
+from flake8_mlbugs.analysis.events.modules import PRETRAINED, WEIGHTED
 from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward, Forward
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
@@ -68,6 +69,24 @@ def is_fully_known(module: Value) -> bool:
         for part in parts_of(module)
         if isinstance(part, Object)
     )
+
+
+def has_weights(module: Value) -> bool:
+    """Whether a module surely holds parameters. One that was unpickled is taken to."""
+    return any(_is_weighted(part) or part.op == "torch.load" for part in parts_of(module))
+
+
+def has_weights_to_learn(value: Value) -> bool:
+    """Whether a module or tensor surely is, or holds, a parameter that starts at random and is trainable."""
+    return any(_is_weighted(part) and PRETRAINED not in part.types for part in parts_of(value))
+
+
+def _is_weighted(part: Value) -> bool:
+    if WEIGHTED in part.types and isinstance(part, Object):
+        made = part.arguments
+        return not made or all(made.const(flag, True) is True for flag in ("affine", "elementwise_affine"))
+    made = part.origin
+    return made is not None and made.op == "new_parameter" and made.const("requires_grad", True) is True
 
 
 def held_by(optimizer: Value) -> list[Value] | None:

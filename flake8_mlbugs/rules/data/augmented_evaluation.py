@@ -21,6 +21,7 @@ from flake8_mlbugs.analysis.events.training import (
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
@@ -183,7 +184,7 @@ def _is_read_repeatedly(facts: Facts, usage: Usage, built: LoaderBuilt) -> bool:
     if any(hints.named(each, _ON_PURPOSE) for each in (built.loader, dataset, *inputs_of(dataset))):
         return True
     drawn = [each.at for each in facts.events(BatchDrawn) if built.loader in each.loader.options()]
-    return any(_repeats(usage, loop) for at in drawn for loop in at.loops[1:]) or _has_unrolled_passes(
+    return any(_draws_again(usage, loop) for at in drawn for loop in at.loops[1:]) or _has_unrolled_passes(
         facts, usage, dataset
     )
 
@@ -205,11 +206,9 @@ def _has_unrolled_passes(facts: Facts, usage: Usage, dataset: Value) -> bool:
     )
 
 
-def _repeats(usage: Usage, loop: Loop) -> bool:
+def _draws_again(usage: Usage, loop: Loop) -> bool:
     """A counted loop that is not the loop over epochs."""
-    if loop.item is None or loop.item.op != "counter":
-        return False
-    return not usage.trains_in(loop) and not hints.named(loop.item, ("epoch",))
+    return is_counted(loop) and not usage.trains_in(loop) and not is_epoch_loop(loop)
 
 
 def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward) -> bool:
@@ -224,7 +223,7 @@ def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward) -> bool:
     ):
         return False
     if any(
-        _repeats(usage, loop) and loop.item not in set(ancestors(inputs_to(forward))) for loop in at.loops
+        _draws_again(usage, loop) and loop.item not in set(ancestors(inputs_to(forward))) for loop in at.loops
     ):
         return False
     others = [

@@ -12,6 +12,7 @@ from flake8_mlbugs.analysis.events.loading import (
 )
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import ancestors
+from flake8_mlbugs.analysis.loop_kinds import repeats
 from flake8_mlbugs.analysis.networks import (
     is_managed,
 )
@@ -69,7 +70,7 @@ def sampler_without_set_epoch(facts: Facts) -> Iterator[Report]:
         loops = drawn.at.loops
         for sampler in _shuffling_samplers(drawn.loader) if len(loops) > 1 else ():
             usage = facts.shared(Usage)
-            epochs = next((each for each in loops[1:] if _counts_epochs(each)), None)
+            epochs = next((each for each in loops[1:] if repeats(each)), None)
             if not epochs or not (usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders):
                 continue
             assert sampler.origin and sampler.arguments
@@ -102,15 +103,6 @@ def _shuffling_samplers(loader: Value) -> list[Object]:
         and each.arguments
         and each.arguments.const("shuffle", True) is True
     ]
-
-
-def _counts_epochs(loop: Loop) -> bool:
-    """A `while`, or a `for` over numbers; not one over folds, phases or models."""
-    return (
-        loop.iterable is None
-        or (loop.item is not None and loop.item.op == "counter")
-        or (loop.iterable.op == "itertools.count")
-    )
 
 
 def _may_be_told(facts: Facts, sampler: Object, loader: Value, epochs: Loop) -> bool:

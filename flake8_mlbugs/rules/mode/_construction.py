@@ -6,14 +6,9 @@ from flake8_mlbugs.analysis.evaluation import (
     module_methods,
 )
 from flake8_mlbugs.analysis.events.modules import (
-    PRETRAINED,
-    WEIGHTED,
     Applied,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.networks import (
-    parts_of,
-)
 from flake8_mlbugs.analysis.sites import Invocation, Site
 from flake8_mlbugs.analysis.values import (
     Object,
@@ -21,20 +16,6 @@ from flake8_mlbugs.analysis.values import (
 )
 
 _RUN_ONCE = ("__init__", "__post_init__")
-
-
-def has_weights(value: Value) -> bool:
-    """Whether a module or tensor surely is, or holds, a parameter that is meant to be trained."""
-    return any(_is_weighted(part) for part in parts_of(value))
-
-
-def _is_weighted(part: Value) -> bool:
-    if part.origin and part.op == "new_parameter":
-        return part.origin.const("requires_grad", True) is True
-    if WEIGHTED not in part.types or not isinstance(part, Object) or PRETRAINED in part.types:
-        return False
-    made = part.arguments
-    return not made or all(made.const(flag, True) is True for flag in ("affine", "elementwise_affine"))
 
 
 def running_method(at: Site) -> Invocation | None:

@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, LossCompu
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
+from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
 from flake8_mlbugs.analysis.networks import (
     forwards_behind,
     gradients_off,
@@ -18,7 +19,6 @@ from flake8_mlbugs.analysis.networks import (
     trained_forwards,
 )
 from flake8_mlbugs.analysis.notes import Constructed, Escape
-from flake8_mlbugs.analysis.schedules import is_epoch_loop, is_range_loop
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
@@ -259,7 +259,7 @@ def _is_on_purpose(facts: Facts, usage: Usage, forward: Forward, cause: Event, l
 
 def _only_repeats(loop: Loop, forward: Forward) -> bool:
     """A counted loop that runs the network on the same data each time draws samples from it."""
-    if not is_range_loop(loop) or is_epoch_loop(loop):
+    if not is_counted(loop) or is_epoch_loop(loop):
         return False
     sources = set(ancestors(inputs_to(forward)))
     return loop.item not in sources and not any(old in sources for old, _ in loop.replaced)

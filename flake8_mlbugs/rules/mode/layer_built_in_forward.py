@@ -15,6 +15,7 @@ from flake8_mlbugs.analysis.events.training import (
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.networks import (
     covers,
+    has_weights_to_learn,
     may_update,
     overlap,
     parts_of,
@@ -27,7 +28,7 @@ from flake8_mlbugs.analysis.values import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._construction import freshly_built, has_weights, label_of, running_method
+from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
 
 
 @rule("MLB045", Level.ERROR)
@@ -65,7 +66,7 @@ def layer_built_in_forward(facts: Facts) -> Iterator[Report]:
         if not layer.origin or layer.op == "copy" or any(covers(each, layer) for each in reported):
             continue
         reported.append(layer)
-        if not has_weights(layer) or _gets_its_weights(facts, layer):
+        if not has_weights_to_learn(layer) or _gets_its_weights(facts, layer):
             continue
         name, where = label_of(layer), method.function.name
         kept = _kept_for_later_calls(facts, layer, method)
@@ -90,7 +91,7 @@ def _fresh_parameters(facts: Facts) -> Iterator[Report]:
     for call in facts.calls("new_parameter"):
         method, parameter = running_method(call), call.result
         if method and method.function.name == "forward" and parameter and call.first.op == "random":
-            if has_weights(parameter) and not _kept_for_later_calls(facts, parameter, method):
+            if has_weights_to_learn(parameter) and not _kept_for_later_calls(facts, parameter, method):
                 yield Report(
                     call,
                     f"{label_of(parameter)} is built inside forward, so it has new random values on every "

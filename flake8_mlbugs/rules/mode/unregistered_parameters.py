@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
 from flake8_mlbugs.analysis.events.modules import READY_MADE
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.analysis.networks import covers
+from flake8_mlbugs.analysis.networks import covers, has_weights_to_learn
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.values import (
     Choice,
@@ -27,7 +27,6 @@ from flake8_mlbugs.analysis.values import (
 )
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._construction import has_weights
 
 _COPYING_METHODS = ("to", "cuda", "half", "double", "bfloat16")
 _NEW_TENSOR_OPS = (
@@ -83,7 +82,7 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
         if isinstance(store.value, List | Tuple | Dict):
             yield from _plain_container(facts, store, owner)
         elif (made := store.value.origin) and made.args and made.args[0].op == "new_parameter":
-            if not any(each.value is made.args[0] for each in stores) and has_weights(made.args[0]):
+            if not any(each.value is made.args[0] for each in stores) and has_weights_to_learn(made.args[0]):
                 yield from _converted_parameter(store, made)
 
 
@@ -95,7 +94,7 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
     own = [
         each
         for each in _members(container)
-        if (each.born > root.born or _is_loose(facts, each, root)) and has_weights(each)
+        if (each.born > root.born or _is_loose(facts, each, root)) and has_weights_to_learn(each)
     ]
     registered = _registered(owner) | _registered(root) if own else set()
     lost = [each for each in own if each not in registered]
