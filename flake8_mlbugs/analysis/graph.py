@@ -16,20 +16,25 @@ def inputs_of(value: Value) -> Iterable[Value]:
     """What a value was made from; for a container, what it holds."""
     if type(value) in _CONTAINERS:
         return contents_of(value)
-    return value.origin.inputs if value.origin else ()
+    call = value.origin
+    if call is None:
+        return ()
+    return call.inputs if call.keywords or call.rest else call.args
 
 
 def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_of) -> Iterator[Value]:
     """The value and all that it was made from, nearest first. `inputs` decides where the walk goes on."""
+    yield value
     seen = {value}
     queue = [value]
     for each in queue:
-        yield each
-        if len(queue) < MAX_ANCESTORS:
-            for source in inputs(each):
-                if source not in seen:
-                    seen.add(source)
-                    queue.append(source)
+        for source in inputs(each):
+            if source not in seen:
+                seen.add(source)
+                queue.append(source)
+                yield source
+        if len(queue) >= MAX_ANCESTORS:
+            return
 
 
 def unwrapped(value: Value, ops: frozenset[str]) -> Value:
