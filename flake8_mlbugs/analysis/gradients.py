@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import LossComputed
+from flake8_mlbugs.analysis.events.training import GRAD, LossComputed
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.graph import JOINS, ancestors, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import JOINS, MAX_ANCESTORS, ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.networks import gradients_off
 from flake8_mlbugs.analysis.notes import Constructed, Escape
 from flake8_mlbugs.analysis.sites import Loop
@@ -87,7 +87,16 @@ _CONSTANT_OPS = frozenset(
     | {"slice", "format", "new_sized", "one_hot", "bool", "not", "arange", "builtins.range", "unstable"}
 )
 _METADATA = frozenset({"shape", "device", "dtype", "ndim"})
-_FIRST_INPUT_ONLY = frozenset({"getitem", "gather", "to", "cast", "reshape", "reshape_as", "expand"})
+_NOT_NUMERIC = _CONSTANT_OPS - {"one_hot"}
+_RECASTS = frozenset({"to", "cast", "reshape", "reshape_as", "expand"})
+_FIRST_INPUT_ONLY = _RECASTS | {"getitem", "gather"}
+_PARTLY_NUMERIC = _NOT_NUMERIC | _RECASTS | {"attribute"}
+_MAY_CUT = (
+    _DETACHING
+    | _DISCRETE
+    | _CONVERTERS
+    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem"}
+)
 _SETTINGS = frozenset({"args", "opt", "opts", "config", "cfg", "conf", "hparams", "flags", "options"})
 _GIVEN = frozenset(
     {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "batch", "data", "mask", "masks"}
@@ -159,7 +168,7 @@ def asks_for_gradient(value: Value) -> bool:
 def cut_of(value: Value) -> Cut | None:
     """The cut that the operation behind a value makes, whatever the grad mode."""
     call = value.origin
-    if call is None or not call.args or not isinstance(value, Data):
+    if call is None or call.op not in _MAY_CUT or not call.args or not isinstance(value, Data):
         return None
     op, source = call.op, call.args[-1 if call.op == ".new_tensor" else 0]
     if op in _DETACHING or (op == "attribute" and call.name == "data" and not _is_outside(source)):
@@ -195,13 +204,23 @@ class Gradients:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._links: dict[tuple[Value, bool], Link] = {}
-        self._unseen = {*(each.at for each in facts.events(Escape)), *facts.calls(".__call__")}
+        self._cuts: dict[Value, list[Cut]] = {}
         self._losses = {each.result: each for each in facts.events(LossComputed) if each.target}
-        self._switched_on = {each.target for each in facts.shared(switches) if each.on is not False}
-        # A loop body is run once, on what the first iteration sees.
-        self._replaced = {
+
+    @cached_property
+    def _unseen(self) -> set[Call]:
+        return {*(each.at for each in self._facts.events(Escape)), *self._facts.calls(".__call__")}
+
+    @cached_property
+    def _switched_on(self) -> set[Value]:
+        return {each.target for each in self._facts.shared(switches) if each.on is not False}
+
+    @cached_property
+    def _replaced(self) -> set[Value]:
+        """A loop body is run once, on what the first iteration sees."""
+        return {
             old
-            for loop in facts.events(Loop)
+            for loop in self._facts.events(Loop)
             for old, new in loop.replaced
             if isinstance(old, Data) and new.op not in ("add", "sub", "setitem")
         }
@@ -287,11 +306,31 @@ class Gradients:
 
     def cuts(self, value: Value) -> list[Cut]:
         """Where a gradient of `value` stops short of something trainable; the likeliest culprit first."""
-        found = []
-        for each in ancestors(value, self._towards_cuts):
-            if cut := self._stop_at(each):
+        if value in self._cuts:
+            return self._cuts[value]
+        found: list[Cut] = []
+        self._cuts[value] = found
+        seen, queue = {value}, [value]
+        # Every loss is walked, so this is `ancestors` written out.
+        for each in queue:
+            call = each.origin
+            if call is None or type(each) is Tuple:
+                sources = inputs_of(each)
+            elif (call.op in _MAY_CUT or GRAD in call.context.ambient) and (cut := self._stop_at(each)):
                 found.append(cut)
-        return sorted(found, key=lambda cut: (cut.cause.value, -cut.at.born))
+                continue
+            elif each in self._losses:
+                sources = (self._losses[each].prediction,)
+            elif call.op in _PARTLY_NUMERIC or call.keywords or call.rest or type(each) is not Data:
+                sources = _numeric_inputs(each)
+            else:
+                sources = call.args
+            for source in sources:
+                if source not in seen and type(source) is not Const and len(queue) < MAX_ANCESTORS:
+                    seen.add(source)
+                    queue.append(source)
+        found.sort(key=lambda cut: (cut.cause.value, -cut.at.born))
+        return found
 
     def _stop_at(self, value: Value) -> Cut | None:
         call = value.origin
@@ -309,12 +348,6 @@ class Gradients:
             return link is Link.LIVE
         return any(each.origin in self._unseen for each in self.reached(value, ignoring_mode=ignoring_mode))
 
-    def _towards_cuts(self, value: Value) -> Iterable[Value]:
-        if self._stop_at(value):
-            return ()
-        loss = self._losses.get(value)
-        return (loss.prediction,) if loss else _numeric_inputs(value)
-
 
 def comes_from_network(value: Value) -> bool:
     """Whether a value was computed from weights, with or without a gradient."""
@@ -325,9 +358,9 @@ def _numeric_inputs(value: Value) -> Iterable[Value]:
     call = value.origin
     if call is None or isinstance(value, Tuple | List | Dict):
         return inputs_of(value)
-    if call.op in _CONSTANT_OPS - {"one_hot"} or (call.op == "attribute" and call.name in _METADATA):
+    if call.op in _NOT_NUMERIC or (call.op == "attribute" and call.name in _METADATA):
         return ()
-    return call.args[:1] if call.op in ("to", "cast", "reshape", "reshape_as", "expand") else call.inputs
+    return call.args[:1] if call.op in _RECASTS else call.inputs
 
 
 def _may_hold_weights(call: Call) -> bool:

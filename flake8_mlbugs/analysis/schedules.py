@@ -1,4 +1,4 @@
-"""Whether a number counts epochs or optimizer steps, and whether a loop runs over epochs or batches."""
+"""Whether a number counts epochs or optimizer steps, and whether a condition holds every nth time."""
 
 from __future__ import annotations
 
@@ -7,19 +7,18 @@ from enum import Enum
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import SchedulerMade
+from flake8_mlbugs.analysis.events.training import SchedulerMade, SchedulerStep
+from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.gradients import is_loader
-from flake8_mlbugs.analysis.graph import ancestors, operands_through
+from flake8_mlbugs.analysis.graph import operands_through
 from flake8_mlbugs.analysis.guards import Guard
+from flake8_mlbugs.analysis.loop_kinds import EPOCHS, ROUNDING, bound_of, is_batch_loop, iterated
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Const, Data, Value, constant, sequence_of
+from flake8_mlbugs.analysis.values import Const, Value, constant, sequence_of
 
-_EPOCHS = frozenset({"epoch", "epochs", "nepoch", "nepochs"})
 _STEPS = frozenset({"steps", "iters", "iterations", "batches", "updates"})
 _WHOLE = frozenset({"total", "max", "training", "train", "estimated"})
 _SINGLE_STEP = frozenset({"step", "iter", "iteration", "batch", "update"})
-_ITERATION_WRAPPERS = ("builtins.enumerate", "builtins.iter", "builtins.zip", "tqdm.tqdm", "itertools.islice")
-_ROUNDING = ("item", "round", "math.ceil", "math.floor", "builtins.max", "builtins.min")
 _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
 _WHOLE_SCHEDULE = ("T_max", "total_iters", "total_steps", "num_training_steps")
 _MAX_DEPTH = 6
@@ -30,57 +29,16 @@ class Unit(Enum):
     STEP = "step"
 
 
-def iterated(loop: Loop) -> Value | None:
-    """What a loop runs over, less `enumerate`, progress bars and the like."""
-    value = loop.iterable
-    while value and value.origin and value.origin.name in _ITERATION_WRAPPERS:
-        value = value.origin.first
-    return value
-
-
-def bound_of(loop: Loop) -> Value | None:
-    """The `n` of `range(n)` or `range(1, n + 1)`."""
-    counted = iterated(loop)
-    made = counted.origin if counted else None
-    if not made or made.name != "builtins.range" or len(made.args) not in (1, 2):
-        return None
-    bound = made.args[-1]
-    if bound.origin and bound.op == "add" and constant(bound.origin.args[1]) == 1:
-        return bound.origin.args[0]
-    if isinstance(bound, Const) and isinstance(bound.value, int) and constant(made.args[0]) == 1:
-        return Const(bound.value - 1)
-    return bound
-
-
 def is_range_loop(loop: Loop) -> bool:
     return loop.iterable is not None and "builtins.range" in loop.iterable.types
 
 
-def is_batch_loop(loop: Loop) -> bool:
-    """Over a loader, or over the offsets or indices of batches."""
-    source = iterated(loop)
-    if source is None:
-        return False
-    made = source.origin
-    if made and made.name == "builtins.range":
-        return len(made.args) == 3 or any(
-            each.op == "len" for each in ancestors(bound_of(loop) or Data(), _terms)
-        )
-    return is_loader(source)
-
-
-def _terms(value: Value) -> list[Value]:
-    return (
-        value.origin.args[:1] if value.origin and value.op in ("floordiv", "div", "add", *_ROUNDING) else []
-    )
-
-
-def is_epoch_loop(loop: Loop) -> bool:
-    """By what its counter or its bound is called."""
-    bound = bound_of(loop)
-    return bound is not None and (
-        hints.named(loop.item or Data(), _EPOCHS) or _unit_by_name(bound.names) is Unit.EPOCH
-    )
+def scheduler_steps(facts: Facts) -> dict[Value, list[SchedulerStep]]:
+    """The steps of each scheduler. Use through `facts.shared`."""
+    found: dict[Value, list[SchedulerStep]] = {}
+    for each in facts.events(SchedulerStep):
+        found.setdefault(each.scheduler, []).append(each)
+    return found
 
 
 def is_periodic(guard: Guard) -> bool:
@@ -142,7 +100,7 @@ def _unit(value: Value, loops: list[Loop], depth: int) -> Unit | None:
             return (
                 Unit.STEP if is_loader(call.first) or (loops and call.first is iterated(loops[0])) else None
             )
-        if call.op in ("add", "sub", "mul", "div", "floordiv", *_ROUNDING) and call.args:
+        if call.op in ("add", "sub", "mul", "div", "floordiv", *ROUNDING) and call.args:
             units = [_unit(each, loops, depth + 1) for each in call.args]
             if call.op in ("div", "floordiv"):
                 divided = units[0] is Unit.STEP or isinstance(call.args[-1], Const)
@@ -180,7 +138,7 @@ def _is_fraction(value: Value) -> bool:
 
 def _unit_by_name(names: tuple[str, ...]) -> Unit | None:
     words = {word for name in names for word in hints.words(name)}
-    if words & _EPOCHS:
+    if words & EPOCHS:
         return None if words & (_STEPS | _SINGLE_STEP | {"per", "len", "length", "size"}) else Unit.EPOCH
     return Unit.STEP if words & _STEPS and words & _WHOLE else None
 

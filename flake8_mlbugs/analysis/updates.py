@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import ast
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.events.training import (
@@ -38,12 +38,14 @@ from flake8_mlbugs.analysis.values import (
     Const,
     Data,
     Object,
+    Tuple,
     Value,
     contents_of,
     with_owners,
 )
 
 _Note = TypeVar("_Note", bound=Note)
+_Method = TypeVar("_Method", bound=Callable[..., object])
 _PICKED = ("element", "getitem", "unpack", ".values", ".items", ".get")
 """Operations that take something out of a container that is out of sight."""
 
@@ -75,20 +77,19 @@ def _is_solid(value: Value) -> bool:
     )
 
 
-def in_order(facts: Facts, kind: type[_Note]) -> Sequence[_Note]:
-    """The events of one type, less those of runs in which a generator takes part in the training.
+def is_interleaved(facts: Facts, at: Site) -> bool:
+    """Whether a generator takes part in the training of the site's run.
 
-    The analysis runs a generator to its end at once, so how it interleaves with its caller is not known.
+    The analysis runs a generator to its end at once, so the order of its events and its caller's is unknown.
     """
-    events = facts.events(kind)
-    interleaved = facts.shared(_interleaved_entries) if events else None
-    return [each for each in events if each.at.entry not in interleaved] if interleaved else events
+    return at.entry in facts.shared(_interleaved_entries)
 
 
 def step_after(facts: Facts, backward: Backward) -> Step | None:
     """The next step of any optimizer, if it belongs to the same run."""
-    step = next((each for each in facts.events(Step) if each.at.born > backward.at.born), None)
-    return step if step and step.at.entry is backward.at.entry else None
+    steps = facts.events(Step)
+    place = bisect_right(steps, backward.at.born, key=lambda each: each.at.born)
+    return steps[place] if place < len(steps) and steps[place].at.entry is backward.at.entry else None
 
 
 def _interleaved_entries(facts: Facts) -> set[Region]:
@@ -97,14 +98,28 @@ def _interleaved_entries(facts: Facts) -> set[Region]:
         for kind in (GradientsCleared, Backward, Step, SchedulerStep)
         for each in facts.events(kind)
         for call in each.at.invocations
-        if "yield" in (module := call.function.at.module).source
-        and call.function.kind != "contextmanager"
-        and module.memo(_is_generator, call.function.node)
+        if call.function.kind != "contextmanager"
+        and call.function.at.module.memo(_is_generator, call.function.node)
     }
 
 
 def _is_generator(function: ast.AST) -> bool:
     return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(function))
+
+
+def _remembered(method: _Method) -> _Method:
+    """Keep a method's results on its instance. `functools.cache` would be slow to set up for each file."""
+
+    def recall(self: HeldGradients, *args: object) -> object:
+        key = method, args
+        try:
+            return self.results[key]
+        except KeyError:
+            pass
+        result = self.results[key] = method(self, *args)
+        return result
+
+    return cast("_Method", recall)
 
 
 class HeldGradients:
@@ -114,31 +129,60 @@ class HeldGradients:
         self._facts = facts
         self.steps = facts.events(Step)
         self.backwards = facts.events(Backward)
-        self.stepped = dict.fromkeys(each.optimizer for each in self.steps)
-        self.held: Callable[[Value], list[Value] | None] = cache(held_by)
-        self.feeds = cache(self._feeds)
-        self.shares = cache(self._shares)
-        self.same = cache(self._same)
-        self._contents = cache(lambda value: set(ancestors(value, _inside)))
-        self._sources = cache(lambda loss: set(ancestors(loss, differentiable_inputs)))
-        self._watched = cache(self._networks)
-        self._reaches = cache(Escape.reaches)
+        self.stepped: dict[Value, list[Step]] = {}
+        for each in self.steps:
+            self.stepped.setdefault(each.optimizer, []).append(each)
+        self.results: dict[object, object] = {}
         self._by_region: dict[type[Note], dict[Region, list[Any]]] = {}
-        self._in_losses = cache(lambda: set().union(*(self._sources(each.loss) for each in self.backwards)))
-        self._stepped_in = cache(lambda entry: {each.optimizer for each in self.inside(entry, Step)})
 
-    def _index(self, kind: type[Note]) -> dict[Region, list[Any]]:
-        found: dict[Region, list[Any]] = {}
-        for each in self._facts.events(kind):
-            for region in each.at.regions():
-                found.setdefault(region, []).append(each)
+    def inside(self, region: Region, kind: type[_Note]) -> Sequence[_Note]:
+        """The events of one type in a loop, a call or an entry point."""
+        index = self._by_region.get(kind)
+        if index is None:
+            index = self._by_region[kind] = {}
+            for each in self._facts.events(kind):
+                around: Region | None = each.at.context.region
+                while around:
+                    index.setdefault(around, []).append(each)
+                    around = around.parent
+        return index.get(region, ())
+
+    @_remembered
+    def held(self, optimizer: Value) -> list[Value] | None:
+        return held_by(optimizer)
+
+    def steps_of(self, optimizer: Value) -> Sequence[Step]:
+        """Its steps, also those of a choice between it and others."""
+        return self._steps_by_option().get(optimizer, ())
+
+    @_remembered
+    def _steps_by_option(self) -> dict[Value, list[Step]]:
+        found: dict[Value, list[Step]] = {}
+        for step in self.steps:
+            for each in step.optimizer.options():
+                found.setdefault(each, []).append(step)
         return found
 
-    def inside(self, region: Region, kind: type[_Note]) -> list[_Note]:
-        """The events of one type in a loop, a call or an entry point."""
-        if kind not in self._by_region:
-            self._by_region[kind] = self._index(kind)
-        return self._by_region[kind].get(region, [])
+    @_remembered
+    def _contents(self, value: Value) -> set[Value]:
+        return set(ancestors(value, _inside))
+
+    @_remembered
+    def sources(self, loss: Value) -> set[Value]:
+        """All that the gradient of a loss flows back to."""
+        return set(ancestors(loss, differentiable_inputs))
+
+    @_remembered
+    def _in_losses(self) -> set[Value]:
+        return set(ancestors(Tuple(tuple(each.loss for each in self.backwards)), differentiable_inputs))
+
+    @_remembered
+    def _reaches(self, escape: Escape, value: Value) -> bool:
+        return escape.reaches(value)
+
+    @_remembered
+    def _stepped_in(self, region: Region) -> set[Value]:
+        return {each.optimizer for each in self.inside(region, Step)}
 
     def trained(self, backward: Backward) -> list[Forward]:
         return self._facts.shared(trained_forwards)[backward]
@@ -150,7 +194,8 @@ class HeldGradients:
             and self._contents(other).isdisjoint(with_owners(one))
         )
 
-    def _same(self, one: Value, other: Value) -> bool | None:
+    @_remembered
+    def same(self, one: Value, other: Value) -> bool | None:
         """Whether two values are the same optimizer."""
         if one is other or not set(one.options()).isdisjoint(other.options()):
             return True
@@ -164,12 +209,8 @@ class HeldGradients:
         ):
             return None
         # Two unknowns that are stepped in turn are two optimizers.
-        in_turn = {step.at.entry for step in self.steps if step.optimizer is one}
-        return (
-            False
-            if any(step.optimizer is other and step.at.entry in in_turn for step in self.steps)
-            else None
-        )
+        these, those = ({step.at.entry for step in self.stepped.get(each, ())} for each in (one, other))
+        return None if these.isdisjoint(those) else False
 
     def owners(self, target: Value) -> list[Value] | None:
         """The modules and parameters behind an optimizer, a module, or some parameters."""
@@ -177,7 +218,8 @@ class HeldGradients:
             return self.held(target)
         return [target] if roles.MODULE in target.types else parameter_owners(target)
 
-    def _shares(self, one: Value, other: Value) -> bool | None:
+    @_remembered
+    def shares(self, one: Value, other: Value) -> bool | None:
         """Whether two of what `owners` accepts may have a parameter in common."""
         if one is other:
             return True
@@ -205,12 +247,13 @@ class HeldGradients:
         first, second = optimizers(these), optimizers(those)
         return bool(first and second) and first.isdisjoint(second)
 
-    def _feeds(self, backward: Backward, target: Value) -> bool | None:
+    @_remembered
+    def feeds(self, backward: Backward, target: Value) -> bool | None:
         """Whether a backward pass adds to the gradients of `target`."""
         owners = self.owners(target)
         if owners is None:
             return None
-        sources = self._sources(backward.loss)
+        sources = self.sources(backward.loss)
         modules = [each.module for each in self.trained(backward)]
         if any(each in sources for each in owners) or any(
             self.related(module, each) for module in modules for each in owners
@@ -238,7 +281,7 @@ class HeldGradients:
     def clears(self, cleared: GradientsCleared, target: Value) -> bool | None:
         """True only if all of the target's gradients are cleared."""
         wiped = cleared.target
-        if not set(wiped.options()).isdisjoint(target.options()):
+        if wiped is target or not set(wiped.options()).isdisjoint(target.options()):
             return True
         if self.shares(wiped, target) is False:
             return False
@@ -265,7 +308,8 @@ class HeldGradients:
             earlier = earlier.at.previous
         return True if owners and all(any(covers(one, each) for one in together) for each in owners) else None
 
-    def _networks(self, target: Value) -> list[Value]:
+    @_remembered
+    def _watched(self, target: Value) -> list[Value]:
         owners = self.owners(target)
         if owners is None:
             owners = [forward.module for each in self.backwards for forward in self.trained(each)]
@@ -295,13 +339,17 @@ class HeldGradients:
         return isinstance(event, Backward) and self.feeds(event, target) is not False
 
     def stepped_by(self, event: Event, optimizer: Value) -> bool:
-        return isinstance(event, Step) and self.same(event.optimizer, optimizer) is not False
+        return isinstance(event, Step) and (
+            event.optimizer is optimizer or self.same(event.optimizer, optimizer) is not False
+        )
 
     def wiped_by(self, event: Event, target: Value) -> bool:
         return isinstance(event, GradientsCleared) and self.clears(event, target) is True
 
     def is_training_loop(self, loop: Loop) -> bool:
-        return any(self.inside(loop, kind) for kind in (Backward, Forward, LossComputed))
+        return bool(
+            self.inside(loop, Backward) or self.inside(loop, Forward) or self.inside(loop, LossComputed)
+        )
 
     def last_events(self, at: Site, matches: Callable[[Event], bool]) -> list[Event]:
         """The last matching event on each path to `at`; none if some lie out of sight.

@@ -11,10 +11,10 @@ from flake8_mlbugs.analysis.events.training import FORWARD, Backward, LossComput
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.gradients import Cause, Cut, Gradients, Link, is_weighted
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.networks import gradients_off, held_by, overlap, parts_of
+from flake8_mlbugs.analysis.networks import covers, gradients_off, overlap, parts_of
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.objectives import REDUCTIONS, summands
-from flake8_mlbugs.analysis.updates import step_after
+from flake8_mlbugs.analysis.updates import HeldGradients, step_after
 from flake8_mlbugs.analysis.values import Choice, Tuple, Value
 
 
@@ -28,16 +28,18 @@ class Severed(NamedTuple):
 
 
 def severed(facts: Facts, cause: Cause) -> list[Severed]:
-    if not facts.events(Backward):
-        return []
-    return [each for each in facts.shared(_all_severed) if each.cut.cause is cause]
+    found = facts.shared(_all_severed)
+    return found and [each for each in found if each.cut.cause is cause]
 
 
 def _all_severed(facts: Facts) -> list[Severed]:
     found: list[Severed] = []
     for backward in facts.events(Backward):
         gradients = facts.shared(Gradients)
-        found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(facts, gradients, backward)
+        if gradients.cuts(backward.loss):
+            found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(
+                facts, gradients, backward
+            )
     return found
 
 
@@ -97,12 +99,14 @@ def _starved_modules(facts: Facts, gradients: Gradients, backward: Backward) -> 
     step = step_after(facts, backward)
     if step is None:
         return
-    modules = [each for each in held_by(step.optimizer) or () if roles.MODULE in each.types]
+    modules = [
+        each for each in facts.shared(HeldGradients).held(step.optimizer) or () if roles.MODULE in each.types
+    ]
     modules = [each for each in modules if not _is_fed(gradients, backward, each)]
     if not modules:
         return
     trained = facts.shared(_trained)
-    unseen = [each for each in facts.events(Escape) if any(each.at.inside(loop) for loop in step.at.loops)]
+    unseen = facts.shared(HeldGradients).inside(step.at.loops[-1], Escape) if step.at.loops else ()
     for module in modules:
         if not trained.isdisjoint(parts_of(module)) or any(overlap(module, each) for each in trained):
             continue
@@ -118,9 +122,7 @@ def _starved_modules(facts: Facts, gradients: Gradients, backward: Backward) -> 
 
 def _is_fed(gradients: Gradients, backward: Backward, module: Value) -> bool:
     """The usual case, settled by the first layers that the gradient meets."""
-    return any(
-        each is module or overlap(module, each) for each in islice(_users(gradients, backward.loss), 4)
-    )
+    return any(each is module or covers(module, each) for each in islice(_users(gradients, backward.loss), 4))
 
 
 def _trained(facts: Facts) -> set[Value]:

@@ -101,10 +101,12 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
 
 
 def _is_typo(name: str) -> bool:
-    if name == "requires_grad":
+    if name in _TYPOS:
+        return True
+    if name == "requires_grad" or abs(len(name) - len("requires_grad")) > 1:
         return False
     written, meant = Counter(name), Counter("requires_grad")
-    return name in _TYPOS or (written - meant).total() + (meant - written).total() <= 1
+    return (written - meant).total() + (meant - written).total() <= 1
 
 
 def _is_through_data(note: AttributeSet) -> bool:

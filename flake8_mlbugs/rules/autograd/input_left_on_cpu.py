@@ -55,6 +55,7 @@ _STAYS = _ARITHMETIC | frozenset(
         "torch.nn.utils.rnn.pad_sequence"
     )
 )
+_STAYS_WITH_FIRST = _STAYS - {"either", "stack", "cat"}
 _MAY_BE_ON_CPU = _STAYS | _CREATED | {"batch", "to"}
 _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
 
@@ -90,9 +91,11 @@ def input_left_on_cpu(facts: Facts) -> Iterator[Report]:
     input is not reported, nor is one under `DataParallel`, Accelerate or Fabric.
     """
     moves = [each for each in facts.calls("move_module") if each.name in ("to", "cuda", "cpu")]
-    if not any(_leaves_cpu(each) for each in moves) or _is_placed_by_library(facts):
+    if not any(map(_leaves_cpu, moves)):
         return
     for at, forward, source, role in _operands_on_cpu(facts):
+        if facts.shared(_is_placed_by_library):
+            return
         move = next(
             (each for each in reversed(moves) if each.born < at.born and overlap(each.first, forward.module)),
             None,
@@ -147,23 +150,18 @@ def _is_placed_by_library(facts: Facts) -> bool:
 def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
     """The tensors that must be where a network's weights are, by where they were made."""
     for call in facts.calls(*WEIGHTED_OPS):
-        forward, layer = call.ambient.get(FORWARD), call.layer
-        if not forward or not layer:
-            continue
         for operand in call.args[: 2 if call.op in ("rnn", "rnn_cell") else 1]:
-            source = None if _network_behind(operand) else _cpu_source(facts, operand, call)
+            source = _cpu_source(facts, operand, call)
+            if not source or not (forward := call.ambient.get(FORWARD)) or not (layer := call.layer):
+                continue
             # A module whose code is out of sight may move its input.
             is_known = call.op != "forward" or (isinstance(layer, Object) and not layer.is_duck)
-            if source and is_known and covers(forward.root.module, layer):
-                yield (
-                    forward.root.at,
-                    forward.root,
-                    source,
-                    "input" if operand is call.first else "initial state",
-                )
+            if is_known and covers(forward.root.module, layer):
+                role = "input" if operand is call.first else "initial state"
+                yield forward.root.at, forward.root, source, role
     for loss in facts.events(LossComputed):
-        if loss.target and (forward := _network_behind(loss.prediction)):
-            if source := _cpu_source(facts, loss.target, loss.at):
+        if loss.target and (source := _cpu_source(facts, loss.target, loss.at)):
+            if forward := _network_behind(loss.prediction):
                 yield loss.at, forward, source, "target"
     for call in facts.calls("sub", "eq"):
         if FORWARD not in call.ambient and len(call.args) == 2:
@@ -180,7 +178,7 @@ def _has_rows(value: Value) -> bool:
 
 def _network_behind(output: Value) -> Forward | None:
     """The pass of a network that left this tensor on its device."""
-    made = unwrapped(output, _STAYS - {"either", "stack", "cat"}).origin
+    made = unwrapped(output, _STAYS_WITH_FIRST).origin
     forward = made.ambient.get(FORWARD) if made and made.op in WEIGHTED_OPS else None
     return forward.root if forward else None
 
@@ -214,11 +212,20 @@ def _maybe_moved(facts: Facts) -> set[Value]:
     return moved
 
 
+def _is_plainly_placed(value: Value) -> bool:
+    """The usual case: its first inputs lead back to a layer, a move, or something else that is no source."""
+    while (call := value.origin) and call.op in _STAYS and call.args:
+        if call.op in ("unpack", "element"):
+            return False
+        value = call.args[0]
+    if call is None or isinstance(value, List):
+        return not isinstance(value, Const | Tuple | List)
+    return call.op not in _MAY_BE_ON_CPU or (call.op == "to" and call.name != "cpu" and not _stays(call))
+
+
 def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
     """Where a tensor that is surely on the CPU was made."""
-    if (value.op not in _MAY_BE_ON_CPU and not isinstance(value, Tuple)) or any(
-        map(_means_no_gpu, use.guards)
-    ):
+    if _is_plainly_placed(value) or any(map(_means_no_gpu, use.guards)):
         return None
     moved = facts.shared(_maybe_moved)
     source = None

@@ -22,12 +22,14 @@ from flake8_mlbugs.analysis.gradients import (
 )
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
+from flake8_mlbugs.analysis.networks import GRAPH_CUTS
 from flake8_mlbugs.analysis.notes import (
     Appended,
     ItemSet,
 )
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
+from flake8_mlbugs.analysis.users import applied_to, users_of
 from flake8_mlbugs.analysis.values import (
     Choice,
     Const,
@@ -86,11 +88,17 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
     if not backwards:
         return
     reported: set[Site | None] = set()
-    terms = {term for each in backwards for term in terms_of(each.loss)}
+    by_term: dict[Value, list[Backward]] = {}
+    for backward in backwards:
+        for term in terms_of(backward.loss):
+            by_term.setdefault(term, []).append(backward)
     for at, age_of_holder, kept, verb in sorted(_kept_values(facts), key=lambda each: each[0].born):
-        if GRAD in at.ambient or terms.isdisjoint(_carried(kept)) or (holder := age_of_holder()) is None:
+        if GRAD in at.ambient:
             continue
-        for backward in backwards:
+        passes = {backward for each in _carried(kept) for backward in by_term.get(each, ())}
+        if not passes or (holder := age_of_holder()) is None:
+            continue
+        for backward in sorted(passes, key=lambda each: each.at.born):
             span = _repeated_span(at, backward, holder)
             loss = _loss_within(facts, kept, backward, span) if span else None
             if loss and not _is_differentiated_later(facts, at, kept):
@@ -112,7 +120,7 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
 def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None], Value, str]]:
     """Where a value is kept, how to tell when its holder was born, the value, and how."""
     for appended in facts.events(Appended):
-        if appended.at.loops or appended.at.entry.function:
+        if _may_carry(appended.value) and (appended.at.loops or appended.at.entry.function):
             yield appended.at, partial(_age_of_collection, facts, appended), appended.value, "stored"
     for backward in facts.events(Backward):
         for step in backward.at.invocations:
@@ -129,11 +137,15 @@ def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None],
         ):
             yield entry.at, partial(_born, entry.owner), entry.value, "stored"
     for call in facts.calls("add", "cat"):
-        if FORWARD in call.ambient or GRAD in call.ambient:
+        if FORWARD in (ambient := call.ambient) or GRAD in ambient:
             continue
         parts = call.args if call.op == "add" else exact_items(call.first) or ()
         for total, added in (parts, parts[::-1]) if len(parts) == 2 else ():
-            if isinstance(added, Data) and (added.born > total.born or total.op in ("getitem", ".get")):
+            if (
+                isinstance(added, Data)
+                and _may_carry(added)
+                and (added.born > total.born or total.op in ("getitem", ".get"))
+            ):
                 yield (
                     call,
                     partial(_age_of_total, facts, call, total),
@@ -142,20 +154,23 @@ def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None],
                 )
 
 
+def _may_carry(value: Value) -> bool:
+    """Rules out, at a glance, what is most often kept: numbers, text and layers."""
+    return value.op not in GRAPH_CUTS and not isinstance(value, Const) and roles.MODULE not in value.types
+
+
 def _age_of_collection(facts: Facts, appended: Appended) -> int | None:
     """None if it does not grow: it has a greatest length, or items are taken out."""
     owner = appended.owner
-    if (owner.origin and "maxlen" in owner.origin.keywords) or any(
-        each.first is owner for each in facts.calls(".pop", ".popleft")
-    ):
+    if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(facts, owner, ".pop", ".popleft"):
         return None
     step = appended.at.context
     if any(
-        each.first is owner and each.context.region is step.region and each.guards == step.guards
-        for each in facts.calls(".clear")
+        each.context.region is step.region and each.guards == step.guards
+        for each in applied_to(facts, owner, ".clear")
     ):
         return None
-    holders = (each.first for each in facts.calls(".setdefault") if each.args[-1] is owner)
+    holders = (each.first for each in users_of(facts, owner, (".setdefault",)) if each.args[-1] is owner)
     return next(holders, owner).born
 
 

@@ -22,6 +22,7 @@ _PURE = frozenset(
     | {"softmax", "log_softmax", "sigmoid", "tanh", "relu", "activation", "dropout", "normalize", "copy"}
     | {"masked_fill", "pointwise", "triangle", "reorder", "pad", "where", "cat", "cumsum"}
 )
+_OUT_OF_PLACE = _PURE | _CONVERSIONS
 _TENSOR_ONLY = frozenset(
     {"masked_fill", "masked_scatter", "index_fill", "index_add", "index_copy", "unsqueeze"}
     | {"clamp_min", "clamp_max"}
@@ -61,9 +62,11 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
     """
     for dropped in facts.events(Discarded):
         at, call = dropped.at, dropped.value.origin
-        if call is None or call.node is not at.node or not isinstance(at.node, ast.Call):
+        if call is None or not (call.op in _OUT_OF_PLACE or (call.is_method and call.name in _ALSO_PURE)):
             continue
-        if not _is_pure(call) or not _works_on_array(call):
+        if call.node is not at.node or not isinstance(at.node, ast.Call):
+            continue
+        if _may_act(call) or not _works_on_array(call):
             continue
         subject = (
             call.node_of(next(iter(call.signature), ""))
@@ -92,18 +95,17 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
         )
 
 
-def _is_pure(call: Call) -> bool:
+def _may_act(call: Call) -> bool:
+    """Whether this form of an out-of-place operation may change something after all."""
     if call.layer or call.name.endswith("_") or call.open_keywords:
-        return False
+        return True
     if "out" in call.keywords or call.const("inplace", False) is not False or "copy" in call.keywords:
-        return False
+        return True
     if not call.is_method and (call.name.startswith(("builtins.", "copy.")) or call.op == "dropout"):
-        return False
-    if roles.NDARRAY in call.first.types or call.name.startswith("numpy."):
-        # NumPy also takes `out` by position.
-        if len(call.args) > {"clamp": 3, "reshape": 9, "cast": 2, "transpose": 9}.get(call.op, 1):
-            return False
-    return call.op in _PURE or call.op in _CONVERSIONS or (call.is_method and call.name in _ALSO_PURE)
+        return True
+    # NumPy also takes `out` by position.
+    is_numpy = roles.NDARRAY in call.first.types or call.name.startswith("numpy.")
+    return is_numpy and len(call.args) > {"clamp": 3, "reshape": 9, "cast": 2, "transpose": 9}.get(call.op, 1)
 
 
 def _works_on_array(call: Call) -> bool:
@@ -127,15 +129,11 @@ def _works_on_array(call: Call) -> bool:
 
 def _is_a_probe(at: Call) -> bool:
     """The only statement of a `try` is run to see whether it raises, and so is `broadcast_to`."""
-    scope = _scope_of(at)
+    scope = at.scope_node
     return at.name.endswith("broadcast_to") or any(
         isinstance(node, ast.Try) and len(node.body) == 1 and getattr(node.body[0], "value", None) is at.node
         for node in (ast.walk(scope) if scope else ())
     )
-
-
-def _scope_of(at: Site) -> ast.AST | None:
-    return at.scope_node
 
 
 def _is_read_later(at: Site, subject: ast.AST | None) -> bool:
@@ -144,7 +142,7 @@ def _is_read_later(at: Site, subject: ast.AST | None) -> bool:
         subject = getattr(subject.func, "value", None) if isinstance(subject, ast.Call) else subject.value
     if not isinstance(subject, ast.Name):
         return isinstance(subject, ast.Attribute)
-    scope = _scope_of(at)
+    scope = at.scope_node
     end = getattr(at.node, "end_lineno", at.line)
     return scope is not None and any(
         isinstance(node, ast.Name) and node.id == subject.id and node.lineno > end for node in ast.walk(scope)

@@ -11,6 +11,8 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.gradients import Gradients, Link, is_in_place
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.overwrites import Change
+from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.users import users_of
 from flake8_mlbugs.analysis.values import Value, constant
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.autograd._in_place import changes
@@ -22,6 +24,7 @@ _SAVE_INPUT = frozenset(
     {"log", "pow", "square", "sin", "cos", "abs", "mse_loss", "norm", "normalize", "std", "var"}
 )
 _PRODUCTS = frozenset({"mul", "matmul"})
+_SAVERS = _LAYERS_THAT_SAVE_INPUT | _SAVE_INPUT | _PRODUCTS
 
 
 @rule("MLB033", Level.ERROR)
@@ -79,24 +82,15 @@ def saved_value_changed_in_place(facts: Facts) -> Iterator[Report]:
 def _possible_savers(facts: Facts, target: Value) -> list[Value]:
     if roles.PARAMETER in target.types or not (target.is_duck or roles.TENSOR in target.types):
         return []
-    users = facts.shared(_results_by_operand).get(target, [])
-    return [target, *users] if target.op in _SAVE_RESULT else users
-
-
-def _results_by_operand(facts: Facts) -> dict[Value, list[Value]]:
-    results: dict[Value, list[Value]] = {}
-    for op in (*_LAYERS_THAT_SAVE_INPUT, *_SAVE_INPUT, *_PRODUCTS):
-        for call in facts.calls(op):
-            for operand in call.args[:2]:
-                if call.result:
-                    results.setdefault(operand, []).append(call.result)
-    return results
+    results = [
+        each.result for each in users_of(facts, target, _SAVERS) if each.result and target in each.args[:2]
+    ]
+    return [target, *results] if target.op in _SAVE_RESULT else results
 
 
 def _differentiated(facts: Facts, at: Call) -> list[Value]:
     """The losses of later backward passes; with none in sight, what the running `forward` returns."""
-    backwards = [each for each in facts.events(Backward) if each.at.entry is at.entry]
-    if backwards:
+    if backwards := facts.shared(HeldGradients).inside(at.entry, Backward):
         later = [each for each in backwards if each.at.born > at.born]
         return [each.loss for each in later if compatible(each.at.guards, at.guards)]
     forwards = [each for each in at.invocations if each.function.name == "forward"]

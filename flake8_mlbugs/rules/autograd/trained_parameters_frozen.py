@@ -59,24 +59,28 @@ def trained_parameters_frozen(facts: Facts) -> Iterator[Report]:
         return
     optimizers = [each for each in facts.events(Constructed) if roles.OPTIMIZER in each.instance.types]
     for freeze in freezes:
-        if (frozen := _wholly_frozen(freeze)) and not _may_thaw(facts, freeze, frozen):
-            name = name_of(frozen, "the model")
-            if head := _new_head(facts, freeze, frozen, optimizers):
-                yield Report(
-                    freeze.at,
-                    f"this freezes all of {name}, including the new layer attached on {facts.where(head)}, "
-                    "which stays at its random start; freeze first, then attach the layer",
-                    [(head, "the new layer")],
-                )
-            elif made := next(
-                (each for each in optimizers if _holds_only(facts, each, freeze, frozen)), None
-            ):
-                yield Report(
-                    freeze.at,
-                    f"this freezes every parameter that the optimizer ({facts.where(made.at)}) holds, so it "
-                    f"trains nothing; leave part of {name} trainable",
-                    [(made.at, "the optimizer")],
-                )
+        frozen = _wholly_frozen(freeze)
+        if frozen is None:
+            continue
+        head = _new_head(facts, freeze, frozen, optimizers)
+        made = next((each for each in optimizers if _holds_only(facts, each, freeze, frozen)), None)
+        if not (head or made) or _may_thaw(facts, freeze, frozen):
+            continue
+        name = name_of(frozen, "the model")
+        if head:
+            yield Report(
+                freeze.at,
+                f"this freezes all of {name}, including the new layer attached on {facts.where(head)}, "
+                "which stays at its random start; freeze first, then attach the layer",
+                [(head, "the new layer")],
+            )
+        elif made:
+            yield Report(
+                freeze.at,
+                f"this freezes every parameter that the optimizer ({facts.where(made.at)}) holds, so it "
+                f"trains nothing; leave part of {name} trainable",
+                [(made.at, "the optimizer")],
+            )
 
 
 def _wholly_frozen(freeze: GradientSwitched) -> Value | None:
@@ -127,17 +131,22 @@ def _may_be_part(model: Value, value: Value) -> bool:
     ).startswith((".", "builtins."))
 
 
+def _set_from_outside(facts: Facts) -> list[AttributeSet | ItemSet]:
+    notes: list[AttributeSet | ItemSet] = [*facts.events(AttributeSet), *facts.events(ItemSet)]
+    return [
+        note
+        for note in notes
+        if not isinstance(note.value, Const)
+        and not any(each.arguments.get("self") is note.owner for each in note.at.invocations)
+    ]
+
+
 def _attached(facts: Facts, model: Value) -> Iterator[tuple[Site, Value]]:
     """The layers put into a model after it was made."""
-    notes: list[AttributeSet | ItemSet] = [*facts.events(AttributeSet), *facts.events(ItemSet)]
-    for note in notes:
+    for note in facts.shared(_set_from_outside):
         owner = note.owner
         while owner.origin and owner.op == "getitem":
             owner = owner.origin.first
-        if isinstance(note.value, Const) or any(
-            each.arguments.get("self") is note.owner for each in note.at.invocations
-        ):
-            continue
         if covers(model, owner):
             yield note.at, note.value
     for call in facts.calls(".register_parameter"):

@@ -26,7 +26,7 @@ _OWN_LIBRARIES = ("torch", "timm", "optax", "jax")
 def losses_given(facts: Facts, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
     """The losses that expect one scale and are given one of `kinds`."""
     for loss in facts.events(LossComputed):
-        if loss.expects is expects and loss.at.name.startswith(_OWN_LIBRARIES):
+        if loss.expects is expects and loss.prediction.scales and loss.at.name.startswith(_OWN_LIBRARIES):
             if (scaled := scale_reaching(loss.prediction, loss.at, *kinds)) and not is_hooked(facts, scaled):
                 yield loss, scaled
 
@@ -47,7 +47,7 @@ def softmaxes_given(facts: Facts, *kinds: Scale) -> Iterator[tuple[Call, Scaled]
     """
     for call in facts.calls("softmax", "log_softmax"):
         scores = call.first
-        if scores.origin and scores.op == "div" and not scores.scales:
+        if not scores.scales and scores.origin and scores.op == "div":
             if _is_temperature(scores.origin.args[-1]):
                 scores = scores.origin.first
         if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):

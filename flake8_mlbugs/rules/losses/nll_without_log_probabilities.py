@@ -10,6 +10,7 @@ from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.objectives import REDUCTIONS, terms_of
 from flake8_mlbugs.analysis.scales import Scale, Scaled, scale_reaching, scale_trail
+from flake8_mlbugs.analysis.users import applied_to
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import (
@@ -65,7 +66,11 @@ def nll_without_log_probabilities(facts: Facts) -> Iterator[Report]:
                 cause=made,
             )
     for loss in facts.events(LossComputed):
-        if loss.at.op == "nll_loss" and (product := learnt_product(loss.prediction)):
+        if (
+            loss.at.op == "nll_loss"
+            and not loss.prediction.scales
+            and (product := learnt_product(loss.prediction))
+        ):
             if loss.at.const("reduction") != "none" and not _is_normalised_apart(facts, loss):
                 yield Report(
                     loss.at,
@@ -79,13 +84,13 @@ def nll_without_log_probabilities(facts: Facts) -> Iterator[Report]:
 
 def _is_normalised_apart(facts: Facts, loss: LossComputed) -> bool:
     """`nll_loss(scores, y) + logsumexp(scores)` is cross-entropy."""
-    return any(each.first is loss.prediction for each in facts.calls("logsumexp"))
+    return bool(applied_to(facts, loss.prediction, "logsumexp"))
 
 
 def _only_selects(facts: Facts, loss: LossComputed, scaled: Scaled) -> bool:
     if loss.at.op != "nll_loss" or loss.at.const("reduction") != "none":
         return False
-    return scaled.kind is Scale.SOFTMAX or any(each.first is loss.result for each in facts.calls("neg"))
+    return scaled.kind is Scale.SOFTMAX or bool(applied_to(facts, loss.result, "neg"))
 
 
 def _wrong_targets(facts: Facts) -> Iterator[Report]:

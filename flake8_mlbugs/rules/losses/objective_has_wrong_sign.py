@@ -19,6 +19,7 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, picked_by_label
 
 _SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {"stack"}
+_USUAL = frozenset({"cross_entropy", "nll_loss", "mse_loss", "unknown_loss"})
 _ON_PURPOSE = frozenset(
     {"attack", "adv", "adversarial", "adversary", "unlearn", "unlearning", "forget", "ascent", "maximize"}
     | {"maximise", "pgd", "fgsm", "fisher", "orthogonal", "diversity", "repel"}
@@ -57,6 +58,8 @@ def objective_has_wrong_sign(facts: Facts) -> Iterator[Report]:
     `maximize=True` and one term of several are not reported.
     """
     for backward in facts.events(Backward):
+        if backward.loss.op in _USUAL:
+            continue
         core, sign = _core(backward.loss)
         if core.origin is None or not (problem := _problem(facts, core, sign)):
             continue
@@ -110,7 +113,7 @@ def _core(loss: Value) -> tuple[Value, int]:
 def _problem(facts: Facts, core: Value, sign: int) -> str | None:
     call = core.origin
     assert call
-    is_only_objective = len({each.at.node for each in facts.events(Backward)}) == 1
+    is_only_objective = facts.shared(_has_one_objective)
     if sign < 0:
         loss = next(
             (each for each in facts.events(LossComputed) if each.result is core and each.target), None
@@ -129,6 +132,10 @@ def _problem(facts: Facts, core: Value, sign: int) -> str | None:
     if scores and scores.scale is Scale.LOG_SOFTMAX:
         return "a log-likelihood"
     return "the Dice coefficient" if _is_dice(call) else None
+
+
+def _has_one_objective(facts: Facts) -> bool:
+    return len({each.at.node for each in facts.events(Backward)}) == 1
 
 
 def _is_bernoulli_likelihood(call: Call) -> bool:

@@ -11,7 +11,7 @@ from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.networks import differentiable_inputs
 from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.analysis.values import Value
 
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -30,13 +30,16 @@ def empty_steps(facts: Facts) -> list[EmptyStep]:
     if not facts.events(GradientsCleared):
         return []
     gradients = facts.shared(HeldGradients)
-    return [
-        found for step in in_order(facts, Step) if not step.closure and (found := _empty(gradients, step))
+    found = [
+        _empty(gradients, step) for step in gradients.steps if not isinstance(step.at.previous, Backward)
     ]
+    return [each for each in found if each and not is_interleaved(facts, each.step.at)]
 
 
 def _empty(gradients: HeldGradients, step: Step) -> EmptyStep | None:
     optimizer = step.optimizer
+    if step.closure:
+        return None
 
     def settles(event: Event) -> bool:
         return (

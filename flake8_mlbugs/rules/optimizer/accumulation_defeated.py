@@ -16,7 +16,7 @@ from flake8_mlbugs.analysis.schedules import (
     is_periodic,
 )
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -53,11 +53,13 @@ def accumulation_defeated(facts: Facts) -> Iterator[Report]:
     When a network is meant to learn from every nth batch only. Then skip its backward pass as well, which
     saves the time and is not reported.
     """
-    for step in in_order(facts, Step) if facts.events(GradientsCleared) else ():
+    for step in facts.events(Step) if facts.events(GradientsCleared) else ():
         gradients = facts.shared(HeldGradients)
+        if not _may_accumulate(gradients, step):
+            continue
         backwards = _repeated_backwards(gradients, step)
         found = [_defeating(gradients, each, step) for each in backwards]
-        if found and all(found) and (cleared := found[0]):
+        if found and all(found) and (cleared := found[0]) and not is_interleaved(facts, step.at):
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
             yield Report(
                 cleared.at,
@@ -65,6 +67,19 @@ def accumulation_defeated(facts: Facts) -> Iterator[Report]:
                 "uses only the last batch; clear them only right after the step",
                 [(backwards[0].at, "runs for every batch"), (step.at, "runs after several")],
             )
+
+
+def _may_accumulate(gradients: HeldGradients, step: Step) -> bool:
+    """Not if the step is taken on every iteration of the innermost loop around a backward pass."""
+    at = step.at
+    if not at.loops or ACCUMULATE in at.ambient or any(map(is_periodic, at.guards_within(at.loops[-1]))):
+        return True
+    backwards = gradients.inside(at.loops[0], Backward)
+    return (
+        not backwards
+        or backwards[0].at.born > at.born
+        or any(each.at.loops[0] is not at.loops[0] for each in backwards)
+    )
 
 
 def _repeated_backwards(gradients: HeldGradients, step: Step) -> list[Backward]:

@@ -11,13 +11,12 @@ from flake8_mlbugs.analysis.events.training import (
     ParametersGiven,
 )
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.schedules import (
+from flake8_mlbugs.analysis.graph import ancestors, nested_in
+from flake8_mlbugs.analysis.loop_kinds import (
     iterated,
 )
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
-    Choice,
     Dict,
     List,
     Tuple,
@@ -94,7 +93,8 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
 
 def _uses(facts: Facts) -> Iterator[tuple[Site, Value]]:
     for given in facts.events(ParametersGiven):
-        for each in ancestors(given.parameters, _groups):
+        parameters = given.parameters
+        for each in (parameters,) if parameters.op == "parameters" else ancestors(parameters, _groups):
             yield given.at, each
     for clip in facts.events(GradientsClipped):
         yield clip.at, clip.target
@@ -118,12 +118,7 @@ def _is_parameter_iterator(value: Value) -> bool:
         return roles.MODULE in module.types or module.is_duck
     if not isinstance(value, List) or value.types[0] not in _ONE_SHOT:
         return False
-    return any(
-        each.op == "parameter"
-        for each in ancestors(
-            value, lambda each: contents_of(each) if isinstance(each, List | Tuple | Choice) else ()
-        )
-    )
+    return any(each.op == "parameter" for each in nested_in(value))
 
 
 def _second_use(made: Call, sites: list[Site]) -> tuple[Site, Site] | None:

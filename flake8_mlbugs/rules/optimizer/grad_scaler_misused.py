@@ -1,6 +1,8 @@
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import attrgetter
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
@@ -18,7 +20,8 @@ from flake8_mlbugs.analysis.flow import Event, after
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.sites import Loop
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.analysis.values import Data, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -62,15 +65,17 @@ def grad_scaler_misused(facts: Facts) -> Iterator[Report]:
     reported.
     """
     for scale in facts.calls("scaler_scale"):
-        backward = next(
-            (each for each in facts.events(Backward) if scale.result in each.loss.options()), None
-        )
+        backward = facts.shared(_backwards_by_loss).get(scale.result)
         if backward and not _is_disabled(scale.first):
             yield from _still_scaled(facts, scale, backward)
-    for call in facts.calls("scaler_step"):
-        step = next((each for each in in_order(facts, Step) if each.at is call), None)
-        if step and not _is_disabled(call.first):
-            yield from _incomplete(facts, step)
+    for step in facts.events(Step):
+        if step.at.op == "scaler_step" and not _is_disabled(step.at.first):
+            if (report := _incomplete(facts, step)) and not is_interleaved(facts, step.at):
+                yield report
+
+
+def _backwards_by_loss(facts: Facts) -> dict[Value | None, Backward]:
+    return {loss: each for each in reversed(facts.events(Backward)) for loss in each.loss.options()}
 
 
 def _is_disabled(scaler: Value) -> bool:
@@ -79,7 +84,7 @@ def _is_disabled(scaler: Value) -> bool:
 
 
 def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Report]:
-    gradients, scaler = facts.shared(HeldGradients), receiver_text(scale, "scaler")
+    gradients = facts.shared(HeldGradients)
 
     def may_unscale(event: Event) -> bool:
         return isinstance(event, Unscaled | GradientsRead) or (
@@ -96,8 +101,11 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
         lambda each: may_unscale(each) or isinstance(each, Step | GradientsCleared | GradientsClipped),
         wrap=False,
     ).events
-    if any(map(may_unscale, first)):
+    if any(map(may_unscale, first)) or all(
+        each.at.op == "scaler_step" for each in first if isinstance(each, Step | GradientsClipped)
+    ):
         return
+    scaler = receiver_text(scale, "scaler")
     for clip in first:
         if isinstance(clip, GradientsClipped) and not any(
             each.op == "scaler_get_scale" for each in ancestors(clip.limit or Data())
@@ -129,15 +137,24 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
             )
 
 
-def _incomplete(facts: Facts, step: Step) -> Iterator[Report]:
-    gradients, scaler = facts.shared(HeldGradients), step.at.first
+def _runs_in(facts: Facts, op: str, loop: Loop) -> list[Call]:
+    calls = facts.calls(op)
+    born = attrgetter("born")
+    return calls[bisect_left(calls, loop.born, key=born) : bisect_left(calls, loop.ended, key=born)]
+
+
+def _incomplete(facts: Facts, step: Step) -> Report | None:
+    gradients, scaler, loops = facts.shared(HeldGradients), step.at.first, step.at.loops
+    if not loops or (
+        _runs_in(facts, "scaler_scale", loops[0]) and _runs_in(facts, "scaler_update", loops[0])
+    ):
+        return None
     name = receiver_text(step.at, "scaler")
     loop = gradients.backward_loop(step.at, step.optimizer)
     if loop is None or any(
-        each.at.inside(loop) and each.reaches(scaler) and not each.at.ambient.get(FORWARD)
-        for each in facts.events(Escape)
+        each.reaches(scaler) and not each.at.ambient.get(FORWARD) for each in gradients.inside(loop, Escape)
     ):
-        return
+        return None
     backward = next(
         (
             each
@@ -147,17 +164,17 @@ def _incomplete(facts: Facts, step: Step) -> Iterator[Report]:
         None,
     )
     if backward is None:
-        return
-    if not any(each.inside(loop) for each in facts.calls("scaler_scale")):
-        yield Report(
+        return None
+    if not _runs_in(facts, "scaler_scale", loop):
+        return Report(
             backward.at,
             f"the loss is not scaled, so {name}.step ({facts.where(step.at)}) raises an error once the "
             f"scaler is enabled; call {name}.scale(loss).backward()",
             [(step.at, "expects scaled gradients")],
         )
-    elif scaler.born < loop.born and not any(each.inside(loop) for each in facts.calls("scaler_update")):
-        alone = sum(each.inside(loop) for each in facts.calls("scaler_step")) == 1
-        yield Report(
+    if scaler.born < loop.born and not _runs_in(facts, "scaler_update", loop):
+        alone = len(_runs_in(facts, "scaler_step", loop)) == 1
+        return Report(
             step.at,
             f"{name}.update() is not called after each step, so the next {name}.step raises an error once "
             f"the scaler is enabled; call {name}.update() after the step",
@@ -167,3 +184,4 @@ def _incomplete(facts: Facts, step: Step) -> Iterator[Report]:
             else None,
             cause=scaler,
         )
+    return None

@@ -12,7 +12,7 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, container_of, is_interleaved
 from flake8_mlbugs.analysis.values import (
     Object,
     Value,
@@ -50,10 +50,10 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
     When a backward hook clears the gradients. Accumulating over several batches is not reported, as long
     as the gradients are cleared once for each step.
     """
-    for step in in_order(facts, Step):
+    for step in facts.events(Step):
         gradients = facts.shared(HeldGradients)
         found = _in_a_loop(gradients, step) or _in_a_closure(gradients, step)
-        if found is None:
+        if found is None or is_interleaved(facts, step.at):
             continue
         backward, scope = found
         clear = f"{optimizer_text(step)}.zero_grad()"
@@ -77,8 +77,22 @@ def _may_clear(gradients: HeldGradients, event: Event, optimizer: Value) -> bool
     return gradients.hidden(event, optimizer)
 
 
+def _is_plainly_cleared(gradients: HeldGradients, step: Step) -> bool:
+    """The usual case: the loop's one step comes with a clearing that no further condition hides."""
+    loop, optimizer = step.at.loops[0], step.optimizer
+    if [each.optimizer for each in gradients.inside(loop, Step)].count(optimizer) > 1:
+        return False
+    return any(
+        each.at.guards == step.at.guards[: len(each.at.guards)]
+        and (each.target is optimizer or each.target in (gradients.held(optimizer) or ()))
+        for each in gradients.inside(loop, GradientsCleared)
+    )
+
+
 def _in_a_loop(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
     optimizer = step.optimizer
+    if not step.at.loops or _is_plainly_cleared(gradients, step):
+        return None
     loop = gradients.backward_loop(step.at, optimizer)
     if loop is None or any(container_of(each).born > loop.born for each in optimizer.options()):
         return None

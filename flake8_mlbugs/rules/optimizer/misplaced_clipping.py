@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.events.training import (
     Backward,
+    GradientsCleared,
     GradientsClipped,
     Step,
 )
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.analysis.values import (
     External,
     constant,
@@ -51,8 +52,10 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the call only measures the norm. With an infinite limit it is not reported.
     """
-    for clip in in_order(facts, GradientsClipped):
+    for clip in facts.events(GradientsClipped):
         gradients, at = facts.shared(HeldGradients), clip.at
+        if _is_plainly_in_place(clip):
+            continue
         scope = next((loop for loop in at.loops if gradients.inside(loop, Step)), at.entry)
         steps = [
             each
@@ -64,6 +67,7 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
             not steps
             or not backwards
             or _only_measures(clip)
+            or is_interleaved(facts, at)
             or any(each.step in steps for each in facts.shared(empty_steps))
         ):
             continue
@@ -79,6 +83,18 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
                 "ones; clip between backward() and step()",
                 [(event.at, f"the clipping comes {order}")],
             )
+
+
+def _is_plainly_in_place(clip: GradientsClipped) -> bool:
+    """The usual case: on every path a backward pass comes before it, and a step after it."""
+
+    def trains(event: Event) -> bool:
+        return isinstance(event, Backward | Step | GradientsCleared)
+
+    last = before(clip.at, trains, wrap=False).events
+    if not last or not all(isinstance(each, Backward) for each in last):
+        return False
+    return any(isinstance(each, Step) for each in after(clip, trains, wrap=False).events)
 
 
 def _only_measures(clip: GradientsClipped) -> bool:

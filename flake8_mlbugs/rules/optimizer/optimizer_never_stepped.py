@@ -16,7 +16,7 @@ from flake8_mlbugs.analysis.networks import (
     is_managed,
 )
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, container_of, is_interleaved
 from flake8_mlbugs.analysis.values import (
     Object,
     Value,
@@ -58,13 +58,13 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
     When the loop only measures speed or memory. A loop that reads `.grad`, for a saliency map or an update by
     hand, is not reported, nor is a file that registers a backward hook.
     """
-    if facts.calls(*_HOOKS):
-        return
-    for cleared in in_order(facts, GradientsCleared):
+    for cleared in facts.events(GradientsCleared):
         gradients = facts.shared(HeldGradients)
+        if not cleared.at.loops or _is_plainly_stepped(gradients, cleared):
+            continue
         for optimizer in _optimizers_of(facts, gradients, cleared):
             backward = _unused_backward(gradients, cleared, optimizer)
-            if backward:
+            if backward and not facts.calls(*_HOOKS) and not is_interleaved(facts, cleared.at):
                 name = name_of(optimizer, "optimizer")
                 name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
                 yield Report(
@@ -76,11 +76,18 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
                 )
 
 
+def _is_plainly_stepped(gradients: HeldGradients, cleared: GradientsCleared) -> bool:
+    """The usual case: the same loop steps what is cleared, under the same conditions."""
+    at = cleared.at
+    for step in gradients.inside(at.loops[0], Step):
+        if step.optimizer is cleared.target and step.at.guards == at.guards:
+            return True
+    return False
+
+
 def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCleared) -> list[Value]:
     target = cleared.target
-    if not cleared.at.loops or (
-        isinstance(target, Object) and target.cls and roles.OPTIMIZER in target.types
-    ):
+    if isinstance(target, Object) and target.cls and roles.OPTIMIZER in target.types:
         # The project's own optimizer may update its weights from any of its methods.
         return []
     if roles.OPTIMIZER in target.types or (target.is_duck and hints.named(target, hints.OPTIMIZER)):
@@ -90,6 +97,7 @@ def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCle
         each.optimizer
         for each in facts.events(ParametersGiven)
         if each.at.born < cleared.at.born
+        and each.optimizer not in gradients.stepped
         and not any(gradients.same(other, each.optimizer) is not False for other in gradients.stepped)
         and not is_managed(each.optimizer)
         and gradients.held(each.optimizer)

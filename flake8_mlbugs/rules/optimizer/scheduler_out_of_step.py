@@ -16,10 +16,11 @@ from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
 from flake8_mlbugs.analysis.flow import Event, after, before
 from flake8_mlbugs.analysis.graph import nested_in
 from flake8_mlbugs.analysis.guards import Guard, compatible
+from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
-from flake8_mlbugs.analysis.schedules import is_epoch_loop
+from flake8_mlbugs.analysis.schedules import scheduler_steps
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.analysis.values import Argument, Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -70,8 +71,8 @@ def scheduler_out_of_step(facts: Facts) -> Iterator[Report]:
                 "after the optimizer's step, once for each epoch or batch",
                 [(step.at, "the optimizer is stepped here")],
             )
-    for early in in_order(facts, SchedulerStep):
-        if step := _first_step_after(facts, early):
+    for early in facts.events(SchedulerStep):
+        if (step := _first_step_after(facts, early)) and not is_interleaved(facts, early.at):
             name = receiver_text(early.at, "scheduler")
             yield Report(
                 early.at,
@@ -85,7 +86,7 @@ def _training_without(facts: Facts, made: SchedulerMade) -> Step | None:
     """A step of the scheduler's optimizer, if the whole training is in sight and never uses the scheduler."""
     scheduler, gradients = made.scheduler, facts.shared(HeldGradients)
     assert isinstance(scheduler, Object)
-    if not made.optimizer or _has_own_step(scheduler):
+    if not made.optimizer or scheduler in facts.shared(scheduler_steps) or _has_own_step(scheduler):
         return None
     # One constructor call may be run for several entry points.
     twins = [each.scheduler for each in facts.events(SchedulerMade) if _made_at(each) is _made_at(made)]
@@ -143,9 +144,9 @@ def _is_handed_on(facts: Facts, scheduler: Value, step: Step) -> bool:
 
 def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
     gradients, scheduler, at = facts.shared(HeldGradients), early.scheduler, early.at
-    made = next((each for each in facts.events(SchedulerMade) if each.scheduler is scheduler), None)
     if early.argument or any(each.function.name == "__init__" for each in at.invocations):
         return None
+    made = facts.shared(_makings).get(scheduler)
 
     def steps(event: Event) -> bool:
         if made and made.optimizer:
@@ -168,10 +169,11 @@ def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
     # An unknown that is stepped for each batch may be a hand-written warm-up, which has to go first.
     if made is None:
         return step if per_epoch and at.loops and not isinstance(scheduler, Object) else None
-    others = [
-        each for each in facts.events(SchedulerStep) if each.scheduler is scheduler and each is not early
-    ]
-    return step if at.loops or not others else None
+    return step if at.loops or len(facts.shared(scheduler_steps)[scheduler]) == 1 else None
+
+
+def _makings(facts: Facts) -> dict[Value, SchedulerMade]:
+    return {each.scheduler: each for each in reversed(facts.events(SchedulerMade))}
 
 
 def _holds_at_first(guard: Guard, at: Site, step: Step) -> bool:

@@ -10,13 +10,8 @@ from flake8_mlbugs.analysis.events.training import (
     Step,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote, receiver_text
-from flake8_mlbugs.analysis.schedules import (
-    Unit,
-    bound_of,
-    horizon_unit,
-    is_batch_loop,
-    is_epoch_loop,
-)
+from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop
+from flake8_mlbugs.analysis.schedules import Unit, horizon_unit, scheduler_steps
 from flake8_mlbugs.analysis.sites import Loop
 from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Const, Value
@@ -60,21 +55,20 @@ def scheduler_unit_mismatch(facts: Facts) -> Iterator[Report]:
     for made in facts.events(SchedulerMade):
         if made.horizon is None:
             continue
-        length = f"{made.horizon}={quote(made.at.node_of(made.horizon), '...')}"
         for driven in facts.events(SchedulerDriven):
             unit = horizon_unit(made, []) if driven.scheduler is made.scheduler and driven.interval else None
             if unit and unit.value != driven.interval:
                 yield Report(
                     made.at,
-                    f"{_mismatch(length, unit, 'Lightning steps the scheduler')}; return it as "
+                    f"{_mismatch(_length(made), unit, 'Lightning steps the scheduler')}; return it as "
                     f'{{"scheduler": ..., "interval": "{unit.value}"}}',
                 )
-        steps = [each for each in facts.events(SchedulerStep) if each.scheduler is made.scheduler]
+        steps = facts.shared(scheduler_steps).get(made.scheduler, [])
         units = [_wrong_unit(facts, made, each) for each in steps]
         # Where it is stepped in two places, a setting picks the right one.
         if units and (unit := units[0]) and all(units):
             name = receiver_text(steps[0].at, "the scheduler")
-            problem = _mismatch(f"{length} ({facts.where(made.at)})", unit, f"{name} is stepped")
+            problem = _mismatch(f"{_length(made)} ({facts.where(made.at)})", unit, f"{name} is stepped")
             place = "after each optimizer step" if unit is Unit.STEP else "once for each epoch"
             yield Report(
                 steps[0].at,
@@ -82,6 +76,10 @@ def scheduler_unit_mismatch(facts: Facts) -> Iterator[Report]:
                 [(made.at, "the length of the schedule")],
                 cause=made.at,
             )
+
+
+def _length(made: SchedulerMade) -> str:
+    return f"{made.horizon}={quote(made.at.node_of(made.horizon or ''), '...')}"
 
 
 def _mismatch(length: str, unit: Unit, stepping: str) -> str:

@@ -4,22 +4,27 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.modules import WEIGHTED
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, GradientsRead, ParametersGiven, Step
+from flake8_mlbugs.analysis.events.training import (
+    FORWARD,
+    Backward,
+    Forward,
+    GradientsRead,
+    ParametersGiven,
+    Step,
+)
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.flow import before
-from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop, iterated
 from flake8_mlbugs.analysis.networks import (
     covers,
-    differentiable_inputs,
     forwards_behind,
+    has_weights,
     is_fully_known,
     parts_of,
 )
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape, ItemSet
-from flake8_mlbugs.analysis.schedules import bound_of, is_batch_loop, is_epoch_loop, iterated
-from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
@@ -69,22 +74,17 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
         gradients, optimizer = facts.shared(HeldGradients), given.optimizer
         if not isinstance(optimizer, Object) or not optimizer.origin or given.at.name != "__init__":
             continue
-        held = gradients.held(optimizer)
-        steps = [each for each in gradients.steps if optimizer in each.optimizer.options()]
-        if held and steps:
-            yield from _rebuilt(facts, optimizer, optimizer.origin, held, steps[0])
-            yield from _other_model(facts, optimizer, optimizer.origin, steps)
-            yield from _replaced_layers(facts, optimizer, optimizer.origin, held)
+        if (steps := gradients.steps_of(optimizer)) and (held := gradients.held(optimizer)):
+            if optimizer.origin.loops:
+                yield from _rebuilt(facts, optimizer, optimizer.origin, held, steps[0])
+            yield from _other_model(facts, optimizer, optimizer.origin, held)
+            if changes := facts.shared(_layers_set):
+                yield from _replaced_layers(facts, optimizer, optimizer.origin, changes)
 
 
 def _rebuilt(facts: Facts, optimizer: Object, made: Call, held: list[Value], step: Step) -> Iterator[Report]:
-    loop = next(iter(made.loops), None)
-    if (
-        loop is None
-        or not step.at.inside(loop)
-        or not _keeps_state(optimizer)
-        or not _is_one_training(loop, step)
-    ):
+    loop = made.loops[0]
+    if not step.at.inside(loop) or not _keeps_state(optimizer) or not _is_one_training(loop, step):
         return
     if not _runs_each_time(facts.shared(HeldGradients), made, loop):
         return
@@ -173,12 +173,8 @@ def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
     return any(
         each.origin and each.origin.layer in parts
         for backward in gradients.backwards
-        for each in ancestors(backward.loss, differentiable_inputs)
+        for each in gradients.sources(backward.loss)
     )
-
-
-def _has_weights(module: Value) -> bool:
-    return any(WEIGHTED in part.types or part.op == "torch.load" for part in parts_of(module))
 
 
 def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
@@ -191,16 +187,18 @@ def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
     )
 
 
-def _other_model(facts: Facts, optimizer: Object, made: Call, steps: list[Step]) -> Iterator[Report]:
+def _other_model(facts: Facts, optimizer: Object, made: Call, held: list[Value]) -> Iterator[Report]:
     gradients = facts.shared(HeldGradients)
-    for step in {each.at.node: each for each in steps}.values():
+    for step in {each.at.node: each for each in gradients.steps_of(optimizer)}.values():
+        if _runs_only_held_networks(gradients, held, step):
+            continue
         last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
         backwards = [each for each in last if isinstance(each, Backward)]
         unheld = [
             forward
             for each in backwards
             for forward in gradients.trained(each)
-            if _has_weights(forward.module) and _is_unheld(facts, forward.module, step.at)
+            if has_weights(forward.module) and _is_unheld(facts, forward.module, step.at)
         ]
         if unheld and (_is_duplicate(gradients, optimizer, step) or _is_idle(gradients, optimizer, step)):
             forward = unheld[0]
@@ -215,9 +213,26 @@ def _other_model(facts: Facts, optimizer: Object, made: Call, steps: list[Step])
             return
 
 
+def _scope(step: Step) -> Region:
+    return step.at.loops[0] if step.at.loops else step.at.entry
+
+
+def _runs_only_held_networks(gradients: HeldGradients, held: list[Value], step: Step) -> bool:
+    """The usual case: every network that runs beside the step is held, by this optimizer or another."""
+    scope = _scope(step)
+    running = {each.module for each in gradients.inside(scope, Forward)}
+    if len(running) > 1:
+        held = [
+            owner for each in gradients.inside(scope, Step) for owner in gradients.held(each.optimizer) or ()
+        ]
+    return bool(running) and all(
+        each in held or any(covers(owner, each) for owner in held) for each in running
+    )
+
+
 def _is_idle(gradients: HeldGradients, optimizer: Value, step: Step) -> bool:
     """Whether what it holds plays no part in any loss of its loop."""
-    scope = step.at.loops[0] if step.at.loops else step.at.entry
+    scope = _scope(step)
     if any(
         gradients.handled_by_hand(each, optimizer)
         for kind in (AttributeSet, GradientsRead, Escape)
@@ -254,29 +269,36 @@ def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bo
     )
 
 
-def _replaced_layers(facts: Facts, optimizer: Object, made: Call, held: list[Value]) -> Iterator[Report]:
-    gradients = facts.shared(HeldGradients)
+def _layers_set(facts: Facts) -> list[AttributeSet | ItemSet]:
+    """The layers that are put into a model after some optimizer was built."""
+    first = facts.events(ParametersGiven)[0].at.born
     changes: list[AttributeSet | ItemSet] = [*facts.events(AttributeSet), *facts.events(ItemSet)]
+    return [
+        each
+        for each in changes
+        if each.value.born > first and roles.MODULE in each.value.types and not each.at.ambient.get(FORWARD)
+    ]
+
+
+def _replaced_layers(
+    facts: Facts, optimizer: Object, made: Call, changes: list[AttributeSet | ItemSet]
+) -> Iterator[Report]:
+    gradients = facts.shared(HeldGradients)
     for change in changes:
         at, layer = change.at, change.value
-        if (
-            roles.MODULE not in layer.types
-            or at.born < made.born
-            or layer.born < made.born
-            or at.ambient.get(FORWARD)
-        ):
+        if layer.born < made.born:
             continue
         later = [
             each
-            for each in gradients.steps
-            if optimizer in each.optimizer.options() and each.at.born > at.born and each.at.entry is at.entry
+            for each in gradients.steps_of(optimizer)
+            if each.at.born > at.born and each.at.entry is at.entry
         ]
-        if not later or not compatible(at.guards, later[0].at.guards) or not _has_weights(layer):
+        if not later or not compatible(at.guards, later[0].at.guards) or not has_weights(layer):
             continue
         given_later = any(
             each.at.born > at.born and each.at.entry is at.entry for each in facts.events(ParametersGiven)
         )
-        model = next((each for each in held if covers(each, change.owner)), None)
+        model = next((each for each in gradients.held(optimizer) or () if covers(each, change.owner)), None)
         if model and not given_later and _is_trained(gradients, layer, model):
             name = name_of(optimizer, "the optimizer")
             yield Report(

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.events.training import (
 )
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.updates import HeldGradients, in_order
+from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
@@ -56,8 +56,8 @@ def step_without_backward(facts: Facts) -> Iterator[Report]:
             "the weights never change; call backward() on the loss before the step",
             [(cleared.at, "clears the gradients")],
         )
-    for step in in_order(facts, Step):
-        if not step.closure and (late := _overtaken(facts.shared(HeldGradients), step)):
+    for step in facts.events(Step):
+        if (late := _overtaken(facts.shared(HeldGradients), step)) and not is_interleaved(facts, step.at):
             yield Report(
                 step.at,
                 f"{optimizer_text(step)} steps before the backward ({facts.where(late.at)}), so it never "
@@ -68,9 +68,9 @@ def step_without_backward(facts: Facts) -> Iterator[Report]:
 
 def _overtaken(gradients: HeldGradients, step: Step) -> Backward | None:
     """The backward pass of a forward pass that ran before the step, if no other comes first."""
-    loop = next(iter(step.at.loops), None)
-    if loop is None:
+    if step.closure or not step.at.loops:
         return None
+    loop = step.at.loops[0]
     backwards = gradients.inside(loop, Backward)
     if (
         not backwards

@@ -7,13 +7,13 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.loop_kinds import (
+    iterated,
+)
 from flake8_mlbugs.analysis.networks import (
     is_managed,
 )
 from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.schedules import (
-    iterated,
-)
 from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import (
     Argument,
@@ -68,10 +68,6 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
         for backward in gradients.backwards:
             if backward.at.born < wrapping.born or not compatible(backward.at.guards, wrapping.guards):
                 continue
-            if not wrapping.result or not any(
-                gradients.related(wrapping.result, each.module) for each in gradients.trained(backward)
-            ):
-                continue
             source = next(
                 (
                     each
@@ -85,6 +81,8 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
                 loaders
                 and all(_is_whole(facts, each, wrapping) for each in loaders)
                 and (made := loaders[0].origin)
+                and (model := wrapping.result)
+                and any(gradients.related(model, each.module) for each in gradients.trained(backward))
             ):
                 yield Report(
                     made,
