@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -25,6 +26,7 @@ _NOT_DATA = frozenset(
 _EVALUATING = hints.EVALUATION | {"predict", "inference", "infer", "accuracy"}
 _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition", "flag")
 _FIRST_INPUT_ONLY = frozenset({"to", "cast", "reshape", "move_module", AUGMENT})
+_MEASURES = frozenset({"shape", "size", "len"})
 GRADIENT_OPS = ("torch.autograd.grad", "grad")
 
 
@@ -37,6 +39,8 @@ def held_out_by_name(name: str) -> bool | None:
 
 def is_held_out(value: Value) -> bool | None:
     """Whether data is for evaluation: by its first name that tells, else by the split that it loads."""
+    if not value.names and not isinstance(value, Object):
+        return None
     is_collection = roles.LOADER in value.types or roles.DATASET in value.types or value.op == "getitem"
     for name in value.names:
         words = hints.words(name)
@@ -64,12 +68,15 @@ def _loads_held_out_split(dataset: Object) -> bool | None:
 
 
 def _data_inputs(value: Value) -> Iterable[Value]:
-    if roles.MODULE in value.types or value.op in ("shape", "size", "len"):
+    if roles.MODULE in value.types:
         return ()
-    if value.origin and value.op in _FIRST_INPUT_ONLY:
-        return value.origin.args[:1]
-    if value.origin and value.op == "batch":
-        return value.origin.args[::-1]
+    if made := value.origin:
+        if made.op in _MEASURES:
+            return ()
+        if made.op in _FIRST_INPUT_ONLY:
+            return made.args[:1]
+        if made.op == "batch":
+            return made.args[::-1]
     if isinstance(value, Object) and roles.LOADER in value.types and value.arguments:
         return [value.arguments.first]
     return inputs_of(value)
@@ -111,20 +118,12 @@ class Usage:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._sides: dict[Forward, bool | None] = {}
+        self._behind: dict[Value, set[Forward]] = {}
         self.updates: list[Site] = [each.at for each in (*facts.events(Backward), *facts.events(Step))]
         """Where training happens."""
-
-    @cached_property
-    def trained(self) -> set[Forward]:
+        self.trained = {each for forwards in facts.shared(trained_forwards).values() for each in forwards}
         """The calls that gradients flow into."""
-        return {each for forwards in self._facts.shared(trained_forwards).values() for each in forwards}
-
-    @cached_property
-    def differentiated(self) -> set[Forward]:
-        """The calls that go into a differentiated value, if only as its target."""
-        losses = [each.loss for each in self._facts.events(Backward)]
-        losses += [each.first for each in self._facts.calls(*GRADIENT_OPS)]
-        return {each for loss in losses for each in forwards_behind(loss, differentiable=False)}
+        self._times = sorted([each.born for each in self.updates])
 
     @cached_property
     def scored(self) -> set[Forward]:
@@ -137,16 +136,32 @@ class Usage:
 
     @cached_property
     def candidates(self) -> list[Forward]:
-        """The calls of whole networks that take no part in training, and whose results are kept."""
-        facts = self._facts
-        outermost = [
-            each
-            for each in facts.events(Forward)
-            if all(method.function.name not in ("forward", "__init__") for method in module_methods(each.at))
-            and each not in self.trained
-        ]
-        dropped = {each.value for each in facts.events(Discarded)} if outermost else set()
-        return [each for each in outermost if each.result not in dropped and each not in self.differentiated]
+        return list(filter(self.is_candidate, self._facts.events(Forward)))
+
+    def is_candidate(self, forward: Forward) -> bool:
+        """Whether a whole network is called outside its training, and the result is kept."""
+        return (
+            forward not in self.trained
+            and all(each.function.name not in ("forward", "__init__") for each in module_methods(forward.at))
+            and forward.result not in self._dropped
+            and not self._is_differentiated(forward)
+        )
+
+    @cached_property
+    def _dropped(self) -> set[Value]:
+        return {each.value for each in self._facts.events(Discarded)}
+
+    def _is_differentiated(self, forward: Forward) -> bool:
+        """Whether the result goes into a differentiated value, if only as its target."""
+        born = forward.at.born
+        later = [each.loss for each in self._facts.events(Backward) if each.at.born > born]
+        later += [each.first for each in self._facts.calls(*GRADIENT_OPS) if each.born > born]
+        for loss in later:
+            if loss not in self._behind:
+                self._behind[loss] = set(forwards_behind(loss, differentiable=False))
+            if forward in self._behind[loss]:
+                return True
+        return False
 
     @cached_property
     def training_loaders(self) -> set[Value]:
@@ -159,10 +174,11 @@ class Usage:
         return self._sides[forward]
 
     def trains_in(self, region: Region) -> bool:
-        return any(each.inside(region) for each in self.updates)
+        place = bisect_right(self._times, region.born)
+        return place < len(self._times) and region.spans(self._times[place])
 
     def trains_between(self, earlier: Site, later: Site) -> bool:
-        return any(earlier.born < each.born < later.born for each in self.updates)
+        return bisect_right(self._times, earlier.born) < bisect_left(self._times, later.born)
 
 
 def loaders_behind(forward: Forward) -> list[Value]:

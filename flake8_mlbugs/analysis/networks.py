@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import roles
@@ -27,6 +28,8 @@ GRAPH_CUTS = frozenset(
     {"detach", "data", "item", "numpy", "tolist", "shape", "size", "len", "sample", "argmax", "argmin"}
 )
 """Operations that no gradient flows back through."""
+_HOLDERS = frozenset({Tuple, List, Dict, Choice})
+
 MANAGED = "<managed>"
 """Where a model, optimizer or loader keeps the framework that it was handed to."""
 ADDED_GROUPS = "<added groups>"
@@ -34,9 +37,7 @@ ADDED_GROUPS = "<added groups>"
 
 
 def _parts(value: Value) -> Iterable[Value]:
-    if isinstance(value, Tuple | List | Dict | Choice) or (
-        isinstance(value, Object) and roles.MODULE in value.types
-    ):
+    if type(value) in _HOLDERS or (isinstance(value, Object) and roles.MODULE in value.types):
         return contents_of(value)
     return ()
 
@@ -48,12 +49,17 @@ def parts_of(module: Value) -> Iterator[Value]:
 
 def covers(outer: Value, inner: Value) -> bool:
     """Whether `inner` is, or may be, `outer` or a part of it."""
-    wanted: set[Value] = set()
-    for each in (inner, *inner.options()):
-        wanted.add(each)
+    return outer is inner or not standing_for(inner).isdisjoint(parts_of(outer))
+
+
+def standing_for(module: Value) -> set[Value]:
+    """What a module may be, and what it is an unknown attribute of."""
+    found: set[Value] = set()
+    for each in (module, *module.options()):
+        found.add(each)
         while isinstance(each, Attribute):
-            wanted.update((each := each.owner, *each.options()))
-    return any(part in wanted for part in parts_of(outer))
+            found.update((each := each.owner, *each.options()))
+    return found
 
 
 def overlap(one: Value, other: Value) -> bool:
@@ -148,7 +154,7 @@ def is_managed(value: Value) -> bool:
 
 def gradients_off(at: Site) -> bool:
     """Whether the site surely runs under `no_grad` or the like."""
-    return at.ambient.get(GRAD) is not None
+    return at.context.ambient.get(GRAD) is not None
 
 
 def differentiable_inputs(value: Value) -> Iterable[Value]:
@@ -166,16 +172,39 @@ def differentiable_inputs(value: Value) -> Iterable[Value]:
 
 def forwards_behind(value: Value, *, differentiable: bool) -> list[Forward]:
     """The outermost network calls that a value was computed from."""
-    found: dict[Forward, None] = {}
+    return list(_forwards_behind(value, differentiable))
+
+
+def _forwards_behind(value: Value, differentiable: bool) -> Iterator[Forward]:
+    seen: set[Forward] = set()
     for each in ancestors(value, differentiable_inputs if differentiable else inputs_of):
         call = each.origin
-        forward = call.ambient.get(FORWARD) if call else None
+        forward = call.context.ambient.get(FORWARD) if call else None
         # A setting that is first read inside a call is as old as its owner, and is no result of the call.
-        if call and forward and each.born > forward.at.born and not (differentiable and gradients_off(call)):
-            found[forward.root] = None
-    return list(found)
+        if call and forward and each.born > forward.at.born and (root := forward.root) not in seen:
+            if not (differentiable and gradients_off(call)):
+                seen.add(root)
+                yield root
 
 
 def trained_forwards(facts: Facts) -> dict[Backward, list[Forward]]:
     """For each backward, the network calls that its gradient flows into. Use through `facts.shared`."""
-    return {each: forwards_behind(each.loss, differentiable=True) for each in facts.events(Backward)}
+    recorded = [each for each in facts.events(Forward) if not _records_no_graph(each)]
+    trained: dict[Backward, list[Forward]] = {}
+    for backward in facts.events(Backward):
+        found = trained[backward] = []
+        # Once every earlier call is found, the walk need not go on through the layers.
+        missing = bisect_left(recorded, backward.at.born, key=lambda each: each.at.born)
+        for forward in _forwards_behind(backward.loss, True) if missing else ():
+            found.append(forward)
+            missing -= not _records_no_graph(forward)
+            if not missing:
+                break
+    return trained
+
+
+def _records_no_graph(forward: Forward) -> bool:
+    if not gradients_off(forward.at):
+        return False
+    made = forward.result.origin if forward.result else None
+    return made is not None and gradients_off(made)

@@ -14,6 +14,13 @@ SAMPLE_TRANSFORM = "<sample-transform>"
 """The role of a library's image transform, or of a pipeline of them."""
 EPOCH_SEEDED = "<epoch-seeded-sampler>"
 """The role of a sampler whose order depends only on its seed and on what `set_epoch` was told."""
+DRAWS = (
+    *("random", "random_like", "random.random", "random.randint", "random.randrange", "random.uniform"),
+    *("random.choice", "random.gauss", "random.getrandbits", "numpy.random.rand", "numpy.random.randn"),
+    *("numpy.random.random", "numpy.random.randint", "numpy.random.uniform", "numpy.random.normal"),
+    *("numpy.random.choice", "numpy.random.random_sample", "numpy.random.binomial"),
+)
+"""The `op`s that draw the coin, the angle or the noise of a hand-written augmentation."""
 AUGMENT = "augment"
 """The `op` of a random transform's output. The call's `layer` is the transform."""
 

@@ -15,14 +15,18 @@ from flake8_mlbugs.analysis.events.loading import (
 from flake8_mlbugs.analysis.facts import Facts, name_of
 
 
-def evaluation_loaders(facts: Facts) -> list[LoaderBuilt]:
-    """The loaders that serve evaluation and never training. Use through `facts.shared`."""
+def serves_evaluation(facts: Facts, built: LoaderBuilt) -> bool:
+    """Whether a loader serves evaluation, and never training."""
+    side = side_of_loader(built)
+    if side is False:
+        return False
     usage = facts.shared(Usage)
-    return [
-        each
-        for each in facts.events(LoaderBuilt)
-        if each.loader not in usage.training_loaders and _is_for_evaluation(usage, each)
-    ]
+    if built.loader in usage.training_loaders:
+        return False
+    return side or (
+        bool(usage.training_loaders)
+        and any(each in usage.scored and built.loader in loaders_behind(each) for each in usage.candidates)
+    )
 
 
 def side_of_loader(built: LoaderBuilt) -> bool | None:
@@ -33,15 +37,6 @@ def side_of_loader(built: LoaderBuilt) -> bool | None:
             named = held_out_by_name(each.function.name)
             side = side if named is None else named
     return side
-
-
-def _is_for_evaluation(usage: Usage, built: LoaderBuilt) -> bool:
-    side = side_of_loader(built)
-    if side is not None:
-        return side
-    return bool(usage.training_loaders) and any(
-        each in usage.scored and built.loader in loaders_behind(each) for each in usage.candidates
-    )
 
 
 def loader_text(built: LoaderBuilt) -> str:

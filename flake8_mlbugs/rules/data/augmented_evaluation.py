@@ -12,6 +12,7 @@ from flake8_mlbugs.analysis.evaluation import (
 )
 from flake8_mlbugs.analysis.events.loading import (
     AUGMENT,
+    DRAWS,
     BatchDrawn,
     LoaderBuilt,
 )
@@ -26,6 +27,7 @@ from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
     Const,
+    Data,
     Dict,
     List,
     Object,
@@ -34,13 +36,12 @@ from flake8_mlbugs.analysis.values import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import evaluation_loaders
+from flake8_mlbugs.rules.data._loaders import serves_evaluation, side_of_loader
 
 _ON_PURPOSE = frozenset({"tta", "views", "robustness", "corrupt", "corrupted", "attack"})
 _AUGMENTING = frozenset({"augment", "augmentation", "augmented", "aug", "jitter"})
 _REARRANGING = frozenset({"flip", "fliplr", "flipud", "hflip", "vflip", "roll", "rot90", "rotate"})
-_DRAWING_OPS = ("random", "random_like")
-_GENERATORS = ("random.", "numpy.random.")
+_FORMULA = frozenset({"mul", "add", "sub", "lt", "gt", "le", "ge", "item", "and"})
 
 
 @rule("MLB063", Level.WARNING)
@@ -71,21 +72,26 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
     For test-time augmentation, and for losses that compare random views. Both are silent where the repeated
     passes are in sight.
     """
+    if not facts.events(Forward) and not facts.events(LoaderBuilt):
+        return
+    draws = [each for each in facts.calls(AUGMENT, *DRAWS) if each.op == AUGMENT or _is_a_draw(each)]
+    if not draws:
+        return
     usage = facts.shared(Usage)
-    if any(each.sample for each in facts.events(LoaderBuilt)):
-        for built in facts.shared(evaluation_loaders):
-            step = _augmentation_in(built.sample, built.at) if built.sample else None
-            if step and not _is_replaced_later(facts, built) and not _is_read_repeatedly(facts, usage, built):
+    for built in facts.events(LoaderBuilt):
+        if built.sample and side_of_loader(built) is not False:
+            step = _augmentation_in(built.sample, built.at, draws[0])
+            if not step or not serves_evaluation(facts, built) or _is_replaced_later(facts, built):
+                continue
+            if not _is_read_repeatedly(facts, usage, built):
                 dataset = built.at.first
-                yield _report(
-                    facts,
-                    dataset.origin if isinstance(dataset, Object) and dataset.origin else built.at,
-                    step,
-                )
-    for forward in usage.candidates:
-        step = _augmentation_in(inputs_to(forward), forward.at)
-        if step and _is_evaluated_once(facts, usage, forward):
-            yield _report(facts, forward.at, step)
+                made = dataset.origin if isinstance(dataset, Object) else None
+                yield _report(facts, made or built.at, step)
+    for forward in facts.events(Forward):
+        if forward.at.born > draws[0].born and forward not in usage.trained:
+            step = _augmentation_in(inputs_to(forward), forward.at, draws[0])
+            if step and usage.is_candidate(forward) and _is_evaluated_once(facts, usage, forward):
+                yield _report(facts, forward.at, step)
 
 
 def _report(facts: Facts, at: Site, step: Call) -> Report:
@@ -100,20 +106,18 @@ def _report(facts: Facts, at: Site, step: Call) -> Report:
     )
 
 
-def _augmentation_in(value: Value, use: Site) -> Call | None:
+def _augmentation_in(value: Value, use: Site, first_draw: Call) -> Call | None:
     """A random step on the way to a value, that no setting out of sight may switch off."""
-    made = [
-        each.origin
-        for each in ancestors(value, _image_sources)
-        if each.origin and not isinstance(each, Object)
-    ]
+
+    def sources(each: Value) -> Iterable[Value]:
+        if isinstance(each, Data):
+            return inputs_of(each) if each.born > first_draw.born else ()
+        return inputs_of(each) if isinstance(each, Tuple | List | Dict) else ()
+
+    made = [each.origin for each in ancestors(value, sources) if each.origin and isinstance(each, Data)]
     steps = [each for each in made if _augments(each) and _always_runs(each, use)]
     views = [each for each in steps if each.written_at.node is steps[0].written_at.node]
     return steps[-1] if len(views) == 1 else None
-
-
-def _image_sources(value: Value) -> Iterable[Value]:
-    return () if isinstance(value, Object) and not isinstance(value, List | Dict) else inputs_of(value)
 
 
 def _augments(call: Call) -> bool:
@@ -142,20 +146,14 @@ def _is_random(value: Value) -> bool:
     """Whether a value is a fresh random draw, perhaps scaled or compared."""
 
     def operands(each: Value) -> Iterable[Value]:
-        return (
-            inputs_of(each)
-            if each.op in ("mul", "add", "sub", "lt", "gt", "le", "ge", "item", "and")
-            or isinstance(each, Tuple)
-            else ()
-        )
+        return inputs_of(each) if each.op in _FORMULA or isinstance(each, Tuple) else ()
 
-    return any(
-        each.origin
-        and each.origin.invocations
-        and (each.op in _DRAWING_OPS or each.origin.name.startswith(_GENERATORS))
-        and each.origin.invocations[0].function.name != "__init__"
-        for each in ancestors(value, operands)
-    )
+    return any(each.origin and _is_a_draw(each.origin) for each in ancestors(value, operands))
+
+
+def _is_a_draw(call: Call) -> bool:
+    """What a constructor or the module's body draws is drawn once."""
+    return call.op in DRAWS and bool(call.invocations) and call.invocations[0].function.name != "__init__"
 
 
 def _always_runs(step: Call, use: Site) -> bool:

@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.events.loading import (
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import evaluation_loaders, loader_text
+from flake8_mlbugs.rules.data._loaders import loader_text, serves_evaluation
 
 
 @rule("MLB068", Level.WARNING)
@@ -39,7 +39,7 @@ def evaluation_drops_last_batch(facts: Facts) -> Iterator[Report]:
     """
     dropping = [each for each in facts.events(LoaderBuilt) if each.at.const("drop_last") is True]
     for built in dropping:
-        if built.at.const("batch_size", 1) != 1 and built in facts.shared(evaluation_loaders):
+        if built.at.const("batch_size", 1) != 1 and serves_evaluation(facts, built):
             node = built.at.node_of("drop_last")
             is_shared = any(each is not built and each.at.node is built.at.node for each in dropping)
             yield Report(

@@ -26,18 +26,19 @@ def running_method(at: Site) -> Invocation | None:
     return methods[0] if methods else None
 
 
-def built_during_the_call(applied: Applied) -> Invocation | None:
-    """The running method that both built the layer and calls it."""
-    layer = applied.module
-    # Most layers come from a constructor, which is the cheapest thing to rule out.
-    if not isinstance(layer, Object) or layer.origin is None or not running_method(layer.origin):
-        return None
-    return next((each for each in module_methods(applied.at) if each.spans(layer.born)), None)
-
-
 def freshly_built(facts: Facts) -> list[tuple[Applied, Invocation]]:
-    """Layers that a module's method builds and calls at once. Use through `facts.shared`."""
-    return [(each, method) for each in facts.events(Applied) if (method := built_during_the_call(each))]
+    """Each layer that a method builds and calls at once, and that method. Use through `facts.shared`."""
+    found = []
+    for applied in facts.events(Applied):
+        layer = applied.module
+        builders = layer.origin.invocations if layer.origin else ()
+        # Most layers come from a constructor, which is the cheapest thing to rule out.
+        if not builders or builders[0].function.name in _RUN_ONCE or not isinstance(layer, Object):
+            continue
+        method = next((each for each in module_methods(applied.at) if each.spans(layer.born)), None)
+        if method and layer.origin and running_method(layer.origin):
+            found.append((applied, method))
+    return found
 
 
 def label_of(layer: Value) -> str:

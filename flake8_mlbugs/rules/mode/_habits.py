@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.flow import before
 from flake8_mlbugs.analysis.networks import covers, gradients_off
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Argument, Value
-from flake8_mlbugs.rules.mode._modes import last_mode_changes
+from flake8_mlbugs.rules.mode._modes import Modes
 
 _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
 
@@ -63,7 +63,7 @@ def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[
         and each.at.entry is not forward.at.entry
         and _stands_for(each.module, forward.module)
     ]
-    return found if found and not last_mode_changes(facts, forward).events else []
+    return found if found and not facts.shared(Modes).last_changes(forward).events else []
 
 
 def left_training(facts: Facts, forward: Forward) -> ModeSet | None:

@@ -16,7 +16,7 @@ from flake8_mlbugs.analysis.values import Dict, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Edit, Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import turns_gradients_off_itself
-from flake8_mlbugs.rules.mode._modes import last_mode_changes, use_of
+from flake8_mlbugs.rules.mode._modes import Modes, use_of
 
 _PLAIN_MANAGERS = ("builtins.", "contextlib.nullcontext", "tempfile.")
 
@@ -54,11 +54,15 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
     not reported. A function whose callers are out of sight is reported only if it calls `eval()`, and another
     such function in the file uses `no_grad`.
     """
-    usage = facts.shared(Usage)
-    for forward in usage.candidates:
+    for forward in facts.events(Forward):
         at = forward.at
+        if not at.loops or GRAD in at.ambient:
+            continue
+        usage = facts.shared(Usage)
+        if usage.trains_in(at.loops[0]) or _in_unknown_block(at) or not usage.is_candidate(forward):
+            continue
         loop = _batch_loop(forward)
-        if not loop or GRAD in at.ambient or _in_unknown_block(at) or usage.trains_in(loop):
+        if not loop or usage.trains_in(loop):
             continue
         if not _callers_leave_gradients_on(facts, usage, forward) or _may_need_no_graph(facts, forward):
             continue
@@ -114,7 +118,7 @@ def _callers_leave_gradients_on(facts: Facts, usage: Usage, forward: Forward) ->
 
 
 def _is_evaluation(facts: Facts, usage: Usage, forward: Forward) -> bool:
-    changes = last_mode_changes(facts, forward)
+    changes = facts.shared(Modes).last_changes(forward)
     if any(isinstance(each, Escape) for each in changes.events):
         return False
     switched = [each for each in changes.events if isinstance(each, ModeSet) and each.training is False]

@@ -26,13 +26,11 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_training
 from flake8_mlbugs.rules.mode._modes import (
     Layer,
+    Modes,
     Use,
     harm_text,
-    last_mode_changes,
-    may_set_mode,
     mode_dependent_layer,
     switch_before,
-    switches_all_of,
     use_of,
 )
 
@@ -79,8 +77,12 @@ def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
     samples from a GAN's generator, are not reported, unless the code around them shows that
     it expects eval mode.
     """
-    usage = facts.shared(Usage)
-    for forward in usage.candidates:
+    for forward in facts.events(Forward):
+        usage = facts.shared(Usage)
+        if forward in usage.trained or facts.shared(Modes).plain_mode(forward) is False:
+            continue
+        if not usage.is_candidate(forward):
+            continue
         habit = left_training(facts, forward)
         evidence = True if habit else _evidence_of_evaluation(facts, usage, forward)
         if evidence is None or (cause := habit or _cause_of_train_mode(facts, usage, forward)) is None:
@@ -189,9 +191,10 @@ def _reads_training_batch(usage: Usage, forward: Forward) -> bool:
 def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event | None:
     """An event that shows the module to be in train mode, if every path has one."""
     module = forward.module
-    changes = last_mode_changes(facts, forward)
+    changes = facts.shared(Modes).last_changes(forward)
     if any(
-        isinstance(each, ModeSet) and not (each.training and switches_all_of(facts, each, module))
+        isinstance(each, ModeSet)
+        and not (each.training and facts.shared(Modes).switches_all_of(each, module))
         for each in changes.events
     ):
         return None
@@ -204,7 +207,9 @@ def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event 
     # Whatever came earlier, it has been trained since in the mode that it is in now.
     steps = before(
         forward.at,
-        lambda each: may_set_mode(facts, each, module) or (each in usage.trained and each.module is module),
+        lambda each: (
+            facts.shared(Modes).may_set(each, module) or (each in usage.trained and each.module is module)
+        ),
     )
     if steps.events and not steps.open and all(isinstance(each, Forward) for each in steps.events):
         return next((each for each in changes.events if isinstance(each, ModeSet)), steps.events[0])
@@ -220,7 +225,9 @@ def _built_for_serving(facts: Facts, forward: Forward) -> Constructed | None:
     module = forward.module
     if module_methods(forward.at) or not _is_loaded(facts, forward) or FRAMEWORK in forward.at.ambient:
         return None
-    if any(may_set_mode(facts, each, module) for each in (*facts.events(ModeSet), *facts.events(Escape))):
+    if any(
+        facts.shared(Modes).may_set(each, module) for each in (*facts.events(ModeSet), *facts.events(Escape))
+    ):
         return None
     if ".eval(" in forward.at.module.source:
         return None

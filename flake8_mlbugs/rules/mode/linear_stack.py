@@ -58,34 +58,33 @@ def linear_stack(facts: Facts) -> Iterator[Report]:
     first layer whose output is also used elsewhere are not reported. Nor is a file that registers a
     forward hook, which may supply the activation.
     """
-    if facts.calls(".register_forward_hook", ".register_forward_pre_hook"):
-        return
     calls = facts.calls("linear")
+    if not calls or facts.calls(".register_forward_hook", ".register_forward_pre_hook"):
+        return
     for second in calls:
         first = _linear_behind(second.first) if second.layer else None
         if first and _belong_together(first, second) and not _is_factorised(first, second):
             if not _has_other_uses(facts, first, second, calls) and _order_is_known(facts, second):
                 yield _report(facts, first, second)
-    if calls:
-        rounds = [(each.start, each.end) for each in facts.events(Repeated)]
-        rounds += [pair for loop in facts.events(Loop) if module_methods(loop.at) for pair in loop.replaced]
-        for start, end in rounds:
-            if (
-                (layer := _only_linear(start, end))
-                and layer.layer
-                and layer.layer.origin
-                and layer.layer.origin.loops
-            ):
-                yield Report(
-                    _place(layer),
-                    "the layers of this loop are all linear, so together they are one linear map; add an "
-                    "activation such as ReLU after each hidden layer",
-                    cause=_builder(layer),
-                )
+    if not any(each.layer and each.layer.origin and each.layer.origin.loops for each in calls):
+        return
+    rounds = [(each.start, each.end) for each in facts.events(Repeated)]
+    rounds += [pair for loop in facts.events(Loop) if module_methods(loop.at) for pair in loop.replaced]
+    for start, end in rounds:
+        call = _only_linear(start, end)
+        if call and call.layer and call.layer.origin and call.layer.origin.loops:
+            yield Report(
+                _place(call),
+                "the layers of this loop are all linear, so together they are one linear map; add an "
+                "activation such as ReLU after each hidden layer",
+                cause=_builder(call),
+            )
 
 
 def _linear_behind(value: Value) -> Call | None:
     """The linear layer that made the value on every path, with only dropout since."""
+    if value.op != "linear" and not _through_dropout(value):
+        return None
     ends = {each.origin for each in ancestors(value, _through_dropout) if not _through_dropout(each)}
     only = ends.pop() if len(ends) == 1 else None
     return only if only and only.op == "linear" and only.layer else None

@@ -49,9 +49,9 @@ def method_not_called(facts: Facts) -> Iterator[Report]:
     """
     named: list[tuple[Site, str]] = [(each.at, each.name) for each in facts.events(NotCalled)]
     for each in facts.events(Discarded):
-        node = each.at.node
-        if isinstance(each.value, Method) and isinstance(node, ast.Attribute) and node.attr in _CONSEQUENCES:
-            named.append((each.at, node.attr))
+        if isinstance(node := each.at.node, ast.Attribute) and node.attr in _CONSEQUENCES:
+            if isinstance(each.value, Method):
+                named.append((each.at, node.attr))
     for at, name in named:
         text = quote(at.node, name)
         yield Report(

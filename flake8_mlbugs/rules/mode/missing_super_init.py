@@ -41,19 +41,18 @@ def missing_super_init(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     For a base class that relies on subclasses in other files to make the call first.
     """
-    instances = [each.instance for each in facts.events(Constructed) if each.instance.cls]
-    for instance in instances:
-        if roles.MODULE not in instance.types or instance.incomplete or instance.cls is None:
+    for built in facts.events(Constructed):
+        instance = built.instance
+        if instance.cls and instance.arguments is None and roles.MODULE in instance.types:
+            if not instance.incomplete:
+                yield from _never_called(facts, instance, instance.cls)
+    for store in facts.events(AttributeSet):
+        made = store.owner.arguments
+        if made is None or made.born < store.at.born or roles.MODULE not in store.owner.types:
             continue
-        if instance.arguments is None:
-            yield from _never_called(facts, instance, instance.cls)
-    late = {each: each.arguments for each in instances if each.arguments and roles.MODULE in each.types}
-    for store in facts.events(AttributeSet) if late else ():
-        made = late.get(store.owner) if isinstance(store.owner, Object) else None
-        if made and store.at.born < made.born and _needs_the_tables(store.value) and store.at.invocations:
-            if made.inside(store.at.invocations[0]) and not _calls_a_base(
-                store.at.invocations[0].function.node, store.at.line
-            ):
+        running = store.at.invocations
+        if running and _needs_the_tables(store.value) and made.inside(running[0]):
+            if not _calls_a_base(running[0].function.node, store.at.line):
                 yield Report(
                     store.at,
                     f"{quote(store.at.node, store.name)} is assigned before super().__init__() "

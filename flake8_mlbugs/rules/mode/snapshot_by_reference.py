@@ -7,11 +7,12 @@ from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
 from flake8_mlbugs.analysis.evaluation import Usage
+from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
 from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Attribute, Choice, Data, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.project.bindings import assigned_in, statements_in
 from flake8_mlbugs.rules.base import Report, rule
@@ -67,13 +68,8 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
     When the live weights are wanted. A state that is saved or copied at once, and the state of a model that
     is built afresh in each round, are not reported.
     """
-    usage = facts.shared(Usage)
     for call in facts.calls("state_dict"):
-        if (
-            call.result
-            and _is_of_a_model(call.first)
-            and (trail := _goes_stale(facts, usage, call, call.result))
-        ):
+        if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(facts, call, call.result)):
             text = quote(call.node, "state_dict()")
             yield Report(
                 call,
@@ -82,7 +78,7 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
                 trail,
                 _deep_copy(call, call.node),
             )
-    for at, alias in _aliases_of_trained_models(usage):
+    for at, alias in _aliases_of_trained_models(facts):
         text = quote(alias.value, "model")
         yield Report(
             at,
@@ -110,25 +106,24 @@ def _holds(value: Value | None, state: Value) -> bool:
     return value is not None and state in ancestors(value, _shared_with)
 
 
-def _goes_stale(facts: Facts, usage: Usage, call: Call, state: Value) -> list[tuple[Site, str]] | None:
+def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]] | None:
     """The evidence that the state is still wanted after the model has changed."""
-    uses = [(each, each.args[-1] if each.is_method else each.first) for each in facts.calls(*_SAVING_OPS)]
-    own = [(each, given) for each, given in uses if _holds(given, state)]
-    for use, given in own:
-        if (
-            use.is_method
-            and use.first is call.first
-            and not isinstance(given, Choice)
-            and _trains_between(usage, call, use)
-        ):
+    usage = facts.shared(Usage)
+    saves = facts.calls(*_SAVING_OPS)
+    own = [each for each in saves if each.born > call.born and _holds(_given_to(each), state)]
+    for use in own:
+        is_restored = use.is_method and use.first is call.first and not isinstance(_given_to(use), Choice)
+        if is_restored and _trains_between(usage, call, use):
             return [(use, "restored here, after more training")]
+    if own and not state.names and all(_is_written_out(each, call) for each in own):
+        return None
+    outer = [each for each in call.loops if call.first.born < each.born]
+    if not outer and (call.loops or not _is_kept_on_self(facts, call, state)):
+        return None
     names = _names_holding(facts, call, state)
     is_best = any(not _BEST.isdisjoint(hints.words(name)) for name in names)
-    loop = next(
-        (each for each in call.loops if call.first.born < each.born and (is_best or usage.trains_in(each))),
-        None,
-    )
-    if loop is None and (call.loops or not _is_kept_on_self(facts, call, state)):
+    loop = next((each for each in outer if is_best or usage.trains_in(each)), None)
+    if outer and loop is None:
         return None
     region = loop or call.entry
     chosen = [
@@ -140,24 +135,30 @@ def _goes_stale(facts: Facts, usage: Usage, call: Call, state: Value) -> list[tu
             for each in facts.events(Appended)
         )
         return [(region.at, "each round keeps the same tensors")] if kept and region.at else None
-    # A use on a later round, or in another method, sees only the variable and not what it holds.
-    by_name = [
-        each
-        for each, given in uses
-        if isinstance(given, Data)
-        and not _holds(given, state)
-        and (given.op == "unstable" or isinstance(given, Attribute))
-        and not names.isdisjoint(given.names)
-    ]
-    late = [each for each, _ in own if not all(guard in each.guards for guard in chosen)] + by_name
+    late = [each for each in own if not all(guard in each.guards for guard in chosen)]
+    late += [each for each in saves if each not in own and _is_read_by_name(_given_to(each), names)]
     if late:
         return [(late[0], "used here, after more training")]
     returned = loop and any(_holds(each.result, state) for each in loop.at.invocations)
-    return (
-        [(region.at or call, "training goes on")]
-        if returned or (is_best and not own and not _is_passed_on(facts, call, state))
-        else None
-    )
+    if returned or (is_best and not own and not _is_passed_on(facts, call, state)):
+        return [(region.at or call, "training goes on")]
+    return None
+
+
+def _given_to(save: Call) -> Value:
+    return save.args[-1] if save.is_method else save.first
+
+
+def _is_written_out(save: Call, taken: Call) -> bool:
+    """Whether the state is saved as soon as it is taken, and no variable outside a helper keeps it."""
+    helpers = save.invocations_apart_from(taken)
+    parameters = {name for each in helpers for name in each.arguments}
+    return save.loops == taken.loops and parameters.issuperset(_given_to(save).names)
+
+
+def _is_read_by_name(given: Value, names: set[str]) -> bool:
+    """A use on a later round, or in another method, sees only the variable and not what it holds."""
+    return (given.op == "unstable" or isinstance(given, Attribute)) and not names.isdisjoint(given.names)
 
 
 def _trains_between(usage: Usage, call: Call, use: Call) -> bool:
@@ -207,17 +208,18 @@ def _is_passed_on(facts: Facts, call: Call, state: Value) -> bool:
     )
 
 
-def _aliases_of_trained_models(usage: Usage) -> Iterator[tuple[Site, ast.Assign]]:
+def _aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.Assign]]:
     """`best = model`, in a branch of a loop that trains `model`, where `best` is read outside that branch."""
     pairs = {
         (each.module, loop)
-        for each in usage.trained
+        for each in facts.events(Forward)
+        if len(each.module.names) > 1
         for loop in each.at.loops
-        if each.module.born < loop.born
+        if each.module.born < loop.born and each in facts.shared(Usage).trained
     }
     for model, loop in sorted(pairs, key=lambda pair: (pair[1].born, pair[0].born)):
         node = loop.at.node
-        for target in loop.at.module.memo(assigned_in, node) if len(model.names) > 1 else ():
+        for target in loop.at.module.memo(assigned_in, node):
             name = getattr(target, "id", None) or getattr(target, "attr", None)
             if name not in model.names[1:] or not _is_sometimes_the_model(loop, model, name):
                 continue

@@ -34,12 +34,10 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_evaluating
 from flake8_mlbugs.rules.mode._modes import (
     Layer,
+    Modes,
     harm_text,
-    last_mode_changes,
-    may_set_mode,
     mode_dependent_layer,
     switch_before,
-    switches_all_of,
     use_of,
 )
 
@@ -85,7 +83,9 @@ def training_in_eval_mode(facts: Facts) -> Iterator[Report]:
         for forward in forwards:
             if backward.by_framework and FRAMEWORK in forward.at.ambient:
                 continue
-            changes = last_mode_changes(facts, forward)
+            if facts.shared(Modes).plain_mode(forward):
+                continue
+            changes = facts.shared(Modes).last_changes(forward)
             habit = left_evaluating(facts, forward)
             switch = habit or _eval_left_on(facts, forward, backward, changes)
             part = None if switch else _loaded_part(facts, forward, changes)
@@ -124,7 +124,7 @@ def _eval_left_on(facts: Facts, forward: Forward, backward: Backward, changes: R
         if (
             not isinstance(event, ModeSet)
             or event.training is not False
-            or not switches_all_of(facts, event, forward.module)
+            or not facts.shared(Modes).switches_all_of(event, forward.module)
         ):
             continue
         loop = next((loop for loop in forward.at.loops if event.at.inside(loop)), None)
@@ -149,7 +149,7 @@ def _loaded_part(facts: Facts, forward: Forward, changes: Reach) -> ModeSet | No
     switches = [
         each
         for each in facts.events(ModeSet)
-        if each.at.born < forward.at.born and may_set_mode(facts, each, forward.module)
+        if each.at.born < forward.at.born and facts.shared(Modes).may_set(each, forward.module)
     ]
     if not all("pretrained" in each.at.name for each in switches):
         return None

@@ -14,7 +14,6 @@ from flake8_mlbugs.analysis.networks import covers, has_weights_to_learn
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.values import (
     Choice,
-    Const,
     Data,
     Dict,
     List,
@@ -41,6 +40,7 @@ _NEW_TENSOR_OPS = (
     "expand",
     "repeat",
 )
+_PLAIN = frozenset({List, Tuple, Dict})
 _OWN_BOOKKEEPING = ("parameters", "state_dict", "__setattr__")
 
 
@@ -72,17 +72,21 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
     When the layers are hidden on purpose, as a frozen teacher may be. Layers that are also registered, that
     belong to another model, or that stand alone in their container are not reported.
     """
-    stores = [each for each in facts.events(AttributeSet) if roles.MODULE in each.owner.types]
+    stores = facts.events(AttributeSet)
+    converts = bool(facts.calls("new_parameter"))
     for store in stores:
-        owner = store.owner
-        if not isinstance(owner, Object) or isinstance(store.value, Const):
+        owner, is_plain = store.owner, type(store.value) in _PLAIN
+        if not (is_plain or converts) or roles.MODULE not in owner.types or not isinstance(owner, Object):
             continue
         if not owner.cls and not _root_of(store, owner).cls:
             continue
-        if isinstance(store.value, List | Tuple | Dict):
+        if is_plain:
             yield from _plain_container(facts, store, owner)
         elif (made := store.value.origin) and made.args and made.args[0].op == "new_parameter":
-            if not any(each.value is made.args[0] for each in stores) and has_weights_to_learn(made.args[0]):
+            parameter = made.args[0]
+            if has_weights_to_learn(parameter) and not any(
+                each.value is parameter and roles.MODULE in each.owner.types for each in stores
+            ):
                 yield from _converted_parameter(store, made)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import JOINS, unwrapped
-from flake8_mlbugs.analysis.values import Const, Tuple, Value, constant, contents_of
+from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.users import descendants, users_of
+from flake8_mlbugs.analysis.values import Const, Tuple, Value, constant
 
 CONVERSIONS = frozenset({"copy", "cast", "to", "detach", "data", "numpy", "tensor", "identity", "carried"})
 LAYOUT = CONVERSIONS | {"reshape", "flatten", "squeeze", "unsqueeze", "transpose"}
@@ -47,38 +47,18 @@ _KEEPS_AXIS_0 = CONVERSIONS | {
     "activation",
     "unpack",
 }
-_MAX_FOLLOWED = 200
+_FOLLOWED = (
+    ELEMENTWISE | REDUCTIONS | CLASS_LOSSES | ELEMENT_LOSSES | PRODUCTS | _BY_AXIS | {"squeeze", "unpack"}
+)
 
 
-def users(facts: Facts) -> dict[Value, list[Call]]:
-    """The array operations that each value is given to. Use through `facts.shared`."""
-    found: dict[Value, list[Call]] = defaultdict(list)
-    for call in facts.calls(
-        *ELEMENTWISE
-        | REDUCTIONS
-        | CLASS_LOSSES
-        | ELEMENT_LOSSES
-        | PRODUCTS
-        | _BY_AXIS
-        | {"squeeze", "unpack"}
-    ):
-        for each in call.inputs:
-            held = contents_of(each) if isinstance(each, Tuple) or each.op in JOINS else ()
-            for value in (each, *held):
-                found[value].append(call)
-    return found
+def direct_uses(facts: Facts, value: Value | None) -> Sequence[Call]:
+    return users_of(facts, value, _FOLLOWED)
 
 
 def uses_of(facts: Facts, start: Call, through: frozenset[str] = ELEMENTWISE) -> Iterator[Call]:
-    """The operations that the result of `start` reaches, directly or by way of those in `through`."""
-    calls, seen = [start], {start}
-    for call in calls:
-        for user in facts.shared(users).get(call.result, ()) if call.result else ():
-            if user not in seen:
-                seen.add(user)
-                yield user
-                if user.op in through and len(calls) < _MAX_FOLLOWED:
-                    calls.append(user)
+    """The array operations that the result of `start` reaches, directly or by way of those in `through`."""
+    return descendants(facts, start, _FOLLOWED, through)
 
 
 def minds_axes(call: Call) -> bool:
@@ -104,12 +84,12 @@ def root_of(value: Value) -> Value:
 
 def indices_of(facts: Facts, pair: Call) -> list[Call]:
     """Where the second result of `torch.max(x, dim)` is taken out and given a use or a name."""
-    parts = facts.shared(users).get(pair.result, ()) if pair.result else ()
+    parts = direct_uses(facts, pair.result)
     return [
         each
         for each in parts
         if each.op in ("getitem", "unpack") and constant(each.args[-1]) == 1
-        if each.result and (each.result in facts.shared(users) or each.result.names != ("_",))
+        if each.result and (direct_uses(facts, each.result) or each.result.names != ("_",))
     ]
 
 

@@ -99,7 +99,7 @@ def _is_about_examples(facts: Facts, compared: AxisCompared) -> bool:
 
 def _has_twin(facts: Facts, call: Call) -> bool:
     """Whether the same scores are also normalised along another axis."""
-    siblings = facts.shared(_uses.users).get(call.first, ())
+    siblings = _uses.direct_uses(facts, call.first)
     return any(each.op == call.op and each.const("dim") != call.const("dim") for each in siblings)
 
 

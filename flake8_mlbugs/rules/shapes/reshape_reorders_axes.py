@@ -48,7 +48,7 @@ def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
     for each in facts.events(Reshaped):
         before = [axis for axis in each.before.axes if axis.size != 1]
         after = [axis for axis in each.after.axes if axis.size != 1]
-        if len(after) < 2 or not before:
+        if len(after) < 2 or not before or _only_flattens(before, after):
             continue
         whole = not each.before.open and not each.after.open
         moves = (
@@ -71,6 +71,11 @@ def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
                 "transpose to move an axis, and reshape only to merge or split neighbours",
                 [shape_evidence(each.before)],
             )
+
+
+def _only_flattens(before: list[Axis], after: list[Axis]) -> bool:
+    """The usual `[N, C, H, W]` to `[N, C * H * W]`, which is quick to tell."""
+    return len(after) == 2 < len(before) and _is_same(before[0], after[0])
 
 
 def _elements(axes: Sequence[Axis]) -> Size:
