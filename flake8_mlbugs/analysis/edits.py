@@ -33,6 +33,14 @@ def own_line_statement(at: Site) -> ast.stmt | None:
     return None if module.lines[found[0].lineno - 1][: found[0].col_offset].strip() else found[0]
 
 
+def may_stop_early(loop: Site) -> bool:
+    """Whether the site is a `for` whose body has a `break` or a `return`."""
+    node = loop.node
+    return isinstance(node, ast.For) and any(
+        isinstance(each, ast.Break | ast.Return) for each in statements_in(node.body)
+    )
+
+
 def insert_line(at: Site, code: str, *, after: bool = False) -> Edit | None:
     """A new statement before or after the one that holds `at`, indented like it."""
     statement = own_line_statement(at)

@@ -204,7 +204,6 @@ class Gradients:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._links: dict[tuple[Value, bool], Link] = {}
-        self._cuts: dict[Value, list[Cut]] = {}
         self._losses = {each.result: each for each in facts.events(LossComputed) if each.target}
 
     @cached_property
@@ -304,18 +303,20 @@ class Gradients:
         """The value, and all that its gradient flows back to."""
         return ancestors(value, lambda each: self._step(each, ignoring_mode)[1])
 
-    def cuts(self, value: Value) -> list[Cut]:
-        """Where a gradient of `value` stops short of something trainable; the likeliest culprit first."""
-        if value in self._cuts:
-            return self._cuts[value]
+    def cuts(self, value: Value, since: int = 0) -> list[Cut]:
+        """Where a gradient of `value` stops short of something trainable; the likeliest culprit first.
+
+        Only what was computed after the tick `since` is looked at.
+        """
         found: list[Cut] = []
-        self._cuts[value] = found
         seen, queue = {value}, [value]
         # Every loss is walked, so this is `ancestors` written out.
         for each in queue:
             call = each.origin
-            if call is None or type(each) is Tuple:
+            if call is None:
                 sources = inputs_of(each)
+            elif call.born < since and type(each) is Data:
+                continue
             elif (call.op in _MAY_CUT or GRAD in call.context.ambient) and (cut := self._stop_at(each)):
                 found.append(cut)
                 continue
@@ -329,8 +330,7 @@ class Gradients:
                 if source not in seen and type(source) is not Const and len(queue) < MAX_ANCESTORS:
                     seen.add(source)
                     queue.append(source)
-        found.sort(key=lambda cut: (cut.cause.value, -cut.at.born))
-        return found
+        return found and sorted(found, key=lambda cut: (cut.cause.value, -cut.at.born))
 
     def _stop_at(self, value: Value) -> Cut | None:
         call = value.origin

@@ -136,15 +136,14 @@ class HeldGradients:
         self._by_region: dict[type[Note], dict[Region, list[Any]]] = {}
 
     def inside(self, region: Region, kind: type[_Note]) -> Sequence[_Note]:
-        """The events of one type in a loop, a call or an entry point."""
+        """The events of one type in a loop or an entry point."""
         index = self._by_region.get(kind)
         if index is None:
             index = self._by_region[kind] = {}
             for each in self._facts.events(kind):
-                around: Region | None = each.at.context.region
-                while around:
+                where = each.at.context.region
+                for around in (where.root, *where.loops):
                     index.setdefault(around, []).append(each)
-                    around = around.parent
         return index.get(region, ())
 
     @_remembered

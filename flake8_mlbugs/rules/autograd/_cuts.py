@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, LossComputed
+from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.gradients import Cause, Cut, Gradients, Link, is_weighted
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
@@ -36,11 +36,17 @@ def _all_severed(facts: Facts) -> list[Severed]:
     found: list[Severed] = []
     for backward in facts.events(Backward):
         gradients = facts.shared(Gradients)
-        if gradients.cuts(backward.loss):
+        if gradients.cuts(backward.loss, _start_of_training(facts, backward)):
             found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(
                 facts, gradients, backward
             )
     return found
+
+
+def _start_of_training(facts: Facts, backward: Backward) -> int:
+    """What comes before the training loop and before any network has run only prepares the data."""
+    loops, forwards = backward.at.loops, facts.events(Forward)
+    return min(loops[-1].born, forwards[0].at.born) if loops and forwards else 0
 
 
 def _dead_terms(facts: Facts, gradients: Gradients, backward: Backward) -> Iterator[Severed]:

@@ -7,22 +7,26 @@ from flake8_mlbugs.analysis.events.training import GRAD
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.overwrites import Change, overwrites
-from flake8_mlbugs.analysis.values import Data
+from flake8_mlbugs.analysis.values import Data, Value
+
+_NEVER_TENSORS = ("unstable", "item", "len", "format")
+"""What counters and running totals are made by."""
 
 
 def changes(facts: Facts) -> list[Change]:
     """Those made while gradients are recorded. Use through `facts.shared`."""
-    found = overwrites(facts)
-    found += [Change(each.at, each.owner) for each in facts.events(ItemSet) if isinstance(each.at, Call)]
+    items = [Change(each.at, each.owner) for each in facts.events(ItemSet) if isinstance(each.at, Call)]
     return [
-        each
-        for each in found
-        if isinstance(each.target, Data)
-        and each.target.origin
-        and GRAD not in each.at.ambient
-        and "unknown_manager" not in each.at.ambient
-        and not _in_autograd_function(each.at)
+        each for each in overwrites(facts) + items if _may_be_tensor(each.target) and _is_recorded(each.at)
     ]
+
+
+def _may_be_tensor(value: Value) -> bool:
+    return isinstance(value, Data) and value.origin is not None and value.origin.op not in _NEVER_TENSORS
+
+
+def _is_recorded(at: Call) -> bool:
+    return GRAD not in at.ambient and "unknown_manager" not in at.ambient and not _in_autograd_function(at)
 
 
 def _in_autograd_function(at: Call) -> bool:

@@ -84,7 +84,7 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
             problem = "a module has no requires_grad flag"
         elif note.name == "requires_grad" and _is_through_data(note):
             problem = ".data gives a new tensor each time"
-        elif _is_typo(note.name) and isinstance(constant(note.value), bool) and not _is_own_flag(note):
+        elif isinstance(constant(note.value), bool) and _is_typo(note.name) and not _is_own_flag(note):
             problem = f"{note.name} is not the requires_grad flag"
         else:
             continue

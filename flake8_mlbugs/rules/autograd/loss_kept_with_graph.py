@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
 from flake8_mlbugs.analysis import hints, roles
@@ -22,7 +22,6 @@ from flake8_mlbugs.analysis.gradients import (
 )
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.networks import GRAPH_CUTS
 from flake8_mlbugs.analysis.notes import (
     Appended,
     ItemSet,
@@ -49,6 +48,7 @@ _KEEPS_GRAPH = (
     | REDUCTIONS
     | {"add", "sub", "mul", "div", "neg", "either", "sqrt", "exp", "unsqueeze", "reshape", "cat"}
 )
+_MAY_CARRY = _KEEPS_GRAPH | {"getitem", ".apply"}
 _GATHERS = ("builtins.sum", "stack", "cat")
 
 
@@ -92,7 +92,7 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
     for backward in backwards:
         for term in terms_of(backward.loss):
             by_term.setdefault(term, []).append(backward)
-    for at, age_of_holder, kept, verb in sorted(_kept_values(facts), key=lambda each: each[0].born):
+    for at, age_of_holder, kept, verb in sorted(_kept_values(facts, by_term), key=lambda each: each[0].born):
         if GRAD in at.ambient:
             continue
         passes = {backward for each in _carried(kept) for backward in by_term.get(each, ())}
@@ -117,10 +117,19 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
                 break
 
 
-def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None], Value, str]]:
+def _kept_values(
+    facts: Facts, terms: Collection[Value]
+) -> Iterator[tuple[Site, Callable[[], int | None], Value, str]]:
     """Where a value is kept, how to tell when its holder was born, the value, and how."""
+
+    def may_carry(value: Value) -> bool:
+        return value in terms or (
+            (value.op in _MAY_CARRY or isinstance(value, Tuple | List | Dict))
+            and any(each in terms for each in _carried(value))
+        )
+
     for appended in facts.events(Appended):
-        if _may_carry(appended.value) and (appended.at.loops or appended.at.entry.function):
+        if may_carry(appended.value) and (appended.at.loops or appended.at.entry.function):
             yield appended.at, partial(_age_of_collection, facts, appended), appended.value, "stored"
     for backward in facts.events(Backward):
         for step in backward.at.invocations:
@@ -143,7 +152,7 @@ def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None],
         for total, added in (parts, parts[::-1]) if len(parts) == 2 else ():
             if (
                 isinstance(added, Data)
-                and _may_carry(added)
+                and may_carry(added)
                 and (added.born > total.born or total.op in ("getitem", ".get"))
             ):
                 yield (
@@ -152,11 +161,6 @@ def _kept_values(facts: Facts) -> Iterator[tuple[Site, Callable[[], int | None],
                     added,
                     "summed" if call.op == "add" else "stored",
                 )
-
-
-def _may_carry(value: Value) -> bool:
-    """Rules out, at a glance, what is most often kept: numbers, text and layers."""
-    return value.op not in GRAPH_CUTS and not isinstance(value, Const) and roles.MODULE not in value.types
 
 
 def _age_of_collection(facts: Facts, appended: Appended) -> int | None:

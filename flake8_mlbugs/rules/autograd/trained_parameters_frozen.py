@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
+from flake8_mlbugs.analysis.edits import may_stop_early
 from flake8_mlbugs.analysis.events.autograd import GradientSwitched
 from flake8_mlbugs.analysis.events.training import Backward, ModeSet, Step, WeightsLoaded
 from flake8_mlbugs.analysis.facts import Facts, name_of
@@ -96,9 +96,7 @@ def _wholly_frozen(freeze: GradientSwitched) -> Value | None:
             break
         if made is None or not made.name.endswith(("parameters", "children", "modules")) or made.keywords:
             return None
-        if freeze.at.guards_within(loop) or any(
-            isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop.at.node)
-        ):
+        if freeze.at.guards_within(loop) or may_stop_early(loop.at):
             return None
         value = made.first
     return None if value.op == "parameter" or is_submodule(value) or isinstance(value, Choice) else value
@@ -133,12 +131,12 @@ def _may_be_part(model: Value, value: Value) -> bool:
 
 def _set_from_outside(facts: Facts) -> list[AttributeSet | ItemSet]:
     notes: list[AttributeSet | ItemSet] = [*facts.events(AttributeSet), *facts.events(ItemSet)]
-    return [
-        note
-        for note in notes
-        if not isinstance(note.value, Const)
-        and not any(each.arguments.get("self") is note.owner for each in note.at.invocations)
-    ]
+    return [each for each in notes if type(each.value) is not Const and not _is_within(each.at, each.owner)]
+
+
+def _is_within(at: Site, owner: Value) -> bool:
+    """Whether one of the owner's methods is running."""
+    return owner in [each.arguments.get("self") for each in at.invocations]
 
 
 def _attached(facts: Facts, model: Value) -> Iterator[tuple[Site, Value]]:
@@ -150,9 +148,7 @@ def _attached(facts: Facts, model: Value) -> Iterator[tuple[Site, Value]]:
         if covers(model, owner):
             yield note.at, note.value
     for call in facts.calls(".register_parameter"):
-        if not any(each.arguments.get("self") is call.first for each in call.invocations) and covers(
-            model, call.first
-        ):
+        if not _is_within(call, call.first) and covers(model, call.first):
             yield call, call.inputs[-1]
 
 
@@ -161,11 +157,14 @@ def _new_head(
 ) -> Site | None:
     later = freeze.at.born
     optimizers = [each for each in optimizers if each.at.entry is freeze.at.entry]
-    if not any(each.at.born > later for each in optimizers) and any(
-        each.training is False and overlap(each.module, frozen) for each in facts.events(ModeSet)
+    attached = list(_attached(facts, frozen))
+    if (
+        attached
+        and not any(each.at.born > later for each in optimizers)
+        and any(each.training is False and overlap(each.module, frozen) for each in facts.events(ModeSet))
     ):
         return None
-    for at, layer in _attached(facts, frozen):
+    for at, layer in attached:
         is_fresh = any(part.origin and part.origin.name == "torch.nn.Linear" for part in parts_of(layer))
         if not is_fresh or at.born > later or at.entry is not freeze.at.entry:
             continue

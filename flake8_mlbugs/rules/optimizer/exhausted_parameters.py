@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
+from flake8_mlbugs.analysis.edits import make_fix, may_stop_early, replace, source_of
 from flake8_mlbugs.analysis.events.training import (
     GradientsClipped,
     ParametersGiven,
@@ -65,7 +64,9 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the first use stops early on purpose. A loop with a `break`, and `next`, do not count as a use.
     """
-    if not facts.calls("parameters"):
+    if not facts.calls("parameter") and not any(
+        each.result and each.result.names for each in facts.calls("parameters")
+    ):
         return
     uses: dict[Value, list[Site]] = {}
     for at, value in _uses(facts):
@@ -122,7 +123,7 @@ def _is_parameter_iterator(value: Value) -> bool:
 
 
 def _second_use(made: Call, sites: list[Site]) -> tuple[Site, Site] | None:
-    complete = [each for each in sites if not _may_stop_early(each.node)]
+    complete = [each for each in sites if not may_stop_early(each)]
     for place, first in enumerate(complete):
         for again in sites:
             same_run = first.entry is again.entry or first.entry is made.entry
@@ -151,9 +152,3 @@ def _is_one_use(first: Site, again: Site) -> bool:
 def _implies(again: Site, first: Site, made: Site) -> bool:
     """Whether the first use happens whenever the second does."""
     return all(each in again.guards or each in made.guards for each in first.guards)
-
-
-def _may_stop_early(node: ast.AST) -> bool:
-    return isinstance(node, ast.For) and any(
-        isinstance(each, ast.Break | ast.Return) for each in ast.walk(node)
-    )

@@ -10,6 +10,7 @@ from flake8_mlbugs.analysis.events.training import (
 )
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after
+from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.updates import HeldGradients, container_of, is_interleaved
@@ -78,13 +79,13 @@ def _may_clear(gradients: HeldGradients, event: Event, optimizer: Value) -> bool
 
 
 def _is_plainly_cleared(gradients: HeldGradients, step: Step) -> bool:
-    """The usual case: the loop's one step comes with a clearing that no further condition hides."""
+    """The usual case: the loop's one step comes with a clearing of its own."""
     loop, optimizer = step.at.loops[0], step.optimizer
     if [each.optimizer for each in gradients.inside(loop, Step)].count(optimizer) > 1:
         return False
     return any(
-        each.at.guards == step.at.guards[: len(each.at.guards)]
-        and (each.target is optimizer or each.target in (gradients.held(optimizer) or ()))
+        (each.target is optimizer or each.target in (gradients.held(optimizer) or ()))
+        and compatible(each.at.guards, step.at.guards)
         for each in gradients.inside(loop, GradientsCleared)
     )
 

@@ -77,10 +77,13 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
 
 
 def _is_plainly_stepped(gradients: HeldGradients, cleared: GradientsCleared) -> bool:
-    """The usual case: the same loop steps what is cleared, under the same conditions."""
-    at = cleared.at
-    for step in gradients.inside(at.loops[0], Step):
-        if step.optimizer is cleared.target and step.at.guards == at.guards:
+    """The usual case: the same loop steps what is cleared, after each of its backward passes."""
+    loop = cleared.at.loops[0]
+    backwards = gradients.inside(loop, Backward)
+    for step in gradients.inside(loop, Step) if backwards else ():
+        if step.optimizer is cleared.target and all(
+            compatible(each.at.guards, step.at.guards) for each in backwards
+        ):
             return True
     return False
 

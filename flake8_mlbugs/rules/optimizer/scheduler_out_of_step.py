@@ -147,6 +147,17 @@ def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
     if early.argument or any(each.function.name == "__init__" for each in at.invocations):
         return None
     made = facts.shared(_makings).get(scheduler)
+    if (
+        made
+        and made.optimizer
+        and any(
+            made.at.born < each.at.born < at.born
+            and each.at.entry is at.entry
+            and compatible(each.at.guards, at.guards)
+            for each in gradients.steps_of(made.optimizer)
+        )
+    ):
+        return None
 
     def steps(event: Event) -> bool:
         if made and made.optimizer:

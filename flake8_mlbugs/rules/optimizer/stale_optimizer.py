@@ -74,12 +74,17 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
         gradients, optimizer = facts.shared(HeldGradients), given.optimizer
         if not isinstance(optimizer, Object) or not optimizer.origin or given.at.name != "__init__":
             continue
-        if (steps := gradients.steps_of(optimizer)) and (held := gradients.held(optimizer)):
-            if optimizer.origin.loops:
-                yield from _rebuilt(facts, optimizer, optimizer.origin, held, steps[0])
-            yield from _other_model(facts, optimizer, optimizer.origin, held)
-            if changes := facts.shared(_layers_set):
-                yield from _replaced_layers(facts, optimizer, optimizer.origin, changes)
+        steps, made = gradients.steps_of(optimizer), optimizer.origin
+        if not steps:
+            continue
+        if made.loops and (held := gradients.held(optimizer)):
+            yield from _rebuilt(facts, optimizer, made, held, steps[0])
+        for step in {each.at.node: each for each in steps}.values():
+            if report := _other_model(facts, optimizer, made, step):
+                yield report
+                break
+        if changes := facts.shared(_layers_set):
+            yield from _replaced_layers(facts, optimizer, made, changes)
 
 
 def _rebuilt(facts: Facts, optimizer: Object, made: Call, held: list[Value], step: Step) -> Iterator[Report]:
@@ -106,7 +111,9 @@ def _rebuilt(facts: Facts, optimizer: Object, made: Call, held: list[Value], ste
 def _runs_each_time(gradients: HeldGradients, made: Call, loop: Loop) -> bool:
     """As opposed to once, when it is first needed, or in one chosen epoch."""
     for call in made.invocations:
-        stores = call.function.kind == "property" and gradients.inside(call, AttributeSet)
+        stores = call.function.kind == "property" and any(
+            each.at.inside(call) for each in gradients.inside(loop, AttributeSet)
+        )
         if stores or call.function.kind == "cached property":
             return False
     shared = {guard for each in gradients.inside(loop, Backward) for guard in each.at.guards}
@@ -187,52 +194,45 @@ def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
     )
 
 
-def _other_model(facts: Facts, optimizer: Object, made: Call, held: list[Value]) -> Iterator[Report]:
+def _other_model(facts: Facts, optimizer: Object, made: Call, step: Step) -> Report | None:
     gradients = facts.shared(HeldGradients)
-    for step in {each.at.node: each for each in gradients.steps_of(optimizer)}.values():
-        if _runs_only_held_networks(gradients, held, step):
-            continue
-        last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
-        backwards = [each for each in last if isinstance(each, Backward)]
-        unheld = [
-            forward
-            for each in backwards
-            for forward in gradients.trained(each)
-            if has_weights(forward.module) and _is_unheld(facts, forward.module, step.at)
-        ]
-        if unheld and (_is_duplicate(gradients, optimizer, step) or _is_idle(gradients, optimizer, step)):
-            forward = unheld[0]
+    if not _is_duplicate(gradients, optimizer, step) and not _is_idle(gradients, optimizer, step):
+        return None
+    last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
+    for forward in (
+        each for backward in last if isinstance(backward, Backward) for each in gradients.trained(backward)
+    ):
+        if has_weights(forward.module) and _is_unheld(facts, forward.module, step.at):
             name, trained = name_of(optimizer, "the optimizer"), name_of(forward.module, "the model")
             built = forward.module.origin or forward.at
-            yield Report(
+            return Report(
                 made,
                 f"{name} holds another model's parameters, so {trained} ({facts.where(built)}) gets "
                 f"gradients and is never updated; build {name} from the parameters of {trained}",
                 [(built, "the model that is trained"), (step.at, "updates other weights")],
             )
-            return
+    return None
 
 
 def _scope(step: Step) -> Region:
     return step.at.loops[0] if step.at.loops else step.at.entry
 
 
-def _runs_only_held_networks(gradients: HeldGradients, held: list[Value], step: Step) -> bool:
-    """The usual case: every network that runs beside the step is held, by this optimizer or another."""
-    scope = _scope(step)
-    running = {each.module for each in gradients.inside(scope, Forward)}
-    if len(running) > 1:
-        held = [
-            owner for each in gradients.inside(scope, Step) for owner in gradients.held(each.optimizer) or ()
-        ]
-    return bool(running) and all(
-        each in held or any(covers(owner, each) for owner in held) for each in running
-    )
+def _whole_network(optimizer: Value) -> Value | None:
+    """`model`, for an optimizer that was given `model.parameters()`."""
+    made = optimizer.arguments
+    given = made["params"] if made else None
+    return given.origin.args[0] if given and given.origin and given.op == "parameters" else None
 
 
 def _is_idle(gradients: HeldGradients, optimizer: Value, step: Step) -> bool:
     """Whether what it holds plays no part in any loss of its loop."""
-    scope = _scope(step)
+    scope, network = _scope(step), _whole_network(optimizer)
+    running = [each.module for each in gradients.inside(scope, Forward)]
+    if network in running or not (held := gradients.held(optimizer)):
+        return False
+    if any(covers(owner, each) for each in dict.fromkeys(running) for owner in held):
+        return False
     if any(
         gradients.handled_by_hand(each, optimizer)
         for kind in (AttributeSet, GradientsRead, Escape)
@@ -252,20 +252,16 @@ def _is_idle(gradients: HeldGradients, optimizer: Value, step: Step) -> bool:
 
 def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bool:
     """Whether a second optimizer of the same loop was given the very same network, as by a copied line."""
-
-    def whole_network(value: Value) -> Value | None:
-        made = value.arguments
-        given = made["params"] if made else None
-        return given.origin.args[0] if given and given.origin and given.op == "parameters" else None
-
-    network = whole_network(optimizer)
+    if len(gradients.stepped) < 2:
+        return False
+    network, loops = _whole_network(optimizer), step.at.loops
     return network is not None and any(
         each.optimizer is not optimizer
         and each.optimizer.born < optimizer.born
-        and whole_network(each.optimizer) is network
-        and each.at.loops[-1:] == step.at.loops[-1:]
+        and _whole_network(each.optimizer) is network
+        and each.at.loops[-1:] == loops[-1:]
         and compatible(each.at.guards, step.at.guards)
-        for each in gradients.steps
+        for each in gradients.inside(loops[-1] if loops else step.at.entry, Step)
     )
 
 
