@@ -56,14 +56,16 @@ def transfer(ops: str | Sequence[str]) -> Callable[[Transfer], Transfer]:
 def main_of(traces: Sequence[Trace]) -> Trace:
     """The operand whose rows the result has."""
     with_rows = [each for each in traces if each.rows]
-    return max(with_rows, key=lambda each: (each.solid, not each.statistics), default=Trace())
+    if len(with_rows) < 2:
+        return with_rows[0] if with_rows else Trace()
+    return max(with_rows, key=lambda each: (each.solid, not each.statistics))
 
 
 def combined(traces: Sequence[Trace], *, applies: bool = False, fills: bool = False) -> Trace:
     """The result of an operation on each row. With `applies`, statistics among the inputs leave marks."""
     main = main_of(traces)
-    marks = merged(*(each.marks for each in traces))
-    statistics = merged(*(indexing.applied(each, fills=fills) for each in traces))
+    marks = merged(*[each.marks for each in traces])
+    statistics = merged(*[indexing.applied(each, fills=fills) for each in traces if each.statistics])
     if main.rows is None or main.statistics or (statistics and not main.solid and not applies):
         return (main if main.statistics else Trace())._replace(marks=marks, statistics=statistics)
     if not applies:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from enum import Enum
 from functools import lru_cache
 
@@ -33,20 +32,29 @@ class Side(Enum):
 
 
 HELD_OUT = (Side.VALIDATION, Side.TEST)
-_SIDE_WORD = re.compile(
-    r"[xy]?(?:(train(?:ing)?|trn|tr)|(val|valid|validation|holdout)|(test(?:ing)?|tst|te))"
-    r"(?:[xy]|set|data|df|loader)?"
-)
+_SIDES = {
+    **dict.fromkeys(("train", "training", "trn", "tr"), Side.TRAINING),
+    **dict.fromkeys(("val", "valid", "validation", "holdout"), Side.VALIDATION),
+    **dict.fromkeys(("test", "testing", "tst", "te"), Side.TEST),
+}
+_SUFFIXES = ("x", "y", "set", "data", "df", "loader")
 
 
 @lru_cache(maxsize=4096)
 def sides_in(text: str) -> tuple[Side, ...]:
-    """The sides that a name or a piece of text mentions, in order."""
-    matches = (_SIDE_WORD.fullmatch(word) for word in words(text))
-    return tuple(list(Side)[match.lastindex - 1] for match in matches if match and match.lastindex)
+    """The sides that a name or a piece of text mentions, in order. `xtrain` and `testset` count."""
+    sides = []
+    for word in words(text):
+        stem = word[1:] if word[0] in "xy" else word
+        if stem.endswith(_SUFFIXES):
+            stem = next(stem.removesuffix(each) for each in _SUFFIXES if stem.endswith(each))
+        if stem in _SIDES:
+            sides.append(_SIDES[stem])
+    return tuple(sides)
 
 
-def side_named(names: Iterable[str]) -> Side | None:
+@lru_cache(maxsize=4096)
+def side_named(names: tuple[str, ...]) -> Side | None:
     """The side that the first telling name gives. `train_val` is training data; `train_test` is no side."""
     for name in names:
         # `val` alone is as often short for "value".
@@ -77,6 +85,10 @@ class Rows:
         self.cut = cut
         self.parent = parent
         self.at = at
+        self.sides: tuple[Rows, ...] = parent.sides if parent else ()
+        """Those of itself and its ancestors that are a side of a library's split, nearest first."""
+        if cut is Cut.SIDE:
+            self.sides = (self, *self.sides)
         self._children: dict[Hashable, Rows] = {}
 
     def child(self, cut: Cut, key: Hashable, at: Call) -> Rows:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.lineage.columns import UNNAMED, Columns, Names, spelled
-from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Rows, Side
+from flake8_mlbugs.analysis.lineage.rows import Rows, Side
 from flake8_mlbugs.analysis.values import Value
 
 _MAX_MARKS = 64
@@ -66,12 +66,10 @@ class Trace(NamedTuple):
         """Whether these are test or validation rows: by a library's split, or where there is none by name."""
         if self.rows is None or self.called is Side.TRAINING:
             return False
-        sides = [rows for rows in self.rows.upwards() if rows.split]
-        return (
-            self.called in HELD_OUT
-            if not sides
-            else sides[0].held_out or (self.called in HELD_OUT and any(rows.held_out for rows in sides))
-        )
+        sides = self.rows.sides
+        if not sides:
+            return self.called is not None
+        return sides[0].held_out or (self.called is not None and any(rows.held_out for rows in sides))
 
     @property
     def bare(self) -> Trace:
@@ -111,8 +109,10 @@ class Trace(NamedTuple):
         return self.drop(frozenset({Value()}))
 
 
-def merged(*groups: Iterable[Mark]) -> tuple[Mark, ...]:
+def merged(*groups: Sequence[Mark]) -> tuple[Mark, ...]:
     """Each mark once. Past a limit the latest ones are forgotten."""
+    if not any(groups):
+        return ()
     found: dict[Hashable, Mark] = {}
     for group in groups:
         for mark in group:

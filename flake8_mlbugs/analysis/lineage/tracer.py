@@ -34,6 +34,7 @@ from flake8_mlbugs.analysis.values import (
 )
 
 _NOTHING = Trace()
+_TRACED = (Data, Object, Tuple)
 _MAX_DEPTH = 60
 _NOT_ROWS = frozenset({"len", "shape", "size", "format", "counter", "slice", "new", "new_like", "metric"})
 _NOT_COLUMNS = frozenset({"shape", "columns", "dtypes", "dtype", "size", "ndim"})
@@ -76,9 +77,9 @@ class Tracer:
         return [self.trace(each) for each in call.inputs]
 
     def trace(self, value: Value) -> Trace:
-        if value in self._known:
-            return self._known[value]
-        if not isinstance(value, Data | Object | Tuple):
+        if known := self._known.get(value):
+            return known
+        if not isinstance(value, _TRACED):
             return _NOTHING
         if self._depth == _MAX_DEPTH:
             self._trace_oldest_first(value)
@@ -117,7 +118,7 @@ class Tracer:
             return self._either(call)
         if op in operations.UNCHANGED:
             found = self.trace(call.first) if call.inputs else _NOTHING
-            return found._replace(solid=True) if found.rows else found
+            return found._replace(solid=True) if found.rows and not found.solid else found
         if transfer := operations.TRANSFERS.get(op):
             return transfer(self, call)
         if op == "read":
@@ -268,18 +269,20 @@ def _takes_all(item: Call, collected: Tuple) -> bool:
 def _with_own_facts(found: Trace, value: Value, used_as_table: bool) -> Trace:
     if found.rows is None:
         return found._replace(tabular=True) if estimators.is_table(value) else found
-    if value.names and (called := side_named(value.names)):
+    if value.names and (called := side_named(value.names)) and called is not found.called:
         found = found._replace(called=called)
     if used_as_table or estimators.is_table(value):
+        if found.tabular and found.solid and found.columns:
+            return found
         return found._replace(tabular=True, solid=True, columns=found.columns or Columns(value))
     if value.types and value.types[0] in roles.ARRAYS and (found.tabular or not found.solid):
         return found._replace(tabular=False, solid=True)
     return found
 
 
-def _file_name(path: Value) -> list[str]:
+def _file_name(path: Value) -> tuple[str, ...]:
     """The last constant piece of a path, without its folders."""
     while path.origin and path.origin.args and path.op in ("add", "div", "format", "os.path.join"):
         path = path.origin.args[-1]
     text = constant(path)
-    return [posixpath.basename(text)] if isinstance(text, str) else []
+    return (posixpath.basename(text),) if isinstance(text, str) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.analysis.call import Call
@@ -16,7 +16,7 @@ from flake8_mlbugs.analysis.events.fitting import (
 )
 from flake8_mlbugs.analysis.events.training import FORWARD, Forward
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors_up_to
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.lineage.trace import Trace
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
@@ -87,21 +87,34 @@ def scores_of(facts: Facts) -> dict[Value, list[Value]]:
     """For the result of each use, the scores that were computed from it. Use through `facts.shared`."""
     results = {use.result: use for use in facts.shared(model_uses) if use.result}
     scores = {result: [result] for result, use in results.items() if use.target}
-    for metric in facts.events(MetricComputed):
-        given = Tuple((metric.truth, metric.prediction))
-        for value in ancestors_up_to(given, results):
+    first = min((use.at.born for use in results.values()), default=0)
+
+    def sources(value: Value) -> Iterable[Value]:
+        is_older = isinstance(value, Data) and value.born < first
+        return () if is_older or value in results else inputs_of(value)
+
+    for metric in facts.events(MetricComputed) if results else ():
+        for value in ancestors(Tuple((metric.truth, metric.prediction)), sources):
             if value in results:
                 scores.setdefault(value, []).append(metric.result)
     return scores
 
 
-def last_training(facts: Facts, use: Use) -> Use | None:
-    """The latest training of the same model before a use."""
-    for each in reversed(facts.shared(model_uses)):
-        if each.trains and each.model is use.model and each.at.born <= use.at.born:
-            if compatible(each.at.guards, use.at.guards) and each.at.entry is use.at.entry:
-                return each
-    return None
+def evaluations(facts: Facts) -> list[tuple[Use, Use | None]]:
+    """Each run of a model, with the latest training of that model before it. Use through `facts.shared`."""
+    found = []
+    trainings: dict[Value | None, list[Use]] = {}
+    for use in facts.shared(model_uses) if facts.shared(handles_rows) else ():
+        if use.trains:
+            trainings.setdefault(use.model, []).append(use)
+        else:
+            earlier = (
+                each for each in reversed(trainings.get(use.model, ())) if each.at.entry is use.at.entry
+            )
+            found.append(
+                (use, next((each for each in earlier if compatible(each.at.guards, use.at.guards)), None))
+            )
+    return found
 
 
 def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.definitions import Function, FunctionNode, Scope
-from flake8_mlbugs.analysis.values import Value, Wrapper
+from flake8_mlbugs.analysis.mentions import called_name, nodes_in
+from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.analysis.values import Object, Value, Wrapper
 
 _FIXED_FIELDS = frozenset({"apply_fn", "tx", "shape", "ndim", "size", "dtype"})
 _STRUCTURES = frozenset({"static", "graphdef", "treedef", "def", "unravel"})
@@ -27,39 +29,61 @@ class Variable(NamedTuple):
         return self.scope.vars[self.name]
 
 
-def read_for_structure(nodes: Iterable[ast.AST]) -> set[ast.AST]:
-    """Expressions of which only something lasting is read, as in `state.apply_fn` and `len(weights)`."""
-    found: set[ast.AST] = set()
-    for node in nodes:
-        if isinstance(node, ast.Attribute) and node.attr in _FIXED_FIELDS:
-            found.add(node.value)
-        elif isinstance(node, ast.Call):
-            name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
-            if name in ("len", "zeros_like", "ones_like"):
-                found.update(node.args)
-    return found
+class Reads(NamedTuple):
+    """What a function reads of values that may change, as opposed to `state.apply_fn` or `len(weights)`."""
+
+    variables: list[str]
+    attributes: set[tuple[str, str]]
+    """The variable, and the name of its attribute."""
 
 
-def _free_names(function: FunctionNode) -> list[str]:
+def _reads(function: ast.AST) -> Reads:
     bound: set[str] = set()
     read: dict[str, None] = {}
+    attributes: set[tuple[str, str]] = set()
+    lasting: set[ast.AST] = set()
+    if not isinstance(function, FunctionNode):
+        return Reads([], attributes)
     body = function.body if isinstance(function.body, list) else [function.body]
-    nodes = [node for part in (function.args, *body) for node in ast.walk(part)]
-    lasting = read_for_structure(nodes)
-    for node in nodes:
-        if isinstance(node, ast.arg):
+    # A node comes before its parts, so `lasting` is filled in time.
+    for node in nodes_in((function.args, *body)):
+        if type(node) is ast.Name:
+            if type(node.ctx) is not ast.Load:
+                bound.add(node.id)
+            elif node.lineno >= body[0].lineno and node not in lasting:
+                read[node.id] = None
+        elif type(node) is ast.Attribute:
+            if node.attr in _FIXED_FIELDS:
+                lasting.add(node.value)
+            if type(node.value) is ast.Name and type(node.ctx) is ast.Load and node not in lasting:
+                attributes.add((node.value.id, node.attr))
+        elif type(node) is ast.Call:
+            if called_name(node) in ("len", "zeros_like", "ones_like"):
+                lasting.update(node.args)
+        elif type(node) is ast.arg:
             bound.add(node.arg)
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+        elif type(node) is ast.FunctionDef or type(node) is ast.ClassDef:
             bound.add(node.name)
-        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            bound.add(node.id)
-        elif isinstance(node, ast.Name) and node.lineno >= body[0].lineno and node not in lasting:
-            read[node.id] = None
-    return [name for name in read if name not in bound and _STRUCTURES.isdisjoint(hints.words(name))]
+    free = [name for name in read if name not in bound and _STRUCTURES.isdisjoint(hints.words(name))]
+    return Reads(free, attributes)
+
+
+def attributes_read(functions: Iterable[Function], owner: Value) -> set[str]:
+    """The owner's attributes that the functions read, themselves or through its methods."""
+    lineage = owner.cls.lineage if isinstance(owner, Object) and owner.cls else []
+    holders = {"self", *owner.names}
+    bodies: list[tuple[Site, ast.AST]] = [(each.at, each.node) for each in functions]
+    read: set[str] = set()
+    for defined, body in bodies:
+        for holder, name in defined.module.memo(_reads, body).attributes:
+            if holder in holders and name not in read:
+                read.add(name)
+                bodies += [(cls.at, each) for cls in lineage for each in cls.pending.get(name, ())]
+    return read
 
 
 def _own_variables(function: Function) -> Iterator[Variable]:
-    for name in function.at.module.memo(_free_names, function.node):
+    for name in function.at.module.memo(_reads, function.node).variables:
         scope: Scope | None = function.owner.parent if function.owner else function.closure
         while scope and name not in scope.vars:
             scope = scope.parent

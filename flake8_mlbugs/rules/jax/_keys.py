@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
@@ -12,10 +11,11 @@ from flake8_mlbugs.analysis.definitions import Function
 from flake8_mlbugs.analysis.events.functional import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Use
 from flake8_mlbugs.analysis.facts import Facts, receiver_text
 from flake8_mlbugs.analysis.flow import Event
-from flake8_mlbugs.analysis.identities import determinants, identity, original, stands_for_many
+from flake8_mlbugs.analysis.identities import determinants, identity, original
+from flake8_mlbugs.analysis.mentions import called_name, mentions
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Data, Dict, Value, contents_of
 
 _KEY_PARAMETERS = frozenset({"key", "rng", "rngs", "seed", "rng_key", "prng_key", "random_key"})
@@ -27,6 +27,8 @@ _KEEPERS = frozenset(
     )
 )
 """Words in the names of functions that store or inspect a key, and draw nothing."""
+_MAKE_KEYS = frozenset({SEEDED, SPLIT, FOLDED, FRESH})
+_READS = frozenset({"attribute", "getitem", "unpack"})
 _CONSUMERS = frozenset({"sample", "rsample", "reset", "init", "apply", "generate", "dropout"})
 
 
@@ -42,7 +44,10 @@ class KeyUse(NamedTuple):
 
 
 def is_key(value: Value) -> bool:
-    return any(each.op in (SEEDED, SPLIT, FOLDED, FRESH) for each in determinants(value))
+    value = original(value)
+    if value.op in _READS:
+        return any(each.op in _MAKE_KEYS for each in determinants(value))
+    return value.op in _MAKE_KEYS
 
 
 def uses_by_key(facts: Facts) -> list[list[KeyUse]]:
@@ -56,19 +61,18 @@ def uses_by_key(facts: Facts) -> list[list[KeyUse]]:
             for use in _handed_over(escape):
                 if (which := identity(use.key)) in drawn or is_key(use.key):
                     groups.setdefault(which, []).append(use)
-    loops = facts.events(Loop)
     return [
         sorted(uses, key=lambda use: use.at.born)
         for uses in groups.values()
-        if (len(uses) > 1 or uses[0].at.invocations or uses[0].at.loops)
-        and not stands_for_many(uses[0].key, loops, uses[0].at.born)
+        if len(uses) > 1 or uses[0].at.invocations or uses[0].at.loops
     ]
 
 
 def _handed_over(escape: Escape) -> Iterator[KeyUse]:
     call = escape.at
-    func = getattr(call.node, "func", None)
-    name = getattr(func, "attr", None) or getattr(func, "id", "")
+    if len(call.args) <= call.is_method and not call.keywords:
+        return
+    name = called_name(call.node)
     words = hints.words(name)
     if name[:1].isupper() or not _KEEPERS.isdisjoint(words):
         return
@@ -116,6 +120,6 @@ def _closed_over(call: Call) -> list[Value]:
                 key = caller.arguments[name]
                 own = {each.arg for each in function.positional_parameters}
                 if function.closure.vars.get(name) is key and name not in own:
-                    if any(getattr(node, "id", None) == name for node in ast.walk(function.node)):
+                    if mentions(function.node, name):
                         found.append(key)
     return found

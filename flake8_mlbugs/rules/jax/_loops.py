@@ -12,8 +12,9 @@ _TIMING = ("bench", "profil", "warm", "timeit", "timing")
 
 def trains(facts: Facts, region: Region) -> bool:
     """Whether gradients are taken or applied in the region."""
-    sites = [*facts.calls(GRADIENT), *(each.at for each in facts.events(StateAdvanced))]
-    return any(each.inside(region) for each in sites)
+    return any(each.inside(region) for each in facts.calls(GRADIENT)) or any(
+        each.at.inside(region) for each in facts.events(StateAdvanced)
+    )
 
 
 def starts_a_run(facts: Facts, region: Region) -> bool:

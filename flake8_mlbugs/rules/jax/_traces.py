@@ -8,6 +8,7 @@ from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.callables import callable_name
 from flake8_mlbugs.analysis.events.tracing import Trace, Tracer
 from flake8_mlbugs.analysis.graph import ancestors
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.tracers import Traced
 from flake8_mlbugs.analysis.values import Value, library_name
@@ -46,11 +47,11 @@ def _tested(value: Value) -> list[Value]:
 
 def _is_tried(at: Site) -> bool:
     module = at.module
-    return any(first <= at.line <= last for first, last in module.memo(_tried_lines, module.tree))
+    return any(first <= at.line <= last for first, last in module.memo(_tried_lines, at.scope_node))
 
 
-def _tried_lines(tree: ast.Module | None) -> list[tuple[int, int]]:
+def _tried_lines(tree: ast.AST | None) -> list[tuple[int, int]]:
     blocks = [
-        node.body for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Try) and node.handlers
+        node.body for node in nodes_in([tree] if tree else ()) if isinstance(node, ast.Try) and node.handlers
     ]
     return [(body[0].lineno, body[-1].end_lineno or 0) for body in blocks]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis import edits
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.project.bindings import assigned_in
+from flake8_mlbugs.project.bindings import assigned_in, statements_in
 
 _LOOPS = (ast.For, ast.While)
 _CLOSURES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)
@@ -14,10 +14,16 @@ _CLOSURES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)
 
 def assignment_of(at: Site) -> ast.Assign | None:
     """The statement `target = <the site>`."""
-    statement = edits.own_line_statement(at)
-    if isinstance(statement, ast.Assign) and statement.value is at.node and len(statement.targets) == 1:
-        return statement
-    return None
+    return at.module.memo(_assignments, at.scope_node).get(at.node)
+
+
+def _assignments(scope: ast.AST | None) -> dict[ast.AST, ast.Assign]:
+    body = getattr(scope, "body", None)
+    return {
+        each.value: each
+        for each in (statements_in(body) if isinstance(body, list) else ())
+        if isinstance(each, ast.Assign) and len(each.targets) == 1
+    }
 
 
 def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
@@ -25,7 +31,9 @@ def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
     if not (invocations := at.invocations):
         return False
     function = invocations[0].function.node
-    for node in ast.walk(function):
+    if _is_read_below(function, name, statement):
+        return False
+    for node in nodes_in([function]):
         if isinstance(node, ast.Global | ast.Nonlocal) and name in node.names:
             return False
         if getattr(node, "id", None) in ("locals", "vars"):
@@ -36,7 +44,19 @@ def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
         may_run_later = around if isinstance(node, _LOOPS) else isinstance(node, _CLOSURES)
         if may_run_later and node is not function and _reads(node, name, statement):
             return False
-    return all(each.lineno < statement.lineno for each in _reads(function, name, statement))
+    return True
+
+
+def _is_read_below(function: ast.AST, name: str, statement: ast.stmt) -> bool:
+    """Searches outwards from the statement, since the read is mostly on one of the next lines."""
+    end = statement.end_lineno or 0
+    block: list[ast.AST] = list(getattr(function, "body", ()))
+    below: list[ast.AST] = []
+    while block:
+        below[:0] = [each for each in block if getattr(each, "lineno", 0) >= end and each is not statement]
+        holder = next((each for each in block if each is not statement and _holds(each, statement)), None)
+        block = list(ast.iter_child_nodes(holder)) if holder else []
+    return any(_reads(each, name, statement) for each in below)
 
 
 def is_overwritten_in_loop(at: Site, statement: ast.Assign, name: str, source: str) -> bool:
@@ -44,7 +64,7 @@ def is_overwritten_in_loop(at: Site, statement: ast.Assign, name: str, source: s
     loop = at.loops[0].at.node if at.loops else None
     if not isinstance(loop, _LOOPS) or statement not in loop.body or name == source:
         return False
-    if any(getattr(each, "id", None) == source for each in assigned_in(loop)):
+    if any(getattr(each, "id", None) == source for each in at.module.memo(assigned_in, loop)):
         return False
     return not any(getattr(node, "id", None) == name for node in _outside(loop, statement)) and not any(
         isinstance(node, ast.Call | ast.Break) for node in _outside(loop, statement) if _in_body(node, loop)
@@ -60,12 +80,15 @@ def _expects_an_error(node: ast.AST) -> bool:
 
 
 def _holds(node: ast.AST, statement: ast.stmt) -> bool:
-    return isinstance(node, ast.stmt) and node.lineno <= statement.lineno <= (node.end_lineno or 0)
+    if isinstance(node, ast.match_case):
+        return node.body[0].lineno <= statement.lineno <= (node.body[-1].end_lineno or 0)
+    blocks = ast.stmt | ast.ExceptHandler
+    return isinstance(node, blocks) and node.lineno <= statement.lineno <= (node.end_lineno or 0)
 
 
 def _outside(root: ast.AST, statement: ast.stmt) -> list[ast.AST]:
-    own = set(ast.walk(statement))
-    return [node for node in ast.walk(root) if node not in own]
+    own = set(nodes_in([statement]))
+    return [node for node in nodes_in([root]) if node not in own]
 
 
 def _reads(root: ast.AST, name: str, statement: ast.stmt) -> list[ast.Name]:

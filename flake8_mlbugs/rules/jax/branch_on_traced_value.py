@@ -57,7 +57,7 @@ def branch_on_traced_value(facts: Facts) -> Iterator[Report]:
     """
     if not facts.events(Trace):
         return
-    tests = [(each.at, [each.value]) for each in facts.events(Tested)]
+    tests = [(each.at, [each.value]) for each in facts.events(Tested) if TRACE in each.at.ambient]
     # The last operand of `and` or `or` is handed on untested.
     tests += [(each, each.args[:-1] or each.args) for each in facts.calls("and", "or", "not")]
     for at, values in tests:

@@ -21,6 +21,7 @@ from flake8_mlbugs.analysis.identities import (
     original,
     stuck_in,
 )
+from flake8_mlbugs.analysis.mentions import mentions
 from flake8_mlbugs.analysis.notebooks import may_be_shown
 from flake8_mlbugs.analysis.notes import AttributeSet, Discarded, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
@@ -156,7 +157,7 @@ def _helper_discarded(at: Site, call: Call) -> Report | None:
 
 
 def _never_read(call: Call) -> Report | None:
-    statement = assignment_of(call)
+    statement = assignment_of(call) if call.result and call.result.names else None
     target = statement.targets[0] if statement else None
     if not statement or not isinstance(target, ast.Name) or target.id.startswith(("_", "unused")):
         return None
@@ -177,7 +178,7 @@ def _varies(call: Call) -> bool:
     """Whether the update depends on the loop's item, as that of a timing loop does not."""
     item = call.loops[0].item
     names = {each.id for each in targets_of(call.loops[0].at.node) if isinstance(each, ast.Name)}
-    return item is not None and any(getattr(node, "id", None) in names for node in ast.walk(call.node))
+    return item is not None and mentions(call.node, *names)
 
 
 def _state_name(update: StateAdvanced) -> str:
@@ -244,7 +245,8 @@ def _never_kept(facts: Facts, update: StateAdvanced) -> Report | None:
 
 def _never_stored(facts: Facts, update: StateAdvanced) -> Report | None:
     """With no loop in sight: a method that keeps the new parameters on `self`, but not the new state."""
-    statement, field = assignment_of(update.at), update.at.node_of("state")
+    field = update.at.node_of("state")
+    statement = assignment_of(update.at) if isinstance(field, ast.Attribute) else None
     targets = getattr(statement.targets[0], "elts", []) if statement else []
     if not statement or len(targets) != 2 or not isinstance(field, ast.Attribute):
         return None

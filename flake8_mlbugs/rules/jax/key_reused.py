@@ -9,7 +9,8 @@ from flake8_mlbugs.analysis.events.functional import SEEDED, KeyUsed, Use
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.flow import after, before
 from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.identities import identity, original, stuck_in
+from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.identities import identity, original, stands_for_many, stuck_in
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.schedules import is_range_loop
 from flake8_mlbugs.analysis.sites import Loop, Site
@@ -93,7 +94,7 @@ def key_reused(facts: Facts) -> Iterator[Report]:
                 or _returned_stale(use)
                 or _kept_stale(facts, use)
             )
-        if report:
+        if report and not stands_for_many(uses[0].key, facts.events(Loop), uses[0].at.born):
             yield report
     yield from folded_onto_a_subkey(facts)
 
@@ -112,7 +113,9 @@ def _name(use: KeyUse, at: Site) -> str:
 
 def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
     by_event = {use.event: use for use in uses}
-    for second in uses[1:]:
+    for place, second in enumerate(uses):
+        if not any(_may_precede(first, second) for first in reversed(uses[:place])):
+            continue
         reach = before(
             second.at, lambda event: event in by_event or may_advance(event, uses[0].key), wrap=False
         )
@@ -122,6 +125,11 @@ def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
             if not _may_exclude(first.at, second.at) and not is_repeated_on_purpose(facts, first, second):
                 earlier, later = branching_calls(first, second)
                 yield _twice(facts, first, second, earlier, later)
+
+
+def _may_precede(first: KeyUse, second: KeyUse) -> bool:
+    same_run = first.at.entry is second.at.entry or first.at.entry.function is None
+    return (first.sure or second.sure) and same_run and compatible(first.at.guards, second.at.guards)
 
 
 def _twice(facts: Facts, first: KeyUse, second: KeyUse, earlier: Site, later: Site, when: str = "") -> Report:

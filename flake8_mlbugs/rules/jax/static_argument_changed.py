@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.callables import callable_name, callee_of
@@ -10,14 +10,17 @@ from flake8_mlbugs.analysis.events.tracing import TRACE, Trace
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.flow import after, before
 from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.mentions import mentions, nodes_in
 from flake8_mlbugs.analysis.notes import AttributeSet, OuterSet
 from flake8_mlbugs.analysis.sites import Invocation, Site
-from flake8_mlbugs.analysis.values import Entity, External, Object, Value
+from flake8_mlbugs.analysis.values import External, Object, Value, library_name
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.project.bindings import statements_in, targets_of
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._closures import Variable, closed_over, read_for_structure
+from flake8_mlbugs.rules.jax._closures import Variable, attributes_read, closed_over
 from flake8_mlbugs.rules.jax._loops import runs_once
+
+_CLEARING = ("jax.clear_caches", ".clear_cache", "._clear_cache", "equinox.clear_caches")
 
 
 @rule("MLB111", Level.WARNING)
@@ -68,31 +71,66 @@ def static_argument_changed(facts: Facts) -> Iterator[Report]:
     compiled function does not read, are not reported.
     """
     traces = [each for each in facts.events(Trace) if each.library == "jax" and each.is_compilation]
-    if not traces or "clear_cache" in facts.module.source:
+    if not traces or facts.calls(*_CLEARING):
         return
-    by_owner: dict[Value, list[Trace]] = {}
-    by_variable: dict[Variable, list[Trace]] = {}
-    for compiled in traces:
-        variables = dict.fromkeys(each for own in _functions(compiled).values() for each in own)
-        for variable in variables:
-            by_variable.setdefault(variable, []).append(compiled)
-        for owner in dict.fromkeys(_baked_in(compiled, variables)):
-            by_owner.setdefault(owner, []).append(compiled)
+    compiled = _Compiled(traces)
     for change in facts.events(AttributeSet):
-        if change.owner not in by_owner or change.at.ambient.get(TRACE):
-            continue
-        readers = [
-            each for each in by_owner[change.owner] if change.name in _attributes_read(each, change.owner)
-        ]
-        if trace := _called_around(change.at, change.owner, readers) or _called_unseen(change, readers):
-            yield _stale(facts, change.at, quote(change.at.node, change.name), trace)
+        if _may_be_baked_in(change.owner) and not change.at.ambient.get(TRACE):
+            is_late, is_unseen = compiled.may_precede(change.at), _is_stepped_on_unseen(change)
+            readers = compiled.reading_attribute(change.owner, change.name) if is_late or is_unseen else []
+            trace = _called_around(change.at, change.owner, readers)
+            if trace := trace or next(filter(_outlives_the_call, readers if is_unseen else ()), None):
+                yield _stale(facts, change.at, quote(change.at.node, change.name), trace)
     for outer in facts.events(OuterSet):
         if isinstance(outer.scope, Scope) and not outer.at.ambient.get(TRACE):
-            readers = by_variable.get(Variable(outer.scope, outer.name), [])
+            readers = compiled.reading(Variable(outer.scope, outer.name))
             if trace := _called_around(outer.at, outer.scope, readers):
                 yield _stale(facts, outer.at, outer.name, trace)
-    for variable, readers in by_variable.items():
-        yield from _rebound(facts, variable, readers)
+    for function, calls in compiled.calls.items():
+        yield from _rebound(facts, compiled, function, calls)
+
+
+class _Compiled:
+    """The compiled functions and their calls. What they read is worked out only once something changes."""
+
+    def __init__(self, traces: list[Trace]) -> None:
+        self._first = traces[0].at
+        self._reads: dict[Function, dict[Function, list[Variable]]] = {}
+        self.calls: dict[Function, list[Trace]] = {}
+        for trace in traces:
+            if callee := callee_of(trace.function):
+                self.calls.setdefault(callee.function, []).append(trace)
+
+    def may_precede(self, change: Site) -> bool:
+        return bool(change.loops) or self._first.born < change.born
+
+    def variables(self, function: Function) -> list[Variable]:
+        if function not in self._reads:
+            self._reads[function] = closed_over(function)
+        return [each for own in self._reads[function].values() for each in own]
+
+    def reading(self, variable: Variable) -> list[Trace]:
+        return [
+            each for one, calls in self.calls.items() if variable in self.variables(one) for each in calls
+        ]
+
+    def reading_attribute(self, owner: Value, name: str) -> list[Trace]:
+        """The calls that read the attribute, and bake in its owner as a static argument or a closure."""
+        found: list[Trace] = []
+        for function, calls in self.calls.items():
+            is_closed_over = any(each.value is owner for each in self.variables(function))
+            baking = [
+                each
+                for each in calls
+                if (
+                    _hashes_by_identity(owner)
+                    if owner in each.static
+                    else is_closed_over and owner not in each.own
+                )
+            ]
+            if baking and name in attributes_read(self._reads[function], owner):
+                found += baking
+        return found
 
 
 def _stale(facts: Facts, at: Site, changed: str, trace: Trace) -> Report:
@@ -106,49 +144,21 @@ def _stale(facts: Facts, at: Site, changed: str, trace: Trace) -> Report:
     )
 
 
-def _functions(trace: Trace) -> dict[Function, list[Variable]]:
-    callee = callee_of(trace.function)
-    return closed_over(callee.function) if callee else {}
+def _may_be_baked_in(value: Value) -> bool:
+    return isinstance(value, Object) or library_name(value).endswith("Namespace")
 
 
-def _baked_in(trace: Trace, variables: Iterable[Variable]) -> Iterator[Value]:
-    """The static arguments that hash by identity, and the objects that the function closes over."""
-    for value in trace.static:
-        if isinstance(value, Object) and value.cls:
-            if not any(
-                "__hash__" in each.pending or (each.decorators and "hash" in _decoration(each))
-                for each in value.cls.lineage
-            ):
-                yield value
-    for variable in variables:
-        if isinstance(value := variable.value, Entity) and value not in (*trace.own, *trace.static):
-            if isinstance(value, Object) or (value.origin and value.origin.name.endswith("Namespace")):
-                yield value
+def _hashes_by_identity(value: Value) -> bool:
+    if not isinstance(value, Object) or not value.cls:
+        return False
+    return not any(
+        "__hash__" in each.pending or (each.decorators and "hash" in _decoration(each))
+        for each in value.cls.lineage
+    )
 
 
 def _decoration(cls: Class) -> str:
     return " ".join(map(ast.unparse, cls.node.decorator_list))
-
-
-def _attributes_read(trace: Trace, owner: Value) -> set[str]:
-    """The attribute names that the function reads, itself or through helpers and the owner's methods."""
-    lineage = owner.cls.lineage if isinstance(owner, Object) and owner.cls else []
-    holders = {"self", *owner.names}
-    bodies: list[ast.AST] = [each.node for each in _functions(trace)]
-    read: set[str] = set()
-    for body in bodies:
-        nodes = list(ast.walk(body))
-        constant_reads = read_for_structure(nodes)
-        for node in (each for each in nodes if each not in constant_reads):
-            if (
-                isinstance(node, ast.Attribute)
-                and getattr(node.value, "id", None) in holders
-                and isinstance(node.ctx, ast.Load)
-                and node.attr not in read
-            ):
-                read.add(node.attr)
-                bodies += [each for cls in lineage for each in cls.pending.get(node.attr, ())]
-    return read
 
 
 def _called_around(change: Site, owner: Value, readers: list[Trace]) -> Trace | None:
@@ -166,48 +176,65 @@ def _called_around(change: Site, owner: Value, readers: list[Trace]) -> Trace | 
     return None
 
 
-def _called_unseen(change: AttributeSet, readers: list[Trace]) -> Trace | None:
+def _is_stepped_on_unseen(change: AttributeSet) -> bool:
     """With no caller in sight, a method that steps a value on, as in `self.epsilon *= decay`."""
-    method, statement = change.at.entry.function, edits.own_line_statement(change.at)
-    if not method or not method.owner or not statement or change.at.entry.spans(change.owner.born):
-        return None
+    method = change.at.entry.function
+    if not method or not method.owner or change.at.entry.spans(change.owner.born):
+        return False
     if any(each.function.name.startswith("__") for each in change.at.invocations):
-        return None
-    mentions = sum(getattr(node, "attr", None) == change.name for node in ast.walk(statement))
-    if mentions < 2 and not isinstance(statement, ast.AugAssign):
-        return None
-    return next((each for each in readers if not each.made.invocations or _is_made_with_it(each)), None)
+        return False
+    statement = edits.own_line_statement(change.at)
+    if statement is None or isinstance(statement, ast.AugAssign):
+        return statement is not None
+    return sum(getattr(node, "attr", None) == change.name for node in nodes_in([statement])) > 1
 
 
-def _is_made_with_it(trace: Trace) -> bool:
-    return trace.made.invocations[-1].function.name == "__init__"
+def _outlives_the_call(trace: Trace) -> bool:
+    """Whether it is compiled once for the module, or for the object."""
+    return not trace.made.invocations or trace.made.invocations[-1].function.name == "__init__"
 
 
-def _rebound(facts: Facts, variable: Variable, readers: list[Trace]) -> Iterator[Report]:
-    """Plain assignments in the variable's own scope, in a loop with a call or between two calls."""
-    callee = callee_of(readers[0].function)
-    if not callee or isinstance(variable.value, Function | Class | External):
+def _rebound(facts: Facts, compiled: _Compiled, function: Function, traces: list[Trace]) -> Iterator[Report]:
+    """Plain assignments in a variable's own scope, in a loop with a call or between two calls."""
+    defined, module = function.at, function.closure.module
+    if defined.module is not facts.module or not any(each.at.loops for each in traces):
         return
-    defined = callee.function.at
-    home = defined.invocations[:1] if variable.scope.parent else []
-    if variable.scope is not (callee.function.closure if home else callee.function.closure.module):
-        return
-    body = getattr(home[0].function.node if home else defined.module.tree, "body", None)
-    if defined.module is not facts.module or not isinstance(body, list):
-        return
-    statements = [
-        statement
+    homes: dict[Scope, list[Invocation]] = {module: []}
+    if defined.invocations and function.closure.parent:
+        homes[function.closure] = defined.invocations[:1]
+    for scope, home in homes.items():
+        calls = [(each, at) for each in traces if (at := _as_seen_from(each.at, home))]
+        if len({at.line for _, at in calls}) < 2 and not any(_is_repeated(*each) for each in calls):
+            continue
+        body = getattr(home[0].function.node if home else defined.module.tree, "body", None)
+        changeable = {
+            each.name
+            for each in compiled.variables(function)
+            if each.scope is scope and not isinstance(each.value, Function | Class | External)
+        }
+        if not changeable or not isinstance(body, list):
+            continue
+        for name, statement in _assignments(body, changeable):
+            for trace, at in calls:
+                if _repeats_with(statement, trace, at) or _is_called_again(statement, trace, at, calls):
+                    if name in changeable and not _may_retrace(name, at, body):
+                        changeable.remove(name)
+                        yield _stale(facts, at.on(statement), name, trace)
+
+
+def _is_repeated(trace: Trace, at: Site) -> bool:
+    return any(not trace.made.inside(loop) for loop in at.loops)
+
+
+def _assignments(body: list[ast.stmt], names: set[str]) -> list[tuple[str, ast.stmt]]:
+    found: list[tuple[str, ast.stmt]] = [
+        (target.id, statement)
         for statement in statements_in(body)
         if isinstance(statement, ast.Assign | ast.AugAssign)
-        and any(getattr(each, "id", None) == variable.name for each in targets_of(statement))
+        for target in targets_of(statement)
+        if isinstance(target, ast.Name) and target.id in names
     ]
-    calls = [(each, at) for each in readers if (at := _as_seen_from(each.at, home))]
-    for statement in sorted(statements, key=lambda each: each.lineno):
-        for trace, at in calls:
-            if _repeats_with(statement, trace, at) or _is_called_again(statement, trace, at, calls):
-                if not _may_retrace(variable, at, body):
-                    yield _stale(facts, at.on(statement), variable.name, trace)
-                    return
+    return sorted(found, key=lambda each: each[1].lineno)
 
 
 def _as_seen_from(at: Site, home: list[Invocation]) -> Site | None:
@@ -244,16 +271,12 @@ def _is_called_again(statement: ast.stmt, trace: Trace, at: Site, calls: list[tu
     )
 
 
-def _may_retrace(variable: Variable, at: Site, body: list[ast.stmt]) -> bool:
+def _may_retrace(name: str, at: Site, body: list[ast.stmt]) -> bool:
     """An argument that is made from the variable may have another shape each time."""
-    names = {variable.name}
+    names = {name}
     for statement in statements_in(body):
         if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call | ast.Subscript):
-            if _mentions(statement.value, {variable.name}):
+            if mentions(statement.value, name):
                 names.update(each.id for each in targets_of(statement) if isinstance(each, ast.Name))
     given = [*at.node.args, *at.node.keywords] if isinstance(at.node, ast.Call) else []
-    return any(_mentions(each, names) for each in given)
-
-
-def _mentions(root: ast.AST, names: set[str]) -> bool:
-    return any(getattr(node, "id", None) in names for node in ast.walk(root))
+    return any(mentions(each, *names) for each in given)

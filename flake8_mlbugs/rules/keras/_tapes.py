@@ -15,6 +15,7 @@ WEIGHTS = frozenset({"trainable_variables", "trainable_weights", "variables", "w
 PLUMBING = JOINS | {"unpack", "element", "attribute", "unstable"}
 """Operations of Python, which no tape needs to record."""
 _CUTS = GRAPH_CUTS | {"argmax", "argmin", "one_hot", "float", "int", "builtins.float", "predict", "metric"}
+_CUTS |= set(NEW_WEIGHTS)
 
 
 def recorded(at: Site, tape: Value) -> bool | None:
@@ -25,7 +26,8 @@ def recorded(at: Site, tape: Value) -> bool | None:
 
 def differentiable_inputs(value: Value) -> Iterable[Value]:
     """The inputs that a gradient of `value` can flow back to."""
-    if value.op in _CUTS or value.op in NEW_WEIGHTS or LAYER in value.types or isinstance(value, Attribute):
+    call = value.origin
+    if (call and call.op in _CUTS) or LAYER in value.types or isinstance(value, Attribute):
         return ()
     return inputs_of(value)
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import PREDICT
@@ -8,9 +9,9 @@ from flake8_mlbugs.analysis.events.keras import GradientTaken
 from flake8_mlbugs.analysis.events.training import FORWARD
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import JOINS, ancestors, inputs_of
-from flake8_mlbugs.analysis.keras_models import called_by, parts_of
+from flake8_mlbugs.analysis.keras_models import LAYER, NEW_WEIGHTS, called_by, parts_of
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute, Const, Data, Value
+from flake8_mlbugs.analysis.values import Attribute, Const, Data, Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._tapes import PLUMBING, differentiable_inputs, recorded, watched
@@ -81,30 +82,42 @@ class _Path:
     def __init__(self, gradient: GradientTaken, opened: Call) -> None:
         self._gradient = gradient
         self._opened = opened
-        self._trained = {part for each in watched(gradient) for part in parts_of(each)}
+        self._watched = set(watched(gradient))
+        self._sources = list(self._behind(gradient.target))
+
+    @cached_property
+    def _parts(self) -> set[Value]:
+        return {part for each in self._watched for part in parts_of(each)}
+
+    def _is_trained(self, value: Value) -> bool:
+        if value in self._watched:
+            return True
+        return (
+            LAYER in value.types or value.op in NEW_WEIGHTS or type(value) is Object
+        ) and value in self._parts
 
     def _behind(self, value: Value) -> Iterator[Value]:
-        return ancestors(value, lambda each: () if each in self._trained else differentiable_inputs(each))
+        return ancestors(value, lambda each: () if each in self._watched else differentiable_inputs(each))
 
     def _is_recorded(self, value: Value) -> bool | None:
         """None for what is no operation on tensors."""
         call = value.origin
-        if call is None or not isinstance(value, Data) or call.op in PLUMBING or value in self._trained:
+        if call is None or not isinstance(value, Data) or call.op in PLUMBING:
             return None
-        if _may_pass_on(call):
+        if _may_pass_on(call) or self._is_trained(value):
             return None
         return recorded(call, self._gradient.tape)
 
     def _reads_weights(self, value: Value) -> bool:
         """Whether the operation that made a value runs a trained model, or takes a trained weight."""
         call = value.origin
-        if call is None or not isinstance(value, Data) or value in self._trained or call.op in PLUMBING:
+        if call is None or not isinstance(value, Data) or call.op in PLUMBING or self._is_trained(value):
             return False
         called, forward = called_by(value), call.ambient.get(FORWARD)
         used = [call.layer, called and called.layer, forward and forward.module]
         for given in call.inputs:
             used += ancestors(given, _holders)
-        return any(each in self._trained for each in used if each)
+        return any(map(self._is_trained, filter(None, used)))
 
     def _where(self, value: Value) -> Site:
         """The operation, or the call that leads to it from the function that holds the tape."""
@@ -128,13 +141,13 @@ class _Path:
         return (late[0], self._where(late[0]), "every gradient is None") if late else None
 
     def before_the_block(self) -> tuple[Value, Site, str] | None:
-        target = self._gradient.target
-        behind = list(self._behind(target))
-        uses = [each for each in behind if self._reads_weights(each) and self._is_recorded(each) is not None]
-        early = [each for each in uses if not self._is_recorded(each)]
+        target, behind, tape = self._gradient.target, self._sources, self._gradient.tape
+        off_tape = [each for each in behind if each.origin and recorded(each.origin, tape) is False]
+        early = [each for each in off_tape if self._is_recorded(each) is False and self._reads_weights(each)]
         if not early:
             return None
-        if len(early) == len(uses) and not any(map(self._may_read_weights, behind)):
+        on_tape = any(self._is_recorded(each) and self._reads_weights(each) for each in behind)
+        if not on_tape and not any(map(self._may_read_weights, behind)):
             return early[0], self._where(early[0]), "every gradient is None"
         for term in ancestors(target, self._terms):
             if self._is_recorded(term) is False and self._is_objective(term):
@@ -168,7 +181,9 @@ class _Path:
 
     def through_numpy(self) -> tuple[Value, Site, str] | None:
         """The only way to the weights leaves TensorFlow, which no tape can follow."""
-        behind = list(self._behind(self._gradient.target))
+        behind = self._sources
+        if not any(each.origin and each.origin.op in (PREDICT, "numpy") for each in behind):
+            return None
         if any(self._reads_weights(each) and each.op != PREDICT for each in behind):
             return None
         if any(map(self._may_read_weights, behind)):
@@ -176,7 +191,7 @@ class _Path:
         for each in behind:
             if each.origin and each.op in (PREDICT, "numpy"):
                 source = each.origin.first
-                if source in self._trained or any(map(self._reads_weights, self._behind(source))):
+                if self._is_trained(source) or any(map(self._reads_weights, self._behind(source))):
                     return each, each.origin, "every gradient is None"
         return None
 

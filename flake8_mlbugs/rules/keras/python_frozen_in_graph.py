@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis.events.keras import LayerCalled
 from flake8_mlbugs.analysis.events.tracing import Host, Trace, recording_at
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.keras_models import NORMALISES, WEIGHTED
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.notes import Augmented
 from flake8_mlbugs.analysis.roles import TF_TENSOR
 from flake8_mlbugs.analysis.side_effects import Effect, host_calls, outer_effects
@@ -153,7 +154,7 @@ def _is_conditional(at: Site, trace: Trace) -> bool:
     for each in at.invocations:
         if not trace.spans(each.born):
             break
-        for node in ast.walk(each.function.node):
+        for node in nodes_in([each.function.node]):
             if isinstance(node, ast.If | ast.IfExp | ast.Try) and node.lineno <= line <= (
                 node.end_lineno or 0
             ):

@@ -54,6 +54,8 @@ def trainable_changed_without_compile(facts: Facts) -> Iterator[Report]:
     models = dict.fromkeys(each.model for each in facts.events(Trained))
     changes = [each for each in facts.events(AttributeSet) if each.name == "trainable"] if models else []
     for change in changes:
+        if not change.at.loops and change.at.born < facts.events(Trained)[0].at.born:
+            continue
         for model in models:
             if holds(model, owner_of(change.owner)) and (fits := _fits_around(change, model)):
                 if _differs(change, changes, *fits) and not _serves_another_model(

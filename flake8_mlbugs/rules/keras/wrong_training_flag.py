@@ -87,6 +87,7 @@ def wrong_training_flag(facts: Facts) -> Iterator[Report]:
 def _trained_without(facts: Facts, gradient: GradientTaken) -> Iterator[Report]:
     on_tape = [each for each in facts.events(LayerCalled) if recorded(each.at, gradient.tape)]
     unflagged = [each for each in on_tape if _lacks_flag(each) or _is_turned_off(facts, each, on_tape)]
+    unflagged = [each for each in unflagged if layer_that_follows(facts, each)]
     applied = (each.gradients for each in facts.events(GradientsApplied) if each.at.born >= gradient.at.born)
     if not unflagged or not any(gradient.result in ancestors(each) for each in applied):
         return

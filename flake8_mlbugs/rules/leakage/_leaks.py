@@ -15,9 +15,10 @@ from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Cut, Rows, Side, side_
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
 from flake8_mlbugs.analysis.lineage.uses import Use, handles_rows, model_uses, scores_of
+from flake8_mlbugs.analysis.mentions import called_name, nodes_in
 from flake8_mlbugs.analysis.notes import Unpacked
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Tuple
+from flake8_mlbugs.analysis.values import Tuple, Value
 
 _PLOTS = tuple(f"matplotlib.pyplot.{name}" for name in ("scatter", "plot", "hist", "imshow", "boxplot"))
 _PLOTS += (".scatter", ".plot", ".hist", "seaborn.scatterplot", "seaborn.pairplot", "seaborn.histplot")
@@ -58,26 +59,42 @@ def destinations(facts: Facts) -> list[Use]:
     """The uses of models; and for rows that are split with no model in sight, the split or its sides."""
     if not facts.shared(handles_rows):
         return []
-    trace, uses = facts.shared(Tracer).trace, list(facts.shared(model_uses))
+    trace, uses = facts.shared(Tracer).trace, facts.shared(model_uses)
     reached = {rows for use in uses if use.trace.rows for rows in use.trace.rows.upwards()}
-    plotted = set(ancestors(Tuple(tuple(each for call in facts.calls(*_PLOTS) for each in call.inputs))))
-    accounted = {rows.split.at for rows in reached if rows.split} | facts.shared(_subsamplings)
-    accounted |= {each.origin.args[1].origin for each in plotted if each.origin and each.op == "part"}
-    for split in facts.events(RowsSplit):
-        if not split.internal and split.at not in accounted:
-            uses.append(Use(split.at, None, split.sources[0], trace(split.sources[0]), True, split=split))
+    split_up = {rows.split for rows in reached}
+    unmodelled = [
+        Use(split.at, None, split.sources[0], trace(split.sources[0]), True, split=split)
+        for split in facts.events(RowsSplit)
+        if not split.internal and split not in split_up and split.at not in facts.shared(_subsamplings)
+    ]
     for call in facts.calls("getitem", "unpack"):
-        if (side := call.result) and side.names and side not in plotted and side_named(side.names):
-            if trace(side).rows not in reached:
-                uses.append(Use(call, None, side, trace(side), not trace(side).held_out))
+        if (
+            (side := call.result)
+            and side.names
+            and side_named(side.names)
+            and trace(side).rows not in reached
+        ):
+            unmodelled.append(Use(call, None, side, trace(side), not trace(side).held_out))
     for call in facts.calls(TRANSFORM):
-        if (side := call.result) and side not in plotted and trace(side).called is Side.TRAINING:
-            if trace(side).rows not in reached:
-                uses.append(Use(call, None, side, trace(side), True))
-    return [use for use in uses if not (use.trace.marks and _is_in_a_check(use.at))]
+        if (side := call.result) and trace(side).called is Side.TRAINING and trace(side).rows not in reached:
+            unmodelled.append(Use(call, None, side, trace(side), True))
+    if any(use.trace.marks for use in (*uses, *unmodelled)) or facts.events(StepFitted):
+        uses = uses + [use for use in unmodelled if not _is_plotted(facts, use)]
+    return [use for use in uses if not (use.trace.marks and is_in_a_check(use.at))]
 
 
-def _is_in_a_check(at: Site) -> bool:
+def _plotted(facts: Facts) -> set[Value]:
+    return set(ancestors(Tuple(tuple(each for call in facts.calls(*_PLOTS) for each in call.inputs))))
+
+
+def _is_plotted(facts: Facts, use: Use) -> bool:
+    plotted = facts.shared(_plotted)
+    if use.split is None:
+        return use.features in plotted
+    return any(each.origin and each.op == "part" and each.origin.args[1].origin is use.at for each in plotted)
+
+
+def is_in_a_check(at: Site) -> bool:
     return any(
         each.function.closure.module.source.memo(_only_asserts, each.function.node) for each in at.invocations
     )
@@ -86,9 +103,8 @@ def _is_in_a_check(at: Site) -> bool:
 def _only_asserts(function: ast.AST) -> bool:
     """A function that asserts, and neither prints nor returns anything, checks code and reports no score."""
     asserts = False
-    for node in ast.walk(function):
-        called = getattr(node, "func", None)
-        name = getattr(called, "id", None) or getattr(called, "attr", "")
+    for node in nodes_in([function]):
+        name = called_name(node)
         if name in _REPORTING or (isinstance(node, ast.Return) and node.value):
             return False
         asserts |= isinstance(node, ast.Assert) or name.startswith("assert")
@@ -106,14 +122,15 @@ class _Splits:
 
     def __init__(self, facts: Facts) -> None:
         uses = facts.shared(destinations)
-        scored, fits = facts.shared(scores_of), {fit.at for fit in facts.events(ModelFitted)}
+        fits = {fit.at for fit in facts.events(ModelFitted)}
         self._unused = facts.shared(_subsamplings)
+        uses = [use for use in uses if use.trace.rows and any(map(_is_picked, use.trace.rows.upwards()))]
         trained = {use.trace.rows: None for use in uses if use.trains and use.trace.rows}
         judged = {
             use.trace.rows: None
             for use in uses
             if not use.trains and use.trace.rows and use.trace.called is not Side.TRAINING
-            if use.trace.held_out or use.result in scored or use.at in fits
+            if use.trace.held_out or use.at in fits or use.result in facts.shared(scores_of)
         }
         self._by_hand: set[Rows] = set()
         for one in trained:
@@ -143,27 +160,27 @@ def _crossing(split: RowsSplit) -> Crossing:
 
 def all_leaks(facts: Facts) -> list[Leak]:
     """For each mark the splits that it crosses, hold-outs before folds. Use through `facts.shared`."""
-    uses = facts.shared(destinations)
-    if not facts.events(StepFitted) and not any(use.trace.marks for use in uses):
-        return []
-    splits = _Splits(facts)
     found: dict[tuple[Call, Touch, Site], Leak] = {}
-    for use in uses:
-        if use.trace.rows is None:
+    adapted = [fit for fit in facts.events(StepFitted) if fit.at.name == "adapt"]
+    for use in facts.shared(destinations):
+        marks = [mark for mark in use.trace.marks if mark.touch is not Touch.RESCALED]
+        marks += _adapted_layers(facts, adapted, use) if adapted else ()
+        if use.trace.rows is None or not marks:
             continue
-        cuts = [(rows, splits.made_by(rows)) for rows in use.trace.rows.upwards()][::-1]
-        for mark in (*use.trace.marks, *_adapted_layers(facts, use)):
-            for crossing in _crossed(mark, use, [(rows, each) for rows, each in cuts if each]):
+        made_by = facts.shared(_Splits).made_by
+        cuts = [(rows, each) for rows in use.trace.rows.upwards() if (each := made_by(rows))][::-1]
+        for mark in marks:
+            for crossing in _crossed(mark, use, cuts):
                 found.setdefault((mark.at, mark.touch, crossing.at), Leak(mark, crossing, use))
     return sorted(
         found.values(), key=lambda leak: (leak.mark.at.born, leak.crossing.folds, leak.crossing.by_hand)
     )
 
 
-def _adapted_layers(facts: Facts, use: Use) -> Iterator[Mark]:
+def _adapted_layers(facts: Facts, adapted: list[StepFitted], use: Use) -> Iterator[Mark]:
     """A Keras preprocessing layer transforms the rows inside the model."""
-    for fit in facts.events(StepFitted):
-        if fit.at.name == "adapt" and use.model and use.trains and fit.at.born < use.at.born:
+    for fit in adapted:
+        if use.model and use.trains and fit.at.born < use.at.born:
             yield Mark(Touch.STEP, fit.at, fit.label, facts.shared(Tracer).trace(fit.features).bare, fit.step)
 
 
@@ -207,9 +224,7 @@ def _is_models_own(crossing: Crossing, source: Trace) -> bool:
 
 
 def _is_training_side(trace: Trace) -> bool:
-    return trace.called is Side.TRAINING or bool(
-        trace.rows and any(each.split for each in trace.rows.upwards())
-    )
+    return trace.called is Side.TRAINING or bool(trace.rows and trace.rows.sides)
 
 
 def learns(mark: Mark) -> bool:

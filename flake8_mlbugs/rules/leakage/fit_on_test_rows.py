@@ -9,10 +9,10 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.lineage.rows import Side
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import Use, last_training, scores_of
+from flake8_mlbugs.analysis.lineage.uses import Use, evaluations, scores_of
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import destinations, learns, only_held_out, side_text
+from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
 
 @rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])
@@ -53,15 +53,10 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
     When each data set is normalised by itself on purpose, to adapt to another site or instrument.
     """
     uses = facts.shared(destinations)
-    # A second-stage model, as in stacking, is trained on rows that the first stage held out.
-    trained_on = {
-        mark.at
-        for use in uses
-        for mark in (use.trace.marks if use.trains and use.model else ())
-        if mark.source and mark.source.rows and use.trace.rows and mark.source.rows.covers(use.trace.rows)
-    }
+    if not uses and not facts.events(StepFitted):
+        return
     for use, mark in _refits(facts, uses):
-        if mark.source and only_held_out(mark.source) and mark.at not in trained_on:
+        if mark.source and only_held_out(mark.source) and not _feeds_a_second_stage(mark, uses):
             side = side_text(mark.source)
             if mark.touch is Touch.STATISTIC:
                 message = (
@@ -78,9 +73,21 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
     yield from _models_fitted_on_test_rows(facts, uses)
 
 
+def _feeds_a_second_stage(mark: Mark, uses: list[Use]) -> bool:
+    """In stacking, a second model is trained on rows that the first stage held out."""
+    return any(
+        each.at is mark.at and each.source and each.source.rows and each.source.rows.covers(use.trace.rows)
+        for use in uses
+        if use.trains and use.model and use.trace.rows
+        for each in use.trace.marks
+    )
+
+
 def _refits(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     for use in uses:
         for mark in use.trace.marks:
+            if not only_held_out(mark.source):
+                continue
             encodes = mark.step and estimators.step_with(mark.step, estimators.ENCODER)
             if mark.touch is Touch.STATISTIC or learns(mark) or encodes:
                 yield use, mark
@@ -92,6 +99,8 @@ def _refits_with_no_model(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, 
     if not (fits := facts.events(StepFitted)):
         return
     trace = facts.shared(Tracer).trace
+    if not any(trace(fit.features).held_out for fit in fits):
+        return
     evaluating = {use.at.entry for use in uses if use.model and not use.trains}
     on_training_rows = [fit for fit in fits if not trace(fit.features).held_out]
     steps = {call.first for call in facts.calls(TRANSFORM) if trace(call.args[1]).called is Side.TRAINING}
@@ -118,9 +127,10 @@ def _transform_only(facts: Facts, mark: Mark) -> Fix | None:
 
 
 def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Report]:
-    for use in uses:
-        fit = last_training(facts, use) if use.model and not use.trains and use.trace.held_out else None
+    for use, fit in facts.shared(evaluations):
         if not fit or not fit.model or fit.trace.rows is not use.trace.rows or not fit.target:
+            continue
+        if not use.trace.held_out or is_in_a_check(use.at):
             continue
         if estimators.CALIBRATOR in fit.model.types or use.result not in facts.shared(scores_of):
             continue

@@ -43,7 +43,7 @@ def statistic_before_split(facts: Facts) -> Iterator[Report]:
         mark, source = leak.mark, leak.mark.source
         if mark.touch is not Touch.STATISTIC or not source or not source.rows:
             continue
-        if leak.crossing.folds and any(rows.split for rows in source.rows.upwards()):
+        if leak.crossing.folds and source.rows.sides:
             # It is the training side's own statistic, and the test score is sound.
             continue
         if _makes_synthetic_data(facts, leak):

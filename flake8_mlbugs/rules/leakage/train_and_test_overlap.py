@@ -8,7 +8,11 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.lineage.indexing import spelling
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
 from flake8_mlbugs.analysis.lineage.sampling import shuffle_key
-from flake8_mlbugs.analysis.lineage.uses import Use, handles_rows, last_training, model_uses, scores_of
+from flake8_mlbugs.analysis.lineage.uses import (
+    Use,
+    evaluations,
+    scores_of,
+)
 from flake8_mlbugs.analysis.values import Data, constant
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -46,16 +50,16 @@ def train_and_test_overlap(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the score is only a check that the final model loads and runs.
     """
-    for use in facts.shared(model_uses) if facts.shared(handles_rows) else ():
-        fit = None if use.trains else last_training(facts, use)
-        if not fit or not fit.trace.rows or not use.trace.rows or fit.trace.held_out:
+    for use, fit in facts.shared(evaluations):
+        if not fit or not fit.trace.rows or not use.trace.rows:
+            continue
+        how = _overlap(_whole(fit.trace.rows), _whole(use.trace.rows))
+        if not how or fit.trace.held_out:
             continue
         if not use.trace.held_out and not _is_meant_as_hold_out(facts, fit.trace.rows, use):
             continue
         by_network = use.at.layer is not None
-        if not by_network and not (fit.target and (use.target or use.result in facts.shared(scores_of))):
-            continue
-        if how := _overlap(_whole(fit.trace.rows), _whole(use.trace.rows)):
+        if by_network or (fit.target and (use.target or use.result in facts.shared(scores_of))):
             yield Report(
                 fit.at,
                 f"{name_of(fit.model or Data(), 'the model')} is trained on {side_text(use.trace)} rows that "
@@ -87,6 +91,8 @@ def _whole(rows: Rows) -> Rows:
 
 
 def _overlap(trained: Rows, scored: Rows) -> str | None:
+    if trained is scored or (trained.split and trained.split is scored.split):
+        return None
     path = scored.path_from(trained)
     if path and any(each.cut is Cut.SIDE or each.bounds for each in path):
         return "they were taken from its training rows"

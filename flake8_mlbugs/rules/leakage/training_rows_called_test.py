@@ -6,7 +6,12 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named, sides_in
-from flake8_mlbugs.analysis.lineage.uses import Use, handles_rows, last_training, model_uses, scores_of
+from flake8_mlbugs.analysis.lineage.uses import (
+    Use,
+    evaluations,
+    model_uses,
+    scores_of,
+)
 from flake8_mlbugs.analysis.notes import Unpacked
 from flake8_mlbugs.analysis.values import Data, Value, constant
 from flake8_mlbugs.findings import Level
@@ -47,40 +52,33 @@ def training_rows_called_test(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     In a smoke test that only checks that the model can fit its data.
     """
-    uses = facts.shared(model_uses) if facts.shared(handles_rows) else []
-    # A helper that scores both sides has one set of names for both.
-    also_held_out = {use.at.node for use in uses if not use.trains and not _on_training_rows(facts, use)}
-    for use in uses:
-        if use.trains or not _on_training_rows(facts, use):
+    runs = facts.shared(evaluations)
+    for use, fit in runs:
+        if not fit or not _on_training_rows(use, fit) or use.trace.opaque or _is_another_array(use, fit):
             continue
-        if use.trace.opaque or _is_another_array(facts, use):
-            continue
-        if use.at.invocations and use.at.node in also_held_out:
-            continue
-        if claim := _claim(facts, use):
-            yield Report(
-                use.at,
-                f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
-                "trained on, so the score measures memory; score the held-out rows",
-                [(fit.at, "they train the model here")] if (fit := last_training(facts, use)) else [],
-            )
+        if claim := _claim(facts, use, fit):
+            # A helper that scores both sides has one set of names for both.
+            alike = [run for run in runs if run[0].at.node is use.at.node] if use.at.invocations else []
+            if all(_on_training_rows(*run) for run in alike):
+                yield Report(
+                    use.at,
+                    f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
+                    "trained on, so the score measures memory; score the held-out rows",
+                    [(fit.at, "they train the model here")],
+                )
 
 
-def _on_training_rows(facts: Facts, use: Use) -> bool:
-    fit = last_training(facts, use)
+def _on_training_rows(use: Use, fit: Use | None) -> bool:
     return bool(fit and use.trace.rows and fit.trace.rows is use.trace.rows and not fit.trace.held_out)
 
 
-def _is_another_array(facts: Facts, use: Use) -> bool:
+def _is_another_array(use: Use, fit: Use) -> bool:
     """The training part of the labels under a test name is a split that was unpacked wrongly."""
-    fit = last_training(facts, use)
-    return bool(fit and use.features.op == fit.features.op == "part" and use.features is not fit.features)
+    return use.features.op == fit.features.op == "part" and use.features is not fit.features
 
 
-def _claim(facts: Facts, use: Use) -> str | None:
+def _claim(facts: Facts, use: Use, fit: Use) -> str | None:
     """How the program calls this a held-out score."""
-    fit = last_training(facts, use)
-    assert fit
     if use.trace.called in HELD_OUT and fit.trace.called not in HELD_OUT:
         return f"{name_of(use.features, 'the input')} is named as {side_text(use.trace)} data"
     if use.result is None:

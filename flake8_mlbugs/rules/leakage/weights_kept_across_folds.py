@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.events.fitting import PREDICT, ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.events.training import FORWARD, WeightsLoaded
+from flake8_mlbugs.analysis.events.training import FORWARD, Backward, WeightsLoaded
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.lineage.uses import model_uses
 from flake8_mlbugs.analysis.networks import overlap, parts_of
@@ -56,13 +56,16 @@ def weights_kept_across_folds(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the folds only serve as batches, and no fold's score is reported.
     """
+    resuming = {fit.at for fit in facts.events(ModelFitted) if fit.resumes and fit.at.loops}
+    if not resuming and not any(each.at.loops for each in facts.events(Backward)):
+        return
     has_splitter = any(split.folds and not split.internal for split in facts.events(RowsSplit))
     if not has_splitter and not facts.shared(omissions):
         return
-    resuming = {fit.at for fit in facts.events(ModelFitted) if fit.resumes}
     for use in facts.shared(model_uses):
-        model, loop = use.model, fold_loop(facts, use) if use.trains else None
-        if not model or not loop or not (use.at in resuming or use.at.layer):
+        goes_on = use.trains and (use.at in resuming or use.at.layer)
+        model, loop = use.model, fold_loop(facts, use) if goes_on else None
+        if not model or not loop:
             continue
         if all(each.born < loop.born for each in model.options()) and not _may_be_reset(facts, model, loop):
             outermost = [each.at for each in use.at.invocations if each.born > loop.born]

@@ -43,8 +43,8 @@ def split_unpacked_in_wrong_order(facts: Facts) -> Iterator[Report]:
         call, targets = _split_behind(note.parts), getattr(note.at.node, "elts", [])
         if call is None or call not in splits or len(targets) != 2 * len(call.args):
             continue
-        names = [quote(each, "") for each in targets]
-        sides = [side_named([name]) for name in names]
+        names = [getattr(each, "id", None) or quote(each, "") for each in targets]
+        sides = [side_named((name,)) for name in names]
         held_out = [None if side is None else side in HELD_OUT for side in sides]
         misnamed = _is_in_pairs(sides) or _sides_disagree(held_out) or _is_reversed(held_out, call)
         if misnamed or _fits_features_on_features(facts, note):

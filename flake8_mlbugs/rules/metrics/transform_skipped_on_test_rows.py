@@ -8,7 +8,7 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import ancestors, ancestors_up_to
 from flake8_mlbugs.analysis.lineage.rows import Cut
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace
-from flake8_mlbugs.analysis.lineage.uses import Use, handles_rows, last_training, model_uses
+from flake8_mlbugs.analysis.lineage.uses import Use, evaluations
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -49,9 +49,8 @@ def transform_skipped_on_test_rows(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the point is to show what happens without the transformation.
     """
-    for use in facts.shared(model_uses) if facts.shared(handles_rows) else ():
-        fit = last_training(facts, use) if not use.trains and use.trace.held_out else None
-        if not fit or not fit.trace.marks or not _is_in_sight(use.trace):
+    for use, fit in facts.shared(evaluations):
+        if not fit or not fit.trace.marks or not use.trace.held_out or not _is_in_sight(use.trace):
             continue
         for mark in fit.trace.marks:
             if mark.sure and _rescales(mark) and not _has_counterpart(use, fit, mark):
