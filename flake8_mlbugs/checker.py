@@ -27,8 +27,7 @@ def check(source: str, path: str, settings: Settings, tree: ast.Module | None = 
         if not triage.shows_ml(project) or (
             not settings.check_tests and triage.holds_tests(module, module.tree)
         ):
-            # Kept in the cache, an unused tree would slow every collection of the host process.
-            del module.tree
+            module.forget_tree()
             return []
         # Imported here so that files with no ML never pay for loading the analysis.
         from flake8_mlbugs.engine import find_bugs

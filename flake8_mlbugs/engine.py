@@ -17,7 +17,7 @@ from flake8_mlbugs.libraries import load_libraries
 from flake8_mlbugs.project.imports import Project
 from flake8_mlbugs.project.modules import SourceModule
 from flake8_mlbugs.project.triage import ML_LIBRARIES
-from flake8_mlbugs.rules import all_rules
+from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
 
@@ -53,15 +53,20 @@ def analyse(project: Project, *, keep_assignments: bool = False) -> Facts:
     return Facts(vm)
 
 
-@lru_cache(maxsize=16)
-def _enabled_rules(settings: Settings) -> list[Rule]:
-    return [each for each in all_rules() if each.level is not Level.OPT_IN or settings.opts_into(each.code)]
+@lru_cache(maxsize=64)
+def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
+    if not settings.wants_advice:
+        families = tuple(each for each in families if each != "advice")
+    rules = rules_of(families)
+    return [each for each in rules if each.level is not Level.OPT_IN or settings.opts_into(each.code)]
 
 
 def find_bugs(project: Project, path: str, settings: Settings) -> list[Finding]:
-    rules = _enabled_rules(settings)
     with room_to_run():
-        return findings_of(analyse(project), rules, path, settings)
+        facts = analyse(project)
+        findings = findings_of(facts, _enabled_rules(settings, families_for(facts.libraries)), path, settings)
+        del facts  # still alive when the collector wakes, the whole run would be promoted and scanned again
+        return findings
 
 
 def findings_of(facts: Facts, rules: Sequence[Rule], path: str, settings: Settings) -> list[Finding]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from flake8_mlbugs.checker import check
+from flake8_mlbugs.collector import tune_flake8_process
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.selection import PREFIX, Layer
@@ -71,6 +72,7 @@ class Plugin:
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa
         _log_where_flake8_does()
+        tune_flake8_process()
         try:
             for path in paths or ["."]:
                 path = os.path.abspath(options.stdin_display_name if path == "-" else path)

@@ -20,6 +20,10 @@ class Settings(NamedTuple):
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
 
+    @property
+    def wants_advice(self) -> bool:
+        return self.all_rules or any(chosen.startswith(ADVICE_PREFIX) for chosen in self.selected)
+
     def opts_into(self, code: str) -> bool:
         """Whether the opt-in rule `code` runs."""
         return self.all_rules or any(

@@ -33,11 +33,11 @@ BRIEFLY = ["--isolated", "--select=MLB", "--format=%(path)s %(code)s"]
 # Rules of the tests' own, so that the plugin's handling does not hang on which real rules are opt-in.
 EXTRA_RULES = """
     from flake8_mlbugs.findings import Level
-    from flake8_mlbugs.rules import all_rules
+    from flake8_mlbugs.rules import all_rules, rules_of
     from flake8_mlbugs.rules.base import rule
 
     (real_check,) = (each.check for each in all_rules() if each.code == "MLB020")
-    all_rules.cache_clear()
+    rules_of.cache_clear()
 """
 
 
@@ -88,7 +88,8 @@ def test_opt_in_rules_run_only_when_asked_for(tmp_path, arguments, opted_in):
 
 
 def test_an_internal_error_is_one_finding_and_the_other_rules_and_files_go_on(tmp_path):
-    setup = clean(EXTRA_RULES) + 'rule("MLB099", Level.ERROR)(lambda facts: 1 / 0)'
+    broken = "def broken(facts): 1 / 0\nbroken.__module__ = real_check.__module__\n"
+    setup = clean(EXTRA_RULES) + broken + 'rule("MLB099", Level.ERROR)(broken)'
     root = write_project(tmp_path, {"a.py": SOFTMAX_TWICE, "b.py": SOFTMAX_TWICE})
     assert report_after(setup, root, "-j1") == ["a.py MLB020", "a.py MLB900", "b.py MLB020", "b.py MLB900"]
 
@@ -219,4 +220,11 @@ def test_linting_runs_none_of_the_project(tmp_path):
 def test_plain_imports_load_neither_astroid_nor_an_ml_library(tmp_path):
     root = write_project(tmp_path, {"train.py": TRAIN, "nets.py": NET})
     ending = "status = main()\nassert not {'astroid', 'torch', 'numpy'} & set(sys.modules)\nsys.exit(status)"
+    assert report_after("", root, "-j1", ending=ending) == ["train.py MLB020"]
+
+
+def test_rule_families_that_cannot_apply_are_not_imported(tmp_path):
+    root = write_project(tmp_path, {"train.py": TRAIN, "nets.py": NET})
+    unused = {f"flake8_mlbugs.rules.{family}" for family in ("advice", "jax", "keras")}
+    ending = f"status = main()\nassert not {unused} & set(sys.modules)\nsys.exit(status)"
     assert report_after("", root, "-j1", ending=ending) == ["train.py MLB020"]

@@ -32,6 +32,10 @@ def examples(rule, heading):
     return found
 
 
+def test_the_advice_family_is_the_codes_that_its_prefix_selects():
+    assert all((rule.family == "advice") == rule.code.startswith("MLB8") for rule in RULES)
+
+
 def test_codes_are_well_formed_and_names_are_unique():
     assert RULES
     assert [rule.code for rule in RULES if not re.fullmatch(r"MLB\d{3}", rule.code)] == []

@@ -7,7 +7,6 @@ Exit status: 0 with no internal error, 1 with one.
 from __future__ import annotations
 
 import argparse
-import gc
 import platform
 import sys
 import sysconfig
@@ -19,6 +18,7 @@ from pathlib import Path
 from benchmarks.common import INTERNAL_ERROR, print_table
 from benchmarks.sources import Store, add_store_options, pinned_sources
 from flake8_mlbugs.checker import check
+from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.settings import Settings
 
 
@@ -57,7 +57,7 @@ def main() -> int:
     )
     add_store_options(parser)
     options = parser.parse_args()
-    gc.set_threshold(5_000, 200, 10)
+    tune_own_process()
     groups = {str(folder): sorted(folder.rglob("*.py")) for folder in options.folders}
     if not options.only_folders:
         standard = Path(sysconfig.get_path("stdlib")).rglob("*.py")

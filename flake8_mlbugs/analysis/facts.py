@@ -25,6 +25,8 @@ class Facts:
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
         self.module = vm.main.source
+        self.libraries = vm.libraries
+        """The outside packages that the run imported."""
         self._shared: dict[object, Any] = {}
 
     def events(self, kind: type[_Kind]) -> Sequence[_Kind]:

@@ -116,18 +116,25 @@ def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
     return name in names if names is not None else not name.startswith("_")
 
 
+def library(vm: Interpreter, dotted: str) -> External:
+    """A module outside the project."""
+    module = registry.external(dotted)
+    vm.libraries.add(module.root)
+    return module
+
+
 def run_import(vm: Interpreter, node: ast.Import) -> None:
     for alias in node.names:
         dotted = alias.name if alias.asname else alias.name.partition(".")[0]
         source = vm.project.find(vm.scope.module.source, dotted)
-        value = Imported(source, None) if source else registry.external(dotted)
+        value = Imported(source, None) if source else library(vm, dotted)
         vm.store(vm.scope, alias.asname or dotted, value)
 
 
 def run_import_from(vm: Interpreter, node: ast.ImportFrom) -> None:
     module = vm.scope.module
     source = vm.project.find(module.source, node.module or "", node.level)
-    outside = None if source else registry.external("_" * node.level + (node.module or ""))
+    outside = None if source else library(vm, "_" * node.level + (node.module or ""))
     for alias in node.names:
         if alias.name == STAR:
             module.star_imports.append(

@@ -38,6 +38,7 @@ class Interpreter(State):
         """The checked file's functions and classes; each becomes an entry point unless it is reached."""
         self.postponed: list[tuple[Function, Callable[[], object]]] = []
         """Runs that library models want as entry points of their own, once all the others are done."""
+        self.libraries: set[str] = set()
         self.reached: set[ast.AST] = set()
         self.assignments: list[tuple[Site, Value]] | None = None
         """If a list, it collects every assignment's target and value."""

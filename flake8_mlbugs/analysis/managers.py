@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
 Cleanup = Callable[[], object]
+UNKNOWN_MANAGER = "unknown_manager"
+"""The ambient setting that holds the innermost context manager whose code is out of sight."""
 
 
 def run_with(vm: Interpreter, node: ast.With | ast.AsyncWith) -> None:
@@ -28,7 +30,7 @@ def run_with(vm: Interpreter, node: ast.With | ast.AsyncWith) -> None:
         saved = vm.context.ambient
         value, leave = _enter(vm, manager, item.context_expr)
         if isinstance(manager, Data) and not isinstance(manager, Choice) and manager.is_duck:
-            vm.set_ambient({**vm.context.ambient, "unknown_manager": manager})
+            vm.set_ambient({**vm.context.ambient, UNKNOWN_MANAGER: manager})
         entered = vm.context.ambient
         changed = [key for key in {*saved, *entered} if saved.get(key, saved) is not entered.get(key, saved)]
         cleanups += [partial(vm.restore_ambient, saved, changed), leave]

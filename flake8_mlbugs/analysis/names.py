@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.definitions import Module, Scope
-from flake8_mlbugs.analysis.imports import from_star_imports
+from flake8_mlbugs.analysis.imports import from_star_imports, library
 from flake8_mlbugs.analysis.lazy import own_member
 from flake8_mlbugs.analysis.notes import OuterSet
 from flake8_mlbugs.analysis.values import Const, Data, Entity, Value
@@ -54,7 +54,7 @@ def _unbound(vm: Interpreter, module: Module, name: str) -> Value:
     if name in _BUILTINS:
         return registry.external(f"builtins.{name}")
     if name in registry.CUSTOMARY_NAMES:
-        return registry.external(registry.CUSTOMARY_NAMES[name])
+        return library(vm, registry.CUSTOMARY_NAMES[name])
     unknown = Data()
     unknown.names, unknown.born = (name,), module.born
     return unknown

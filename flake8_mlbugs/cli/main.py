@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from flake8_mlbugs import __version__
 from flake8_mlbugs.cli.terminal import complain
+from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.errors import UsageError
 
 COMMANDS = {
@@ -32,8 +33,7 @@ PIPE_CLOSED = 141
 
 def run() -> NoReturn:
     """The entry point of the process."""
-    # A file's values die young and cached trees hold no cycles, so old objects are seldom worth a scan.
-    gc.set_threshold(5_000, 200, 10)
+    tune_own_process()
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -62,6 +62,11 @@ class SourceModule:
             result = self._memo[place] = compute(key)
         return result
 
+    def forget_tree(self) -> None:
+        """Keep only what the text tells. A cached tree slows every full collection of the host process."""
+        vars(self).pop("tree", None)
+        self._memo = {place: result for place, result in self._memo.items() if place[1] is None}
+
     def column(self, row: int, byte_offset: int) -> int:
         """The character column, from 1, of a byte offset in the tree."""
         line = self.lines[row - 1] if row <= len(self.lines) else ""

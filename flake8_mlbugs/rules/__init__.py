@@ -1,17 +1,44 @@
-"""The rules: one file each, found by discovery."""
+"""The rules: one file each, found by discovery. A family is imported when it is first needed."""
 
 from __future__ import annotations
 
 import importlib
 import pkgutil
+from collections.abc import Collection
 from functools import cache
 
 from flake8_mlbugs.rules.base import REGISTERED, Rule
 
+_NEEDS_LIBRARY = {
+    "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
+    "keras": ("tensorflow", "keras", "tf_"),
+}
+"""These families run only on code that imports a package whose name starts so."""
+
 
 @cache
+def _families() -> tuple[str, ...]:
+    return tuple(each.name for each in pkgutil.iter_modules(__path__) if each.ispkg)
+
+
+def families_for(libraries: Collection[str]) -> tuple[str, ...]:
+    """The families that can have something to say about code that imports these packages."""
+    return tuple(
+        family
+        for family in _families()
+        if family not in _NEEDS_LIBRARY or any(each.startswith(_NEEDS_LIBRARY[family]) for each in libraries)
+    )
+
+
+@cache
+def rules_of(families: tuple[str, ...]) -> tuple[Rule, ...]:
+    """In code order."""
+    for family in families:
+        package = importlib.import_module(f"{__name__}.{family}")
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    return tuple(rule for _, rule in sorted(REGISTERED.items()) if rule.family in families)
+
+
 def all_rules() -> tuple[Rule, ...]:
-    """Every rule, in code order."""
-    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
-        importlib.import_module(module.name)
-    return tuple(REGISTERED[code] for code in sorted(REGISTERED))
+    return rules_of(_families())
