@@ -216,6 +216,9 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
     )
     # A column that holds one number throughout tells a model nothing.
     marks = merged(given.marks, applied(given, fills=fills) if fills or given.rows else ())
+    if partly and axes and axes[0].op in MASKS and key is not axes[0]:
+        # `df.loc[df.age > 60, "band"] = 3` makes one column from another.
+        marks = merged(marks, _read_by_mask(tracer.trace(axes[0])))
     if whole.rows is None:
         # A table or array that started empty has the rows of what is put into it.
         rows = given.rows.parent if given.rows and given.rows.cut is Cut.ONE else given.rows
@@ -228,6 +231,10 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         columns = columns.assign(names)
     kept = whole.marks if partly else [mark for mark in whole.marks if mark.columns != names]
     return whole._replace(marks=merged(kept, placed(marks, names)), columns=columns)
+
+
+def _read_by_mask(mask: Trace) -> list[Mark]:
+    return [mark for mark in mask.marks if mark.sure and mark.columns and mark.touch is Touch.STATISTIC]
 
 
 def applied(statistic: Trace, *, fills: bool) -> list[Mark]:

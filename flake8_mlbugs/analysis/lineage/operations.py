@@ -173,6 +173,12 @@ def _statistic(tracer: Tracer, call: Call) -> Trace:
     return whole._replace(columns=None)
 
 
+@transfer("pandas.qcut")
+def _quantile_bins(tracer: Tracer, call: Call) -> Trace:
+    whole = tracer.trace(call.first)
+    return whole.marked(Mark(Touch.STATISTIC, call, "quantile", whole.bare))._replace(columns=None)
+
+
 @transfer(".groupby")
 def _groups(tracer: Tracer, call: Call) -> Trace:
     return tracer.trace(call.first)._replace(grouped=True, statistics=(), tabular=True, solid=True)

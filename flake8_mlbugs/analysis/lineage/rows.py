@@ -33,8 +33,8 @@ class Side(Enum):
 
 HELD_OUT = (Side.VALIDATION, Side.TEST)
 _SIDES = {
-    **dict.fromkeys(("train", "training", "trn", "tr"), Side.TRAINING),
-    **dict.fromkeys(("val", "valid", "validation", "holdout"), Side.VALIDATION),
+    **dict.fromkeys(("train", "training", "trn", "tr", "trainval"), Side.TRAINING),
+    **dict.fromkeys(("val", "valid", "validation", "holdout", "testval", "valtest"), Side.VALIDATION),
     **dict.fromkeys(("test", "testing", "tst", "te"), Side.TEST),
 }
 _SUFFIXES = ("x", "y", "set", "data", "df", "loader")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 
 from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.evaluation import is_held_out
 from flake8_mlbugs.analysis.events.functional import GRADIENT, SEEDED, KeyUsed, Use
 from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.identities import original, roots
+from flake8_mlbugs.analysis.identities import identity, original, roots
+from flake8_mlbugs.analysis.loop_kinds import iterated
 from flake8_mlbugs.analysis.notebooks import in_notebook
 from flake8_mlbugs.analysis.notes import Discarded, Escape
 from flake8_mlbugs.analysis.operators import ARITHMETIC
@@ -22,6 +24,7 @@ from flake8_mlbugs.rules.jax._loops import starts_a_run, trains
 
 _FIXED = hints.EVALUATION | {"fixed", "vis", "viz", "plot", "visualize", "visualise", "frozen", "same"}
 _NEARBY_LINES = 2
+_MAX_SELECTIONS = 8
 _PLACEHOLDERS = frozenset({"dummy", "mock", "prototype"})
 _COMPARISONS = (
     "sub",
@@ -53,6 +56,8 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
         return True
     if all(calls) and _evaluates_again(facts, calls[0][-1], calls[1][-1]):
         return True
+    if all(calls) and _builds_rival_models(facts, calls[0][-1], calls[1][-1]):
+        return True
     if (shuffles_rows(first) and shuffles_rows(second)) or is_placeholder(second) or is_placeholder(first):
         return True
     if _split_for_other_branches(facts, first, second):
@@ -83,14 +88,36 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
         printed = [each for call in facts.calls("builtins.print") for each in call.args]
         if all(each in printed for each in results):
             return True
-    return any(_picks_one(call, results) for call in facts.calls("where", "jax.lax.select"))
+    return _one_is_picked(facts, first, second, results)
 
 
 def _evaluates_again(facts: Facts, first: Invocation, second: Invocation) -> bool:
-    """One evaluation, on other data or another model."""
+    """One evaluation, on other data or another model: it is named so, or goes through held-out batches."""
+    if first.function is not second.function or trains(facts, first):
+        return False
     name = first.function.name
-    is_evaluation = is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name))
-    return first.function is second.function and is_evaluation and not trains(facts, first)
+    if is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name)):
+        return True
+    given = {*first.arguments.values(), *second.arguments.values()}
+    passes = (
+        iterated(loop) for loop in facts.events(Loop) if first.spans(loop.born) or second.spans(loop.born)
+    )
+    return any(data in given and is_held_out(data) for data in passes if data)
+
+
+def _builds_rival_models(facts: Facts, first: Invocation, second: Invocation) -> bool:
+    """Two different models that take turns in one training function: one key makes the comparison fair."""
+    if first.function.name != "__init__" or second.function.name != "__init__":
+        return False
+    (one, *settings), (other, *other_settings) = first.arguments.values(), second.arguments.values()
+    if first.function is second.function and [*map(identity, settings)] == [*map(identity, other_settings)]:
+        return False
+    places: dict[Value, set[tuple[ast.AST, str]]] = {one: set(), other: set()}
+    for gradient in facts.calls(GRADIENT):
+        for run in gradient.invocations:
+            for name, model in run.arguments.items():
+                places.get(model, set()).add((run.function.node, name))
+    return not places[one].isdisjoint(places[other])
 
 
 def _spelling(node: ast.AST) -> str:
@@ -106,11 +133,22 @@ def _is_for_a_copy(at: Site) -> bool:
     return not {"target", "ema", "teacher"}.isdisjoint(hints.words(at.module.lines[at.line - 1]))
 
 
-def _picks_one(call: Call, results: list[Value | None]) -> bool:
-    if len(call.args) != 3 or any(not each or each.born > call.born for each in results):
-        return False
-    sides = [{each for each in ancestors(arm) if each in results} for arm in call.args[1:]]
-    return len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1]
+def _one_is_picked(facts: Facts, first: KeyUse, second: KeyUse, results: list[Value | None]) -> bool:
+    """Whether a `where` has one result behind each of its two arms."""
+    behind: dict[Value, frozenset[Value]] = {each: frozenset({each}) for each in results if each}
+    arms = [call.args[1:] for call in facts.calls("where", "jax.lax.select") if call.born > second.at.born]
+
+    def sources(value: Value) -> Iterable[Value]:
+        return () if value in behind or 0 < value.born < first.at.born else inputs_of(value)
+
+    for pair in arms[:_MAX_SELECTIONS]:
+        for arm in pair:
+            reached = [behind[each] for each in ancestors(arm, sources) if each in behind]
+            behind[arm] = frozenset().union(*reached)
+        sides = {behind[arm] for arm in pair}
+        if len(sides) == 2 and all(len(each) == 1 for each in sides):
+            return True
+    return False
 
 
 def shuffles_rows(use: KeyUse) -> bool:

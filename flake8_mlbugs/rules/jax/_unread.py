@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from flake8_mlbugs.analysis.events.functional import AT_UPDATE
+from flake8_mlbugs.analysis.identities import original
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.analysis.values import Attribute
 from flake8_mlbugs.project.bindings import assigned_in, statements_in
 
 _LOOPS = (ast.For, ast.While)
@@ -45,6 +48,19 @@ def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
         if may_run_later and node is not function and _reads(node, name, statement):
             return False
     return True
+
+
+def stores_what_is_read(at: Site, statement: ast.Assign) -> bool:
+    """In `x = x.at[i].set(v)`, whether the function goes on with `v` itself: the store is a mere leftover."""
+    stored = at.node.args if isinstance(at.node, ast.Call) and at.op == AT_UPDATE else []
+    if len(stored) != 1 or not isinstance(stored[0], ast.Name) or not at.scope_node:
+        return False
+    is_given = original(at.first) in map(original, at.invocations[0].arguments.values())
+    return (
+        not is_given
+        and not isinstance(at.first, Attribute)
+        and _is_read_below(at.scope_node, stored[0].id, statement)
+    )
 
 
 def _is_read_below(function: ast.AST, name: str, statement: ast.stmt) -> bool:

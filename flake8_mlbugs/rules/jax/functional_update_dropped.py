@@ -33,7 +33,12 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.project.bindings import targets_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._loops import measures_time, starts_a_run
-from flake8_mlbugs.rules.jax._unread import assignment_of, is_overwritten_in_loop, is_unread
+from flake8_mlbugs.rules.jax._unread import (
+    assignment_of,
+    is_overwritten_in_loop,
+    is_unread,
+    stores_what_is_read,
+)
 
 
 @rule("MLB108", Level.ERROR)
@@ -164,6 +169,8 @@ def _never_read(call: Call) -> Report | None:
     label, subject = _described(call)
     source = quote(subject, "the original")
     if is_unread(call, statement, target.id):
+        if source == target.id and stores_what_is_read(call, statement):
+            return None
         lost = "is never read, so the change is lost; return it, or use it"
     elif isinstance(subject, ast.Name) and is_overwritten_in_loop(call, statement, target.id, source):
         if measures_time(call.loops[0]) or not _varies(call):

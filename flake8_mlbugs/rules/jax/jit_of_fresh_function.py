@@ -3,19 +3,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.callables import is_cached
 from flake8_mlbugs.analysis.definitions import Function, Method
 from flake8_mlbugs.analysis.events.tracing import Trace, recording_at
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.loop_kinds import is_sweep
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Wrapper, contents_of, sequence_of
+from flake8_mlbugs.analysis.values import Wrapper
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._loops import measures_time, runs_once, starts_a_run
-
-_RUNS = frozenset({"seed", "trial", "run", "fold", "size"})
-_SETTINGS = _RUNS | frozenset({"lr", "config", "cfg", "name", "model", "fn", "method"})
 
 
 @rule("MLB109", Level.WARNING)
@@ -60,7 +57,9 @@ def jit_of_fresh_function(facts: Facts) -> Iterator[Report]:
         loop = next(iter(made.loops), None)
         if not loop or next(iter(trace.at.loops), None) is not loop or not _is_fresh(trace, loop):
             continue
-        if _is_a_sweep(facts, trace, loop) or runs_once(made, loop) or is_cached(made, loop):
+        if is_sweep(loop) or measures_time(loop) or starts_a_run(facts, loop):
+            continue
+        if runs_once(made, loop) or is_cached(made, loop):
             continue
         yield Report(
             made,
@@ -77,14 +76,3 @@ def _is_fresh(trace: Trace, loop: Loop) -> bool:
         node = trace.made.node
         return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
     return isinstance(function, Function | Wrapper) and loop.spans(function.born)
-
-
-def _is_a_sweep(facts: Facts, trace: Trace, loop: Loop) -> bool:
-    """Whether the loop goes through a few settings, models or runs, rather than through steps."""
-    listed = sequence_of(loop.iterable)
-    if (listed and listed.exact) or measures_time(loop) or starts_a_run(facts, loop):
-        return True
-    item = loop.item
-    if item and item.op == "counter":
-        return hints.named(item, _RUNS)
-    return item is not None and any(hints.named(each, _SETTINGS) for each in (item, *contents_of(item)))

@@ -11,10 +11,10 @@ from flake8_mlbugs.analysis.flow import after, before
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.identities import identity, original, stands_for_many, stuck_in
+from flake8_mlbugs.analysis.loop_kinds import is_listed, repeats
 from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.schedules import is_range_loop
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Const, Object, Tuple, Value, sequence_of
+from flake8_mlbugs.analysis.values import Const, Object, Tuple, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
@@ -165,7 +165,7 @@ def _never_advanced(facts: Facts, use: KeyUse) -> Report | None:
     made = original(use.key).origin
     reseeded = made if made and made.op == SEEDED and made.inside(loops[0]) else None
     loop = stuck_in(reseeded.first if reseeded else use.key, loops)
-    if reseeded and not (loop and (trains(facts, loop) or (use.how is Use.DRAW and _counts(loop)))):
+    if reseeded and not (loop and (trains(facts, loop) or (use.how is Use.DRAW and repeats(loop)))):
         return None
     if not loop or runs_once(use.at, loop) or measures_time(loop) or is_fixed_on_purpose(use, loop):
         return None
@@ -196,11 +196,10 @@ def _never_advanced(facts: Facts, use: KeyUse) -> Report | None:
 
 def _is_a_sweep(use: KeyUse, loop: Loop) -> bool:
     """Whether a function is tried with one key on each of a few listed settings."""
-    listed = sequence_of(loop.iterable)
     through_a_call = use.how is not Use.DRAW or bool(use.at.invocations_within(loop))
     carries = any(not isinstance(old, Const) and old.op != "unstable" for old, _ in loop.replaced)
     return (
-        bool(listed and listed.exact)
+        is_listed(loop)
         and through_a_call
         and not carries
         and isinstance(loop.at.node, ast.For)
@@ -291,8 +290,3 @@ def _kept_stale(facts: Facts, use: KeyUse) -> Report | None:
         f"random numbers; write self.{field}, subkey = jax.random.split(self.{field}) and use the subkey",
         cause=use.at,
     )
-
-
-def _counts(loop: Loop) -> bool:
-    """Whether a loop repeats something, as opposed to going through a grid of settings."""
-    return loop.iterable is None or is_range_loop(loop)

@@ -3,19 +3,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.keras import DRIVEN, MetricUsed, Trained
 from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
 from flake8_mlbugs.analysis.keras_models import METRIC
+from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop, repeats_a_pass
 from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.schedules import is_range_loop
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import List, Object, Tuple, Value
+from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-
-_EPOCHS = ("epoch", "epochs", "ep", "nepochs")
 
 
 @rule("MLB209", Level.ERROR)
@@ -102,25 +99,9 @@ def _epoch_loop(update: MetricUsed) -> Loop | None:
     """A loop that is named for epochs, or one in which a pass over the data is repeated."""
     loops = update.at.loops
     for inner, outer in pairwise(loops):
-        if _counts_epochs(outer, update) or (not is_range_loop(inner) and _repeats(inner, outer)):
+        if is_epoch_loop(outer, update.at) or repeats_a_pass(outer, inner):
             return outer
-    return loops[0] if loops and loops[0].item and hints.named(loops[0].item, _EPOCHS) else None
-
-
-def _counts_epochs(loop: Loop, update: MetricUsed) -> bool:
-    made = loop.iterable.origin if loop.iterable else None
-    if loop.iterable is None and (tests := update.at.guards_within(loop)):
-        made = tests[0].value.origin
-    return any(hints.named(each, _EPOCHS) for each in (loop.item, *(made.args if made else ())) if each)
-
-
-def _repeats(inner: Loop, outer: Loop) -> bool:
-    data = inner.iterable
-    if data is None or is_range_loop(outer):
-        return data is not None
-    while data.origin and data.origin.name in ("builtins.enumerate", "tqdm.tqdm"):
-        data = data.origin.first
-    return not isinstance(data, Tuple | List) and not outer.spans(data.born)
+    return loops[0] if loops and is_epoch_loop(loops[0]) else None
 
 
 def _may_be_reset(facts: Facts, metric: Value, epochs: Loop) -> bool:

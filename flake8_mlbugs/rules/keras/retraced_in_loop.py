@@ -7,6 +7,7 @@ from flake8_mlbugs.analysis.events.tracing import Trace
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import JOINS, ancestors_through
 from flake8_mlbugs.analysis.keras_models import LAYER
+from flake8_mlbugs.analysis.loop_kinds import bound_of
 from flake8_mlbugs.analysis.notes import Augmented, Constructed
 from flake8_mlbugs.analysis.sites import Loop
 from flake8_mlbugs.analysis.values import Const, Value, constant, exact_items, outermost_owner
@@ -78,8 +79,7 @@ def retraced_in_loop(facts: Facts) -> Iterator[Report]:
 
 
 def _is_short(loop: Loop) -> bool:
-    made = loop.iterable.origin if loop.iterable else None
-    count = constant(made.first) if made and made.name == "builtins.range" and len(made.args) == 1 else None
+    count = constant(bound_of(loop))
     return isinstance(count, int) and count < _FEW
 
 

@@ -22,6 +22,7 @@ from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.keras_models import SYMBOLIC, called_by, holds, parts_of
+from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
 from flake8_mlbugs.analysis.values import Tuple, Value, constant
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -159,7 +160,7 @@ def _is_evaluation(facts: Facts, called: LayerCalled) -> bool:
     if any(not _SAMPLING.isdisjoint(each) for each in words):
         return False
     if at.loops and not any(at.loops[0].spans(each.born) for each in at.args[1:]):
-        if not hints.named(at.loops[0].item or result, ("epoch",)):
+        if not is_epoch_loop(at.loops[0], at):
             return False
     named = next((each for each in words if each & (hints.EVALUATION | hints.TRAINING)), set())
     if not (named and named.isdisjoint(hints.TRAINING)) and not reads_held_out_data(

@@ -194,12 +194,12 @@ def _crossed(mark: Mark, use: Use, cuts: list[tuple[Rows, Crossing]]) -> Iterato
     elif source and mark.source:
         for each, crossing in cuts:
             if each.parent and _spans(mark.source, each.parent, crossing):
-                if not _is_models_own(crossing, mark.source):
+                if not _is_models_own(crossing, mark, mark.source):
                     yield crossing
         if source.joins_sides and source.at and source.covers(rows) and rows.path_from(source) is None:
             yield Crossing(source.at, _JOINED, False)
         if use.split and _spans(mark.source, rows, _crossing(use.split)):
-            if not _is_models_own(_crossing(use.split), use.trace):
+            if not _is_models_own(_crossing(use.split), mark, use.trace):
                 yield _crossing(use.split)
 
 
@@ -217,9 +217,9 @@ def _spans(source: Trace, rows: Rows, crossing: Crossing) -> bool:
     return learnt.covers(rows) or any(learnt.covers(part) for each in rows.upwards() for part in each.members)
 
 
-def _is_models_own(crossing: Crossing, source: Trace) -> bool:
+def _is_models_own(crossing: Crossing, mark: Mark, source: Trace) -> bool:
     """A model keeps a share for early stopping, out of rows that are already apart from the test rows."""
-    within_fit = any(each.function.name == "fit" for each in crossing.at.invocations)
+    within_fit = any(each.function.name == "fit" for each in crossing.at.invocations_apart_from(mark.at))
     return (within_fit or crossing.label == "validation_split") and _is_training_side(source)
 
 
