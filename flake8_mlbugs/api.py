@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
-from flake8_mlbugs.config.selection import Layer, resolve_selectors
+from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import discover
 from flake8_mlbugs.files.document import Span
@@ -14,6 +14,7 @@ from flake8_mlbugs.lint.diagnostics import Diagnostic, Note, Repair, Replacement
 from flake8_mlbugs.lint.job import run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
+from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.grader import Grade, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task, load_task
@@ -58,8 +59,10 @@ def check_source(
     The path decides where imports and settings are looked for, and whether the source is a notebook.
     Raises UsageError for an unknown rule or bad settings. Source that is not Python gives MLB902.
     """
+    _require_source(source)
     [job] = plan_jobs([os.path.abspath(path)], _configs(select, extend_select, ignore, isolated))
-    return list(run_job(job._replace(content=source)).diagnostics)
+    with ONE_AT_A_TIME:
+        return list(run_job(job._replace(content=source)).diagnostics)
 
 
 def check_paths(
@@ -81,7 +84,9 @@ def check_paths(
     configs = _configs(select, extend_select, ignore, isolated)
     named = [paths] if isinstance(paths, str | os.PathLike) else paths
     files = discover([os.fspath(path) for path in named], configs)
-    return [one for result in run_jobs(plan_jobs(files, configs), jobs) for one in result.diagnostics]
+    planned = plan_jobs(files, configs)
+    with ONE_AT_A_TIME:
+        return [one for result in run_jobs(run_job, planned, jobs) for one in result.diagnostics]
 
 
 def grade_source(
@@ -91,6 +96,9 @@ def grade_source(
 
     Raises UsageError for a bad task or endpoint. A bad submission, or a model that fails, raises nothing.
     """
+    _require_source(source)
+    if llm and not isinstance(llm, LLM):
+        raise TypeError(f"llm must be LLM(...) or None, not {type(llm).__name__}")
     endpoint = resolve_endpoint(llm) if llm else None
     return grade(source, os.path.abspath(path), task if isinstance(task, Task) else load_task(task), endpoint)
 
@@ -100,11 +108,19 @@ def grade_file(path: StrPath, task: Task | StrPath, *, llm: LLM | None = None) -
     return grade_source(read_submission(os.fspath(path)), task, path=path, llm=llm)
 
 
+def _require_source(source: object) -> None:
+    if not isinstance(source, str | bytes):
+        kind = type(source).__name__
+        raise TypeError(f"source must be str or bytes, not {kind}; for a file, use check_paths or grade_file")
+
+
 def _configs(
     select: Iterable[str] | None, extend_select: Iterable[str], ignore: Iterable[str], isolated: bool
 ) -> ConfigFinder:
     def resolve(selectors: Iterable[str], where: str) -> tuple[str, ...]:
-        return resolve_selectors([selectors] if isinstance(selectors, str) else selectors, where)
+        return resolve_selectors(
+            split_selectors(selectors) if isinstance(selectors, str) else selectors, where
+        )
 
     chosen = None if select is None else resolve(select, "select")
     layer = Layer(chosen, resolve(extend_select, "extend_select"), resolve(ignore, "ignore"))

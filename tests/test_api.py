@@ -1,6 +1,10 @@
 """The public Python API, and the examples in its page."""
 
 import doctest
+import gc
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from helpers import write_project
@@ -8,7 +12,7 @@ from helpers.command import BUG_ROW, NEVER_CLEARED, SOFTMAX_PROJECT, check_json,
 from helpers.fixtures import REPOSITORY
 
 import flake8_mlbugs
-from flake8_mlbugs import UsageError, api, check_paths, check_source
+from flake8_mlbugs import Task, UsageError, api, check_paths, check_source, grade_source
 
 
 def test_the_public_names():
@@ -23,7 +27,7 @@ def test_check_source(source):
     assert (found.code, found.severity, found.span.row, found.span.cell) == ("MLB001", "error", BUG_ROW, None)
     assert not found.fix.safe
     assert "optimizer.zero_grad()" in found.fix.replacements[0].content
-    assert check_source(source, isolated=True, ignore="MLB001") == []
+    assert check_source(source, isolated=True, ignore="MLB002, MLB001") == []
 
 
 def test_the_path_places_the_source_in_a_project(tmp_path):
@@ -56,6 +60,37 @@ def test_bad_arguments_raise():
         check_source("", select=["MBL001"])
     with pytest.raises(UsageError, match="jobs"):
         check_paths([], jobs=0)
+
+
+@pytest.mark.parametrize("source", [None, Path("source.py")])
+def test_a_source_that_is_not_text_is_not_taken_for_a_file(source):
+    with pytest.raises(TypeError, match="str or bytes"):
+        check_source(source)
+    with pytest.raises(TypeError, match="str or bytes"):
+        grade_source(source, Task())
+
+
+def test_llm_is_not_a_switch():
+    with pytest.raises(TypeError, match="LLM"):
+        grade_source("x = 1", Task(), llm=True)
+
+
+def test_threads_get_their_own_results_and_leave_the_interpreter_as_it_was():
+    def row(blank_lines):
+        source = "\n" * blank_lines + NEVER_CLEARED
+        [found] = (
+            check_source(source, isolated=True) if blank_lines % 2 else grade_source(source, Task()).findings
+        )
+        return found.span.row
+
+    before, interval = (sys.getrecursionlimit(), gc.isenabled()), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(row, range(80))) == [BUG_ROW + each for each in range(80)]
+    finally:
+        sys.setswitchinterval(interval)
+    assert (sys.getrecursionlimit(), gc.isenabled()) == before
 
 
 def test_the_examples_of_the_page():

@@ -1,12 +1,23 @@
-"""The options that choose rules and files, for every subcommand that reads a project."""
+"""The options that `check` and `review` share: rules, files, processes and the report's file."""
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
+from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.config.finder import Overrides
 from flake8_mlbugs.config.patterns import split_patterns
-from flake8_mlbugs.config.selection import Layer, resolve_selectors
+from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
+from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.files.discovery import SUFFIXES
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output-file", metavar="FILE", type=_report_path, help="write the report to FILE")
+    add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
+    add("-j", "--jobs", type=_job_count, metavar="N", help="number of processes (default: all cores)")
 
 
 def add_rule_options(parser: ArgumentParser) -> None:
@@ -18,7 +29,7 @@ def add_rule_options(parser: ArgumentParser) -> None:
         ("--extend-select", "also report these rules"),
         ("--ignore", "do not report these rules"),
     ):
-        group.add_argument(flag, metavar="RULES", type=_words, action="extend", help=text)
+        group.add_argument(flag, metavar="RULES", type=_selectors, action="extend", help=text)
     group.add_argument(
         "--all-rules", "--mlb-all", action="store_true", default=None, help="also run the opt-in rules"
     )
@@ -41,7 +52,7 @@ def add_file_options(parser: ArgumentParser) -> None:
 
 
 def overrides_from(arguments: Namespace) -> Overrides:
-    """What the two groups of options ask for. Raises UsageError for an unknown rule."""
+    """What the rule and file options ask for. Raises UsageError for an unknown rule."""
     select = None if arguments.select is None else resolve_selectors(arguments.select, "--select")
     return Overrides(
         layer=Layer(
@@ -59,7 +70,24 @@ def overrides_from(arguments: Namespace) -> Overrides:
     )
 
 
-def job_count(text: str) -> int | None:
+def save_report(path: str, text: str) -> None:
+    try:
+        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+        with open(path, "w", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+    except OSError as error:
+        raise UsageError(f"{path}: the report cannot be written: {error.strerror}") from None
+
+
+def _report_path(path: str) -> str:
+    if path.lower().endswith(SUFFIXES):
+        raise ArgumentTypeError(f"it would replace {printable(path)} with a report")
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise ArgumentTypeError(f"expected the name of a file, not {path!r}")
+    return path
+
+
+def _job_count(text: str) -> int | None:
     if text in ("auto", "0"):
         return None
     if not text.isdecimal():
@@ -67,7 +95,7 @@ def job_count(text: str) -> int | None:
     return int(text)
 
 
-def _words(text: str) -> list[str]:
-    if not (words := text.replace(",", " ").split()):
+def _selectors(text: str) -> tuple[str, ...]:
+    if not (words := split_selectors(text)):
         raise ArgumentTypeError("expected at least one rule")
     return words

@@ -23,6 +23,8 @@ from flake8_mlbugs.settings import Settings
 
 Sizes = tuple[int | str | None, ...]
 """Numbers, expressions, and None where unknown. A leading "..." stands for any number of axes."""
+_OF_THE_OPTION = (1, 1, 1, 1)
+"""The empty span that stands for a trace's `--input`."""
 
 
 class Assignment(NamedTuple):
@@ -54,14 +56,21 @@ def list_shapes(project: Project, path: str, settings: Settings, traces: Sequenc
             name = ast.unparse(trace.model)
             if (result := run_trace(vm, trace)) is None:
                 raise UsageError(f"{path} has no class, model or function {name!r} at its top level")
-            outputs += [Assignment(Location(path, 1, 1, 1, 1), *each) for each in _parts(name, result)]
+            outputs += [Assignment(Location(path, *_OF_THE_OPTION), *each) for each in _parts(name, result)]
         rules = [each for each in all_rules() if each.code == "MLB012"]
         clashes = findings_of(Facts(vm), rules, path, settings)
+    clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}
     records = [*(each for each in seen if each[0].node not in retraced), *traced]
     return Listing(
         _merged([each for each in records if each[0].module is project.checked], path), outputs, clashes
     )
+
+
+def _citing_the_option(clash: Finding) -> Finding:
+    if any(each.location[1:] == _OF_THE_OPTION for each in clash.evidence):
+        return clash._replace(message=clash.message.replace("(line 1)", "(from --input)"))
+    return clash
 
 
 def _merged(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:

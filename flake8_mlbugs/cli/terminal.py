@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
@@ -27,7 +28,8 @@ def printable(text: str) -> str:
 
 
 def wants_colour(stream: TextIO) -> bool:
-    if os.environ.get("NO_COLOR"):
+    """Never for a report that is gathered in memory: it is on its way to a file."""
+    if os.environ.get("NO_COLOR") or isinstance(stream, io.StringIO):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (stream.isatty() and os.environ.get("TERM") != "dumb")
 

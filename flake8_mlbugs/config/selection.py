@@ -50,6 +50,11 @@ def best_match(selectors: Iterable[str], code: str) -> int:
     return max((1 if one == ALL else len(one) * code.startswith(one) for one in selectors), default=0)
 
 
+def split_selectors(text: str) -> tuple[str, ...]:
+    """The entries of a list that commas or spaces separate."""
+    return tuple(text.replace(",", " ").split())
+
+
 def resolve_selectors(selectors: Iterable[str], where: str) -> tuple[str, ...]:
     """The selectors as codes and prefixes. `where` names their source in the error for an unknown one."""
     return tuple(one if one in (ALL, PREFIX) else _resolve(one, where) for one in selectors)

@@ -76,6 +76,13 @@ def parse_toml(data: bytes) -> Table:
         raise ValueError(f"not valid TOML: {error}") from None
 
 
+def dig(data: object, *keys: str) -> Any:
+    """`data[a][b]` of parsed TOML, JSON or YAML; None if a level is missing or is not a table."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
 def build_config(table: Table, path: str) -> Config:
     """The settings that `table`, read from the file at `path`, describes."""
     root = os.path.dirname(path)
@@ -92,6 +99,10 @@ def build_config(table: Table, path: str) -> Config:
     def absolute(name: str) -> str:
         return os.path.normpath(os.path.join(root, name))
 
+    for name in table.get("import-roots", ()):
+        # A slip here would only lose findings, so nobody would notice it.
+        if not os.path.isdir(absolute(name)):
+            raise UsageError(f"{where} import-roots: there is no folder {name!r}")
     select = selectors("select") if "select" in table else None
     return Config(
         root=root,
@@ -103,7 +114,7 @@ def build_config(table: Table, path: str) -> Config:
         exclude=compile_patterns(table.get("exclude", ()), root),
         extend_exclude=compile_patterns(table.get("extend-exclude", ()), root),
         import_roots=tuple(map(absolute, table.get("import-roots", ()))),
-        baseline=absolute(table["baseline"]) if "baseline" in table else None,
+        baseline=absolute(table["baseline"]) if table.get("baseline") else None,
         **{key.replace("-", "_"): value for key, value in table.items() if KEYS[key] is bool},
     )
 
@@ -111,13 +122,13 @@ def build_config(table: Table, path: str) -> Config:
 def with_ruff_excludes(config: Config, ruff: Table, root: str) -> Config:
     """`config` with the excludes of `[tool.ruff]`. Odd values are for Ruff to reject, and are skipped."""
 
-    def patterns(table: object, key: str) -> list[str]:
-        value = table.get(key) if isinstance(table, dict) else None
+    def patterns(*keys: str) -> list[str]:
+        value = dig(ruff, *keys)
         return [one for one in value if isinstance(one, str)] if isinstance(value, list) else []
 
-    extra = patterns(ruff, "extend-exclude") + patterns(ruff.get("lint"), "exclude")
+    extra = patterns("extend-exclude") + patterns("lint", "exclude")
     return config._replace(
-        exclude=compile_patterns(patterns(ruff, "exclude"), root),
+        exclude=compile_patterns(patterns("exclude"), root),
         extend_exclude=compile_patterns(extra, root),
     )
 

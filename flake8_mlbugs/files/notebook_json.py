@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 
@@ -28,19 +29,19 @@ def python_cells(data: bytes) -> dict[int, str | None]:
         if data[:1000].lstrip().lower().startswith((b"<!doctype html", b"<html")):
             raise UnreadableError("it is a web page; download the raw notebook instead") from None
         raise UnreadableError(f"the notebook is not valid JSON: {error}") from None
-    cells = _dig(notebook, "cells")
-    if cells is None and isinstance(sheets := _dig(notebook, "worksheets"), list):  # nbformat 3
-        cells = _dig(sheets[0], "cells") if sheets else []
+    cells = dig(notebook, "cells")
+    if cells is None and isinstance(sheets := dig(notebook, "worksheets"), list):  # nbformat 3
+        cells = dig(sheets[0], "cells") if sheets else []
     if not isinstance(cells, list):
         raise UnreadableError("it is JSON, but not a notebook: there is no list of cells")
-    metadata = _dig(notebook, "metadata")
-    language = _dig(metadata, "kernelspec", "language") or _dig(metadata, "language_info", "name")
+    metadata = dig(notebook, "metadata")
+    language = dig(metadata, "kernelspec", "language") or dig(metadata, "language_info", "name")
     if not _is_python(language):
         return {}
     texts: dict[int, str | None] = {}
     for number, cell in enumerate(cells, 1):
-        kind = _dig(cell, "cell_type")
-        language = _dig(cell, "metadata", "vscode", "languageId") or _dig(cell, "language")
+        kind = dig(cell, "cell_type")
+        language = dig(cell, "metadata", "vscode", "languageId") or dig(cell, "language")
         if kind == "code" and _is_python(language):
             texts[number] = _joined(cell.get("source", cell.get("input")))
         elif kind not in ("code", "markdown", "raw", "heading"):
@@ -70,12 +71,6 @@ def replace_cells(data: bytes, texts: dict[int, str]) -> bytes:
 def _without_outputs(member: dict[str, Any]) -> dict[str, Any]:
     member.pop("outputs", None)
     return member
-
-
-def _dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _is_python(language: object) -> bool:

@@ -34,6 +34,7 @@ def read_bytes(path: str) -> bytes:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             os.listdir(path)  # raises the reason why the folder could not be searched
+            raise UnreadableError("it is a folder")
         if not stat.S_ISREG(status.st_mode):
             raise UnreadableError("it is not a regular file")
         if status.st_size > MAX_FILE_BYTES:

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
@@ -41,7 +42,8 @@ def read_baseline(path: str) -> Baseline:
     try:
         content = json.loads(read_bytes(path))
     except UnreadableError as error:
-        raise UsageError(f"{path}: the baseline cannot be read: {error}") from None
+        hint = "" if os.path.exists(path) else "; make it with `mlbugs check --write-baseline`"
+        raise UsageError(f"{path}: the baseline cannot be read: {error}{hint}") from None
     except UnicodeError:
         raise UsageError(f"{path}: the baseline is not valid UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -74,6 +76,16 @@ def previous_baseline(path: str) -> Baseline:
         return read_baseline(path)
     except UsageError as error:
         raise UsageError(f"{error}. It was left as it is; delete it to start afresh") from None
+
+
+def not_looked_for(previous: Baseline, path: str, config: Config) -> list[Mark]:
+    """The file's marks of rules that `config` leaves off: a run with it cannot tell that they are gone."""
+    if not (marks := previous.get(os.path.realpath(path))):
+        return []
+    from flake8_mlbugs.rules import all_rules
+
+    off = {rule.code for rule in all_rules() if not config.reports(rule.code, rule.level, path)}
+    return [mark for mark in marks if mark.code in off]
 
 
 def render_baseline(path: str, previous: Baseline, checked: Mapping[str, Sequence[Mark]]) -> bytes:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from flake8.defaults import NOQA_FILE, NOQA_INLINE_REGEXP
 
+from flake8_mlbugs.config.selection import split_selectors
 from flake8_mlbugs.findings import Finding
 
 _SIGN = re.compile(r"noqa|ruff\s*:", re.IGNORECASE)
@@ -56,7 +57,7 @@ class Suppressions:
         noqa = NOQA_INLINE_REGEXP.search(self._noqa_text.get(row, ""))
         if noqa is None:
             return False
-        return noqa["codes"] is None or finding.code.startswith(_words(noqa["codes"]))
+        return noqa["codes"] is None or finding.code.startswith(split_selectors(noqa["codes"]))
 
     def _scan(self, source: str) -> None:
         physical_start = 1
@@ -92,9 +93,9 @@ class Suppressions:
         alone = not self._lines[row - 1][:column].strip()
         if alone and (noqa := _RUFF_NOQA.match(token.string)):
             self._everything |= noqa["codes"] is None
-            self._add(_Range(1, _END_OF_FILE, _words(noqa["codes"] or "")))
+            self._add(_Range(1, _END_OF_FILE, split_selectors(noqa["codes"] or "")))
         for action, listed in _DIRECTIVE.findall(token.string):
-            rules = _words(listed)
+            rules = split_selectors(listed)
             if action == "ignore":
                 (waiting.append if alone else self._add)(_Range(row, row, rules))
             elif not alone or in_statement:
@@ -127,7 +128,3 @@ class Suppressions:
     def _add(self, span: _Range) -> None:
         for rule in span.rules:
             self._ranges[rule].append(span)
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator, Sequence
+from typing import TypeVar
 
-from flake8_mlbugs.lint.job import Job, Result, run_job
+from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.lint.job import Job
 
 FILES_WORTH_A_WORKER = 16
 MAX_CHUNK = 16
 _MAX_WINDOWS_WORKERS = 61
-
-
-class WorkerLostError(RuntimeError):
-    """A worker process was killed."""
+_Result = TypeVar("_Result")
 
 
 def run_jobs(
-    jobs: Sequence[Job], workers: int | None, prepare: Callable[[], object] | None = None
-) -> Generator[Result, None, None]:
-    """The results in the order of `jobs`. With `workers` None, uses as many cores as will pay off.
+    work: Callable[[Job], _Result],
+    jobs: Sequence[Job],
+    workers: int | None,
+    prepare: Callable[[], object] | None = None,
+) -> Generator[_Result, None, None]:
+    """What `work` gives for each job, in order. With `workers` None, uses as many cores as will pay off.
 
-    `prepare` is called in each new process.
+    `prepare` is called in each new process. Raises UsageError if a process is killed.
     """
     workers = min(workers or min(_cores(), len(jobs) // FILES_WORTH_A_WORKER), len(jobs))
     if workers <= 1:
-        yield from map(run_job, jobs)
+        yield from map(work, jobs)
         return
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -36,19 +38,19 @@ def run_jobs(
     try:
         pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(prepare,))
     except (OSError, NotImplementedError):  # sandboxes without semaphores
-        yield from map(run_job, jobs)
+        yield from map(work, jobs)
         return
     # Neighbouring files import the same modules, so a chunk shares its worker's cache.
     size = max(1, min(MAX_CHUNK, len(jobs) // (workers * 4)))
     try:
         # Not `pool.map`: the futures that it cancels on Ctrl-C make the pool's own thread fail noisily.
-        futures = [pool.submit(_run_chunk, jobs[start : start + size]) for start in range(0, len(jobs), size)]
+        futures = [
+            pool.submit(_run_chunk, work, jobs[start : start + size]) for start in range(0, len(jobs), size)
+        ]
         for future in futures:
             yield from future.result()
     except BrokenProcessPool:
-        raise WorkerLostError(
-            "a worker process was killed, perhaps for lack of memory; try fewer jobs"
-        ) from None
+        raise UsageError("a worker process was killed, perhaps for lack of memory; try fewer jobs") from None
     except BaseException:
         for process in set(multiprocessing.active_children()) - others:
             process.terminate()
@@ -57,8 +59,8 @@ def run_jobs(
         pool.shutdown()
 
 
-def _run_chunk(jobs: Sequence[Job]) -> list[Result]:
-    return [run_job(job) for job in jobs]
+def _run_chunk(work: Callable[[Job], _Result], jobs: Sequence[Job]) -> list[_Result]:
+    return list(map(work, jobs))
 
 
 def _start_worker(prepare: Callable[[], object] | None) -> None:

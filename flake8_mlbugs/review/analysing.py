@@ -1,12 +1,17 @@
-"""Runs the analysis for its facts alone."""
+"""Runs the analysis for its facts alone, and keeps threads from running it at once."""
 
 from __future__ import annotations
+
+from threading import Lock
 
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.files.document import Document
 from flake8_mlbugs.settings import Settings
+
+ONE_AT_A_TIME = Lock()
+"""The analysis has process-wide caches, and sets the recursion limit and the collector while it runs."""
 
 
 def facts_of(

@@ -69,7 +69,11 @@ def test_selection(project, arguments, expected):
         (["check", "--write-baseline", "b.json", "--fix"], "cannot be combined"),
         (["check", "--statistics", "--output-format", "sarif"], "--statistics cannot be written as sarif"),
         (["check", "-o", "loop.py"], "would replace loop.py"),
-        (["check", "-o", "loop.py/report.txt"], "loop.py"),
+        (["check", "-o", "loop.py/report.txt"], "the report cannot be written"),
+        (["check", "-o", "."], "expected the name of a file"),
+        (["check", "-o", ""], "expected the name of a file"),
+        (["review", "gone"], "no such folder"),
+        (["shapes", "."], "it is a folder"),
     ],
 )
 def test_bad_usage_is_status_2_with_the_reason(project, arguments, complaint):
@@ -206,3 +210,19 @@ def test_every_option_is_documented(tmp_path):
     options = set(re.findall(r"--[a-z][a-z-]+", mlbugs("check", "--help", cwd=tmp_path).out.split("\n\n")[0]))
     assert len(options) > 20
     assert [one for one in options if one not in page and one.replace("no-", "") not in page] == []
+
+
+@pytest.mark.parametrize("command", ["check", "review"])
+def test_a_report_file_never_has_colour(project, monkeypatch, command):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    assert "\x1b[" in mlbugs(command, cwd=project).out
+    mlbugs(command, "-o", "report.txt", cwd=project)
+    report = (project / "report.txt").read_text()
+    assert "MLB001" in report
+    assert "\x1b" not in report
+
+
+def test_asking_for_a_project_wide_rule_says_where_it_runs(project):
+    assert "only `mlbugs review`" in mlbugs("check", "--select", "MLB823", cwd=project).err
+    assert mlbugs("check", "--select", "MLB8,MLB820", cwd=project).err == ""

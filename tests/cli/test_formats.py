@@ -154,3 +154,13 @@ def test_a_long_line_is_cut_around_the_finding():
     code, carets = framed("x" * 5000 + " bug " + "y" * 5000, "bug")
     assert len(code) < MAX_LINE_CHARS + 10
     assert code.index("bug") == carets.index("^^^")
+
+
+def test_full_does_not_frame_the_reported_code_twice(project):
+    (project / "leak.py").write_text(
+        "from sklearn import model_selection, preprocessing\n"
+        "x = preprocessing.StandardScaler().fit_transform(x)\n"
+        "train, test = model_selection.train_test_split(x)\n"
+    )
+    text = output(project, "full", "leak.py")
+    assert re.findall(r"--> leak.py:(\d)", text) == ["2", "3"]

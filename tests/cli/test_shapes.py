@@ -111,3 +111,13 @@ def test_bad_input_gets_a_clear_error(shapes, tmp_path, arguments, error):
     run = shapes(*arguments)
     assert (run.status, run.out) == (2, "")
     assert error in run.err
+
+
+def test_a_shape_may_be_pasted_with_its_brackets(shapes):
+    plain = shapes("net.py", "--input", "Net:B,3,32,32")
+    assert shapes("net.py", "--input", "Net:[B, 3, 32, 32]") == plain
+    assert shapes("net.py", "--input", "Net: (B, 3, 32, 32,)") == plain
+
+
+def test_a_clash_with_the_input_cites_the_option(shapes):
+    assert "[B, 1, 32, 32] (from --input)" in shapes("net.py", "--input", "Net:B,1,32,32").out

@@ -108,7 +108,17 @@ def test_an_opt_in_rule_must_be_asked_for(layers, code, expected):
     assert is_enabled(layers, code, Level.OPT_IN, all_rules=False) is expected
 
 
+def test_an_import_root_must_exist(tmp_path):
+    run = mlbugs("check", cwd=project(tmp_path, "[tool.mlbugs]\nimport-roots = ['libs']"))
+    assert (run.status, "import-roots: there is no folder 'libs'" in run.err) == (2, True)
+
+
+def test_an_empty_baseline_key_means_none(tmp_path):
+    assert OLD in reported(cwd=project(tmp_path, "[tool.mlbugs]\nbaseline = ''"))
+
+
 def test_analysis_keys_reach_the_checker(tmp_path):
+    (tmp_path / "lib").mkdir()
     table = "[tool.mlbugs]\nall-rules = true\ncheck-tests = true\nimport-roots = ['lib']\nselect = ['MLB001']"
     settings = ConfigFinder().for_file(str(project(tmp_path, table) / "old/loop.py")).settings
     assert settings[:4] == (("MLB001",), True, True, (str(tmp_path / "lib"),))

@@ -84,6 +84,13 @@ def test_writing_for_some_files_keeps_the_others(project):
     assert record(project, "trainer.py") == []
 
 
+def test_writing_for_some_rules_keeps_the_others(project):
+    record(project, "--select", "MLB820")
+    assert new(project, "--extend-select", "MLB820") == []
+    record(project)
+    assert new(project, "--extend-select", "MLB820") == []
+
+
 def test_notebooks_and_broken_source_can_be_recorded(project):
     (project / "n.ipynb").write_bytes(notebook(SET_UP, "def (", LOOP))
     (project / "legacy.py").write_text("print 'old'\n")
@@ -132,4 +139,4 @@ def test_the_plugin_reads_it(project):
     assert run.stdout.split() == ["./again.py"]
     run = run_flake8("--mlb-baseline=gone.json", cwd=project)
     assert run.returncode == 2
-    assert run.stderr.endswith("gone.json: the baseline cannot be read: No such file or directory\n")
+    assert run.stderr.endswith("No such file or directory; make it with `mlbugs check --write-baseline`\n")

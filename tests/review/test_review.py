@@ -182,6 +182,25 @@ def test_usage_errors(tmp_path):
     assert (root / "a.py").read_text() == CORRECT
 
 
+@pytest.mark.parametrize(
+    ("arguments", "opening"),
+    [
+        (["r.html"], "<!doctype html"),
+        (["r.md"], "# review"),
+        (["r.JSON"], "{"),
+        (["r.txt"], "review"),
+        (["r.html", "--output-format=text"], "review"),
+    ],
+)
+def test_the_output_file_chooses_the_format(tmp_path, arguments, opening):
+    mlbugs("review", "-o", *arguments, cwd=write_project(tmp_path, {"a.py": CORRECT}))
+    assert (tmp_path / arguments[0]).read_text(encoding="utf-8").lower().startswith(opening)
+
+
+def test_workers_give_the_same_review(review):
+    assert review(TIDY | {"bug.py": NEVER_CLEARED}, "-j2") == review({}, "-j1")
+
+
 def test_only_ml_files_are_sent_under_the_cap_and_cached(review, server):
     files = TIDY | {"z_bug.py": NEVER_CLEARED, "secrets.py": "TOKEN = 1"}
     server.replies = [completion(answer(remark(1), remark(999)))]
@@ -212,6 +231,7 @@ def test_a_rejected_key_stops_the_sending(review, server):
     assert (run.status, len(server.requests)) == (0, 1)
     assert "(tier 1 only)" in run.out
     assert "401" in run.err
+    assert run.out.count("Tier 1 only for") == 1
 
 
 def test_the_project_cannot_set_the_endpoint(tmp_path, server, no_requests):

@@ -12,16 +12,23 @@ from typing import TextIO
 
 from flake8_mlbugs.cli import formats
 from flake8_mlbugs.cli.formats.outcome import Outcome, counted, shown_path
-from flake8_mlbugs.cli.options import add_file_options, add_rule_options, job_count, overrides_from
+from flake8_mlbugs.cli.options import (
+    add_file_options,
+    add_rule_options,
+    add_run_options,
+    overrides_from,
+    save_report,
+)
 from flake8_mlbugs.cli.terminal import complain, log_to_stderr, with_progress, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import discover, is_forced_out
 from flake8_mlbugs.files.reading import MAX_FILE_BYTES
-from flake8_mlbugs.lint.baseline import previous_baseline, render_baseline
-from flake8_mlbugs.lint.job import Job, Result
+from flake8_mlbugs.lint.baseline import not_looked_for, previous_baseline, render_baseline
+from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
-from flake8_mlbugs.lint.workers import WorkerLostError, run_jobs
+from flake8_mlbugs.lint.workers import run_jobs
+from flake8_mlbugs.settings import ADVICE_PREFIX
 
 CLEAN, FINDINGS, FAILED = 0, 1, 2
 MAX_FIX_ROUNDS = 10
@@ -31,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="files and folders (default: .), or - for standard input")
     add("--stdin-filename", metavar="PATH", help="read standard input as if it were this file")
-    add("-j", "--jobs", type=job_count, metavar="N", help="number of processes (default: all cores)")
+    add_run_options(parser)
     add_rule_options(parser)
     add_file_options(parser)
 
@@ -45,11 +52,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("output").add_argument
     add("--output-format", choices=formats.NAMES, default="full", help="default: full")
-    add("-o", "--output-file", metavar="FILE", help="write the report to FILE")
     add("--statistics", action="store_true", help="count the findings of each rule")
     add("--show-files", action="store_true", help="list the files that would be checked")
     add("--ignore-noqa", action="store_true", help="disregard suppression comments")
-    add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
     add("-q", "--quiet", action="store_true", help="print the findings and nothing else")
     add("-v", "--verbose", action="store_true", help="say where the analysis ran out of budget")
 
@@ -60,6 +65,7 @@ def run(arguments: Namespace) -> int:
         log_to_stderr()
     baseline = "" if arguments.write_baseline else arguments.baseline
     overrides = overrides_from(arguments)._replace(baseline=baseline, unsafe_fixes=arguments.unsafe_fixes)
+    _warn_of_project_rules(overrides.layer.chosen)
     configs = ConfigFinder(overrides)
     content = None
     if _reads_stdin(arguments):
@@ -114,29 +120,33 @@ def _reject_conflicts(arguments: Namespace) -> None:
         raise UsageError(f"--statistics cannot be written as {arguments.output_format}; use full or json")
     if arguments.diff and (arguments.statistics or arguments.output_file):
         raise UsageError("--diff prints to standard output, and takes neither --statistics nor --output-file")
-    if (arguments.output_file or "").endswith((".py", ".ipynb")):
-        raise UsageError(f"--output-file would replace {arguments.output_file} with a report")
+
+
+def _warn_of_project_rules(chosen: Sequence[str]) -> None:
+    """Without this, asking for one would look like passing it."""
+    if advice := [one for one in chosen if one.startswith(ADVICE_PREFIX)]:
+        from flake8_mlbugs.rules.advice._project import (
+            PROJECT_CHECKS,  # filled as the selectors were resolved
+        )
+
+        for code in filter(PROJECT_CHECKS.__contains__, advice):
+            complain(f"{code} is about a whole project, so only `mlbugs review` reports it", "warning")
 
 
 def _check(jobs: Sequence[Job], arguments: Namespace) -> list[Result]:
-    try:
-        with closing(run_jobs(jobs, arguments.jobs, log_to_stderr if arguments.verbose else None)) as results:
-            return list(
-                results if arguments.quiet or arguments.verbose else with_progress(results, len(jobs))
-            )
-    except WorkerLostError as error:
-        raise UsageError(str(error)) from None
+    prepare = log_to_stderr if arguments.verbose else None
+    with closing(run_jobs(run_job, jobs, arguments.jobs, prepare)) as results:
+        return list(results if arguments.quiet or arguments.verbose else with_progress(results, len(jobs)))
 
 
 def _report(outcome: Outcome, arguments: Namespace, stream: TextIO) -> int:
-    target = io.StringIO() if arguments.output_file else stream
+    gathered = io.StringIO()
+    target = gathered if arguments.output_file else stream
     formats.write(
         outcome, arguments.output_format, target, statistics=arguments.statistics, quiet=arguments.quiet
     )
-    if isinstance(target, io.StringIO) and arguments.output_file:
-        os.makedirs(os.path.dirname(os.path.abspath(arguments.output_file)), exist_ok=True)
-        with open(arguments.output_file, "w", encoding="utf-8") as file:
-            file.write(target.getvalue())
+    if arguments.output_file:
+        save_report(arguments.output_file, gathered.getvalue())
     return FINDINGS if outcome.diagnostics else CLEAN
 
 
@@ -192,14 +202,18 @@ def _write_baseline(jobs: Sequence[Job], arguments: Namespace) -> int:
     path = arguments.write_baseline
     previous = previous_baseline(path)
     results = _check(jobs, arguments)
-    checked = {result.path: result.marks for result in results if result.marks is not None}
+    checked = {
+        job.path: [*result.marks, *not_looked_for(previous, job.path, job.config)]
+        for job, result in zip(jobs, results, strict=True)
+        if result.marks is not None
+    }
     try:
         os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
         write_atomically(path, render_baseline(path, previous, checked))
     except OSError as error:
         raise UsageError(f"{path}: the baseline cannot be written: {error.strerror}") from None
     if not arguments.quiet:
-        count = counted(sum(map(len, checked.values())), "problem")
+        count = counted(sum(len(result.marks or ()) for result in results), "problem")
         write_lines([[(f"Recorded {count} in {path}.", "")]], sys.stderr)
     # A file that cannot be read has no line to record, so it stays a finding.
     left = Outcome(jobs, [result for result in results if result.marks is None])

@@ -71,9 +71,9 @@ def _document(path: str) -> Document:
 
 def _trace(text: str) -> Trace:
     model, _, shapes = text.rpartition(":")
-    inputs = [
-        [size.strip() for size in each.split(",")] if each.strip() else [] for each in shapes.split(";")
-    ]
+    # A shape may be pasted as the listing or a library prints it: `[B, 3]` or `(3,)`.
+    bare = (each.strip(" []()").removesuffix(",") for each in shapes.split(";"))
+    inputs = [[size.strip() for size in each.split(",")] if each else [] for each in bare]
     try:
         node = ast.parse(model.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -88,7 +88,7 @@ def _trace(text: str) -> Trace:
             f"--input takes a model and sizes that are numbers or names, as in {_EXAMPLE!r}; got {text!r}"
         )
     for each in ast.walk(node):
-        # Messages place what the option says on the file's first line.
+        # Every node needs a place in the file, and these have none.
         each.lineno = each.end_lineno = 1  # type: ignore[attr-defined]
         each.col_offset = each.end_col_offset = 0  # type: ignore[attr-defined]
     return Trace(node, [[int(size) if size.isdecimal() else size for size in each] for each in inputs])

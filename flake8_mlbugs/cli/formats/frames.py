@@ -2,15 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from unicodedata import combining, east_asian_width
 
 from flake8_mlbugs.cli.terminal import Line, printable
-from flake8_mlbugs.files.document import Span
+from flake8_mlbugs.files.document import Span, UnreadableError
+from flake8_mlbugs.files.lexing import split_lines
+from flake8_mlbugs.files.reading import read_document
+from flake8_mlbugs.lint.job import Result
 
 GUTTER_STYLE = "bold blue"
 MAX_LINE_CHARS = 160
 _CUT = "..."
+
+
+class Sources:
+    """The lines to quote: of the `results` as they were checked, and of other files as they are now."""
+
+    def __init__(self, results: Iterable[Result] = ()) -> None:
+        self._texts = {result.path: result.texts or {} for result in results if result.diagnostics}
+        self._lines: dict[tuple[str, int | None], list[str]] = {}
+
+    def lines(self, span: Span) -> list[str]:
+        if span.path not in self._texts:
+            self._texts[span.path] = {}
+            with suppress(UnreadableError):
+                self._texts[span.path] = read_document(span.path).texts()
+        if (span.path, span.cell) not in self._lines:
+            self._lines[span.path, span.cell] = split_lines(self._texts[span.path].get(span.cell, ""))
+        return self._lines[span.path, span.cell]
+
+
+def rows_around(row: int, context: int, lines: Sequence[str]) -> range:
+    return range(max(row - context, 1), min(row + context, len(lines)) + 1)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= MAX_LINE_CHARS else text[:MAX_LINE_CHARS] + _CUT
 
 
 def frame(
@@ -19,7 +48,7 @@ def frame(
     """The first line of `span`, with `context` lines on each side, in a gutter `width` digits wide."""
     if not 1 <= span.row <= len(lines):
         return
-    rows = [row for row in range(span.row - context, span.row + context + 1) if 1 <= row <= len(lines)]
+    rows = rows_around(span.row, context, lines)
     shown = [row for row in rows if row == span.row or lines[row - 1].strip()]
     yield [gutter("", width)]
     for row in range(shown[0], shown[-1] + 1):
@@ -43,9 +72,7 @@ def gutter(label: str, width: int) -> tuple[str, str]:
 
 
 def code_line(label: str, width: int, text: str, style: str = "") -> Line:
-    if len(text) > MAX_LINE_CHARS:
-        text = text[:MAX_LINE_CHARS] + _CUT
-    return [gutter(label, width), (f" {_visible(text)}".rstrip(), style)]
+    return [gutter(label, width), (f" {_visible(shortened(text))}".rstrip(), style)]
 
 
 def _visible(text: str) -> str:

@@ -3,48 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import TextIO
 
 from flake8_mlbugs.cli.formats.concise import STYLES, headline
-from flake8_mlbugs.cli.formats.frames import GUTTER_STYLE, code_line, frame, gutter
+from flake8_mlbugs.cli.formats.frames import GUTTER_STYLE, Sources, code_line, frame, gutter
 from flake8_mlbugs.cli.formats.outcome import Outcome, place
 from flake8_mlbugs.cli.terminal import Line, write_lines
-from flake8_mlbugs.files.document import Span, UnreadableError, apply_edits
+from flake8_mlbugs.files.document import Span, apply_edits
 from flake8_mlbugs.files.lexing import split_lines
-from flake8_mlbugs.files.reading import read_bytes
-from flake8_mlbugs.files.script import decode
 from flake8_mlbugs.findings import Edit
 from flake8_mlbugs.lint.diagnostics import Diagnostic, Repair
 
 CONTEXT_LINES = 2
 
 
-class _Sources:
-    """The lines of the checked files as they were checked, and of the files that evidence points into."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        self._texts = {result.path: result.texts or {} for result in outcome.results if result.diagnostics}
-        self._lines: dict[tuple[str, int | None], list[str]] = {}
-
-    def lines(self, span: Span) -> list[str]:
-        if span.path not in self._texts:
-            self._texts[span.path] = {}
-            with suppress(UnreadableError):
-                self._texts[span.path] = {None: decode(read_bytes(span.path))[0]}
-        if (span.path, span.cell) not in self._lines:
-            self._lines[span.path, span.cell] = split_lines(self._texts[span.path].get(span.cell, ""))
-        return self._lines[span.path, span.cell]
-
-
 def write(outcome: Outcome, stream: TextIO) -> None:
-    sources = _Sources(outcome)
+    sources = Sources(outcome.results)
     write_lines((line for one in outcome.diagnostics for line in _block(one, outcome, sources)), stream)
 
 
-def _block(diagnostic: Diagnostic, outcome: Outcome, sources: _Sources) -> Iterator[Line]:
+def _block(diagnostic: Diagnostic, outcome: Outcome, sources: Sources) -> Iterator[Line]:
     span, fix = diagnostic.span, diagnostic.fix
     others = [note.span for note in diagnostic.evidence]
     others += [one.span for one in fix.replacements] if fix else []
@@ -59,6 +39,8 @@ def _block(diagnostic: Diagnostic, outcome: Outcome, sources: _Sources) -> Itera
     yield from frame(sources.lines(span), span, context=CONTEXT_LINES, width=width, mark="^", style=style)
     for note in diagnostic.evidence:
         yield [("note", "bold green"), (f": {note.message}", "")]
+        if note.span == span:  # it is framed above
+            continue
         yield pointer(note.span)
         yield from frame(sources.lines(note.span), note.span, context=0, width=width, mark="-", style="green")
     if fix:
@@ -68,7 +50,7 @@ def _block(diagnostic: Diagnostic, outcome: Outcome, sources: _Sources) -> Itera
     yield []
 
 
-def _preview(fix: Repair, sources: _Sources, width: int) -> Iterator[Line]:
+def _preview(fix: Repair, sources: Sources, width: int) -> Iterator[Line]:
     """The lines that the fix removes and adds, below the line that comes before them."""
     for _, group in groupby(fix.replacements, lambda one: one.span.cell):
         replacements = list(group)

@@ -61,9 +61,8 @@ class View:
         found: dict[str, list[Topic]] = {}
         for topic in self.review.topics:
             kind = "Advice: " if topic.severity == "info" else "Bugs: "
-            found.setdefault(("" if topic.group == "not-checked" else kind) + GROUPS[topic.group], []).append(
-                topic
-            )
+            title = GROUPS[topic.group] if topic.group == "not-checked" else kind + GROUPS[topic.group]
+            found.setdefault(title, []).append(topic)
         yield from found.items()
 
     def detail(self, practice: Practice) -> str:
@@ -95,11 +94,11 @@ class View:
         notes = [
             f"Answered by {name}." for name in dict.fromkeys(each.model for each in opinions if each.model)
         ]
-        notes += [
-            f"Tier 1 only for {self.path(path)}: {each.error}"
-            for path, each in llm.opinions.items()
-            if each.error
-        ]
+        failed: dict[str, list[str]] = {}
+        for path, each in llm.opinions.items():
+            if each.error:
+                failed.setdefault(each.error, []).append(self.path(path))
+        notes += [f"Tier 1 only for {', '.join(paths)}: {error}" for error, paths in failed.items()]
         if dropped := sum(each.dropped for each in opinions):
             notes.append(f"Dropped {counted(dropped, 'remark')} about lines that do not exist.")
         if llm.over_cap:

@@ -1,4 +1,4 @@
-"""Runs a review: the rules on each file, the inventory, the project-wide rules, then tier 2."""
+"""Runs a review: the rules on each file, the inventory, then the project-wide rules."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.job import Job, Result
-from flake8_mlbugs.lint.workers import WorkerLostError, run_jobs
+from flake8_mlbugs.lint.job import Job, run_job
+from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.audit.checklist import Practice, checklist
 from flake8_mlbugs.review.audit.inventory import DATA_SUFFIXES, Inventory
 from flake8_mlbugs.review.audit.ranking import Topic, ranked_topics
@@ -28,7 +28,8 @@ from flake8_mlbugs.rules.advice._project import PROJECT_CHECKS
 from flake8_mlbugs.rules.advice.unseeded_training import NO_SEED
 from flake8_mlbugs.settings import ADVICE_PREFIX
 
-Progress = Callable[[Iterable[Result], int], Iterable[Result]]
+_Examined = tuple[Sequence[Diagnostic], Survey]
+Progress = Callable[[Iterable[_Examined], int], Iterable[_Examined]]
 
 
 @dataclass
@@ -52,13 +53,10 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
         raise UsageError(f"{root}: no Python files or notebooks found")
     findings: list[Diagnostic] = []
     surveys = []
-    try:
-        with closing(run_jobs(jobs, workers)) as results:
-            for job, result in zip(jobs, progress(results, len(jobs)), strict=True):
-                findings += result.diagnostics
-                surveys.append(_survey(job))
-    except WorkerLostError as error:
-        raise UsageError(str(error)) from None
+    with closing(run_jobs(_examine, jobs, workers)) as results:
+        for diagnostics, surveyed in progress(results, len(jobs)):
+            findings += diagnostics
+            surveys.append(surveyed)
     inventory = Inventory(root, surveys)
     for path in paths:
         inventory.add_file(path)
@@ -79,10 +77,11 @@ def _with_advice(config: Config) -> Config:
     return config._replace(layers=(*own, chosen, options))
 
 
-def _survey(job: Job) -> Survey:
+def _examine(job: Job) -> _Examined:
+    diagnostics = run_job(job).diagnostics
     with suppress(UnreadableError):  # the job has reported it
-        return survey(read_document(job.path), job.config.settings)
-    return Survey(job.path, may_track=True, may_save=True)
+        return diagnostics, survey(read_document(job.path), job.config.settings)
+    return diagnostics, Survey(job.path, may_track=True, may_save=True)
 
 
 def _not_settled_by_configs(findings: Sequence[Diagnostic], inventory: Inventory) -> Iterator[Diagnostic]:

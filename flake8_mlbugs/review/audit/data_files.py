@@ -18,10 +18,6 @@ from flake8_mlbugs.files.reading import read_bytes
 MAX_DATA_BYTES = 2_000_000
 
 
-class _Loader(yaml.BaseLoader):
-    """Makes only strings, lists and dicts, whatever the tags say."""
-
-
 def read_text(path: str) -> str:
     """Also UTF-16, as PowerShell writes `pip freeze > file`. Raises ValueError."""
     try:
@@ -40,7 +36,8 @@ def parse_data(path: str, text: str) -> object:
     path = path.lower()
     try:
         if path.endswith((".yaml", ".yml")):
-            documents = [each for each in yaml.load_all(text, _Loader) if each]
+            # This loader makes only strings, lists and dicts, whatever the tags say.
+            documents = [each for each in yaml.load_all(text, yaml.BaseLoader) if each]
             return documents[0] if len(documents) == 1 else documents
         return json.loads(text) if path.endswith(".json") else parse_toml(text.encode())
     except yaml.YAMLError as error:

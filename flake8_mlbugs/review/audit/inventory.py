@@ -37,10 +37,9 @@ class Inventory:
         name = relative(path, self.root)
         if any(part.startswith(".") for part in name.split("/")):
             return
-        declares, named = (
-            requirements.may_declare(os.sep + name.replace("/", os.sep)),
-            configs.is_named_like_config(name),
-        )
+        declares = requirements.may_declare(name)
+        named = configs.is_named_like_config(name)
+        is_data = path.lower().endswith(tuple(configs.FORMATS))
         try:
             if declares:
                 declared = requirements.read_dependencies(path, read_text(path))
@@ -48,9 +47,7 @@ class Inventory:
                 self.knows_all_dependencies &= declared.complete
                 if declared.dependencies or path.endswith(".toml"):
                     return
-            if path.lower().endswith(tuple(configs.FORMATS)) and not os.path.basename(name).startswith(
-                _OTHER_TOOLS
-            ):
+            if is_data and not os.path.basename(name).startswith(_OTHER_TOOLS):
                 if config := configs.read_config(path, read_text(path), named_like_one=named):
                     self.config_files.append(config)
         except ValueError as error:

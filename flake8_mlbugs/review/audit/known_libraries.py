@@ -11,7 +11,7 @@ _SAME_NAME = (
 PACKAGES: dict[str, list[str]] = {
     "torch": ["torch", "pytorch", "pytorch-gpu", "pytorch-cpu"],
     "tensorflow": split("tensorflow{,-cpu,-gpu,-macos,-intel} tf-nightly{,-gpu}"),
-    "keras": split("keras"),
+    "keras": ["keras"],
     "sklearn": ["scikit-learn", "sklearn"],
     "pytorch_lightning": ["pytorch-lightning", "lightning"],
     "torch_geometric": ["torch-geometric", "pyg"],

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.project.modules import parse
 from flake8_mlbugs.review.audit.data_files import parse_data, span_of_word
@@ -44,8 +45,8 @@ class Declared(NamedTuple):
 _Spec = tuple[str, str, bool] | None
 
 
-def may_declare(path: str) -> bool:
-    name = "/".join(path.lower().split(os.sep)[-2:])
+def may_declare(relative_path: str) -> bool:
+    name = "/".join(relative_path.lower().split("/")[-2:])
     return os.path.basename(name) in _NAMED_FILES or bool(_PIP_FILE.search(name) or _CONDA_FILE.search(name))
 
 
@@ -109,31 +110,31 @@ def _conda_spec(text: str) -> _Spec:
 
 
 def _conda(data: object) -> Iterator[_Spec]:
-    for each in _listed(_at(data, "dependencies")):
+    for each in _listed(dig(data, "dependencies")):
         if isinstance(each, str):
             yield _conda_spec(each)
         else:
             yield from _pip_lines(
-                "\n".join(line for line in _listed(_at(each, "pip")) if isinstance(line, str))
+                "\n".join(line for line in _listed(dig(each, "pip")) if isinstance(line, str))
             )
 
 
 def _toml(data: object) -> Iterator[_Spec]:
     lists = [
-        _at(data, "project", "dependencies"),
-        *_table(_at(data, "project", "optional-dependencies")).values(),
+        dig(data, "project", "dependencies"),
+        *_table(dig(data, "project", "optional-dependencies")).values(),
     ]
-    lists += _table(_at(data, "dependency-groups")).values()
+    lists += _table(dig(data, "dependency-groups")).values()
     yield from (_pip(each) for group in lists for each in _listed(group) if isinstance(each, str))
-    poetry = _at(data, "tool", "poetry")
-    tables = [_at(each, "dependencies") for each in (poetry, *_table(_at(poetry, "group")).values())]
-    tables += [_at(data, "packages"), _at(data, "tool", "pixi", "dependencies")]
+    poetry = dig(data, "tool", "poetry")
+    tables = [dig(each, "dependencies") for each in (poetry, *_table(dig(poetry, "group")).values())]
+    tables += [dig(data, "packages"), dig(data, "tool", "pixi", "dependencies")]
     for name, wanted in (entry for table in tables for entry in _table(table).items()):
-        version = wanted if isinstance(wanted, str) else str(_at(wanted, "version") or "")
+        version = wanted if isinstance(wanted, str) else str(dig(wanted, "version") or "")
         yield name, version.removeprefix("*"), bool(re.fullmatch(r"(?:==)?\s*\d[\w.+]*", version))
-    for each in _listed(_at(data, "package")):  # a lock file
-        if _at(each, "name") and _at(each, "version"):
-            yield str(_at(each, "name")), f"=={_at(each, 'version')}", True
+    for each in _listed(dig(data, "package")):  # a lock file
+        if dig(each, "name") and dig(each, "version"):
+            yield str(dig(each, "name")), f"=={dig(each, 'version')}", True
 
 
 def _setup_config(text: str) -> Iterator[_Spec]:
@@ -167,12 +168,6 @@ def _setup_script(text: str) -> Iterator[_Spec]:
             for group in given.values if isinstance(given, ast.Dict) else [given]:
                 items = group.elts if isinstance(group, ast.List | ast.Tuple) else [group]
                 yield from (_pip(each.value) if isinstance(each, ast.Constant) else None for each in items)
-
-
-def _at(data: object, *keys: str) -> object:
-    for key in keys:
-        data = _table(data).get(key)
-    return data
 
 
 def _table(data: object) -> dict[str, object]:

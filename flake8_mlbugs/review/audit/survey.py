@@ -112,8 +112,8 @@ def _read_outline(found: Survey, outline: Outline, document: Document) -> None:
     seed = next((call for flag, call in options.items() if is_seed(flag)), None)
     tuned = next((call for flag, call in options.items() if is_hyperparameter(flag)), None)
     if seed or tuned:
-        spans = (span_of(each, document) if each else None for each in (seed, tuned))
-        found.options = ConfigFile(document.path, kind, next(spans), next(spans))
+        seed_at, tuned_at = (span_of(each, document) if each else None for each in (seed, tuned))
+        found.options = ConfigFile(document.path, kind, seed_at, tuned_at)
 
 
 def _save(call: ast.Call, name: str, meanings: tuple[str, ...], document: Document) -> Save | None:

@@ -11,6 +11,7 @@ from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.reading import load_document, read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic, diagnose
 from flake8_mlbugs.lint.job import PAST_LIMIT
+from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading import checks
 from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.task import Task
@@ -50,8 +51,9 @@ def grade(content: bytes | str, path: str, task: Task, endpoint: Endpoint | None
     document = None
     findings: tuple[Diagnostic, ...] = ()
     try:
-        document = load_document(path, content)
-        results, findings = _tier_one(document, task)
+        with ONE_AT_A_TIME:
+            document = load_document(path, content)
+            results, findings = _tier_one(document, task)
     except UnreadableError as error:
         results = [checks.failed_syntax(Fault(f"the file cannot be read: {error}"))]
     except (RecursionError, MemoryError):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from flake8_mlbugs.files.document import Document
 from flake8_mlbugs.files.lexing import split_lines
-from flake8_mlbugs.review.analysing import facts_of
+from flake8_mlbugs.review.analysing import ONE_AT_A_TIME, facts_of
 from flake8_mlbugs.review.llm.opinion import ModelError
 
 MAX_CODE_CHARS = 40_000
@@ -39,7 +39,8 @@ def question(document: Document, objective: str, known: Sequence[str]) -> str:
 
 
 def _shapes(document: Document) -> list[str]:
-    facts = facts_of(document, keep_assignments=True)
+    with ONE_AT_A_TIME:
+        facts = facts_of(document, keep_assignments=True)
     if facts is None:
         return []
     found = {
