@@ -163,4 +163,5 @@ def test_full_does_not_frame_the_reported_code_twice(project):
         "train, test = model_selection.train_test_split(x)\n"
     )
     text = output(project, "full", "leak.py")
-    assert re.findall(r"--> leak.py:(\d)", text) == ["2", "3"]
+    assert re.findall(r"--> leak.py:(\d)", text) == ["2", "2", "3"]
+    assert text.count("fit_transform(x)") == 1

@@ -39,9 +39,9 @@ def _block(diagnostic: Diagnostic, outcome: Outcome, sources: Sources) -> Iterat
     yield from frame(sources.lines(span), span, context=CONTEXT_LINES, width=width, mark="^", style=style)
     for note in diagnostic.evidence:
         yield [("note", "bold green"), (f": {note.message}", "")]
+        yield pointer(note.span)
         if note.span == span:  # it is framed above
             continue
-        yield pointer(note.span)
         yield from frame(sources.lines(note.span), note.span, context=0, width=width, mark="-", style="green")
     if fix:
         caution = "" if fix.safe else " (unsafe fix: it changes training results)"
