@@ -10,8 +10,9 @@ from flake8_mlbugs.analysis.evaluation import Usage
 from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
+from flake8_mlbugs.analysis.guards import Guard
 from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape
-from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.project.bindings import assigned_in, statements_in
@@ -120,21 +121,17 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     outer = [each for each in call.loops if call.first.born < each.born]
     if not outer and (call.loops or not _is_kept_on_self(facts, call, state)):
         return None
+    if outer and usage.trains_in(outer[0]) and not _choices(call, outer[0]):
+        return _collected(facts, outer[0], state)
     names = _names_holding(facts, call, state)
     is_best = any(not _BEST.isdisjoint(hints.words(name)) for name in names)
     loop = next((each for each in outer if is_best or usage.trains_in(each)), None)
     if outer and loop is None:
         return None
     region = loop or call.entry
-    chosen = [
-        guard for guard in call.guards_within(region) if guard.born > region.born and not guard.is_setting
-    ]
+    chosen = _choices(call, region)
     if not chosen and not (is_best and loop is None):
-        kept = any(
-            each.at.inside(region) and each.owner.born < region.born and _holds(each.value, state)
-            for each in facts.events(Appended)
-        )
-        return [(region.at, "each round keeps the same tensors")] if kept and region.at else None
+        return _collected(facts, loop, state) if loop else None
     late = [each for each in own if not all(guard in each.guards for guard in chosen)]
     late += [each for each in saves if each not in own and _is_read_by_name(_given_to(each), names)]
     if late:
@@ -142,6 +139,20 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     returned = loop and any(_holds(each.result, state) for each in loop.at.invocations)
     if returned or (is_best and not own and not _is_passed_on(facts, call, state)):
         return [(region.at or call, "training goes on")]
+    return None
+
+
+def _choices(call: Call, region: Region) -> list[Guard]:
+    """The tests of something computed that pick the rounds on which the state is taken."""
+    return [
+        guard for guard in call.guards_within(region) if guard.born > region.born and not guard.is_setting
+    ]
+
+
+def _collected(facts: Facts, loop: Loop, state: Value) -> list[tuple[Site, str]] | None:
+    for each in facts.events(Appended):
+        if each.at.inside(loop) and each.owner.born < loop.born and _holds(each.value, state):
+            return [(loop.at, "each round keeps the same tensors")]
     return None
 
 
