@@ -8,14 +8,14 @@ from functools import cached_property
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
-from flake8_mlbugs.analysis.events.loading import AUGMENT
+from flake8_mlbugs.analysis.events.loading import AUGMENT, DRAWS
 from flake8_mlbugs.analysis.events.training import Backward, Forward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.analysis.networks import forwards_behind, trained_forwards
 from flake8_mlbugs.analysis.notes import Discarded
-from flake8_mlbugs.analysis.sites import Invocation, Region, Site
-from flake8_mlbugs.analysis.values import Choice, Object, Tuple, Value, constant
+from flake8_mlbugs.analysis.sites import Invocation, Loop, Region, Site
+from flake8_mlbugs.analysis.values import Choice, Data, Object, Tuple, Value, constant
 
 _AMBIGUOUS = frozenset({"val", "valid", "dev", "eval", "tr"})
 """Alone, these are as often "value", "valid" or "device"."""
@@ -26,6 +26,8 @@ _NOT_DATA = frozenset(
 _EVALUATING = hints.EVALUATION | {"predict", "inference", "infer", "accuracy"}
 _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition", "flag")
 _FIRST_INPUT_ONLY = frozenset({"to", "cast", "reshape", "move_module", AUGMENT})
+_DISTANCES = ("pow", "square", "abs", "norm")
+_FRESH = frozenset({"element", "batch", *DRAWS})
 _MEASURES = frozenset({"shape", "size", "len"})
 GRADIENT_OPS = ("torch.autograd.grad", "grad")
 
@@ -132,6 +134,8 @@ class Usage:
         compared = [each.prediction for each in facts.events(LossComputed)]
         compared += [each.prediction for each in facts.events(MetricComputed)]
         compared += [side for each in facts.calls("eq", "ne") for side in each.args]
+        # An error that is written by hand: `(y - p) ** 2`, `abs(y - p)`.
+        compared += [each.first for each in facts.calls(*_DISTANCES) if each.first.op == "sub"]
         return set(forwards_behind(Tuple(tuple(compared)), differentiable=False))
 
     @cached_property
@@ -173,12 +177,34 @@ class Usage:
             self._sides[forward] = comes_from_held_out(inputs_to(forward))
         return self._sides[forward]
 
+    def scoring_loop(self, forward: Forward) -> Loop | None:
+        """The loop that feeds the call new data on each round, compares its results, and trains nothing."""
+        for loop in forward.at.loops:
+            if self.trains_in(loop):
+                break
+            if reads_new_data(forward, loop):
+                return loop if forward in self.scored else None
+        return None
+
     def trains_in(self, region: Region) -> bool:
         place = bisect_right(self._times, region.born)
         return place < len(self._times) and region.spans(self._times[place])
 
     def trains_between(self, earlier: Site, later: Site) -> bool:
         return bisect_right(self._times, earlier.born) < bisect_left(self._times, later.born)
+
+
+def reads_new_data(forward: Forward, loop: Loop) -> bool:
+    """Whether the call's inputs come from the loop's item, or from a batch that is drawn on each round."""
+    items = set(nested_in(loop.item)) if loop.item else set()
+
+    def sources(value: Value) -> Iterable[Value]:
+        return () if isinstance(value, Data) and value.born < loop.born else inputs_of(value)
+
+    return forward.module not in items and any(
+        each in items or (each.op in _FRESH and each.born > loop.born)
+        for each in ancestors(inputs_to(forward), sources)
+    )
 
 
 def loaders_behind(forward: Forward) -> list[Value]:

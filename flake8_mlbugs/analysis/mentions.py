@@ -35,3 +35,14 @@ def called_name(node: ast.AST) -> str:
     func = getattr(node, "func", None)
     name: str = getattr(func, "attr", None) or getattr(func, "id", "")
     return name
+
+
+def is_read(scope: ast.AST | None, name: str, apart_from: range = range(0)) -> bool:
+    """Whether a function or module reads a variable, on a line outside `apart_from`."""
+    return any(
+        type(node) is ast.Name
+        and node.id == name
+        and type(node.ctx) is ast.Load
+        and node.lineno not in apart_from
+        for node in nodes_in((scope,) if scope else ())
+    )

@@ -32,10 +32,9 @@ def _set_mode(vm: Interpreter, call: Call) -> Value | None:
         arms = [(guards_for(given, truth), partial(_emit_mode, vm, call, truth)) for truth in (True, False)]
         vm.branch(arms, call.node)
         return module
-    if call.name == "eval":
-        learn_module(module)
-    elif not sure and hints.named(module, hints.DRIVER):
+    if call.name == "train" and not sure and hints.named(module, hints.DRIVER):
         return None
+    learn_module(module)
     _emit_mode(vm, call, None if mode is UNKNOWN else bool(mode))
     return module
 

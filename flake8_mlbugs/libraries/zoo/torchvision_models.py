@@ -8,6 +8,7 @@ from flake8_mlbugs.analysis import registry, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.modules import PRETRAINED
 from flake8_mlbugs.analysis.registry import function, method, split
+from flake8_mlbugs.analysis.shapes import Axis, Role, Shape
 from flake8_mlbugs.analysis.values import (
     Const,
     Data,
@@ -20,7 +21,7 @@ from flake8_mlbugs.libraries.torch.modules import (
     SEQUENTIAL,
     unseen_output,
 )
-from flake8_mlbugs.libraries.zoo._shared import READY, build, is_given, logits, through_head
+from flake8_mlbugs.libraries.zoo._shared import READY, build, is_given, logits
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -122,7 +123,15 @@ def _classify(vm: Interpreter, call: Call) -> Value | None:
     model = call.args[0]
     assert isinstance(model, Entity)
     head = model.vars.get(constant(model.vars.get(_HEAD_NAME)))
-    return through_head(vm, call, head) if head and "forward" not in model.vars else None
+    if not head or "forward" in model.vars:
+        return None
+    features = unseen_output(vm, call, (roles.TENSOR,))
+    if constant(model.vars[_HEAD_NAME]) == "fc":
+        # These bodies take batches only, and flatten each example before the head.
+        images = call.args[1].shape if len(call.args) == 2 else None
+        rows = images.axes[0] if images and images.rank == 4 else Axis(None, Role.BATCH, call)
+        features.shape = Shape([rows, None], False, call)
+    return vm.invoke(head, [features], call)
 
 
 @function("torchvision.models.segmentation.{fcn,deeplabv3}_resnet{50,101}")

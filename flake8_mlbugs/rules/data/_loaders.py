@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+
+from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.evaluation import (
     Usage,
     comes_from_held_out,
@@ -10,23 +13,60 @@ from flake8_mlbugs.analysis.evaluation import (
     loaders_behind,
 )
 from flake8_mlbugs.analysis.events.loading import (
+    BatchDrawn,
     LoaderBuilt,
 )
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.loop_kinds import iterated
+from flake8_mlbugs.analysis.mentions import is_read
+from flake8_mlbugs.analysis.networks import gradients_off
+from flake8_mlbugs.analysis.notes import Escape, OuterSet
+from flake8_mlbugs.analysis.values import Object
+
+_PARTS = frozenset({"torch.utils.data.Subset", "torch.utils.data.SubsetRandomSampler"})
 
 
 def serves_evaluation(facts: Facts, built: LoaderBuilt) -> bool:
     """Whether a loader serves evaluation, and never training."""
-    side = side_of_loader(built)
-    if side is False:
+    usage, side = facts.shared(Usage), side_of_loader(built)
+    if side is False and not may_be_held_back(built):
         return False
-    usage = facts.shared(Usage)
-    if built.loader in usage.training_loaders:
+    if built.loader in usage.training_loaders or _is_left_over(facts, built):
         return False
-    return side or (
-        bool(usage.training_loaders)
-        and any(each in usage.scored and built.loader in loaders_behind(each) for each in usage.candidates)
+    if side:
+        return True
+    passes = [
+        each for each in usage.candidates if each in usage.scored and built.loader in loaders_behind(each)
+    ]
+    if usage.training_loaders or side is False:
+        return bool(passes and usage.training_loaders)
+    # Nothing is trained in sight, so it takes a whole pass without gradients, and no unseen reader.
+    loops = [usage.scoring_loop(each) for each in passes if gradients_off(each.at)]
+    return any(loop and iterated(loop) is built.loader for loop in loops) and not any(
+        each.reaches(built.loader) for each in facts.events(Escape)
     )
+
+
+def may_be_held_back(built: LoaderBuilt) -> bool:
+    """A part of a library's training split may be a validation set, unless a name says that it is not."""
+    data = built.at.first
+    part = data if data.op == "torch.utils.data.Subset" else built.at["sampler"]
+    if not isinstance(part, Object) or _PARTS.isdisjoint(part.types):
+        return False
+    return all(held_out_by_name(name) is not False for name in (*part.names, *built.loader.names))
+
+
+def _is_left_over(facts: Facts, built: LoaderBuilt) -> bool:
+    """A function reads another loader that it builds, and never mentions this one again."""
+    at = built.at
+    if not at.invocations or not any(each.at.inside(at.invocations[0]) for each in facts.events(BatchDrawn)):
+        return False
+    match own_line_statement(at):
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return not is_read(at.scope_node, name) and all(
+                each.name != name for each in facts.events(OuterSet)
+            )
+    return False
 
 
 def side_of_loader(built: LoaderBuilt) -> bool | None:

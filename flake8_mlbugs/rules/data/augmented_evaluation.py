@@ -23,6 +23,8 @@ from flake8_mlbugs.analysis.events.training import (
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
+from flake8_mlbugs.analysis.modes import Modes
+from flake8_mlbugs.analysis.networks import forwards_behind
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
@@ -36,7 +38,7 @@ from flake8_mlbugs.analysis.values import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import serves_evaluation, side_of_loader
+from flake8_mlbugs.rules.data._loaders import may_be_held_back, serves_evaluation, side_of_loader
 
 _ON_PURPOSE = frozenset({"tta", "views", "robustness", "corrupt", "corrupted", "attack"})
 _AUGMENTING = frozenset({"augment", "augmentation", "augmented", "aug", "jitter"})
@@ -79,7 +81,7 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
         return
     usage = facts.shared(Usage)
     for built in facts.events(LoaderBuilt):
-        if built.sample and side_of_loader(built) is not False:
+        if built.sample and (side_of_loader(built) is not False or may_be_held_back(built)):
             step = _augmentation_in(built.sample, built.at, draws[0])
             if not step or not serves_evaluation(facts, built) or _is_replaced_later(facts, built):
                 continue
@@ -90,7 +92,7 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
     for forward in facts.events(Forward):
         if forward.at.born > draws[0].born and forward not in usage.trained:
             step = _augmentation_in(inputs_to(forward), forward.at, draws[0])
-            if step and usage.is_candidate(forward) and _is_evaluated_once(facts, usage, forward):
+            if step and usage.is_candidate(forward) and _is_evaluated_once(facts, usage, forward, step):
                 yield _report(facts, forward.at, step)
 
 
@@ -209,12 +211,13 @@ def _draws_again(usage: Usage, loop: Loop) -> bool:
     return is_counted(loop) and not usage.trains_in(loop) and not is_epoch_loop(loop)
 
 
-def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward) -> bool:
+def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward, step: Call) -> bool:
     at = forward.at
     loaders = loaders_behind(forward)
     if any(each in usage.training_loaders for each in loaders) or usage.side(forward) is False:
         return False
-    if not usage.side(forward) and not (forward in usage.scored and usage.trained and loaders):
+    is_scored = usage.side(forward) or (loaders and usage.trained and forward in usage.scored)
+    if not is_scored and (loaders or step.op != AUGMENT or not _is_inference(facts, usage, forward)):
         return False
     if any(hints.named(each.function, _ON_PURPOSE) for each in at.invocations) or hints.named(
         forward.result or Value(), _ON_PURPOSE
@@ -235,3 +238,11 @@ def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward) -> bool:
     return not others and not any(
         each.loader in loaders and each.sample for each in facts.events(LoaderBuilt)
     )
+
+
+def _is_inference(facts: Facts, usage: Usage, forward: Forward) -> bool:
+    """A network in eval mode picks a class, outside any training."""
+    if facts.shared(Modes).plain_mode(forward) is not False or any(map(usage.trains_in, forward.at.loops)):
+        return False
+    picks = [each.first for each in facts.calls("argmax", "max", "topk") if each.born > forward.at.born]
+    return forward in forwards_behind(Tuple(tuple(picks)), differentiable=False)

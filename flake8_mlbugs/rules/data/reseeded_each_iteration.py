@@ -4,9 +4,11 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import hints
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import source_of
 from flake8_mlbugs.analysis.evaluation import (
     Usage,
+    inputs_to,
 )
 from flake8_mlbugs.analysis.events.fitting import ModelFitted
 from flake8_mlbugs.analysis.events.loading import (
@@ -21,8 +23,10 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.sites import Invocation, Loop, Site
 from flake8_mlbugs.analysis.values import (
+    NONE,
     Tuple,
     Value,
+    constant,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.project.bindings import statements_in
@@ -35,6 +39,7 @@ _RESTORING_OPS = (
     "numpy.random.set_state",
     "random.setstate",
 )
+_NEW_GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState", "random.Random", ".manual_seed")
 _COUNTERS = frozenset({"epoch", "step", "iteration", "iter", "episode", "round"})
 _DRAWS_IN_PLACE = ("numpy.random.shuffle", "random.shuffle")
 
@@ -70,17 +75,17 @@ def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
     When the iterations are meant to be identical. A seed that depends on the iteration, a seed for each new
     model, and a seed whose generator is put back afterwards are not reported.
     """
+    for made in facts.calls(*_NEW_GENERATORS):
+        seed = made.inputs[-1] if len(made.inputs) > made.is_method else NONE
+        loop = (
+            _loop_with_one_seed(facts, made, seed) if made.loops and constant(seed, 0) is not None else None
+        )
+        if loop and _picks_the_batch(facts, made, loop):
+            yield _report(facts, made, made, loop)
     for seeded in facts.events(SeedSet):
         at = seeded.at
-        loop = next((each for each in at.loops if _trains_one_model(facts, each)), None)
-        if loop is None or not _is_fixed(seeded.seed, loop) or _mentions_a_counter(at, loop):
-            continue
-        if any(
-            guard.born > loop.born or (not guard.is_setting and guard.value.op == "unstable")
-            for guard in at.guards_within(loop)
-        ):
-            continue
-        if _is_undone(facts, seeded, loop) or not _is_drawn_from(facts, seeded, loop):
+        loop = _loop_with_one_seed(facts, at, seeded.seed)
+        if loop is None or _is_undone(facts, seeded, loop) or not _is_drawn_from(facts, seeded, loop):
             continue
         # A helper that seeds is right in itself; its call in the loop is the mistake.
         place = next(
@@ -94,13 +99,37 @@ def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
         place = place or next(
             (each.at for each in at.invocations[:1] if each.at.inside(loop) and _only_seeds(each)), at
         )
-        yield Report(
-            place,
-            f"the same seed is set on every iteration of the training loop at {facts.where(loop.at)}, so "
-            "each one draws the same random numbers; seed once, before the loop",
-            [(loop.at, "the loop"), (at, "the seed")],
-            cause=loop.at,
-        )
+        yield _report(facts, place, at, loop)
+
+
+def _report(facts: Facts, place: Site, seed: Site, loop: Loop) -> Report:
+    return Report(
+        place,
+        f"the same seed is set on every iteration of the training loop at {facts.where(loop.at)}, so "
+        "each one draws the same random numbers; seed once, before the loop",
+        [(loop.at, "the loop"), (seed, "the seed")],
+        cause=loop.at,
+    )
+
+
+def _loop_with_one_seed(facts: Facts, at: Site, seed: Value) -> Loop | None:
+    """The loop of one model's training whose every iteration comes by the site with the same seed."""
+    loop = next((each for each in at.loops if _trains_one_model(facts, each)), None)
+    if loop is None or not _is_fixed(seed, loop) or _mentions_a_counter(at, loop):
+        return None
+    is_occasional = any(
+        guard.born > loop.born or (not guard.is_setting and guard.value.op == "unstable")
+        for guard in at.guards_within(loop)
+    )
+    return None if is_occasional else loop
+
+
+def _picks_the_batch(facts: Facts, generator: Call, loop: Loop) -> bool:
+    """Whether the rows that are trained on are chosen by a generator of the loop's own."""
+    trained = [inputs_to(each) for each in facts.shared(Usage).trained if each.at.inside(loop)]
+    picks = [each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == "getitem"]
+    indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
+    return generator.result in ancestors(indices)
 
 
 def _only_seeds(helper: Invocation) -> bool:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis.call import UNKNOWN
@@ -68,9 +69,11 @@ def sampler_without_set_epoch(facts: Facts) -> Iterator[Report]:
     """
     for drawn in facts.events(BatchDrawn):
         loops = drawn.at.loops
-        for sampler in _shuffling_samplers(drawn.loader) if len(loops) > 1 else ():
+        # A generator that starts over for ever has no loop of its own over the batches.
+        outer = loops if isinstance(drawn.at.node, ast.YieldFrom) else loops[1:]
+        epochs = next(filter(repeats, outer), None)
+        for sampler in _shuffling_samplers(drawn.loader) if epochs else ():
             usage = facts.shared(Usage)
-            epochs = next((each for each in loops[1:] if repeats(each)), None)
             if not epochs or not (usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders):
                 continue
             assert sampler.origin and sampler.arguments

@@ -10,15 +10,16 @@ from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function
 from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import before
+from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import covers, gradients_off
+from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Argument, Value
-from flake8_mlbugs.rules.mode._modes import Modes
 
 _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
 
 
-def _public_name(at: Site) -> set[str]:
+def _public_name(at: Site, *, steps: bool = False) -> set[str]:
     """The words in the name of the function where the run starts; none if its caller must prepare for it.
 
     That goes for a private helper, a single step, and a function that a decorator or framework wraps.
@@ -27,18 +28,27 @@ def _public_name(at: Site) -> set[str]:
     if not function or function.name.startswith("_") or function.unknown_decorator or FRAMEWORK in at.ambient:
         return set()
     words = set(hints.words(function.name))
-    return words if words.isdisjoint(_ONE_STEP) else set()
+    return words if steps or words.isdisjoint(_ONE_STEP) else set()
 
 
-def _is_evaluator(at: Site) -> bool:
-    words = _public_name(at)
-    return bool(words & hints.EVALUATION or (words and at.loops)) and in_evaluating_function(at)
+def _is_evaluator(usage: Usage, forward: Forward) -> bool:
+    """By its name, or because it scores the module batch after batch and trains nothing."""
+    at, words = forward.at, _public_name(forward.at)
+    if not words:
+        return False
+    if (words & hints.EVALUATION or at.loops) and in_evaluating_function(at):
+        return True
+    return (
+        words.isdisjoint(hints.TRAINING)
+        and not usage.trains_in(at.entry)
+        and bool(usage.scoring_loop(forward))
+    )
 
 
 def _trains_one_epoch(at: Site) -> bool:
     """Only a function that is called again can find the mode that an evaluation left."""
     function, words = at.entry.function, _public_name(at)
-    if not function or words.isdisjoint(hints.TRAINING):
+    if not function or not words:
         return False
     return "epoch" in words or any(each.arg == "epoch" for each in function.positional_parameters)
 
@@ -68,9 +78,9 @@ def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[
 
 def left_training(facts: Facts, forward: Forward) -> ModeSet | None:
     """The `train()` of the file's training function, if its evaluating function has no `eval()` to match."""
-    if not gradients_off(forward.at) or not _is_evaluator(forward.at):
-        return None
     usage = facts.shared(Usage)
+    if not gradients_off(forward.at) or not _is_evaluator(usage, forward):
+        return None
     switches = _switches_elsewhere(facts, forward, True)
     return next((each for each in switches if usage.trains_in(each.at.invocations[0])), None)
 
@@ -78,13 +88,32 @@ def left_training(facts: Facts, forward: Forward) -> ModeSet | None:
 def left_evaluating(facts: Facts, forward: Forward) -> ModeSet | None:
     """The `eval()` of the file's evaluating function, if its training function has no `train()` to match."""
     switches = _switches_elsewhere(facts, forward, False) if _trains_one_epoch(forward.at) else ()
-    return next((each for each in switches if in_evaluating_function(each.at)), None)
+    return next((each for each in switches if _starts_an_evaluation(facts.shared(Usage), each)), None)
+
+
+def _starts_an_evaluation(usage: Usage, switch: ModeSet) -> bool:
+    return in_evaluating_function(switch.at) or any(
+        each.at.inside(switch.at.invocations[0]) and each.module is switch.module and usage.scoring_loop(each)
+        for each in usage.candidates
+    )
+
+
+def left_for_the_next_call(facts: Facts, forward: Forward) -> ModeSet | None:
+    """The `eval()` of a training step that evaluates on every nth call, in a run with no `train()`."""
+    switches, at = facts.events(ModeSet), forward.at
+    if any(each.training is not False for each in switches) or not _public_name(at, steps=True):
+        return None
+    modes = facts.shared(Modes)
+    for each in switches:
+        if each.at.born > at.born and each.at.entry is at.entry and not each.at.loops:
+            if any(map(is_periodic, each.at.guards)) and modes.switches_all_of(each, forward.module):
+                return each
+    return None
 
 
 def turns_gradients_off_itself(facts: Facts, forward: Forward) -> bool:
     """Whether the function calls `eval()`, and another of the file that does so also has a `no_grad`."""
-    at = forward.at
-    if not (_is_evaluator(at) and _sets_eval_itself(forward)):
+    if not (_is_evaluator(facts.shared(Usage), forward) and _sets_eval_itself(forward)):
         return False
     return any(
         each.at.entry is not forward.at.entry and gradients_off(each.at) and _sets_eval_itself(each)

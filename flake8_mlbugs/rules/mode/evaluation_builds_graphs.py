@@ -1,22 +1,22 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.edits import make_fix
 from flake8_mlbugs.analysis.evaluation import GRADIENT_OPS, Usage, inputs_to
 from flake8_mlbugs.analysis.events.training import GRAD, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
+from flake8_mlbugs.analysis.graph import ancestors, nested_in
+from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import gradients_off, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Dict, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Edit, Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import turns_gradients_off_itself
-from flake8_mlbugs.rules.mode._modes import Modes, use_of
+from flake8_mlbugs.rules.mode._modes import use_of
 
 _PLAIN_MANAGERS = ("builtins.", "contextlib.nullcontext", "tempfile.")
 
@@ -61,10 +61,9 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
         usage = facts.shared(Usage)
         if usage.trains_in(at.loops[0]) or _in_unknown_block(at) or not usage.is_candidate(forward):
             continue
-        loop = _batch_loop(forward)
-        if not loop or usage.trains_in(loop):
-            continue
         if not _callers_leave_gradients_on(facts, usage, forward) or _may_need_no_graph(facts, forward):
+            continue
+        if (loop := _batch_loop(usage, forward)) is None:
             continue
         if not _is_evaluation(facts, usage, forward) or _may_take_gradients(facts, forward, loop):
             continue
@@ -86,22 +85,15 @@ def _in_unknown_block(at: Site) -> bool:
     return "unknown_manager" in at.ambient and not (made and made.name.startswith(_PLAIN_MANAGERS))
 
 
-def _batch_loop(forward: Forward) -> Loop | None:
-    """The innermost loop whose items go into the call."""
+def _batch_loop(usage: Usage, forward: Forward) -> Loop | None:
+    """The innermost loop whose items go into the call, or that scores it on batches drawn by hand."""
     loops = forward.at.loops
-    sources = set(ancestors(inputs_to(forward))) if loops else set()
+    sources = set(ancestors(inputs_to(forward)))
     for loop in loops:
-        if (
-            loop.item
-            and forward.module not in (loop.item, *_parts(loop.item))
-            and any(each in sources for each in (loop.item, *_parts(loop.item)))
-        ):
+        items = set(nested_in(loop.item)) if loop.item else set()
+        if forward.module not in items and not sources.isdisjoint(items) and not usage.trains_in(loop):
             return loop
-    return None
-
-
-def _parts(item: Value) -> Iterable[Value]:
-    return ancestors(item, contents_of) if isinstance(item, Tuple | Dict) else ()
+    return usage.scoring_loop(forward)
 
 
 def _callers_leave_gradients_on(facts: Facts, usage: Usage, forward: Forward) -> bool:
@@ -124,7 +116,12 @@ def _is_evaluation(facts: Facts, usage: Usage, forward: Forward) -> bool:
     switched = [each for each in changes.events if isinstance(each, ModeSet) and each.training is False]
     if switched and len(switched) == len(changes.events) and not changes.open:
         return True
-    return bool(usage.side(forward)) and roles.MODULE in forward.module.types
+    if roles.MODULE not in forward.module.types or usage.side(forward) is False:
+        return False
+    return bool(usage.side(forward)) or (
+        any(each.module is forward.module and each.at.entry is forward.at.entry for each in usage.trained)
+        and usage.scoring_loop(forward) is not None
+    )
 
 
 def _may_need_no_graph(facts: Facts, forward: Forward) -> bool:

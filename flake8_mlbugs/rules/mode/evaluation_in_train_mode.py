@@ -10,6 +10,7 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
+from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import (
     forwards_behind,
     gradients_off,
@@ -26,7 +27,6 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_training
 from flake8_mlbugs.rules.mode._modes import (
     Layer,
-    Modes,
     Use,
     harm_text,
     mode_dependent_layer,
@@ -202,8 +202,8 @@ def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event 
         if all(isinstance(each, ModeSet) or _is_new(each) for each in changes.events):
             return max(changes.events, key=lambda each: isinstance(each, ModeSet))
     if not changes.events:
-        if built := _built_for_serving(facts, forward):
-            return built
+        if cause := _built_for_serving(facts, forward) or _mode_of_the_original(facts, usage, forward):
+            return cause
     # Whatever came earlier, it has been trained since in the mode that it is in now.
     steps = before(
         forward.at,
@@ -214,6 +214,14 @@ def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event 
     if steps.events and not steps.open and all(isinstance(each, Forward) for each in steps.events):
         return next((each for each in changes.events if isinstance(each, ModeSet)), steps.events[0])
     return None
+
+
+def _mode_of_the_original(facts: Facts, usage: Usage, forward: Forward) -> Event | None:
+    """A deep copy starts in the mode that its original was in."""
+    copied = forward.module.origin
+    if copied is None or copied.name != "copy.deepcopy" or copied.entry is not forward.at.entry:
+        return None
+    return _cause_of_train_mode(facts, usage, Forward(copied, copied.first))
 
 
 def _is_new(event: Event) -> bool:
@@ -252,7 +260,7 @@ def _is_on_purpose(facts: Facts, usage: Usage, forward: Forward, cause: Event, l
     for loop in at.loops:
         if usage.trains_in(loop):
             break
-        if _only_repeats(loop, forward):
+        if _only_repeats(loop, forward) and usage.scoring_loop(forward) is not loop:
             return True
     if not isinstance(cause, ModeSet) or _was_set_for_training(usage, cause.at, at):
         return False

@@ -7,7 +7,6 @@ from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
 from flake8_mlbugs.analysis.evaluation import Usage
-from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
 from flake8_mlbugs.analysis.guards import Guard
@@ -15,10 +14,9 @@ from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Fix, Level
-from flake8_mlbugs.project.bindings import assigned_in, statements_in
 from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.mode._aliases import BEST, aliases_of_trained_models, is_picked_during_training
 
-_BEST = frozenset({"best", "top", "champion"})
 _SHARING_OPS = JOINS | {
     "element",
     "unpack",
@@ -79,14 +77,21 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
                 trail,
                 _deep_copy(call, call.node),
             )
-    for at, alias in _aliases_of_trained_models(facts):
-        text = quote(alias.value, "model")
+    for at, source in aliases_of_trained_models(facts):
+        text = quote(source, "model")
         yield Report(
             at,
             f"{quote(at.node, 'this')} is only another name for {text}, so later training overwrites it; "
             f"keep copy.deepcopy({text})",
-            fix=_deep_copy(at, alias.value),
+            fix=_deep_copy(at, source) if source else None,
         )
+    for call in facts.calls("copy"):
+        if call.name == "copy.copy" and is_picked_during_training(facts, call, call.first):
+            yield Report(
+                call,
+                f"{quote(call.node, 'a shallow copy')} shares its layers with the model, so later training "
+                "overwrites this snapshot; use copy.deepcopy",
+            )
 
 
 def _is_of_a_model(owner: Value) -> bool:
@@ -124,7 +129,7 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     if outer and usage.trains_in(outer[0]) and not _choices(call, outer[0]):
         return _collected(facts, outer[0], state)
     names = _names_holding(facts, call, state)
-    is_best = any(not _BEST.isdisjoint(hints.words(name)) for name in names)
+    is_best = any(not BEST.isdisjoint(hints.words(name)) for name in names)
     loop = next((each for each in outer if is_best or usage.trains_in(each)), None)
     if outer and loop is None:
         return None
@@ -216,51 +221,6 @@ def _is_passed_on(facts: Facts, call: Call, state: Value) -> bool:
         and each.at.first is not state
         and any(_holds(given, state) for given in each.at.inputs[each.at.is_method :])
         for each in facts.events(Escape)
-    )
-
-
-def _aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.Assign]]:
-    """`best = model`, in a branch of a loop that trains `model`, where `best` is read outside that branch."""
-    pairs = {
-        (each.module, loop)
-        for each in facts.events(Forward)
-        if len(each.module.names) > 1
-        for loop in each.at.loops
-        if each.module.born < loop.born and each in facts.shared(Usage).trained
-    }
-    for model, loop in sorted(pairs, key=lambda pair: (pair[1].born, pair[0].born)):
-        node = loop.at.node
-        for target in loop.at.module.memo(assigned_in, node):
-            name = getattr(target, "id", None) or getattr(target, "attr", None)
-            if name not in model.names[1:] or not _is_sometimes_the_model(loop, model, name):
-                continue
-            at = loop.at.on(target)
-            alias = own_line_statement(at)
-            if not isinstance(alias, ast.Assign) or not isinstance(alias.value, ast.Name | ast.Attribute):
-                continue
-            branch = next(
-                (each for each in statements_in([node]) if isinstance(each, ast.If) and alias in each.body),
-                None,
-            )
-            if branch and (isinstance(target, ast.Attribute) or _is_read_outside(loop, name, branch)):
-                yield at, alias
-
-
-def _is_sometimes_the_model(loop: Loop, model: Value, name: str) -> bool:
-    return not _BEST.isdisjoint(hints.words(name)) or any(
-        name in new.names and model in new.options() and old is not model for old, new in loop.replaced
-    )
-
-
-def _is_read_outside(loop: Loop, name: str, branch: ast.If) -> bool:
-    scope = loop.at.scope_node
-    assert scope
-    return any(
-        isinstance(each, ast.Name)
-        and each.id == name
-        and isinstance(each.ctx, ast.Load)
-        and not branch.lineno <= each.lineno <= (branch.body[-1].end_lineno or 0)
-        for each in ast.walk(scope)
     )
 
 

@@ -18,6 +18,7 @@ from flake8_mlbugs.analysis.events.training import (
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Reach
 from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import (
     covers,
     gradients_off,
@@ -31,10 +32,9 @@ from flake8_mlbugs.analysis.values import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._habits import left_evaluating
+from flake8_mlbugs.rules.mode._habits import left_evaluating, left_for_the_next_call
 from flake8_mlbugs.rules.mode._modes import (
     Layer,
-    Modes,
     harm_text,
     mode_dependent_layer,
     switch_before,
@@ -86,7 +86,7 @@ def training_in_eval_mode(facts: Facts) -> Iterator[Report]:
             if facts.shared(Modes).plain_mode(forward):
                 continue
             changes = facts.shared(Modes).last_changes(forward)
-            habit = left_evaluating(facts, forward)
+            habit = left_evaluating(facts, forward) or left_for_the_next_call(facts, forward)
             switch = habit or _eval_left_on(facts, forward, backward, changes)
             part = None if switch else _loaded_part(facts, forward, changes)
             switch = switch or part

@@ -7,11 +7,13 @@ from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
 from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
-from flake8_mlbugs.analysis.events.modules import READY_MADE
+from flake8_mlbugs.analysis.events.modules import READY_MADE, Applied
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.networks import covers, has_weights_to_learn
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import (
     Choice,
     Data,
@@ -100,6 +102,7 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
         for each in _members(container)
         if (each.born > root.born or _is_loose(facts, each, root)) and has_weights_to_learn(each)
     ]
+    own += [each for each in nested_in(container) if _is_cloned_layer(facts, each, root)]
     registered = _registered(owner) | _registered(root) if own else set()
     lost = [each for each in own if each not in registered]
     if not lost or root.incomplete or _is_looked_after(facts, store, owner, lost):
@@ -124,15 +127,34 @@ def _root_of(store: AttributeSet, owner: Object) -> Object:
     return root if isinstance(root, Object) and root.born < owner.born else owner
 
 
+def _is_cloned_layer(facts: Facts, value: Value, owner: Object) -> bool:
+    """An unknown that is copied over and over, and whose copies are called: only weights are worth that."""
+    made = value.origin
+    if made is None or made.name != "copy.deepcopy" or not made.loops or not isinstance(value, Data):
+        return False
+    return made.loops[0].born > owner.born and (
+        any(each.module is value for each in facts.events(Applied))
+        or any(each.callee is value and each.at.name == "__call__" for each in facts.events(Escape))
+    )
+
+
 def _is_loose(facts: Facts, layer: Value, owner: Object) -> bool:
-    """A library layer that was built for the owner: no other module has it, and no unseen code got it."""
-    if not isinstance(layer, Object) or layer.cls or not layer.origin or not owner.origin:
+    """A layer that was built for the owner: no other module has it, and no unseen code got it."""
+    if not isinstance(layer, Object) or not layer.origin or not owner.origin:
+        return False
+    if layer.cls and not _is_written_within(layer.origin, owner.origin):
+        # A network of the project's own may be a teacher, or a member of an ensemble.
         return False
     if layer.origin.entry is not owner.origin.entry or READY_MADE in layer.types:
         return False
     return layer not in facts.shared(_registered_anywhere) and not any(
         layer.born < each.at.born < owner.born and each.reaches(layer) for each in facts.events(Escape)
     )
+
+
+def _is_written_within(inner: Site, outer: Site) -> bool:
+    """Whether one call is among the arguments of another."""
+    return inner.module is outer.module and inner.node in nodes_in((outer.node,))
 
 
 def _registered_anywhere(facts: Facts) -> set[Value]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.mentions import is_read
 from flake8_mlbugs.analysis.users import descendants, users_of
 from flake8_mlbugs.analysis.values import Const, Tuple, Value, constant
 
@@ -89,8 +90,15 @@ def indices_of(facts: Facts, pair: Call) -> list[Call]:
         each
         for each in parts
         if each.op in ("getitem", "unpack") and constant(each.args[-1]) == 1
-        if each.result and (direct_uses(facts, each.result) or each.result.names != ("_",))
+        if each.result and (direct_uses(facts, each.result) or _may_be_read(each, each.result))
     ]
+
+
+def _may_be_read(at: Call, value: Value) -> bool:
+    is_variable = at.op == "unpack" and len(value.names) == 1
+    return value.names != ("_",) and (
+        not is_variable or not at.invocations or is_read(at.scope_node, value.names[0])
+    )
 
 
 def batch_behind(value: Value) -> Call | None:

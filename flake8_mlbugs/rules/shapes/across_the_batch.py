@@ -59,8 +59,12 @@ def across_the_batch(facts: Facts) -> Iterator[Report]:
                 cause=at,
             )
     for call in facts.calls("softmax", "log_softmax", "normalize", "argmax"):
+        if call.const("dim") != 0:
+            continue
         rank_unknown = call.first.shape is None or call.first.shape.open
-        if rank_unknown and call.const("dim") == 0 and (sign := _sign_of_a_batch(facts, call)):
+        if sign := (_sign_of_a_batch(facts, call) if rank_unknown else None) or _pooled_over_steps(
+            facts, call
+        ):
             at = call.written_at
             yield Report(
                 at,
@@ -119,6 +123,22 @@ def _sign_of_a_batch(facts: Facts, call: Call) -> Call | None:
         ):
             return use
     return None
+
+
+def _pooled_over_steps(facts: Facts, call: Call) -> Call | None:
+    """One score for each step weights the steps, which are then summed along axis 1."""
+    shape = call.first.shape
+    if (
+        call.op != "softmax"
+        or not shape
+        or not shape.axes
+        or not (shape.open or shape.guessed or shape.rank == 3)
+    ):
+        return None
+    if shape.axes[-1].size != 1 or shape.axes[-1].role is not Role.FEATURE:
+        return None
+    sums = [use for use in _uses.uses_of(facts, call, _uses.CONVERSIONS | {"mul"}) if use.op == "sum"]
+    return sums[0] if sums and all(each.const("axis") == 1 for each in sums) else None
 
 
 def _other_axis(call: Call, axis: int) -> Fix | None:

@@ -89,12 +89,22 @@ def _is_column_of(column: Shape, vector: Shape) -> bool:
     return len(column.axes) == vector.rank + 1 and not _clash(column.axes[:-1], vector.axes)
 
 
+def _keeps_a_channel(image: Shape, mask: Shape) -> bool:
+    """`[N, 1, H, W]` against `[N, H, W]`, where the two batch axes do not line up."""
+    if not mask.rank or image.rank != mask.rank + 1 or mask.rank < 2 or image.axes[1].size != 1:
+        return False
+    rows = image.axes[0]
+    return rows.size == mask.axes[0].size != 1 and not _clash(image.axes[2:], mask.axes[1:])
+
+
 def _element_advice(loss: LossShapes) -> str | None:
     prediction, target = loss.prediction, loss.target
     if _is_column_of(prediction, target) or _is_column_of(target, prediction):
         return _SQUEEZE
     if prediction.guessed or target.guessed:
         return None
+    if _keeps_a_channel(prediction, target) or _keeps_a_channel(target, prediction):
+        return "drop the channel axis with squeeze(1)"
     ranks_differ = None is not prediction.rank != target.rank is not None
     if loss.broadcasts:
         # One value or one row for all predictions is mostly meant, and a leading 1 changes nothing.

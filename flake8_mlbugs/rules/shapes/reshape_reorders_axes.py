@@ -3,11 +3,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import Reshaped
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.shapes import Axis, Role
 from flake8_mlbugs.analysis.sizes import Size, cancelled, divided, product, quotients_in
+from flake8_mlbugs.analysis.users import applied_to
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
@@ -62,6 +64,7 @@ def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
             or _splits_around(before, after)
             or (each.before.open and _folds_heads_into_batch(before[-1], after))
             or (whole and len(before) == 4 and _splits_around(after, before))
+            or _moves_the_features(facts, each, before, after)
         )
         if moves and not _has_no_order(each) and not may_be_avoided(each.at):
             yield Report(
@@ -106,7 +109,7 @@ def _surroundings(axes: list[Axis], size: Size) -> list[tuple[Size, Size]]:
 
 def _is_accounted_for(reshaped: Reshaped) -> bool:
     """Whether `-1`, if there is one, comes out even. If not, the sizes are related in a way out of sight."""
-    made = (each.size for each in reshaped.after.axes if each.at is reshaped.at and each.source is each)
+    made = (each.size for each in reshaped.after.axes if _is_free(reshaped, each))
     return not any(map(quotients_in, made))
 
 
@@ -150,6 +153,44 @@ def _folds_heads_into_batch(width: Axis, after: list[Axis]) -> bool:
     heads = next((each.bottom for each in quotients_in(part) if each.top == width.size), None)
     heads = heads or divided(width.size, part)
     return heads not in (None, 1) and bool(heads and divided(first, heads) and not divided(steps, heads))
+
+
+def _moves_the_features(facts: Facts, reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
+    """With other sizes out of sight, the layer that made a tensor still tells where its features lie."""
+    features = next((each for each in before if each.role is Role.FEATURE), None)
+    made = features.at if features else None
+    if features is None or not isinstance(made, Call):
+        return False
+    if reshaped.at.first.op in ("rnn_state", "rnn_memory"):
+        # `[layers, batch, hidden]` to `[batch, layers * hidden]`.
+        layers, first = before[0].size, after[0].size
+        joins = after[-1].size == layers * features.size or (
+            _is_free(reshaped, after[-1]) and not isinstance(first, int)
+        )
+        return len(before) == 3 and len(after) == 2 and isinstance(layers, int) and joins
+    if len(after) != 3 or _is_free(reshaped, after[0]):
+        return False
+    if made.op == "conv":
+        # `[batch, channels, length]` to `[batch, length, channels]`.
+        behind = before[before.index(features) + 1 :]
+        return (
+            after[2].size == features.size != after[1].size
+            and bool(behind)
+            and all(each.size != features.size for each in behind)
+            and not _is_free(reshaped, after[2])
+        )
+    # `[batch, steps, width]` to `[batch, width, steps]`, for a convolution.
+    return (
+        made.op == "embedding"
+        and features is before[-1]
+        and after[1].size == features.size != after[2].size
+        and bool(applied_to(facts, reshaped.at.result, "conv"))
+    )
+
+
+def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
+    """Whether it is the axis of the `-1`."""
+    return axis.at is reshaped.at and axis.source is axis
 
 
 def _has_no_order(reshaped: Reshaped) -> bool:

@@ -7,6 +7,7 @@ from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import LossShapes, SequenceRead
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.subscripts import SLICE
 from flake8_mlbugs.analysis.values import Object, Tuple, constant
@@ -16,6 +17,7 @@ from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import misread_behind
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
+_KEEPS_THE_LAYOUT = _uses.CONVERSIONS | {"linear", "layer_norm", "dropout", "relu", "tanh", "activation"}
 _SAME_LAYOUT = _uses.ELEMENTWISE | {"linear", "layer_norm"}
 
 
@@ -66,6 +68,9 @@ def sequence_layout(facts: Facts) -> Iterator[Report]:
         elif (shape is None or shape.rank in (3, None)) and (use := _read_as_time(facts, read)):
             sign = f"its output is read with axis {1 - time} as time ({facts.where(use)})"
             evidence = use, f"axis {1 - time} is taken to be time here"
+        elif not time and (not shape or shape.guessed) and (earlier := _batch_major_source(facts, call)):
+            sign = f"is given the output of a batch_first layer ({facts.where(earlier)})"
+            evidence = earlier, "axis 0 is the batch here"
         elif loss := next(
             (each.at for each in facts.events(LossShapes) if misread_behind(facts, each) is read), None
         ):
@@ -89,6 +94,14 @@ def _is_one_sequence(read: SequenceRead) -> bool:
     """`[1, B, F]` with `batch_first`, or an unrolled episode: a batch of one whose steps were collected."""
     assert read.shape
     return read.batch_first and read.shape.axes[0].size == 1
+
+
+def _batch_major_source(facts: Facts, call: Call) -> Call | None:
+    source = unwrapped(call.first, _KEEPS_THE_LAYOUT)
+    return next(
+        (each.at for each in facts.events(SequenceRead) if each.batch_first and each.at.result is source),
+        None,
+    )
 
 
 def _read_as_time(facts: Facts, read: SequenceRead) -> Call | None:

@@ -1,0 +1,90 @@
+"""Finds where a model that is being trained is "kept" under a second name."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from flake8_mlbugs.analysis import hints, roles
+from flake8_mlbugs.analysis.edits import own_line_statement
+from flake8_mlbugs.analysis.evaluation import Usage
+from flake8_mlbugs.analysis.events.training import Forward
+from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.graph import operands_through
+from flake8_mlbugs.analysis.mentions import is_read
+from flake8_mlbugs.analysis.notes import AttributeSet
+from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.project.bindings import assigned_in, statements_in
+
+BEST = frozenset({"best", "top", "champion"})
+_RANKINGS = frozenset({"lt", "le", "gt", "ge"})
+
+
+def aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.expr | None]]:
+    """The target and the source of `best = model`, on some rounds of a loop that trains `model`."""
+    models = {
+        each.module: None
+        for each in facts.events(Forward)
+        if each.at.loops and len(each.module.names) > 1 and each in facts.shared(Usage).trained
+    }
+    for model in models:
+        for loop in _training_loops(facts, model):
+            yield from _variables(loop, model)
+    for store in facts.events(AttributeSet) if models else ():
+        if store.value in models and roles.MODULE not in store.owner.types:
+            if is_picked_during_training(facts, store.at, store.value):
+                yield store.at, _source_of(store.at)
+
+
+def is_picked_during_training(facts: Facts, at: Site, model: Value) -> bool:
+    """Whether the site runs on the rounds of the model's training in which one number beats another."""
+    return any(
+        each.op in _RANKINGS and not any(side.op == "counter" for side in each.origin.args)
+        for loop in _training_loops(facts, model)
+        if at.inside(loop)
+        for guard in at.guards_within(loop)
+        for each in operands_through(guard.value, ("and", "or", "not"))
+        if each.origin
+    )
+
+
+def _training_loops(facts: Facts, model: Value) -> list[Loop]:
+    trained = facts.shared(Usage).trained
+    loops = {loop for each in trained if each.module is model for loop in each.at.loops}
+    return sorted((loop for loop in loops if model.born < loop.born), key=lambda loop: loop.born)
+
+
+def _variables(loop: Loop, model: Value) -> Iterator[tuple[Site, ast.expr]]:
+    """Those that a branch of the loop binds to the model, and that are read outside that branch."""
+    node = loop.at.node
+    for target in loop.at.module.memo(assigned_in, node):
+        name = getattr(target, "id", None) or getattr(target, "attr", None)
+        if name not in model.names[1:] or not _is_sometimes_the_model(loop, model, name):
+            continue
+        at = loop.at.on(target)
+        source, statement = _source_of(at), own_line_statement(at)
+        branches = (each for each in statements_in([node]) if isinstance(each, ast.If))
+        branch = next((each for each in branches if statement in each.body), None)
+        if source and branch:
+            rows = range(branch.lineno, (branch.body[-1].end_lineno or 0) + 1)
+            if isinstance(target, ast.Attribute) or is_read(at.scope_node, name, apart_from=rows):
+                yield at, source
+
+
+def _is_sometimes_the_model(loop: Loop, model: Value, name: str) -> bool:
+    return not BEST.isdisjoint(hints.words(name)) or any(
+        name in new.names and model in new.options() and old is not model for old, new in loop.replaced
+    )
+
+
+def _source_of(target: Site) -> ast.expr | None:
+    """The plain name or attribute that is assigned to a target."""
+    statement = own_line_statement(target)
+    if not isinstance(statement, ast.Assign):
+        return None
+    source: ast.expr | None = statement.value
+    if isinstance(targets := statement.targets[0], ast.Tuple) and isinstance(source, ast.Tuple):
+        pairs = zip(targets.elts, source.elts, strict=False)
+        source = next((value for each, value in pairs if each is target.node), None)
+    return source if isinstance(source, ast.Name | ast.Attribute) else None
