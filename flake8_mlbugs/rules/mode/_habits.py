@@ -112,12 +112,25 @@ def left_for_the_next_call(facts: Facts, forward: Forward) -> ModeSet | None:
 
 
 def turns_gradients_off_itself(facts: Facts, forward: Forward) -> bool:
-    """Whether the function calls `eval()`, and another of the file that does so also has a `no_grad`."""
-    if not (_is_evaluator(facts.shared(Usage), forward) and _sets_eval_itself(forward)):
+    """Whether the function calls `eval()`, and the file shows that no caller adds the `no_grad`."""
+    usage, at = facts.shared(Usage), forward.at
+    if not (_is_evaluator(usage, forward) and _sets_eval_itself(forward)):
+        return False
+    return _is_a_trainers_own(usage, forward) or any(
+        each.at.entry is not at.entry and gradients_off(each.at) and _sets_eval_itself(each)
+        for each in usage.candidates
+    )
+
+
+def _is_a_trainers_own(usage: Usage, forward: Forward) -> bool:
+    """A method of a class with no base to call it, which also trains the module that it holds."""
+    function = forward.at.entry.function
+    cls = function.owner if function else None
+    if cls is None or cls.node.bases or usage.scoring_loop(forward) is None:
         return False
     return any(
-        each.at.entry is not forward.at.entry and gradients_off(each.at) and _sets_eval_itself(each)
-        for each in facts.shared(Usage).candidates
+        each.module is forward.module and (method := each.at.entry.function) and method.owner is cls
+        for each in usage.trained
     )
 
 

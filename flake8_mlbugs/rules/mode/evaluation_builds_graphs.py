@@ -51,8 +51,8 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
 
     ## When to ignore
     When gradients are taken in code that the checker cannot see. Attacks, saliency maps and frozen models are
-    not reported. A function whose callers are out of sight is reported only if it calls `eval()`, and another
-    such function in the file uses `no_grad`.
+    not reported. A function whose callers are out of sight is reported only if it calls `eval()`, and either
+    another such function in the file uses `no_grad`, or it is a method of the class that trains the model.
     """
     for forward in facts.events(Forward):
         at = forward.at

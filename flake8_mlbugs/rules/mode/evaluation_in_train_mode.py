@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
+from flake8_mlbugs.analysis.definitions import Function
 from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function, inputs_to, module_methods
 from flake8_mlbugs.analysis.events.modules import PRETRAINED
 from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, LossComputed, ModeSet, WeightsLoaded
@@ -21,7 +22,7 @@ from flake8_mlbugs.analysis.networks import (
 )
 from flake8_mlbugs.analysis.notes import Constructed, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.analysis.values import Const, Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_training
@@ -233,14 +234,21 @@ def _built_for_serving(facts: Facts, forward: Forward) -> Constructed | None:
     module = forward.module
     if module_methods(forward.at) or not _is_loaded(facts, forward) or FRAMEWORK in forward.at.ambient:
         return None
-    if any(
-        facts.shared(Modes).may_set(each, module) for each in (*facts.events(ModeSet), *facts.events(Escape))
-    ):
+    # Unseen code that is only given functions, as a web framework's decorator is, does what they do.
+    unseen = [each for each in facts.events(Escape) if not _only_registers(each)]
+    if any(facts.shared(Modes).may_set(each, module) for each in (*facts.events(ModeSet), *unseen)):
         return None
     if ".eval(" in forward.at.module.source:
         return None
     return next(
         (each for each in facts.events(Constructed) if each.instance is module and _is_new(each)), None
+    )
+
+
+def _only_registers(call: Escape) -> bool:
+    given = call.at.inputs[call.at.is_method :]
+    return any(isinstance(each, Function) for each in given) and all(
+        isinstance(each, Function | Const) for each in given
     )
 
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import roles
+from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
 from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
@@ -15,6 +15,7 @@ from flake8_mlbugs.analysis.networks import covers, has_weights_to_learn
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import (
+    Argument,
     Choice,
     Data,
     Dict,
@@ -42,6 +43,7 @@ _NEW_TENSOR_OPS = (
     "expand",
     "repeat",
 )
+_LAYERS = frozenset({"layers", "blocks", "stages", "experts", "heads", "convs"})
 _PLAIN = frozenset({List, Tuple, Dict})
 _OWN_BOOKKEEPING = ("parameters", "state_dict", "__setattr__")
 
@@ -102,7 +104,7 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
         for each in _members(container)
         if (each.born > root.born or _is_loose(facts, each, root)) and has_weights_to_learn(each)
     ]
-    own += [each for each in nested_in(container) if _is_cloned_layer(facts, each, root)]
+    own += [each for each in nested_in(container) if _is_unseen_layer(facts, each, store, root)]
     registered = _registered(owner) | _registered(root) if own else set()
     lost = [each for each in own if each not in registered]
     if not lost or root.incomplete or _is_looked_after(facts, store, owner, lost):
@@ -127,14 +129,18 @@ def _root_of(store: AttributeSet, owner: Object) -> Object:
     return root if isinstance(root, Object) and root.born < owner.born else owner
 
 
-def _is_cloned_layer(facts: Facts, value: Value, owner: Object) -> bool:
-    """An unknown that is copied over and over, and whose copies are called: only weights are worth that."""
+def _is_unseen_layer(facts: Facts, value: Value, store: AttributeSet, owner: Object) -> bool:
+    """An unknown that is called, and is copied over and over (only weights are worth that) or named so."""
     made = value.origin
-    if made is None or made.name != "copy.deepcopy" or not made.loops or not isinstance(value, Data):
+    if made is None or not value.is_duck or isinstance(value, Choice) or value.born < owner.born:
         return False
-    return made.loops[0].born > owner.born and (
-        any(each.module is value for each in facts.events(Applied))
-        or any(each.callee is value and each.at.name == "__call__" for each in facts.events(Escape))
+    is_cloned = made.name == "copy.deepcopy" and bool(made.loops) and made.loops[0].born > owner.born
+    is_given = made.op == "element" and isinstance(made.first, Argument)
+    is_built = isinstance(value, Object) and not value.cls
+    if not (is_cloned or ((is_given or is_built) and not _LAYERS.isdisjoint(hints.words(store.name)))):
+        return False
+    return any(each.module is value for each in facts.events(Applied)) or any(
+        each.callee is value and each.at.name == "__call__" for each in facts.events(Escape)
     )
 
 
