@@ -36,7 +36,7 @@ def assign(vm: Interpreter, target: ast.expr, value: Value) -> None:
         vm.set_attribute(vm.eval(target.value), target.attr, value, target)
     elif isinstance(target, ast.Subscript):
         set_item(vm, vm.eval(target.value), vm.eval(target.slice), value, target)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, (ast.Tuple, ast.List)):
         parts = _unpack(vm, value, target)
         vm.emit(Unpacked(vm.site(target), value, parts))
         for each, part in zip(target.elts, parts, strict=True):
@@ -79,9 +79,12 @@ def _may_fit(value: Value, count: int, star: int | None) -> bool:
 
 
 def run_assign(vm: Interpreter, node: ast.Assign) -> None:
-    value = vm.eval(node.value)
+    value = vm.evaluators[type(node.value)](vm, node.value)
     for target in node.targets:
-        assign(vm, target, value)
+        if type(target) is ast.Name and vm.assignments is None:
+            assign_name(vm, target.id, value, target)
+        else:
+            assign(vm, target, value)
 
 
 def run_annotated(vm: Interpreter, node: ast.AnnAssign) -> None:
@@ -104,7 +107,7 @@ def run_augmented(vm: Interpreter, node: ast.AugAssign) -> None:
     if (
         call.op == "add"
         and sequence_of(old)
-        and not isinstance(old, Tuple | Data)
+        and not isinstance(old, (Tuple, Data))
         and isinstance(old, Entity)
     ):
         vm.extend(old, call.args[1], call)

@@ -13,6 +13,7 @@ from flake8_mlbugs.analysis.joins import join
 from flake8_mlbugs.analysis.library_calls import apply_models
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.values import (
+    ITEMS,
     Attribute,
     Choice,
     Const,
@@ -30,15 +31,15 @@ if TYPE_CHECKING:
 
 
 def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
-    if isinstance(owner, External):
+    if type(owner) is External:
         return owner.members.get(name) or registry.member(owner, name)
-    if isinstance(owner, Choice) and owner.holds_objects:
+    if type(owner) is Choice and owner.holds_objects:
         present = owner.without_constants()
         return join(
             [(guards, get_attribute(vm, each, name, node)) for guards, each in present], vm.site(node)
         )
     found = defined_attribute(vm, owner, name, node)
-    if found is None or (isinstance(found, Attribute) and found.owner is owner):
+    if found is None or (type(found) is Attribute and found.owner is owner):
         if models := registry.attributes_for(owner.types, name):
             call = vm.new_call(node, "attribute", [owner])
             call.name = name
@@ -119,9 +120,10 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
         if function and function.name == "__init__":
             value = names.unstable(vm, value, node)
     names.hint(value, name)
-    for each in owner.options() if isinstance(owner, Choice) and owner.holds_objects else (owner,):
-        if isinstance(each, Entity | Scope):
-            _replace_named_item(vm, each, name, value)
+    for each in owner.options() if type(owner) is Choice and owner.holds_objects else (owner,):
+        if isinstance(each, (Entity, Scope)):
+            if ITEMS in each.vars:
+                _replace_named_item(vm, each, name, value)
             vm.store(each, name, value)
 
 

@@ -10,9 +10,11 @@ from flake8_mlbugs.analysis import attributes, classes, functions, library_calls
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class, Function, Method, Super
 from flake8_mlbugs.analysis.values import (
+    NONE,
     OTHER_ENTRIES,
     Attribute,
     Choice,
+    Data,
     Dict,
     Entity,
     External,
@@ -29,70 +31,84 @@ if TYPE_CHECKING:
 
 def evaluate_call(vm: Interpreter, node: ast.Call) -> Value:
     func = node.func
-    if isinstance(func, ast.Attribute):
-        receiver = vm.eval(func.value)
+    if type(func) is ast.Attribute:
+        if func.attr in registry.INERT_METHODS:
+            return NONE
+        receiver = vm.evaluators[type(func.value)](vm, func.value)
         return call_method(vm, receiver, func.attr, _arguments(vm, node))
-    callee = vm.eval(func)
+    callee = vm.evaluators[type(func)](vm, func)
     return call(vm, callee, _arguments(vm, node))
 
 
 def _arguments(vm: Interpreter, node: ast.Call) -> Call:
     args: list[Value] = []
-    rest: list[Value] = []
+    is_spread = False
     for each in node.args:
-        if isinstance(each, ast.Starred):
-            for item in vm.items(vm.eval(each.value), vm.site(each)):
-                (rest if rest or isinstance(item, Some) else args).append(item)
+        if type(each) is ast.Starred:
+            args += vm.items(vm.eval(each.value), vm.site(each))
+            is_spread = True
         else:
-            (rest or args).append(vm.eval(each))
+            args.append(vm.evaluators[type(each)](vm, each))
+    if node.keywords:
+        keywords, is_open = _keywords(vm, node)
+        result = Call(node, vm.context, vm.tail, "", args, keywords)
+        if is_open:
+            result.open_keywords = True
+    else:
+        result = Call(node, vm.context, vm.tail, "", args)
+    if is_spread and Some in (kinds := list(map(type, args))):
+        known = kinds.index(Some)
+        result.args, result.rest = args[:known], tuple(args[known:])
+    return result
+
+
+def _keywords(vm: Interpreter, node: ast.Call) -> tuple[dict[str, Value], bool]:
+    """The keyword arguments, and whether there may be more."""
     keywords: dict[str, Value] = {}
-    open_keywords = False
+    is_open = False
     for keyword in node.keywords:
-        value = vm.eval(keyword.value)
+        value = vm.evaluators[type(keyword.value)](vm, keyword.value)
         if keyword.arg:
             keywords[keyword.arg] = value
         elif isinstance(value, Dict):
             keywords.update((key, held) for key, held in entries_of(value).items() if isinstance(key, str))
-            open_keywords |= OTHER_ENTRIES in value.vars
+            is_open |= OTHER_ENTRIES in value.vars
         else:
-            open_keywords = True
+            is_open = True
             keywords["**"] = value
-    result = Call(node, vm.context, vm.tail, "", args, keywords)
-    if rest:
-        result.rest = tuple(rest)
-    if open_keywords:
-        result.open_keywords = True
-    return result
+    return keywords, is_open
 
 
 def call(vm: Interpreter, callee: Value, made: Call) -> Value:
     """Call any value. `made` holds the arguments, and must not have been used for another call."""
-    if isinstance(callee, External):
+    if type(callee) is External:
         return library_calls.call_external(vm, callee, made)
-    if isinstance(callee, Method):
-        return call(vm, callee.function, made.with_args([callee.receiver, *made.args]))
-    if isinstance(callee, Function):
+    if type(callee) is Function:
         return functions.run(vm, callee, made)
-    if isinstance(callee, Class):
+    if type(callee) is Method:
+        return call(vm, callee.function, made.with_args([callee.receiver, *made.args]))
+    if type(callee) is Class:
         return classes.instantiate(vm, callee, made)
-    if isinstance(callee, Wrapper):
+    if type(callee) is Wrapper:
         return callee.invoke(vm, made)
-    if isinstance(callee, Attribute):
+    if type(callee) is Attribute:
         return _call_undefined(vm, callee.owner, callee.name, made, callee)
     return call_method(vm, callee, "__call__", made)
 
 
 def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Value:
     """Call `receiver.name`. `made` holds the other arguments."""
-    if isinstance(receiver, External) and name != "__call__":
+    if type(receiver) is External and name != "__call__":
         return library_calls.call_external(
             vm, receiver.members.get(name) or registry.member(receiver, name), made
         )
-    if isinstance(receiver, Choice) and (receiver.holds_objects or name == "__call__"):
+    if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
         return _call_each(vm, receiver, name, made)
+    if type(receiver) is Data and name not in receiver.vars:
+        return _call_undefined(vm, receiver, name, made, None)
     found = attributes.defined_attribute(vm, receiver, name, made.node)
-    if found is None or (isinstance(found, Attribute) and found.owner is receiver and found.name == name):
-        if isinstance(receiver, Super):
+    if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
+        if type(receiver) is Super:
             inherited = library_calls.call_library_method(vm, receiver.receiver, name, made)
             return inherited or library_calls.call_unmodelled_method(vm, receiver.receiver, name, made)
         return _call_undefined(vm, receiver, name, made, found)

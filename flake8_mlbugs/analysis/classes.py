@@ -62,7 +62,7 @@ def _attribute_writers(node: ast.ClassDef) -> Counter[str]:
     return Counter(
         name
         for method in node.body
-        if isinstance(method, ast.FunctionDef | ast.AsyncFunctionDef) and method.name != "__init__"
+        if isinstance(method, (ast.FunctionDef, ast.AsyncFunctionDef)) and method.name != "__init__"
         for name in {target.attr for target in assigned_in(method) if isinstance(target, ast.Attribute)}
     )
 

@@ -5,28 +5,46 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.analysis.guards import compatible, guards_for, truth_of
+from flake8_mlbugs.analysis.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.analysis.notes import Tested
 from flake8_mlbugs.analysis.values import Data, Value
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
+_NO_GUARDS: tuple[Guard, ...] = ()
+
+
+class Test:
+    """A value that a branch hangs on."""
+
+    __slots__ = ("if_false", "if_true", "truth")
+
+    def __init__(self, vm: Interpreter, value: Value) -> None:
+        self.truth = truth_of(value)
+        """None unless it is settled. Only then do the guards of the two ways say anything."""
+        self.if_true = self.if_false = _NO_GUARDS
+        if self.truth is None:
+            self.if_true, self.if_false = guards_for(value, True), guards_for(value, False)
+            if taken := vm.context.guards:
+                if not compatible(self.if_true, taken):
+                    self.truth = False
+                elif not compatible(self.if_false, taken):
+                    self.truth = True
+
 
 def known_truth(vm: Interpreter, value: Value) -> bool | None:
-    truth = truth_of(value)
-    if truth is None and (taken := vm.context.guards):
-        for supposed in (True, False):
-            if not compatible(guards_for(value, supposed), taken):
-                return not supposed
-    return truth
+    return Test(vm, value).truth if vm.context.guards else truth_of(value)
 
 
-def decide(vm: Interpreter, node: ast.expr) -> tuple[Value, bool | None]:
-    """Evaluate a test: its value, and its truth if that is settled."""
+def decide(vm: Interpreter, node: ast.expr) -> Test:
+    return Test(vm, tested_value(vm, node))
+
+
+def tested_value(vm: Interpreter, node: ast.expr) -> Value:
     value = vm.eval(node)
-    if isinstance(node, ast.BoolOp) and value.origin and value.op == "either":
+    if type(node) is ast.BoolOp and value.origin and value.op == "either":
         value = Data(vm.new_call(node, "or", list(value.options())))
     if isinstance(value, Data):
         vm.emit(Tested(vm.site(node), value))
-    return value, known_truth(vm, value)
+    return value

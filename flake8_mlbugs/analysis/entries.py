@@ -157,7 +157,7 @@ class _Entries:
             node = node.slice
         elif isinstance(node, ast.BinOp) and isinstance(node.right, ast.Constant):
             node = node.left
-        if not isinstance(node, ast.Name | ast.Attribute):
+        if not isinstance(node, (ast.Name, ast.Attribute)):
             return ()
         if isinstance(node, ast.Name) and isinstance(self._vm.main.vars.get(node.id), Imported):
             # Reading another file for an annotation alone costs more than it tells.

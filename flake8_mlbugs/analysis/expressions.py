@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.analysis import calls, functions, names, operators
 from flake8_mlbugs.analysis.assignments import assign
+from flake8_mlbugs.analysis.attributes import get_attribute
 from flake8_mlbugs.analysis.conditions import decide
 from flake8_mlbugs.analysis.definitions import Scope
-from flake8_mlbugs.analysis.guards import guards_for
 from flake8_mlbugs.analysis.joins import MAX_ITEMS, bounded
 from flake8_mlbugs.analysis.subscripts import SLICE, set_entry, update_entries
 from flake8_mlbugs.analysis.values import NONE, STRING, Const, Data, Dict, List, Some, Tuple, Value
@@ -37,7 +36,7 @@ def _constant(vm: Interpreter, node: ast.Constant) -> Value:
 
 
 def _attribute(vm: Interpreter, node: ast.Attribute) -> Value:
-    return vm.attribute(vm.eval(node.value), node.attr, node)
+    return get_attribute(vm, vm.evaluators[type(node.value)](vm, node.value), node.attr, node)
 
 
 def _subscript(vm: Interpreter, node: ast.Subscript) -> Value:
@@ -119,25 +118,20 @@ def _filtered(vm: Interpreter, tests: Sequence[ast.expr], then: Callable[[], Non
     if not tests:
         then()
         return
-    value, truth = decide(vm, tests[0])
+    test = decide(vm, tests[0])
     rest = partial(_filtered, vm, tests[1:], then)
-    if truth is None:
-        vm.branch([(guards_for(value, True), rest), (guards_for(value, False), lambda: None)], tests[0])
-    elif truth:
+    if test.truth is None:
+        vm.branch([(test.if_true, rest), (test.if_false, lambda: None)], tests[0])
+    elif test.truth:
         rest()
 
 
 def _conditional(vm: Interpreter, node: ast.IfExp) -> Value:
-    value, truth = decide(vm, node.test)
-    if truth is not None:
-        return vm.eval(node.body if truth else node.orelse)
-    return vm.branch(
-        [
-            (guards_for(value, True), partial(vm.eval, node.body)),
-            (guards_for(value, False), partial(vm.eval, node.orelse)),
-        ],
-        node,
-    )
+    test = decide(vm, node.test)
+    if test.truth is not None:
+        return vm.eval(node.body if test.truth else node.orelse)
+    arms = (test.if_true, partial(vm.eval, node.body)), (test.if_false, partial(vm.eval, node.orelse))
+    return vm.branch(arms, node)
 
 
 def _named(vm: Interpreter, node: ast.NamedExpr) -> Value:
@@ -152,7 +146,7 @@ def _formatted(vm: Interpreter, node: ast.JoinedStr) -> Value:
         getattr(each, "format_spec", None) is None and getattr(each, "conversion", -1) < 0
         for each in node.values
     )
-    texts = [part.value for part in parts if isinstance(part, Const) and isinstance(part.value, str | int)]
+    texts = [part.value for part in parts if isinstance(part, Const) and isinstance(part.value, (str, int))]
     if plain and len(texts) == len(parts):
         return operators.folded("".join(map(str, texts)))
     return vm.derive(vm.new_call(node, "format", parts), STRING)
@@ -162,34 +156,32 @@ def _inner(vm: Interpreter, node: ast.Await | ast.Starred) -> Value:
     return vm.eval(node.value)
 
 
-EXPRESSIONS: dict[type[ast.expr], Callable[[Interpreter, Any], Value]] = defaultdict(
-    lambda: _unknown,
-    {
-        ast.Name: names.load,
-        ast.Constant: _constant,
-        ast.Attribute: _attribute,
-        ast.Call: calls.evaluate_call,
-        ast.Subscript: _subscript,
-        ast.Slice: _slice,
-        ast.Tuple: _tuple,
-        ast.List: _list,
-        ast.Set: _list,
-        ast.Dict: _dict,
-        ast.ListComp: _comprehension,
-        ast.SetComp: _comprehension,
-        ast.GeneratorExp: _comprehension,
-        ast.DictComp: _comprehension,
-        ast.BinOp: operators.binary,
-        ast.UnaryOp: operators.unary,
-        ast.BoolOp: operators.boolean,
-        ast.Compare: operators.compare,
-        ast.IfExp: _conditional,
-        ast.NamedExpr: _named,
-        ast.JoinedStr: _formatted,
-        ast.Lambda: functions.define,
-        ast.Await: _inner,
-        ast.Starred: _inner,
-        ast.Yield: functions.run_yield,
-        ast.YieldFrom: functions.run_yield,
-    },
-)
+EXPRESSIONS: dict[type[ast.expr], Callable[[Interpreter, Any], Value]] = {
+    **dict.fromkeys(ast.expr.__subclasses__(), _unknown),
+    ast.Name: names.load,
+    ast.Constant: _constant,
+    ast.Attribute: _attribute,
+    ast.Call: calls.evaluate_call,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.Tuple: _tuple,
+    ast.List: _list,
+    ast.Set: _list,
+    ast.Dict: _dict,
+    ast.ListComp: _comprehension,
+    ast.SetComp: _comprehension,
+    ast.GeneratorExp: _comprehension,
+    ast.DictComp: _comprehension,
+    ast.BinOp: operators.binary,
+    ast.UnaryOp: operators.unary,
+    ast.BoolOp: operators.boolean,
+    ast.Compare: operators.compare,
+    ast.IfExp: _conditional,
+    ast.NamedExpr: _named,
+    ast.JoinedStr: _formatted,
+    ast.Lambda: functions.define,
+    ast.Await: _inner,
+    ast.Starred: _inner,
+    ast.Yield: functions.run_yield,
+    ast.YieldFrom: functions.run_yield,
+}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -22,13 +22,13 @@ class Note:
 class Event(Note):
     """A note that is also a node of the flow graph, so that queries can find it before or after a site."""
 
-    predecessors: Sequence[Event] = ()
-    successors: Sequence[Event] = ()
+    predecessors: tuple[Event, ...] = ()
+    successors: tuple[Event, ...] = ()
     structural: ClassVar[bool] = False
 
     def follow(self, earlier: Event) -> None:
-        self.predecessors = (*self.predecessors, earlier)
-        earlier.successors = (*earlier.successors, self)
+        self.predecessors += (earlier,)
+        earlier.successors += (self,)
 
 
 class Junction(Event):
@@ -115,10 +115,10 @@ def _search(
                         if crossed:
                             reach.next_iteration.add(node)
                     continue
-            elif isinstance(node, Assumption):
+            elif type(node) is Assumption:
                 if guards and not compatible(node.guards, guards):
                     continue
-            elif isinstance(node, LoopEdge):
+            elif type(node) is LoopEdge:
                 if node.back and at.inside(node.loop) and node not in crossed:
                     back_edges.append(node)
                     continue
@@ -126,7 +126,8 @@ def _search(
                     reach.open = True
                     continue
             neighbours = node.successors if forward else node.predecessors
-            reach.open |= not neighbours and not isinstance(node, DeadEnd)
+            if not neighbours and type(node) is not DeadEnd:
+                reach.open = True
             for each in neighbours:
                 if each not in seen:
                     seen.add(each)

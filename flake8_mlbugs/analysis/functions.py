@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import budget, names
@@ -29,6 +30,7 @@ from flake8_mlbugs.analysis.values import (
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
+_NAME = attrgetter("arg")
 _KINDS = {
     "builtins.staticmethod": "static",
     "builtins.classmethod": "class",
@@ -75,7 +77,7 @@ def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.e
     result = vm.call(decorator, vm.new_call(node, "", [function.decorated]))
     if result is function.decorated and isinstance(decorator, Function):
         vm.budget.returns_its_argument[decorator] += 1
-    if isinstance(result, Function | Wrapper):
+    if isinstance(result, (Function, Wrapper)):
         function.decorated = result
     else:
         function.unknown_decorator = True
@@ -91,11 +93,7 @@ def _refusal(vm: Interpreter, function: Function, frame: Frame) -> str | None:
     """Why a call is not followed; empty for a reason that is no limit of ours."""
     if len(vm.stack) >= budget.MAX_CALL_DEPTH:
         return "calls nest too deep"
-    active = [each for each in (*vm.stack, vm.frame) if each.function and each.function.node is function.node]
-    if len(active) >= budget.MAX_REENTRY or any(
-        each.function is function and (each.receiver is frame.receiver or not function.owner)
-        for each in active
-    ):
+    if function.node in vm.reached and _is_recursive(vm, function, frame):
         return ""
     if vm.budget.exhausted and (function.node in vm.reached or function.closure.module is not vm.main):
         return "step budget spent"
@@ -104,19 +102,31 @@ def _refusal(vm: Interpreter, function: Function, frame: Frame) -> str | None:
     return None
 
 
+def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
+    count = 0
+    for each in (*vm.stack, vm.frame):
+        if each.function and each.function.node is function.node:
+            if each.function is function and (each.receiver is frame.receiver or not function.owner):
+                return True
+            count += 1
+    return count >= budget.MAX_REENTRY
+
+
 def _is_stub(function: Function, receiver: Value | None) -> bool:
     """Whether the body only stands in for a subclass's."""
     if function.kind == "abstract":
         return True
     body = function.node.body
-    if not isinstance(body, list) or len(body) > 2:
+    if (
+        not (isinstance(receiver, Object) and receiver.symbolic)
+        or not isinstance(body, list)
+        or len(body) > 2
+    ):
         return False
     empty = all(
         isinstance(each, ast.Pass) or isinstance(getattr(each, "value", None), ast.Constant) for each in body
     )
-    return (
-        empty and not isinstance(body[-1], ast.Assign) and isinstance(receiver, Object) and receiver.symbolic
-    )
+    return empty and not isinstance(body[-1], ast.Assign)
 
 
 def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:
@@ -141,11 +151,11 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
     frame.returns = Exits(fork, 0)
     vm.stack.append(vm.frame)
     closure: Scope | None = function.closure
-    while isinstance(closure, Class):
+    while type(closure) is Class:
         closure = closure.parent
     vm.frame, vm.scope = frame, (scope := Scope(closure, module))
     region.arguments = _bind(vm, function, call)
-    scope.vars.update(region.arguments.items())
+    scope.vars.update(region.arguments)
     result = _run_body(vm, function, frame, frame.returns)
     vm.frame, vm.scope, vm.budget.limit = vm.stack.pop(), caller_scope, limit
     vm.context = Context(caller.module, caller.region, vm.context.guards, vm.context.ambient)
@@ -179,7 +189,7 @@ def _run_body(vm: Interpreter, function: Function, frame: Frame, returns: Exits)
 def _bind(vm: Interpreter, function: Function, call: Call) -> dict[str, Value]:
     spec = function.node.args
     positional = function.positional_parameters
-    bound = {parameter.arg: value for parameter, value in zip(positional, call.args, strict=False)}
+    bound = dict(zip(map(_NAME, positional), call.args, strict=False))
     keywords = dict(call.keywords)
     if len(bound) < len(positional) or spec.kwonlyargs:
         defaults = function.default_nodes

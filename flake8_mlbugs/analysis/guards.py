@@ -13,6 +13,7 @@ _PURE_OPS = frozenset(
     {"eq", "ne", "lt", "le", "gt", "ge", "is", "is_not", "in", "not_in", "not", "and", "or"}
     | {"add", "sub", "mul", "mod", "floordiv", "len", "isinstance", "hasattr", "getitem"}
 )
+_DEFINITIONS = frozenset({Function, Class, Method, Module})
 _MAX_DEPTH = 4
 _MAX_GUARDS_CONSULTED = 40
 _SETTING_OPS = (None, "attribute", "getitem", ".get", ".lower")
@@ -67,7 +68,7 @@ def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
         for guard in these:
             key = guard.key
             for other in recent:
-                if other.key == key and guard.contradicts(other):
+                if other.key == key and other is not guard and guard.contradicts(other):
                     return False
     return True
 
@@ -135,11 +136,9 @@ def truth_of(value: Value) -> bool | None:
     """Whether a value is truthy, from the value alone."""
     if isinstance(value, Const):
         return bool(value.value)
-    if isinstance(value, Function | Class | Method | Module):
-        return True
-    if isinstance(value, Tuple) and value.exact:
-        return bool(value.items)
-    if isinstance(value, Choice):
-        truths = {truth_of(each) for each in value.options()}
+    if type(value) is Choice:
+        truths = set(map(truth_of, value.options()))
         return truths.pop() if len(truths) == 1 else None
-    return None
+    if type(value) is Tuple and value.exact:
+        return bool(value.items)
+    return True if type(value) in _DEFINITIONS else None

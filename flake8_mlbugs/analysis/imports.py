@@ -62,7 +62,7 @@ def module_member(vm: Interpreter, module: Module, name: str, asker: Imported | 
     if value is None or value is asker:
         return None
     value = vm.current(value) if value.volatile else value
-    if isinstance(value, Choice) and any(isinstance(each, Function | Class) for each in value.options()):
+    if isinstance(value, Choice) and any(isinstance(each, (Function, Class)) for each in value.options()):
         return _settled_by_astroid(vm, module, name) or value
     return value
 
@@ -151,7 +151,7 @@ def run_import_from(vm: Interpreter, node: ast.ImportFrom) -> None:
 def _override_by_star(vm: Interpreter, line: int) -> None:
     for name, old in list(vm.main.vars.items()):
         if isinstance(name, str) and (
-            isinstance(old, Function | Class) or (isinstance(old, Imported) and old.name)
+            isinstance(old, (Function, Class)) or (isinstance(old, Imported) and old.name)
         ):
             if new := from_star_imports(vm, vm.main, name, line - 1):
                 vm.store(vm.main, name, new)

@@ -28,6 +28,8 @@ class Interpreter(State):
     def __init__(self, project: Project) -> None:
         super().__init__(project.checked)
         self.project = project
+        self.evaluators = EXPRESSIONS
+        """What `eval` looks up. The busiest callers do that themselves, which saves a frame."""
         self.main = Module(project.checked)
         self.modules: dict[SourceModule, Module] = {project.checked: self.main}
         self.scope: Scope = self.main
@@ -47,13 +49,13 @@ class Interpreter(State):
         return EXPRESSIONS[type(node)](self, node)
 
     def current(self, value: Value) -> Value:
-        if isinstance(value, Imported):
+        if type(value) is Imported:
             value = value.resolve(self)
-        elif isinstance(value, Choice) and any(isinstance(each, Imported) for each in value.options()):
+        elif type(value) is Choice and value.holds_objects and Imported in map(type, value.options()):
             assert value.origin
             resolved = [(guards, self.current(each)) for guards, each in value.alternatives]
             value = join(resolved, value.origin)
-        return super().current(value) if value.volatile else value
+        return self.latest(value) if value.volatile else value
 
     def run(self, block: Sequence[ast.stmt]) -> None:
         self.budget.steps += len(block)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
@@ -39,13 +40,14 @@ def derive(vm: Interpreter, call: Call, types: tuple[str, ...] | None = None) ->
     Lists among the arguments are replaced by what they hold now, since they may change later.
     """
     args = call.args
-    for place, value in enumerate(args):
+    for value in args:
         if type(value) is List:
-            args[place] = value.vars[ITEMS]
+            args[args.index(value)] = value.vars[ITEMS]
     result = call.result = Data(call, _shared_types(args) if types is None else types)
     vm.calls[call.op].append(call)
-    for refiner in registry.REFINERS.get(call.op, ()):
-        refiner(vm, call, result)
+    if call.op in registry.REFINERS:
+        for refiner in registry.REFINERS[call.op]:
+            refiner(vm, call, result)
     return result
 
 
@@ -71,6 +73,7 @@ def escape(vm: Interpreter, callee: Value, call: Call) -> Data:
     return derive(vm, call, ())
 
 
+@cache
 def is_transparent(name: str) -> bool:
     root = name.partition(".")[0]
     return root in registry.TRANSPARENT or root in STANDARD_LIBRARY or root.startswith("<")
@@ -119,18 +122,18 @@ def call_library_method(vm: Interpreter, receiver: Value, name: str, call: Call)
     if name == "__init__" and isinstance(receiver, Object):
         initialise(vm, receiver, call)
         return Const(None)
-    if _PROTOCOL_ARITY.get(name, len(call.args)) != len(call.args):
-        return None
-    types = receiver.types
-    if isinstance(receiver, Const):
-        types = (f"builtins.{type(receiver.value).__name__}",)
+    types = (f"builtins.{type(receiver.value).__name__}",) if isinstance(receiver, Const) else receiver.types
     models = registry.methods_for(types, name)
-    return apply_models(vm, models, as_method_call(receiver, name, call)) if models else None
+    if not models or (name in _PROTOCOL_ARITY and _PROTOCOL_ARITY[name] != len(call.args)):
+        return None
+    return apply_models(vm, models, as_method_call(receiver, name, call))
 
 
 def as_method_call(receiver: Value, name: str, call: Call) -> Call:
-    bound = call.with_args([receiver, *call.args])
-    bound.name, bound.op, bound.is_method = name, f".{name}", True
+    bound = Call(call.node, call.context, call.previous, f".{name}", [receiver, *call.args], call.keywords)
+    bound.name, bound.is_method = name, True
+    if call.rest or call.open_keywords:
+        bound.rest, bound.open_keywords = call.rest, call.open_keywords
     return bound
 
 

@@ -63,7 +63,7 @@ def _changes(old: Value, new: Value) -> bool:
 def _shaped_inputs(value: Value) -> list[Value]:
     found: list[Value] = []
     for each in inputs_of(value):
-        found += contents_of(each) if isinstance(each, Tuple | List | Dict) else (each,)
+        found += contents_of(each) if isinstance(each, (Tuple, List, Dict)) else (each,)
     return found
 
 
@@ -71,7 +71,7 @@ def _made_since(since: int, roots: list[Value]) -> list[Data]:
     """The data behind the roots that is younger than `since`, oldest first."""
     seen = set(roots)
     for value in roots:
-        if len(roots) < _MAX_VISITED and (isinstance(value, Tuple | List | Dict) or value.born > since):
+        if len(roots) < _MAX_VISITED and (isinstance(value, (Tuple, List, Dict)) or value.born > since):
             fresh = [each for each in inputs_of(value) if each not in seen]
             seen.update(fresh)
             roots += fresh

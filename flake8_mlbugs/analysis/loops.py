@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.classes import find_member
 from flake8_mlbugs.analysis.conditions import decide
 from flake8_mlbugs.analysis.flow import Junction, LoopEdge
 from flake8_mlbugs.analysis.frames import Exits
-from flake8_mlbugs.analysis.guards import guards_for, negated
+from flake8_mlbugs.analysis.guards import negated
 from flake8_mlbugs.analysis.joins import join, shared_prefix
 from flake8_mlbugs.analysis.library_calls import apply_models
 from flake8_mlbugs.analysis.loop_shapes import forget_changing_shapes
@@ -87,7 +87,7 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         for each in sequence.flattened()
         for leaf in (each.flattened() if isinstance(each, Tuple) else (each,))
     ]
-    if not all(isinstance(each, Const | Data) for each in leaves):
+    if not all(isinstance(each, (Const, Data)) for each in leaves):
         return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
     if not sequence.exact or (numbers and isinstance(node, ast.For)):
@@ -194,7 +194,7 @@ def _loosen_constants(vm: Interpreter, node: ast.AST) -> None:
     for target in vm.context.module.memo(assigned_in, node):
         holder: Value | None = vm.scope
         key: Hashable = getattr(target, "id", None)
-        if isinstance(target, ast.Attribute | ast.Subscript):
+        if isinstance(target, (ast.Attribute, ast.Subscript)):
             holder = vm.scope.vars.get(target.value.id) if isinstance(target.value, ast.Name) else None
             key = (
                 target.attr if isinstance(target, ast.Attribute) else (getattr(target.slice, "value", None),)
@@ -244,9 +244,9 @@ def run_for(vm: Interpreter, node: ast.For | ast.AsyncFor) -> None:
 
 def run_while(vm: Interpreter, node: ast.While) -> None:
     def body(_: Value) -> None:
-        value, truth = decide(vm, node.test)
-        if truth is not False:
-            vm.assume(() if truth else guards_for(value, True))
+        test = decide(vm, node.test)
+        if test.truth is not False:
+            vm.assume(() if test.truth else test.if_true)
             vm.run(node.body)
 
     _breakable(vm, node, lambda: _repeat(vm, node, None, None, body), node.orelse)

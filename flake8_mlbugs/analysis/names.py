@@ -13,6 +13,7 @@ from flake8_mlbugs.analysis.imports import from_star_imports, library
 from flake8_mlbugs.analysis.lazy import own_member
 from flake8_mlbugs.analysis.notes import OuterSet
 from flake8_mlbugs.analysis.values import Const, Data, Entity, Value
+from flake8_mlbugs.project.bindings import STAR
 from flake8_mlbugs.project.modules import SourceModule
 
 if TYPE_CHECKING:
@@ -36,14 +37,15 @@ def load(vm: Interpreter, node: ast.Name) -> Value:
 
 def _lookup(vm: Interpreter, name: str) -> Value:
     scope: Scope | None = vm.scope
-    module = vm.scope.module
     while scope:
-        if (value := scope.vars.get(name)) and (scope is vm.main or not scope.pending):
+        if name in scope.pending and (value := own_member(vm, scope, name)):
             return value
-        if scope.pending and (value := own_member(vm, scope, name)):
-            return value
+        if name in scope.vars:
+            return scope.vars[name]
         scope = scope.parent
-    value = from_star_imports(vm, module, name) or _unbound(vm, module, name)
+    module = vm.scope.module
+    may_have_stars = module.star_imports or STAR in module.pending
+    value = (from_star_imports(vm, module, name) if may_have_stars else None) or _unbound(vm, module, name)
     module.vars[name] = value
     return value
 
@@ -75,8 +77,8 @@ def assign_name(vm: Interpreter, name: str, value: Value, node: ast.AST) -> None
         source = scope.module.source
         if name in source.memo(_rebound_elsewhere, source):
             value = unstable(vm, value, node)
-    if name not in value.names:
-        hint(value, name)
+    if isinstance(value, Entity) and name not in value.names and len(value.names) < _MAX_NAMES:
+        value.names += (name,)
     if name in scope.outer_names:
         scope = scope.outer_names[name]
         vm.emit(OuterSet(vm.site(node), name, scope, value))

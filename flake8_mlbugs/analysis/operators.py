@@ -70,13 +70,13 @@ _MAX_EXPONENT = 64
 
 def folded(value: object) -> Value:
     """A constant, unless it is so large that folding on could exhaust memory."""
-    if isinstance(value, str | bytes) and len(value) > _MAX_TEXT:
+    if isinstance(value, (str, bytes)) and len(value) > _MAX_TEXT:
         return Data(None, STRING)
     return Data() if isinstance(value, int) and abs(value) > _MAX_NUMBER else Const(value)
 
 
 def _fold(op: str, left: Any, right: Any) -> Value:
-    texts = isinstance(left, str | bytes) or isinstance(right, str | bytes)
+    texts = isinstance(left, (str, bytes)) or isinstance(right, (str, bytes))
     try:
         if (
             op in _FOLDS
@@ -109,7 +109,7 @@ def combine(vm: Interpreter, call: Call) -> Value:
         if isinstance(left.value, str):
             call.op = "format"
             return vm.derive(call, STRING)
-    if (isinstance(left, Tuple | List) or isinstance(right, Tuple | List)) and (
+    if (isinstance(left, (Tuple, List)) or isinstance(right, (Tuple, List))) and (
         joined := _sequences(vm, call)
     ):
         return joined
@@ -120,7 +120,7 @@ def _sequences(vm: Interpreter, call: Call) -> Value | None:
     left, right = call.args
     if any(isinstance(each, Data) and each.types and not sequence_of(each) for each in call.args):
         return None
-    sequence, other = (left, right) if isinstance(left, Tuple | List) else (right, left)
+    sequence, other = (left, right) if isinstance(left, (Tuple, List)) else (right, left)
     if call.op == "add":
         items = (*vm.items(left, call), *vm.items(right, call))
     elif call.op == "mul":
@@ -140,7 +140,7 @@ def unary(vm: Interpreter, node: ast.UnaryOp) -> Value:
         return vm.derive(vm.new_call(node, "not", [value]), ()) if truth is None else FALSE if truth else TRUE
     if isinstance(node.op, ast.UAdd):
         return value
-    if isinstance(node.op, ast.USub) and isinstance(value, Const) and isinstance(value.value, int | float):
+    if isinstance(node.op, ast.USub) and isinstance(value, Const) and isinstance(value.value, (int, float)):
         return Const(-value.value, node)
     return vm.derive(vm.new_call(node, "neg" if isinstance(node.op, ast.USub) else "invert", [value]))
 
@@ -161,7 +161,7 @@ def boolean(vm: Interpreter, node: ast.BoolOp) -> Value:
         return value
     if len(undecided) == 1:
         return undecided[0]
-    if decisive and not isinstance(undecided[-1], Data | Const):
+    if decisive and not isinstance(undecided[-1], (Data, Const)):
         # `criterion or nn.BCELoss()` picks an object.
         return vm.either(undecided, vm.site(node))
     if isinstance(value, Const) and isinstance(value.value, bool) and value.value is decisive:

@@ -50,6 +50,8 @@ CUSTOMARY_NAMES: dict[str, str] = {}
 """What a name means when nothing binds it, as in a pasted fragment."""
 TRANSPARENT: set[str] = set()
 """Libraries that do nothing to their arguments beyond what is modelled. Calls into others are escapes."""
+INERT_METHODS: set[str] = set()
+"""Methods of these names only declare things that no rule needs, so not even their arguments are run."""
 ANNOTATION_READERS: list[AnnotationReader] = []
 """Each may add facts to the unknown argument of an annotated parameter."""
 _externals: dict[str, External] = {}
@@ -194,6 +196,7 @@ def _modelled_names() -> frozenset[str]:
     return frozenset(name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1))
 
 
+@cache
 def is_class(name: str) -> bool:
     """Undeclared names are judged by their spelling."""
     last = name.rpartition(".")[2]

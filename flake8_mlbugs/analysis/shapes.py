@@ -98,7 +98,7 @@ def cannot_match(one: Size, other: Size) -> bool:
     """Whether two sizes surely differ. An unknown that a loop changes may stand for several numbers."""
     if one == other or not differ(one, other):
         return False
-    return all(isinstance(each, Argument | Attribute | Axis) for each in unknowns_in(one))
+    return all(isinstance(each, (Argument, Attribute, Axis)) for each in unknowns_in(one))
 
 
 class Shape:

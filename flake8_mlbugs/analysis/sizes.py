@@ -13,6 +13,7 @@ _ONE: Monomial = frozenset()
 _MAX_TERMS = 6
 _MAX_WEIGHT = 24
 _MAX_NUMBER = 2**63
+_MAX_SHIFT = 4096
 
 
 class Quotient(NamedTuple):
@@ -32,13 +33,21 @@ class Symbol:
         self.weight = weight
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Symbol) and self.terms == other.terms
+        return type(other) is Symbol and self.terms == other.terms
 
     def __hash__(self) -> int:
         return hash(self.terms)
 
     def __add__(self, other: Size) -> Size:
-        return self if other == 0 else _collected([*self.terms, *_terms(other)])
+        if type(other) is not int or abs(other) > _MAX_SHIFT or len(self.terms) >= _MAX_TERMS:
+            return _collected([*self.terms, *_terms(other)])
+        if not other:
+            return self
+        # Windows and padding add small numbers all the time.
+        terms = dict(self.terms)
+        if total := terms.pop(_ONE, 0) + other:
+            terms[_ONE] = total
+        return Symbol(frozenset(terms.items()), self.weight)
 
     def __mul__(self, other: Size) -> Size:
         if other == 1:
@@ -116,6 +125,8 @@ def divided(top: Size, bottom: Size) -> Size | None:
 
 
 def _floor(top: Size, bottom: Size) -> Size:
+    if bottom == 1:
+        return top
     if (even := divided(top, bottom)) is not None:
         return even
     if isinstance(bottom, int) and bottom > 0:

@@ -10,7 +10,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from flake8_mlbugs.analysis.call import NO_KEYWORDS, Call
 from flake8_mlbugs.analysis.definitions import Scope
@@ -22,6 +22,7 @@ from flake8_mlbugs.analysis.values import ITEMS, Alternative, Choice, Const, Dat
 from flake8_mlbugs.project.modules import SourceModule
 
 Holder = Entity | Scope
+_Writes = dict[tuple[Holder, Hashable], Value]
 _Note = TypeVar("_Note", bound=Note)
 _FIRST_VERSION = "<first version>"
 _LATEST_VERSION = "<latest version>"
@@ -40,13 +41,16 @@ class Fork:
         self.born = state.fork_born = tick()
 
 
-class Outcome(NamedTuple):
+class Outcome:
     """How one path from a fork ended."""
 
-    writes: dict[tuple[Holder, Hashable], Value]
-    context: Context
-    tail: Event
-    value: Value | None
+    __slots__ = ("context", "tail", "value", "writes")
+
+    def __init__(self, writes: _Writes, context: Context, tail: Event, value: Value | None) -> None:
+        self.writes = writes
+        self.context = context
+        self.tail = tail
+        self.value = value
 
 
 class State:
@@ -74,13 +78,15 @@ class State:
         """Record a note; an event also becomes the tail of the flow graph."""
         self.notes[type(note)].append(note)
         if isinstance(note, Event):
-            note.follow(self.tail)
-            self.tail = note
+            tail, self.tail = self.tail, note
+            note.predecessors = (tail,)
+            tail.successors += (note,)
         return note
 
     def link(self, node: Event) -> None:
-        node.follow(self.tail)
-        self.tail = node
+        tail, self.tail = self.tail, node
+        node.predecessors = (tail,)
+        tail.successors += (node,)
 
     def stop(self) -> None:
         """End the present path, as an exception does."""
@@ -101,21 +107,22 @@ class State:
         new.names = old.names
         self.store(first, _LATEST_VERSION, new)
 
-    def current(self, value: Value) -> Value:
+    def latest(self, value: Value) -> Value:
         """A value as it is now: its latest version, less the alternatives that the guards rule out."""
-        if isinstance(value, Data):
+        if isinstance(value, Data) and value.vars:
             first = value.vars.get(_FIRST_VERSION, value)
             assert isinstance(first, Data)
             value = first.vars.get(_LATEST_VERSION, value)
         guards = self.context.guards
-        if guards and isinstance(value, Choice):
-            possible = [each for each in value.alternatives if _possible(each, value, guards)]
+        if guards and type(value) is Choice and value.whole_under is not guards:
+            possible = _possible(value, guards)
             if 0 < len(possible) < len(value.alternatives):
                 assert value.origin
                 narrowed = join(possible, value.origin)
                 if isinstance(narrowed, Choice):
                     narrowed.names = value.names
                 return narrowed
+            value.whole_under = guards
         return value
 
     def assume(self, guards: tuple[Guard, ...]) -> None:
@@ -148,12 +155,10 @@ class State:
         self.set_ambient(restored)
 
     def outcome(self, fork: Fork, value: Value | None = None) -> Outcome:
-        born = fork.born
-        writes = {
-            (holder, key): holder.vars[key]
-            for holder, key, _ in self.journal[fork.mark :]
-            if holder.born < born or not isinstance(holder, Scope)
-        }
+        writes: _Writes = {}
+        for holder, key, _ in self.journal[fork.mark :]:
+            if holder.born < fork.born or not isinstance(holder, Scope):
+                writes[holder, key] = holder.vars[key]
         return Outcome(writes, self.context, self.tail, value)
 
     def rewind(self, fork: Fork) -> None:
@@ -182,19 +187,26 @@ class State:
             self.live = False
             return None
         if len(outcomes) == 1:
-            writes, self.context, self.tail, value = outcomes[0]
-            for (holder, key), written in writes.items():
+            (only,) = outcomes
+            self.context, self.tail = only.context, only.tail
+            for (holder, key), written in only.writes.items():
                 self.store(holder, key, written)
-            return value
+            return only.value
         self.tail = Junction()
         for each in outcomes:
             self.tail.follow(each.tail)
-        self.context = _joined_context(fork.context, [each.context for each in outcomes])
+        self.context = _joined_context(fork.context, outcomes)
         shared = len(self.context.guards)
-        guards = [each.context.guards[shared:] for each in outcomes]
-        at = self.site(node)
-        self._merge_writes(outcomes, guards, at)
-        values = [(own, each.value) for own, each in zip(guards, outcomes, strict=True) if each.value]
+        guards, values, has_writes = [], [], False
+        for each in outcomes:
+            guards.append(own := each.context.guards[shared:])
+            if each.writes:
+                has_writes = True
+            if each.value:
+                values.append((own, each.value))
+        at = Site(node, self.context, self.tail)
+        if has_writes:
+            self._merge_writes(outcomes, guards, at)
         return join(values, at) if values else None
 
     def _merge_writes(self, outcomes: Sequence[Outcome], guards: list[tuple[Guard, ...]], at: Site) -> None:
@@ -231,16 +243,18 @@ class State:
         return result or Data()
 
 
-def _possible(alternative: Alternative, choice: Choice, guards: tuple[Guard, ...]) -> bool:
-    own, value = alternative
+def _possible(choice: Choice, guards: tuple[Guard, ...]) -> list[Alternative]:
+    possible = [each for each in choice.alternatives if not each[0] or compatible(each[0], guards)]
     for guard in guards[-8:]:
         if guard.key is choice:
-            if isinstance(value, Const):
-                if (value.value == guard.test if guard.is_equality else bool(value.value)) != guard.truth:
-                    return False
-            elif guard.test is None and guard.truth and type(value) is not Data:
-                return False
-    return compatible(own, guards)
+            possible = [each for each in possible if _may_pass(each[1], guard)]
+    return possible
+
+
+def _may_pass(value: Value, guard: Guard) -> bool:
+    if isinstance(value, Const):
+        return (value.value == guard.test if guard.is_equality else bool(value.value)) == guard.truth
+    return not (guard.test is None and guard.truth and type(value) is not Data)
 
 
 def _unset(holder: Holder, key: Hashable, written: Value) -> Value | None:
@@ -250,18 +264,19 @@ def _unset(holder: Holder, key: Hashable, written: Value) -> Value | None:
     return Data() if isinstance(written, Const) or isinstance(holder, Data) else None
 
 
-def _joined_context(base: Context, contexts: Sequence[Context]) -> Context:
-    first = contexts[0]
-    shared = len(base.guards)
-    while all(len(each.guards) > shared and each.guards[shared] is first.guards[shared] for each in contexts):
-        shared += 1
-    ambient = first.ambient
-    if any(each.ambient is not ambient for each in contexts):
-        ambient = {
-            key: first.ambient.get(key)
-            if all(each.ambient.get(key) == ambient.get(key) for each in contexts)
-            else None
-            for context in contexts
-            for key in context.ambient
-        }
-    return Context(base.module, base.region, first.guards[:shared], ambient)
+def _joined_context(base: Context, outcomes: Sequence[Outcome]) -> Context:
+    first = outcomes[0].context
+    guards, ambient = first.guards, first.ambient
+    shared = len(guards)
+    for each in outcomes[1:]:
+        other = each.context
+        count, limit = len(base.guards), min(shared, len(other.guards))
+        while count < limit and other.guards[count] is guards[count]:
+            count += 1
+        shared = count
+        if other.ambient is not ambient:
+            ambient = {
+                key: held if (held := ambient.get(key)) == other.ambient.get(key) else None
+                for key in (*ambient, *other.ambient)
+            }
+    return Context(base.module, base.region, guards[:shared], ambient)

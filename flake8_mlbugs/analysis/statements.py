@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.analysis import assignments, classes, functions, imports, loops, managers, names
-from flake8_mlbugs.analysis.conditions import decide, known_truth
+from flake8_mlbugs.analysis.conditions import Test, decide, known_truth, tested_value
 from flake8_mlbugs.analysis.flow import Junction
-from flake8_mlbugs.analysis.guards import guards_for, opaque_guard
+from flake8_mlbugs.analysis.guards import opaque_guard
 from flake8_mlbugs.analysis.library_calls import apply_models
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.operators import compared
 from flake8_mlbugs.analysis.registry import REFINERS, methods_for
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.state import Fork
 from flake8_mlbugs.analysis.values import TRUE, Const, Data, Value
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
-_Arm = tuple[Callable[[], tuple[Value, bool | None]], Sequence[ast.stmt]]
+_Arm = tuple[Callable[[], Test], Sequence[ast.stmt]]
 
 
 def _nothing(vm: Interpreter, node: ast.stmt) -> None:
@@ -30,38 +30,41 @@ def _nothing(vm: Interpreter, node: ast.stmt) -> None:
 
 
 def _expression(vm: Interpreter, node: ast.Expr) -> None:
-    if not isinstance(node.value, ast.Constant):
-        value = vm.eval(node.value)
+    expression = node.value
+    if type(expression) is not ast.Constant:
+        value = vm.evaluators[type(expression)](vm, expression)
         if not isinstance(value, Const):
-            vm.emit(Discarded(vm.site(node.value), value))
+            vm.notes[Discarded].append(Discarded(Site(expression, vm.context, vm.tail), value))
 
 
 def _if(vm: Interpreter, node: ast.If) -> None:
     # An `elif` chain nests to the right; it is flattened so that its length costs no stack.
-    chain = [node]
-    while len(chain[-1].orelse) == 1 and isinstance(inner := chain[-1].orelse[0], ast.If):
-        chain.append(inner)
-    _first_true(vm, [(partial(decide, vm, each.test), each.body) for each in chain], chain[-1].orelse, node)
+    arms: list[_Arm] = [(partial(decide, vm, node.test), node.body)]
+    otherwise = node.orelse
+    while len(otherwise) == 1 and type(inner := otherwise[0]) is ast.If:
+        arms.append((partial(decide, vm, inner.test), inner.body))
+        otherwise = inner.orelse
+    _first_true(vm, arms, otherwise, node)
 
 
 def _first_true(vm: Interpreter, arms: Iterable[_Arm], otherwise: Sequence[ast.stmt], node: ast.stmt) -> None:
     fork = None
     outcomes = []
-    for test, body in arms:
-        value, truth = test()
-        if truth:
+    for evaluate, body in arms:
+        test = evaluate()
+        if test.truth:
             otherwise = body
             break
-        if truth is None:
+        if test.truth is None:
             fork = fork or Fork(vm)
             arm = Fork(vm)
-            vm.assume(guards_for(value, True))
+            vm.assume(test.if_true)
             vm.run(body)
             if vm.live:
                 outcomes.append(vm.outcome(fork))
             vm.rewind(arm)
             vm.close(arm)
-            vm.assume(guards_for(value, False))
+            vm.assume(test.if_false)
     vm.run(otherwise)
     if fork and not outcomes:
         vm.close(fork)
@@ -74,7 +77,7 @@ def _first_true(vm: Interpreter, arms: Iterable[_Arm], otherwise: Sequence[ast.s
 def _match(vm: Interpreter, node: ast.Match) -> None:
     subject = vm.eval(node.subject)
 
-    def test(case: ast.match_case) -> tuple[Value, bool | None]:
+    def test(case: ast.match_case) -> Test:
         pattern = case.pattern
         value: Value = Data()
         if isinstance(pattern, ast.MatchValue):
@@ -86,7 +89,7 @@ def _match(vm: Interpreter, node: ast.Match) -> None:
                 names.assign_name(vm, name, subject if part is pattern else Data(), part)
         if case.guard:
             value = Data(vm.new_call(case.guard, "and", [value, vm.eval(case.guard)]))
-        return value, known_truth(vm, value)
+        return Test(vm, value)
 
     _first_true(vm, [(partial(test, case), case.body) for case in node.cases], (), node)
 
@@ -147,7 +150,8 @@ def _raise(vm: Interpreter, node: ast.Raise) -> None:
 
 
 def _assert(vm: Interpreter, node: ast.Assert) -> None:
-    value, truth = decide(vm, node.test)
+    value = tested_value(vm, node.test)
+    truth = known_truth(vm, value)
     if truth is None:
         if "assert" in REFINERS:
             vm.derive(vm.new_call(node, "assert", [value]))
@@ -163,34 +167,32 @@ def _continue(vm: Interpreter, node: ast.Continue) -> None:
     functions.leave(vm, vm.frame.continues)
 
 
-STATEMENTS: dict[type[ast.stmt], Callable[[Interpreter, Any], None]] = defaultdict(
-    lambda: _nothing,
-    {
-        ast.Expr: _expression,
-        ast.Assign: assignments.run_assign,
-        ast.AnnAssign: assignments.run_annotated,
-        ast.AugAssign: assignments.run_augmented,
-        ast.If: _if,
-        ast.Match: _match,
-        ast.For: loops.run_for,
-        ast.AsyncFor: loops.run_for,
-        ast.While: loops.run_while,
-        ast.Break: _break,
-        ast.Continue: _continue,
-        ast.Return: functions.run_return,
-        ast.Delete: _delete,
-        ast.Raise: _raise,
-        ast.Assert: _assert,
-        ast.Try: _try,
-        getattr(ast, "TryStar", ast.Try): _try,
-        ast.With: managers.run_with,
-        ast.AsyncWith: managers.run_with,
-        ast.FunctionDef: functions.run_def,
-        ast.AsyncFunctionDef: functions.run_def,
-        ast.ClassDef: classes.run_class,
-        ast.Import: imports.run_import,
-        ast.ImportFrom: imports.run_import_from,
-        ast.Global: names.declare_outer,
-        ast.Nonlocal: names.declare_outer,
-    },
-)
+STATEMENTS: dict[type[ast.stmt], Callable[[Interpreter, Any], None]] = {
+    **dict.fromkeys(ast.stmt.__subclasses__(), _nothing),
+    ast.Expr: _expression,
+    ast.Assign: assignments.run_assign,
+    ast.AnnAssign: assignments.run_annotated,
+    ast.AugAssign: assignments.run_augmented,
+    ast.If: _if,
+    ast.Match: _match,
+    ast.For: loops.run_for,
+    ast.AsyncFor: loops.run_for,
+    ast.While: loops.run_while,
+    ast.Break: _break,
+    ast.Continue: _continue,
+    ast.Return: functions.run_return,
+    ast.Delete: _delete,
+    ast.Raise: _raise,
+    ast.Assert: _assert,
+    ast.Try: _try,
+    getattr(ast, "TryStar", ast.Try): _try,
+    ast.With: managers.run_with,
+    ast.AsyncWith: managers.run_with,
+    ast.FunctionDef: functions.run_def,
+    ast.AsyncFunctionDef: functions.run_def,
+    ast.ClassDef: classes.run_class,
+    ast.Import: imports.run_import,
+    ast.ImportFrom: imports.run_import_from,
+    ast.Global: names.declare_outer,
+    ast.Nonlocal: names.declare_outer,
+}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterator
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis.sites import tick
@@ -86,17 +87,18 @@ class External(Value):
         self.members: dict[str, External] = {}
 
 
+def _lightened(items: tuple[Value, ...]) -> tuple[Value, ...]:
+    return tuple(
+        item if item.weight == 1 else Some((Data(),)) if isinstance(item, Some) else Data() for item in items
+    )
+
+
 def _weighed(items: tuple[Value, ...]) -> tuple[tuple[Value, ...], int]:
     """A sequence built from itself doubles each time, so past a limit its nested parts are forgotten."""
     weight = 1
     for item in items:
         weight += item.weight
-    if weight <= _MAX_WEIGHT:
-        return items, weight
-    light = tuple(
-        item if item.weight == 1 else Some((Data(),)) if isinstance(item, Some) else Data() for item in items
-    )
-    return light, len(light) + 1
+    return (items, weight) if weight <= _MAX_WEIGHT else (_lightened(items), len(items) + 1)
 
 
 class Tuple(Value):
@@ -115,13 +117,17 @@ class Tuple(Value):
 
     def flattened(self) -> Iterator[Value]:
         """Every value that may be an item."""
-        stack = list(reversed(self.items))
-        while stack:
-            item = stack.pop()
-            if isinstance(item, Some):
-                stack += reversed(item.items)
-            else:
-                yield item
+        return iter(self.items if Some not in map(type, self.items) else _flat(self.items))
+
+
+def _flat(items: tuple[Value, ...]) -> list[Value]:
+    flat: list[Value] = []
+    for item in items:
+        if type(item) is Some:
+            flat += _flat(item.items)
+        else:
+            flat.append(item)
+    return flat
 
 
 class Some(Value):
@@ -158,7 +164,7 @@ class Attribute(Data):
     """An attribute that nothing in sight has set; called, it is a method of `owner`."""
 
     def __init__(self, origin: Call, owner: Value, name: str) -> None:
-        super().__init__(origin)
+        Entity.__init__(self, origin)
         self.owner = owner
         self.name = name
         self.names = (name,)
@@ -171,15 +177,18 @@ class Choice(Data):
     """One of several values, each under its guards. Its own facts are those that all of them share."""
 
     volatile = True
+    whole_under: tuple[Guard, ...] = ()
+    """The guards that were last seen to rule out none of the alternatives."""
 
     def __init__(self, origin: Call, alternatives: tuple[Alternative, ...]) -> None:
-        super().__init__(origin)
+        Entity.__init__(self, origin)
         self.alternatives = alternatives
-        self.holds_objects = any(not isinstance(value, Data | Const) for _, value in alternatives)
+        self._options = tuple([value for _, value in alternatives])
+        self.holds_objects = not all(map(isinstance, self._options, repeat((Data, Const))))
         """Whether calls and attribute reads must be tried on each alternative."""
 
     def options(self) -> tuple[Value, ...]:
-        return tuple(value for _, value in self.alternatives)
+        return self._options
 
     def without_constants(self) -> list[Alternative]:
         """The alternatives that can be called or looked into, as opposed to a None that stands in for one."""
@@ -227,7 +236,7 @@ def sequence_of(value: Value | None) -> Tuple | None:
     """The present items of a tuple, list or list-like object."""
     if isinstance(value, Entity):
         value = value.vars.get(ITEMS)
-    return value if isinstance(value, Tuple) else None
+    return value if type(value) is Tuple else None
 
 
 def exact_items(value: Value | None) -> tuple[Value, ...] | None:
@@ -245,9 +254,9 @@ def entries_of(value: Value | None) -> dict[object, Value]:
 
 def contents_of(value: Value) -> list[Value]:
     """What a container, choice or object holds directly."""
-    if isinstance(value, Tuple):
+    if type(value) is Tuple:
         return list(value.flattened())
-    if isinstance(value, Choice):
+    if type(value) is Choice:
         return list(value.options())
     if not isinstance(value, Object):
         return []
@@ -255,7 +264,7 @@ def contents_of(value: Value) -> list[Value]:
     for key, each in value.vars.items():
         if key == ITEMS:
             held += contents_of(each)
-        elif not is_placeholder(each, value):
+        elif type(each) is not Attribute or each.owner is not value:
             held.append(each)
     return held
 
@@ -273,7 +282,7 @@ def is_assigned(owner: Entity, name: str) -> bool:
 
 def is_placeholder(value: Value, owner: Value) -> bool:
     """Whether the value only stands for an attribute of `owner` that nothing in sight has set."""
-    return isinstance(value, Attribute) and value.owner is owner
+    return type(value) is Attribute and value.owner is owner
 
 
 def outermost_owner(value: Value) -> Value:

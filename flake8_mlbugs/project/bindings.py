@@ -30,17 +30,17 @@ def targets_of(node: ast.AST) -> Iterator[ast.expr]:
     stack: list[ast.expr]
     if isinstance(node, ast.Assign):
         stack = list(node.targets)
-    elif isinstance(node, ast.AugAssign | ast.For | ast.AsyncFor):
+    elif isinstance(node, (ast.AugAssign, ast.For, ast.AsyncFor)):
         stack = [node.target]
     elif isinstance(node, ast.AnnAssign):
         stack = [node.target] if node.value else []
-    elif isinstance(node, ast.With | ast.AsyncWith):
+    elif isinstance(node, (ast.With, ast.AsyncWith)):
         stack = [item.optional_vars for item in node.items if item.optional_vars]
     else:
         return
     while stack:
         target = stack.pop()
-        if isinstance(target, ast.Tuple | ast.List):
+        if isinstance(target, (ast.Tuple, ast.List)):
             stack += target.elts
         elif isinstance(target, ast.Starred):
             stack.append(target.value)
@@ -57,7 +57,7 @@ def assigned_in(node: ast.AST) -> list[ast.expr]:
 
 
 def _root_name(node: ast.expr) -> str | None:
-    while isinstance(node, ast.Attribute | ast.Subscript):
+    while isinstance(node, (ast.Attribute, ast.Subscript)):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
 
@@ -65,7 +65,7 @@ def _root_name(node: ast.expr) -> str | None:
 def _names_touched(node: ast.AST) -> Iterable[str | None]:
     if isinstance(node, _DEFINITIONS):
         return (node.name,)
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
         return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
     if isinstance(node, ast.Expr):
         called = node.value.func if isinstance(node.value, ast.Call) else None
@@ -81,7 +81,7 @@ def names_bound_by(top: ast.stmt) -> list[str]:
 
 def names_read_by(top: ast.stmt) -> list[str]:
     """The names that a plain assignment reads at once."""
-    value = top.value if isinstance(top, ast.Assign | ast.AnnAssign) else None
+    value = top.value if isinstance(top, (ast.Assign, ast.AnnAssign)) else None
     if value is None or (value.end_lineno or 0) - value.lineno > _MAX_LINES_SEARCHED:
         return []
     return [node.id for node in ast.walk(value) if isinstance(node, ast.Name)]

@@ -146,7 +146,7 @@ def _drop_function_bodies(statements: list[ast.stmt], lines: list[str]) -> None:
     for statement in statements:
         if isinstance(statement, ast.ClassDef):
             _drop_function_bodies(statement.body, lines)
-        elif isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
+        elif isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)):
             text = "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
             if "__all__" not in text and "global " not in text:
                 unknown = ast.copy_location(ast.Name("<unknown>", ast.Load()), statement)

@@ -99,7 +99,7 @@ class _Resolver:
             return set()
         if isinstance(statement, nodes.AnnAssign) and statement.value is None:
             return None
-        if isinstance(statement, nodes.Assign | nodes.AnnAssign) and binding.parent is statement:
+        if isinstance(statement, (nodes.Assign, nodes.AnnAssign)) and binding.parent is statement:
             if isinstance(statement.value, nodes.Const) and statement.value.value is None:
                 if not self._runs(statement):
                     return None  # the placeholder of an optional import
@@ -219,7 +219,7 @@ class _Resolver:
         nodes, statement = self._nodes, node.statement()
         if isinstance(node, nodes.ImportFrom):
             return self._strings_in(node.do_import_module(), node.real_name(name))
-        if isinstance(node, nodes.AssignName) and isinstance(node.parent, nodes.Assign | nodes.AnnAssign):
+        if isinstance(node, nodes.AssignName) and isinstance(node.parent, (nodes.Assign, nodes.AnnAssign)):
             return self._strings(statement.value)
         if strings is None:
             raise UnknownError

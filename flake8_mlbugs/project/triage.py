@@ -110,7 +110,7 @@ def holds_tests(module: SourceModule, tree: ast.Module) -> bool:
 
 def _is_test(module: SourceModule, node: ast.stmt, uses_runner: bool) -> bool:
     """A script's `test()` evaluates a model: it is called by name, or asserts nothing."""
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+    if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
         return False
     if uses_runner and any("pytest." in ast.unparse(each) for each in node.decorator_list):
         return True

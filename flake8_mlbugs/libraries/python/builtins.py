@@ -43,6 +43,7 @@ registry.TRANSPARENT.update(
 )
 registry.declare_class(["builtins.object", RECORD, DATACLASS])
 registry.alias("builtins.xrange six.moves.{range,xrange}", "builtins.range")
+registry.INERT_METHODS.add("add_argument")
 registry.alias("builtins.raw_input", "builtins.input")
 
 
@@ -114,7 +115,7 @@ def _is_instance(value: Value, kind: Value) -> bool | None:
     if isinstance(kind, Class):
         if isinstance(value, Object) and not value.is_duck:
             return True if value.cls and kind in value.cls.lineage else None if value.symbolic else False
-        return False if isinstance(value, Const | Tuple) else None
+        return False if isinstance(value, (Const, Tuple)) else None
     if not isinstance(kind, External):
         return None
     python_type = _PYTHON_TYPES.get(kind.name)
@@ -145,7 +146,7 @@ def _type(vm: Interpreter, call: Call) -> Value | None:
 @function("builtins.{int,float}", op="item")
 def _number(vm: Interpreter, call: Call) -> Value:
     value = constant(call.first)
-    if isinstance(value, int | float) and abs(value) < 2**63:
+    if isinstance(value, (int, float)) and abs(value) < 2**63:
         return Const(int(value) if call.name == "builtins.int" else float(value))
     return vm.derive(call, (call.name,))
 
@@ -159,7 +160,7 @@ def _bool(vm: Interpreter, call: Call) -> Value:
 @method("builtins.str", "format join", op="format")
 def _text(vm: Interpreter, call: Call) -> Value:
     value = constant(call.first)
-    if call.name == "builtins.str" and isinstance(value, str | int):
+    if call.name == "builtins.str" and isinstance(value, (str, int)):
         return folded(str(value))
     return vm.derive(call, STRING)
 
@@ -187,7 +188,7 @@ registry.operation("round", functions="builtins.round", params="input")
 @function("builtins.{min,max}")
 def _extreme(vm: Interpreter, call: Call) -> Value | None:
     numbers = [
-        each.value for each in call.args if isinstance(each, Const) and isinstance(each.value, int | float)
+        each.value for each in call.args if isinstance(each, Const) and isinstance(each.value, (int, float))
     ]
     if len(numbers) == len(call.args) > 1 and not call.keywords:
         return Const(min(numbers) if call.name == "builtins.min" else max(numbers))
@@ -219,7 +220,7 @@ def _static(vm: Interpreter, made: Call) -> Value:
 
 @function("functools.{wraps,lru_cache}")
 def _transparent_decorator(vm: Interpreter, made: Call) -> Value:
-    if made.name == "functools.lru_cache" and made.args and not isinstance(made.args[0], Const | Data):
+    if made.name == "functools.lru_cache" and made.args and not isinstance(made.args[0], (Const, Data)):
         return made.args[0]
     return Wrapper(made, NONE, lambda vm, call: call.first)
 
@@ -265,7 +266,7 @@ def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Va
     """A value with identities of its own."""
     if value in copies:
         return copies[value]
-    if isinstance(value, Tuple | Some):
+    if isinstance(value, (Tuple, Some)):
         twin = copy.copy(value)
         twin.items = tuple(copied(each, copies) for each in value.items) if deep else value.items
         return twin

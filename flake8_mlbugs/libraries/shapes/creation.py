@@ -65,7 +65,7 @@ def _arange(vm: Interpreter, call: Call) -> Shape:
     ):
         return Shape([None], False, call)
     numbers = [constant(each) for each in call.args]
-    bounds = [int(each) for each in numbers if isinstance(each, int | float) and each % 1 == 0]
+    bounds = [int(each) for each in numbers if isinstance(each, (int, float)) and each % 1 == 0]
     if 0 < len(bounds) == len(call.args) <= 3 and bounds[2:] != [0] and max(map(abs, bounds)) < 2**62:
         return Shape([len(range(*bounds))], False, call)
     if len(call.args) in (1, 2) and all(whole_number(each) == 0 for each in call.args[:-1]):

@@ -225,7 +225,7 @@ def _is_fraction(value: Value) -> bool:
 def axis_from(value: Value, at: Call, role: Role | None = None) -> Axis:
     """The axis that a size argument makes. A size that was read off an axis gives that axis back."""
     if role is None:
-        if isinstance(value, Extent | KnownExtent):
+        if isinstance(value, (Extent, KnownExtent)):
             return value.axis
         if value.origin and value.op == "len" and isinstance(value.origin.first, Data):
             return axis_at(value.origin.first, 0)
@@ -238,7 +238,7 @@ def axis_from(value: Value, at: Call, role: Role | None = None) -> Axis:
 def is_number(value: Value, depth: int = 0) -> bool:
     """Whether a value surely is a plain number, and so neither a tensor nor a tuple."""
     if isinstance(value, Const):
-        return isinstance(value.value, int | float)
+        return isinstance(value.value, (int, float))
     if not isinstance(value, Data) or depth > _MAX_DEPTH:
         return False
     made = value.origin
@@ -274,7 +274,7 @@ def is_one_size(value: Value) -> bool:
         for name in value.names
         if name in ("n", "N") or name.startswith(("n_", "num_")) or (names_a_batch(name) and len(name) > 1)
     )
-    return is_number(value) or (isinstance(value, Argument | Attribute) and any(counts))
+    return is_number(value) or (isinstance(value, (Argument, Attribute)) and any(counts))
 
 
 def shape_from(sizes: Sequence[Value], call: Call) -> Shape | None:
@@ -282,7 +282,7 @@ def shape_from(sizes: Sequence[Value], call: Call) -> Shape | None:
     start = max((n + 1 for n, each in enumerate(sizes) if isinstance(each, Some)), default=0)
     axes = [axis_from(each, call) for each in sizes[start:]]
     for each in sizes[start:]:
-        if isinstance(each, Argument | Attribute) and not each.types:
+        if isinstance(each, (Argument, Attribute)) and not each.types:
             each.vars[NUMBER] = TRUE
     if not start and (place := _batch_constant(call, len(axes))) is not None and not axes[place].role:
         axes[place] = axes[place].as_role(Role.BATCH)
@@ -293,7 +293,7 @@ def _batch_constant(call: Call, count: int) -> int | None:
     """Which of the sizes is written as `BATCH_SIZE` or the like. Constants do not remember their names."""
     written = getattr(call.node, "args", ())
     for each in (*written, *(keyword.value for keyword in getattr(call.node, "keywords", ()))):
-        if isinstance(each, ast.Tuple | ast.List):
+        if isinstance(each, (ast.Tuple, ast.List)):
             written = each.elts
             break
     if len(written) == count:

@@ -136,7 +136,7 @@ def _by_arrays(call: Call, shape: Shape, indices: Sequence[Value]) -> Shape | No
 
 def _picked(index: Value, axis: Axis, call: Call) -> tuple[list[Axis], int, bool] | None:
     """The axes that an array index gives, how many it takes, and whether that is a guess."""
-    shape = array_shape(index, call) if isinstance(index, List | Tuple | Data) else None
+    shape = array_shape(index, call) if isinstance(index, (List, Tuple, Data)) else None
     role = axis.role if axis.role in (Role.BATCH, Role.ROWS) else None
     if shape is None or shape.open:
         sliced = index.origin and index.op == "getitem" and index.origin.args[-1].types == SLICE
@@ -146,7 +146,9 @@ def _picked(index: Value, axis: Axis, call: Call) -> tuple[list[Axis], int, bool
         source = source.origin.args[0]
     if source.op in _MASKS:
         return [Axis(symbol(index), role, call)], len(shape.axes), shape.guessed or not shape.axes
-    listed = isinstance(index, List | Tuple) and all(whole_number(each) is not None for each in _items(index))
+    listed = isinstance(index, (List, Tuple)) and all(
+        whole_number(each) is not None for each in _items(index)
+    )
     if listed or (source.origin and source.origin.name.endswith(_NUMBERS)):
         axes = [
             each.as_role(role) if role and shape.rank == 1 and not each.is_batch else each

@@ -244,7 +244,7 @@ def _interpolate(vm: Interpreter, call: Call) -> Shape | None:
 
 
 def _scaled(size: Size, factor: object) -> Size | None:
-    if not isinstance(factor, int | float) or not 0 < factor < 1000:
+    if not isinstance(factor, (int, float)) or not 0 < factor < 1000:
         return None
     return (
         size * int(factor) if factor == int(factor) else int(size * factor) if isinstance(size, int) else None

@@ -92,7 +92,7 @@ def _selected(vm: Interpreter, call: Call) -> Shape | None:
         if isinstance(key.value, str) and _is_frame(owner):
             return Shape([_rows(owner, call)], False, call)
         return None
-    if not isinstance(key, Tuple | List):
+    if not isinstance(key, (Tuple, List)):
         return None
     if isinstance(owner, Attribute) and owner.name in ("iloc", "loc"):
         if (

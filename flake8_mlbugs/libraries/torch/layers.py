@@ -6,11 +6,12 @@ layer as `call.layer`. So one refiner serves `nn.Softmax(dim=1)(x)`, `F.softmax(
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry, roles
 from flake8_mlbugs.analysis.call import Call, signature
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.analysis.values import Value
 from flake8_mlbugs.libraries.torch.modules import APPLY, MODULE
 
 if TYPE_CHECKING:
@@ -20,18 +21,26 @@ if TYPE_CHECKING:
 def as_operation(call: Call, op: str, inputs: str) -> Call:
     """Turn the call of a layer into its operation."""
     layer, *args = call.args
-    keywords = dict(call.keywords)
-    if isinstance(layer, Object) and (made := layer.arguments):
-        keywords.update(made.keywords)
-        keywords.update(zip(_parameter_names(made), made.args, strict=False))
-        call.open_keywords |= made.open_keywords or bool(made.rest)
-    call.args, call.keywords, call.op, call.signature = args, keywords, op, signature(inputs)
-    call.name = next(name for name in layer.types if name in registry.CLASSES)
+    if made := layer.arguments:
+        keywords = call.keywords = {**call.keywords, **made.keywords}
+        if made.args:
+            keywords.update(zip(_parameter_names(layer.types), made.args, strict=False))
+        if made.open_keywords or made.rest:
+            call.open_keywords = True
+    call.args, call.op, call.signature = args, op, signature(inputs)
+    call.name = _library_class(layer.types)
     return call
 
 
-def _parameter_names(made: Call) -> list[str]:
-    return list(dict.fromkeys(names[0] for place, names in made.signature.values() if place is not None))
+@cache
+def _library_class(types: tuple[str, ...]) -> str:
+    return next(name for name in types if name in registry.CLASSES)
+
+
+@cache
+def _parameter_names(types: tuple[str, ...]) -> list[str]:
+    parameters = registry.constructor_signature(types).values()
+    return list(dict.fromkeys(names[0] for place, names in parameters if place is not None))
 
 
 def layer(op: str, classes: str, params: str = "", *, inputs: str = "input", role: str = "") -> None:

@@ -105,20 +105,29 @@ def _call(vm: Interpreter, call: Call) -> Value | None:
         return vm.call(inner, call.with_args(args))
     if call.name == "forward" and isinstance(module, Object) and module.cls:
         return _library_forward(vm, module, call)
-    outer = vm.context.ambient.get(FORWARD)
-    forward = Forward(call, module, outer)
+    saved = vm.context.ambient
+    forward = Forward(call, module, saved.get(FORWARD))
     call.layer = module
     vm.emit(Applied(call, module))
-    if outer is None and roles.LOSS not in module.types:
+    if roles.LOSS in module.types:
+        return _forward(vm, module, call)
+    if forward.outer is None:
         vm.emit(forward)
-    with vm.ambient(**{FORWARD: forward} if roles.LOSS not in module.types else {}):
-        if isinstance(module, Object) and module.cls and find_member(vm, module.cls.lineage, "forward"):
-            inner_call = call.with_args(args)
-            inner_call.context, inner_call.previous = vm.context, vm.tail
-            forward.result = vm.call_method(module, "forward", inner_call)
-        else:
-            forward.result = _library_forward(vm, module, call)
+    vm.set_ambient(inside := {**saved, FORWARD: forward})
+    forward.result = _forward(vm, module, call)
+    if vm.context.ambient is inside:
+        vm.set_ambient(saved)
+    else:
+        vm.restore_ambient(saved, [FORWARD])
     return forward.result
+
+
+def _forward(vm: Interpreter, module: Value, call: Call) -> Value:
+    if isinstance(module, Object) and module.cls and find_member(vm, module.cls.lineage, "forward"):
+        inner_call = call.with_args(call.args[1:])
+        inner_call.context, inner_call.previous = vm.context, vm.tail
+        return vm.call_method(module, "forward", inner_call)
+    return _library_forward(vm, module, call)
 
 
 def _library_forward(vm: Interpreter, module: Value, call: Call) -> Value:
