@@ -36,7 +36,8 @@ def run_trace(vm: Interpreter, trace: Trace) -> Value | None:
         model = _instance(vm, model)
     if not all(isinstance(each, Object | Function | Method) for each in model.options()):
         return None
-    at = vm.site(trace.model)
+    # `Net(64)` makes the model; it is not the call that runs it.
+    at = vm.site(trace.model.func if isinstance(trace.model, ast.Call) else trace.model)
     named: dict[str, Axis] = {}
     return vm.invoke(model, [_input(vm, sizes, named, at) for sizes in trace.inputs], at)
 
