@@ -53,6 +53,8 @@ def add_mutant_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _sites(name: str, root: Path, kinds: list[Kind]) -> Iterator[Mutant]:
+    project: list[Program] = []
+    paths = []
     for path in sorted([*root.rglob("*.py"), *root.rglob("*.ipynb")]):
         try:
             source = read_document(str(path)).source
@@ -63,9 +65,11 @@ def _sites(name: str, root: Path, kinds: list[Kind]) -> Iterator[Mutant]:
             and "def test_" not in source
             and (tree := SourceModule(str(path), source).tree)
         ):
-            program = Program(source, tree)
-            for kind in kinds:
-                yield from (Mutant(kind, name, root, path, program, each) for each in kind.sites(program))
+            project.append(Program(source, tree, project))
+            paths.append(path)
+    for path, program in zip(paths, project, strict=True):
+        for kind in kinds:
+            yield from (Mutant(kind, name, root, path, program, each) for each in kind.sites(program))
 
 
 def choose(options: argparse.Namespace) -> list[Mutant]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from benchmarks.mutation.classifiers import last_linear_layers, loss_calls, returned_scores
 from benchmarks.mutation.program import Change, Program, called, calls_in, change, receiver, statements_in
 
 Operator = Callable[[Program], Iterator[Change]]
@@ -110,26 +111,18 @@ def delete_no_grad(program: Program) -> Iterator[Change]:
             yield change((call, "memoryview(b'')"))
 
 
-def _loss_calls(program: Program, cls: str, function: str) -> Iterator[ast.Call]:
-    """Calls of the function, and of variables that are only ever given the class."""
-    if not program.has("torch") or not program.has(f"{cls}|{function}"):
-        return
-    given: dict[str, set[str]] = {}
-    for scope in program.scopes:
-        for node in scope:
-            if isinstance(node, ast.Assign):
-                made = re.sub(r"\.(to|cuda)\(.*\)$", "", text(node.value))
-                given.setdefault(text(node.targets[0]), set()).add(made.partition("(")[0].rpartition(".")[2])
-    for scope in program.scopes:
-        for call in calls_in(scope, ".+"):
-            if len(call.args) == 2 and (called(call) == function or given.get(text(call.func)) == {cls}):
-                yield call
+@kind("MLB020")
+def softmax_before_loss(program: Program) -> Iterator[Change]:
+    for call in loss_calls(program, "CrossEntropyLoss", "cross_entropy"):
+        yield change((call.args[0], f"({text(call.args[0])}).softmax(dim=1)"))
 
 
 @kind("MLB020")
-def softmax_before_loss(program: Program) -> Iterator[Change]:
-    for call in _loss_calls(program, "CrossEntropyLoss", "cross_entropy"):
-        yield change((call.args[0], f"({text(call.args[0])}).softmax(dim=1)"))
+def softmax_in_model(program: Program) -> Iterator[Change]:
+    for scores in returned_scores(program) if program.has("def forward") else ():
+        yield change((scores, f"({text(scores)}).softmax(dim=-1)"))
+    for layer in last_linear_layers(program):
+        yield change((layer, f"{text(layer)}, {receiver(layer)}.Softmax(dim=-1)"))
 
 
 @kind("MLB024")

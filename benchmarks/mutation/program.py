@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,9 +35,11 @@ def receiver(call: ast.AST) -> str:
 class Program:
     """One file, or a notebook's cells joined."""
 
-    def __init__(self, source: str, tree: ast.Module) -> None:
+    def __init__(self, source: str, tree: ast.Module, project: Sequence[Program] = ()) -> None:
         self.source = source
         self.tree = tree
+        self.project = project
+        """All the programs of its repository."""
 
     @cached_property
     def scopes(self) -> list[list[ast.AST]]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from enum import Enum, IntEnum
+from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import GRAD, LossComputed
+from flake8_mlbugs.analysis.cuts import MAY_CUT, Cause, Cut, asks_for_gradient, cut_of
+from flake8_mlbugs.analysis.events.training import GRAD, Backward, LossComputed
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.graph import JOINS, MAX_ANCESTORS, ancestors, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import JOINS, MAX_ANCESTORS, ancestors, inputs_of
 from flake8_mlbugs.analysis.networks import gradients_off
 from flake8_mlbugs.analysis.notes import Constructed, Escape
 from flake8_mlbugs.analysis.sites import Loop
@@ -28,7 +28,6 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
-    constant,
 )
 
 
@@ -38,23 +37,6 @@ class Link(IntEnum):
     NONE = 0
     MAYBE = 1
     LIVE = 2
-
-
-class Cause(Enum):
-    """Why no gradient passes an operation, in the order in which they are blamed."""
-
-    DETACHED = 0
-    DISCRETE = 1
-    MODE = 2
-
-
-class Cut(NamedTuple):
-    """No gradient gets from `result` back to `source`."""
-
-    cause: Cause
-    at: Call
-    source: Value
-    result: Value
 
 
 WEIGHTED_OPS = frozenset(
@@ -70,18 +52,6 @@ WEIGHTED_OPS = frozenset(
         "transformer",
     }
 )
-_DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample"})
-_DISCRETE = frozenset(
-    {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"}
-    | {"eq", "ne", "lt", "le", "gt", "ge"}
-)
-_INTEGER_CASTS = frozenset({"long", "int", "bool"})
-_INTEGER_TYPES = frozenset(
-    f"torch.{name}" for name in (*_INTEGER_CASTS, "int64", "int32", "uint8", "LongTensor")
-)
-_CONVERTERS = frozenset({"math.sqrt", "math.log", "math.exp", ".new_tensor"})
-_COPYING_CONSTRUCTORS = ("torch.tensor", "numpy.array", "numpy.asarray")
-_WITH_INDICES = frozenset({"max", "min", "topk", "sort"})
 _CONSTANT_OPS = frozenset(
     {"shape", "size", "len", "numel", "ndim", "dim", "new", "new_like", "random", "random_like", "batch"}
     | {"slice", "format", "new_sized", "one_hot", "bool", "not", "arange", "builtins.range", "unstable"}
@@ -91,12 +61,6 @@ _NOT_NUMERIC = _CONSTANT_OPS - {"one_hot"}
 _RECASTS = frozenset({"to", "cast", "reshape", "reshape_as", "expand"})
 _FIRST_INPUT_ONLY = _RECASTS | {"getitem", "gather"}
 _PARTLY_NUMERIC = _NOT_NUMERIC | _RECASTS | {"attribute"}
-_MAY_CUT = (
-    _DETACHING
-    | _DISCRETE
-    | _CONVERTERS
-    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem"}
-)
 _SETTINGS = frozenset({"args", "opt", "opts", "config", "cfg", "conf", "hparams", "flags", "options"})
 _GIVEN = frozenset(
     {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "batch", "data", "mask", "masks"}
@@ -159,45 +123,6 @@ def is_submodule(value: Value) -> bool:
     )
 
 
-def asks_for_gradient(value: Value) -> bool:
-    """Whether a tensor was made with `requires_grad=True`."""
-    call = value.origin
-    return bool(call and call.keywords and constant(call.keywords.get("requires_grad")) is True)
-
-
-def cut_of(value: Value) -> Cut | None:
-    """The cut that the operation behind a value makes, whatever the grad mode."""
-    call = value.origin
-    if call is None or call.op not in _MAY_CUT or not call.args or not isinstance(value, Data):
-        return None
-    op, source = call.op, call.args[-1 if call.op == ".new_tensor" else 0]
-    if op in _DETACHING or (op == "attribute" and call.name == "data" and not _is_outside(source)):
-        return Cut(Cause.DETACHED, call, source, value)
-    if op == "tensor" and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):
-        return Cut(Cause.DETACHED, call, source, value)
-    if op in _CONVERTERS or (op == "identity" and asks_for_gradient(value)):
-        return Cut(Cause.DETACHED, call, source, value)
-    if op in _DISCRETE or (op in ("cast", "to") and _gives_integers(call)):
-        return Cut(Cause.DISCRETE, call, source, value)
-    if source.origin and source.op in _WITH_INDICES and source.origin["dim"]:
-        picked = constant(call.args[-1]) if op in ("unpack", "getitem") else call.name
-        if picked in (1, "indices"):
-            return Cut(Cause.DISCRETE, source.origin, source.origin.first, value)
-    return None
-
-
-def _gives_integers(cast: Call) -> bool:
-    return cast.name in _INTEGER_CASTS or any(
-        isinstance(each, External) and each.name in _INTEGER_TYPES for each in cast.inputs
-    )
-
-
-def _is_outside(value: Value) -> bool:
-    """Graphs, data sets and the like have a `data` of their own."""
-    value = unwrapped(value, frozenset({"getitem", "element", "unpack"}))
-    return value.origin is None or isinstance(value, Attribute | Object)
-
-
 class Gradients:
     """Links of the values of one file. Use through `facts.shared`."""
 
@@ -216,12 +141,15 @@ class Gradients:
 
     @cached_property
     def _replaced(self) -> set[Value]:
-        """A loop body is run once, on what the first iteration sees."""
+        """A loop body is run once, on what the first iteration sees. A loss that was spent before is not."""
+        spent = {each.loss: each.at.born for each in self._facts.events(Backward)}
         return {
             old
             for loop in self._facts.events(Loop)
             for old, new in loop.replaced
-            if isinstance(old, Data) and new.op not in ("add", "sub", "setitem")
+            if isinstance(old, Data)
+            and new.op not in ("add", "sub", "setitem")
+            and spent.get(old, loop.born) >= loop.born
         }
 
     def link(self, value: Value, *, ignoring_mode: bool = False, depth: int = 0) -> Link:
@@ -317,7 +245,7 @@ class Gradients:
                 sources = inputs_of(each)
             elif call.born < since and type(each) is Data:
                 continue
-            elif (call.op in _MAY_CUT or GRAD in call.context.ambient) and (cut := self._stop_at(each)):
+            elif (call.op in MAY_CUT or GRAD in call.context.ambient) and (cut := self._stop_at(each)):
                 found.append(cut)
                 continue
             elif each in self._losses:

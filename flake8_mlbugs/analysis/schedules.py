@@ -29,10 +29,6 @@ class Unit(Enum):
     STEP = "step"
 
 
-def is_range_loop(loop: Loop) -> bool:
-    return loop.iterable is not None and "builtins.range" in loop.iterable.types
-
-
 def scheduler_steps(facts: Facts) -> dict[Value, list[SchedulerStep]]:
     """The steps of each scheduler. Use through `facts.shared`."""
     found: dict[Value, list[SchedulerStep]] = {}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -15,7 +13,6 @@ from flake8_mlbugs.analysis.events.training import (
     GradientsCleared,
     GradientsRead,
     LossComputed,
-    SchedulerStep,
     Step,
 )
 from flake8_mlbugs.analysis.facts import Facts
@@ -77,36 +74,6 @@ def _is_solid(value: Value) -> bool:
     )
 
 
-def is_interleaved(facts: Facts, at: Site) -> bool:
-    """Whether a generator takes part in the training of the site's run.
-
-    The analysis runs a generator to its end at once, so the order of its events and its caller's is unknown.
-    """
-    return at.entry in facts.shared(_interleaved_entries)
-
-
-def step_after(facts: Facts, backward: Backward) -> Step | None:
-    """The next step of any optimizer, if it belongs to the same run."""
-    steps = facts.events(Step)
-    place = bisect_right(steps, backward.at.born, key=lambda each: each.at.born)
-    return steps[place] if place < len(steps) and steps[place].at.entry is backward.at.entry else None
-
-
-def _interleaved_entries(facts: Facts) -> set[Region]:
-    return {
-        each.at.entry
-        for kind in (GradientsCleared, Backward, Step, SchedulerStep)
-        for each in facts.events(kind)
-        for call in each.at.invocations
-        if call.function.kind != "contextmanager"
-        and call.function.at.module.memo(_is_generator, call.function.node)
-    }
-
-
-def _is_generator(function: ast.AST) -> bool:
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(function))
-
-
 def _remembered(method: _Method) -> _Method:
     """Keep a method's results on its instance. `functools.cache` would be slow to set up for each file."""
 
@@ -129,6 +96,7 @@ class HeldGradients:
         self._facts = facts
         self.steps = facts.events(Step)
         self.backwards = facts.events(Backward)
+        self.clearings = facts.events(GradientsCleared)
         self.stepped: dict[Value, list[Step]] = {}
         for each in self.steps:
             self.stepped.setdefault(each.optimizer, []).append(each)
@@ -366,7 +334,7 @@ class HeldGradients:
     def backwards_in(self, region: Region, target: Value) -> list[Backward]:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
 
-    def may_use_by_hand(self, loop: Loop, target: Value) -> bool:
+    def may_use_by_hand(self, loop: Region, target: Value) -> bool:
         """Whether a loop may use the gradients without a step. A read every nth time only logs them."""
         reads = self.inside(loop, GradientsRead)
         return any(not any(map(is_periodic, each.at.guards_within(loop))) for each in reads) or any(

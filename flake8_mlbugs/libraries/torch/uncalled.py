@@ -10,15 +10,8 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.events.modules import NotCalled
 from flake8_mlbugs.analysis.registry import attribute
-from flake8_mlbugs.analysis.values import (
-    ANY,
-    NONE,
-    Value,
-)
-from flake8_mlbugs.libraries.torch.modules import (
-    MODULE,
-    is_module,
-)
+from flake8_mlbugs.analysis.values import ANY, NONE, Value
+from flake8_mlbugs.libraries.torch.modules import MODULE, is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter

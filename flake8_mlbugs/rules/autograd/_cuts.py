@@ -7,14 +7,17 @@ from itertools import islice
 from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints, roles
+from flake8_mlbugs.analysis.cuts import Cause, Cut
 from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.gradients import Cause, Cut, Gradients, Link, is_weighted
+from flake8_mlbugs.analysis.gradients import Gradients, Link, is_weighted
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.networks import covers, gradients_off, overlap, parts_of
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.objectives import REDUCTIONS, summands
-from flake8_mlbugs.analysis.updates import HeldGradients, step_after
+from flake8_mlbugs.analysis.training_order import step_after
+from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Choice, Tuple, Value
 
 
@@ -55,6 +58,11 @@ def _dead_terms(facts: Facts, gradients: Gradients, backward: Backward) -> Itera
         for cut in gradients.cuts(loss)[:1]:
             yield Severed(backward, cut, "the loss", "no gradient reaches the parameters")
         return
+    for guards, option in loss.alternatives if isinstance(loss, Choice) else ():
+        if any(each.is_setting for each in guards) and compatible(guards, backward.at.guards):
+            for cut in gradients.cuts(option)[:1] if gradients.link(option) is Link.NONE else ():
+                if cut.cause is Cause.DETACHED and gradients.link(cut.source) is Link.LIVE:
+                    yield Severed(backward, cut, "the loss", "no gradient reaches the parameters")
 
     def open_summands(value: Value) -> list[Value]:
         if gradients.link(value) is Link.NONE:

@@ -3,10 +3,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.analysis.cuts import Cause
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.gradients import (
-    Cause,
-)
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule

@@ -12,15 +12,8 @@ from flake8_mlbugs.analysis.gradients import Gradients, Link, is_submodule, is_w
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.guards import truth_of
 from flake8_mlbugs.analysis.networks import covers
-from flake8_mlbugs.analysis.notes import (
-    AttributeSet,
-)
-from flake8_mlbugs.analysis.values import (
-    Attribute,
-    Object,
-    Value,
-    constant,
-)
+from flake8_mlbugs.analysis.notes import AttributeSet
+from flake8_mlbugs.analysis.values import Attribute, Object, Value, constant
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 

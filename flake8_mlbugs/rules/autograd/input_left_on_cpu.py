@@ -4,26 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import (
-    FORWARD,
-    FRAMEWORK,
-    Forward,
-    LossComputed,
-)
+from flake8_mlbugs.analysis.events.training import FORWARD, FRAMEWORK, Forward, LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.gradients import (
-    WEIGHTED_OPS,
-    is_loader,
-)
+from flake8_mlbugs.analysis.gradients import WEIGHTED_OPS, is_loader
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
 from flake8_mlbugs.analysis.networks import covers, is_managed, overlap
-from flake8_mlbugs.analysis.notes import (
-    AttributeSet,
-    Constructed,
-    Discarded,
-    ItemSet,
-)
+from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Discarded, ItemSet
 from flake8_mlbugs.analysis.registry import split
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import (

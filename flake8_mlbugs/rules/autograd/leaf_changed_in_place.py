@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.autograd import GradientSwitched
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.gradients import asks_for_gradient, is_weighted
+from flake8_mlbugs.analysis.gradients import is_weighted
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.lineage.indexing import MASKS
 from flake8_mlbugs.analysis.networks import overlap

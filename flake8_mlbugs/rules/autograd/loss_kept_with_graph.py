@@ -8,38 +8,16 @@ from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class
 from flake8_mlbugs.analysis.edits import make_fix, replace
-from flake8_mlbugs.analysis.events.training import (
-    FORWARD,
-    GRAD,
-    Backward,
-)
+from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.gradients import (
-    Gradients,
-    Link,
-    comes_from_network,
-    is_in_place,
-)
+from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_in_place
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.notes import (
-    Appended,
-    ItemSet,
-)
+from flake8_mlbugs.analysis.notes import Appended, ItemSet
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.users import applied_to, users_of
-from flake8_mlbugs.analysis.values import (
-    Choice,
-    Const,
-    Data,
-    Dict,
-    List,
-    Tuple,
-    Value,
-    constant,
-    exact_items,
-)
+from flake8_mlbugs.analysis.values import Choice, Const, Data, Dict, List, Tuple, Value, constant, exact_items
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 

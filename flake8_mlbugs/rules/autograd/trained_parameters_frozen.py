@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.networks import covers, held_by, overlap, parts_of
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape, ItemSet
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Choice, Const, Object, Value, outermost_owner
+from flake8_mlbugs.analysis.values import Choice, Const, Object, Value, outermost_owner, with_owners
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -58,12 +58,18 @@ def trained_parameters_frozen(facts: Facts) -> Iterator[Report]:
     if not freezes:
         return
     optimizers = [each for each in facts.events(Constructed) if roles.OPTIMIZER in each.instance.types]
+    holders: dict[Value, list[Constructed]] = {}
+    for each in optimizers:
+        for held in (held_by(each.instance) or ())[:1]:
+            for owner in with_owners(held):
+                holders.setdefault(owner, []).append(each)
     for freeze in freezes:
         frozen = _wholly_frozen(freeze)
         if frozen is None:
             continue
         head = _new_head(facts, freeze, frozen, optimizers)
-        made = next((each for each in optimizers if _holds_only(facts, each, freeze, frozen)), None)
+        suspects = (each for part in parts_of(frozen) for each in holders.get(part, ()))
+        made = next((each for each in suspects if _holds_only(facts, each, freeze, frozen)), None)
         if not (head or made) or _may_thaw(facts, freeze, frozen):
             continue
         name = name_of(frozen, "the model")
@@ -156,12 +162,12 @@ def _new_head(
     facts: Facts, freeze: GradientSwitched, frozen: Value, optimizers: list[Constructed]
 ) -> Site | None:
     later = freeze.at.born
-    optimizers = [each for each in optimizers if each.at.entry is freeze.at.entry]
     attached = list(_attached(facts, frozen))
-    if (
-        attached
-        and not any(each.at.born > later for each in optimizers)
-        and any(each.training is False and overlap(each.module, frozen) for each in facts.events(ModeSet))
+    if not attached:
+        return None
+    optimizers = [each for each in optimizers if each.at.entry is freeze.at.entry]
+    if not any(each.at.born > later for each in optimizers) and any(
+        each.training is False and overlap(each.module, frozen) for each in facts.events(ModeSet)
     ):
         return None
     for at, layer in attached:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.training import FORWARD, LossComputed
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.gradients import asks_for_gradient
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.networks import covers
 from flake8_mlbugs.analysis.scales import TEMPERATURE, Scale, Scaled, scale_reaching
 from flake8_mlbugs.analysis.values import Value, constant, exact_items
+from flake8_mlbugs.rules.losses._own_network import presumed_scale
 
 RESHAPES = frozenset(
     {"reshape", "reshape_as", "squeeze", "unsqueeze", "flatten", "transpose", "permute", "cast", "to", "copy"}
@@ -26,9 +27,16 @@ _OWN_LIBRARIES = ("torch", "timm", "optax", "jax")
 def losses_given(facts: Facts, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
     """The losses that expect one scale and are given one of `kinds`."""
     for loss in facts.events(LossComputed):
-        if loss.expects is expects and loss.prediction.scales and loss.at.name.startswith(_OWN_LIBRARIES):
-            if (scaled := scale_reaching(loss.prediction, loss.at, *kinds)) and not is_hooked(facts, scaled):
-                yield loss, scaled
+        if loss.expects is not expects or not loss.at.name.startswith(_OWN_LIBRARIES):
+            continue
+        if loss.prediction.scales:
+            scaled = scale_reaching(loss.prediction, loss.at, *kinds)
+        else:
+            kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
+            is_presumable = kind in kinds and expects is not Scale.PROBABILITIES
+            scaled = presumed_scale(facts, loss, kind) if is_presumable else None
+        if scaled and not is_hooked(facts, scaled):
+            yield loss, scaled
 
 
 def is_hooked(facts: Facts, scaled: Scaled) -> bool:

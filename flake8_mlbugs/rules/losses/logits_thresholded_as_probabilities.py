@@ -6,24 +6,16 @@ from collections.abc import Iterator
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, replace
-from flake8_mlbugs.analysis.events.training import (
-    LossComputed,
-)
+from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import (
-    Value,
-    constant,
-)
+from flake8_mlbugs.analysis.values import Value, constant
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import (
-    LOGITS_WORDS,
-    RESHAPES,
-)
+from flake8_mlbugs.rules.losses._scales import LOGITS_WORDS, RESHAPES
 
 _SAME_SCORES = RESHAPES | {"detach", "data", "numpy", "item", "tolist", "getitem", "element", "tensor"}
 

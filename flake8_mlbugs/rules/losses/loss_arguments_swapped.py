@@ -4,18 +4,12 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
+from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.edits import swap_arguments
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import (
-    Gradients,
-    Link,
-    asks_for_gradient,
-    comes_from_network,
-    is_loader,
-    is_weighted,
-)
+from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_loader, is_weighted
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.values import Value

@@ -52,7 +52,8 @@ def nll_without_log_probabilities(facts: Facts) -> Iterator[Report]:
 
     ## When to ignore
     When a value named `logits` really holds log-probabilities. `-nll_loss(...)`, used to pick one entry of
-    each row, is not reported.
+    each row, is not reported. A loss function that nothing in the file calls is taken to score the file's
+    only network: ignore the finding if its caller takes the logarithm.
     """
     for loss, scaled in losses_given(facts, Scale.LOG_SOFTMAX, *_NOT_LOGARITHMS):
         if not _only_selects(facts, loss, scaled) and not _is_normalised_apart(facts, loss):

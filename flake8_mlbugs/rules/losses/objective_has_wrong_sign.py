@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import asks_for_gradient, comes_from_network
+from flake8_mlbugs.analysis.gradients import comes_from_network
 from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, unwrapped
 from flake8_mlbugs.analysis.networks import held_by
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
 from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.updates import step_after
+from flake8_mlbugs.analysis.training_order import step_after
 from flake8_mlbugs.analysis.values import Object, Value, constant, entries_of
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule

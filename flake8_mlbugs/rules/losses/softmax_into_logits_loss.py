@@ -37,7 +37,8 @@ def softmax_into_logits_loss(facts: Facts) -> Iterator[Report]:
 
     ## When to ignore
     When you reproduce published results that had the same bug. A `log_softmax` is harmless, and so is a
-    softmax that is used only as the target or at inference; these are not reported.
+    softmax that is used only as the target or at inference; these are not reported. A `loss` method that
+    nothing in the file calls is taken to score what its class's `forward` returns.
     """
     for loss, scaled in losses_given(facts, Scale.LOGITS, Scale.SOFTMAX):
         again = "squashes it again" if loss.binary else "applies it again"

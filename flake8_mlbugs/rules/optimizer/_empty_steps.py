@@ -11,7 +11,8 @@ from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.networks import differentiable_inputs
 from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
+from flake8_mlbugs.analysis.training_order import is_interleaved
+from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Value
 
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})

@@ -5,23 +5,12 @@ from collections.abc import Iterable, Iterator
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, may_stop_early, replace, source_of
-from flake8_mlbugs.analysis.events.training import (
-    GradientsClipped,
-    ParametersGiven,
-)
+from flake8_mlbugs.analysis.events.training import GradientsClipped, ParametersGiven
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import ancestors, nested_in
-from flake8_mlbugs.analysis.loop_kinds import (
-    iterated,
-)
+from flake8_mlbugs.analysis.loop_kinds import iterated
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import (
-    Dict,
-    List,
-    Tuple,
-    Value,
-    contents_of,
-)
+from flake8_mlbugs.analysis.values import Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 

@@ -3,6 +3,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
+from types import UnionType
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
@@ -21,7 +22,8 @@ from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
+from flake8_mlbugs.analysis.training_order import is_interleaved
+from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Data, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -91,21 +93,19 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
             isinstance(event, Escape) and event.reaches(scale.first) and not event.at.ambient.get(FORWARD)
         )
 
-    ends = after(
-        backward, lambda each: may_unscale(each) or isinstance(each, Step | GradientsCleared), wrap=False
-    ).events
-    steps = [each for each in ends if isinstance(each, Step)]
-    scaled = [(backward.at, "the gradients are scaled here")]
-    first = after(
-        backward,
-        lambda each: may_unscale(each) or isinstance(each, Step | GradientsCleared | GradientsClipped),
-        wrap=False,
-    ).events
-    if any(map(may_unscale, first)) or all(
-        each.at.op == "scaler_step" for each in first if isinstance(each, Step | GradientsClipped)
-    ):
+    def next_of(kinds: UnionType) -> list[Event]:
+        within = backward.at.loops[-1] if backward.at.loops else None
+        return after(
+            backward, lambda each: isinstance(each, kinds) or may_unscale(each), within=within, wrap=False
+        ).events
+
+    first = next_of(Step | GradientsCleared | GradientsClipped)
+    uses = [each for each in first if isinstance(each, Step | GradientsClipped)]
+    if all(each.at.op == "scaler_step" for each in uses) or any(map(may_unscale, first)):
         return
-    scaler = receiver_text(scale, "scaler")
+    ends = next_of(Step | GradientsCleared)
+    steps = [each for each in ends if isinstance(each, Step)]
+    scaler, scaled = receiver_text(scale, "scaler"), [(backward.at, "the gradients are scaled here")]
     for clip in first:
         if isinstance(clip, GradientsClipped) and not any(
             each.op == "scaler_get_scale" for each in ancestors(clip.limit or Data())

@@ -3,21 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
-from flake8_mlbugs.analysis.events.training import (
-    Backward,
-    GradientsCleared,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsRead, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of, is_interleaved
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Value,
-)
+from flake8_mlbugs.analysis.training_order import is_interleaved, names_an_update
+from flake8_mlbugs.analysis.updates import HeldGradients, container_of
+from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text, spelled
@@ -48,12 +42,14 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When a backward hook clears the gradients. Accumulating over several batches is not reported, as long
-    as the gradients are cleared once for each step.
+    When a backward hook clears the gradients, or code in another file clears those of an optimizer that a
+    class keeps for itself. Accumulating over several batches is not reported, as long as the gradients are
+    cleared once for each step.
     """
     for step in facts.events(Step):
         gradients = facts.shared(HeldGradients)
-        found = _in_a_loop(gradients, step) or _in_a_closure(gradients, step)
+        find = _in_a_loop if step.at.loops else _in_a_method
+        found = find(gradients, step) or _in_a_closure(gradients, step)
         if found is None or is_interleaved(facts, step.at):
             continue
         backward, scope = found
@@ -92,7 +88,7 @@ def _is_plainly_cleared(gradients: HeldGradients, step: Step) -> bool:
 
 def _in_a_loop(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
     optimizer = step.optimizer
-    if not step.at.loops or _is_plainly_cleared(gradients, step):
+    if _is_plainly_cleared(gradients, step):
         return None
     loop = gradients.backward_loop(step.at, optimizer)
     if loop is None or any(container_of(each).born > loop.born for each in optimizer.options()):
@@ -108,6 +104,24 @@ def _in_a_loop(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | Non
         return None
     between = after(step, lambda each: ends_interval(each) or gradients.fed_by(each, optimizer), within=loop)
     return next(((each, loop.at) for each in between.events if isinstance(each, Backward)), None)
+
+
+def _in_a_method(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
+    """With the loop out of sight: a class makes its own optimizer, and has a method for one whole update."""
+    optimizer, entry = step.optimizer, step.at.entry
+    method = entry.function
+    if gradients.clearings or step.closure or not method or not method.owner or not names_an_update(method):
+        return None
+    if not isinstance(optimizer, Object) or optimizer.cls or optimizer.is_duck or optimizer.born > entry.born:
+        return None
+    if step.at.under_unknown_decorator or any(
+        gradients.handled_by_hand(each, optimizer)
+        for kind in (Escape, AttributeSet, GradientsRead)
+        for each in gradients.inside(entry, kind)
+    ):
+        return None
+    backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born < step.at.born]
+    return (backwards[0], method.at) if backwards else None
 
 
 def _in_a_closure(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:

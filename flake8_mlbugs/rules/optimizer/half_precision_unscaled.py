@@ -3,24 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.training import (
-    AUTOCAST,
-    FORWARD,
-    Autocast,
-    Backward,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import AUTOCAST, FORWARD, Autocast, Backward, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible, guards_for
 from flake8_mlbugs.analysis.networks import differentiable_inputs, gradients_off
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import (
-    Const,
-    Value,
-    constant,
-)
+from flake8_mlbugs.analysis.values import Const, Value, constant
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 

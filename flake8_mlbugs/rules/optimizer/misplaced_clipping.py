@@ -2,19 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import (
-    Backward,
-    GradientsCleared,
-    GradientsClipped,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsClipped, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
-from flake8_mlbugs.analysis.values import (
-    External,
-    constant,
-)
+from flake8_mlbugs.analysis.sites import Region
+from flake8_mlbugs.analysis.training_order import is_interleaved
+from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.values import External, constant
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
@@ -56,7 +50,7 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
         gradients, at = facts.shared(HeldGradients), clip.at
         if _is_plainly_in_place(clip):
             continue
-        scope = next((loop for loop in at.loops if gradients.inside(loop, Step)), at.entry)
+        scope = _stepping_scope(gradients, clip)
         steps = [
             each
             for each in gradients.inside(scope, Step)
@@ -83,6 +77,10 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
                 "ones; clip between backward() and step()",
                 [(event.at, f"the clipping comes {order}")],
             )
+
+
+def _stepping_scope(gradients: HeldGradients, clip: GradientsClipped) -> Region:
+    return next((loop for loop in clip.at.loops if gradients.inside(loop, Step)), clip.at.entry)
 
 
 def _is_plainly_in_place(clip: GradientsClipped) -> bool:
@@ -133,7 +131,7 @@ def _precedes_each_backward(gradients: HeldGradients, clip: GradientsClipped, st
     loop = next(iter(clip.at.loops), None)
     if loop is None or any(
         each.at.node is not clip.at.node
-        for each in gradients.inside(clip.at.loops[-1], GradientsClipped)
+        for each in gradients.inside(_stepping_scope(gradients, clip), GradientsClipped)
         if gradients.shares(each.target, clip.target) is not False
     ):
         return False

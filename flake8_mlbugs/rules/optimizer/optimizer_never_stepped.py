@@ -3,24 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.events.training import (
-    Backward,
-    GradientsCleared,
-    ParametersGiven,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, ParametersGiven, Step
 from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
 from flake8_mlbugs.analysis.flow import after
 from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import (
-    is_managed,
-)
+from flake8_mlbugs.analysis.networks import is_managed
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of, is_interleaved
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Value,
-)
+from flake8_mlbugs.analysis.training_order import is_interleaved, names_an_update
+from flake8_mlbugs.analysis.updates import HeldGradients, container_of
+from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -55,15 +46,17 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the loop only measures speed or memory. A loop that reads `.grad`, for a saliency map or an update by
-    hand, is not reported, nor is a file that registers a backward hook.
+    When the loop only measures speed or memory, or when the caller of a function such as `train_step` takes
+    the step in another file. A loop that reads `.grad`, for a saliency map or an update by hand, is not
+    reported, nor is a file that registers a backward hook.
     """
     for cleared in facts.events(GradientsCleared):
         gradients = facts.shared(HeldGradients)
-        if not cleared.at.loops or _is_plainly_stepped(gradients, cleared):
+        if _is_plainly_stepped(gradients, cleared):
             continue
+        find = _unused_backward if cleared.at.loops else _unused_in_function
         for optimizer in _optimizers_of(facts, gradients, cleared):
-            backward = _unused_backward(gradients, cleared, optimizer)
+            backward = find(gradients, cleared, optimizer)
             if backward and not facts.calls(*_HOOKS) and not is_interleaved(facts, cleared.at):
                 name = name_of(optimizer, "optimizer")
                 name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
@@ -78,9 +71,9 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
 
 def _is_plainly_stepped(gradients: HeldGradients, cleared: GradientsCleared) -> bool:
     """The usual case: the same loop steps what is cleared, after each of its backward passes."""
-    loop = cleared.at.loops[0]
-    backwards = gradients.inside(loop, Backward)
-    for step in gradients.inside(loop, Step) if backwards else ():
+    scope = cleared.at.loops[0] if cleared.at.loops else cleared.at.entry
+    backwards = gradients.inside(scope, Backward)
+    for step in gradients.inside(scope, Step) if backwards else ():
         if step.optimizer is cleared.target and all(
             compatible(each.at.guards, step.at.guards) for each in backwards
         ):
@@ -133,6 +126,19 @@ def _unused_backward(
         if not any(gradients.stepped_by(each, optimizer) for each in later.events):
             return backward
     return None
+
+
+def _unused_in_function(
+    gradients: HeldGradients, cleared: GradientsCleared, optimizer: Value
+) -> Backward | None:
+    """With the loop out of sight: a function that is named for a whole update, in a file that never steps."""
+    entry = cleared.at.entry
+    if not entry.function or not names_an_update(entry.function) or optimizer is not cleared.target:
+        return None
+    if any(gradients.stepped_by(each, optimizer) for each in gradients.steps):
+        return None
+    backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born > cleared.at.born]
+    return backwards[0] if backwards and not gradients.may_use_by_hand(entry, optimizer) else None
 
 
 def _may_be(gradients: HeldGradients, step: Step, optimizer: Value) -> bool:

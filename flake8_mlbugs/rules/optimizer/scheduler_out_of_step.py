@@ -20,7 +20,8 @@ from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.schedules import scheduler_steps
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
+from flake8_mlbugs.analysis.training_order import is_interleaved
+from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Argument, Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule

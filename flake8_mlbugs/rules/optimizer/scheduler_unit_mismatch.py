@@ -3,12 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.training import (
-    SchedulerDriven,
-    SchedulerMade,
-    SchedulerStep,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import SchedulerDriven, SchedulerMade, SchedulerStep, Step
 from flake8_mlbugs.analysis.facts import Facts, quote, receiver_text
 from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop
 from flake8_mlbugs.analysis.schedules import Unit, horizon_unit, scheduler_steps

@@ -16,13 +16,7 @@ from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.flow import before
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop, iterated
-from flake8_mlbugs.analysis.networks import (
-    covers,
-    forwards_behind,
-    has_weights,
-    is_fully_known,
-    parts_of,
-)
+from flake8_mlbugs.analysis.networks import covers, forwards_behind, has_weights, is_fully_known, parts_of
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape, ItemSet
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.updates import HeldGradients

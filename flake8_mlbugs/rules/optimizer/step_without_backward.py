@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import (
-    Backward,
-    Forward,
-    Step,
-)
+from flake8_mlbugs.analysis.events.training import Backward, Forward, GradientsRead, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.updates import HeldGradients, is_interleaved
+from flake8_mlbugs.analysis.networks import parameter_owners
+from flake8_mlbugs.analysis.notes import AttributeSet, Escape
+from flake8_mlbugs.analysis.training_order import is_interleaved
+from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.values import Attribute, Object
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
@@ -64,6 +64,13 @@ def step_without_backward(facts: Facts) -> Iterator[Report]:
                 "gets the gradients of the present loss; call backward() before the step",
                 [(late.at, "computes the gradients")],
             )
+        elif not facts.events(Backward) and (copy := _copy_of_nothing(facts.shared(HeldGradients), step)):
+            yield Report(
+                step.at,
+                f"{optimizer_text(step)} steps on copied gradients ({facts.where(copy.at)}) that no backward "
+                "has computed, so the weights never change; call backward() on the loss before the copy",
+                [(copy.at, "copies gradients that are None")],
+            )
 
 
 def _overtaken(gradients: HeldGradients, step: Step) -> Backward | None:
@@ -86,6 +93,29 @@ def _overtaken(gradients: HeldGradients, step: Step) -> Backward | None:
 
     follows = backwards[0] in after(step, lambda event: isinstance(event, Backward), wrap=False).events
     return backwards[0] if follows and not before(step.at, fills, within=loop, wrap=False).events else None
+
+
+def _copy_of_nothing(gradients: HeldGradients, step: Step) -> AttributeSet | None:
+    """`shared.grad = local.grad`, where the local network is new and nothing differentiates it."""
+    entry = step.at.entry
+    copies = [
+        each for each in gradients.inside(entry, AttributeSet) if gradients.hidden(each, step.optimizer)
+    ]
+    sources = [
+        each.value.owner for each in copies if isinstance(each.value, Attribute) and each.value.name == "grad"
+    ]
+    if not copies or len(sources) < len(copies) or len(gradients.inside(entry, GradientsRead)) > len(copies):
+        return None
+    for source in sources:
+        networks = parameter_owners(source)
+        if not networks or not all(isinstance(each, Object) and entry.spans(each.born) for each in networks):
+            return None
+        if any(
+            may_run_backward(each) or any(map(each.reaches, networks))
+            for each in gradients.inside(entry, Escape)
+        ):
+            return None
+    return copies[0]
 
 
 def _is_meant_to_train(gradients: HeldGradients, step: Step) -> bool:

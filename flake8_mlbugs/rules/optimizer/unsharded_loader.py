@@ -7,22 +7,11 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.loop_kinds import (
-    iterated,
-)
-from flake8_mlbugs.analysis.networks import (
-    is_managed,
-)
+from flake8_mlbugs.analysis.loop_kinds import iterated
+from flake8_mlbugs.analysis.networks import is_managed
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import (
-    Argument,
-    Choice,
-    Const,
-    Object,
-    Value,
-    contents_of,
-)
+from flake8_mlbugs.analysis.values import Argument, Choice, Const, Object, Value, contents_of
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 

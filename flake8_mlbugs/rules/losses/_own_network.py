@@ -1,0 +1,62 @@
+"""Pairs a loss function that nothing in sight calls with the network that it is written for."""
+
+from __future__ import annotations
+
+from flake8_mlbugs.analysis import hints, roles
+from flake8_mlbugs.analysis.definitions import Class, Function
+from flake8_mlbugs.analysis.events.training import Forward, LossComputed
+from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.scales import Scale, Scaled
+from flake8_mlbugs.analysis.sites import Entry
+from flake8_mlbugs.analysis.values import Argument, Object, Value, exact_items
+
+_SAME_SCORES = frozenset({"reshape", "flatten", "squeeze", "transpose", "permute", "cast", "copy", "getitem"})
+_ACTIVATIONS = {Scale.SOFTMAX: "softmax", Scale.SIGMOID: "sigmoid"}
+
+
+def presumed_scale(facts: Facts, loss: LossComputed, kind: Scale) -> Scaled | None:
+    """The activation that ends the network, if the loss is given the first argument of its loss function.
+
+    That is a `loss` method of the network's class, or a loss beside the only network of the file.
+    """
+    function = loss.at.entry.function
+    if function is None or not _scores_first_argument(loss, function) or facts.calls("log", "log_softmax"):
+        return None
+    networks = facts.shared(_networks)
+    own = [function.owner] if function.owner in networks else networks
+    for call in facts.calls(_ACTIVATIONS[kind]) if len(own) == 1 else ():
+        outermost = next(
+            (each for each in reversed(call.invocations) if each.function.name == "forward"), None
+        )
+        if outermost and outermost.result and outermost.function.owner in own:
+            output = (exact_items(outermost.result) or (outermost.result,))[0]
+            if output.scale is kind and output.scales[0].at is call:
+                return output.scales[0]
+    return None
+
+
+def _scores_first_argument(loss: LossComputed, function: Function) -> bool:
+    scores = unwrapped(loss.prediction, _SAME_SCORES)
+    if type(scores) is not Argument or not _is_loss(function):
+        return False
+    given = [each for name, each in loss.at.invocations[-1].arguments.items() if name != "self"]
+    return given[:1] == [scores] and not hints.named(scores, ("logit", "logits", "log"))
+
+
+def _is_loss(function: Function) -> bool:
+    named: Value = function.owner if function.owner and function.name == "forward" else function
+    return hints.named(named, hints.LOSS)
+
+
+def _networks(facts: Facts) -> list[Class]:
+    """The file's modules that no other is seen to call."""
+    entries = [each.function for each in facts.events(Entry) if each.function]
+    classes = [each.owner for each in entries if each.name == "forward" and not _is_loss(each)]
+    classes += [
+        each.module.cls
+        for each in facts.events(Forward)
+        if isinstance(each.module, Object)
+        and all(call.function.name != "forward" for call in each.at.invocations)
+    ]
+    return [each for each in dict.fromkeys(classes) if each and roles.MODULE in each.instance_types]
