@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, NamedTuple
 
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Function, Method
 from flake8_mlbugs.analysis.events.tracing import Trace
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Argument, Value, Wrapper, library_name
+from flake8_mlbugs.analysis.values import Argument, Const, Value, Wrapper, library_name
 from flake8_mlbugs.project.bindings import statements_in
 
 if TYPE_CHECKING:
@@ -59,6 +61,13 @@ def callable_name(value: Value, fallback: str = "the function") -> str:
     return callee.function.name if callee and callee.function.name.isidentifier() else fallback
 
 
+def given(call: Call, parameter: str) -> Value | None:
+    """An argument that was really passed, and is no constant such as None. `**kwargs` may only hold one."""
+    value = call[parameter]
+    is_supposed = value is not None and not value.origin and value.born > call.born
+    return None if is_supposed or isinstance(value, Const) else value
+
+
 def run_if_never_called(vm: Interpreter, wrapper: Wrapper) -> None:
     """Give `step = jit(f)` an entry point of its own, unless `f` has been traced by the end of the run."""
     callee, made = callee_of(wrapper), wrapper.origin
@@ -94,7 +103,7 @@ def _is_built_on_first_use(made: Site) -> bool:
     body = made.invocations[0].function.node.body if made.invocations else None
     for branch in statements_in(body) if isinstance(body, list) else ():
         if isinstance(branch, ast.If):
-            tested = {ast.unparse(node) for node in ast.walk(branch.test) if isinstance(node, ast.expr)}
+            tested = {ast.unparse(node) for node in nodes_in([branch.test]) if isinstance(node, ast.expr)}
             for statement in statements_in([branch]):
                 if isinstance(statement, ast.Assign) and statement.value is made.node:
                     return ast.unparse(statement.targets[0]) in tested

@@ -82,7 +82,23 @@ def step_with(step: Value, role: str) -> Value | None:
     if not step.types and not isinstance(step, Choice):
         names = _LEARNER_NAMES if role == LEARNS else _SCALER_NAMES if role == SCALER else ()
         return step if hints.named(step, names) else None
-    return next((each for each in steps_in(step) if role in each.types), None)
+    steps = (each for each in steps_in(step) if role in each.types)
+    return next(
+        (each for each in steps if role not in (LEARNS, SCALER) or not _is_told_everything(each)), None
+    )
+
+
+def _is_told_everything(step: Value) -> bool:
+    """Whether its settings leave it nothing to learn."""
+    made = step.arguments
+    if made is None or not made.keywords:
+        return False
+    if made.name.endswith("SimpleImputer"):
+        return made.const("strategy") == "constant"
+    if made.name.endswith("Vectorizer"):
+        counts = made.name.endswith("CountVectorizer") or made.const("use_idf") is False
+        return counts and made.const("vocabulary") is not None
+    return made.const("with_mean") is False and made.const("with_std") is False
 
 
 def final_estimator(model: Value) -> Value | None:

@@ -17,6 +17,7 @@ from flake8_mlbugs.analysis.values import (
     Tuple,
     Value,
     contents_of,
+    with_owners,
 )
 
 LAYER = "keras.layers.Layer"
@@ -84,7 +85,4 @@ def owner_of(part: Value) -> Value:
 
 def holds(model: Value, part: Value) -> bool:
     """Whether `part` is, or may be, the model or a part of it."""
-    wanted = {part, *part.options()}
-    while isinstance(part, Attribute):
-        wanted.add(part := part.owner)
-    return any(each in wanted for each in parts_of(model))
+    return not with_owners(part).isdisjoint(parts_of(model))

@@ -5,6 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.project.bindings import statements_in, targets_of
+from flake8_mlbugs.project.modules import SourceModule
+
 _LEAVES = (ast.Name, ast.Constant)
 _NO_SYNTAX = (ast.expr_context, ast.operator, ast.cmpop)
 
@@ -46,3 +50,61 @@ def is_read(scope: ast.AST | None, name: str, apart_from: range = range(0)) -> b
         and node.lineno not in apart_from
         for node in nodes_in((scope,) if scope else ())
     )
+
+
+def assignment_of(at: Site) -> ast.Assign | None:
+    """The statement `target = <the site>`."""
+    return at.module.memo(_assignments, at.scope_node).get(at.node)
+
+
+def _assignments(scope: ast.AST | None) -> dict[ast.AST, ast.Assign]:
+    body = getattr(scope, "body", None)
+    return {
+        each.value: each
+        for each in (statements_in(body) if isinstance(body, list) else ())
+        if isinstance(each, ast.Assign) and len(each.targets) == 1
+    }
+
+
+def names_given_to(at: Site) -> list[str]:
+    """The variables and attributes that the result of the site is assigned to, or unpacked into."""
+    statement = assignment_of(at)
+    names = (
+        getattr(each, "id", "") or getattr(each, "attr", "")
+        for each in (targets_of(statement) if statement else ())
+    )
+    return list(filter(None, names))
+
+
+def imports(module: SourceModule, name: str) -> bool:
+    """Whether some import of the module, in any block, has this name as a part: `nnx`, `tensorflow`."""
+    return name in module.source and name in module.memo(_imported_names, module)
+
+
+def _imported_names(module: SourceModule) -> set[str]:
+    names: set[str] = set()
+    blocks = [module.tree.body] if module.tree else []
+    for block in blocks:
+        for node in statements_in(block):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for dotted in (getattr(node, "module", None) or "", *(each.name for each in node.names)):
+                    names.update(dotted.split("."))
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                blocks.append(node.body)
+    return names
+
+
+def is_enclosed(at: Site, *kinds: type[ast.If | ast.IfExp | ast.Try]) -> bool:
+    """Whether the site's line is within such a construct of its own function, be its test settled or not."""
+    spans = at.module.memo(_conditional_spans, at.scope_node)
+    return any(kind in kinds and first <= at.line <= last for kind, first, last in spans)
+
+
+def _conditional_spans(scope: ast.AST | None) -> list[tuple[type, int, int]]:
+    spans: list[tuple[type, int, int]] = []
+    for node in nodes_in([scope] if scope else ()):
+        if isinstance(node, ast.If | ast.IfExp):
+            spans.append((type(node), node.lineno, node.end_lineno or 0))
+        elif isinstance(node, ast.Try) and node.handlers:
+            spans.append((ast.Try, node.lineno, node.handlers[-1].end_lineno or 0))
+    return spans

@@ -11,7 +11,7 @@ from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.lineage.columns import UNNAMED, names_in, names_left_out, spelled
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace, merged, placed
-from flake8_mlbugs.analysis.values import Attribute, Const, Tuple, Value, constant, sequence_of
+from flake8_mlbugs.analysis.values import NONE, Attribute, Const, Tuple, Value, constant, sequence_of
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.lineage.tracer import Tracer
@@ -34,6 +34,7 @@ _COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "featu
 _ROUNDINGS = frozenset({"item", "round", "floor", "ceil", "math.floor", "math.ceil"})
 _PURE = MASKS | _ROUNDINGS | {"add", "sub", "mul", "div", "floordiv", "neg", "len", "slice", "getitem"}
 _MAX_KEY_DEPTH = 5
+_ONE = Const(1)
 
 
 def spelling(value: Value, depth: int = 0) -> Hashable:
@@ -123,7 +124,14 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
     assert whole.rows
     key = spelling(index)
     if index.origin and index.op == "slice":
-        return _sliced(whole, index.origin, key, call)
+        return _sliced(whole, index.origin.args, key, call)
+    counted = unwrapped(index, frozenset({"builtins.list"})).origin
+    if counted and counted.op in ("builtins.range", "arange") and len(counted.args) in (1, 2):
+        ends = [NONE, *counted.args][-2:]
+        if all(_position(each) is not None for each in counted.args):
+            return _sliced(whole, [*ends, NONE], tuple(map(spelling, ends)), call)._replace(
+                called=side_named(index.names) or whole.called
+            )
     called = side_named(index.names) or whole.called
     if index.op in MASKS:
         masked = whole.rows.child(Cut.FILTER, key, call)
@@ -160,12 +168,12 @@ def _follow(rows: Rows, positions: Rows, call: Call) -> Rows | None:
     return rows
 
 
-def _sliced(whole: Trace, bounds: Call, key: Hashable, call: Call) -> Trace:
+def _sliced(whole: Trace, bounds: list[Value], key: Hashable, call: Call) -> Trace:
     assert whole.rows
-    start, stop, step = bounds.args
-    if any(_moves(each) for each in (start, stop)):
+    start, stop, step = bounds
+    if any(_moves(each) for each in (start, stop)) or is_sample_number(start, call):
         taken = whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
-        return taken.marked(Mark(Touch.NEIGHBOURS, call, "windows")) if _slides(start, stop) else taken
+        return taken.marked(Mark(Touch.NEIGHBOURS, call, "windows")) if _slides(start, stop, call) else taken
     if constant(start, 0) is None and constant(stop, 0) is None:
         return whole._replace(order=None) if constant(step) == -1 else _unseen(whole, key, call)
     rows = whole.rows.child(Cut.SLICE, (key, whole.order), call)
@@ -186,14 +194,31 @@ def _moves(bound: Value) -> bool:
     return bound.op == "counter"
 
 
-def _slides(start: Value, stop: Value) -> bool:
-    """`[i : i + width]` or `[i - width : i]`, where `i` goes up by one."""
+def _slides(start: Value, stop: Value, call: Call) -> bool:
+    """`[i : i + width]` or `[i - width : i]`, where `i` goes up by less than the width."""
     for counter, other, op in ((start, stop, "add"), (stop, start, "sub")):
-        if counter.origin and counter.op == "counter" and other.origin and other.op == op:
-            steps = counter.origin.first.origin
-            if steps and counter in other.origin.args and 1 not in map(constant, other.origin.args):
-                return len(steps.args) < 3 or constant(steps.args[2]) == 1
+        if other.origin and other.op == op and counter in other.origin.args:
+            width = other.origin.args[other.origin.first is counter]
+            if is_sample_number(counter, call):
+                return overlap(width, _ONE)
+            if counter.origin and counter.op == "counter" and (steps := counter.origin.first.origin):
+                return overlap(width, steps.args[2] if steps.args[2:] else _ONE)
     return False
+
+
+def overlap(width: Value, stride: Value) -> bool:
+    """Whether windows of this width share rows with their neighbours."""
+    size, step = constant(width), constant(stride)
+    if isinstance(size, int) and isinstance(step, int):
+        return 0 < step < size
+    is_part_of_it = stride.origin is not None and stride.op == "floordiv" and stride.origin.first is width
+    return step == 1 or is_part_of_it
+
+
+def is_sample_number(value: Value, at: Call) -> bool:
+    """Whether it is the index that a dataset's `__getitem__` was asked for."""
+    method = at.invocations[0] if at.invocations else None
+    return method is not None and method.function.name == "__getitem__" and value in method.arguments.values()
 
 
 def _position(bound: Value) -> float | None:
@@ -209,6 +234,13 @@ def _position(bound: Value) -> float | None:
 def write_item(tracer: Tracer, call: Call) -> Trace:
     owner, index, value = call.args
     whole, given = tracer.trace(owner), tracer.trace(value)
+    if (
+        whole.rows
+        and given.tabular
+        and isinstance(constant(index), str)
+        and not sides_in(str(constant(index)))
+    ):
+        whole = whole._replace(tabular=True, solid=True)
     axes = _axes(index)
     partly, key = bool(axes) or call.name in INDEXERS, axes[-1] if axes else index
     fills = (

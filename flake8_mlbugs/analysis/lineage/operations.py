@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.lineage.columns import UNNAMED
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace, merged, placed
 from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.values import External, constant, exact_items
+from flake8_mlbugs.analysis.values import External, constant, entries_of, exact_items
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.lineage.tracer import Tracer
@@ -29,7 +29,7 @@ UNCHANGED = frozenset(
         "copy cast to detach data numpy tensor table tolist item flatten squeeze unsqueeze reshape carried "
         "labelled column pad_sequences "
         ".copy .{toarray,todense,tocsr,to_frame,to_list,as_matrix,dropna,drop_duplicates} "
-        ".{reset_index,ffill,bfill,interpolate,to_dict} scipy.sparse.csr_matrix numpy.{float32,nan_to_num}"
+        ".{reset_index,ffill,bfill,interpolate,to_dict} scipy.sparse.csr_matrix numpy.float32"
     )
 )
 """The result has the same rows and columns as the first input."""
@@ -39,6 +39,7 @@ STATISTICS = {
     **{f"numpy.nan{op}": op for op in ("mean", "median", "std", "min", "max")},
     **{f"numpy.{op}": op for op in ("percentile", "quantile", "amax", "amin", "ptp", "average")},
     **{f"statistics.{op}": op for op in ("mean", "median", "mode")},
+    **{f"torch.{op}_mean": op for op in ("std", "var")},
     ".value_counts": "mode",
     "scipy.stats.mode": "mode",
     ".agg": "mean",
@@ -104,6 +105,13 @@ def _correlation(tracer: Tracer, call: Call) -> Trace:
     )
 
 
+@transfer("sklearn.feature_selection.{chi2,f_classif,f_regression,r_regression}")
+@transfer("sklearn.feature_selection.mutual_info_{classif,regression}")
+def _feature_scores(tracer: Tracer, call: Call) -> Trace:
+    label = f"the ranking by {call.op.rpartition('.')[2]}"
+    return Trace(statistics=(Mark(Touch.SELECTED, call, label, tracer.trace(call.first).bare),))
+
+
 @transfer(".get_support")
 def _selection(tracer: Tracer, call: Call) -> Trace:
     fitted = tracer.fit_before(call.first, call)
@@ -128,6 +136,11 @@ def _scale(tracer: Tracer, call: Call) -> Trace:
 @transfer(".fillna .replace .where .mask where")
 def _fill(tracer: Tracer, call: Call) -> Trace:
     return combined(tracer.inputs(call), applies=True, fills=True)
+
+
+@transfer("pointwise")
+def _pointwise(tracer: Tracer, call: Call) -> Trace:
+    return (_fill if call.name.endswith("nan_to_num") else elementwise)(tracer, call)
 
 
 @transfer(".map .apply .transform")
@@ -162,15 +175,25 @@ def _statistic(tracer: Tracer, call: Call) -> Trace:
     if call.first.op in (".rolling", ".ewm", ".expanding"):
         return whole
     if whole.grouped:
-        mark = Mark(Touch.GROUP_STATISTIC, call, STATISTICS[call.op], whole.bare)
+        mark = Mark(Touch.GROUP_STATISTIC, call, STATISTICS[call.op], _averaged(whole, call).bare)
         if whole.statistics:
             return Trace(statistics=whole.statistics)
         return Trace(Rows(at=call), statistics=(mark,), tabular=True, grouped=True)
-    axis = call["axis"]
+    axis = (
+        call["axis"] or call["dim"] or (call.args[1] if call.op.endswith("_mean") and call.args[1:] else None)
+    )
     axes = [constant(each, "") for each in exact_items(axis) or (axis,)] if axis else [0]
     if not {0, None, "index"}.isdisjoint(axes):
         return Trace(statistics=(Mark(Touch.STATISTIC, call, STATISTICS[call.op], whole.bare),))
     return whole._replace(columns=None)
+
+
+def _averaged(groups: Trace, call: Call) -> Trace:
+    """The one column that `agg(rate=("y", "mean"))` or `agg({"y": "mean"})` takes the mean of."""
+    orders = [tuple(map(constant, exact_items(each) or ())) for each in call.keywords.values()]
+    orders += [(name, constant(how)) for each in call.args[1:2] for name, how in entries_of(each).items()]
+    names = frozenset(each[0] for each in orders if len(each) == 2 and each[1] == "mean")
+    return groups.select(names) if len(names) == 1 else groups
 
 
 @transfer("pandas.qcut")
@@ -198,6 +221,15 @@ def _neighbours(tracer: Tracer, call: Call) -> Trace:
             Mark(Touch.FUTURE, call, f"{label} by a negative step" if ahead else "a centred window")
         )
     return whole
+
+
+@transfer(".unfold")
+def _unfolded(tracer: Tracer, call: Call) -> Trace:
+    """`series.unfold(0, width, step)`."""
+    result, settings = unseen(call, tracer.inputs(call)), [constant(each) for each in call.args[1:]]
+    if len(settings) == 3 and settings[0] == 0 and indexing.overlap(call.args[2], call.args[3]):
+        return result.marked(Mark(Touch.NEIGHBOURS, call, "windows"))
+    return result
 
 
 @transfer(".select_dtypes .filter .set_index numpy.delete")

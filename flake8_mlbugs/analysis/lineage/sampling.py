@@ -12,7 +12,7 @@ from flake8_mlbugs.analysis.lineage import indexing
 from flake8_mlbugs.analysis.lineage.operations import transfer, unseen
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace, merged
-from flake8_mlbugs.analysis.values import constant
+from flake8_mlbugs.analysis.values import constant, exact_items
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.lineage.tracer import Tracer
@@ -84,9 +84,11 @@ def _permutation(tracer: Tracer, call: Call) -> Trace:
 @transfer(".sample")
 def _sample(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
-    if not whole.tabular or whole.rows is None:
+    if whole.rows is None or not (whole.tabular or "frac" in call.keywords):
         return Trace()
-    whole = whole._replace(order=None if whole.order is None else (*whole.order, shuffle_key(call)))
+    whole = whole._replace(
+        tabular=True, solid=True, order=None if whole.order is None else (*whole.order, shuffle_key(call))
+    )
     if call.const("replace", False) is True:
         whole = whole.marked(Mark(Touch.COPIED, call, "sampling with replacement"))
     elif call.const("frac") == 1:
@@ -127,6 +129,21 @@ def _repeated(tracer: Tracer, call: Call) -> Trace:
             Mark(Touch.REDRAWN if draws else Touch.COPIED, call, "the repetition of some rows")
         )
     return result
+
+
+@transfer("tile")
+def _tiled(tracer: Tracer, call: Call) -> Trace:
+    """`tile(X[y == 1], (3, 1))` repeats the rows of one class."""
+    whole, counts = tracer.trace(call.first), exact_items(call["dims"])
+    if (
+        whole.rows
+        and whole.rows.mask
+        and counts
+        and counts[1:]
+        and all(constant(each) == 1 for each in counts[1:])
+    ):
+        return whole.marked(Mark(Touch.COPIED, call, "the repetition of some rows"))
+    return unseen(call, tracer.inputs(call))
 
 
 def _is_broadcast(repeat: Call) -> bool:

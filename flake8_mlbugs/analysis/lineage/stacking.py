@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 _MAX_COMPARED = 8
 _AUGMENTING = frozenset(
-    split("add mul reorder {numpy,torch}.{fliplr,flipud,rot90} scipy.ndimage.{rotate,shift}")
+    split(
+        "add mul reorder .{flip,fliplr,roll,rot90} "
+        "{numpy,torch}.{fliplr,flipud,rot90} scipy.ndimage.{rotate,shift}"
+    )
 )
 
 
@@ -46,14 +49,17 @@ def _stacked(tracer: Tracer, call: Call) -> Trace:
     if parts and (call.name.endswith(("hstack", "column_stack")) or axis in (1, -1, "columns")):
         return _side_by_side(parts)
     if not parts or (sequence and not sequence.exact and not call.op.endswith("append")):
-        return tracer.trace(call.first)._replace(columns=None)
+        collected = tracer.trace(call.first)._replace(columns=None)
+        if call.op == "stack" or collected.touched(Touch.COPIED) or not has_variants(values):
+            return collected
+        return union(parts, call).marked(Mark(Touch.COPIED, call, "augmentation"))
     if axis not in (0, "index", "rows") or call.op == "stack":
         return unseen(call, parts)
     result = union(parts, call)
     if has_variants(values):
         return result.marked(Mark(Touch.COPIED, call, "augmentation"))
     again = [each.rows for each in parts if each.rows and each.rows.mask and each.rows.mask.op == "eq"]
-    if result.tabular and any(rows.parent is each.rows for rows in again for each in parts):
+    if any(rows.parent is each.rows for rows in again for each in parts):
         return result.marked(Mark(Touch.COPIED, call, "the repetition of some rows"))
     return result
 

@@ -110,14 +110,17 @@ class Trace(NamedTuple):
 
 
 def merged(*groups: Sequence[Mark]) -> tuple[Mark, ...]:
-    """Each mark once. Past a limit the latest ones are forgotten."""
+    """Each mark once. Past a limit the latest statistics are forgotten: a table may have hundreds."""
     if not any(groups):
         return ()
     found: dict[Hashable, Mark] = {}
     for group in groups:
         for mark in group:
             found.setdefault((mark.at, mark.touch, mark.columns), mark)
-    return tuple(found.values())[:_MAX_MARKS]
+    if len(found) <= _MAX_MARKS:
+        return tuple(found.values())
+    plentiful = (Touch.STATISTIC, Touch.RESCALED)
+    return tuple(sorted(found.values(), key=lambda mark: mark.touch in plentiful)[:_MAX_MARKS])
 
 
 def placed(marks: Iterable[Mark], names: Names = UNNAMED) -> list[Mark]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from flake8_mlbugs.analysis import estimators, keras_models, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import PREDICT, Resampled, RowsSplit, StepFitted
+from flake8_mlbugs.analysis.events.fitting import PREDICT, ModelFitted, Resampled, RowsSplit, StepFitted
 from flake8_mlbugs.analysis.events.training import FORWARD
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
@@ -55,6 +55,7 @@ class Tracer:
         self._fits: defaultdict[Value, list[StepFitted]] = defaultdict(list)
         for each in facts.events(StepFitted):
             self._fits[each.step].append(each)
+        self._trainings = facts.events(ModelFitted)
         self._tables = {call.first for call in facts.calls(".drop", ".dropna", ".fillna", ".groupby")}
         self._shuffled_lists: defaultdict[Value, list[Call]] = defaultdict(list)
         for call in facts.calls("shuffle"):
@@ -138,6 +139,8 @@ class Tracer:
         owner = self.trace(value.owner) if isinstance(value.owner, Data) else _NOTHING
         if value.name in _NOT_COLUMNS:
             return _NOTHING
+        if value.name == "feature_importances_":
+            return self._importances(estimators.itself(value.owner), call)
         if value.name == "dt":
             # The time since the first date only moves the origin of the calendar.
             owner = owner._replace(
@@ -151,6 +154,16 @@ class Tracer:
         if owner.tabular:
             return owner.select(frozenset({value.name}))
         return Trace(Rows(at=call), columns=Columns(value), order=(), called=owner.called)
+
+    def _importances(self, model: Value, read: Call) -> Trace:
+        fit = next(
+            (each for each in reversed(self._trainings) if each.model is model and each.at.born < read.born),
+            None,
+        )
+        if fit is None:
+            return _NOTHING
+        label = f"{estimators.label_of(model, 'the model')}, whose importances pick the columns,"
+        return Trace(statistics=(Mark(Touch.SELECTED, fit.at, label, self.trace(fit.features).bare),))
 
     def _either(self, call: Call) -> Trace:
         """Marks of any path count. The rows are the widest that the paths have, if one path has them all."""
@@ -231,7 +244,9 @@ class Tracer:
         if kind == "ConcatDataset":
             return operations.union([self.trace(each) for each in contents_of(made.first)], made)
         whole = self.trace(made.first)
-        picked = made["indices"] if kind == "Subset" else made["sampler"] if kind == "DataLoader" else None
+        picked = made["indices"] if kind == "Subset" else None
+        if kind == "DataLoader":
+            picked = made["sampler"] or made["batch_sampler"]
         if picked and not isinstance(picked, Const):
             if (
                 isinstance(picked, Object)

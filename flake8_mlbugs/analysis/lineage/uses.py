@@ -14,6 +14,9 @@ from flake8_mlbugs.analysis.events.fitting import (
     RowsSplit,
     StepFitted,
 )
+from flake8_mlbugs.analysis.events.keras import LAYER_CALL
+from flake8_mlbugs.analysis.events.loading import LoaderBuilt
+from flake8_mlbugs.analysis.events.tracing import TRACE
 from flake8_mlbugs.analysis.events.training import FORWARD, Forward
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
@@ -24,6 +27,8 @@ from flake8_mlbugs.analysis.values import Data, Tuple, Value, sequence_of
 
 _HAND_WRITTEN = ("std", ".fillna", "min", "max", "mean")
 """The operations of scaling or filling by hand."""
+_IN_MEMORY = ("torch.utils.data.TensorDataset", "torch.utils.data.Subset")
+_IN_A_NETWORK = (TRACE, LAYER_CALL)
 
 
 class Use(NamedTuple):
@@ -129,6 +134,12 @@ def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:
 
 def handles_rows(facts: Facts) -> bool:
     """Whether anything in the file could leak. Most PyTorch scripts stop here."""
-    if any(map(facts.events, (RowsSplit, StepFitted, ModelFitted))):
+    if facts.events(RowsSplit) or facts.events(StepFitted) or facts.events(ModelFitted):
         return True
-    return any(not call.loops and not call.ambient.get(FORWARD) for call in facts.calls(*_HAND_WRITTEN))
+    datasets = [each.at.first for each in facts.events(LoaderBuilt)]
+    if len(set(datasets)) < len(datasets) or len(facts.calls(*_IN_MEMORY)) > 1:
+        return True
+    return any(
+        not call.loops and not call.ambient.get(FORWARD) and call.ambient.keys().isdisjoint(_IN_A_NETWORK)
+        for call in facts.calls(*_HAND_WRITTEN)
+    )

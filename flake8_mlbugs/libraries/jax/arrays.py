@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.functional import AT_UPDATE, SequenceAsArray
 from flake8_mlbugs.analysis.events.tracing import Host
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.registry import function, method, split
 from flake8_mlbugs.analysis.roles import JAX_ARRAY, NDARRAY
 from flake8_mlbugs.analysis.values import ANY, List, Tuple, Value
@@ -35,6 +36,7 @@ REFUSE_LISTS = split(
 )
 """Functions of `jax.numpy` that raise if their first argument is a list or tuple."""
 
+_LEAVES = ("jax.tree.leaves", "jax.tree_util.tree_leaves")
 _needs_numbers = observe(Host.CONVERSION)
 function([f"numpy.{name}" for name in NEED_NUMBERS], first=True)(_needs_numbers)
 function(
@@ -48,7 +50,7 @@ method([JAX_ARRAY, ANY], "item tolist", first=True)(_needs_numbers)
 @function([f"jax.numpy.{name}" for name in REFUSE_LISTS], first=True)
 @function("jax.nn.{softmax,log_softmax,logsumexp,relu}", first=True)
 def _refuse_lists(vm: Interpreter, call: Call) -> None:
-    if call.args and isinstance(call.args[0], List | Tuple):
+    if call.args and (isinstance(call.args[0], List | Tuple) or call.args[0].op in _LEAVES):
         vm.emit(SequenceAsArray(call, call.args[0]))
 
 
@@ -66,7 +68,7 @@ def _update_at(vm: Interpreter, call: Call) -> Value | None:
         return None
     array = helper.args[0]
     # A data frame has an `at` too.
-    if JAX_ARRAY not in array.types and not (array.is_duck and "jax" in call.module.source):
+    if JAX_ARRAY not in array.types and not (array.is_duck and imports(call.module, "jax")):
         return None
     call.args[0] = array
     result = vm.derive(call, (JAX_ARRAY,))

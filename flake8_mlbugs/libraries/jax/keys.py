@@ -26,7 +26,6 @@ _INITIALISER = "<initialiser>"
 
 registry.alias("flax.{linen,nnx}.initializers", "jax.nn.initializers")
 registry.operation(SEEDED, functions="jax.random.{PRNGKey,key}", params="seed", gives=JAX_ARRAY)
-registry.operation(FOLDED, functions="jax.random.fold_in", params="key data", gives=JAX_ARRAY)
 registry.operation(FRESH, functions="jax.random.clone", params="key", gives=JAX_ARRAY)
 
 
@@ -35,6 +34,13 @@ def use_keys(vm: Interpreter, call: Call, given: Value | None, how: Use) -> None
     for key in dict.fromkeys(contents_of(given) if isinstance(given, Dict) else [given]):
         if isinstance(key, Data):
             vm.emit(KeyUsed(call, key, how))
+
+
+@function("jax.random.fold_in", params="key data", op=FOLDED)
+def _fold_in(vm: Interpreter, call: Call) -> Value:
+    """Keys are told apart by the two arguments, so these are put in their places."""
+    call.args, call.keywords = [call["key"] or Data(), call["data"] or Data()], {}
+    return vm.derive(call, (JAX_ARRAY,))
 
 
 @function("jax.random.split", params="key num", op=SPLIT)

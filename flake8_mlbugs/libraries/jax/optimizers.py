@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.callables import given
 from flake8_mlbugs.analysis.classes import DATACLASS, RECORD
 from flake8_mlbugs.analysis.definitions import Class
 from flake8_mlbugs.analysis.events.functional import GRADIENT, UPDATED, StateAdvanced, StateCreated
 from flake8_mlbugs.analysis.identities import original
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
 from flake8_mlbugs.analysis.values import ANY, Const, Data, Object, Tuple, Value, sequence_of
@@ -63,11 +65,11 @@ def _initial_state(vm: Interpreter, call: Call) -> Value:
 
 @method([_OPTIMIZER, ANY], "update", params="self updates state params", op="optimizer_update", first=True)
 def _update(vm: Interpreter, call: Call) -> Value | None:
-    if len(call.args) < 2 or not (state := call["state"]):
+    if not (gradients := given(call, "updates")) or not (state := call["state"]):
         return None
     if _OPTIMIZER not in call.args[0].types:
         # NNX's optimizer takes (model, grads), and works in place.
-        if original(call.args[1]).op != GRADIENT and original(state).op != "optimizer_state":
+        if original(gradients).op != GRADIENT and original(state).op != "optimizer_state":
             return None
     updates, following = vm.derive(call, ()), Data(vm.new_call(call.node, "optimizer_state", [state]))
     if _keeps_state(call.args[0]):
@@ -131,7 +133,7 @@ def _replace_fields(vm: Interpreter, call: Call) -> Value | None:
 def _apply_gradients(vm: Interpreter, call: Call) -> Value | None:
     """Keras's method of this name takes its gradients by position."""
     state = call.args[0]
-    if "grads" not in call.keywords or (state.is_duck and "nnx" in call.module.source):
+    if "grads" not in call.keywords or (state.is_duck and imports(call.module, "nnx")):
         return None
     result = _replaced(state, call)
     if isinstance(result, Object):

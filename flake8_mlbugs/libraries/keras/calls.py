@@ -21,6 +21,7 @@ from flake8_mlbugs.analysis.keras_models import (
     SOME_LAYER,
     SYMBOLIC,
 )
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.registry import method
 from flake8_mlbugs.analysis.roles import TF_TENSOR
 from flake8_mlbugs.analysis.values import (
@@ -49,7 +50,7 @@ registry.declare_family("keras.layers", LAYER)
 
 def uses_tensorflow(vm: Interpreter) -> bool:
     """Whether the running file is TensorFlow code. Keras 3 alone may have another backend."""
-    return "tensorflow" in vm.context.module.source
+    return imports(vm.context.module, "tensorflow")
 
 
 def own_method(vm: Interpreter, owner: Value, name: str) -> Value | None:

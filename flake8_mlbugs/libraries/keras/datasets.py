@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis import hints, registry, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.callables import callee_of
 from flake8_mlbugs.analysis.keras_models import CLASS_NUMBERS, DATASET
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.shapes import Axis, Role, Shape
 from flake8_mlbugs.analysis.values import (
@@ -20,6 +21,7 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
+    constant,
     entries_of,
     exact_items,
 )
@@ -72,9 +74,10 @@ def _is_dataset(vm: Interpreter, call: Call) -> bool:
         made = made.args[0].origin
     if made and made.name.startswith("tensorflow_datasets."):
         return True
-    if "load_dataset" in vm.context.module.source and "from datasets" in vm.context.module.source:
+    if imports(vm.context.module, "load_dataset"):
         return False
-    return call.name in ("cache", "prefetch") or hints.named(owner, _NAMES)
+    has_a_buffer = call.name == "shuffle" and len(call.args) == 2 and isinstance(constant(call.args[1]), int)
+    return has_a_buffer or call.name in ("cache", "prefetch") or hints.named(owner, _NAMES)
 
 
 @function(f"{DATASET}.from_tensor_slices", params="tensors")

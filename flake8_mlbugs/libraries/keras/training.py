@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.callables import given
 from flake8_mlbugs.analysis.events.fitting import PREDICT, ModelFitted, Predicted, RowsSplit
 from flake8_mlbugs.analysis.events.keras import DRIVEN, Compiled, Trained
 from flake8_mlbugs.analysis.events.tracing import Trace, tracing
@@ -19,7 +20,6 @@ from flake8_mlbugs.analysis.values import (
     FALSE,
     NONE,
     TRUE,
-    Const,
     Data,
     Dict,
     Entity,
@@ -45,12 +45,6 @@ _FIT = "self x|generator y batch_size epochs verbose callbacks validation_split 
 _FITS = "fit fit_generator train_on_batch"
 _STEPS = ("train_step", "test_step")
 _SELECTING = ("keras.callbacks.EarlyStopping", "keras.callbacks.ReduceLROnPlateau")
-
-
-def _given(call: Call, parameter: str) -> Value | None:
-    """An argument that was really passed, and is not None."""
-    value = call[parameter]
-    return value if value and value.born < call.born and not isinstance(value, Const) else None
 
 
 def _compile_of(model: Value) -> Call | None:
@@ -120,7 +114,7 @@ def _paired(loss: Value, target: Value, output: Value) -> list[tuple[Value, Valu
 
 def _batch(vm: Interpreter, call: Call) -> tuple[Value, Value | None]:
     """The features and the target, from two arguments or from a dataset of pairs."""
-    features, target = call["x"] or Data(), _given(call, "y")
+    features, target = call["x"] or Data(), given(call, "y")
     if target is None and DATASET in features.types:
         pair = exact_items(vm.element(features, call))
         return (pair[0], pair[1]) if pair and len(pair) > 1 else (features, None)
@@ -137,13 +131,13 @@ def _fit(vm: Interpreter, call: Call) -> Value:
         _run(vm, call, step, [Tuple((features, target)) if target else Data()])
     elif target:
         _apply_losses(vm, model, target)
-    share, validation = call["validation_split"], _given(call, "validation_data")
+    share, validation = call["validation_split"], given(call, "validation_data")
     if share and share.born < call.born and constant(share, 1) and not validation:
-        sources = tuple(each for each in (rows, _given(call, "y")) if each)
+        sources = tuple(each for each in (rows, given(call, "y")) if each)
         vm.emit(RowsSplit(call, "validation_split", sources, shuffled=False, internal=True))
     callbacks = contents_of(call["callbacks"] or NONE)
     selects = any(map(_selects, callbacks))
-    vm.emit(ModelFitted(call, model, rows, _given(call, "y"), validation, resumes=True, selects=selects))
+    vm.emit(ModelFitted(call, model, rows, given(call, "y"), validation, resumes=True, selects=selects))
     vm.emit(Trained(call, model))
     return Data(call, ("keras.callbacks.History",))
 
@@ -160,7 +154,7 @@ def _evaluate(vm: Interpreter, call: Call) -> Value:
     if (target := _batch(vm, call)[1]) and not own_method(vm, call.args[0], "test_step"):
         _apply_losses(vm, call.args[0], target)
     result, rows = vm.derive(call, ()), call["x"] or Data()
-    vm.emit(Predicted(call, call.args[0], rows, result, _given(call, "y") or rows))
+    vm.emit(Predicted(call, call.args[0], rows, result, given(call, "y") or rows))
     return result
 
 

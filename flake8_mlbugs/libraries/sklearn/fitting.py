@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.analysis import estimators as kinds
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.callables import given
 from flake8_mlbugs.analysis.events.fitting import (
     PREDICT,
     TRANSFORM,
@@ -17,7 +18,7 @@ from flake8_mlbugs.analysis.events.fitting import (
 )
 from flake8_mlbugs.analysis.registry import attribute, function, method
 from flake8_mlbugs.analysis.scales import Scale, Scaled
-from flake8_mlbugs.analysis.values import ANY, Const, Data, Object, Value
+from flake8_mlbugs.analysis.values import ANY, Data, Object, Value
 from flake8_mlbugs.libraries.sklearn.splits import cross_validated, outputs
 
 if TYPE_CHECKING:
@@ -42,14 +43,6 @@ _FUNCTION_FORMS = {
     "sklearn.preprocessing.power_transform": "PowerTransformer",
     "scipy.stats.zscore": "StandardScaler",
 }
-
-
-def given(call: Call, parameter: str) -> Value | None:
-    """An argument that was really passed, and is not None."""
-    value = call[parameter]
-    return (
-        None if isinstance(value, Const) or (value and not value.origin and value.born > call.born) else value
-    )
 
 
 def _result(vm: Interpreter, call: Call, types: tuple[str, ...] = ()) -> Data:
@@ -163,7 +156,7 @@ def _predict(vm: Interpreter, call: Call) -> Value | None:
         return None
     result = _result(vm, call, () if target else (roles.NDARRAY,))
     last = kinds.final_estimator(model)
-    classifies = last is not None and kinds.CLASSIFIER in last.types and not call.keywords
+    classifies = last is not None and kinds.CLASSIFIER in last.types and call.keywords.keys() <= {"X"}
     if call.name == "predict_classes" or (call.name == "predict" and classifies):
         result.scales = (Scaled(Scale.LABELS, call),)
     elif call.name == "predict_proba":

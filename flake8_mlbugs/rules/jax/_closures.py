@@ -34,7 +34,7 @@ class Reads(NamedTuple):
 
     variables: list[str]
     attributes: set[tuple[str, str]]
-    """The variable, and the name of its attribute."""
+    """The variable, and the name of its attribute or entry."""
 
 
 def _reads(function: ast.AST) -> Reads:
@@ -57,6 +57,10 @@ def _reads(function: ast.AST) -> Reads:
                 lasting.add(node.value)
             if type(node.value) is ast.Name and type(node.ctx) is ast.Load and node not in lasting:
                 attributes.add((node.value.id, node.attr))
+        elif type(node) is ast.Subscript:
+            key = getattr(node.slice, "value", None)
+            if type(node.value) is ast.Name and isinstance(key, str) and node not in lasting:
+                attributes.add((node.value.id, key))
         elif type(node) is ast.Call:
             if called_name(node) in ("len", "zeros_like", "ones_like"):
                 lasting.update(node.args)
@@ -68,10 +72,10 @@ def _reads(function: ast.AST) -> Reads:
     return Reads(free, attributes)
 
 
-def attributes_read(functions: Iterable[Function], owner: Value) -> set[str]:
+def attributes_read(functions: Iterable[Function], owner: Value, parameters: Iterable[str]) -> set[str]:
     """The owner's attributes that the functions read, themselves or through its methods."""
     lineage = owner.cls.lineage if isinstance(owner, Object) and owner.cls else []
-    holders = {"self", *owner.names}
+    holders = {"self", *owner.names, *parameters}
     bodies: list[tuple[Site, ast.AST]] = [(each.at, each.node) for each in functions]
     read: set[str] = set()
     for defined, body in bodies:

@@ -23,6 +23,7 @@ from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls
 from flake8_mlbugs.rules.jax._loops import starts_a_run, trains
 
 _FIXED = hints.EVALUATION | {"fixed", "vis", "viz", "plot", "visualize", "visualise", "frozen", "same"}
+_LABELS = frozenset({"mask", "masks", "label", "labels", "seg", "segmentation", "depth", "boxes"})
 _NEARBY_LINES = 2
 _MAX_SELECTIONS = 8
 _PLACEHOLDERS = frozenset({"dummy", "mock", "prototype"})
@@ -80,6 +81,9 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
     if is_dropped and (alike or (first.how is Use.DRAW and sites[0] is first.at)):
         return True
     if alike:
+        if _is_for_labels(sites[0]) != _is_for_labels(sites[1]) and not _draws_noise(second):
+            # An image and its mask must be flipped and cropped alike.
+            return True
         if _is_started_over(sites[1], results):
             return True
         compared = facts.calls(*split(_COMPARISONS))
@@ -88,21 +92,25 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
         printed = [each for call in facts.calls("builtins.print") for each in call.args]
         if all(each in printed for each in results):
             return True
-    return _one_is_picked(facts, first, second, results)
+    return first.how is second.how and _one_is_picked(facts, first, second, results)
 
 
 def _evaluates_again(facts: Facts, first: Invocation, second: Invocation) -> bool:
-    """One evaluation, on other data or another model: it is named so, or goes through held-out batches."""
-    if first.function is not second.function or trains(facts, first):
-        return False
+    """One evaluation, on other data or another model."""
     name = first.function.name
-    if is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name)):
-        return True
-    given = {*first.arguments.values(), *second.arguments.values()}
-    passes = (
-        iterated(loop) for loop in facts.events(Loop) if first.spans(loop.born) or second.spans(loop.born)
-    )
-    return any(data in given and is_held_out(data) for data in passes if data)
+    is_evaluation = is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name))
+    return first.function is second.function and is_evaluation and not trains(facts, first)
+
+
+def are_parts_of_a_report(facts: Facts, first: KeyUse, second: KeyUse, uses: list[KeyUse]) -> bool:
+    """Separate helpers share the key of a pass over held-out data, and none trains or feeds the other."""
+    earlier, later = first.at.invocations_apart_from(second.at), second.at.invocations_apart_from(first.at)
+    if not earlier or not later or trains(facts, earlier[-1]) or trains(facts, later[-1]):
+        return False
+    passes = (iterated(loop) for use in uses for loop in use.at.loops if not later[-1].at.inside(loop))
+    if not any(is_held_out(data) for data in passes if data):
+        return False
+    return earlier[-1].result not in later[-1].arguments.values()
 
 
 def _builds_rival_models(facts: Facts, first: Invocation, second: Invocation) -> bool:
@@ -127,6 +135,17 @@ def _spelling(node: ast.AST) -> str:
 def _has_training_loop(facts: Facts, invocation: Invocation) -> bool:
     runs = (loop for loop in facts.events(Loop) if invocation.spans(loop.born) and trains(facts, loop))
     return "epoch" not in invocation.function.name and any(runs)
+
+
+def _is_for_labels(at: Site) -> bool:
+    given = at.node.args if isinstance(at.node, ast.Call) else ()
+    return any(not _LABELS.isdisjoint(hints.words(quote(each, ""))) for each in given)
+
+
+def _draws_noise(use: KeyUse) -> bool:
+    return use.at.name.startswith("jax.random.") and any(
+        each.op == "shape" or each.names == ("shape",) for each in use.at.inputs
+    )
 
 
 def _is_for_a_copy(at: Site) -> bool:

@@ -8,7 +8,7 @@ from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.callables import callable_name
 from flake8_mlbugs.analysis.events.tracing import Trace, Tracer
 from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.mentions import nodes_in
+from flake8_mlbugs.analysis.mentions import is_enclosed
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.tracers import Traced
 from flake8_mlbugs.analysis.values import Value, library_name
@@ -38,20 +38,8 @@ def expects_tracers(at: Site, trace: Trace) -> bool:
             if each.op == "isinstance" or not _ASKS_ABOUT_TRACERS.isdisjoint(hints.words(name)):
                 return True
     route = [at, *(each.at for each in at.invocations_within(trace))]
-    return any(_is_tried(each) for each in route)
+    return any(is_enclosed(each, ast.Try) for each in route)
 
 
 def _tested(value: Value) -> list[Value]:
     return value.origin.args if value.origin and value.op in ("not", "and", "or", "either") else []
-
-
-def _is_tried(at: Site) -> bool:
-    module = at.module
-    return any(first <= at.line <= last for first, last in module.memo(_tried_lines, at.scope_node))
-
-
-def _tried_lines(tree: ast.AST | None) -> list[tuple[int, int]]:
-    blocks = [
-        node.body for node in nodes_in([tree] if tree else ()) if isinstance(node, ast.Try) and node.handlers
-    ]
-    return [(body[0].lineno, body[-1].end_lineno or 0) for body in blocks]

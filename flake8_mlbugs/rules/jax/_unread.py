@@ -9,24 +9,10 @@ from flake8_mlbugs.analysis.identities import original
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Attribute
-from flake8_mlbugs.project.bindings import assigned_in, statements_in
+from flake8_mlbugs.project.bindings import assigned_in
 
 _LOOPS = (ast.For, ast.While)
 _CLOSURES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)
-
-
-def assignment_of(at: Site) -> ast.Assign | None:
-    """The statement `target = <the site>`."""
-    return at.module.memo(_assignments, at.scope_node).get(at.node)
-
-
-def _assignments(scope: ast.AST | None) -> dict[ast.AST, ast.Assign]:
-    body = getattr(scope, "body", None)
-    return {
-        each.value: each
-        for each in (statements_in(body) if isinstance(body, list) else ())
-        if isinstance(each, ast.Assign) and len(each.targets) == 1
-    }
 
 
 def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:

@@ -21,12 +21,13 @@ from flake8_mlbugs.analysis.identities import (
     original,
     stuck_in,
 )
-from flake8_mlbugs.analysis.mentions import mentions
+from flake8_mlbugs.analysis.mentions import assignment_of, mentions
 from flake8_mlbugs.analysis.notebooks import may_be_shown
 from flake8_mlbugs.analysis.notes import AttributeSet, Discarded, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
     Object,
+    Tuple,
     Value,
 )
 from flake8_mlbugs.findings import Level
@@ -34,7 +35,6 @@ from flake8_mlbugs.project.bindings import targets_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._loops import measures_time, starts_a_run
 from flake8_mlbugs.rules.jax._unread import (
-    assignment_of,
     is_overwritten_in_loop,
     is_unread,
     stores_what_is_read,
@@ -90,6 +90,9 @@ def functional_update_dropped(facts: Facts) -> Iterator[Report]:
     copies += [each.at for each in facts.events(StateAdvanced) if each.at.op == UPDATED]
     for call in {each.node: each for each in copies}.values():
         if report := _never_read(call):
+            yield report
+    for call in facts.calls(UPDATED):
+        if report := _parameters_never_move(facts, call):
             yield report
     for update in facts.events(StateAdvanced):
         if report := (
@@ -208,6 +211,34 @@ def _never_fed_back(facts: Facts, update: StateAdvanced) -> Report | None:
         "first state; pass the new state on",
         [(update.at, "the new state is made here"), (loop.at, "the loop")],
         cause=update.at,
+    )
+
+
+def _parameters_never_move(facts: Facts, call: Call) -> Report | None:
+    """The optimizer's state goes on from step to step, while the parameters stay the first ones."""
+    if (
+        not call.name.endswith("apply_updates")
+        or not call.result
+        or not (loop := stuck_in(call.first, call.loops[:1]))
+    ):
+        return None
+    updates = [each for each in facts.events(StateAdvanced) if each.at.loops[:1] == [loop]]
+    if not updates or any(stuck_in(each.old, [loop]) for each in updates) or measures_time(loop):
+        return None
+    kept = Tuple(tuple(new for _, new in loop.replaced))
+    if call.result in ancestors(kept) or any(
+        each.at.born > call.born and each.at.inside(loop) and each.reaches(call.result)
+        for each in facts.events(Escape)
+    ):
+        return None
+    old = name_of(original(call.first), "the old ones")
+    outermost = call.invocations_within(loop)[-1:]
+    return Report(
+        outermost[0].at if outermost else call,
+        f"the parameters that apply_updates returns never replace {old}, so the "
+        f"loop at {facts.where(loop.at)} trains nothing; pass the new parameters on",
+        [(call, "the new parameters are made here"), (loop.at, "the loop")],
+        cause=call,
     )
 
 

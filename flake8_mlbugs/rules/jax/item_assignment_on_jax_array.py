@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import edits, hints
 from flake8_mlbugs.analysis.events.tracing import (
-    Trace,
     Tracing,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.operators import ARITHMETIC
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
@@ -60,8 +60,6 @@ def item_assignment_on_jax_array(facts: Facts) -> Iterator[Report]:
     When the code shows the error on purpose. Dicts, lists, NumPy arrays, NNX variables and Pallas
     references are not reported.
     """
-    if "jax" not in facts.module.source and not facts.events(Trace):
-        return
     for note in facts.events(ItemSet):
         if not isinstance(note.owner, Data) or isinstance(constant(note.index), str):
             continue
@@ -130,4 +128,4 @@ def _as_update(at: Site) -> Fix | None:
 
 def _may_be_reference(note: ItemSet) -> bool:
     """Pallas kernels get mutable references, and often annotate them as arrays."""
-    return "pallas" in note.at.module.source or hints.named(note.owner, ("ref", "refs"))
+    return imports(note.at.module, "pallas") or hints.named(note.owner, ("ref", "refs"))

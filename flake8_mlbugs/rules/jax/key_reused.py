@@ -19,6 +19,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
 from flake8_mlbugs.rules.jax._intent import (
+    are_parts_of_a_report,
     is_fixed_name,
     is_fixed_on_purpose,
     is_placeholder,
@@ -77,7 +78,8 @@ def key_reused(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When you want common random numbers; `jax.random.clone(key)` says so, and is silent. Not reported:
     `fold_in` with different data, exclusive branches, a fixed key for evaluation, a target network that is
-    initialised like its source, and whole runs that are repeated with one key.
+    initialised like its source, an image and its mask that are augmented alike, rival models that one
+    function trains in turn, and whole runs that are repeated with one key.
     """
     if not facts.events(KeyUsed) and not facts.calls(SEEDED):
         return
@@ -122,7 +124,9 @@ def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
         for first in (by_event[event] for event in reach.events if event in by_event):
             if first.at.born >= second.at.born or not (first.sure or second.sure):
                 continue
-            if not _may_exclude(first.at, second.at) and not is_repeated_on_purpose(facts, first, second):
+            if _may_exclude(first.at, second.at) or are_parts_of_a_report(facts, first, second, uses):
+                continue
+            if not is_repeated_on_purpose(facts, first, second):
                 earlier, later = branching_calls(first, second)
                 yield _twice(facts, first, second, earlier, later)
 

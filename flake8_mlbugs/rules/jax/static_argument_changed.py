@@ -11,9 +11,9 @@ from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.flow import after, before
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.mentions import mentions, nodes_in
-from flake8_mlbugs.analysis.notes import AttributeSet, OuterSet
+from flake8_mlbugs.analysis.notes import AttributeSet, ItemSet, OuterSet
 from flake8_mlbugs.analysis.sites import Invocation, Site
-from flake8_mlbugs.analysis.values import External, Object, Value, library_name
+from flake8_mlbugs.analysis.values import Dict, External, Object, Value, constant, library_name
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.project.bindings import statements_in, targets_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -29,8 +29,8 @@ def static_argument_changed(facts: Facts) -> Iterator[Report]:
 
     `jit` bakes a static argument into the compiled code, and recognises it later by its hash. An ordinary
     object hashes by identity, so after `self.lr = ...` the cached code still runs with the old value. The
-    same goes for the receiver of a compiled bound method, and for the globals and enclosing variables that
-    the function reads.
+    same goes for the receiver of a compiled bound method, and for the globals, enclosing variables and dict
+    entries that the function reads.
 
     ## Example
     ```python
@@ -81,6 +81,12 @@ def static_argument_changed(facts: Facts) -> Iterator[Report]:
             trace = _called_around(change.at, change.owner, readers)
             if trace := trace or next(filter(_outlives_the_call, readers if is_unseen else ()), None):
                 yield _stale(facts, change.at, quote(change.at.node, change.name), trace)
+    for item in facts.events(ItemSet):
+        key = constant(item.index)
+        if isinstance(item.owner, Dict) and isinstance(key, str) and not item.at.ambient.get(TRACE):
+            readers = compiled.reading_attribute(item.owner, key) if compiled.may_precede(item.at) else []
+            if trace := _called_around(item.at, item.owner, readers):
+                yield _stale(facts, item.at, quote(item.at.node, key), trace)
     for outer in facts.events(OuterSet):
         if isinstance(outer.scope, Scope) and not outer.at.ambient.get(TRACE):
             readers = compiled.reading(Variable(outer.scope, outer.name))
@@ -128,7 +134,9 @@ class _Compiled:
                     else is_closed_over and owner not in each.own
                 )
             ]
-            if baking and name in attributes_read(self._reads[function], owner):
+            if baking and name in attributes_read(
+                self._reads[function], owner, _parameters_for(owner, baking[0])
+            ):
                 found += baking
         return found
 
@@ -142,6 +150,12 @@ def _stale(facts: Facts, at: Site, changed: str, trace: Trace) -> Report:
         "ordinary argument",
         [(trace.made, "compiled here"), (trace.at, "traced here")],
     )
+
+
+def _parameters_for(argument: Value, trace: Trace) -> list[str]:
+    callee = callee_of(trace.function)
+    pairs = zip(callee.parameters if callee else (), trace.at.args, strict=False)
+    return [parameter.node.arg for parameter, given in pairs if given is argument]
 
 
 def _may_be_baked_in(value: Value) -> bool:

@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis.definitions import Function
 from flake8_mlbugs.analysis.events.keras import LAYER_CALL, LayerCalled, Unset
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.keras_models import DROPS, NORMALISES, calls_in_graph, parts_of
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Object, Value, constant
@@ -68,9 +69,8 @@ def _under_if_training(model: Value) -> list[Value]:
         return []
     return [
         model.vars[node.attr]
-        for branch in ast.walk(own.node)
+        for branch in nodes_in([own.node])
         if isinstance(branch, ast.If) and getattr(branch.test, "id", None) == "training"
-        for statement in branch.body
-        for node in ast.walk(statement)
+        for node in nodes_in(branch.body)
         if isinstance(node, ast.Attribute) and node.attr in model.vars
     ]

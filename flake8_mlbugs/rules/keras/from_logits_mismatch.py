@@ -3,11 +3,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.keras import LossApplied, Targets
-from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.scales import Scale, scale_trail
+from flake8_mlbugs.analysis.users import applied_to
+from flake8_mlbugs.analysis.values import Value
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._losses import last_step, losses_in_use
@@ -62,9 +65,23 @@ def from_logits_mismatch(facts: Facts) -> Iterator[Report]:
             )
             note = f"the {scaled.kind.value}"
         else:
+            if loss.from_logits is False and (squashed := _squashed_elsewhere(facts, loss.prediction)):
+                yield Report(
+                    loss.at,
+                    f"{name_of(loss.prediction, 'it')} is named as logits and gets a {squashed.op} "
+                    f"({facts.where(squashed)}), but {loss.label} takes probabilities; use from_logits=True",
+                    [(squashed, f"the {squashed.op}")],
+                )
             continue
         fix = None if scaled.guards else _flipped(facts, loss)
         yield Report(loss.at, message, scale_trail(scaled, loss.at, note), fix, cause=scaled.at.written_at)
+
+
+def _squashed_elsewhere(facts: Facts, prediction: Value) -> Call | None:
+    """With the last layer out of sight, both the name and another use must say that these are logits."""
+    if prediction.scales or not hints.named(prediction, ("logit", "logits")):
+        return None
+    return next(iter(applied_to(facts, prediction, "softmax", "sigmoid")), None)
 
 
 def _flipped(facts: Facts, loss: LossApplied) -> Fix | None:

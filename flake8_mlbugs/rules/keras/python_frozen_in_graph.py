@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.events.keras import LayerCalled
 from flake8_mlbugs.analysis.events.tracing import Host, Trace, recording_at
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.keras_models import NORMALISES, WEIGHTED
-from flake8_mlbugs.analysis.mentions import nodes_in
+from flake8_mlbugs.analysis.mentions import is_enclosed
 from flake8_mlbugs.analysis.notes import Augmented
 from flake8_mlbugs.analysis.roles import TF_TENSOR
 from flake8_mlbugs.analysis.side_effects import Effect, host_calls, outer_effects
@@ -150,14 +150,7 @@ def _is_set_up(at: Site, trace: Trace) -> bool:
 
 def _is_conditional(at: Site, trace: Trace) -> bool:
     """Under an `if` of the traced code, even one that is settled on the first trace."""
-    line = at.line
-    for each in at.invocations:
-        if not trace.spans(each.born):
-            break
-        for node in nodes_in([each.function.node]):
-            if isinstance(node, ast.If | ast.IfExp | ast.Try) and node.lineno <= line <= (
-                node.end_lineno or 0
-            ):
-                return True
-        line = each.at.line
-    return len(at.guards) > len(trace.at.guards)
+    route = at.route[: len(at.invocations_within(trace))]
+    return len(at.guards) > len(trace.at.guards) or any(
+        is_enclosed(each, ast.If, ast.IfExp, ast.Try) for each in route
+    )

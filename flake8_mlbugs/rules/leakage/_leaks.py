@@ -188,7 +188,15 @@ def _crossed(mark: Mark, use: Use, cuts: list[tuple[Rows, Crossing]]) -> Iterato
     rows, source = use.trace.rows, mark.source.rows if mark.source else None
     assert rows
     if mark.touch in (Touch.COPIED, Touch.NEIGHBOURS):
-        yield from (crossing for each, crossing in cuts if each.at and each.at.born > mark.at.born)
+        # A dataset cuts its windows when it is asked for one, after its positions were split.
+        is_lazy = mark.label == "windows" and any(
+            each.function.name == "__getitem__" for each in mark.at.invocations
+        )
+        yield from (
+            crossing
+            for each, crossing in cuts
+            if each.at and (each.at.born > mark.at.born or (is_lazy and each.at.op != "part"))
+        )
         if use.split:
             yield _crossing(use.split)
     elif source and mark.source:

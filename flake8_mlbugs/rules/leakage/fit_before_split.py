@@ -16,7 +16,8 @@ def fit_before_split(facts: Facts) -> Iterator[Report]:
     rows are among them, the test score no longer says how the model does on new data. With feature
     selection it can be far above chance on pure noise.
 
-    Label and one-hot encoders, stateless steps, and results that only feed a plot are not reported.
+    Label and one-hot encoders, stateless steps, a constant fill, a given vocabulary, and results that only
+    feed a plot are not reported.
 
     ## Example
     ```python

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
+from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.lineage.indexing import spelling
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
@@ -53,10 +54,11 @@ def train_and_test_overlap(facts: Facts) -> Iterator[Report]:
     for use, fit in facts.shared(evaluations):
         if not fit or not fit.trace.rows or not use.trace.rows:
             continue
-        how = _overlap(_whole(fit.trace.rows), _whole(use.trace.rows))
+        trained, scored = _whole(fit.trace.rows), _whole(use.trace.rows)
+        how = _overlap(trained, scored)
         if not how or fit.trace.held_out:
             continue
-        if not use.trace.held_out and not _is_meant_as_hold_out(facts, fit.trace.rows, use):
+        if not use.trace.held_out and not _is_meant_as_hold_out(facts, trained, scored, use):
             continue
         by_network = use.at.layer is not None
         if by_network or (fit.target and (use.target or use.result in facts.shared(scores_of))):
@@ -70,17 +72,17 @@ def train_and_test_overlap(facts: Facts) -> Iterator[Report]:
             )
 
 
-def _is_meant_as_hold_out(facts: Facts, trained: Rows, use: Use) -> bool:
+def _is_meant_as_hold_out(facts: Facts, trained: Rows, scored: Rows, use: Use) -> bool:
     """With no name to say so: the model learns from one end of the rows, and is scored on the other."""
-    scored = use.trace.rows
-    if not scored or not scored.bounds or not trained.bounds or use.trace.called is Side.TRAINING:
+    if not scored.bounds or not trained.bounds or use.trace.called is Side.TRAINING:
         return False
-    open_ends = {tuple(not end for end in each) for each in (trained.bounds, scored.bounds)}
+    ends = sorted((trained.bounds, scored.bounds), key=lambda bounds: bool(bounds[0]))
+    (start, stop), (later_start, later_stop) = ends
+    if start or not stop or not later_start or (later_stop and later_stop <= stop):
+        return False
     # Predictions that are cut before they are scored may have begun early to warm up.
-    is_scored_whole = use.target or any(
-        each.prediction is use.result for each in facts.events(MetricComputed)
-    )
-    return open_ends == {(True, False), (False, True)} and bool(is_scored_whole)
+    scores: list[MetricComputed | LossComputed] = [*facts.events(MetricComputed), *facts.events(LossComputed)]
+    return use.target is not None or any(each.prediction is use.result for each in scores)
 
 
 def _whole(rows: Rows) -> Rows:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import unwrapped
@@ -12,12 +13,16 @@ from flake8_mlbugs.analysis.lineage.uses import (
     model_uses,
     scores_of,
 )
+from flake8_mlbugs.analysis.mentions import names_given_to
 from flake8_mlbugs.analysis.notes import Unpacked
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Data, Value, constant
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import side_text
 
+_SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
+_SCORES |= {"mae", "mse", "rmse", "r", "dice", "iou", "ppl"}
 _PRINTING = ("format", "builtins.print")
 
 
@@ -56,16 +61,42 @@ def training_rows_called_test(facts: Facts) -> Iterator[Report]:
     for use, fit in runs:
         if not fit or not _on_training_rows(use, fit) or use.trace.opaque or _is_another_array(use, fit):
             continue
-        if claim := _claim(facts, use, fit):
-            # A helper that scores both sides has one set of names for both.
-            alike = [run for run in runs if run[0].at.node is use.at.node] if use.at.invocations else []
-            if all(_on_training_rows(*run) for run in alike):
-                yield Report(
-                    use.at,
-                    f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
-                    "trained on, so the score measures memory; score the held-out rows",
-                    [(fit.at, "they train the model here")],
-                )
+        at: Site = use.at
+        claim = _claim(facts, use, fit)
+        # A helper that scores both sides has one set of names for both.
+        alike = [run for run in runs if run[0].at.node is at.node] if claim and at.invocations else []
+        if not claim or not all(_on_training_rows(*run) for run in alike):
+            at, claim = _callers_claim(facts, use, fit)
+        if claim:
+            yield Report(
+                at,
+                f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
+                "trained on, so the score measures memory; score the held-out rows",
+                [(fit.at, "they train the model here")],
+            )
+
+
+def _callers_claim(facts: Facts, use: Use, fit: Use) -> tuple[Site, str | None]:
+    """`val_loss = evaluate(model, train_loader)`: the caller hands over the rows, and names the result."""
+    drawn = use.trace.rows.at if use.trace.rows else None
+    if use.at.layer and not (drawn and drawn.op == "batch"):
+        # A graph network is run on all nodes, and a mask picks those that are scored.
+        return use.at, None
+    for helper in use.at.invocations_apart_from(fit.at)[-1:]:
+        names = names_given_to(helper.at)
+        names = [each for each in names if each != "_"]
+        if names and all(map(_names_a_held_out_score, names)):
+            if any(
+                each.at.inside(helper) and each.trace.rows is not use.trace.rows
+                for each in facts.shared(model_uses)
+            ):
+                break
+            return helper.at, f"the score is called {names[0]}"
+    return use.at, None
+
+
+def _names_a_held_out_score(name: str) -> bool:
+    return side_named((name,)) in HELD_OUT and not _SCORES.isdisjoint(hints.words(name))
 
 
 def _on_training_rows(use: Use, fit: Use | None) -> bool:

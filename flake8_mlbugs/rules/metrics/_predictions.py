@@ -45,3 +45,9 @@ def prediction_behind(value: Value) -> Call | None:
                 made: Call = forward.root.at
                 return made
     return None
+
+
+def is_given_with_the_input(value: Value, prediction: Call) -> bool:
+    """Whether it was collected from the batches that a model was run on, as labels are."""
+    items = {loop.item for loop in prediction.loops}
+    return any(each.op == "batch" or each in items for each in ancestors(value, _made_from))

@@ -7,9 +7,11 @@ from flake8_mlbugs.analysis import edits, hints
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.notes import Unpacked
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.metrics._predictions import prediction_behind
+from flake8_mlbugs.rules.metrics._predictions import is_given_with_the_input, prediction_behind
 
 _PREDICTION_WORDS = frozenset({"pred", "preds", "predicted", "prediction", "predictions", "ypred", "yhat"})
 _TRUTH_WORDS = frozenset({"true", "truth", "actual", "ytrue"})
@@ -43,22 +45,50 @@ def metric_arguments_swapped(facts: Facts) -> Iterator[Report]:
     When one model's predictions are the reference for another, or the matrix is meant to be transposed.
     """
     for metric in facts.events(MetricComputed):
-        if metric.symmetric or prediction_behind(metric.prediction):
+        if metric.symmetric:
             continue
         made = prediction_behind(metric.truth)
-        named = hints.named(metric.truth, _PREDICTION_WORDS) and hints.named(metric.prediction, _TRUTH_WORDS)
-        if (made and not hints.named(metric.prediction, _PREDICTION_WORDS)) or (
-            named and not metric.truth.origin
-        ):
-            call = metric.at
-            truth, prediction = call.node_of("y_true"), call.node_of("y_pred")
-            yield Report(
-                call,
-                f"{metric.label} takes the truth first, but is given {quote(truth, 'the predictions')} "
-                "there, so it measures something else; swap the arguments",
-                [(made, "the predictions are made here")] if made else [],
-                _swapped(call, truth, prediction),
-            )
+        if not (made or _is_swapped_by_name(metric)) or prediction_behind(metric.prediction):
+            continue
+        trail = [(made, "the predictions are made here")] if made else []
+        if made and hints.named(metric.prediction, _PREDICTION_WORDS):
+            # Two predictions may be compared, of which one comes from a model that is out of sight.
+            if not is_given_with_the_input(metric.prediction, made):
+                continue
+            if unpacked := _unpacked_at(facts, metric):
+                yield Report(
+                    unpacked,
+                    f"the predictions and the truth are unpacked under each other's names, so {metric.label} "
+                    f"({facts.where(metric.at)}) measures something else; swap the names",
+                    [*trail, (metric.at, "they are scored here")],
+                )
+                continue
+        call = metric.at
+        truth, prediction = call.node_of("y_true"), call.node_of("y_pred")
+        yield Report(
+            call,
+            f"{metric.label} takes the truth first, but is given {quote(truth, 'the predictions')} "
+            "there, so it measures something else; swap the arguments",
+            trail,
+            _swapped(call, truth, prediction),
+        )
+
+
+def _is_swapped_by_name(metric: MetricComputed) -> bool:
+    if metric.truth.origin:
+        return False
+    return hints.named(metric.truth, _PREDICTION_WORDS) and hints.named(metric.prediction, _TRUTH_WORDS)
+
+
+def _unpacked_at(facts: Facts, metric: MetricComputed) -> Site | None:
+    """Where the truth got the name of a prediction."""
+    for note in facts.events(Unpacked):
+        parts = note.parts
+        if metric.truth in parts and metric.prediction in parts:
+            target = getattr(note.at.node, "elts", [])[parts.index(metric.prediction)]
+            if not _PREDICTION_WORDS.isdisjoint(hints.words(quote(target, ""))):
+                return note.at
+    return None
 
 
 def _swapped(call: Call, one: ast.expr | None, other: ast.expr | None) -> Fix | None:
