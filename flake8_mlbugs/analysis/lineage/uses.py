@@ -134,7 +134,7 @@ def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:
 
 def handles_rows(facts: Facts) -> bool:
     """Whether anything in the file could leak. Most PyTorch scripts stop here."""
-    if facts.events(RowsSplit) or facts.events(StepFitted) or facts.events(ModelFitted):
+    if any(map(facts.events, (RowsSplit, StepFitted, ModelFitted))):
         return True
     datasets = [each.at.first for each in facts.events(LoaderBuilt)]
     if len(set(datasets)) < len(datasets) or len(facts.calls(*_IN_MEMORY)) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.functional import AT_UPDATE
 from flake8_mlbugs.analysis.identities import original
 from flake8_mlbugs.analysis.mentions import nodes_in
@@ -36,7 +37,7 @@ def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
     return True
 
 
-def stores_what_is_read(at: Site, statement: ast.Assign) -> bool:
+def stores_what_is_read(at: Call, statement: ast.Assign) -> bool:
     """In `x = x.at[i].set(v)`, whether the function goes on with `v` itself: the store is a mere leftover."""
     stored = at.node.args if isinstance(at.node, ast.Call) and at.op == AT_UPDATE else []
     if len(stored) != 1 or not isinstance(stored[0], ast.Name) or not at.scope_node:

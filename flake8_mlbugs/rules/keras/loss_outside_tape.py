@@ -117,7 +117,7 @@ class _Path:
         used = [call.layer, called and called.layer, forward and forward.module]
         for given in call.inputs:
             used += ancestors(given, _holders)
-        return any(map(self._is_trained, filter(None, used)))
+        return any(self._is_trained(each) for each in used if isinstance(each, Value))
 
     def _where(self, value: Value) -> Site:
         """The operation, or the call that leads to it from the function that holds the tape."""
