@@ -12,7 +12,7 @@ from flake8_mlbugs.analysis.events.loading import AUGMENT, DRAWS
 from flake8_mlbugs.analysis.events.training import Backward, Forward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.analysis.networks import forwards_behind, trained_forwards
+from flake8_mlbugs.analysis.networks import MEASURES, forwards_behind, trained_forwards
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.sites import Invocation, Loop, Region, Site
 from flake8_mlbugs.analysis.values import Choice, Data, Object, Tuple, Value, constant
@@ -28,7 +28,6 @@ _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition
 _FIRST_INPUT_ONLY = frozenset({"to", "cast", "reshape", "move_module", AUGMENT})
 _DISTANCES = ("pow", "square", "abs", "norm")
 _FRESH = frozenset({"element", "batch", *DRAWS})
-_MEASURES = frozenset({"shape", "size", "len"})
 GRADIENT_OPS = ("torch.autograd.grad", "grad")
 
 
@@ -73,7 +72,7 @@ def _data_inputs(value: Value) -> Iterable[Value]:
     if roles.MODULE in value.types:
         return ()
     if made := value.origin:
-        if made.op in _MEASURES:
+        if made.op in MEASURES:
             return ()
         if made.op in _FIRST_INPUT_ONLY:
             return made.args[:1]

@@ -28,6 +28,9 @@ GRAPH_CUTS = frozenset(
     {"detach", "data", "item", "numpy", "tolist", "shape", "size", "len", "sample", "argmax", "argmin"}
 )
 """Operations that no gradient flows back through."""
+MEASURES = frozenset({"shape", "size", "len", "ndim", "dim", "numel"})
+"""Operations that read no element of a tensor."""
+
 _HOLDERS = frozenset({Tuple, List, Dict, Choice})
 
 MANAGED = "<managed>"
@@ -175,9 +178,13 @@ def forwards_behind(value: Value, *, differentiable: bool) -> list[Forward]:
     return list(_forwards_behind(value, differentiable))
 
 
+def _contributions(value: Value) -> Iterable[Value]:
+    return () if value.op in MEASURES else inputs_of(value)
+
+
 def _forwards_behind(value: Value, differentiable: bool) -> Iterator[Forward]:
     seen: set[Forward] = set()
-    for each in ancestors(value, differentiable_inputs if differentiable else inputs_of):
+    for each in ancestors(value, differentiable_inputs if differentiable else _contributions):
         call = each.origin
         forward = call.context.ambient.get(FORWARD) if call else None
         # A setting that is first read inside a call is as old as its owner, and is no result of the call.

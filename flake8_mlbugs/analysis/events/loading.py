@@ -14,13 +14,14 @@ SAMPLE_TRANSFORM = "<sample-transform>"
 """The role of a library's image transform, or of a pipeline of them."""
 EPOCH_SEEDED = "<epoch-seeded-sampler>"
 """The role of a sampler whose order depends only on its seed and on what `set_epoch` was told."""
-DRAWS = (
-    *("random", "random_like", "random.random", "random.randint", "random.randrange", "random.uniform"),
-    *("random.choice", "random.gauss", "random.getrandbits", "numpy.random.rand", "numpy.random.randn"),
-    *("numpy.random.random", "numpy.random.randint", "numpy.random.uniform", "numpy.random.normal"),
-    *("numpy.random.choice", "numpy.random.random_sample", "numpy.random.binomial"),
+_NUMPY = "rand randn randint random random_sample normal uniform choice permutation shuffle beta binomial"
+_PYTHON = "random uniform randint randrange choice choices sample shuffle gauss getrandbits"
+HOST_DRAWS = (
+    *(f"numpy.random.{name}" for name in _NUMPY.split()),
+    *(f"random.{name}" for name in _PYTHON.split()),
 )
-"""The `op`s that draw the coin, the angle or the noise of a hand-written augmentation."""
+"""The `op`s that draw from NumPy's or Python's global generator."""
+DRAWS = ("random", "random_like", *HOST_DRAWS)
 AUGMENT = "augment"
 """The `op` of a random transform's output. The call's `layer` is the transform."""
 

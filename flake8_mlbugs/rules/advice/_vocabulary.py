@@ -10,10 +10,11 @@ from flake8_mlbugs.analysis.events.keras import GradientsApplied
 from flake8_mlbugs.analysis.events.loading import LoaderBuilt
 from flake8_mlbugs.analysis.events.training import Backward, Step
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.notes import Constructed, Escape
 from flake8_mlbugs.project.modules import SourceModule
 
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
+_HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+"
 _NAME_FIELDS = ("id", "attr", "arg", "name", "module")
 _MAX_KEY_CHARS = 60
 
@@ -33,14 +34,14 @@ def vocabulary(module: SourceModule) -> str:
 
 def _read_vocabulary(module: SourceModule) -> str:
     names: set[object] = set()
-    for node in ast.walk(module.tree) if module.tree else ():
+    for node in nodes_in((module.tree,)) if module.tree else ():
         if isinstance(node, ast.alias):
             names.add(node.asname and node.name)  # an import counts where it is used
         elif not isinstance(node, ast.Constant):
             names.update(map(node.__dict__.get, _NAME_FIELDS))
         elif isinstance(node.value, str) and len(node.value) <= _MAX_KEY_CHARS and " " not in node.value:
             names.add(node.value)
-    return "\n".join(_HUMP.sub(" ", name).strip().lower() for name in names if isinstance(name, str))
+    return "\n".join(re.sub(_HUMP, " ", name).strip().lower() for name in names if isinstance(name, str))
 
 
 def _modules_in_view(facts: Facts) -> set[SourceModule]:

@@ -59,8 +59,7 @@ def checkpoint_without_optimizer(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     at,
                     "this checkpoint records how far training got but not the optimizer's state, so a "
-                    "resumed "
-                    "run loses its momentum; save optimizer.state_dict() too",
+                    "resumed run loses its momentum; save optimizer.state_dict() too",
                     cause=call,
                 )
 

@@ -55,9 +55,8 @@ def class_imbalance_unhandled(facts: Facts) -> Iterator[Report]:
         if splits[0].shuffled is not False or splits[0].label == "validation_split":
             yield Report(
                 in_checked_file(facts, splits[0].at) or splits[0].at,
-                "the split is not stratified, the loss is not weighted and accuracy is the only "
-                "metric, so a rare "
-                "class could be missed unseen; stratify, weight the classes and report recall or F1",
+                "the split is not stratified, the loss is not weighted and accuracy is the only metric, so "
+                "a rare class could be missed unseen; stratify, weight the classes and report recall or F1",
             )
 
 

@@ -53,7 +53,7 @@ def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
     `.data` for a log, are not reported.
     """
     backwards = facts.events(Backward)
-    if not backwards or ".data" not in facts.module.source:
+    if not backwards:
         return
     loops = {loop for each in backwards for loop in each.at.loops[:1]}
     writes: list[Site] = [at for at, target in overwrites(facts) if target.op == "data"]
@@ -66,9 +66,8 @@ def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
         if any(at.inside(loop) for loop in loops) and at.module is facts.module:
             yield Report(
                 at,
-                "this writes through .data during training, where autograd cannot see the change or "
-                "warn of wrong "
-                "gradients; change the tensor itself under torch.no_grad()",
+                "this writes through .data during training, where autograd cannot see the change or warn "
+                "of wrong gradients; change the tensor itself under torch.no_grad()",
             )
     for backward in backwards:
         for value in ancestors(backward.loss, lambda each: () if each.op in _TO_HOST else inputs_of(each)):
@@ -76,7 +75,6 @@ def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
                 if isinstance(read.node, ast.Attribute) and forwards_behind(read.first, differentiable=True):
                     yield Report(
                         read,
-                        f"{quote(read.node, '.data')} takes a value out of the graph on its way to the loss, "
-                        "with "
-                        "none of autograd's checks; use .detach()",
+                        f"{quote(read.node, '.data')} takes a value out of the graph on its way to the "
+                        "loss, with none of autograd's checks; use .detach()",
                     )

@@ -53,8 +53,6 @@ def eager_step_in_loop(facts: Facts) -> Iterator[Report]:
     """
     taped = [each.at for each in facts.events(GradientTaken)]
     called = [each.at for each in facts.events(LayerCalled) if _is_inference(each)]
-    if not (taped or called) or "tensorflow" not in facts.module.source:
-        return
     reported: list[Loop] = []
     for at, kind in (*((at, "training") for at in taped), *((at, "inference") for at in called)):
         if not at.loops or at.ambient.get(TRACE) or at.ambient.get(DRIVEN) or at.loops[-1] in reported:

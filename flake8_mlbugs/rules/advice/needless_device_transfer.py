@@ -41,17 +41,14 @@ def needless_device_transfer(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the code runs on the CPU only, or the loop is short and runs once.
     """
-    if not facts.events(Forward) and "forward" not in facts.module.source:
-        return
     for call in facts.calls("item", "to"):
         if not call.is_method or call.name not in _TRANSFERS:
             continue
         if (loop := _loop_over_elements(call)) and not _runs_a_model(facts, loop):
             yield Report(
                 call,
-                f".{call.name}() runs for each element of a tensor, and on a GPU each call is a wait "
-                "or a copy; "
-                "move the whole tensor once, before the loop, or use .tolist()",
+                f".{call.name}() runs for each element of a tensor, and on a GPU each call is a wait or a "
+                "copy; move the whole tensor once, before the loop, or use .tolist()",
                 [(loop.at, "this goes through the elements")],
                 cause=loop.at,
             )

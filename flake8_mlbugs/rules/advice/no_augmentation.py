@@ -68,9 +68,8 @@ def no_augmentation(facts: Facts) -> Iterator[Report]:
     if sources and is_supervised(facts) and not mentions(facts, _AUGMENTS):
         yield Report(
             in_checked_file(facts, sources[0]) or run.at,
-            "these images are trained on with no augmentation, so the model over-fits sooner; add "
-            "random crops "
-            "or flips to the training set",
+            "these images are trained on with no augmentation, so the model over-fits sooner; add random "
+            "crops or flips to the training set",
         )
 
 

@@ -65,8 +65,7 @@ def no_gradient_clipping(facts: Facts) -> Iterator[Report]:
             yield Report(
                 near,
                 f"{layer.types[0].rpartition('.')[2]} ({facts.where(layer.origin)}) is trained with no "
-                "gradient "
-                f"clipping, so one spike can derail it; {fix}",
+                f"gradient clipping, so one spike can derail it; {fix}",
                 [(layer.origin, "the layer")],
             )
             return

@@ -41,7 +41,6 @@ def no_validation(facts: Facts) -> Iterator[Report]:
     if is_supervised(facts) and not mentions(facts, HELD_OUT + r"|\b(?:eval\w*|split|cv|oob|dev)\b"):
         yield Report(
             run.at,
-            "no rows are held out from this training, so over-fitting cannot be seen; keep a "
-            "validation split, "
-            "or cross-validate",
+            "no rows are held out from this training, so over-fitting cannot be seen; keep a validation "
+            "split, or cross-validate",
         )

@@ -8,6 +8,7 @@ from flake8_mlbugs.analysis.flow import before
 from flake8_mlbugs.analysis.graph import ancestors_through
 from flake8_mlbugs.analysis.networks import is_managed
 from flake8_mlbugs.analysis.objectives import PASSES_ON
+from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.values import Const, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.advice._training import looped_steps, training_loaders
@@ -16,7 +17,6 @@ from flake8_mlbugs.rules.base import Report, rule
 
 _TINY_BATCH = 4
 _KEEPS_SCALE = PASSES_ON | {"add", "sub", "neg", "mean", "sum", "either"}
-_TESTS = ("or", "and", "not", "eq", "ne")
 
 
 @rule("MLB808", Level.OPT_IN, yields_to=["MLB070"])
@@ -54,18 +54,17 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
     steps = [each for each in looped_steps(facts) if not is_managed(each.optimizer)]
     for step in steps:
         loop = step.at.loops[0]
-        counters = [each for each in step.at.guards_within(loop) if _counts(each.value)]
+        counters = [each for each in step.at.guards_within(loop) if is_periodic(each)]
         earlier = before(step.at, lambda each: isinstance(each, Backward | Step), wrap=False).events
         for backward in earlier if counters else ():
             if isinstance(backward, Backward) and backward.at.inside(loop) and not backward.by_framework:
-                every_round = not any(_counts(each.value) for each in backward.at.guards_within(loop))
+                every_round = not any(map(is_periodic, backward.at.guards_within(loop)))
                 if every_round and not _may_be_scaled(backward.loss):
                     yield Report(
                         backward.at,
-                        f"gradients add up over several batches before the step ({facts.where(step.at)}) and "
-                        "the "
-                        "loss is not divided, so they are that many times too large; divide it by their "
-                        "number",
+                        f"gradients add up over several batches before the step ({facts.where(step.at)}) "
+                        "and the loss is not divided, so they are that many times too large; divide it by "
+                        "their number",
                         [(step.at, "this runs only on some rounds")],
                     )
     if steps and not any(each.at.guards_within(each.at.loops[0]) for each in steps):
@@ -77,12 +76,6 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
                     f"each step learns from a batch of {size}, so its gradient is noisy; raise batch_size, "
                     "or accumulate several batches for each step",
                 )
-
-
-def _counts(test: Value) -> bool:
-    """Whether a condition is like `i % n == 0`."""
-    parts = ancestors_through(test, _TESTS)
-    return any(each.op == "mod" for each in parts)
 
 
 def _may_be_scaled(loss: Value) -> bool:

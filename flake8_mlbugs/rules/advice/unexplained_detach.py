@@ -51,8 +51,7 @@ def unexplained_detach(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     cut,
                     f"{receiver_text(cut, 'this value')} is detached on its way to the loss, so what made "
-                    "it does "
-                    "not learn from that loss; if that is meant, say why in a comment",
+                    "it does not learn from that loss; if that is meant, say why in a comment",
                     [(backward.at, "the loss is backpropagated")],
                 )
 

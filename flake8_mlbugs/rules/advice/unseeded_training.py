@@ -2,9 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.loading import SeedSet
+from flake8_mlbugs.analysis.events.loading import HOST_DRAWS, SeedSet
 from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.registry import split
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.advice._seeds import seeded_generators
@@ -20,10 +19,6 @@ _SEED_CALLS = {
     "numpy": "numpy.random.seed(seed)",
     "random": "random.seed(seed)",
 }
-_DRAWS = split(
-    "numpy.random.{rand,randn,randint,random,normal,uniform,choice,permutation,shuffle,beta,binomial} "
-    "random.{random,uniform,randint,randrange,choice,choices,sample,shuffle,gauss}"
-)
 
 
 @rule("MLB820", Level.OPT_IN)
@@ -74,7 +69,7 @@ def unseeded_training(facts: Facts) -> Iterator[Report]:
         return
     first = next((each.at for each in facts.events(SeedSet)), run.at)
     uses: dict[str, Site] = {} if run.library == "trainer" else {run.library: run.at}
-    for draw in facts.calls(*_DRAWS):
+    for draw in facts.calls(*HOST_DRAWS):
         if draw.entry is run.source.entry or draw.entry.function is None:
             uses.setdefault(draw.name.partition(".")[0], draw)
     missing = {name: at for name, at in uses.items() if name not in seeded}
@@ -82,7 +77,7 @@ def unseeded_training(facts: Facts) -> Iterator[Report]:
         places = ", ".join(f"{name} at {facts.where(use)}" for name, use in missing.items())
         yield Report(
             at,
-            f"some generators are used and never seeded ({places}), "
-            f"so runs still differ; also call {' and '.join(_SEED_CALLS[name] for name in missing)}",
+            f"some generators are used and never seeded ({places}), so runs still differ; also call "
+            f"{' and '.join(_SEED_CALLS[name] for name in missing)}",
             [(use, f"this draws from the generator of {name}") for name, use in missing.items()],
         )

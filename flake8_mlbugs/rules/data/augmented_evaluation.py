@@ -82,16 +82,21 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
     usage = facts.shared(Usage)
     for built in facts.events(LoaderBuilt):
         if built.sample and (side_of_loader(built) is not False or may_be_held_back(built)):
-            step = _augmentation_in(built.sample, built.at, draws[0])
+            step = _sure_step(_random_steps(built.sample, draws[0]), built.at)
             if not step or not serves_evaluation(facts, built) or _is_replaced_later(facts, built):
                 continue
             if not _is_read_repeatedly(facts, usage, built):
                 dataset = built.at.first
                 made = dataset.origin if isinstance(dataset, Object) else None
                 yield _report(facts, made or built.at, step)
+    # A call is run once for each module that it may mean, on the same inputs.
+    behind: dict[tuple[Value, ...], list[Call]] = {}
     for forward in facts.events(Forward):
         if forward.at.born > draws[0].born and forward not in usage.trained:
-            step = _augmentation_in(inputs_to(forward), forward.at, draws[0])
+            given = inputs_to(forward)
+            if given.items not in behind:
+                behind[given.items] = _random_steps(given, draws[0])
+            step = _sure_step(behind[given.items], forward.at)
             if step and usage.is_candidate(forward) and _is_evaluated_once(facts, usage, forward, step):
                 yield _report(facts, forward.at, step)
 
@@ -108,8 +113,8 @@ def _report(facts: Facts, at: Site, step: Call) -> Report:
     )
 
 
-def _augmentation_in(value: Value, use: Site, first_draw: Call) -> Call | None:
-    """A random step on the way to a value, that no setting out of sight may switch off."""
+def _random_steps(value: Value, first_draw: Call) -> list[Call]:
+    """The augmentation on the way to a value, last step first."""
 
     def sources(each: Value) -> Iterable[Value]:
         if isinstance(each, Data):
@@ -117,7 +122,12 @@ def _augmentation_in(value: Value, use: Site, first_draw: Call) -> Call | None:
         return inputs_of(each) if isinstance(each, Tuple | List | Dict) else ()
 
     made = [each.origin for each in ancestors(value, sources) if each.origin and isinstance(each, Data)]
-    steps = [each for each in made if _augments(each) and _always_runs(each, use)]
+    return list(filter(_augments, made))
+
+
+def _sure_step(random_steps: list[Call], use: Site) -> Call | None:
+    """One that no setting out of sight may switch off, unless there are several views."""
+    steps = [each for each in random_steps if _always_runs(each, use)]
     views = [each for each in steps if each.written_at.node is steps[0].written_at.node]
     return steps[-1] if len(views) == 1 else None
 

@@ -129,7 +129,7 @@ def _picks_the_batch(facts: Facts, generator: Call, loop: Loop) -> bool:
     trained = [inputs_to(each) for each in facts.shared(Usage).trained if each.at.inside(loop)]
     picks = [each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == "getitem"]
     indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
-    return generator.result in ancestors(indices)
+    return any(each is generator.result for each in ancestors(indices))
 
 
 def _only_seeds(helper: Invocation) -> bool:

@@ -14,7 +14,7 @@ from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import covers, gradients_off
 from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Argument, Value
+from flake8_mlbugs.analysis.values import ANY, Argument, Value
 
 _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
 
@@ -22,10 +22,12 @@ _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
 def _public_name(at: Site, *, steps: bool = False) -> set[str]:
     """The words in the name of the function where the run starts; none if its caller must prepare for it.
 
-    That goes for a private helper, a single step, and a function that a decorator or framework wraps.
+    That goes for a private helper, a single step, and what a decorator, framework or unseen base may wrap.
     """
     function = at.entry.function
     if not function or function.name.startswith("_") or function.unknown_decorator or FRAMEWORK in at.ambient:
+        return set()
+    if function.owner and ANY in function.owner.instance_types:
         return set()
     words = set(hints.words(function.name))
     return words if steps or words.isdisjoint(_ONE_STEP) else set()
@@ -63,6 +65,7 @@ def _stands_for(switched: Value, module: Value) -> bool:
 def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[ModeSet]:
     """Where other functions set this mode, provided that the file never sets the other one."""
     switches = [each for each in facts.events(ModeSet) if "pretrained" not in each.at.name]
+    # The text counts too, since a call may lie where the analysis did not go.
     opposite = ".eval()" if training else ".train("
     if opposite in facts.module.source or any(each.training is not training for each in switches):
         return []

@@ -14,6 +14,7 @@ from flake8_mlbugs.analysis.events.modules import READY_MADE
 from flake8_mlbugs.analysis.events.training import FORWARD, Forward
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote, receiver_text
 from flake8_mlbugs.analysis.networks import covers, parts_of
+from flake8_mlbugs.analysis.notes import Constructed
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import Attribute, Object, Value
 from flake8_mlbugs.findings import Edit, Fix
@@ -24,6 +25,14 @@ class Layer(NamedTuple):
 
     at: Site
     label: str
+
+
+def has_mode_dependent_layers(facts: Facts) -> bool:
+    """Whether any dropout or batch norm is in sight. Use through `facts.shared`."""
+    return bool(facts.calls("dropout")) or any(
+        roles.DROPOUT in each.instance.types or roles.BATCH_NORM in each.instance.types
+        for each in facts.events(Constructed)
+    )
 
 
 def mode_dependent_layer(facts: Facts, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:

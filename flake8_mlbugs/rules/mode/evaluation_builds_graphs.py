@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis.evaluation import GRADIENT_OPS, Usage, inputs_to
 from flake8_mlbugs.analysis.events.training import GRAD, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, nested_in
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import gradients_off, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
@@ -104,7 +105,7 @@ def _callers_leave_gradients_on(facts: Facts, usage: Usage, forward: Forward) ->
     function = at.entry.function
     if function is None or usage.trains_in(at.entry):
         return True
-    if "set_grad_enabled" in at.module.source:
+    if facts.calls("torch.set_grad_enabled"):
         return False
     return function.name == "main" or turns_gradients_off_itself(facts, forward)
 
@@ -130,7 +131,9 @@ def _may_need_no_graph(facts: Facts, forward: Forward) -> bool:
     frozen += [each.first for each in facts.calls(".requires_grad_", "requires_grad_")]
     if frozen and not any(overlap(each.module, forward.module) for each in facts.shared(Usage).trained):
         return True
-    return "volatile" in forward.at.module.source
+    return any("volatile" in each.keywords for each in facts.calls("identity")) or any(
+        each.name == "volatile" for each in facts.events(AttributeSet)
+    )
 
 
 def _may_take_gradients(facts: Facts, forward: Forward, loop: Loop) -> bool:
@@ -154,7 +157,7 @@ def _wrap(loop: Loop) -> Fix | None:
     if not isinstance(node, ast.For) or "import torch" not in map(str.strip, module.lines):
         return None
     # Indenting would change the text of a string that spans lines, and a generator would leak the mode.
-    for each in ast.walk(node):
+    for each in nodes_in((node,)):
         if isinstance(each, ast.Yield) or (
             isinstance(each, ast.Constant | ast.JoinedStr) and each.end_lineno != each.lineno
         ):

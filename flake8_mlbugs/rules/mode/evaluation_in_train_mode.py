@@ -30,6 +30,7 @@ from flake8_mlbugs.rules.mode._modes import (
     Layer,
     Use,
     harm_text,
+    has_mode_dependent_layers,
     mode_dependent_layer,
     switch_before,
     use_of,
@@ -78,11 +79,16 @@ def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
     samples from a GAN's generator, are not reported, unless the code around them shows that
     it expects eval mode.
     """
-    for forward in facts.events(Forward):
+    forwards = facts.events(Forward)
+    if forwards and not facts.shared(has_mode_dependent_layers):
+        # Only a module that is out of sight can mind, and only if the program thinks that it does.
+        is_switched = any(each.training for each in facts.events(ModeSet))
+        forwards = forwards if is_switched else ()
+    for forward in forwards:
         usage = facts.shared(Usage)
         if forward in usage.trained or facts.shared(Modes).plain_mode(forward) is False:
             continue
-        if not usage.is_candidate(forward):
+        if (not facts.events(ModeSet) and _is_named_generator(forward)) or not usage.is_candidate(forward):
             continue
         habit = left_training(facts, forward)
         evidence = True if habit else _evidence_of_evaluation(facts, usage, forward)
@@ -296,11 +302,15 @@ def _was_set_for_training(usage: Usage, switch: Site, evaluation: Site) -> bool:
     return any(usage.trains_in(loop) for loop in set(switch.loops) ^ set(evaluation.loops))
 
 
+def _is_named_generator(forward: Forward) -> bool:
+    classes = [each.cls for each in forward.module.options() if isinstance(each, Object) and each.cls]
+    return any(hints.named(each, _GENERATOR) for each in (forward.module, *classes))
+
+
 def _is_generator(facts: Facts, forward: Forward) -> bool:
     """GANs are sampled in train mode on purpose: their generators rely on batch statistics and dropout."""
     module = forward.module
-    classes = [each.cls for each in module.options() if isinstance(each, Object) and each.cls]
-    if any(hints.named(each, _GENERATOR) for each in (module, *classes)):
+    if _is_named_generator(forward):
         return True
     trained = facts.shared(trained_forwards)
     judges = [each for forwards in trained.values() for each in forwards if not overlap(each.module, module)]

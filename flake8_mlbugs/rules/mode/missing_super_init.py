@@ -7,6 +7,7 @@ from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.definitions import Class, Function
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.values import (
     Object,
@@ -67,7 +68,7 @@ def _needs_the_tables(value: Value) -> bool:
 
 def _calls_a_base(function: ast.AST, before_line: float = float("inf")) -> bool:
     """Whether the text sets up the base class in any way, even one that the analysis does not follow."""
-    for node in ast.walk(function):
+    for node in nodes_in((function,)):
         match node:
             case (
                 ast.Call(func=ast.Attribute(attr="__init__"))

@@ -36,6 +36,7 @@ from flake8_mlbugs.rules.mode._habits import left_evaluating, left_for_the_next_
 from flake8_mlbugs.rules.mode._modes import (
     Layer,
     harm_text,
+    has_mode_dependent_layers,
     mode_dependent_layer,
     switch_before,
     use_of,
@@ -84,6 +85,8 @@ def training_in_eval_mode(facts: Facts) -> Iterator[Report]:
             if backward.by_framework and FRAMEWORK in forward.at.ambient:
                 continue
             if facts.shared(Modes).plain_mode(forward):
+                continue
+            if not facts.shared(has_mode_dependent_layers) and is_fully_known(forward.module):
                 continue
             changes = facts.shared(Modes).last_changes(forward)
             habit = left_evaluating(facts, forward) or left_for_the_next_call(facts, forward)

@@ -12,6 +12,7 @@ from flake8_mlbugs.analysis.events.training import FORWARD
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, operands_through
 from flake8_mlbugs.analysis.guards import Guard
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.shapes import Shape, cannot_match
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import Choice, Tuple, Value
@@ -124,7 +125,7 @@ def _guarded_rows(tree: ast.Module) -> list[range]:
     expected = ("RuntimeError", "ValueError", "TypeError", "IndexError", "Exception")
     return [
         range(node.lineno, (node.body[-1].end_lineno or 0) + 1)
-        for node in ast.walk(tree)
+        for node in nodes_in((tree,))
         if isinstance(node, ast.Try)
         and len(node.body) <= 3
         and not any(isinstance(each, ast.For | ast.While) for each in node.body)

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
@@ -8,6 +7,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import ColumnMetVector
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.shapes import Role
 from flake8_mlbugs.analysis.sizes import differ
 from flake8_mlbugs.findings import Level
@@ -110,9 +110,7 @@ def _wants_all_pairs(facts: Facts, met: ColumnMetVector) -> bool:
     if unit.role is Role.FEATURE:
         return False
     node = operand_node(met.at, met.column)
-    on_the_spot = (
-        node is not None and unit.at is not None and any(each is unit.at.node for each in ast.walk(node))
-    )
+    on_the_spot = node is not None and unit.at is not None and unit.at.node in nodes_in((node,))
     if unit.role is Role.ADDED:
         return on_the_spot or not _is_totalled(facts, met)
     return any(
