@@ -35,7 +35,7 @@ class Cut(NamedTuple):
     result: Value
 
 
-_DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample"})
+_DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample", "torch.normal"})
 _DISCRETE = frozenset(
     {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"}
     | {"eq", "ne", "lt", "le", "gt", "ge"}
@@ -51,7 +51,7 @@ MAY_CUT = (
     _DETACHING
     | _DISCRETE
     | _CONVERTERS
-    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem"}
+    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem", "torch.autograd.grad"}
 )
 
 
@@ -64,9 +64,13 @@ def asks_for_gradient(value: Value) -> bool:
 def cut_of(value: Value) -> Cut | None:
     """The cut that the operation behind a value makes, whatever the grad mode."""
     call = value.origin
-    if call is None or call.op not in MAY_CUT or not call.args or not isinstance(value, Data):
+    if call is None or call.op not in MAY_CUT or not isinstance(value, Data):
         return None
-    op, source = call.op, call.args[-1 if call.op == ".new_tensor" else 0]
+    op, source = call.op, call.args[-1] if call.op == ".new_tensor" else call.first
+    if op == "torch.autograd.grad":
+        return (
+            Cut(Cause.DETACHED, call, source, value) if call.const("create_graph", False) is False else None
+        )
     if op in _DETACHING or (op == "attribute" and call.name == "data" and not _is_outside(source)):
         return Cut(Cause.DETACHED, call, source, value)
     if op == "tensor" and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.autograd import ChangedInPlace
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.notes import Augmented
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.analysis.values import Attribute, Value
 
 
 class Change(NamedTuple):
@@ -30,3 +30,16 @@ def overwrites(facts: Facts) -> list[Change]:
     """`x.add_(y)`, `inplace=True` and `x += y`; not the assignment of an item."""
     found = [Change(each.at, each.target) for each in facts.events(ChangedInPlace)]
     return found + [Change(each.at, each.at.first) for each in facts.events(Augmented)]
+
+
+def tensor_behind(value: Value) -> Value:
+    """The tensor whose memory `x.data` or `x.detach()` shares."""
+    while value.origin and value.origin.args and value.origin.name in ("data", "detach", "detach_"):
+        value = value.origin.args[0]
+    return value
+
+
+def gradient_owner(value: Value) -> Value | None:
+    """`weight`, for `weight.grad` or `weight.grad.data`."""
+    value = tensor_behind(value)
+    return value.owner if isinstance(value, Attribute) and value.name == "grad" else None

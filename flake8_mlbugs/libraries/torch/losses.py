@@ -85,6 +85,8 @@ registry.operation(
 def _unknown_loss(vm: Interpreter, call: Call) -> Value | None:
     """A callable named like a loss, given tensors, touches no mode or gradient."""
     callee, *args = call.args
+    if "target" in call.keywords:
+        args += [call.keywords[name] for name in ("input", "target") if name in call.keywords]
     if (
         len(args) < 2
         or not hints.named(callee, hints.LOSS)

@@ -16,6 +16,7 @@ from flake8_mlbugs.analysis.events.training import (
 )
 from flake8_mlbugs.analysis.flow import before
 from flake8_mlbugs.analysis.networks import ADDED_GROUPS
+from flake8_mlbugs.analysis.overwrites import gradient_owner
 from flake8_mlbugs.analysis.registry import attribute, function, method
 from flake8_mlbugs.analysis.values import (
     ANY,
@@ -115,6 +116,13 @@ def _autograd_backward(vm: Interpreter, call: Call) -> Value:
     return NONE
 
 
+registry.operation(
+    "torch.autograd.grad",
+    functions="torch.autograd.grad",
+    params="outputs inputs grad_outputs retain_graph create_graph",
+)
+
+
 @method((OPTIMIZER, ANY), "step", params="self closure")
 def _step(vm: Interpreter, call: Call) -> Value | None:
     optimizer, closure = call.args[0], call["closure"]
@@ -185,8 +193,12 @@ def _zero_each(vm: Interpreter, call: Call) -> None:
         _clear_if_gradient(vm, call, each)
 
 
+@method((roles.TENSOR, ANY), "clamp_ clip_", params="self min max", first=True)
+def _clamp_in_place(vm: Interpreter, call: Call) -> None:
+    if (owner := gradient_owner(call.args[0])) and owner.op == "parameter":
+        vm.emit(GradientsClipped(call, owner, call["max"]))
+
+
 def _clear_if_gradient(vm: Interpreter, call: Call, value: Value) -> None:
-    while value.origin and value.origin.args and value.origin.name in ("data", "detach", "detach_"):
-        value = value.origin.args[0]
-    if isinstance(value, Attribute) and value.name == "grad":
-        vm.emit(GradientsCleared(call, value.owner))
+    if owner := gradient_owner(value):
+        vm.emit(GradientsCleared(call, owner))

@@ -8,17 +8,44 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.cuts import Cause, Cut
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed
+from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed, WeightsLoaded
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.gradients import Gradients, Link, is_weighted
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.freezing import switches
+from flake8_mlbugs.analysis.gradients import WEIGHTED_OPS, Gradients, Link, is_weighted
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import covers, gradients_off, overlap, parts_of
+from flake8_mlbugs.analysis.networks import (
+    covers,
+    gradients_off,
+    has_weights_to_learn,
+    is_fully_known,
+    overlap,
+    parts_of,
+)
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.objectives import REDUCTIONS, summands
 from flake8_mlbugs.analysis.training_order import step_after
 from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.users import applied_to, descendants
 from flake8_mlbugs.analysis.values import Choice, Tuple, Value
+
+_SAME_FEATURES = frozenset(
+    {
+        "reshape",
+        "flatten",
+        "squeeze",
+        "transpose",
+        "permute",
+        "getitem",
+        "unpack",
+        "cast",
+        "to",
+        "copy",
+        "mean",
+    }
+    | {"detach", "numpy", "tensor", "relu", "tanh", "activation", "dropout", "pool", "adaptive_pool", "cat"}
+)
+_FEATURE_OPS = _SAME_FEATURES | WEIGHTED_OPS
 
 
 class Severed(NamedTuple):
@@ -113,25 +140,61 @@ def _starved_modules(facts: Facts, gradients: Gradients, backward: Backward) -> 
     step = step_after(facts, backward)
     if step is None:
         return
-    modules = [
+    held = [
         each for each in facts.shared(HeldGradients).held(step.optimizer) or () if roles.MODULE in each.types
     ]
-    modules = [each for each in modules if not _is_fed(gradients, backward, each)]
+    modules = [each for each in held if not _is_fed(gradients, backward, each)]
+    modules += _cut_off_parts(facts, gradients.cuts(backward.loss), held)
     if not modules:
         return
     trained = facts.shared(_trained)
     unseen = facts.shared(HeldGradients).inside(step.at.loops[-1], Escape) if step.at.loops else ()
     for module in modules:
-        if not trained.isdisjoint(parts_of(module)) or any(overlap(module, each) for each in trained):
+        if not trained.isdisjoint(parts_of(module)):
+            continue
+        if module in held and any(overlap(module, each) for each in trained):
             continue
         if any(each.reaches(module) for each in unseen):
             continue
         for cut in gradients.cuts(backward.loss):
             users = _users(gradients, cut.source, ignoring_mode=cut.cause is Cause.MODE)
-            if any(overlap(module, each) for each in users):
+            if any((overlap if module in held else covers)(module, each) for each in users):
                 name = name_of(module, "the model")
                 yield Severed(backward, cut, "the loss", f"{name} is in the optimizer but gets no gradient")
                 return
+
+
+def _cut_off_parts(facts: Facts, cuts: list[Cut], held: list[Value]) -> Iterator[Value]:
+    """Submodules of a trained model whose output is detached on its way into the next layer.
+
+    Only those that start at random count: with weights from elsewhere, or flags of their own, they may be
+    meant to stay fixed.
+    """
+    for cut in cuts:
+        forward = cut.at.ambient.get(FORWARD)
+        if (
+            cut.cause is not Cause.DETACHED
+            or not forward
+            or facts.events(WeightsLoaded)
+            or facts.shared(switches)
+        ):
+            continue
+        made = unwrapped(cut.source, _SAME_FEATURES).origin
+        inner = made.ambient.get(FORWARD) if made else None
+        while inner and inner.outer is not forward:
+            inner = inner.outer
+        if not inner or (part := inner.module).op == "copy":
+            continue
+        is_input = any(
+            each.op in WEIGHTED_OPS for each in descendants(facts, cut.at, _FEATURE_OPS, _SAME_FEATURES)
+        )
+        if (
+            is_input
+            and any(covers(each, part) for each in held)
+            and not applied_to(facts, part, "parameters")
+        ):
+            if is_fully_known(part) and has_weights_to_learn(part):
+                yield part
 
 
 def _is_fed(gradients: Gradients, backward: Backward, module: Value) -> bool:

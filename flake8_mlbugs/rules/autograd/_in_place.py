@@ -5,6 +5,7 @@ from __future__ import annotations
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.training import GRAD
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
 from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.overwrites import Change, overwrites
 from flake8_mlbugs.analysis.values import Data, Value
@@ -26,7 +27,7 @@ def _may_be_tensor(value: Value) -> bool:
 
 
 def _is_recorded(at: Call) -> bool:
-    return GRAD not in at.ambient and "unknown_manager" not in at.ambient and not _in_autograd_function(at)
+    return GRAD not in at.ambient and UNKNOWN_MANAGER not in at.ambient and not _in_autograd_function(at)
 
 
 def _in_autograd_function(at: Call) -> bool:

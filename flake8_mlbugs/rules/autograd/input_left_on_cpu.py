@@ -13,6 +13,7 @@ from flake8_mlbugs.analysis.networks import covers, is_managed, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Discarded, ItemSet
 from flake8_mlbugs.analysis.registry import split
 from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.analysis.users import descendants
 from flake8_mlbugs.analysis.values import (
     Argument,
     Choice,
@@ -44,6 +45,8 @@ _STAYS = _ARITHMETIC | frozenset(
 )
 _STAYS_WITH_FIRST = _STAYS - {"either", "stack", "cat"}
 _MAY_BE_ON_CPU = _STAYS | _CREATED | {"batch", "to"}
+_MIXING = frozenset({"add", "sub", "mul", "div"})
+_VIEWS = frozenset({"getitem", "unsqueeze", "reshape", "expand", "transpose"})
 _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
 
 
@@ -150,12 +153,41 @@ def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
         if loss.target and (source := _cpu_source(facts, loss.target, loss.at)):
             if forward := _network_behind(loss.prediction):
                 yield loss.at, forward, source, "target"
+        weights = loss.at.keywords.get("weight") or loss.at.keywords.get("pos_weight")
+        if weights and _has_rows(weights) and not (loss.at.layer and _is_moved_or_held(facts, loss.at.layer)):
+            if (source := _cpu_source(facts, weights, loss.at)) and (
+                forward := _network_behind(loss.prediction)
+            ):
+                yield loss.at, forward, source, "loss weight"
+    for made in facts.calls("new", "random", "arange"):
+        if made.invocations and "device" not in made.keywords and made.name.startswith("torch."):
+            yield from _mixed_in_forward(facts, made)
     for call in facts.calls("sub", "eq"):
         if FORWARD not in call.ambient and len(call.args) == 2:
             for output, target in (call.args, call.args[::-1]):
                 if _has_rows(target) and (forward := _network_behind(output)):
                     if source := _cpu_source(facts, target, call):
                         yield call, forward, source, "target"
+
+
+def _is_moved_or_held(facts: Facts, criterion: Value) -> bool:
+    """A loss keeps its weights in a buffer, which moves with it."""
+    return any(covers(each.first, criterion) for each in facts.calls("move_module")) or any(
+        each.value is criterion and roles.MODULE in each.owner.types for each in facts.events(AttributeSet)
+    )
+
+
+def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward, Call, str]]:
+    """A tensor that a module makes for itself, and that is no buffer, meets its input or a layer's output."""
+    if made.invocations[0].function.name != "__init__" and FORWARD not in made.ambient:
+        return
+    for call in descendants(facts, made, _MIXING | _VIEWS, _VIEWS):
+        if call.op in _MIXING and len(call.args) == 2 and (forward := call.ambient.get(FORWARD)):
+            for placed, own in (call.args, call.args[::-1]):
+                moved = unwrapped(placed, _STAYS_WITH_FIRST).origin
+                is_placed = _network_behind(placed) or (moved and moved.op == "to" and _leaves_cpu(moved))
+                if is_placed and _has_rows(own) and _cpu_source(facts, own, call) is made:
+                    yield call, forward.root, made, "own tensor"
 
 
 def _has_rows(value: Value) -> bool:

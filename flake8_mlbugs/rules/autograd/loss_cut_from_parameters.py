@@ -9,6 +9,12 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 
+_ADVICE = {
+    "sample": "use rsample() or log_prob()",
+    "torch.normal": "use mean + std * torch.randn_like(std)",
+    "torch.autograd.grad": "pass create_graph=True",
+}
+
 
 @rule("MLB030", Level.ERROR)
 def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
@@ -16,7 +22,8 @@ def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
 
     A value that has left the graph is a constant to autograd. If it is the whole loss, `backward()` raises,
     or, once `requires_grad=True` has been added to quiet that error, trains nothing. If it is one term of a
-    sum, the printed loss includes the term and the gradient does not.
+    sum, the printed loss includes the term and the gradient does not. The same goes for a random draw, and
+    for a gradient penalty from `torch.autograd.grad` without `create_graph=True`.
 
     ## Example
     ```python
@@ -45,8 +52,8 @@ def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
     for backward, cut, what, consequence in severed(facts, Cause.DETACHED):
         at = cut.at
         spelled = ".data" if at.name == "data" else f"{at.name.removeprefix('builtins.')}()"
-        advice = "use rsample() or log_prob()" if at.op == "sample" else "keep it as a tensor in the graph"
-        if at.name.startswith("torch.") and isinstance(cut.source, Tuple):
+        advice = _ADVICE.get(at.op, "keep it as a tensor in the graph")
+        if at.op == "tensor" and at.name.startswith("torch.") and isinstance(cut.source, Tuple):
             advice = "use torch.stack"
         yield Report(
             at,

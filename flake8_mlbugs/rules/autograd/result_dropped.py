@@ -97,15 +97,23 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
 
 def _may_act(call: Call) -> bool:
     """Whether this form of an out-of-place operation may change something after all."""
-    if call.layer or call.name.endswith("_") or call.open_keywords:
+    if (call.layer and not _is_plain_layer(call)) or call.name.endswith("_") or call.open_keywords:
         return True
     if "out" in call.keywords or call.const("inplace", False) is not False or "copy" in call.keywords:
         return True
-    if not call.is_method and (call.name.startswith(("builtins.", "copy.")) or call.op == "dropout"):
+    if not call.is_method and (
+        call.name.startswith(("builtins.", "copy.")) or (call.op == "dropout" and not call.layer)
+    ):
         return True
     # NumPy also takes `out` by position.
     is_numpy = roles.NDARRAY in call.first.types or call.name.startswith("numpy.")
     return is_numpy and len(call.args) > {"clamp": 3, "reshape": 9, "cast": 2, "transpose": 9}.get(call.op, 1)
+
+
+def _is_plain_layer(call: Call) -> bool:
+    """Called within a `forward`, so as no warm-up, and surely built without `inplace`."""
+    running, made = call.running_function, call.layer.arguments if call.layer else None
+    return bool(running and running.name == "forward" and made and (call.op != "activation" or not made.args))
 
 
 def _works_on_array(call: Call) -> bool:

@@ -9,9 +9,10 @@ from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.freezing import switches
 from flake8_mlbugs.analysis.gradients import comes_from_network
-from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, unwrapped
+from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, inputs_of, unwrapped
 from flake8_mlbugs.analysis.networks import held_by
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
+from flake8_mlbugs.analysis.overwrites import gradient_owner
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.training_order import step_after
 from flake8_mlbugs.analysis.values import Object, Value, constant, entries_of
@@ -20,6 +21,7 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, picked_by_label
 
 _SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {"stack"}
+_TOTALS = RESHAPES | {"add", "sub", "sum", "pow", "square", "clamp"}
 _USUAL = frozenset({"cross_entropy", "nll_loss", "mse_loss", "unknown_loss"})
 _ON_PURPOSE = frozenset(
     {"attack", "adv", "adversarial", "adversary", "unlearn", "unlearning", "forget", "ascent", "maximize"}
@@ -83,8 +85,7 @@ def _is_turned_by_hand(facts: Facts, backward: Backward) -> bool:
     """The sign may come from the argument of `backward`, or from a change to the gradients."""
     if backward.at.first is backward.loss and (backward.at.args[1:] or "gradient" in backward.at.keywords):
         return True
-    changed = [unwrapped(each.first, frozenset({"data"})) for each in facts.calls("neg", "mul")]
-    return any(each.origin and each.origin.name == "grad" for each in changed)
+    return any(gradient_owner(each.first) for each in facts.calls("neg", "mul"))
 
 
 def _core(loss: Value) -> tuple[Value, int]:
@@ -132,7 +133,7 @@ def _problem(facts: Facts, core: Value, sign: int) -> str | None:
     scores = picked_by_label(core)
     if scores and scores.scale is Scale.LOG_SOFTMAX:
         return "a log-likelihood"
-    return "the Dice coefficient" if _is_dice(call) else None
+    return "an overlap score" if _is_overlap_score(call) else None
 
 
 def _has_one_objective(facts: Facts) -> bool:
@@ -155,14 +156,26 @@ def _is_bernoulli_likelihood(call: Call) -> bool:
     )
 
 
-def _is_dice(call: Call) -> bool:
-    """`2 * sum(a * b) / (sum(a) + sum(b))`, with or without smoothing."""
+def _is_overlap_score(call: Call) -> bool:
+    """Dice or IoU: `sum(a * b)` over a total of both `a` and `b`, with or without smoothing."""
     if call.op != "div":
         return False
-    top, bottom = (list(ancestors_through(each, ("add", "mul"))) for each in (call.first, call.args[-1]))
-    has_overlap = any(each.origin and each.op == "sum" and each.origin.first.op == "mul" for each in top)
-    is_doubled = any(constant(each) == 2 for each in top)
-    return has_overlap and is_doubled and sum(each.op == "sum" for each in bottom) == 2
+    sums = [
+        each.origin.first
+        for each in ancestors_through(call.first, ("add", "mul"))
+        if each.origin and each.op == "sum"
+    ]
+    factors = (
+        [unwrapped(each, RESHAPES) for each in sums[0].origin.args]
+        if len(sums) == 1 and sums[0].origin and sums[0].op == "mul"
+        else []
+    )
+    below = set(
+        ancestors(
+            call.args[-1], lambda each: inputs_of(each) if each.op in _TOTALS and each not in sums else ()
+        )
+    )
+    return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == "sum" for each in below)
 
 
 def _descends_on_weights(facts: Facts, step: Step, core: Value) -> bool:

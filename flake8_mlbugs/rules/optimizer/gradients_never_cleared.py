@@ -4,17 +4,22 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
 from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsRead, Step
-from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.flow import Event, after
+from flake8_mlbugs.analysis.graph import operands_through
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.training_order import is_interleaved, names_an_update
 from flake8_mlbugs.analysis.updates import HeldGradients, container_of
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.analysis.values import Object, Value, library_name
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
 from flake8_mlbugs.rules.optimizer._text import optimizer_text, spelled
+
+_FINITENESS = ("isnan", "isinf", "isfinite")
+_CONDITIONS = ("and", "or", "not", "any", "all", "item")
 
 
 @rule("MLB001", Level.ERROR)
@@ -23,6 +28,7 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
 
     `backward()` adds to the gradients that are already there. With no `zero_grad()` between one step and the
     next backward, each step follows the sum of all earlier gradients. Training runs, and drifts or diverges.
+    An update that is written out, as `weight -= rate * weight.grad`, needs the same clearing.
 
     ## Example
     ```python
@@ -66,12 +72,36 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
             make_fix(f"Insert `{clear}`", edit),
             cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,
         )
+    for update in uncleared_updates(facts) if facts.events(GradientsRead) else ():
+        name = name_of(update.leaf, "weight")
+        yield Report(
+            update.at,
+            f"{name}.grad is never cleared between updates, so each backward "
+            f"({facts.where(update.backward.at)}) adds to all the earlier ones; set {name}.grad = None "
+            "after the update",
+            [
+                (update.backward.at, "adds to the gradients"),
+                (update.loop.at, "this repeats it without clearing them"),
+            ],
+            cause=update.loop.at,
+        )
 
 
 def _may_clear(gradients: HeldGradients, event: Event, optimizer: Value) -> bool:
     if isinstance(event, GradientsCleared):
         return gradients.clears(event, optimizer) is not False
     return gradients.hidden(event, optimizer)
+
+
+def _skips_a_bad_batch(cleared: GradientsCleared, step: Step) -> bool:
+    """`if torch.isnan(loss): zero_grad(); continue` does nothing for the batches that are trained on."""
+    return any(
+        not compatible((guard,), step.at.guards)
+        and any(
+            library_name(each).endswith(_FINITENESS) for each in operands_through(guard.value, _CONDITIONS)
+        )
+        for guard in cleared.at.guards
+    )
 
 
 def _is_plainly_cleared(gradients: HeldGradients, step: Step) -> bool:
@@ -95,6 +125,8 @@ def _in_a_loop(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | Non
         return None
 
     def ends_interval(event: Event) -> bool:
+        if isinstance(event, GradientsCleared) and _skips_a_bad_batch(event, step):
+            return False
         return _may_clear(gradients, event, optimizer) or (
             isinstance(event, Step) and event.optimizer is optimizer
         )

@@ -14,6 +14,7 @@ from flake8_mlbugs.analysis.events.training import (
 )
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.flow import before
+from flake8_mlbugs.analysis.freezing import switches
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop, iterated
 from flake8_mlbugs.analysis.networks import covers, forwards_behind, has_weights, is_fully_known, parts_of
@@ -23,6 +24,7 @@ from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.optimizer._thawed import thawed_too_late
 
 _OTHER_RUNS = frozenset(
     {"fold", "folds", "run", "runs", "seed", "seeds", "trial", "trials", "stage", "stages", "phase", "task"}
@@ -35,8 +37,8 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
     """An optimizer is rebuilt on each iteration, or does not hold the weights that are being trained.
 
     Adam, and SGD with momentum, keep running averages, which a new optimizer has lost. And an optimizer holds
-    the parameters that it was given: a model that is built afterwards, or a layer that is replaced, gets
-    gradients and is never updated.
+    the parameters that it was given: a model that is built afterwards, a layer that is replaced, or one that
+    was left out and is unfrozen later, gets gradients and is never updated.
 
     ## Example
     ```python
@@ -79,6 +81,15 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
                 break
         if changes := facts.shared(_layers_set):
             yield from _replaced_layers(facts, optimizer, made, changes)
+    for thaw, given in thawed_too_late(facts) if facts.events(Step) and facts.shared(switches) else ():
+        name = name_of(given.optimizer, "the optimizer")
+        yield Report(
+            thaw.at,
+            f"this unfreezes weights that {name} was built without ({facts.where(given.at)}), so they get "
+            f"gradients and are never updated; pass them to {name}.add_param_group, or build it anew",
+            [(given.at, "takes only what is trainable here")],
+            cause=given.at,
+        )
 
 
 def _rebuilt(facts: Facts, optimizer: Object, made: Call, held: list[Value], step: Step) -> Iterator[Report]:
@@ -266,7 +277,9 @@ def _layers_set(facts: Facts) -> list[AttributeSet | ItemSet]:
     return [
         each
         for each in changes
-        if each.value.born > first and roles.MODULE in each.value.types and not each.at.ambient.get(FORWARD)
+        if each.value.born > first
+        and (roles.MODULE in each.value.types or each.value.op == "new_parameter")
+        and not each.at.ambient.get(FORWARD)
     ]
 
 
@@ -289,7 +302,11 @@ def _replaced_layers(
             each.at.born > at.born and each.at.entry is at.entry for each in facts.events(ParametersGiven)
         )
         model = next((each for each in gradients.held(optimizer) or () if covers(each, change.owner)), None)
-        if model and not given_later and _is_trained(gradients, layer, model):
+        if (
+            model
+            and not given_later
+            and _is_trained(gradients, change.owner if layer.op == "new_parameter" else layer, model)
+        ):
             name = name_of(optimizer, "the optimizer")
             yield Report(
                 at,

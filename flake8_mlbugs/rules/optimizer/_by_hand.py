@@ -1,0 +1,73 @@
+"""Gradient descent that is written out, with no optimizer: `weight -= rate * weight.grad`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, Step
+from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.gradients import is_in_place
+from flake8_mlbugs.analysis.graph import JOINS, operands_through, unwrapped
+from flake8_mlbugs.analysis.networks import parameter_owners
+from flake8_mlbugs.analysis.notes import AttributeSet, Escape
+from flake8_mlbugs.analysis.overwrites import gradient_owner, overwrites, tensor_behind
+from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.values import Value
+
+_SCALING = frozenset({"data", "detach", "mul", "div", "neg", "add", "sub", "sign", "clamp"})
+
+
+class UnclearedUpdate(NamedTuple):
+    at: Site
+    leaf: Value
+    backward: Backward
+    loop: Loop
+
+
+def uncleared_updates(facts: Facts) -> Iterator[UnclearedUpdate]:
+    """The updates whose loop does nothing to any gradient but add to it and read it."""
+    gradients = facts.shared(HeldGradients)
+    for at, leaf in _updates(facts):
+        loop = next((each for each in at.loops if gradients.inside(each, Backward)), None)
+        owners = parameter_owners(leaf) or [leaf]
+        if loop is None or any(each.born > loop.born for each in owners):
+            continue
+        if gradients.inside(loop, GradientsCleared) or gradients.inside(loop, Step):
+            continue
+        if any(
+            gradients.hidden(event, owner)
+            for kind in (AttributeSet, Escape)
+            for event in gradients.inside(loop, kind)
+            for owner in owners
+        ):
+            continue
+        is_reset = any(each.at.inside(loop) and gradient_owner(each.target) for each in overwrites(facts))
+        # A leaf that the loop makes anew starts with no gradient.
+        is_remade = any(
+            old is leaf and tensor_behind(new) is not leaf and not _overwrote(new)
+            for old, new in loop.replaced
+        )
+        if not is_reset and not is_remade:
+            yield UnclearedUpdate(at, leaf, gradients.inside(loop, Backward)[0], loop)
+
+
+def _updates(facts: Facts) -> Iterator[tuple[Site, Value]]:
+    """Where a tensor is moved in place, or through `.data`, by a multiple of its own gradient."""
+    moves: list[tuple[Site, Value, Call | None]] = [
+        (each.at, tensor_behind(each.target), each.at) for each in overwrites(facts)
+    ]
+    moves += [
+        (each.at, each.owner, each.value.origin) for each in facts.events(AttributeSet) if each.name == "data"
+    ]
+    for at, leaf, change in moves:
+        if change and change.op in ("add", "sub"):
+            amounts = (each for operand in change.args[1:] for each in operands_through(operand, _SCALING))
+            if any(gradient_owner(each) is leaf for each in amounts):
+                yield at, leaf
+
+
+def _overwrote(value: Value) -> bool:
+    return value.origin is not None and is_in_place(unwrapped(value, JOINS).origin or value.origin)

@@ -1,0 +1,65 @@
+"""Layers that are unfrozen after the optimizer was built without them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from flake8_mlbugs.analysis.events.autograd import GradientSwitched
+from flake8_mlbugs.analysis.events.training import ParametersGiven, Step
+from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.freezing import switched_owners, switches
+from flake8_mlbugs.analysis.graph import nested_in
+from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.networks import overlap
+from flake8_mlbugs.analysis.notes import Escape
+from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.analysis.values import List, Value
+
+
+def thawed_too_late(facts: Facts) -> Iterator[tuple[GradientSwitched, ParametersGiven]]:
+    """Where the last optimizer to be built is the only one that steps, and gets no more parameters."""
+    gradients, every = facts.shared(HeldGradients), facts.shared(switches)
+    for thaw in every:
+        at = thaw.at
+        if thaw.on is not True or not (givings := gradients.inside(at.entry, ParametersGiven)):
+            continue
+        given = givings[-1]
+        optimizer, owners = given.optimizer, switched_owners(thaw)
+        steps = [each for each in gradients.inside(at.entry, Step) if each.at.born > given.at.born]
+        if (
+            given.at.born > at.born
+            or given.at.loops
+            or given.at.name != "__init__"
+            or any(each.optimizer is not optimizer for each in steps)
+        ):
+            continue
+        goes_on = any(
+            (each.at.born > at.born or any(map(each.at.inside, at.loops)))
+            and compatible(each.at.guards, at.guards)
+            for each in steps
+        )
+        frozen = [
+            owner
+            for each in every
+            if each.on is False and each.at.born < given.at.born and compatible(each.at.guards, at.guards)
+            for owner in switched_owners(each)
+            if any(overlap(owner, other) for other in owners)
+        ]
+        if not goes_on or not frozen:
+            continue
+        is_left_out = _keeps_only_trainable(given.parameters) or all(
+            gradients.shares(optimizer, each) is False for each in frozen
+        )
+        if is_left_out and not any(each.reaches(optimizer) for each in gradients.inside(at.entry, Escape)):
+            yield thaw, given
+
+
+def _keeps_only_trainable(parameters: Value) -> bool:
+    """Whether they come from a `filter` or comprehension that tests `requires_grad`."""
+    return any(
+        isinstance(node, ast.Attribute) and node.attr == "requires_grad"
+        for each in nested_in(parameters)
+        if isinstance(each, List) and each.origin
+        for node in ast.walk(each.origin.node)
+    )
