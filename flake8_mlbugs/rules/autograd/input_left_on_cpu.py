@@ -186,8 +186,24 @@ def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward,
             for placed, own in (call.args, call.args[::-1]):
                 moved = unwrapped(placed, _STAYS_WITH_FIRST).origin
                 is_placed = _network_behind(placed) or (moved and moved.op == "to" and _leaves_cpu(moved))
-                if is_placed and _has_rows(own) and _cpu_source(facts, own, call) is made:
+                if (
+                    is_placed
+                    and _has_rows(own)
+                    and _cpu_source(facts, own, call) is made
+                    and not _is_set_again(facts, made)
+                ):
                     yield call, forward.root, made, "own tensor"
+
+
+def _is_set_again(facts: Facts, made: Call) -> bool:
+    """Whether some other statement assigns the attribute that holds it, as an override of `_apply` does."""
+    stores = facts.events(AttributeSet)
+    return any(
+        other.name == kept.name and other.at.node is not kept.at.node and other.owner is kept.owner
+        for kept in stores
+        if kept.value is made.result
+        for other in stores
+    )
 
 
 def _has_rows(value: Value) -> bool:

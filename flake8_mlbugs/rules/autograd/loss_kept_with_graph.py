@@ -146,9 +146,9 @@ def _age_of_collection(facts: Facts, appended: Appended) -> int | None:
     owner = appended.owner
     if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(facts, owner, ".pop", ".popleft"):
         return None
-    step = appended.at.context
+    at = appended.at
     if any(
-        each.context.region is step.region and each.guards == step.guards
+        each.loops == at.loops and each.entry is at.entry and each.guards == at.guards
         for each in applied_to(facts, owner, ".clear")
     ):
         return None

@@ -142,7 +142,9 @@ def _set_from_outside(facts: Facts) -> list[AttributeSet | ItemSet]:
 
 def _is_within(at: Site, owner: Value) -> bool:
     """Whether one of the owner's methods is running."""
-    return owner in [each.arguments.get("self") for each in at.invocations]
+    return owner in [
+        next(iter(each.arguments.values()), None) for each in at.invocations if each.function.owner
+    ]
 
 
 def _attached(facts: Facts, model: Value) -> Iterator[tuple[Site, Value]]:

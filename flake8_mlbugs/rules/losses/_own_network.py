@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from flake8_mlbugs.analysis import hints, roles
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class, Function
 from flake8_mlbugs.analysis.events.training import Forward, LossComputed
 from flake8_mlbugs.analysis.facts import Facts
@@ -31,16 +32,27 @@ def presumed_scale(facts: Facts, loss: LossComputed, kind: Scale) -> Scaled | No
         )
         if outermost and outermost.result and outermost.function.owner in own:
             output = (exact_items(outermost.result) or (outermost.result,))[0]
-            if output.scale is kind and output.scales[0].at is call:
+            if output.scale is kind and output.scales[0].at is call and not _offers_scores(call):
                 return output.scales[0]
     return None
+
+
+def _offers_scores(activation: Call) -> bool:
+    """Whether another method of the network gives the scores before the activation, as `logits(x)` may."""
+    made = activation.first.origin
+    return made is not None and any(
+        each.result is activation.first and each.function.name != "forward"
+        for each in made.invocations_apart_from(activation)
+    )
 
 
 def _scores_first_argument(loss: LossComputed, function: Function) -> bool:
     scores = unwrapped(loss.prediction, _SAME_SCORES)
     if type(scores) is not Argument or not _is_loss(function):
         return False
-    given = [each for name, each in loss.at.invocations[-1].arguments.items() if name != "self"]
+    given = list(loss.at.invocations[-1].arguments.values())
+    if function.owner and function.kind != "static":
+        del given[:1]
     return given[:1] == [scores] and not hints.named(scores, ("logit", "logits", "log"))
 
 
