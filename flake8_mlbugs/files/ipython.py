@@ -22,7 +22,7 @@ _ANY_PROMPT = re.compile(rf"{_PROMPT.pattern}|\.\.\.(?: |$)| *\.{{3,}}: ?")
 _TIMED = re.compile(r"([ \t]*)(?:([\w.,() \t]+=[ \t]*))?(%time[ \t]+)(?=[\w(\[])")
 _COMMAND = r"(?:.*\\\n)*.*"
 _ESCAPE = re.compile(rf"([ \t]*)(?:[%!?/,;]{_COMMAND}|[\w.*\[\]'\"()]+\?\??[ \t]*(?:#.*)?$)", re.MULTILINE)
-_CAPTURE = re.compile(rf"([ \t]*[\w.,*()\[\]'\" \t]+=[ \t]*)[%!]{_COMMAND}")
+_CAPTURE = re.compile(rf"((?:[\w.,*() \t]|\[[^\]\n]*\])+=[ \t]*)[%!]{_COMMAND}")
 _AUTOMAGIC = re.compile(rf"([ \t]*)(?:{_AUTOMAGICS})[ \t]+(?![=(\[,:#\s]|[-+*/%|&]=){_COMMAND}")
 
 

@@ -59,6 +59,7 @@ def test_a_class_is_traced_with_its_defaults_or_given_arguments(shapes):
 
 def test_a_trace_shows_the_size_that_fits(shapes):
     assert "the size that fits is 1152" in shapes("net.py", "--input", "Net:B,3,28,28").out
+    assert "the size that fits is 1152" in shapes("net.py", "--input", "Net(3):B,3,28,28").out
 
 
 def test_json_of_a_function_with_two_inputs(shapes):
