@@ -63,10 +63,17 @@ def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
 
 def find_bugs(project: Project, path: str, settings: Settings) -> list[Finding]:
     with room_to_run():
-        facts = analyse(project)
-        findings = findings_of(facts, _enabled_rules(settings, families_for(facts.libraries)), path, settings)
-        del facts  # still alive when the collector wakes, the whole run would be promoted and scanned again
-        return findings
+        return _analyse_and_check(project, path, settings)
+
+
+def _analyse_and_check(project: Project, path: str, settings: Settings) -> list[Finding]:
+    facts = analyse(project)
+    return findings_of(facts, _enabled_rules(settings, families_for(facts.libraries)), path, settings)
+
+
+# CPython keeps frames in chunks of 16 KB, and a call that crosses the end of one maps and unmaps the next.
+# A large frame gets a chunk of twice its size, whose other half then holds the whole run.
+_analyse_and_check.__code__ = _analyse_and_check.__code__.replace(co_stacksize=2**14)
 
 
 def findings_of(facts: Facts, rules: Sequence[Rule], path: str, settings: Settings) -> list[Finding]:

@@ -60,11 +60,13 @@ _externals: dict[str, External] = {}
 def split(names: Names) -> list[str]:
     """Names are separated by spaces, and "a.{b,c}" stands for "a.b a.c". A lone "<role name>" is one."""
     if not isinstance(names, str):
-        return [name for each in names for name in split(each)]
-    if names.startswith("<") and names.endswith(">") and names.count("<") == 1:
-        return [names]
+        found: list[str] = []
+        for each in names:
+            found += split(each) if " " in each or "{" in each or not each else (each,)
+        return found
     if "{" not in names:
-        return names.split()
+        is_role = names[:1] == "<" and names[-1] == ">" and names.count("<") == 1
+        return [names] if is_role else names.split()
     expanded = []
     for name in names.replace(", ", ",").split():
         head, brace, rest = name.partition("{")
@@ -127,11 +129,13 @@ def operation(
 
     The result has the type `gives`; by default that of the first argument that is data of a known type.
     """
+    if not functions and not methods:
+        return
     model = Model(None, signature(params), op, (gives,) if gives else ())
     for name in split(functions):
         FUNCTIONS[name].append(model)
-    for owner in split(types):
-        for name in split(methods):
+    for name in split(methods):
+        for owner in split(types):
             METHODS[owner, name].append(model)
 
 
@@ -148,9 +152,12 @@ def refine(ops: Names) -> Callable[[_Refiner], _Refiner]:
 
 def declare_class(names: Names, *, bases: Names = (), params: str = "") -> None:
     """Declare library classes. Declaring one again adds bases, and replaces the parameters if given."""
+    model = ClassModel(tuple(split(bases)), signature(params))
     for name in split(names):
-        known = CLASSES.get(name) or ClassModel((), {})
-        CLASSES[name] = ClassModel((*known.bases, *split(bases)), signature(params) or known.signature)
+        known = CLASSES.get(name)
+        CLASSES[name] = (
+            ClassModel(known.bases + model.bases, model.signature or known.signature) if known else model
+        )
 
 
 def declare_family(modules: Names, base: str) -> None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from functools import cache
+
+from flake8_mlbugs.loading import import_all
 
 
 @cache
 def load_libraries() -> None:
-    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
-        importlib.import_module(module.name)
+    import_all(__name__)

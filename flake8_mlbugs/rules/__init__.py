@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Collection
 from functools import cache
 
+from flake8_mlbugs.loading import import_all, subpackages
 from flake8_mlbugs.rules.base import REGISTERED, Rule
 
 _NEEDS_LIBRARY = {
@@ -18,7 +17,7 @@ _NEEDS_LIBRARY = {
 
 @cache
 def _families() -> tuple[str, ...]:
-    return tuple(each.name for each in pkgutil.iter_modules(__path__) if each.ispkg)
+    return tuple(subpackages(__name__))
 
 
 def families_for(libraries: Collection[str]) -> tuple[str, ...]:
@@ -34,9 +33,7 @@ def families_for(libraries: Collection[str]) -> tuple[str, ...]:
 def rules_of(families: tuple[str, ...]) -> tuple[Rule, ...]:
     """In code order."""
     for family in families:
-        package = importlib.import_module(f"{__name__}.{family}")
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+        import_all(f"{__name__}.{family}")
     return tuple(rule for _, rule in sorted(REGISTERED.items()) if rule.family in families)
 
 
