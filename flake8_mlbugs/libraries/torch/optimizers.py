@@ -193,10 +193,10 @@ def _zero_each(vm: Interpreter, call: Call) -> None:
         _clear_if_gradient(vm, call, each)
 
 
-@method((roles.TENSOR, ANY), "clamp_ clip_", params="self min max", first=True)
+@method((roles.TENSOR, ANY), "clamp_ clip_", first=True)
 def _clamp_in_place(vm: Interpreter, call: Call) -> None:
     if (owner := gradient_owner(call.args[0])) and owner.op == "parameter":
-        vm.emit(GradientsClipped(call, owner, call["max"]))
+        vm.emit(GradientsClipped(call, owner, call.inputs[-1]))
 
 
 def _clear_if_gradient(vm: Interpreter, call: Call, value: Value) -> None:
