@@ -106,6 +106,8 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
         return _call_each(vm, receiver, name, made)
     if type(receiver) is Data and name not in receiver.vars:
         return _call_undefined(vm, receiver, name, made, None)
+    if type(receiver) is Object and not receiver.cls and name not in receiver.vars:
+        return _call_undefined(vm, receiver, name, made, None)
     found = attributes.defined_attribute(vm, receiver, name, made.node)
     if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
         if type(receiver) is Super:

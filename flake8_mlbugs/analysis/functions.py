@@ -190,7 +190,7 @@ def _bind(vm: Interpreter, function: Function, call: Call) -> dict[str, Value]:
     spec = function.node.args
     positional = function.positional_parameters
     bound = dict(zip(map(_NAME, positional), call.args, strict=False))
-    keywords = dict(call.keywords)
+    keywords = dict(call.keywords) if call.keywords else {}
     if len(bound) < len(positional) or spec.kwonlyargs:
         defaults = function.default_nodes
         for number, parameter in enumerate([*positional, *spec.kwonlyargs]):

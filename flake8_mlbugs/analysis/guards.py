@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from flake8_mlbugs.analysis.definitions import Class, Function, Method, Module
 from flake8_mlbugs.analysis.sites import tick
-from flake8_mlbugs.analysis.values import Attribute, Choice, Const, Data, Tuple, Value, exact_items
+from flake8_mlbugs.analysis.values import Attribute, Choice, Const, Data, External, Tuple, Value, exact_items
 
 _TRUTHY = object()
 _PURE_OPS = frozenset(
@@ -42,6 +42,8 @@ class Guard:
         value = self.value
         if value.origin and value.op in ("in", "not_in"):
             value = value.origin.args[0]
+        if type(value) is External:  # `FLAGS.mode`
+            return True
         return isinstance(value, Data) and bool(value.names or value.origin) and value.op in _SETTING_OPS
 
     def contradicts(self, other: Guard) -> bool:

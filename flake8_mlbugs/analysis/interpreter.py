@@ -14,7 +14,7 @@ from flake8_mlbugs.analysis.frames import Frame
 from flake8_mlbugs.analysis.imports import Imported
 from flake8_mlbugs.analysis.joins import bounded, join
 from flake8_mlbugs.analysis.notes import Appended
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.analysis.sites import Entry, Site
 from flake8_mlbugs.analysis.state import State
 from flake8_mlbugs.analysis.statements import STATEMENTS
 from flake8_mlbugs.analysis.values import ITEMS, Choice, Data, Entity, Some, Tuple, Value, sequence_of
@@ -40,6 +40,8 @@ class Interpreter(State):
         """The checked file's functions and classes; each becomes an entry point unless it is reached."""
         self.postponed: list[tuple[Function, Callable[[], object]]] = []
         """Runs that library models want as entry points of their own, once all the others are done."""
+        self.long_ago = Entry()
+        """Where the functions of classes and other modules were defined."""
         self.libraries: set[str] = set()
         self.reached: set[ast.AST] = set()
         self.assignments: list[tuple[Site, Value]] | None = None

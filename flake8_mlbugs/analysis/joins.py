@@ -17,10 +17,7 @@ if TYPE_CHECKING:
 MAX_ALTERNATIVES = 8
 _MAX_GUARDS = 6
 MAX_ITEMS = 96
-
-
-def _identity(value: Value) -> object:
-    return (type(value.value), value.value) if isinstance(value, Const) else value
+_NONE_KEY = type(None), None
 
 
 def join(alternatives: Sequence[Alternative], at: Site) -> Value:
@@ -31,37 +28,38 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
             break
     else:
         return first
-    if isinstance(first, Tuple) and (joined := _join_tuples(alternatives, at)):
+    if type(first) is Tuple and (joined := _join_tuples(alternatives, at)):
         return joined
     distinct: dict[object, Alternative] = {}
     for guards, value in alternatives:
-        for inner, option in value.alternatives if isinstance(value, Choice) else (((), value),):
+        for inner, option in value.alternatives if type(value) is Choice else (((), value),):
             both = (inner + guards)[-_MAX_GUARDS:]
-            key = _identity(option)
+            key = (type(option.value), option.value) if isinstance(option, Const) else option
             if key in distinct:
-                both = tuple(guard for guard in distinct[key][0] if guard in both)
+                both = tuple(filter(both.__contains__, distinct[key][0]))
             distinct[key] = both, option
     flat = tuple(distinct.values())
     if len(flat) == 1:
         return flat[0][1]
     origin = Call(at.node, at.context, at.previous, "either", [value for _, value in flat])
     result = Choice(origin, flat) if len(flat) <= MAX_ALTERNATIVES else Data(origin)
-    _share_facts(result, [each for each in flat if not _is_none(each[1])])
+    distinct.pop(_NONE_KEY, None)
+    _share_facts(result, list(distinct.values()))
     return result
 
 
-def _is_none(value: Value) -> bool:
-    return isinstance(value, Const) and value.value is None
-
-
 def _share_facts(result: Data, alternatives: Sequence[Alternative]) -> None:
-    values = [value for _, value in alternatives]
-    first = values[0]
-    if first.types:
-        result.types = tuple(name for name in first.types if all(name in each.types for each in values))
+    first = alternatives[0][1]
+    types, has_scales = first.types, False
+    for _, each in alternatives:
+        if each.types != types:
+            types = tuple(filter(each.types.__contains__, types))
+        if each.scales:
+            has_scales = True
+    result.types = types
     if first.shape:
-        result.shape = join_shapes([each.shape for each in values])
-    if any(each.scales for each in values):
+        result.shape = join_shapes([each.shape for _, each in alternatives])
+    if has_scales:
         result.scales = join_scales(alternatives)
 
 

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.analysis.definitions import LazyScope, Scope
+from flake8_mlbugs.analysis.definitions import Function, LazyScope, Scope
 from flake8_mlbugs.analysis.flow import Junction
 from flake8_mlbugs.analysis.frames import Frame
-from flake8_mlbugs.analysis.sites import Context, Entry
+from flake8_mlbugs.analysis.sites import Context, Entry, Site
 from flake8_mlbugs.analysis.values import Value
 from flake8_mlbugs.project.bindings import names_bound_by, names_read_by
 
@@ -25,10 +25,22 @@ def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
     statements = scope.pending.get(name)
     if statements and isinstance(scope, LazyScope) and name not in scope.started:
         scope.started.add(name)
-        _run_long_ago(vm, scope, statements)
-        if len(statements) > 1 and (last := _bound_by_last(scope, name, statements)):
-            scope.vars[name] = last
+        first = statements[0]
+        if len(statements) == 1 and type(first) is ast.FunctionDef and not first.decorator_list:
+            _define_plainly(vm, scope, first)
+        else:
+            _run_long_ago(vm, scope, statements)
+            if len(statements) > 1 and (last := _bound_by_last(scope, name, statements)):
+                scope.vars[name] = last
     return scope.vars.get(name)
+
+
+def _define_plainly(vm: Interpreter, scope: LazyScope, node: ast.FunctionDef) -> None:
+    """Most members are functions whose definition runs nothing."""
+    at = Site(node, Context(scope.module.source, vm.long_ago, (), {}), Junction())
+    function = scope.vars[node.name] = Function(at, node, scope)
+    if scope.module is vm.main:
+        vm.definitions[node] = function
 
 
 def _bound_by_last(scope: LazyScope, name: str, statements: Sequence[ast.stmt]) -> Value | None:

@@ -11,6 +11,7 @@ from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.assignments import assign
 from flake8_mlbugs.analysis.classes import find_member
 from flake8_mlbugs.analysis.conditions import decide
+from flake8_mlbugs.analysis.definitions import Scope
 from flake8_mlbugs.analysis.flow import Junction, LoopEdge
 from flake8_mlbugs.analysis.frames import Exits
 from flake8_mlbugs.analysis.guards import negated
@@ -199,7 +200,7 @@ def _loosen_constants(vm: Interpreter, node: ast.AST) -> None:
             key = (
                 target.attr if isinstance(target, ast.Attribute) else (getattr(target.slice, "value", None),)
             )
-        if isinstance(holder, Holder) and (old := holder.vars.get(key)):
+        if isinstance(holder, (Entity, Scope)) and (old := holder.vars.get(key)):
             if any(isinstance(each, Const) for each in old.options()):
                 loose = unstable(vm, old, node)
                 loose.names = (key,) if isinstance(key, str) else ()
@@ -213,8 +214,13 @@ def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
     for holder, key, old in vm.journal[fork.mark :]:
         if holder.born < fork.born:
             first_values.setdefault((holder, key), old)
-    rebound = [(old, holder.vars[key]) for (holder, key), old in first_values.items() if old and key != ITEMS]
-    forget_changing_shapes(vm, loop.born, rebound, (holder.vars[key] for holder, key in first_values))
+    shaped = [
+        (old, holder.vars[key])
+        for (holder, key), old in first_values.items()
+        if old and key != ITEMS and (old.shape or type(old) is Tuple)
+    ]
+    if shaped:
+        forget_changing_shapes(vm, loop.born, shaped, (holder.vars[key] for holder, key in first_values))
     for (holder, key), old in first_values.items():
         new = holder.vars[key]
         if old is None or old is new:
@@ -225,7 +231,7 @@ def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
             continue
         loop.replaced.append((old, new))
         if isinstance(new, Data) and isinstance(key, str) and not key.startswith("<"):
-            scales = tuple(
+            scales = new.scales and tuple(
                 each for each in new.scales if all(guard.born < loop.born for guard in each.guards)
             )
             if scales != new.scales or (new.op in ARITHMETIC and not new.shape):

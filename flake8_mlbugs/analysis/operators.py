@@ -63,6 +63,7 @@ _FOLDS: dict[str, Callable[[Any, Any], object]] = {
     "in": lambda part, whole: part in whole,
     "not_in": lambda part, whole: part not in whole,
 }
+_SEQUENCES = (Tuple, List)
 _MAX_TEXT = 400
 _MAX_NUMBER = 2**63
 _MAX_EXPONENT = 64
@@ -90,6 +91,9 @@ def _fold(op: str, left: Any, right: Any) -> Value:
 
 
 def binary(vm: Interpreter, node: ast.BinOp) -> Value:
+    if type(node.left) is not ast.BinOp:
+        operands = [vm.eval(node.left), vm.eval(node.right)]
+        return combine(vm, Call(node, vm.context, vm.tail, BINARY[type(node.op)], operands))
     # A long sum nests to the left, so that side is walked without recursion.
     spine = [node]
     while isinstance(spine[-1].left, ast.BinOp):
@@ -109,9 +113,7 @@ def combine(vm: Interpreter, call: Call) -> Value:
         if isinstance(left.value, str):
             call.op = "format"
             return vm.derive(call, STRING)
-    if (isinstance(left, (Tuple, List)) or isinstance(right, (Tuple, List))) and (
-        joined := _sequences(vm, call)
-    ):
+    if (type(left) in _SEQUENCES or type(right) in _SEQUENCES) and (joined := _sequences(vm, call)):
         return joined
     return vm.derive(call)
 

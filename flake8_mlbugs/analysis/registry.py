@@ -170,6 +170,7 @@ def alias(names: Names, canonical: str) -> None:
     ALIASES.update(dict.fromkeys(split(names), canonical))
 
 
+@cache
 def external(dotted: str) -> External:
     """The one value for a dotted name outside the project."""
     root, *parts = dotted.split(".")

@@ -210,18 +210,17 @@ class State:
         return join(values, at) if values else None
 
     def _merge_writes(self, outcomes: Sequence[Outcome], guards: list[tuple[Guard, ...]], at: Site) -> None:
-        writers: dict[tuple[Holder, Hashable], dict[int, Value]] = {}
-        for number, each in enumerate(outcomes):
+        written: dict[tuple[Holder, Hashable], list[Alternative]] = {}
+        for own, each in zip(guards, outcomes, strict=True):
             for place, value in each.writes.items():
-                writers.setdefault(place, {})[number] = value
-        for (holder, key), written in writers.items():
-            alternatives = [(guards[number], value) for number, value in written.items()]
-            missing = len(outcomes) - len(written)
+                written.setdefault(place, []).append((own, value))
+        for place, alternatives in written.items():
+            holder, key = place
+            missing = len(outcomes) - len(alternatives)
             if missing and (old := holder.vars.get(key) or _unset(holder, key, alternatives[0][1])):
-                only = next(n for n in range(len(outcomes)) if n not in written) if missing == 1 else None
-                alternatives.append((() if only is None else guards[only], old))
+                alternatives.append((_guards_without(place, outcomes, guards) if missing == 1 else (), old))
             joined = (join_contents if key == ITEMS else join)(alternatives, at)
-            if isinstance(joined, Data) and not joined.names and isinstance(key, str) and key[:1] != "<":
+            if not joined.names and isinstance(joined, Data) and isinstance(key, str) and key[:1] != "<":
                 joined.names = (key,)
             self.store(holder, key, joined)
 
@@ -255,6 +254,16 @@ def _may_pass(value: Value, guard: Guard) -> bool:
     if isinstance(value, Const):
         return (value.value == guard.test if guard.is_equality else bool(value.value)) == guard.truth
     return not (guard.test is None and guard.truth and type(value) is not Data)
+
+
+def _guards_without(
+    place: tuple[Holder, Hashable], outcomes: Sequence[Outcome], guards: list[tuple[Guard, ...]]
+) -> tuple[Guard, ...]:
+    """Those of the one path that did not write to `place`."""
+    number = 0
+    while place in outcomes[number].writes:
+        number += 1
+    return guards[number]
 
 
 def _unset(holder: Holder, key: Hashable, written: Value) -> Value | None:

@@ -3,57 +3,66 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 STAR = "*"
 _MAX_LINES_SEARCHED = 3
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_ASSIGNING = frozenset(
+    {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.For, ast.AsyncFor, ast.With, ast.AsyncWith}
+)
 _SIMPLE = frozenset(
     {ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return, ast.Raise, *_DEFINITIONS}
 )
 
 
-def statements_in(block: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def statements_in(block: Iterable[ast.AST]) -> list[ast.AST]:
     """Every statement of a block and of the blocks nested in it, definitions not entered."""
-    stack = list(block)
-    while stack:
-        node = stack.pop()
-        yield node
-        if type(node) not in _SIMPLE:
+    found = list(block)
+    for node in found:
+        if type(node) is ast.If:
+            found += node.body + node.orelse
+        elif type(node) not in _SIMPLE:
             for field in _BLOCKS:
-                stack += getattr(node, field, ())
+                found += getattr(node, field, ())
+    return found
 
 
-def targets_of(node: ast.AST) -> Iterator[ast.expr]:
+def targets_of(node: ast.AST) -> list[ast.expr]:
     """The names, attributes and items that one statement assigns."""
-    stack: list[ast.expr]
+    written: list[ast.expr]
     if isinstance(node, ast.Assign):
-        stack = list(node.targets)
+        written = node.targets
     elif isinstance(node, (ast.AugAssign, ast.For, ast.AsyncFor)):
-        stack = [node.target]
+        written = [node.target]
     elif isinstance(node, ast.AnnAssign):
-        stack = [node.target] if node.value else []
+        written = [node.target] if node.value else []
     elif isinstance(node, (ast.With, ast.AsyncWith)):
-        stack = [item.optional_vars for item in node.items if item.optional_vars]
+        written = [item.optional_vars for item in node.items if item.optional_vars]
     else:
-        return
-    while stack:
-        target = stack.pop()
-        if isinstance(target, (ast.Tuple, ast.List)):
-            stack += target.elts
-        elif isinstance(target, ast.Starred):
-            stack.append(target.value)
+        return []
+    return _unnested(written)
+
+
+def _unnested(written: list[ast.expr]) -> list[ast.expr]:
+    targets: list[ast.expr] = []
+    for target in written:
+        if type(target) is ast.Tuple or type(target) is ast.List:
+            targets += _unnested(target.elts)
         else:
-            yield target
+            targets += _unnested([target.value]) if type(target) is ast.Starred else (target,)
+    return targets
 
 
 def assigned_in(node: ast.AST) -> list[ast.expr]:
     """The targets assigned anywhere in the body of a loop or function."""
     body = getattr(node, "body", None)
-    if not isinstance(body, list):
-        return []
-    return [target for statement in statements_in(body) for target in targets_of(statement)]
+    targets: list[ast.expr] = []
+    for statement in statements_in(body) if isinstance(body, list) else ():
+        if type(statement) in _ASSIGNING:
+            targets += targets_of(statement)
+    return targets
 
 
 def _root_name(node: ast.expr) -> str | None:

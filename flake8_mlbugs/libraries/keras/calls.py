@@ -30,7 +30,6 @@ from flake8_mlbugs.analysis.values import (
     Const,
     Data,
     Entity,
-    External,
     Object,
     Value,
     constant,
@@ -125,7 +124,7 @@ def _is_optional(flag: Value) -> bool:
     guards = [guard for own, _ in flag.alternatives for guard in own] if isinstance(flag, Choice) else []
     may_be_on = any(constant(each, True) for each in flag.options())
     # A library's constant, such as an absl flag, is a setting too.
-    are_settings = all(guard.is_setting or isinstance(guard.value, External) for guard in guards)
+    are_settings = all(guard.is_setting for guard in guards)
     return bool(guards) and may_be_on and are_settings
 
 

@@ -58,8 +58,9 @@ def table_shape(value: Value | None) -> Shape | None:
     """The shape on the present path, of a frame or series too."""
     if not isinstance(value, Data) or not value.vars:
         return value.shape if value else None
-    if any(is_assigned(value, name) for name in _REINTERPRETING if name in value.vars):
-        return None
+    for name in _REINTERPRETING:
+        if name in value.vars and is_assigned(value, name):
+            return None
     return value.vars[_LEARNT].shape or value.shape if _LEARNT in value.vars else value.shape
 
 
@@ -69,8 +70,9 @@ def is_labelled(value: Value) -> bool:
 
 def shape_of(value: Value | None) -> Shape | None:
     """The shape of an array. pandas aligns and reduces by rules of its own, so its objects have none here."""
-    shape = table_shape(value)
-    return None if shape and value and is_labelled(value) else shape
+    if value is None or (value.types and value.types[0] in _LABELLED):
+        return None
+    return table_shape(value) if isinstance(value, Data) and value.vars else value.shape
 
 
 def sure_shape(value: Value | None) -> Shape | None:

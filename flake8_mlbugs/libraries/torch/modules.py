@@ -131,7 +131,7 @@ def _forward(vm: Interpreter, module: Value, call: Call) -> Value:
 
 
 def _library_forward(vm: Interpreter, module: Value, call: Call) -> Value:
-    applied = call.with_args(list(call.args))
+    applied = call.with_args(call.args.copy())
     applied.context, applied.previous, applied.layer = vm.context, vm.tail, module
     for model in registry.methods_for(module.types, APPLY):
         applied.signature = model.signature
