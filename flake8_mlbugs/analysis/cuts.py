@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.events.training import GRAD
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.values import (
     Attribute,
@@ -33,6 +34,12 @@ class Cut(NamedTuple):
     at: Call
     source: Value
     result: Value
+
+    @property
+    def culprit(self) -> Call:
+        """The operation, or the call that turned gradients off for it."""
+        switch: Call = self.at.ambient[GRAD] if self.cause is Cause.MODE else self.at
+        return switch
 
 
 _DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample", "torch.normal"})

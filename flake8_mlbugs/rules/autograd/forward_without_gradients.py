@@ -2,16 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.cuts import Cause
-from flake8_mlbugs.analysis.events.training import GRAD
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB031", Level.ERROR)
+@rule("MLB031", Level.ERROR, yields_to=("MLB008",))
 def forward_without_gradients(facts: Facts) -> Iterator[Report]:
     """The forward pass that is being trained runs under `no_grad` or `inference_mode`.
 
@@ -40,7 +38,7 @@ def forward_without_gradients(facts: Facts) -> Iterator[Report]:
     frozen encoders that no optimizer holds are not reported, nor is code under `enable_grad`.
     """
     for backward, cut, what, consequence in severed(facts, Cause.MODE):
-        switch: Call = cut.at.ambient[GRAD]
+        switch = cut.culprit
         mode = switch.name.rpartition(".")[2]
         yield Report(
             switch if switch.module is facts.module else backward.at,

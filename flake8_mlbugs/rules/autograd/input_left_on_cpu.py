@@ -179,7 +179,7 @@ def _is_moved_or_held(facts: Facts, criterion: Value) -> bool:
 
 def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward, Call, str]]:
     """A tensor that a module makes for itself, and that is no buffer, meets its input or a layer's output."""
-    if made.invocations[0].function.name != "__init__" and FORWARD not in made.ambient:
+    if FORWARD not in made.ambient and not any(each.function.name == "__init__" for each in made.invocations):
         return
     for call in descendants(facts, made, _MIXING | _VIEWS, _VIEWS):
         if call.op in _MIXING and len(call.args) == 2 and (forward := call.ambient.get(FORWARD)):

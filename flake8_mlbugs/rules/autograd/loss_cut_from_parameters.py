@@ -16,7 +16,7 @@ _ADVICE = {
 }
 
 
-@rule("MLB030", Level.ERROR)
+@rule("MLB030", Level.ERROR, yields_to=("MLB008",))
 def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
     """`detach`, `.data`, `item`, `numpy` or a new tensor cuts the loss from the trained parameters.
 

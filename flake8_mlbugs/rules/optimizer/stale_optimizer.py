@@ -15,13 +15,21 @@ from flake8_mlbugs.analysis.events.training import (
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
 from flake8_mlbugs.analysis.flow import before
 from flake8_mlbugs.analysis.freezing import switches
+from flake8_mlbugs.analysis.gradients import Gradients
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop, iterated
-from flake8_mlbugs.analysis.networks import covers, forwards_behind, has_weights, is_fully_known, parts_of
+from flake8_mlbugs.analysis.networks import (
+    covers,
+    forwards_behind,
+    gradients_off,
+    has_weights,
+    is_fully_known,
+    parts_of,
+)
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape, ItemSet
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.analysis.values import Object, Tuple, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._thawed import thawed_too_late
@@ -201,20 +209,22 @@ def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
 
 def _other_model(facts: Facts, optimizer: Object, made: Call, step: Step) -> Report | None:
     gradients = facts.shared(HeldGradients)
-    if not _is_duplicate(gradients, optimizer, step) and not _is_idle(gradients, optimizer, step):
+    if not _is_duplicate(gradients, optimizer, step) and not _is_idle(facts, optimizer, step):
         return None
     last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
-    for forward in (
-        each for backward in last if isinstance(backward, Backward) for each in gradients.trained(backward)
-    ):
+    backwards = [each for each in last if isinstance(each, Backward)]
+    for forward in (each for backward in backwards for each in gradients.trained(backward)):
         if has_weights(forward.module) and _is_unheld(facts, forward.module, step.at):
             name, trained = name_of(optimizer, "the optimizer"), name_of(forward.module, "the model")
             built = forward.module.origin or forward.at
+            # What keeps the gradient from the network that it does hold is then no second bug.
+            cuts = facts.shared(Gradients).cuts(backwards[0].loss)
             return Report(
                 made,
                 f"{name} holds another model's parameters, so {trained} ({facts.where(built)}) gets "
                 f"gradients and is never updated; build {name} from the parameters of {trained}",
                 [(built, "the model that is trained"), (step.at, "updates other weights")],
+                cause=cuts[0].culprit if cuts else None,
             )
     return None
 
@@ -230,29 +240,42 @@ def _whole_network(optimizer: Value) -> Value | None:
     return given.origin.args[0] if given and given.origin and given.op == "parameters" else None
 
 
-def _is_idle(gradients: HeldGradients, optimizer: Value, step: Step) -> bool:
-    """Whether what it holds plays no part in any loss of its loop."""
-    scope, network = _scope(step), _whole_network(optimizer)
-    running = [each.module for each in gradients.inside(scope, Forward)]
-    if network in running or not (held := gradients.held(optimizer)):
-        return False
-    if any(covers(owner, each) for each in dict.fromkeys(running) for owner in held):
-        return False
-    if any(
+def _is_idle(facts: Facts, optimizer: Value, step: Step) -> bool:
+    """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
+    gradients, scope = facts.shared(HeldGradients), _scope(step)
+    if _plainly_trains(facts, optimizer, scope) or any(
         gradients.handled_by_hand(each, optimizer)
         for kind in (AttributeSet, GradientsRead, Escape)
         for each in gradients.inside(scope, kind)
     ):
         return False
-    backwards = gradients.inside(scope, Backward)
-    return all(
-        gradients.feeds(each, optimizer) is False
-        and all(
-            gradients.shares(forward.module, optimizer) is False
-            for forward in forwards_behind(each.loss, differentiable=False)
+    for backward in gradients.inside(scope, Backward):
+        if gradients.feeds(backward, optimizer) is not False:
+            return False
+        inputs = Tuple(
+            tuple(each for forward in gradients.trained(backward) for each in forward.at.inputs[1:])
         )
-        for each in backwards
-    )
+        if any(
+            gradients.shares(each.module, optimizer) is not False
+            for each in forwards_behind(inputs, differentiable=False)
+        ):
+            return False
+    return True
+
+
+def _plainly_trains(facts: Facts, optimizer: Value, scope: Region) -> bool:
+    """The usual case: its network runs with gradients on, alone or where nothing is detached."""
+    gradients, network = facts.shared(HeldGradients), _whole_network(optimizer)
+    running = {each.module for each in gradients.inside(scope, Forward) if not gradients_off(each.at)}
+    if network not in running:
+        held = gradients.held(optimizer)
+        if not held:
+            return True
+        if not any(covers(owner, each) for each in running for owner in held):
+            return False
+    if len(running) == 1 or running.issubset(map(_whole_network, gradients.stepped)):
+        return True
+    return not any(each.inside(scope) for each in facts.calls("detach", "data"))
 
 
 def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bool:
