@@ -51,7 +51,8 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
     """Evaluation data goes through random augmentation.
 
     The score is then measured on distorted images, and differs from run to run. The usual causes are one
-    transform shared by both data sets, and `random_split` of a data set that augments.
+    transform shared by both data sets, and `random_split` of a data set that augments. A prediction for
+    a single picture that goes through the training transform is reported too.
 
     ## Example
     ```python

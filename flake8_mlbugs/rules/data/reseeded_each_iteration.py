@@ -49,7 +49,7 @@ def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
     """The same seed is set on each iteration of one model's training.
 
     Every iteration then draws the same random numbers: the same order of batches, the same dropout masks, the
-    same noise and augmentation.
+    same noise and augmentation. A generator that is made anew from one seed picks the same rows each time.
 
     ## Example
     ```python

@@ -36,8 +36,8 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
     """The best weights are kept by reference while training goes on.
 
     `state_dict()` returns the live tensors, and a shallow `.copy()` shares them too. Every later step changes
-    the "best" weights, so what is restored or saved in the end is the last epoch. `best = model` does the
-    same.
+    the "best" weights, so what is restored or saved in the end is the last epoch. `best = model` and
+    `copy.copy(model)` do the same.
 
     ## Example
     ```python

@@ -74,7 +74,8 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
 
     ## When to ignore
     When the layers are hidden on purpose, as a frozen teacher may be. Layers that are also registered, that
-    belong to another model, or that stand alone in their container are not reported.
+    belong to another model, or that stand alone in their container are not reported. Layers whose class is
+    out of sight count only if the module calls them, and they are deep copies or go by a name like `blocks`.
     """
     stores = facts.events(AttributeSet)
     converts = bool(facts.calls("new_parameter"))
