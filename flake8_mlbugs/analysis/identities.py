@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 
 from flake8_mlbugs.analysis.events.functional import FOLDED
-from flake8_mlbugs.analysis.events.tracing import Tracer
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.sites import Loop
 from flake8_mlbugs.analysis.values import (
@@ -21,25 +20,26 @@ from flake8_mlbugs.analysis.values import (
 )
 
 _MAX_PATH = 6
+_COPIES = ("carried", "tracer")
+READS = frozenset({"attribute", "getitem", "unpack", FOLDED})
+"""The operations that may give the same value each time."""
 
 
 def original(value: Value) -> Value:
     """The value itself, for the stand-in or the loop-carried copy of one."""
-    while True:
-        if isinstance(value, Tracer):
-            value = value.source
-        elif value.origin and value.op in ("carried", "tracer") and not isinstance(value, List | Dict):
-            value = value.origin.args[0]
-        else:
-            return value
+    while (call := value.origin) and call.op in _COPIES and not isinstance(value, List | Dict):
+        value = call.args[0]
+    return value
 
 
 def _steps(value: Value) -> tuple[Hashable, list[Value]] | None:
     """How a value follows from others, if reading it again is sure to give the same."""
     call = value.origin
+    if call is None or call.op not in READS:
+        return None
     if isinstance(value, Attribute):
         return value.name, [value.owner]
-    if call and call.op in ("getitem", "unpack", FOLDED) and len(call.args) == 2:
+    if call.op != "attribute" and len(call.args) == 2:
         index = original(call.args[1])
         fixed = isinstance(index, Const) and index.value is not None
         if fixed or index.op == "counter" or isinstance(index, Argument):
@@ -53,7 +53,7 @@ def identity(value: Value, depth: int = 0) -> Hashable:
     if isinstance(value, Const):
         return (value.value,)
     steps = _steps(value) if depth < _MAX_PATH else None
-    return (steps[0], *(identity(each, depth + 1) for each in steps[1])) if steps else value
+    return (steps[0], *[identity(each, depth + 1) for each in steps[1]]) if steps else value
 
 
 def determinants(value: Value) -> Iterator[Value]:
@@ -68,11 +68,15 @@ def determinants(value: Value) -> Iterator[Value]:
 
 def roots(value: Value) -> list[Value]:
     """The values that settle which one `value` is."""
-    return [each for each in determinants(value) if not isinstance(each, Const) and not _steps(each)]
+    value = original(value)
+    parts = determinants(value) if _steps(value) else (value,)
+    return [each for each in parts if not isinstance(each, Const) and not _steps(each)]
 
 
 def held(value: Value, *, surely: bool = False) -> set[Hashable]:
     """The identities of a value and of what it holds; with `surely`, on every path."""
+    if isinstance(source := original(value), Data) and not isinstance(source, Choice):
+        return {identity(source)}
 
     def contents(each: Value) -> Iterable[Value]:
         return (

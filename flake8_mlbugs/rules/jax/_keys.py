@@ -11,7 +11,7 @@ from flake8_mlbugs.analysis.definitions import Function
 from flake8_mlbugs.analysis.events.functional import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Use
 from flake8_mlbugs.analysis.facts import Facts, receiver_text
 from flake8_mlbugs.analysis.flow import Event
-from flake8_mlbugs.analysis.identities import determinants, identity, original
+from flake8_mlbugs.analysis.identities import READS, determinants, identity, original
 from flake8_mlbugs.analysis.mentions import called_name, mentions
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.registry import split
@@ -28,7 +28,6 @@ _KEEPERS = frozenset(
 )
 """Words in the names of functions that store or inspect a key, and draw nothing."""
 _MAKE_KEYS = frozenset({SEEDED, SPLIT, FOLDED, FRESH})
-_READS = frozenset({"attribute", "getitem", "unpack"})
 _CONSUMERS = frozenset({"sample", "rsample", "reset", "init", "apply", "generate", "dropout"})
 
 
@@ -45,7 +44,7 @@ class KeyUse(NamedTuple):
 
 def is_key(value: Value) -> bool:
     value = original(value)
-    if value.op in _READS:
+    if value.op in READS:
         return any(each.op in _MAKE_KEYS for each in determinants(value))
     return value.op in _MAKE_KEYS
 

@@ -29,6 +29,7 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
+    exact_items,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.project.bindings import targets_of
@@ -165,7 +166,7 @@ def _helper_discarded(at: Site, call: Call) -> Report | None:
 
 
 def _never_read(call: Call) -> Report | None:
-    statement = assignment_of(call) if call.result and call.result.names else None
+    statement = assignment_of(call) if call.result and call.result.names and not _is_returned(call) else None
     target = statement.targets[0] if statement else None
     if not statement or not isinstance(target, ast.Name) or target.id.startswith(("_", "unused")):
         return None
@@ -182,6 +183,13 @@ def _never_read(call: Call) -> Report | None:
     else:
         return None
     return Report(call, f"{label} puts an updated copy in {target.id}, which {lost}", cause=call)
+
+
+def _is_returned(call: Call) -> bool:
+    """The common case, which needs no look at the syntax."""
+    result = call.invocations[0].result if call.invocations else None
+    is_in_a_loop = bool(call.invocations and call.loops and call.loops[0].at.inside(call.invocations[0]))
+    return not is_in_a_loop and result is not None and call.result in (result, *(exact_items(result) or ()))
 
 
 def _varies(call: Call) -> bool:

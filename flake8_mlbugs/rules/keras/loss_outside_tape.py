@@ -11,7 +11,7 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.graph import JOINS, ancestors, inputs_of
 from flake8_mlbugs.analysis.keras_models import LAYER, NEW_WEIGHTS, called_by, parts_of
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute, Const, Data, Object, Value
+from flake8_mlbugs.analysis.values import Attribute, Const, Data, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._tapes import PLUMBING, differentiable_inputs, recorded, watched
@@ -92,9 +92,7 @@ class _Path:
     def _is_trained(self, value: Value) -> bool:
         if value in self._watched:
             return True
-        return (
-            LAYER in value.types or value.op in NEW_WEIGHTS or type(value) is Object
-        ) and value in self._parts
+        return (LAYER in value.types or value.op in NEW_WEIGHTS) and value in self._parts
 
     def _behind(self, value: Value) -> Iterator[Value]:
         return ancestors(value, lambda each: () if each in self._watched else differentiable_inputs(each))

@@ -92,7 +92,7 @@ def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
 def _needs_keras_3(facts: Facts, source: str) -> bool:
     """Keras 2 has no `ops`. A file that looks at the version, or catches errors, may run on both."""
     either = ("tf_keras", "__version__", "ImportError", "AttributeError", "hasattr")
-    return facts.uses("keras.ops") and not any(each in source for each in either)
+    return "ops" in source and not any(each in source for each in either) and facts.uses("keras.ops")
 
 
 def _epoch_loop(update: MetricUsed) -> Loop | None:

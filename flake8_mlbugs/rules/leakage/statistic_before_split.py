@@ -46,6 +46,9 @@ def statistic_before_split(facts: Facts) -> Iterator[Report]:
         if leak.crossing.folds and source.rows.sides:
             # It is the training side's own statistic, and the test score is sound.
             continue
+        if mark.at.op == "pandas.qcut" and not leak.use.model and not leak.crossing.folds:
+            # With no model in sight, the bins may only serve to stratify the split.
+            continue
         if _makes_synthetic_data(facts, leak):
             continue
         yield Report(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.events.loading import DRAWS, STREAM
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import ancestors_up_to, unwrapped
 from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named, sides_in
 from flake8_mlbugs.analysis.lineage.uses import (
     Use,
@@ -14,7 +15,7 @@ from flake8_mlbugs.analysis.lineage.uses import (
     scores_of,
 )
 from flake8_mlbugs.analysis.mentions import names_given_to
-from flake8_mlbugs.analysis.notes import Unpacked
+from flake8_mlbugs.analysis.notes import AttributeSet, Unpacked
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Data, Value, constant
 from flake8_mlbugs.findings import Level
@@ -67,13 +68,24 @@ def training_rows_called_test(facts: Facts) -> Iterator[Report]:
         alike = [run for run in runs if run[0].at.node is at.node] if claim and at.invocations else []
         if not claim or not all(_on_training_rows(*run) for run in alike):
             at, claim = _callers_claim(facts, use, fit)
-        if claim:
+        if claim and not _gives_other_samples(facts, use):
             yield Report(
                 at,
                 f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
                 "trained on, so the score measures memory; score the held-out rows",
                 [(fit.at, "they train the model here")],
             )
+
+
+def _gives_other_samples(facts: Facts, use: Use) -> bool:
+    """One dataset may serve both sides, if it makes its samples up or is switched from one to the other."""
+    drawn = use.trace.rows.at if use.trace.rows else None
+    loader = drawn.args[1].arguments if drawn and drawn.op == "batch" else None
+    if not loader or not getattr(dataset := loader.first, "cls", None):
+        return False
+    if STREAM in dataset.types or any(each.op in DRAWS for each in ancestors_up_to(use.features, {dataset})):
+        return True
+    return any(each.owner is dataset and each.at.born > loader.born for each in facts.events(AttributeSet))
 
 
 def _callers_claim(facts: Facts, use: Use, fit: Use) -> tuple[Site, str | None]:

@@ -14,7 +14,7 @@ from flake8_mlbugs.analysis.lineage.uses import pairs
 from flake8_mlbugs.analysis.values import Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.metrics._predictions import prediction_behind
+from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
 _FEATURES = frozenset({"x", "features", "images", "inputs", "data", "texts"})
 _LABELS = frozenset({"y", "labels", "targets"})
@@ -87,7 +87,9 @@ def shuffled_apart(facts: Facts) -> Iterator[Report]:
 def _batches(facts: Facts) -> Iterator[tuple[Call, Value, Value]]:
     """The input of a network, and the target that its output is compared with."""
     for loss in facts.events(LossComputed):
-        forward = prediction_behind(loss.prediction) if loss.target else None
+        # A loader keeps each sample with its label.
+        is_loose = loss.target and without_reshaping(loss.target).op != "batch"
+        forward = prediction_behind(loss.prediction) if is_loose else None
         if forward and loss.target and len(forward.args) > 1:
             yield loss.at, forward.args[1], loss.target
 
