@@ -29,6 +29,9 @@ from flake8_mlbugs.analysis.values import (
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
+ATTRIBUTE_DICT = "<attribute dict>"
+"""The type of `vars(x)` and `x.__dict__`."""
+
 
 def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
     if type(owner) is External:
@@ -38,6 +41,8 @@ def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Va
         return join(
             [(guards, get_attribute(vm, each, name, node)) for guards, each in present], vm.site(node)
         )
+    if name == "__dict__" and isinstance(owner, Object):
+        return attribute_dict(vm, owner, node)
     found = defined_attribute(vm, owner, name, node)
     if found is None or (type(found) is Attribute and found.owner is owner):
         if models := registry.attributes_for(owner.types, name):
@@ -45,6 +50,10 @@ def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Va
             call.name = name
             found = apply_models(vm, models, call) or found
     return found or placeholder(vm, owner, name, node)
+
+
+def attribute_dict(vm: Interpreter, owner: Value, node: ast.AST) -> Data:
+    return Data(vm.new_call(node, "vars", [owner]), (ATTRIBUTE_DICT,))
 
 
 def placeholder(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Attribute:

@@ -93,6 +93,9 @@ def call(vm: Interpreter, callee: Value, made: Call) -> Value:
         return callee.invoke(vm, made)
     if type(callee) is Attribute:
         return _call_undefined(vm, callee.owner, callee.name, made, callee)
+    if callee.origin and callee.origin.op == "or":
+        # `(new_name or old_name)()`
+        return call(vm, vm.either(callee.origin.args, made), made)
     return call_method(vm, callee, "__call__", made)
 
 

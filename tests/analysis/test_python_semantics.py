@@ -4,7 +4,7 @@ import pytest
 from helpers import clean, codes, lint
 
 PRELUDE = """
-import contextlib, dataclasses, functools, typing
+import collections, contextlib, dataclasses, functools, typing
 import torch
 import torch.nn.functional as F
 
@@ -60,6 +60,17 @@ CARRIERS = {
     "classmethod": "class A:\n    @classmethod\n    def new(cls):\n        return cls.v()\n    v = staticmethod(MADE)\nout = A.new()",
     "dataclass": "@dataclasses.dataclass\nclass P:\n    a: object\n    b: object\nout = P(OTHER(), b=MADE()).b",
     "named tuple": "class P(typing.NamedTuple):\n    a: object\n    b: object\n_, out = P(OTHER(), MADE())",
+    "namedtuple": "P = collections.namedtuple('P', 'a, b')\nout = P(OTHER(), b=MADE()).b",
+    "namedtuple replaced": "P = collections.namedtuple('P', ['a'])\n(out,) = P(OTHER())._replace(a=MADE())",
+    "namedtuple base": "class P(collections.namedtuple('P', 'a b')):\n    pass\nout = P(MADE(), OTHER())[0]",
+    "vars": "class A:\n    pass\na = A()\na.v = OTHER()\nvars(a).update(v=MADE())\nout = a.v",
+    "attribute dict": """
+        class A:
+            def __init__(self, **given):
+                self.v = OTHER()
+                self.__dict__.update(given)
+        out = A(v=MADE()).__dict__["v"]
+    """,
     "decorator": """
         def logged(f):
             @functools.wraps(f)
@@ -206,3 +217,26 @@ def test_an_imported_name_that_is_rebound_under_a_branch():
     """
     source = "import torch\nfrom other import label\ntorch.nn.functional.cross_entropy(x.softmax(1), label)"
     assert codes(lint(source, files={"other.py": other})) == ["MLB020"]
+
+
+def test_names_zipped_with_an_array_get_a_part_each():
+    source = """
+        from jax.random import normal, split
+
+        def draw(key):
+            keys = dict(zip(("a", "b"), split(key)))
+            return normal(keys["a"], (3,)) + normal(keys["b"], (3,))
+    """
+    assert lint(source) == []
+    assert codes(lint(source.replace('keys["b"]', 'keys["a"]'))) == ["MLB104"]
+
+
+def test_calling_one_or_the_other_calls_each():
+    source = """
+        for x in loader:
+            (getattr(optimizer, "zero_grad", None) or model.zero_grad)()
+            model(x).sum().backward()
+            optimizer.step()
+    """
+    assert lint(source) == []
+    assert codes(lint(source.replace("zero_grad", "state_dict"))) == ["MLB001"]

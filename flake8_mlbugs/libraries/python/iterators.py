@@ -19,6 +19,7 @@ from flake8_mlbugs.analysis.values import (
     Some,
     Tuple,
     Value,
+    constant,
     exact_items,
     sequence_of,
 )
@@ -111,7 +112,16 @@ def _zip(vm: Interpreter, call: Call) -> Value | None:
     columns = [items for each in call.args if (items := exact_items(each))]
     if columns and len(columns) == len(call.args):
         return List(call, tuple(map(Tuple, zip(*columns, strict=False))))
+    if len(call.args) == 2 and columns and all(isinstance(constant(each), str) for each in columns[0]):
+        # Names beside what has no known length: each name gets a part of its own.
+        names, parts = call.args
+        if exact_items(names) and isinstance(parts, Data) and not sequence_of(parts):
+            return List(call, tuple(_named_part(vm, call, *each) for each in enumerate(columns[0])))
     return _lazy(call)
+
+
+def _named_part(vm: Interpreter, call: Call, place: int, name: Value) -> Tuple:
+    return Tuple((name, vm.item(call.args[1], Const(place), call.node)))
 
 
 @function("itertools.product")

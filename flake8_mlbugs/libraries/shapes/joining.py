@@ -171,8 +171,11 @@ def _give_runs(vm: Interpreter, call: Call, shape: Shape, place: int, run: Size)
     elif run != 0 and whole // run * run == whole:
         _give_parts(vm, call, _resized(call, shape, place, [run]), whole // run)
     else:
-        axes = [*shape.axes[:place], None, *shape.axes[place + 1 :]]
-        set_parts(call, [Shape(axes, shape.open, call, guessed=True)], repeated=True)
+        _give_uneven_parts(call, shape, place)
+
+
+def _give_uneven_parts(call: Call, shape: Shape, place: int) -> None:
+    set_parts(call, _resized(call, shape, place, [None]), repeated=True, uneven=True)
 
 
 @infers("chunk")
@@ -198,6 +201,8 @@ def _split(vm: Interpreter, call: Call) -> None:
         _give_parts(vm, call, _resized(call, shape, place, map(size_of, items)))
     elif library == TORCH and (is_number(sections) or divided(whole, size_of(sections))):
         _give_runs(vm, call, shape, place, size_of(sections))
+    elif library == TORCH:
+        _give_uneven_parts(call, shape, place)
     elif library == NUMPY and (count := whole_number(sections)):
         if isinstance(whole, int) and whole % count:
             raise ClashError(f"{{}} cannot be split into {count} equal parts; use array_split", shape)

@@ -12,7 +12,7 @@ from flake8_mlbugs.analysis.events.shapes import SizesClash
 from flake8_mlbugs.analysis.registry import Names, refine
 from flake8_mlbugs.analysis.shapes import Shape
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Const, Data, Tuple, Value, exact_items, is_assigned
+from flake8_mlbugs.analysis.values import TRUE, Const, Data, Tuple, Value, exact_items, is_assigned
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -25,6 +25,7 @@ _LEARNT = "<learnt shape>"
 _REINTERPRETING = ("data", "shape", "dtype")
 """Assigning one of these attributes may change the shape."""
 _PARTS = "<parts>"
+_UNEVEN = "<uneven parts>"
 
 
 class ClashError(Exception):
@@ -104,12 +105,22 @@ def holding(shape: Shape | None, types: tuple[str, ...] = ()) -> Data:
 
 
 def set_parts(
-    call: Call, shapes: list[Shape], *, repeated: bool = False, types: tuple[str, ...] = ()
+    call: Call,
+    shapes: list[Shape],
+    *,
+    repeated: bool = False,
+    uneven: bool = False,
+    types: tuple[str, ...] = (),
 ) -> None:
-    """The result is a sequence of tensors; if `repeated`, any number of them, all of the one shape."""
+    """The result is a sequence of tensors; if `repeated`, any number of them, all of the one shape.
+
+    If `uneven`, that shape's new size differs between parts, so it is sure only for one part at a time.
+    """
     assert isinstance(call.result, Data)
     parts = [holding(shape, types or call.result.types) for shape in shapes]
     call.result.vars[_PARTS] = parts[0] if repeated else Tuple(tuple(parts))
+    if uneven:
+        call.result.vars[_UNEVEN] = TRUE
 
 
 def part_shape(call: Call, index: Value | None) -> Shape | None:
@@ -122,7 +133,14 @@ def part_shape(call: Call, index: Value | None) -> Shape | None:
         )
     if part and call.result:
         call.result.types = part.types
-    return part.shape if part else None
+    shape = part.shape if part else None
+    if shape and isinstance(sequence, Data) and _UNEVEN in sequence.vars and not _is_loop_item(call):
+        return Shape(shape.axes, shape.open, shape.at, guessed=True)
+    return shape
+
+
+def _is_loop_item(call: Call) -> bool:
+    return call.op == "element" and bool(call.loops) and call.loops[0].at.node is call.node
 
 
 def has_parts(value: Value) -> bool:

@@ -1,0 +1,93 @@
+"""Named tuples made by a call, and an object's attributes seen as a dict."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.analysis import registry
+from flake8_mlbugs.analysis.attributes import ATTRIBUTE_DICT, attribute_dict
+from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.classes import RECORD
+from flake8_mlbugs.analysis.definitions import Class
+from flake8_mlbugs.analysis.names import unstable
+from flake8_mlbugs.analysis.registry import function, method
+from flake8_mlbugs.analysis.values import (
+    NONE,
+    OTHER_ENTRIES,
+    Const,
+    Dict,
+    Object,
+    Value,
+    constant,
+    entries_of,
+    exact_items,
+)
+from flake8_mlbugs.libraries.python.containers import fill
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.analysis.interpreter import Interpreter
+
+
+@function("collections.namedtuple", params="typename field_names")
+def _named_tuple(vm: Interpreter, call: Call) -> Value | None:
+    """The class that `typing.NamedTuple` would make of the same fields."""
+    name, fields = call.const("typename"), _field_names(call["field_names"])
+    if not isinstance(name, str) or not fields:
+        return None
+    body: list[ast.stmt] = [
+        ast.AnnAssign(ast.Name(each, ast.Store()), ast.Constant(None), None, 1) for each in fields
+    ]
+    node = ast.copy_location(
+        ast.ClassDef(name=name, bases=[], keywords=[], body=body, decorator_list=[]), call.node
+    )
+    cls = Class(call, node, vm.scope, [])
+    cls.instance_types = registry.types_of(RECORD)
+    return cls
+
+
+def _field_names(given: Value | None) -> list[str] | None:
+    if isinstance(text := constant(given), str):
+        return text.replace(",", " ").split()
+    items = exact_items(given) or ()
+    names = [name for each in items if isinstance(name := constant(each), str)]
+    return names if len(names) == len(items) else None
+
+
+@function("builtins.vars")
+def _vars(vm: Interpreter, call: Call) -> Value | None:
+    return attribute_dict(vm, call.first, call.node) if isinstance(call.first, Object) else None
+
+
+def _owner(call: Call) -> Object:
+    made = call.args[0].origin
+    assert made and isinstance(made.first, Object)
+    return made.first
+
+
+@method(ATTRIBUTE_DICT, "update")
+def _update_attributes(vm: Interpreter, call: Call) -> Value:
+    owner, given = _owner(call), Dict(call)
+    fill(vm, given, call.args[1] if len(call.args) > 1 else None, call)
+    if OTHER_ENTRIES in given.vars:
+        for name, held in list(owner.vars.items()):
+            if isinstance(name, str) and isinstance(held, Const):
+                vm.store(owner, name, unstable(vm, held, call.node))
+    for name, value in entries_of(given).items():
+        if isinstance(name, str):
+            vm.set_attribute(owner, name, value, call.node)
+    return NONE
+
+
+@method(ATTRIBUTE_DICT, "__getitem__")
+def _read_attribute(vm: Interpreter, call: Call) -> Value | None:
+    name = constant(call.args[1])
+    return vm.attribute(_owner(call), name, call.node) if isinstance(name, str) else None
+
+
+@method(ATTRIBUTE_DICT, "__setitem__")
+def _write_attribute(vm: Interpreter, call: Call) -> Value | None:
+    if not isinstance(name := constant(call.args[1]), str):
+        return None
+    vm.set_attribute(_owner(call), name, call.args[2], call.node)
+    return NONE
