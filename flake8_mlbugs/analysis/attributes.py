@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 ATTRIBUTE_DICT = "<attribute dict>"
 """The type of `vars(x)` and `x.__dict__`."""
+_PLAIN = ("builtins.object",)
 
 
 def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
@@ -76,8 +77,12 @@ def defined_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -
             if name == "__class__":
                 return owner.cls
             found = _bound(vm, find_member(vm, owner.cls.lineage, name), owner, owner.cls, node)
+            if found is None and owner.types == _PLAIN and not owner.incomplete:
+                return _delegated(vm, owner, owner.cls, name, node)
             if isinstance(found, Const) and (owner.incomplete or is_reassigned(owner.cls, name)):
                 return None
+    elif name == "__name__" and isinstance(owner, (Function, Class)):
+        return Const(owner.names[0])
     elif isinstance(owner, Module):
         found = module_member(vm, owner, name)
     elif isinstance(owner, Class):
@@ -90,6 +95,14 @@ def defined_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -
             vm, find_member(vm, lineage[lineage.index(owner.cls) + 1 :], name), receiver, cls, node
         )
     return vm.current(found) if found and found.volatile else found
+
+
+def _delegated(vm: Interpreter, owner: Object, cls: Class, name: str, node: ast.AST) -> Value | None:
+    """What a wrapper's `__getattr__` hands on from the object that it wraps."""
+    fallback = None if name.startswith("_") else find_member(vm, cls.lineage, "__getattr__")
+    if type(fallback) is not Function or vm.frame.function is fallback or is_reassigned(cls, name):
+        return None
+    return vm.call(fallback, vm.new_call(node, "", [owner, Const(name)]))
 
 
 def _bound(
@@ -115,6 +128,11 @@ def _bound(
 
 
 def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: ast.AST) -> None:
+    if isinstance(owner, Object) and owner.cls and name not in owner.vars:
+        member = find_member(vm, owner.cls.lineage, name)
+        if type(member) is Function and member.setter:
+            vm.call(member.setter, vm.new_call(node, "", [owner, value]))
+            return
     vm.emit(AttributeSet(vm.site(node), owner, name, value))
     if isinstance(owner, Data) and (models := registry.methods_for(owner.types, "__setattr__")):
         if apply_models(vm, models, vm.new_call(node, "setattr", [owner, Const(name), value])):

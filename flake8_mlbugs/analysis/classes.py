@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import library_calls, names, registry
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.definitions import Class
+from flake8_mlbugs.analysis.definitions import Class, Function
 from flake8_mlbugs.analysis.lazy import own_member
 from flake8_mlbugs.analysis.notes import Constructed
 from flake8_mlbugs.analysis.values import ANY, Argument, Data, External, Object, Value
@@ -41,6 +41,11 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
     if vm.scope.module is vm.main:
         vm.definitions[node] = cls
     vm.store(vm.scope, node.name, cls)
+    for written, decorator in zip(node.decorator_list, cls.decorators, strict=True):
+        if type(decorator) is Function and decorator.closure.module is vm.scope.module:
+            # The project's own mostly enter the class in a registry.
+            made = vm.eval(written) if isinstance(written, ast.Call) else decorator
+            vm.call(made, vm.new_call(written, "", [cls]))
 
 
 def _instance_types(base: Value) -> tuple[str, ...]:

@@ -72,6 +72,8 @@ class Function(Value):
     """Or what its decorator made it: "static", "class", "property", "contextmanager" and so on."""
     decorators: tuple[Value, ...] = ()
     unknown_decorator = False
+    setter: Function | None = None
+    """For a property."""
 
     def __init__(self, at: Site, node: FunctionNode, closure: Scope) -> None:
         self.at = at

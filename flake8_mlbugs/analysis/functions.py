@@ -62,6 +62,9 @@ def run_def(vm: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef) -> No
     function = define(vm, node)
     for decorator in reversed(node.decorator_list):
         if isinstance(decorator, ast.Attribute) and decorator.attr in ("setter", "deleter"):
+            getter = vm.scope.vars.get(node.name)
+            if decorator.attr == "setter" and isinstance(getter, Function):
+                getter.setter = function
             return
         _decorate(vm, function, vm.eval(decorator), decorator)
     vm.store(vm.scope, node.name, function.decorated)

@@ -6,12 +6,12 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.analysis.definitions import Function, LazyScope, Scope
+from flake8_mlbugs.analysis.definitions import Function, LazyScope, Module, Scope
 from flake8_mlbugs.analysis.flow import Junction
 from flake8_mlbugs.analysis.frames import Frame
 from flake8_mlbugs.analysis.sites import Context, Entry, Site
-from flake8_mlbugs.analysis.values import Value
-from flake8_mlbugs.project.bindings import names_bound_by, names_read_by
+from flake8_mlbugs.analysis.values import Const, Dict, Value
+from flake8_mlbugs.project.bindings import decorated_by_own_functions, names_bound_by, names_read_by
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -32,7 +32,17 @@ def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
             _run_long_ago(vm, scope, statements)
             if len(statements) > 1 and (last := _bound_by_last(scope, name, statements)):
                 scope.vars[name] = last
+            _finish_member(vm, scope, name)
     return scope.vars.get(name)
+
+
+def _finish_member(vm: Interpreter, scope: LazyScope, name: str) -> None:
+    value = scope.vars.get(name)
+    if type(value) is Dict and not value.vars and type(scope) is Module and scope.source.tree:
+        # It may be a registry, which the module's own decorators fill.
+        _run_long_ago(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
+    elif value and value.op == "enum.auto":
+        scope.vars[name] = Const(name.lower())
 
 
 def _define_plainly(vm: Interpreter, scope: LazyScope, node: ast.FunctionDef) -> None:

@@ -60,6 +60,8 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
     if isinstance(iterable, Choice) and iterable.holds_objects:
         present = iterable.without_constants()
         return join([(guards, element(vm, each, at)) for guards, each in present], at)
+    if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__next__"):
+        return vm.call_method(iterable, "__next__", vm.new_call(at.node, "", []))
     sequence = _known_items(vm, iterable, at)
     if sequence and (possible := list(sequence.flattened())):
         if all(isinstance(each, Const) for each in possible):

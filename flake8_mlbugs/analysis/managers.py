@@ -26,14 +26,7 @@ def run_with(vm: Interpreter, node: ast.With | ast.AsyncWith) -> None:
     cleanups = vm.frame.cleanups
     depth = len(cleanups)
     for item in node.items:
-        manager = vm.eval(item.context_expr)
-        saved = vm.context.ambient
-        value, leave = _enter(vm, manager, item.context_expr)
-        if isinstance(manager, Data) and not isinstance(manager, Choice) and manager.is_duck:
-            vm.set_ambient({**vm.context.ambient, UNKNOWN_MANAGER: manager})
-        entered = vm.context.ambient
-        changed = [key for key in {*saved, *entered} if saved.get(key, saved) is not entered.get(key, saved)]
-        cleanups += [partial(vm.restore_ambient, saved, changed), leave]
+        value = enter_manager(vm, vm.eval(item.context_expr), item.context_expr, cleanups)
         if item.optional_vars:
             assign(vm, item.optional_vars, value)
     vm.run(node.body)
@@ -41,6 +34,18 @@ def run_with(vm: Interpreter, node: ast.With | ast.AsyncWith) -> None:
         cleanup = cleanups.pop()
         if vm.live:
             cleanup()
+
+
+def enter_manager(vm: Interpreter, manager: Value, node: ast.expr, cleanups: list[Cleanup]) -> Value:
+    """What `as` binds. Running the added `cleanups`, last first, leaves the manager."""
+    saved = vm.context.ambient
+    value, leave = _enter(vm, manager, node)
+    if isinstance(manager, Data) and not isinstance(manager, Choice) and manager.is_duck:
+        vm.set_ambient({**vm.context.ambient, UNKNOWN_MANAGER: manager})
+    entered = vm.context.ambient
+    changed = [key for key in {*saved, *entered} if saved.get(key, saved) is not entered.get(key, saved)]
+    cleanups += [partial(vm.restore_ambient, saved, changed), leave]
+    return value
 
 
 def _enter(vm: Interpreter, manager: Value, node: ast.expr) -> tuple[Value, Cleanup]:

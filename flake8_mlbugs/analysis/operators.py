@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.conditions import known_truth
 from flake8_mlbugs.analysis.joins import MAX_ITEMS, bounded
+from flake8_mlbugs.analysis.subscripts import lacks_key, update_entries
 from flake8_mlbugs.analysis.values import (
     FALSE,
     STRING,
     TRUE,
     Const,
     Data,
+    Dict,
     External,
     List,
     Some,
@@ -76,6 +78,13 @@ def folded(value: object) -> Value:
     return Data() if isinstance(value, int) and abs(value) > _MAX_NUMBER else Const(value)
 
 
+def filled(template: str, gap: str, part: Const) -> Value:
+    """A name built from one text, as in `"train_%s" % phase`."""
+    if isinstance(part.value, str) and template.count(gap) == template.count(gap[0]) == 1:
+        return folded(template.replace(gap, part.value))
+    return Data(None, STRING)
+
+
 def _fold(op: str, left: Any, right: Any) -> Value:
     texts = isinstance(left, (str, bytes)) or isinstance(right, (str, bytes))
     try:
@@ -109,12 +118,19 @@ def combine(vm: Interpreter, call: Call) -> Value:
     left, right = call.args
     if isinstance(left, Const):
         if isinstance(right, Const):
+            if call.op == "mod" and isinstance(left.value, str):
+                return filled(left.value, "%s", right)
             return _fold(call.op, left.value, right.value)
         if isinstance(left.value, str):
             call.op = "format"
             return vm.derive(call, STRING)
     if (type(left) in _SEQUENCES or type(right) in _SEQUENCES) and (joined := _sequences(vm, call)):
         return joined
+    if call.op == "bitor" and (type(left) is Dict or type(right) is Dict):
+        merged = Dict(call)
+        for each in (left, right):
+            update_entries(vm, merged, each, call.node)
+        return merged
     return vm.derive(call)
 
 
@@ -193,6 +209,8 @@ def compared(vm: Interpreter, node: ast.AST, op: str, left: Value, right: Value)
     if isinstance(left, Const):
         if isinstance(right, Const):
             return _fold(op, left.value, right.value)
+        if op in ("in", "not_in") and lacks_key(right, left):
+            return FALSE if op == "in" else TRUE
         literal = isinstance(right, Tuple) or (right.origin is not None and not right.names)
         items = exact_items(right) if literal and op in ("in", "not_in") else None
         if items and all(isinstance(each, Const) for each in items):

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from flake8_mlbugs.analysis import assignments, classes, functions, imports, loops, managers, names
 from flake8_mlbugs.analysis.conditions import Test, decide, known_truth, tested_value
 from flake8_mlbugs.analysis.flow import Junction
-from flake8_mlbugs.analysis.guards import opaque_guard
+from flake8_mlbugs.analysis.guards import opaque_guard, truth_of
 from flake8_mlbugs.analysis.library_calls import apply_models
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.operators import compared
 from flake8_mlbugs.analysis.registry import REFINERS, methods_for
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.state import Fork
-from flake8_mlbugs.analysis.values import TRUE, Const, Data, Value
+from flake8_mlbugs.analysis.values import TRUE, Const, Data, Value, exact_items
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -78,20 +78,40 @@ def _match(vm: Interpreter, node: ast.Match) -> None:
     subject = vm.eval(node.subject)
 
     def test(case: ast.match_case) -> Test:
-        pattern = case.pattern
-        value: Value = Data()
-        if isinstance(pattern, ast.MatchValue):
-            value = compared(vm, pattern, "eq", subject, vm.eval(pattern.value))
-        elif isinstance(pattern, ast.MatchAs) and not pattern.pattern:
-            value = TRUE
-        for part in ast.walk(pattern):
-            if name := getattr(part, "name", None) or getattr(part, "rest", None):
-                names.assign_name(vm, name, subject if part is pattern else Data(), part)
+        value = _matches(vm, case.pattern, subject)
         if case.guard:
             value = Data(vm.new_call(case.guard, "and", [value, vm.eval(case.guard)]))
         return Test(vm, value)
 
     _first_true(vm, [(partial(test, case), case.body) for case in node.cases], (), node)
+
+
+def _matches(vm: Interpreter, pattern: ast.pattern, subject: Value) -> Value:
+    """Whether the subject fits. The pattern's names are bound either way."""
+    if isinstance(pattern, ast.MatchValue):
+        return compared(vm, pattern, "eq", subject, vm.eval(pattern.value))
+    if isinstance(pattern, ast.MatchSingleton):
+        return compared(vm, pattern, "is", subject, Const(pattern.value))
+    if isinstance(pattern, ast.MatchAs):
+        if pattern.name:
+            names.assign_name(vm, pattern.name, subject, pattern)
+        return _matches(vm, pattern.pattern, subject) if pattern.pattern else TRUE
+    if isinstance(pattern, ast.MatchOr):
+        return _combined(vm, pattern, "or", [_matches(vm, each, subject) for each in pattern.patterns])
+    items = exact_items(subject)
+    if isinstance(pattern, ast.MatchSequence) and items and len(items) == len(pattern.patterns):
+        return _combined(vm, pattern, "and", list(map(partial(_matches, vm), pattern.patterns, items)))
+    for part in ast.walk(pattern):
+        if name := getattr(part, "name", None) or getattr(part, "rest", None):
+            names.assign_name(vm, name, Data(), part)
+    return Data()
+
+
+def _combined(vm: Interpreter, node: ast.pattern, op: str, parts: list[Value]) -> Value:
+    truths = set(map(truth_of, parts))
+    if (op == "or") in truths or None not in truths:
+        return Const(any(truths) if op == "or" else all(truths))
+    return Data(vm.new_call(node, op, parts))
 
 
 def _try(vm: Interpreter, node: ast.Try) -> None:

@@ -74,6 +74,13 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
     return join(alternatives, vm.site(node)) if alternatives else None
 
 
+def lacks_key(owner: Value, key: Const) -> bool:
+    """Whether a mapping surely has no such entry. Only `**kwargs` are known that well."""
+    if type(owner) is not Dict or owner.origin:
+        return False
+    return (key.value,) not in owner.vars and OTHER_ENTRIES not in owner.vars
+
+
 def _from_sequence(
     vm: Interpreter, owner: Value, sequence: Tuple, index: Value, node: ast.AST
 ) -> Value | None:

@@ -108,6 +108,17 @@ def binding_statements(owner: ast.Module | ast.ClassDef) -> dict[str, list[ast.s
     return index
 
 
+def decorated_by_own_functions(module: ast.Module) -> list[ast.stmt]:
+    """The top-level definitions that have a function of the same module as a decorator."""
+    own = {top.name for top in module.body if isinstance(top, ast.FunctionDef)}
+    return [
+        top
+        for top in module.body
+        if isinstance(top, _DEFINITIONS)
+        and any(getattr(getattr(each, "func", each), "id", None) in own for each in top.decorator_list)
+    ]
+
+
 def _is_main_guard(node: ast.stmt) -> bool:
     return (
         isinstance(node, ast.If)

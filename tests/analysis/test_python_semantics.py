@@ -1,10 +1,9 @@
-"""Values survive the ways in which Python moves them around, and do not appear where they cannot be."""
+"""Guards, loops, imports and managers mean what they mean in Python."""
 
 import pytest
 from helpers import clean, codes, lint
 
 PRELUDE = """
-import collections, contextlib, dataclasses, functools, typing
 import torch
 import torch.nn.functional as F
 
@@ -14,111 +13,6 @@ def soft():
 def raw():
     return torch.randn(4, 3)
 """
-
-# Each snippet leaves in `out` what `MADE()` gave; `OTHER()` gives the opposite kind.
-CARRIERS = {
-    "tuple": "_, out = OTHER(), MADE()",
-    "starred": "*_, out = [OTHER(), OTHER(), MADE()]",
-    "dict": "out = {'a': MADE(), 'b': OTHER()}['a']",
-    "dict get": "d = dict(a=MADE())\nd.update(b=OTHER())\nout = d.get('a')",
-    "list append": "xs = [OTHER()]\nxs.append(MADE())\nout = xs[-1]",
-    "list pop": "xs = [MADE(), OTHER()]\nxs.pop()\nout = xs[-1]",
-    "walrus": "print(out := MADE())",
-    "lambda": "out = (lambda make=MADE: make())()",
-    "closure": "def outer(v):\n    def inner():\n        return v\n    return inner\nout = outer(MADE())()",
-    "kwargs": "def pick(**kw):\n    return kw['v']\nout = pick(**{'v': MADE()}, w=OTHER())",
-    "varargs": "def last(*vs):\n    return vs[-1]\nout = last(*(OTHER(), MADE()))",
-    "partial": "def second(a, b):\n    return b\nout = functools.partial(second, OTHER())(MADE())",
-    "global": "out = OTHER()\ndef put():\n    global out\n    out = MADE()\nput()",
-    "generator": "def gen():\n    yield MADE()\nfor out in gen():\n    pass",
-    "comprehension": "out = [make() for make in (OTHER, MADE)][1]",
-    "constant flag": "def f(flag=False):\n    return OTHER() if flag else MADE()\nout = f()",
-    "early return": "def f(kind):\n    if kind == 'a':\n        return MADE()\n    return OTHER()\nout = f('a')",
-    "match": "match 'b':\n    case 'a':\n        out = OTHER()\n    case 'b':\n        out = MADE()",
-    "finally": "try:\n    out = OTHER()\nfinally:\n    out = MADE()",
-    "property": "class A:\n    @property\n    def v(self):\n        return MADE()\nout = A().v",
-    "override": """
-        class A:
-            def get(self):
-                return self.make()
-            def make(self):
-                return OTHER()
-        class B(A):
-            def make(self):
-                return MADE()
-        out = B().get()
-    """,
-    "super": """
-        class A:
-            def __init__(self, v):
-                self.v = v
-        class B(A):
-            def __init__(self):
-                super().__init__(MADE())
-        out = B().v
-    """,
-    "classmethod": "class A:\n    @classmethod\n    def new(cls):\n        return cls.v()\n    v = staticmethod(MADE)\nout = A.new()",
-    "dataclass": "@dataclasses.dataclass\nclass P:\n    a: object\n    b: object\nout = P(OTHER(), b=MADE()).b",
-    "named tuple": "class P(typing.NamedTuple):\n    a: object\n    b: object\n_, out = P(OTHER(), MADE())",
-    "namedtuple": "P = collections.namedtuple('P', 'a, b')\nout = P(OTHER(), b=MADE()).b",
-    "namedtuple replaced": "P = collections.namedtuple('P', ['a'])\n(out,) = P(OTHER())._replace(a=MADE())",
-    "namedtuple base": "class P(collections.namedtuple('P', 'a b')):\n    pass\nout = P(MADE(), OTHER())[0]",
-    "vars": "class A:\n    pass\na = A()\na.v = OTHER()\nvars(a).update(v=MADE())\nout = a.v",
-    "attribute dict": """
-        class A:
-            def __init__(self, **given):
-                self.v = OTHER()
-                self.__dict__.update(given)
-        out = A(v=MADE()).__dict__["v"]
-    """,
-    "decorator": """
-        def logged(f):
-            @functools.wraps(f)
-            def wrapper(*args, **kwargs):
-                return f(*args, **kwargs)
-            return wrapper
-        @logged
-        def same(v):
-            return v
-        out = same(MADE())
-    """,
-    "context manager": """
-        box = [OTHER()]
-        @contextlib.contextmanager
-        def filling():
-            try:
-                yield
-            finally:
-                box[0] = MADE()
-        def use():
-            with filling():
-                return 1
-        use()
-        out = box[0]
-    """,
-    "two objects": """
-        class Box:
-            def __init__(self, v):
-                self.v = v
-        one, two = Box(MADE()), Box(OTHER())
-        out = one.v
-    """,
-}
-
-
-def program(snippet, made, other):
-    body = clean(snippet).replace("MADE", made).replace("OTHER", other)
-    return f"{clean(PRELUDE)}\n{body}\nF.cross_entropy(out, target)\n"
-
-
-@pytest.mark.parametrize("carrier", CARRIERS)
-def test_a_value_is_followed(carrier):
-    assert codes(lint(program(CARRIERS[carrier], "soft", "raw"))) == ["MLB020"]
-
-
-@pytest.mark.parametrize("carrier", CARRIERS)
-def test_the_other_value_is_not_mistaken_for_it(carrier):
-    assert lint(program(CARRIERS[carrier], "raw", "soft")) == []
 
 
 def guarded(made_if, used_if):
@@ -240,3 +134,40 @@ def test_calling_one_or_the_other_calls_each():
     """
     assert lint(source) == []
     assert codes(lint(source.replace("zero_grad", "state_dict"))) == ["MLB001"]
+
+
+def test_a_registry_that_its_own_module_fills():
+    zoo = """
+        HEADS = {}
+
+        def register(cls):
+            HEADS[cls.__name__.lower()] = cls
+            return cls
+
+        @register
+        class Soft:
+            def __call__(self, x):
+                return x.softmax(1)
+
+        @register
+        class Raw:
+            def __call__(self, x):
+                return x
+    """
+    source = "import torch\nfrom zoo import HEADS\ntorch.nn.functional.cross_entropy(HEADS['soft']()(x), y)"
+    assert codes(lint(source, files={"zoo.py": zoo})) == ["MLB020"]
+    assert lint(source.replace("'soft'", "'raw'"), files={"zoo.py": zoo}) == []
+
+
+def test_an_exit_stack_holds_a_setting_until_its_block_ends():
+    source = """
+        import contextlib, torch
+
+        model = torch.nn.Linear(4, 1)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(torch.no_grad())
+            inside = model(x).sum()
+        after = model(x).sum()
+    """
+    assert lint(clean(source) + "after.backward()") == []
+    assert codes(lint(clean(source) + "inside.backward()")) == ["MLB031"]

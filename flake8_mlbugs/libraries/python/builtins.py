@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.classes import DATACLASS, RECORD
-from flake8_mlbugs.analysis.definitions import Class, Super
+from flake8_mlbugs.analysis.classes import DATACLASS, RECORD, find_member
+from flake8_mlbugs.analysis.definitions import Class, Function, Method, Super
 from flake8_mlbugs.analysis.imports import module_value
-from flake8_mlbugs.analysis.operators import folded
+from flake8_mlbugs.analysis.operators import filled, folded
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.sites import tick
 from flake8_mlbugs.analysis.values import (
@@ -42,6 +42,7 @@ registry.TRANSPARENT.update(
     ["tqdm", "matplotlib", "seaborn", "PIL", "cv2", "yaml", "wandb", "typing_extensions"]
 )
 registry.declare_class(["builtins.object", RECORD, DATACLASS])
+registry.declare_class("pydantic.BaseModel", bases=DATACLASS)
 registry.alias("builtins.xrange six.moves.{range,xrange}", "builtins.range")
 registry.INERT_METHODS.add("add_argument")
 registry.alias("builtins.raw_input", "builtins.input")
@@ -95,7 +96,21 @@ def _hasattr(vm: Interpreter, call: Call) -> Value:
         and held.born < call.born
     ):
         return TRUE if not held.origin or not held.origin.guards else Data(call)
+    if isinstance(owner, Object) and owner.cls and isinstance(name, str):
+        if (
+            isinstance(member := find_member(vm, owner.cls.lineage, name), Function)
+            and member.kind == "function"
+        ):
+            return TRUE
     return Data(call)
+
+
+@function("builtins.callable")
+def _callable(vm: Interpreter, call: Call) -> Value | None:
+    value = call.first
+    return (
+        TRUE if isinstance(value, (Function, Method, Class)) else FALSE if isinstance(value, Const) else None
+    )
 
 
 @function("builtins.isinstance", op="isinstance")
@@ -162,6 +177,9 @@ def _text(vm: Interpreter, call: Call) -> Value:
     value = constant(call.first)
     if call.name == "builtins.str" and isinstance(value, (str, int)):
         return folded(str(value))
+    if call.name == "format" and isinstance(value, str) and len(call.inputs) == len(call.args) == 2:
+        if isinstance(part := call.args[1], Const) and isinstance(text := filled(value, "{}", part), Const):
+            return text
     return vm.derive(call, STRING)
 
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.notes import Appended
 from flake8_mlbugs.analysis.registry import function, method
-from flake8_mlbugs.analysis.subscripts import entry, set_entry, update_entries
+from flake8_mlbugs.analysis.subscripts import entry, lacks_key, set_entry, update_entries
 from flake8_mlbugs.analysis.values import (
     NONE,
     OTHER_ENTRIES,
@@ -37,6 +37,9 @@ _LISTS = ("builtins.list", "builtins.set", LIST_LIKE)
 _DICTS = ("builtins.dict", DICT_LIKE)
 
 registry.declare_class("builtins.{list,dict,tuple,str}")
+registry.declare_class(
+    "typing.TypedDict typing_extensions.TypedDict collections.OrderedDict", bases="builtins.dict"
+)
 
 
 @function("builtins.{list,tuple,set,sorted} collections.deque")
@@ -151,6 +154,7 @@ def fill(vm: Interpreter, owner: Entity, source: Value | None, call: Call) -> No
             set_entry(vm, owner, Const(name), value, call.node)
 
 
+@method("builtins.dict", "__init__")
 @method(_DICTS, "update")
 def _update(vm: Interpreter, call: Call) -> Value:
     if isinstance(owner := call.args[0], Entity):
@@ -175,6 +179,8 @@ def _get(vm: Interpreter, call: Call) -> Value | None:
         set_entry(vm, owner, key, default, call.node)
     if found and isinstance(key, Const) and (key.value,) in owner.vars:
         return vm.current(found)
+    if not found and isinstance(key, Const) and lacks_key(owner, key):
+        return default or NONE
     # Unseen code may have filled a dict that looks empty, so the default is never certain.
     known = [each for each in (found, default) if each and not isinstance(each, Const)]
     return vm.either(known if found else [*known, Data(call)], call)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.joins import bounded
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.values import (
     Const,
@@ -108,7 +109,7 @@ def _enumerated_item(vm: Interpreter, call: Call) -> Value:
 @function("builtins.zip")
 def _zip(vm: Interpreter, call: Call) -> Value | None:
     if call.rest:
-        return None
+        return _transposed(call)
     columns = [items for each in call.args if (items := exact_items(each))]
     if columns and len(columns) == len(call.args):
         return List(call, tuple(map(Tuple, zip(*columns, strict=False))))
@@ -120,16 +121,24 @@ def _zip(vm: Interpreter, call: Call) -> Value | None:
     return _lazy(call)
 
 
+def _transposed(call: Call) -> Value | None:
+    """`zip(*rows)`, where any number of rows have the same length."""
+    rows = [exact_items(each) or () for each in Tuple((*call.args, *call.rest)).flattened()]
+    if not rows or not rows[0] or any(len(each) != len(rows[0]) for each in rows):
+        return None
+    return List(call, tuple(Tuple((Some(column),)) for column in zip(*rows, strict=True)))
+
+
 def _named_part(vm: Interpreter, call: Call, place: int, name: Value) -> Tuple:
     return Tuple((name, vm.item(call.args[1], Const(place), call.node)))
 
 
-@function("itertools.product")
+@function("itertools.{product,zip_longest}")
 def _product(vm: Interpreter, call: Call) -> Value | None:
     return None if call.rest or call.keywords else _lazy(call)
 
 
-@method("builtins.zip itertools.product", "__iter__ __next__ next")
+@method("builtins.zip itertools.{product,zip_longest}", "__iter__ __next__ next")
 def _zipped_item(vm: Interpreter, call: Call) -> Value:
     return Tuple(tuple(vm.element(each, call) for each in _made_by(call).args))
 
@@ -156,3 +165,16 @@ def _chain(vm: Interpreter, call: Call) -> Value:
     items = [item for each in call.args for item in vm.items(each, call)]
     items += [Some((vm.element(each, call),)) for each in Tuple(call.rest).flattened()]
     return List(call, tuple(items), "itertools.chain")
+
+
+@function("itertools.chain.from_iterable")
+def _chain_each(vm: Interpreter, call: Call) -> Value:
+    def opened(part: Value) -> tuple[Value, ...]:
+        if isinstance(part, Some):
+            return (Some(tuple(item for each in part.items for item in opened(each)), part.guards),)
+        return vm.items(part, call)
+
+    parts = vm.items(call.first, call)
+    return List(
+        call, bounded(Tuple(tuple(item for each in parts for item in opened(each)))).items, "itertools.chain"
+    )

@@ -1,4 +1,4 @@
-"""Named tuples made by a call, and an object's attributes seen as a dict."""
+"""Named tuples made by a call, and attributes or globals seen as a dict."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from flake8_mlbugs.analysis.values import (
     NONE,
     OTHER_ENTRIES,
     Const,
+    Data,
     Dict,
     Object,
     Value,
@@ -27,6 +28,8 @@ from flake8_mlbugs.libraries.python.containers import fill
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
+
+_GLOBALS = "<globals>"
 
 
 @function("collections.namedtuple", params="typename field_names")
@@ -57,6 +60,30 @@ def _field_names(given: Value | None) -> list[str] | None:
 @function("builtins.vars")
 def _vars(vm: Interpreter, call: Call) -> Value | None:
     return attribute_dict(vm, call.first, call.node) if isinstance(call.first, Object) else None
+
+
+@function("dataclasses.asdict")
+@method(RECORD, "_asdict")
+def _as_dict(vm: Interpreter, call: Call) -> Value | None:
+    if not isinstance(record := call.first, Object) or record.incomplete:
+        return None
+    result = Dict(call)
+    for name, held in record.vars.items():
+        if isinstance(name, str) and name.isidentifier():
+            result.vars[name,] = held
+    result.vars[OTHER_ENTRIES] = Data()  # fields that were left at their defaults
+    return result
+
+
+@function("builtins.globals")
+def _globals(vm: Interpreter, call: Call) -> Value:
+    return Data(call, (_GLOBALS,))
+
+
+@method(_GLOBALS, "__getitem__")
+def _read_global(vm: Interpreter, call: Call) -> Value | None:
+    name = constant(call.args[1])
+    return vm.attribute(vm.scope.module, name, call.node) if isinstance(name, str) else None
 
 
 def _owner(call: Call) -> Object:

@@ -43,6 +43,7 @@ MODULES = (MODULE, ANY)
 _BUILDING = frozenset({"get", "build", "create", "make"})
 _NO_MODEL_NAMES = _BUILDING | {"load", "init", "save", "train", "test", "eval"}
 _MODEL_ENDINGS = (("model",), ("net",), ("network",))
+_CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")
 _LEARNT = "<is-a-module>"
 
 registry.declare_class(MODULE, bases=roles.MODULE)
@@ -160,6 +161,14 @@ def _wrap(vm: Interpreter, call: Call) -> None:
 @function("torch.nn.utils.{,parametrizations.}{weight_norm,spectral_norm}", params="module")
 def _same_module(vm: Interpreter, call: Call) -> Value | None:
     return call["module"]
+
+
+@function("torch.utils.checkpoint.checkpoint")
+def _checkpointed(vm: Interpreter, call: Call) -> Value | None:
+    if not call.args:
+        return None
+    keywords = {name: value for name, value in call.keywords.items() if name not in _CHECKPOINT_OPTIONS}
+    return vm.call(call.args[0], call.with_args(call.args[1:], keywords))
 
 
 @method(
