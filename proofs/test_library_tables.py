@@ -17,6 +17,7 @@ OTHER_VERSIONS = (
     "keras.optimizers.experimental",
     "tensorflow.compat.v1.layers.",
     "transformers.AdamW",
+    "transformers.TF",
     "transformers.optimization.AdamW",
     "typing.override",
 )

@@ -88,6 +88,6 @@ def _labels_made_at(value: Value, known_labels: set[Value]) -> Call | None:
     else:
         rounds_finely = call is not None and call.op == "round" and len(call.inputs) > 1
         decided = value.scale is Scale.LABELS or (value.op in _THRESHOLDS and not rounds_finely)
-        return call if decided and prediction_behind(value) else None
+        return call if value.op == "argmax" or (decided and prediction_behind(value)) else None
     found = [_labels_made_at(each, known_labels) for each in parts if each.born < value.born or sequence]
     return found[0] if found and all(found) else None
