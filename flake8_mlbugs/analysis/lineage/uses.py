@@ -21,6 +21,7 @@ from flake8_mlbugs.analysis.events.training import FORWARD, Forward
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.guards import compatible
+from flake8_mlbugs.analysis.lineage.rows import Cut
 from flake8_mlbugs.analysis.lineage.trace import Trace
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
 from flake8_mlbugs.analysis.values import Data, Tuple, Value, sequence_of
@@ -120,6 +121,15 @@ def evaluations(facts: Facts) -> list[tuple[Use, Use | None]]:
                 (use, next((each for each in earlier if compatible(each.at.guards, use.at.guards)), None))
             )
     return found
+
+
+def have_the_same_rows(use: Use, fit: Use) -> bool:
+    """One item of a stream stands for all its items, so it is the same one only within one iteration."""
+    rows = use.trace.rows
+    if rows is None or rows is not fit.trace.rows:
+        return False
+    is_item = any(each.cut is Cut.ONE and each.at and each.at.op != "batch" for each in rows.upwards())
+    return not is_item or (bool(use.at.loops) and use.at.loops[-1] in fit.at.loops)
 
 
 def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.analysis.lineage.indexing import spelling
 from flake8_mlbugs.analysis.lineage.uses import Use, model_uses
 from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import NONE, Const, Value, constant, exact_items
+from flake8_mlbugs.analysis.values import NONE, Const, Value, constant, exact_items, sequence_of
 
 _BOUND_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "floordiv", "item"})
 _DISTINCT = frozenset({"unique", ".unique", "numpy.unique", "torch.unique"})
@@ -83,10 +83,30 @@ def fold_loop(facts: Facts, training: Use) -> Loop | None:
         behind = {each.origin for each in ancestors(training.features)}
         turns = {each.turn for each in written if each.calls <= behind}
     for loop in reversed(training.at.loops):
-        for each in ancestors(loop.item, _unless_drawn) if loop.item else ():
-            if each.origin in splits or (each in turns and _scores_in(facts, loop, training)):
+        if _takes_a_fold(loop, splits) or _goes_through_collected_folds(facts, loop, splits):
+            return loop
+        if loop.item and not turns.isdisjoint(ancestors(loop.item, _unless_drawn)):
+            if _scores_in(facts, loop, training):
                 return loop
     return None
+
+
+def _takes_a_fold(loop: Loop, splits: list[Call]) -> bool:
+    """Whether its item holds the positions that a splitter gives."""
+    parts = (each.origin for each in nested_in(loop.item) if each.op == "part") if loop.item else ()
+    return any(part and part.args[1].origin in splits for part in parts)
+
+
+def _goes_through_collected_folds(facts: Facts, loop: Loop, splits: list[Call]) -> bool:
+    """Whether its items were yielded or listed by an earlier loop over the folds, one for each."""
+    items = sequence_of(loop.iterable) if splits else None
+    if items is None:
+        return False
+    made = [each.born for each in nested_in(items)]
+    return any(
+        not loop.at.inside(each) and any(map(each.spans, made)) and _takes_a_fold(each, splits)
+        for each in facts.events(Loop)
+    )
 
 
 def _unless_drawn(value: Value) -> Iterable[Value]:

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.lineage.rows import Side
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import Use, evaluations, scores_of
+from flake8_mlbugs.analysis.lineage.uses import Use, evaluations, have_the_same_rows, scores_of
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
@@ -128,7 +128,7 @@ def _transform_only(facts: Facts, mark: Mark) -> Fix | None:
 
 def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Report]:
     for use, fit in facts.shared(evaluations):
-        if not fit or not fit.model or fit.trace.rows is not use.trace.rows or not fit.target:
+        if not fit or not fit.model or not have_the_same_rows(use, fit) or not fit.target:
             continue
         if not use.trace.held_out or is_in_a_check(use.at):
             continue

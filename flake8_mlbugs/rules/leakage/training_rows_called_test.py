@@ -11,6 +11,7 @@ from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named, side
 from flake8_mlbugs.analysis.lineage.uses import (
     Use,
     evaluations,
+    have_the_same_rows,
     model_uses,
     scores_of,
 )
@@ -112,7 +113,7 @@ def _names_a_held_out_score(name: str) -> bool:
 
 
 def _on_training_rows(use: Use, fit: Use | None) -> bool:
-    return bool(fit and use.trace.rows and fit.trace.rows is use.trace.rows and not fit.trace.held_out)
+    return bool(fit and have_the_same_rows(use, fit) and not fit.trace.held_out)
 
 
 def _is_another_array(use: Use, fit: Use) -> bool:
