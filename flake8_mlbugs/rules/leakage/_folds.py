@@ -93,7 +93,8 @@ def fold_loop(facts: Facts, training: Use) -> Loop | None:
 
 def _takes_a_fold(loop: Loop, splits: list[Call]) -> bool:
     """Whether its item holds the positions that a splitter gives."""
-    parts = (each.origin for each in nested_in(loop.item) if each.op == "part") if loop.item else ()
+    item = loop.item or sequence_of(loop.iterable)
+    parts = (each.origin for each in nested_in(item) if each.op == "part") if item else ()
     return any(part and part.args[1].origin in splits for part in parts)
 
 
