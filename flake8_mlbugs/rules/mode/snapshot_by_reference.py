@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.evaluation import Usage
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
 from flake8_mlbugs.analysis.guards import Guard
-from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape
+from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape, ItemSet
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Fix, Level
@@ -114,6 +114,8 @@ def _holds(value: Value | None, state: Value) -> bool:
 
 def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]] | None:
     """The evidence that the state is still wanted after the model has changed."""
+    if _is_refilled(facts, call, state):
+        return None
     usage = facts.shared(Usage)
     saves = facts.calls(*_SAVING_OPS)
     own = [each for each in saves if each.born > call.born and _holds(_given_to(each), state)]
@@ -145,6 +147,18 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     if returned or (is_best and not own and not _is_passed_on(facts, call, state)):
         return [(region.at or call, "training goes on")]
     return None
+
+
+def _is_refilled(facts: Facts, call: Call, state: Value) -> bool:
+    """Whether a loop then puts a copy in the place of each tensor."""
+    return any(
+        each.at.born > call.born
+        and each.at.loops
+        and not call.inside(each.at.loops[0])
+        and _holds(each.owner, state)
+        and not _holds(each.value, state)
+        for each in facts.events(ItemSet)
+    )
 
 
 def _choices(call: Call, region: Region) -> list[Guard]:

@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.subscripts import SLICE
-from flake8_mlbugs.analysis.values import Object, Tuple, constant
+from flake8_mlbugs.analysis.values import Object, Tuple, Value, constant, exact_items
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
@@ -71,6 +71,9 @@ def sequence_layout(facts: Facts) -> Iterator[Report]:
         elif not time and (not shape or shape.guessed) and (earlier := _batch_major_source(facts, call)):
             sign = f"is given the output of a batch_first layer ({facts.where(earlier)})"
             evidence = earlier, "axis 0 is the batch here"
+        elif not time and (not shape or shape.rank != 2) and (added := _positions_added(call)):
+            sign = f"positions are added along axis 1 of its input ({facts.where(added)})"
+            evidence = added, "axis 1 is taken to be time here"
         elif loss := next(
             (each.at for each in facts.events(LossShapes) if misread_behind(facts, each) is read), None
         ):
@@ -102,6 +105,37 @@ def _batch_major_source(facts: Facts, call: Call) -> Call | None:
         (each.at for each in facts.events(SequenceRead) if each.batch_first and each.at.result is source),
         None,
     )
+
+
+def _positions_added(call: Call) -> Call | None:
+    """Where a table of positions, `[steps, width]` or `[1, steps, width]`, is added to the input."""
+    added = unwrapped(call.first, _KEEPS_THE_LAYOUT).origin
+    return added if added and added.op == "add" and any(map(_is_table_of_positions, added.args)) else None
+
+
+def _is_table_of_positions(value: Value) -> bool:
+    made = _without_a_leading_unit(value).origin
+    if made and made.op == "embedding":
+        return _without_a_leading_unit(made.first).op == "arange"
+    # `table[:, :steps]`
+    index = exact_items(made.args[-1]) if made and made.op == "getitem" else None
+    cuts = [each.origin.args for each in index or () if each.origin and each.types == SLICE]
+    if not index or len(cuts) != len(index) or len(cuts) < 2:
+        return False
+    return all(constant(each, 0) is None for each in cuts[0]) and hasattr(cuts[1][1], "axis")
+
+
+def _without_a_leading_unit(value: Value) -> Value:
+    """`x`, for `x[None]` and `x.unsqueeze(0)`."""
+    value = unwrapped(value, _uses.CONVERSIONS)
+    if (
+        value.origin
+        and value.op in ("getitem", "unsqueeze")
+        and value.shape
+        and value.shape.sizes[:1] == (1,)
+    ):
+        return unwrapped(value.origin.first, _uses.CONVERSIONS)
+    return value
 
 
 def _read_as_time(facts: Facts, read: SequenceRead) -> Call | None:
