@@ -9,7 +9,10 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.autograd import ChangedInPlace
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.notes import Augmented
-from flake8_mlbugs.analysis.values import Attribute, Value
+from flake8_mlbugs.analysis.values import Attribute, Const, Value
+
+_PLAIN_NUMBERS = ("unstable", "counter", "item", "len", "format")
+"""What counters and running totals are made by."""
 
 
 class Change(NamedTuple):
@@ -27,9 +30,13 @@ class Change(NamedTuple):
 
 
 def overwrites(facts: Facts) -> list[Change]:
-    """`x.add_(y)`, `inplace=True` and `x += y`; not the assignment of an item."""
+    """`x.add_(y)`, `inplace=True` and `x += y`; not the assignment of an item, or a counter's advance."""
     found = [Change(each.at, each.target) for each in facts.events(ChangedInPlace)]
-    return found + [Change(each.at, each.at.first) for each in facts.events(Augmented)]
+    for each in facts.events(Augmented):
+        target = each.at.args[0]
+        if type(target) is not Const and target.op not in _PLAIN_NUMBERS:
+            found.append(Change(each.at, target))
+    return found
 
 
 def tensor_behind(value: Value) -> Value:

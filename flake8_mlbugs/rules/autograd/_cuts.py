@@ -66,10 +66,8 @@ def _all_severed(facts: Facts) -> list[Severed]:
     found: list[Severed] = []
     for backward in facts.events(Backward):
         gradients = facts.shared(Gradients)
-        if gradients.cuts(backward.loss, _start_of_training(facts, backward)):
-            found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(
-                facts, gradients, backward
-            )
+        if cuts := gradients.cuts(backward.loss, _start_of_training(facts, backward)):
+            found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(facts, backward, cuts)
     return found
 
 
@@ -135,16 +133,16 @@ def _is_loss_term(facts: Facts, term: Value, cut: Cut) -> bool:
     )
 
 
-def _starved_modules(facts: Facts, gradients: Gradients, backward: Backward) -> Iterator[Severed]:
+def _starved_modules(facts: Facts, backward: Backward, cuts: list[Cut]) -> Iterator[Severed]:
     """Modules that the next optimizer step is for, and that every backward reaches only through a cut."""
-    step = step_after(facts, backward)
+    gradients, step = facts.shared(Gradients), step_after(facts, backward)
     if step is None:
         return
     held = [
         each for each in facts.shared(HeldGradients).held(step.optimizer) or () if roles.MODULE in each.types
     ]
     modules = [each for each in held if not _is_fed(gradients, backward, each)]
-    modules += _cut_off_parts(facts, gradients.cuts(backward.loss), held)
+    modules += _cut_off_parts(facts, cuts, held)
     if not modules:
         return
     trained = facts.shared(_trained)
@@ -156,7 +154,7 @@ def _starved_modules(facts: Facts, gradients: Gradients, backward: Backward) -> 
             continue
         if any(each.reaches(module) for each in unseen):
             continue
-        for cut in gradients.cuts(backward.loss):
+        for cut in cuts:
             users = _users(gradients, cut.source, ignoring_mode=cut.cause is Cause.MODE)
             if any((overlap if module in held else covers)(module, each) for each in users):
                 name = name_of(module, "the model")
@@ -179,6 +177,8 @@ def _cut_off_parts(facts: Facts, cuts: list[Cut], held: list[Value]) -> Iterator
             or facts.shared(switches)
         ):
             continue
+        if cut.at.guards != forward.at.guards:
+            continue  # a setting such as `fix_embeddings` asks for it
         made = unwrapped(cut.source, _SAME_FEATURES).origin
         inner = made.ambient.get(FORWARD) if made else None
         while inner and inner.outer is not forward:

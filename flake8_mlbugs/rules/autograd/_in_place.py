@@ -10,9 +10,6 @@ from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.overwrites import Change, overwrites
 from flake8_mlbugs.analysis.values import Data, Value
 
-_NEVER_TENSORS = ("unstable", "item", "len", "format")
-"""What counters and running totals are made by."""
-
 
 def changes(facts: Facts) -> list[Change]:
     """Those made while gradients are recorded. Use through `facts.shared`."""
@@ -23,7 +20,7 @@ def changes(facts: Facts) -> list[Change]:
 
 
 def _may_be_tensor(value: Value) -> bool:
-    return isinstance(value, Data) and value.origin is not None and value.origin.op not in _NEVER_TENSORS
+    return isinstance(value, Data) and value.origin is not None
 
 
 def _is_recorded(at: Call) -> bool:

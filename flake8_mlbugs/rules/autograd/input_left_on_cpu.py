@@ -81,7 +81,7 @@ def input_left_on_cpu(facts: Facts) -> Iterator[Report]:
     input is not reported, nor is one under `DataParallel`, Accelerate or Fabric.
     """
     moves = [each for each in facts.calls("move_module") if each.name in ("to", "cuda", "cpu")]
-    if not any(map(_leaves_cpu, moves)):
+    if not moves:
         return
     for at, forward, source, role in _operands_on_cpu(facts):
         if facts.shared(_is_placed_by_library):
@@ -139,7 +139,13 @@ def _is_placed_by_library(facts: Facts) -> bool:
 
 def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
     """The tensors that must be where a network's weights are, by where they were made."""
-    for call in facts.calls(*WEIGHTED_OPS):
+    own = [
+        made
+        for made in facts.calls(*_CREATED)
+        if "device" not in made.keywords and made.name.startswith("torch.") and _is_in_a_module(made)
+    ]
+    given = [each for forward in facts.events(Forward) for each in forward.at.inputs[1:]]
+    for call in facts.calls(*WEIGHTED_OPS) if own or not all(map(_is_plainly_placed, given)) else ():
         for operand in call.args[: 2 if call.op in ("rnn", "rnn_cell") else 1]:
             source = _cpu_source(facts, operand, call)
             if not source or not (forward := call.ambient.get(FORWARD)) or not (layer := call.layer):
@@ -159,15 +165,18 @@ def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
                 forward := _network_behind(loss.prediction)
             ):
                 yield loss.at, forward, source, "loss weight"
-    for made in facts.calls("new", "random", "arange"):
-        if made.invocations and "device" not in made.keywords and made.name.startswith("torch."):
-            yield from _mixed_in_forward(facts, made)
+    for made in own:
+        yield from _mixed_in_forward(facts, made)
     for call in facts.calls("sub", "eq"):
         if FORWARD not in call.ambient and len(call.args) == 2:
             for output, target in (call.args, call.args[::-1]):
                 if _has_rows(target) and (forward := _network_behind(output)):
                     if source := _cpu_source(facts, target, call):
                         yield call, forward, source, "target"
+
+
+def _is_in_a_module(made: Call) -> bool:
+    return FORWARD in made.ambient or any(each.function.name == "__init__" for each in made.invocations)
 
 
 def _is_moved_or_held(facts: Facts, criterion: Value) -> bool:
@@ -179,8 +188,6 @@ def _is_moved_or_held(facts: Facts, criterion: Value) -> bool:
 
 def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward, Call, str]]:
     """A tensor that a module makes for itself, and that is no buffer, meets its input or a layer's output."""
-    if FORWARD not in made.ambient and not any(each.function.name == "__init__" for each in made.invocations):
-        return
     for call in descendants(facts, made, _MIXING | _VIEWS, _VIEWS):
         if call.op in _MIXING and len(call.args) == 2 and (forward := call.ambient.get(FORWARD)):
             for placed, own in (call.args, call.args[::-1]):

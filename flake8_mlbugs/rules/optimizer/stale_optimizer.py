@@ -34,6 +34,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._thawed import thawed_too_late
 
+_TRAINABLE = frozenset({roles.MODULE, roles.PARAMETER})
 _OTHER_RUNS = frozenset(
     {"fold", "folds", "run", "runs", "seed", "seeds", "trial", "trials", "stage", "stages", "phase", "task"}
     | {"tasks", "round", "rounds", "client", "clients", "restart", "restarts", "cycle", "cycles", "level"}
@@ -89,7 +90,7 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
                 break
         if changes := facts.shared(_layers_set):
             yield from _replaced_layers(facts, optimizer, made, changes)
-    for thaw, given in thawed_too_late(facts) if facts.events(Step) and facts.shared(switches) else ():
+    for thaw, given in thawed_too_late(facts) if facts.shared(switches) else ():
         name = name_of(given.optimizer, "the optimizer")
         yield Report(
             thaw.at,
@@ -209,6 +210,8 @@ def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
 
 def _other_model(facts: Facts, optimizer: Object, made: Call, step: Step) -> Report | None:
     gradients = facts.shared(HeldGradients)
+    if _runs_only_held_networks(gradients, step):
+        return None
     if not _is_duplicate(gradients, optimizer, step) and not _is_idle(facts, optimizer, step):
         return None
     last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
@@ -240,6 +243,19 @@ def _whole_network(optimizer: Value) -> Value | None:
     return given.origin.args[0] if given and given.origin and given.op == "parameters" else None
 
 
+def _runs_only_held_networks(gradients: HeldGradients, step: Step) -> bool:
+    """The usual case: the optimizers of the loop hold every network that runs in it with gradients on."""
+    scope = _scope(step)
+    steps = gradients.inside(scope, Step)
+    whole = [_whole_network(each.optimizer) for each in steps]
+    forwards = gradients.inside(scope, Forward) or gradients.inside(step.at.entry, Forward)
+    others = {each.module for each in forwards if each.module not in whole and not gradients_off(each.at)}
+    return not others or all(
+        any(covers(owner, module) for each in steps for owner in gradients.held(each.optimizer) or ())
+        for module in others
+    )
+
+
 def _is_idle(facts: Facts, optimizer: Value, step: Step) -> bool:
     """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
     gradients, scope = facts.shared(HeldGradients), _scope(step)
@@ -264,18 +280,11 @@ def _is_idle(facts: Facts, optimizer: Value, step: Step) -> bool:
 
 
 def _plainly_trains(facts: Facts, optimizer: Value, scope: Region) -> bool:
-    """The usual case: its network runs with gradients on, alone or where nothing is detached."""
-    gradients, network = facts.shared(HeldGradients), _whole_network(optimizer)
-    running = {each.module for each in gradients.inside(scope, Forward) if not gradients_off(each.at)}
-    if network not in running:
-        held = gradients.held(optimizer)
-        if not held:
-            return True
-        if not any(covers(owner, each) for each in running for owner in held):
-            return False
-    if len(running) == 1 or running.issubset(map(_whole_network, gradients.stepped)):
-        return True
-    return not any(each.inside(scope) for each in facts.calls("detach", "data"))
+    """Its network runs with gradients on, in a loop where nothing is detached."""
+    network, forwards = _whole_network(optimizer), facts.shared(HeldGradients).inside(scope, Forward)
+    return any(each.module is network and not gradients_off(each.at) for each in forwards) and not any(
+        each.inside(scope) for each in facts.calls("detach", "data")
+    )
 
 
 def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bool:
@@ -301,7 +310,7 @@ def _layers_set(facts: Facts) -> list[AttributeSet | ItemSet]:
         each
         for each in changes
         if each.value.born > first
-        and (roles.MODULE in each.value.types or each.value.op == "new_parameter")
+        and not _TRAINABLE.isdisjoint(each.value.types)
         and not each.at.ambient.get(FORWARD)
     ]
 
