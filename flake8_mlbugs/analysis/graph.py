@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
-from flake8_mlbugs.analysis.values import Choice, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.values import Choice, Data, Dict, List, Tuple, Value, contents_of
 
 MAX_ANCESTORS = 4000
 _CONTAINERS = frozenset({Tuple, List, Dict})
@@ -35,6 +36,11 @@ def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_
                 yield source
         if len(queue) >= MAX_ANCESTORS:
             return
+
+
+def second_operand(call: Call) -> Value:
+    """`b` in `a / b`, `div(a, b)` or `div(a, other=b)`; an unknown if the call has none."""
+    return call.args[1] if len(call.args) > 1 else call.keywords.get("other") or Data()
 
 
 def unwrapped(value: Value, ops: frozenset[str]) -> Value:

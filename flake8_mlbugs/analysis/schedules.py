@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.training import SchedulerMade, SchedulerStep
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.gradients import is_loader
-from flake8_mlbugs.analysis.graph import operands_through
+from flake8_mlbugs.analysis.graph import operands_through, second_operand
 from flake8_mlbugs.analysis.guards import Guard
 from flake8_mlbugs.analysis.loop_kinds import EPOCHS, ROUNDING, bound_of, is_batch_loop, iterated
 from flake8_mlbugs.analysis.sites import Loop
@@ -50,8 +50,8 @@ def is_periodic(guard: Guard) -> bool:
 
 def _repeats(test: Call) -> bool:
     if test.op == "mod":
-        return constant(test.args[-1]) != 1
-    is_full = test.op == "eq" or (test.op == "ge" and hints.named(test.args[-1], _ACCUMULATION))
+        return constant(second_operand(test)) != 1
+    is_full = test.op == "eq" or (test.op == "ge" and hints.named(second_operand(test), _ACCUMULATION))
     return is_full and _is_count(test.first)
 
 
@@ -59,7 +59,10 @@ def _is_count(value: Value) -> bool:
     """A variable that the loop adds one to."""
     call = value.origin
     return (
-        call is not None and call.op == "add" and call.first.op == "unstable" and constant(call.args[-1]) == 1
+        call is not None
+        and call.op == "add"
+        and call.first.op == "unstable"
+        and constant(second_operand(call)) == 1
     )
 
 

@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.guards import truth_of
 from flake8_mlbugs.analysis.networks import covers
 from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.values import Attribute, Object, Value, constant
+from flake8_mlbugs.analysis.values import Attribute, Choice, Object, Value, constant
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -111,6 +111,8 @@ def _is_through_data(note: AttributeSet) -> bool:
 def _is_module(value: Value) -> bool:
     if roles.MODULE in value.types or is_submodule(value):
         return True
+    if isinstance(value, Choice):
+        return all(map(_is_module, value.options()))
     if value.origin and value.op in ("element", "getitem"):
         # One layer of a container such as `encoder.layer[:4]`.
         return isinstance(unwrapped(value, _PICKS), Attribute) and _is_module(value.origin.first)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import inf
 
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import second_operand, unwrapped
 from flake8_mlbugs.analysis.values import Value, constant
 from flake8_mlbugs.rules.losses._scales import RESHAPES
 
@@ -47,7 +47,7 @@ def _factor(value: Value) -> float | None:
 def _has_unit_length(value: Value) -> bool:
     call = unwrapped(value, _SAME_SIZE).origin
     if call and call.op == "div":
-        return unwrapped(call.args[-1], RESHAPES | {"clamp", "add"}).op == "norm"
+        return unwrapped(second_operand(call), RESHAPES | {"clamp", "add"}).op == "norm"
     return bool(call and call.op == "normalize")
 
 

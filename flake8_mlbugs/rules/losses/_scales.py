@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.training import FORWARD, LossComputed
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import second_operand, unwrapped
 from flake8_mlbugs.analysis.networks import covers
 from flake8_mlbugs.analysis.scales import TEMPERATURE, Scale, Scaled, scale_reaching
 from flake8_mlbugs.analysis.values import Value, constant, exact_items
@@ -56,7 +56,7 @@ def softmaxes_given(facts: Facts, *kinds: Scale) -> Iterator[tuple[Call, Scaled]
     for call in facts.calls("softmax", "log_softmax"):
         scores = call.first
         if not scores.scales and scores.origin and scores.op == "div":
-            if _is_temperature(scores.origin.args[-1]):
+            if _is_temperature(second_operand(scores.origin)):
                 scores = scores.origin.first
         if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):
             if call.op == "log_softmax" or call in facts.shared(_scored_softmaxes):

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.freezing import switches
 from flake8_mlbugs.analysis.gradients import comes_from_network
-from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, inputs_of, second_operand, unwrapped
 from flake8_mlbugs.analysis.networks import held_by
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
 from flake8_mlbugs.analysis.overwrites import gradient_owner
@@ -150,7 +150,7 @@ def _is_bernoulli_likelihood(call: Call) -> bool:
         rest.origin
         and rest.op == "sub"
         and constant(rest.origin.first) == 1
-        and rest.origin.args[-1] is label
+        and second_operand(rest.origin) is label
         for label, rest in (weights, weights[::-1])
         if not comes_from_network(label)
     )
@@ -172,7 +172,8 @@ def _is_overlap_score(call: Call) -> bool:
     )
     below = set(
         ancestors(
-            call.args[-1], lambda each: inputs_of(each) if each.op in _TOTALS and each not in sums else ()
+            second_operand(call),
+            lambda each: inputs_of(each) if each.op in _TOTALS and each not in sums else (),
         )
     )
     return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == "sum" for each in below)

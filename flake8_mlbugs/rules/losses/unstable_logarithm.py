@@ -8,7 +8,7 @@ from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors_through, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import ancestors_through, inputs_of, second_operand, unwrapped
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.values import Value, constant
 from flake8_mlbugs.findings import Fix, Level
@@ -97,7 +97,7 @@ def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
         # In NumPy's float64 this form holds up to scores of 700.
         return "a sigmoid", "logsigmoid", made
     if made.op == "sub" and constant(made.first) == 1:
-        complement = unwrapped(made.args[-1], _SELECTS)
+        complement = unwrapped(second_operand(made), _SELECTS)
         if complement.origin and _is_sigmoid(complement, _COMPLEMENT_LIMIT):
             better = "-logaddexp(0, scores)" if roles.NDARRAY in complement.types else "logsigmoid(-scores)"
             return "1 - sigmoid", better, complement.origin

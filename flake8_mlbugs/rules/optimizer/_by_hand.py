@@ -35,7 +35,7 @@ def uncleared_updates(facts: Facts) -> Iterator[UnclearedUpdate]:
         owners = parameter_owners(leaf) or [leaf]
         if loop is None or any(each.born > loop.born for each in owners):
             continue
-        if gradients.inside(loop, GradientsCleared) or gradients.inside(loop, Step):
+        if any(gradients.inside(loop, kind) for kind in (GradientsCleared, Step)):
             continue
         if any(
             gradients.hidden(event, owner)

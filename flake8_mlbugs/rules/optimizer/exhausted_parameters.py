@@ -15,6 +15,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _ONE_SHOT = ("builtins.filter", "builtins.map", "itertools.chain", "types.GeneratorType")
+_FLATTENING = "itertools.chain.from_iterable"
 _CONSUMERS = (
     *("builtins.list", "builtins.tuple", "builtins.set", "builtins.sorted"),
     *("builtins.filter", "builtins.map", "itertools.chain"),
@@ -53,7 +54,7 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the first use stops early on purpose. A loop with a `break`, and `next`, do not count as a use.
     """
-    if not facts.calls("parameter") and not any(
+    if not facts.calls("parameter", _FLATTENING) and not any(
         each.result and each.result.names for each in facts.calls("parameters")
     ):
         return
@@ -106,6 +107,8 @@ def _is_parameter_iterator(value: Value) -> bool:
         module = value.origin.first if value.origin else value
         # Other libraries have a `parameters()` that gives a list.
         return roles.MODULE in module.types or module.is_duck
+    if value.origin and value.op == _FLATTENING:
+        return any(each.op in ("parameters", "parameter") for each in nested_in(value.origin.first))
     if not isinstance(value, List) or value.types[0] not in _ONE_SHOT:
         return False
     return any(each.op == "parameter" for each in nested_in(value))

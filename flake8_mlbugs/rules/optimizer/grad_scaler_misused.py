@@ -3,7 +3,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
-from types import UnionType
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import insert_line, make_fix
@@ -93,17 +92,17 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
             isinstance(event, Escape) and event.reaches(scale.first) and not event.at.ambient.get(FORWARD)
         )
 
-    def next_of(kinds: UnionType) -> list[Event]:
+    def next_of(*kinds: type[Event]) -> list[Event]:
         within = backward.at.loops[-1] if backward.at.loops else None
         return after(
             backward, lambda each: isinstance(each, kinds) or may_unscale(each), within=within, wrap=False
         ).events
 
-    first = next_of(Step | GradientsCleared | GradientsClipped)
+    first = next_of(Step, GradientsCleared, GradientsClipped)
     uses = [each for each in first if isinstance(each, Step | GradientsClipped)]
     if all(each.at.op == "scaler_step" for each in uses) or any(map(may_unscale, first)):
         return
-    ends = next_of(Step | GradientsCleared)
+    ends = next_of(Step, GradientsCleared)
     steps = [each for each in ends if isinstance(each, Step)]
     scaler, scaled = receiver_text(scale, "scaler"), [(backward.at, "the gradients are scaled here")]
     for clip in first:
