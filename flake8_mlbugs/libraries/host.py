@@ -62,7 +62,7 @@ def _seed(vm: Interpreter, call: Call) -> None:
 @method("numpy.random.Generator", [*_NUMPY_DRAWS, "integers"], first=True)
 @method("numpy.random.RandomState", [*_NUMPY_DRAWS, *_LEGACY_DRAWS], first=True)
 @method("random.Random", _PYTHON_DRAWS, first=True)
-@method(ANY, {*_NUMPY_DRAWS, *_LEGACY_DRAWS, *_PYTHON_DRAWS, "integers"}, first=True)
+@method(ANY, sorted({*_NUMPY_DRAWS, *_LEGACY_DRAWS, *_PYTHON_DRAWS, "integers"}), first=True)
 def _generator_draw(vm: Interpreter, call: Call) -> None:
     trace, made = call.ambient.get(TRACE), call.first.origin
     if trace and made and made.name in _GENERATORS and (not made.inputs or trace.made_outside(call.first)):
