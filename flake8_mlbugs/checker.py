@@ -13,8 +13,13 @@ from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS, parse
 from flake8_mlbugs.settings import Settings
 
 
-def check(source: str, path: str, settings: Settings, tree: ast.Module | None = None) -> list[Finding]:
-    """One file's findings, by place. Raises SyntaxError or ValueError if `source` is not Python."""
+def check(
+    source: str, path: str, settings: Settings, tree: ast.Module | None = None, *, keep_tree: bool = True
+) -> list[Finding]:
+    """One file's findings, by place. Raises SyntaxError or ValueError if `source` is not Python.
+
+    With `keep_tree`, the given tree stays in the cache for the files that import this one.
+    """
     try:
         project = open_project(source, path, settings, tree)
     except (RecursionError, MemoryError):
@@ -32,7 +37,10 @@ def check(source: str, path: str, settings: Settings, tree: ast.Module | None = 
         # Imported here so that files with no ML never pay for loading the analysis.
         from flake8_mlbugs.engine import find_bugs
 
-        return find_bugs(project, path, settings)
+        findings = find_bugs(project, path, settings)
+        if not keep_tree and module.tree is tree:
+            module.forget_tree()
+        return findings
     except RecursionError:
         return [past_limit(path, "its expressions or blocks nest too deep")]
     except Exception as error:

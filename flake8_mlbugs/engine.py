@@ -82,7 +82,8 @@ def findings_of(facts: Facts, rules: Sequence[Rule], path: str, settings: Settin
     for rule in rules:
         try:
             for report in rule.check(facts):
-                reported.append((rule, report))
+                if not facts.may_be_dead(report.at):
+                    reported.append((rule, report))
         except Exception as error:
             if settings.raise_errors or isinstance(error, RecursionError):
                 raise

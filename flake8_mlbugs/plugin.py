@@ -90,7 +90,7 @@ class Plugin:
             yield 1, 0, f"MLB902 file was not checked: {error}", type(self)
             return
         source = "".join(self._lines)
-        findings = check(source, self._filename, config.settings, self._tree)
+        findings = check(source, self._filename, config.settings, self._tree, keep_tree=False)
         for finding in reportable(
             findings, source, self._tree, path, config, known=known, ignore_noqa=self._ignore_noqa
         ):

@@ -41,6 +41,7 @@ class Budget:
         self.steps = 0
         self.limit = 0
         self.callbacks = 0
+        self.cut_short: set[Site] = set()
         self.returns_its_argument: Counter[object] = Counter()
         """For each decorator, how often it gave the function back unchanged."""
         self._entry = 0
@@ -84,6 +85,8 @@ class Budget:
         return True
 
     def tell(self, at: Site, reason: str) -> None:
+        """Note a call that a limit cut short."""
+        self.cut_short.add(at)
         if not self._told:
             self._told = True
             _log.info("%s line %d: call not followed (%s)", at.module.path, at.line, reason)

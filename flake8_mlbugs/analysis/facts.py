@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class, Function
 from flake8_mlbugs.analysis.flow import Note
+from flake8_mlbugs.analysis.graph import operands_through
+from flake8_mlbugs.analysis.guards import PURE_OPS
 from flake8_mlbugs.analysis.interpreter import Interpreter
 from flake8_mlbugs.analysis.sites import Region, Site
 from flake8_mlbugs.analysis.values import Value
@@ -17,6 +19,7 @@ from flake8_mlbugs.analysis.values import Value
 _Kind = TypeVar("_Kind", bound=Note | Region)
 _Result = TypeVar("_Result")
 _MAX_QUOTE = 40
+_TESTS = PURE_OPS | {"unpack", "either"}
 
 
 class Facts:
@@ -63,6 +66,12 @@ class Facts:
             self._shared[compute] = compute(self)
         result: _Result = self._shared[compute]
         return result
+
+    def may_be_dead(self, at: Site) -> bool:
+        """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""
+        cut_short = self._vm.budget.cut_short
+        tested = (each for guard in at.guards for each in operands_through(guard.value, _TESTS))
+        return bool(cut_short) and any(each.origin in cut_short for each in tested)
 
     def where(self, at: Site) -> str:
         """A place as messages give it: "line 5", or "models/net.py line 16"."""

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.sites import tick
 from flake8_mlbugs.analysis.values import Attribute, Choice, Const, Data, External, Tuple, Value, exact_items
 
 _TRUTHY = object()
-_PURE_OPS = frozenset(
+PURE_OPS = frozenset(
     {"eq", "ne", "lt", "le", "gt", "ge", "is", "is_not", "in", "not_in", "not", "and", "or"}
     | {"add", "sub", "mul", "mod", "floordiv", "len", "isinstance", "hasattr", "getitem"}
 )
@@ -127,7 +127,7 @@ def _structure(value: Value, depth: int) -> tuple[Hashable, int]:
         return value, value.born
     call = value.origin
     if depth < _MAX_DEPTH:
-        pure = call is not None and call.op in _PURE_OPS
+        pure = call is not None and call.op in PURE_OPS
         if parts := (call.args if call and pure else exact_items(value) if depth else None):
             keys, ages = zip(*[_structure(each, depth + 1) for each in parts], strict=True)
             return (value.op, *keys), max(ages)

@@ -171,3 +171,10 @@ def test_an_exit_stack_holds_a_setting_until_its_block_ends():
     """
     assert lint(clean(source) + "after.backward()") == []
     assert codes(lint(clean(source) + "inside.backward()")) == ["MLB031"]
+
+
+def test_a_branch_that_hangs_on_a_call_past_the_limits_is_not_taken_for_a_setting():
+    chain = "".join(f"def level_{n}():\n    return level_{n + 1}()\n" for n in range(20))
+    source = f"{clean(PRELUDE)}\n{chain}def level_20():\n    return False\nif level_0():\n    F.cross_entropy(soft(), y)"
+    assert lint(source) == []
+    assert codes(lint(source.replace("if level_0()", "if unseen()"))) == ["MLB020"]
