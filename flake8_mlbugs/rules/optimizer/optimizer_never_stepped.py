@@ -91,14 +91,18 @@ def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCle
     # Cleared through the model, which attacks and saliency maps do too: only an unused optimizer is suspect.
     return [
         each.optimizer
-        for each in facts.events(ParametersGiven)
+        for each in facts.shared(_never_stepped)
         if each.at.born < cleared.at.born
-        and each.optimizer not in gradients.stepped
         and not any(gradients.same(other, each.optimizer) is not False for other in gradients.stepped)
         and not is_managed(each.optimizer)
         and gradients.held(each.optimizer)
         and gradients.clears(cleared, each.optimizer)
     ]
+
+
+def _never_stepped(facts: Facts) -> list[ParametersGiven]:
+    stepped = facts.shared(HeldGradients).stepped
+    return [each for each in facts.events(ParametersGiven) if each.optimizer not in stepped]
 
 
 def _unused_backward(
