@@ -14,16 +14,17 @@ from flake8_mlbugs.analysis.events.training import (
     Step,
 )
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.sites import Region, Site
+from flake8_mlbugs.analysis.sites import Invocation, Loop, Region, Site
+from flake8_mlbugs.analysis.values import Object, sequence_of
 
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
 
 
 def is_interleaved(facts: Facts, at: Site) -> bool:
-    """Whether a generator takes part in the training of the site's run.
+    """Whether the order of the training events in the site's run is unknown.
 
-    The analysis runs a generator to its end at once, so the order of its events and its caller's is unknown.
+    The analysis runs a generator to its end at once, and takes sorted hooks in the order of their making.
     """
     return at.entry in facts.shared(_interleaved_entries)
 
@@ -46,10 +47,21 @@ def _interleaved_entries(facts: Facts) -> set[Region]:
         each.at.entry
         for kind in (GradientsCleared, Backward, Step, SchedulerStep)
         for each in facts.events(kind)
-        for call in each.at.invocations
-        if call.function.kind != "contextmanager"
-        and call.function.at.module.memo(_is_generator, call.function.node)
+        if any(map(_may_yield, each.at.invocations)) or any(map(_is_over_unordered_hooks, each.at.loops))
     }
+
+
+def _is_over_unordered_hooks(loop: Loop) -> bool:
+    """Through instances of several of the project's classes, in a list that has lost its order."""
+    sequence = sequence_of(loop.iterable)
+    if loop.item or sequence is None:
+        return False
+    return len({each.cls for each in sequence.flattened() if isinstance(each, Object)}) > 1
+
+
+def _may_yield(call: Invocation) -> bool:
+    function = call.function
+    return function.kind != "contextmanager" and function.at.module.memo(_is_generator, function.node)
 
 
 def _is_generator(function: ast.AST) -> bool:
