@@ -56,5 +56,5 @@ def open_project(
     if len(source) > MAX_SOURCE_CHARS:
         return None
     module = module_for(os.path.abspath(path), source)
-    module.tree = vars(module).get("tree") or tree or parse(source, path)
+    module.tree = (module.tree if module.is_parsed else None) or tree or parse(source, path)
     return Project(module, settings.import_roots, triage.ML_LIBRARIES)

@@ -30,6 +30,11 @@ COSTLY_STEPS = 24
 COSTLY_RUNS = 3
 """A call that takes more than COSTLY_STEPS is followed from this many entries, and from any that trains."""
 DECORATOR_RUNS = 3
+MAX_STAR_IMPORTS = 200
+"""How many `import *` statements are searched for one checked file, in all."""
+LAZY_STEPS = 300
+ALL_LAZY_STEPS = 12000
+"""For the statements that bind one name of a class or another module, and for all such statements."""
 
 _log = logging.getLogger("flake8_mlbugs")
 
@@ -47,6 +52,8 @@ class Budget:
         self._entry = 0
         self._is_minor_entry = False
         self._costly_in: dict[object, set[int]] = {}
+        self._stars_opened: set[object] = set()
+        self.lazy_steps_left = ALL_LAZY_STEPS
         self._callbacks_began = 0
         self._spare = SPARE_STEPS
         self._allowance_end = 0
@@ -73,6 +80,11 @@ class Budget:
         """Whether enough other entries went through a costly function, as the variants of one model do."""
         entries = self._costly_in.get(function, ()) if self._is_minor_entry else ()
         return len(entries) >= COSTLY_RUNS and self._entry not in entries
+
+    def may_open(self, star_import: object) -> bool:
+        if len(self._stars_opened) < MAX_STAR_IMPORTS:
+            self._stars_opened.add(star_import)
+        return star_import in self._stars_opened
 
     def enter_callback(self) -> bool:
         """Containers of layers call each other with no function of the project between them."""

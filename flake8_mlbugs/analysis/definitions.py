@@ -46,7 +46,7 @@ class Module(LazyScope):
     def __init__(self, source: SourceModule) -> None:
         super().__init__(None, self)
         self.source = source
-        self.star_imports: list[tuple[int, Value]] = []
+        self.star_imports: list[ast.ImportFrom] = []
 
 
 class Class(LazyScope):

@@ -141,6 +141,9 @@ def truth_of(value: Value) -> bool | None:
     if type(value) is Choice:
         truths = set(map(truth_of, value.options()))
         return truths.pop() if len(truths) == 1 else None
+    if type(value) is External:
+        # What type checkers are shown is the plain form of what a package loads lazily.
+        return True if value.name == "typing.TYPE_CHECKING" else None
     if type(value) is Tuple and value.exact:
         return bool(value.items)
     return True if type(value) in _DEFINITIONS else None

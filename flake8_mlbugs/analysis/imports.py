@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
@@ -55,9 +56,11 @@ def module_member(vm: Interpreter, module: Module, name: str, asker: Imported | 
     if isinstance(value, Imported) and value.source is module.source and value.name == name:
         value = None
     after_line = module.pending[name][-1].lineno if value and name in module.pending else 0
+    submodule = None if value else vm.project.submodule(module.source, name)
     if value is None or any(each.lineno > after_line > 0 for each in module.pending.get(STAR, ())):
-        value = from_star_imports(vm, module, name, after_line) or value
-    if value is None and (submodule := vm.project.submodule(module.source, name)):
+        # Only its own namesake hides a submodule: `from .resnet import *`, with a function `resnet`.
+        value = from_star_imports(vm, module, name, after_line, namesake=bool(submodule)) or value
+    if value is None and submodule:
         return module_value(vm, submodule)
     if value is None or value is asker:
         return None
@@ -79,7 +82,9 @@ def _settled_by_astroid(vm: Interpreter, module: Module, name: str) -> Value | N
     return None
 
 
-def from_star_imports(vm: Interpreter, module: Module, name: str, after_line: int = 0) -> Value | None:
+def from_star_imports(
+    vm: Interpreter, module: Module, name: str, after_line: int = 0, *, namesake: bool = False
+) -> Value | None:
     own_member(vm, module, STAR)
     # The mark also ends a cycle of star imports.
     mark = f"{STAR}{name}"
@@ -87,23 +92,34 @@ def from_star_imports(vm: Interpreter, module: Module, name: str, after_line: in
         return None
     module.started.add(mark)
     try:
-        for line, source in reversed(module.star_imports):
-            if line <= after_line:
+        for node in reversed(module.star_imports):
+            if namesake and (node.module or "").rpartition(".")[2] != name:
+                continue
+            if node.lineno <= after_line or not vm.budget.may_open(node):
                 break
-            if isinstance(source, External):
-                if registry.is_modelled(f"{source.name}.{name}"):
-                    return registry.member(source, name)
-            elif isinstance(source, Module):
-                value = module_member(vm, source, name) if _may_bind(source, name) else None
-                if value and _star_exports(vm, source, name):
-                    return value
+            if value := _from_star_import(vm, module, node, name):
+                return value
         return None
     finally:
         module.started.discard(mark)
 
 
-def _may_bind(module: Module, name: str) -> bool:
-    return name in module.pending or STAR in module.pending or module.source.is_package
+def _from_star_import(vm: Interpreter, module: Module, node: ast.ImportFrom, name: str) -> Value | None:
+    source = vm.project.find(module.source, node.module or "", node.level)
+    if source is None:
+        outside = _outside(vm, node)
+        return registry.member(outside, name) if registry.is_modelled(f"{outside.name}.{name}") else None
+    # The text rules out most modules, which then need no parsing.
+    if name not in source.source and not source.is_package and not source.memo(_may_have_stars, source):
+        return None
+    other = module_value(vm, source)
+    may_bind = name in other.pending or STAR in other.pending or source.is_package
+    value = module_member(vm, other, name) if may_bind else None
+    return value if value and _star_exports(vm, other, name) else None
+
+
+def _may_have_stars(source: SourceModule) -> bool:
+    return re.search(r"import[\s\\]*\*", source.source) is not None
 
 
 def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
@@ -131,18 +147,21 @@ def run_import(vm: Interpreter, node: ast.Import) -> None:
         vm.store(vm.scope, alias.asname or dotted, value)
 
 
+def _outside(vm: Interpreter, node: ast.ImportFrom) -> External:
+    return library(vm, "_" * node.level + (node.module or ""))
+
+
 def run_import_from(vm: Interpreter, node: ast.ImportFrom) -> None:
     module = vm.scope.module
+    if node.names[0].name == STAR:
+        module.star_imports.append(node)
+        if module is vm.main:
+            _override_by_star(vm, node.lineno)
+        return
     source = vm.project.find(module.source, node.module or "", node.level)
-    outside = None if source else library(vm, "_" * node.level + (node.module or ""))
+    outside = None if source else _outside(vm, node)
     for alias in node.names:
-        if alias.name == STAR:
-            module.star_imports.append(
-                (node.lineno, module_value(vm, source) if source else outside or Data())
-            )
-            if source and module is vm.main:
-                _override_by_star(vm, node.lineno)
-        elif source:
+        if source:
             vm.store(vm.scope, alias.asname or alias.name, Imported(source, alias.name))
         elif outside:
             vm.store(vm.scope, alias.asname or alias.name, registry.member(outside, alias.name))

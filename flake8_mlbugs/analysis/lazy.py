@@ -6,6 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.analysis.budget import LAZY_STEPS
 from flake8_mlbugs.analysis.definitions import Function, LazyScope, Module, Scope
 from flake8_mlbugs.analysis.flow import Junction
 from flake8_mlbugs.analysis.frames import Frame
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
 _MAX_LAZY_DEPTH = 40
-_LAZY_STEPS = 300
 
 
 def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
@@ -68,12 +68,13 @@ def _run_long_ago(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.st
     vm.context = Context(scope.module.source, Entry(), (), {})
     if scope.module is not vm.main:
         vm.notes, vm.calls = type(vm.notes)(list), type(vm.calls)(list)
-    budget.limit = budget.steps + _LAZY_STEPS
+    first_step, left = budget.steps, budget.lazy_steps_left
+    budget.limit = first_step + min(LAZY_STEPS, left)
     for statement in statements:
         if statement not in scope.started:
             scope.started.add(statement)
             _run_in_order(vm, scope, statement)
-    budget.limit = limit
+    budget.limit, budget.lazy_steps_left = limit, max(0, left - (budget.steps - first_step))
     vm.stack.pop()
     vm.scope, vm.frame, vm.context, vm.tail, vm.live, vm.fork_born, vm.notes, vm.calls = saved
 

@@ -10,8 +10,8 @@ from importlib.util import decode_source
 
 from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS, SourceModule
 
-# A syntax tree takes some forty times the memory of its source.
-_MAX_CACHED_CHARS = 3_000_000
+_TREE_BYTES_PER_CHAR = 40
+_MAX_CACHED_BYTES = 120_000_000
 _MAX_CACHED_FOLDERS = 4096
 # A second edit within the clock's resolution would leave the same stamp.
 _SETTLED_NS = 2_000_000_000
@@ -25,10 +25,21 @@ def _settled_stamp(status: os.stat_result) -> _Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
+class _Entry:
+    __slots__ = ("module", "stamp", "weight")
+
+    def __init__(self, module: SourceModule, stamp: _Stamp | None) -> None:
+        self.module = module
+        self.stamp = stamp
+        self.weight = 0
+
+
 class _ModuleCache:
     def __init__(self) -> None:
-        self._entries: OrderedDict[str, tuple[_Stamp | None, SourceModule]] = OrderedDict()
-        self._chars = 0
+        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._weight = 0
+        self._lent: set[str] = set()
+        """Handed out since the last trim, and so perhaps parsed."""
 
     def read(self, path: str) -> SourceModule | None:
         """The module at `path`, or None if it cannot be read."""
@@ -38,29 +49,39 @@ class _ModuleCache:
                 return None
             stamp = _settled_stamp(status)
             known = self._entries.get(path)
-            if known and stamp and known[0] == stamp:
-                self._entries.move_to_end(path)
-                return known[1]
+            if known and stamp and known.stamp == stamp:
+                return self._lend(path, known.module.source, stamp)
             with open(path, "rb") as file:
                 source = decode_source(file.read())
         except (OSError, ValueError, SyntaxError, LookupError):
             return None
-        return self.module_for(path, source, stamp)
+        return self._lend(path, source, stamp)
 
-    def module_for(self, path: str, source: str, stamp: _Stamp | None = None) -> SourceModule:
-        """The module with this text, so that a file both checked and imported is parsed once."""
-        known = self._entries.pop(path, None)
-        if known:
-            self._chars -= len(known[1].source)
-        if known and known[1].source == source:
-            module, stamp = known[1], stamp or known[0]
+    def module_for(self, path: str, source: str) -> SourceModule:
+        """The module to check. A file that is both checked and imported is parsed once."""
+        self._trim()
+        return self._lend(path, source, None)
+
+    def _lend(self, path: str, source: str, stamp: _Stamp | None) -> SourceModule:
+        entry = self._entries.get(path)
+        if entry is None:
+            entry = self._entries[path] = _Entry(SourceModule(path, source), stamp)
+        elif entry.module.source != source:
+            entry.module, entry.stamp = SourceModule(path, source), stamp
         else:
-            module = SourceModule(path, source)
-        self._entries[path] = stamp, module
-        self._chars += len(source)
-        while self._chars > _MAX_CACHED_CHARS:
-            self._chars -= len(self._entries.popitem(last=False)[1][1].source)
-        return module
+            entry.stamp = stamp or entry.stamp
+        self._entries.move_to_end(path)
+        self._lent.add(path)
+        return entry.module
+
+    def _trim(self) -> None:
+        while self._lent:
+            entry = self._entries[self._lent.pop()]
+            weight = len(entry.module.source) * (_TREE_BYTES_PER_CHAR if entry.module.is_parsed else 1)
+            self._weight += weight - entry.weight
+            entry.weight = weight
+        while self._weight > _MAX_CACHED_BYTES:
+            self._weight -= self._entries.popitem(last=False)[1].weight
 
 
 _modules = _ModuleCache()

@@ -40,6 +40,10 @@ class SourceModule:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None
 
+    @property
+    def is_parsed(self) -> bool:
+        return "tree" in vars(self)
+
     @cached_property
     def lines(self) -> list[str]:
         return _LINE_END.split(self.source.removeprefix("\ufeff"))

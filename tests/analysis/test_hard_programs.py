@@ -6,9 +6,14 @@ They run in a child process under caps on memory and CPU time that are far above
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from helpers import write_project
+from helpers import codes, write_project
+
+from flake8_mlbugs.checker import check
+from flake8_mlbugs.project import modules
+from flake8_mlbugs.settings import Settings
 
 resource = pytest.importorskip("resource")
 
@@ -105,3 +110,14 @@ def test_the_bug_after_it_is_still_found(results, name):
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_past_a_limit_there_is_one_clear_finding(results, name):
     assert results[name] == ["MLB901"]
+
+
+def test_a_package_of_many_star_imports_parses_only_what_may_hold_the_name(tmp_path, monkeypatch):
+    parts = {f"zoo/part_{n}.py": f"def head_{n}(x):\n    return x.softmax(1)\n" for n in range(300)}
+    stars = "".join(f"from .part_{n} import *\n" for n in range(300))
+    source = "import torch\nfrom zoo import head_250\ntorch.nn.functional.cross_entropy(head_250(x), y)\n"
+    write_project(tmp_path, {**parts, "zoo/__init__.py": stars, "main.py": source})
+    parsed, parse = [], modules.parse
+    monkeypatch.setattr(modules, "parse", lambda text, path: parsed.append(path) or parse(text, path))
+    assert codes(check(source, str(tmp_path / "main.py"), Settings())) == ["MLB020"]
+    assert [Path(path).name for path in parsed] == ["__init__.py", "part_250.py"]

@@ -9,6 +9,7 @@ from flake8_mlbugs.analysis.evaluation import GRADIENT_OPS, Usage, inputs_to
 from flake8_mlbugs.analysis.events.training import GRAD, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, nested_in
+from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import gradients_off, overlap
@@ -81,9 +82,9 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
 
 def _in_unknown_block(at: Site) -> bool:
     """A context manager out of sight may turn gradients off. Python's own, such as `open`, do not."""
-    manager = at.ambient.get("unknown_manager")
+    manager = at.ambient.get(UNKNOWN_MANAGER)
     made = manager.origin if manager else None
-    return "unknown_manager" in at.ambient and not (made and made.name.startswith(_PLAIN_MANAGERS))
+    return UNKNOWN_MANAGER in at.ambient and not (made and made.name.startswith(_PLAIN_MANAGERS))
 
 
 def _batch_loop(usage: Usage, forward: Forward) -> Loop | None:
