@@ -36,7 +36,7 @@ def callee_of(value: Value) -> Callee | None:
     """None if the callable is not the project's own."""
     given: list[Value] = []
     keywords: dict[str, Value] = {}
-    while isinstance(value, Method | Wrapper):
+    while isinstance(value, (Method, Wrapper)):
         if isinstance(value, Method):
             given.append(value.receiver)
             value = value.function

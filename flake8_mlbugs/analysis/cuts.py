@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.training import GRAD
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.analysis.values import (
     Attribute,
     Data,
@@ -44,8 +44,7 @@ class Cut(NamedTuple):
 
 _DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample", "torch.normal"})
 _DISCRETE = frozenset(
-    {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"}
-    | {"eq", "ne", "lt", "le", "gt", "ge"}
+    {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"} | COMPARISONS
 )
 _INTEGER_CASTS = frozenset({"long", "int", "bool"})
 _INTEGER_TYPES = frozenset(
@@ -102,4 +101,4 @@ def _gives_integers(cast: Call) -> bool:
 def _is_outside(value: Value) -> bool:
     """Graphs, data sets and the like have a `data` of their own."""
     value = unwrapped(value, frozenset({"getitem", "element", "unpack"}))
-    return value.origin is None or isinstance(value, Attribute | Object)
+    return value.origin is None or isinstance(value, (Attribute, Object))

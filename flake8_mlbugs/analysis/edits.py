@@ -14,7 +14,7 @@ def _statements_by_row(tree: ast.Module) -> dict[int, list[ast.stmt]]:
     blocks: list[list[ast.stmt]] = [tree.body]
     for block in blocks:
         for node in statements_in(block):
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 blocks.append(node.body)
             elif isinstance(node, ast.stmt) and not hasattr(node, "body") and not hasattr(node, "cases"):
                 for row in range(node.lineno, (node.end_lineno or 0) + 1):
@@ -37,7 +37,7 @@ def may_stop_early(loop: Site) -> bool:
     """Whether the site is a `for` whose body has a `break` or a `return`."""
     node = loop.node
     return isinstance(node, ast.For) and any(
-        isinstance(each, ast.Break | ast.Return) for each in statements_in(node.body)
+        isinstance(each, (ast.Break, ast.Return)) for each in statements_in(node.body)
     )
 
 

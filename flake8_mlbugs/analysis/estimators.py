@@ -61,7 +61,7 @@ def itself(estimator: Value) -> Value:
 
 
 def _held(value: Value) -> Iterable[Value]:
-    if isinstance(value, Tuple | List | Dict | Choice):
+    if isinstance(value, (Tuple, List, Dict, Choice)):
         return contents_of(value)
     if (
         isinstance(value, Object)

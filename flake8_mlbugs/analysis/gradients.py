@@ -169,9 +169,9 @@ class Gradients:
 
     def _step(self, value: Value, ignoring_mode: bool = False) -> tuple[Link, Iterable[Value]]:
         """What a value contributes by itself, and the inputs that its gradient goes on to."""
-        if isinstance(value, Const | External):
+        if isinstance(value, (Const, External)):
             return Link.NONE, ()
-        if isinstance(value, Tuple | List | Dict):
+        if isinstance(value, (Tuple, List, Dict)):
             return Link.NONE, inputs_of(value)
         call = value.origin
         own = Link.MAYBE if value in self._replaced else Link.NONE
@@ -284,7 +284,7 @@ def comes_from_network(value: Value) -> bool:
 
 def _numeric_inputs(value: Value) -> Iterable[Value]:
     call = value.origin
-    if call is None or isinstance(value, Tuple | List | Dict):
+    if call is None or isinstance(value, (Tuple, List, Dict)):
         return inputs_of(value)
     if call.op in _NOT_NUMERIC or (call.op == "attribute" and call.name in _METADATA):
         return ()

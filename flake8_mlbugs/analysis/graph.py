@@ -9,6 +9,8 @@ from flake8_mlbugs.analysis.values import Choice, Data, Dict, List, Tuple, Value
 
 MAX_ANCESTORS = 4000
 _CONTAINERS = frozenset({Tuple, List, Dict})
+ORDERINGS = frozenset({"lt", "le", "gt", "ge"})
+COMPARISONS = ORDERINGS | {"eq", "ne"}
 JOINS = frozenset({"either", "carried"})
 """Operations that the analysis inserts where paths or iterations meet. They change nothing."""
 
@@ -68,5 +70,5 @@ def ancestors_up_to(value: Value, ends: Collection[Value | None]) -> Iterator[Va
 def nested_in(value: Value) -> Iterator[Value]:
     """The value, and all that it holds through plain containers and choices."""
     return ancestors(
-        value, lambda each: contents_of(each) if isinstance(each, Tuple | List | Dict | Choice) else ()
+        value, lambda each: contents_of(each) if isinstance(each, (Tuple, List, Dict, Choice)) else ()
     )

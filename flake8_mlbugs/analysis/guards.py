@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 
 from flake8_mlbugs.analysis.definitions import Class, Function, Method, Module
+from flake8_mlbugs.analysis.graph import COMPARISONS
 from flake8_mlbugs.analysis.sites import tick
 from flake8_mlbugs.analysis.values import Attribute, Choice, Const, Data, External, Tuple, Value, exact_items
 
 _TRUTHY = object()
 PURE_OPS = frozenset(
-    {"eq", "ne", "lt", "le", "gt", "ge", "is", "is_not", "in", "not_in", "not", "and", "or"}
+    COMPARISONS
+    | {"is", "is_not", "in", "not_in", "not", "and", "or"}
     | {"add", "sub", "mul", "mod", "floordiv", "len", "isinstance", "hasattr", "getitem"}
 )
 _DEFINITIONS = frozenset({Function, Class, Method, Module})

@@ -27,7 +27,7 @@ READS = frozenset({"attribute", "getitem", "unpack", FOLDED})
 
 def original(value: Value) -> Value:
     """The value itself, for the stand-in or the loop-carried copy of one."""
-    while (call := value.origin) and call.op in _COPIES and not isinstance(value, List | Dict):
+    while (call := value.origin) and call.op in _COPIES and not isinstance(value, (List, Dict)):
         value = call.args[0]
     return value
 

@@ -62,7 +62,7 @@ def _data_inputs(value: Value) -> Iterable[Value]:
 
 
 def _parts(value: Value) -> Iterable[Value]:
-    if isinstance(value, Tuple | List | Dict | Choice):
+    if isinstance(value, (Tuple, List, Dict, Choice)):
         return contents_of(value)
     if not isinstance(value, Object) or not (value.cls or LAYER in value.types):
         return ()

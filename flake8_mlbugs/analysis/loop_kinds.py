@@ -97,7 +97,7 @@ def repeats_a_pass(outer: Loop, inner: Loop) -> bool:
     data = iterated(inner)
     if data is None or is_counted(inner):
         return False
-    return is_counted(outer) or (not isinstance(data, Tuple | List) and not outer.spans(data.born))
+    return is_counted(outer) or (not isinstance(data, (Tuple, List)) and not outer.spans(data.born))
 
 
 def is_sweep(loop: Loop) -> bool:

@@ -86,10 +86,10 @@ def _imported_names(module: SourceModule) -> set[str]:
     blocks = [module.tree.body] if module.tree else []
     for block in blocks:
         for node in statements_in(block):
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
                 for dotted in (getattr(node, "module", None) or "", *(each.name for each in node.names)):
                     names.update(dotted.split("."))
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 blocks.append(node.body)
     return names
 
@@ -103,7 +103,7 @@ def is_enclosed(at: Site, *kinds: type[ast.If | ast.IfExp | ast.Try]) -> bool:
 def _conditional_spans(scope: ast.AST | None) -> list[tuple[type, int, int]]:
     spans: list[tuple[type, int, int]] = []
     for node in nodes_in([scope] if scope else ()):
-        if isinstance(node, ast.If | ast.IfExp):
+        if isinstance(node, (ast.If, ast.IfExp)):
             spans.append((type(node), node.lineno, node.end_lineno or 0))
         elif isinstance(node, ast.Try) and node.handlers:
             spans.append((ast.Try, node.lineno, node.handlers[-1].end_lineno or 0))

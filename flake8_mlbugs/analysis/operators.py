@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.conditions import known_truth
+from flake8_mlbugs.analysis.graph import COMPARISONS
 from flake8_mlbugs.analysis.joins import MAX_ITEMS, bounded
 from flake8_mlbugs.analysis.subscripts import lacks_key, update_entries
 from flake8_mlbugs.analysis.values import (
@@ -60,7 +61,7 @@ _COMPARISONS = {
 ARITHMETIC = frozenset(BINARY.values())
 _FOLDS: dict[str, Callable[[Any, Any], object]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "pow")},
-    **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{name: getattr(operator, name) for name in COMPARISONS},
     "div": operator.truediv,
     "in": lambda part, whole: part in whole,
     "not_in": lambda part, whole: part not in whole,

@@ -132,7 +132,7 @@ def _unit_by_size(value: Value, loops: list[Loop]) -> Unit | None:
 
 def _is_fraction(value: Value) -> bool:
     number = constant(value)
-    return isinstance(number, int | float) and number <= 1
+    return isinstance(number, (int, float)) and number <= 1
 
 
 def _unit_by_name(names: tuple[str, ...]) -> Unit | None:

@@ -34,7 +34,7 @@ def run_trace(vm: Interpreter, trace: Trace) -> Value | None:
     model = vm.eval(trace.model)
     if isinstance(model, Class):
         model = _instance(vm, model)
-    if not all(isinstance(each, Object | Function | Method) for each in model.options()):
+    if not all(isinstance(each, (Object, Function, Method)) for each in model.options()):
         return None
     # `Net(64)` makes the model; it is not the call that runs it.
     at = vm.site(trace.model.func if isinstance(trace.model, ast.Call) else trace.model)

@@ -130,6 +130,10 @@ class Shape:
         """Other axes, known as surely as these."""
         return Shape(axes, self.open, at, self.guessed)
 
+    def spliced(self, place: int, axes: Iterable[Axis | Size | None], at: Site, count: int = 1) -> Shape:
+        """With `axes` in the stead of `count` axes from `place` on."""
+        return self.having([*self.axes[:place], *axes, *self.axes[place + count :]], at)
+
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Shape)

@@ -64,7 +64,7 @@ def _changes(facts: Facts) -> Iterator[tuple[Site, Value | None, Value, str, Val
             target = receiver_text(added.at, name_of(added.owner, "a list"))
             yield added.at, added.owner, added.owner, target, added.value
     for item in facts.events(ItemSet):
-        if TRACE in item.at.ambient and isinstance(item.owner, Dict | List):
+        if TRACE in item.at.ambient and isinstance(item.owner, (Dict, List)):
             yield item.at, item.owner, item.owner, quote(item.at.node, "an item"), item.value
     for escape in facts.events(Escape):
         call = escape.at

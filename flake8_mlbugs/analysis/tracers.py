@@ -8,12 +8,12 @@ from typing import NamedTuple
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.functional import AT_UPDATE, GRADIENT
 from flake8_mlbugs.analysis.events.tracing import Trace, Tracer, Tracing, traces_at
-from flake8_mlbugs.analysis.graph import JOINS, ancestors
+from flake8_mlbugs.analysis.graph import JOINS, ORDERINGS, ancestors
 from flake8_mlbugs.analysis.operators import ARITHMETIC
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Data, List, Tuple, Value, constant, contents_of
 
-_ON_ALL_INPUTS = ARITHMETIC | JOINS | {"neg", "invert", "lt", "le", "gt", "ge", "builtins.sum", GRADIENT}
+_ON_ALL_INPUTS = ARITHMETIC | JOINS | ORDERINGS | {"neg", "invert", "builtins.sum", GRADIENT}
 _PARTS = frozenset({"getitem", "unpack", "element", "setitem", "detach", "leaf"})
 _ARRAY_MEMBERS = frozenset(
     {"sum", "mean", "max", "min", "any", "all", "prod", "std", "var", "argmax", "argmin", "cumsum", "dot"}
@@ -41,7 +41,7 @@ def traced(value: Value, at: Site, kinds: Collection[Tracing]) -> Traced | None:
     def sources(each: Value) -> Iterable[Value]:
         if isinstance(each, Tracer):
             return (each.source,)
-        if isinstance(each, Tuple | List):
+        if isinstance(each, (Tuple, List)):
             return contents_of(each)
         call = each.origin
         if (
@@ -84,8 +84,8 @@ def may_be_container(value: Value) -> bool:
         if value.op not in _PARTS:
             return False
         value = value.origin.args[0]
-    return isinstance(value, Tuple | List)
+    return isinstance(value, (Tuple, List))
 
 
 def _is_never_an_array(value: Value) -> bool:
-    return not isinstance(value, Data) and not isinstance(constant(value), int | float)
+    return not isinstance(value, Data) and not isinstance(constant(value), (int, float))

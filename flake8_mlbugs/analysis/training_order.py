@@ -65,4 +65,4 @@ def _may_yield(call: Invocation) -> bool:
 
 
 def _is_generator(function: ast.AST) -> bool:
-    return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(function))
+    return any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(function))

@@ -67,7 +67,7 @@ def _inside(value: Value) -> Iterable[Value]:
 def _is_solid(value: Value) -> bool:
     """Made in sight, so that it is no other name for something else."""
     return all(
-        isinstance(each, Object | Const)
+        isinstance(each, (Object, Const))
         or each.op == "torch.load"
         or (roles.TENSOR in each.types and each.op is not None)
         for each in value.options()

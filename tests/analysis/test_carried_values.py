@@ -71,6 +71,17 @@ CARRIERS = {
                 self.__dict__.update(given)
         out = A(v=MADE()).__dict__["v"]
     """,
+    "copied attribute dict": """
+        import copy
+        class A:
+            pass
+        a = A()
+        a.v = MADE()
+        state = copy.deepcopy(a.__dict__)
+        state["v"] = OTHER()
+        state.update(w=state["w"])
+        out = a.v
+    """,
     "decorator": """
         def logged(f):
             @functools.wraps(f)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.analysis.lineage.columns import UNNAMED, names_in, names_left_out, spelled
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace, merged, placed
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 INDEXERS = frozenset({"loc", "iloc", "ix", "at", "iat"})
 MASKS = frozenset(
-    {"eq", "ne", "lt", "le", "gt", "ge", "invert", "bitand", "bitor", ".isin", ".between", ".contains"}
+    COMPARISONS
+    | {"invert", "bitand", "bitor", ".isin", ".between", ".contains"}
     | {
         ".isna",
         ".isnull",

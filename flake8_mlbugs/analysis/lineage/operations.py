@@ -128,7 +128,7 @@ def _scale(tracer: Tracer, call: Call) -> Trace:
     if result.columns and result.columns.single is not None and not result.touched(Touch.STATISTIC):
         result = result._replace(columns=None)
     divisor = constant(call.args[-1]) if call.op == "div" and len(call.args) == 2 else None
-    if isinstance(divisor, int | float) and divisor > 1:
+    if isinstance(divisor, (int, float)) and divisor > 1:
         return result.marked(Mark(Touch.RESCALED, call, f"the division by {divisor:g}"))
     return result
 

@@ -81,5 +81,5 @@ def _is_variant(copy: Value, original: Value) -> bool:
         return any(
             each.origin and each.op == "slice" and constant(each.origin.args[2]) == -1 for each in axes
         )
-    moved = made.op in ("add", "mul") and any(isinstance(each, Const | Tuple) for each in made.args)
+    moved = made.op in ("add", "mul") and any(isinstance(each, (Const, Tuple)) for each in made.args)
     return made.op in _AUGMENTING and not moved

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.graph import COMPARISONS
 from flake8_mlbugs.analysis.registry import method, operation, split
 from flake8_mlbugs.analysis.roles import ARRAYS, JAX_ARRAY, NDARRAY, TENSOR, TF_TENSOR
 from flake8_mlbugs.analysis.values import ANY, Value
@@ -57,7 +58,7 @@ for _op, _long in (
         _op, functions=f"tensorflow.{_long if _op != 'pow' else _op}", params=f"{X} other|y", gives=TF_TENSOR
     )
     operation(_op, types=TENSOR if _op == "add" else (TENSOR, ANY), methods=_op, params=f"{X} other|exponent")
-for _op in ("eq", "ne", "lt", "le", "gt", "ge"):
+for _op in COMPARISONS:
     declare(_op, f"{X} other", torch=_op, methods=_op)
 declare(
     "matmul",

@@ -30,7 +30,7 @@ def _notebook_launcher(vm: Interpreter, call: Call) -> Value | None:
 def _launch(vm: Interpreter, call: Call, worker: Value | None, first: list[Value]) -> Value | None:
     given = call["args"]
     args = () if given is None or isinstance(given, Const) else exact_items(given)
-    if args is None or not isinstance(worker, Function | Method | Wrapper):
+    if args is None or not isinstance(worker, (Function, Method, Wrapper)):
         return None
     vm.invoke(worker, [*first, *args], call)
     return Data(call)

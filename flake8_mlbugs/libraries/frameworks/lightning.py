@@ -156,7 +156,7 @@ def _declared(value: Value, interval: str | None, depth: int = 0) -> Iterator[tu
                         else interval
                     )
                     yield from _declared(entries[key], own, depth + 1)
-        elif isinstance(option, Tuple | List) and (sequence := sequence_of(option)):
+        elif isinstance(option, (Tuple, List)) and (sequence := sequence_of(option)):
             for item in sequence.flattened():
                 yield from _declared(item, interval, depth + 1)
         elif not isinstance(option, Const):

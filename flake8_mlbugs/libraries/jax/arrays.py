@@ -50,7 +50,7 @@ method([JAX_ARRAY, ANY], "item tolist", first=True)(_needs_numbers)
 @function([f"jax.numpy.{name}" for name in REFUSE_LISTS], first=True)
 @function("jax.nn.{softmax,log_softmax,logsumexp,relu}", first=True)
 def _refuse_lists(vm: Interpreter, call: Call) -> None:
-    if call.args and (isinstance(call.args[0], List | Tuple) or call.args[0].op in _LEAVES):
+    if call.args and (isinstance(call.args[0], (List, Tuple)) or call.args[0].op in _LEAVES):
         vm.emit(SequenceAsArray(call, call.args[0]))
 
 

@@ -109,7 +109,7 @@ def _cond(vm: Interpreter, call: Call) -> Value | None:
     arms = [(call["true_fun"], _operands(call, 3)), (call["false_fun"], _operands(call, 3))]
     if call.rest:
         return None
-    if len(call.args) == 5 and isinstance(call.args[1], Data | Tuple | Const):
+    if len(call.args) == 5 and isinstance(call.args[1], (Data, Tuple, Const)):
         # The old form gives each branch an operand of its own.
         arms = [(call.args[2], call.args[1:2]), (call.args[4], call.args[3:4])]
     return _one_of(vm, call, [partial(run_body, vm, call, body or Data(), args) for body, args in arms])

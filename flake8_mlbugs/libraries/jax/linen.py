@@ -53,12 +53,12 @@ def _apply(vm: Interpreter, call: Call) -> Value:
         result = vm.call_method(module, name, inner)
     elif isinstance(chosen, Method):
         result = vm.call(chosen, inner)
-    elif isinstance(chosen, Function | Wrapper):
+    elif isinstance(chosen, (Function, Wrapper)):
         result = vm.call(Method(chosen, module), inner)
     else:
         return Data(call)
     mutable = options.get("mutable", FALSE)
-    with_state = True if isinstance(mutable, Object | Tuple) else truth_of(mutable)
+    with_state = True if isinstance(mutable, (Object, Tuple)) else truth_of(mutable)
     if with_state is None or "capture_intermediates" in options:
         return Data(call)
     return Tuple((result, Data(call))) if with_state else result

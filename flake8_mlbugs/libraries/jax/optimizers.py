@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.callables import given
-from flake8_mlbugs.analysis.classes import DATACLASS, RECORD
+from flake8_mlbugs.analysis.classes import DATACLASS
 from flake8_mlbugs.analysis.definitions import Class
 from flake8_mlbugs.analysis.events.functional import GRADIENT, UPDATED, StateAdvanced, StateCreated
 from flake8_mlbugs.analysis.identities import original
 from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
-from flake8_mlbugs.analysis.values import ANY, Const, Data, Object, Tuple, Value, sequence_of
-from flake8_mlbugs.libraries.jax.stand_ins import STRUCT, copy_of
+from flake8_mlbugs.analysis.values import ANY, Data, Object, Tuple, Value
+from flake8_mlbugs.libraries.jax.stand_ins import STRUCT
+from flake8_mlbugs.libraries.python.records import replaced
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -99,34 +100,9 @@ def _create_subclass(vm: Interpreter, call: Call) -> Value | None:
     )
 
 
-def _replaced(record: Value, call: Call) -> Value:
-    if not isinstance(record, Object) or call.open_keywords:
-        return Data(call)
-    result = copy_of(record, call)
-    # A constant stands for the whole run, but a replaced field is known to vary.
-    result.vars.update(
-        (name, Data() if isinstance(new, Const) else new) for name, new in call.keywords.items()
-    )
-    return result
-
-
 @method([STRUCT, DATACLASS], "replace", op=UPDATED)
 def _replace(vm: Interpreter, call: Call) -> Value:
-    return _replaced(call.args[0], call)
-
-
-@method(RECORD, "_replace")
-@function("dataclasses.replace")
-def _replace_fields(vm: Interpreter, call: Call) -> Value | None:
-    record = call.first
-    if not isinstance(record, Object) or call.open_keywords:
-        return None
-    result = _replaced(record, call)
-    if isinstance(result, Object) and (items := sequence_of(record)):
-        # A named tuple holds its fields twice: by name and by position.
-        changed = {record.vars.get(name): result.vars[name] for name in call.keywords}
-        vm.set_items(result, [changed.get(each, each) for each in items.items])
-    return result
+    return replaced(call.args[0], call)
 
 
 @method([TRAIN_STATE, ANY], "apply_gradients", op=UPDATED, first=True)
@@ -135,7 +111,7 @@ def _apply_gradients(vm: Interpreter, call: Call) -> Value | None:
     state = call.args[0]
     if "grads" not in call.keywords or (state.is_duck and imports(call.module, "nnx")):
         return None
-    result = _replaced(state, call)
+    result = replaced(state, call)
     if isinstance(result, Object):
         result.vars.update((name, Data(call)) for name in ("params", "opt_state"))
         result.vars["step"] = Data(vm.new_call(call.node, "step_count", []), (JAX_ARRAY,))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from flake8_mlbugs.analysis.classes import DATACLASS, RECORD
 from flake8_mlbugs.analysis.events.tracing import Trace, Tracer, Tracing, tracing
 from flake8_mlbugs.analysis.joins import join
 from flake8_mlbugs.analysis.roles import JAX_ARRAY, NDARRAY
-from flake8_mlbugs.analysis.sites import Site, tick
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import (
     ITEMS,
     STRING,
@@ -27,6 +26,7 @@ from flake8_mlbugs.analysis.values import (
     Tuple,
     Value,
 )
+from flake8_mlbugs.libraries.python.records import copy_of
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
@@ -85,11 +85,11 @@ def map_leaves(value: Value, leaf: Leaf, at: Call, depth: int = 0) -> Value:
         return Some(tuple(map(each, value.items)), value.guards)
     if isinstance(value, Choice) and (value.holds_objects or Const in map(type, value.options())):
         return join([(guards, each(option)) for guards, option in value.alternatives], at)
-    if isinstance(value, Data) or (isinstance(value, Const) and isinstance(value.value, int | float)):
+    if isinstance(value, Data) or (isinstance(value, Const) and isinstance(value.value, (int, float))):
         return value if value.types == STRING else leaf(value)
     if not isinstance(value, Object):
         return value
-    plain = isinstance(value, List | Dict) or RECORD in value.types
+    plain = isinstance(value, (List, Dict)) or RECORD in value.types
     if not plain and STRUCT not in value.types and not _is_struct_dataclass(value):
         return value
     clone = copy_of(value, Call(at.node, at.context, at.previous, at.op, [value]))
@@ -105,12 +105,6 @@ def _is_struct_dataclass(value: Object) -> bool:
     if DATACLASS not in value.types or not value.cls:
         return False
     return any(getattr(each, "name", "").startswith(("flax.", "chex.")) for each in value.cls.decorators)
-
-
-def copy_of(value: Object, at: Call) -> Object:
-    clone = copy.copy(value)
-    clone.origin, clone.born, clone.vars = at, tick(), dict(value.vars)
-    return clone
 
 
 def stand_in(

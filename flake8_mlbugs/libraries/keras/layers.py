@@ -61,7 +61,7 @@ def activate(vm: Interpreter, call: Call, activation: Value | None, value: Value
     )
     if activation is None or name in (None, "linear", "identity"):
         return value
-    if not isinstance(activation, Const | External | Data):
+    if not isinstance(activation, (Const, External, Data)):
         return vm.invoke(activation, [value], call)
     op = name if isinstance(name, str) and name in _NEUTRAL else "activation"
     result = layer_output(vm, call, op, value, **({"dim": _LAST_AXIS} if op.endswith("softmax") else {}))

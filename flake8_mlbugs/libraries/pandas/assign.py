@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 @method((*TABLES, ANY), "assign", first=True)
 def _assign_computed(vm: Interpreter, call: Call) -> Value | None:
     """Each function sees the frame with the columns that were named before it."""
-    if len(call.args) != 1 or not any(isinstance(each, Function | Method) for each in call.keywords.values()):
+    if len(call.args) != 1 or not any(
+        isinstance(each, (Function, Method)) for each in call.keywords.values()
+    ):
         return None
     table = call.first
     for name, given in call.keywords.items():
-        column = vm.invoke(given, [table], call) if isinstance(given, Function | Method) else given
+        column = vm.invoke(given, [table], call) if isinstance(given, (Function, Method)) else given
         step = vm.new_call(call.node, ".assign", [table])
         step.name, step.is_method, step.keywords = "assign", True, {name: column}
         table = vm.derive(step, table.types or (TABLE, ANY))

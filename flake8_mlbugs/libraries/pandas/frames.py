@@ -155,7 +155,7 @@ def _set_through_column(vm: Interpreter, call: Call) -> Value | None:
 @method(TABLES, "__setattr__")
 def _set_column(vm: Interpreter, call: Call) -> Value | None:
     table, name, value = call.args
-    if constant(name) == "index" or (not isinstance(value, Data | Const) and constant(name) != "columns"):
+    if constant(name) == "index" or (not isinstance(value, (Data, Const)) and constant(name) != "columns"):
         return None
     if constant(name) == "columns":
         if isinstance(table, Data):
@@ -204,7 +204,7 @@ def _apply(vm: Interpreter, call: Call) -> Value | None:
     table, function = call.args[0], call["func"]
     if GROUPS not in table.types and not is_tabular(table):
         return None
-    if isinstance(function, Function | Method):
+    if isinstance(function, (Function, Method)):
         by_cell = call.name == "map" or SERIES in table.types or isinstance(table, Attribute)
         by_cell = GROUPS not in table.types and (by_cell or call.const("axis", 0) not in (0, "index"))
         given = Data(vm.new_call(call.node, "cell" if by_cell else "column", [table]), _UNSURE_TABLE)

@@ -1,8 +1,9 @@
-"""Named tuples made by a call, and attributes or globals seen as a dict."""
+"""Named tuples, copies of records with fields replaced, and attributes or globals seen as a dict."""
 
 from __future__ import annotations
 
 import ast
+import copy
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
@@ -12,6 +13,7 @@ from flake8_mlbugs.analysis.classes import RECORD
 from flake8_mlbugs.analysis.definitions import Class
 from flake8_mlbugs.analysis.names import unstable
 from flake8_mlbugs.analysis.registry import function, method
+from flake8_mlbugs.analysis.sites import tick
 from flake8_mlbugs.analysis.values import (
     NONE,
     OTHER_ENTRIES,
@@ -23,6 +25,7 @@ from flake8_mlbugs.analysis.values import (
     constant,
     entries_of,
     exact_items,
+    sequence_of,
 )
 from flake8_mlbugs.libraries.python.containers import fill
 
@@ -57,6 +60,37 @@ def _field_names(given: Value | None) -> list[str] | None:
     return names if len(names) == len(items) else None
 
 
+def copy_of(value: Object, at: Call) -> Object:
+    clone = copy.copy(value)
+    clone.origin, clone.born, clone.vars = at, tick(), dict(value.vars)
+    return clone
+
+
+def replaced(record: Value, call: Call) -> Value:
+    if not isinstance(record, Object) or call.open_keywords:
+        return Data(call)
+    result = copy_of(record, call)
+    # A constant stands for the whole run, but a replaced field is known to vary.
+    result.vars.update(
+        (name, Data() if isinstance(new, Const) else new) for name, new in call.keywords.items()
+    )
+    return result
+
+
+@method(RECORD, "_replace")
+@function("dataclasses.replace")
+def _replace_fields(vm: Interpreter, call: Call) -> Value | None:
+    record = call.first
+    if not isinstance(record, Object) or call.open_keywords:
+        return None
+    result = replaced(record, call)
+    if isinstance(result, Object) and (items := sequence_of(record)):
+        # A named tuple holds its fields twice: by name and by position.
+        changed = {record.vars.get(name): result.vars[name] for name in call.keywords}
+        vm.set_items(result, [changed.get(each, each) for each in items.items])
+    return result
+
+
 @function("builtins.vars")
 def _vars(vm: Interpreter, call: Call) -> Value | None:
     return attribute_dict(vm, call.first, call.node) if isinstance(call.first, Object) else None
@@ -86,15 +120,17 @@ def _read_global(vm: Interpreter, call: Call) -> Value | None:
     return vm.attribute(vm.scope.module, name, call.node) if isinstance(name, str) else None
 
 
-def _owner(call: Call) -> Object:
+def _owner(call: Call) -> Object | None:
+    """None for a copy of the dict, or one of several."""
     made = call.args[0].origin
-    assert made and isinstance(made.first, Object)
-    return made.first
+    return made.first if made and made.op == "vars" and isinstance(made.first, Object) else None
 
 
 @method(ATTRIBUTE_DICT, "update")
-def _update_attributes(vm: Interpreter, call: Call) -> Value:
+def _update_attributes(vm: Interpreter, call: Call) -> Value | None:
     owner, given = _owner(call), Dict(call)
+    if owner is None:
+        return None
     fill(vm, given, call.args[1] if len(call.args) > 1 else None, call)
     if OTHER_ENTRIES in given.vars:
         for name, held in list(owner.vars.items()):
@@ -108,13 +144,14 @@ def _update_attributes(vm: Interpreter, call: Call) -> Value:
 
 @method(ATTRIBUTE_DICT, "__getitem__")
 def _read_attribute(vm: Interpreter, call: Call) -> Value | None:
-    name = constant(call.args[1])
-    return vm.attribute(_owner(call), name, call.node) if isinstance(name, str) else None
+    owner, name = _owner(call), constant(call.args[1])
+    return vm.attribute(owner, name, call.node) if owner and isinstance(name, str) else None
 
 
 @method(ATTRIBUTE_DICT, "__setitem__")
 def _write_attribute(vm: Interpreter, call: Call) -> Value | None:
-    if not isinstance(name := constant(call.args[1]), str):
+    owner, name = _owner(call), constant(call.args[1])
+    if owner is None or not isinstance(name, str):
         return None
-    vm.set_attribute(_owner(call), name, call.args[2], call.node)
+    vm.set_attribute(owner, name, call.args[2], call.node)
     return NONE

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.graph import COMPARISONS
 from flake8_mlbugs.analysis.registry import attribute
 from flake8_mlbugs.analysis.shapes import Axis, Role, Shape, names_a_batch
 from flake8_mlbugs.analysis.sizes import symbol
@@ -33,7 +34,6 @@ from flake8_mlbugs.libraries.shapes.transfer import (
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
-_MASKS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 _CARRIES = frozenset(
     {"getitem", "to", "copy", "detach", "numpy", "reshape", "flatten", "squeeze", "unsqueeze", "element"}
 )
@@ -140,11 +140,11 @@ def _picked(index: Value, axis: Axis, call: Call) -> tuple[list[Axis], int, bool
     role = axis.role if axis.role in (Role.BATCH, Role.ROWS) else None
     if shape is None or shape.open:
         sliced = index.origin and index.op == "getitem" and index.origin.args[-1].types == SLICE
-        return ([Axis(symbol(index), role, call)], 1, True) if sliced or index.op in _MASKS else None
+        return ([Axis(symbol(index), role, call)], 1, True) if sliced or index.op in COMPARISONS else None
     source = index
     while source.origin and source.origin.args and source.op in _CARRIES:
         source = source.origin.args[0]
-    if source.op in _MASKS:
+    if source.op in COMPARISONS:
         return [Axis(symbol(index), role, call)], len(shape.axes), shape.guessed or not shape.axes
     listed = isinstance(index, (List, Tuple)) and all(
         whole_number(each) is not None for each in _items(index)
@@ -243,7 +243,7 @@ def _index_select(vm: Interpreter, call: Call) -> Shape | None:
     if not shape or (place := place_of(call, shape, call.const("dim"))) is None:
         return None
     count = index.axes[0].size if index and index.rank == 1 else None
-    return shape.having([*shape.axes[:place], count, *shape.axes[place + 1 :]], call)
+    return shape.spliced(place, [count], call)
 
 
 @infers("one_hot")

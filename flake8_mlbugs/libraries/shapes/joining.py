@@ -159,7 +159,7 @@ def _give_parts(vm: Interpreter, call: Call, parts: list[Shape], count: Size | N
 
 
 def _resized(call: Call, shape: Shape, place: int, sizes: Iterable[Size | None]) -> list[Shape]:
-    return [shape.having([*shape.axes[:place], size, *shape.axes[place + 1 :]], call) for size in sizes]
+    return [shape.spliced(place, [size], call) for size in sizes]
 
 
 def _give_runs(vm: Interpreter, call: Call, shape: Shape, place: int, run: Size) -> None:
@@ -213,5 +213,5 @@ def _split(vm: Interpreter, call: Call) -> None:
 def _unbind(vm: Interpreter, call: Call) -> None:
     if cut := _cut(call):
         shape, place = cut
-        part = shape.having([*shape.axes[:place], *shape.axes[place + 1 :]], call)
+        part = shape.spliced(place, (), call)
         _give_parts(vm, call, [part], shape.axes[place].size)

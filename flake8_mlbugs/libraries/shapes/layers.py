@@ -293,4 +293,4 @@ def _similarity(vm: Interpreter, call: Call) -> Shape | None:
         return None
     shape = broadcast(one, other, call)
     place = place_of(call, shape, call.const("dim", 1))
-    return None if place is None else shape.having([*shape.axes[:place], *shape.axes[place + 1 :]], call)
+    return None if place is None else shape.spliced(place, (), call)

@@ -139,5 +139,5 @@ def _accumulated(vm: Interpreter, call: Call) -> Shape | None:
 def _top(vm: Interpreter, call: Call) -> None:
     shape, count = shape_of(call.first), call["k"]
     if shape and count and (place := place_of(call, shape, call.const("dim", -1))) is not None:
-        part = shape.having([*shape.axes[:place], size_of(count), *shape.axes[place + 1 :]], call)
+        part = shape.spliced(place, [size_of(count)], call)
         set_parts(call, [part, part])

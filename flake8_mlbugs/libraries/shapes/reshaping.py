@@ -156,7 +156,7 @@ def _merged(call: Call, shape: Shape, start: object, end: object) -> Shape | Non
         raise ClashError(f"flatten of {{}} starts at axis {start}, after its end at {end}; swap them", shape)
     wide = [each for each in shape.axes[first : last + 1] if each.size != 1]
     merged = wide[0] if len(wide) == 1 else Axis(_elements(wide), None, call)
-    return _scores_as_rows(shape, shape.having([*shape.axes[:first], merged, *shape.axes[last + 1 :]], call))
+    return _scores_as_rows(shape, shape.spliced(first, [merged], call, last + 1 - first))
 
 
 @infers("unflatten")
@@ -169,7 +169,7 @@ def _unflatten(vm: Interpreter, call: Call) -> Shape | None:
     parts = [
         whole // taken if whole_number(each) == -1 and taken != 0 else axis_from(each, call) for each in sizes
     ]
-    return shape.having([*shape.axes[:place], *parts, *shape.axes[place + 1 :]], call)
+    return shape.spliced(place, parts, call)
 
 
 @infers("squeeze")
@@ -214,7 +214,7 @@ def _unsqueeze(vm: Interpreter, call: Call) -> Shape | None:
     if shape.open and axis == 0:
         return shape.having(shape.axes, call)
     place = place_of(call, shape, axis, 1)
-    return None if place is None else shape.having([*shape.axes[:place], added, *shape.axes[place:]], call)
+    return None if place is None else shape.spliced(place, [added], call, 0)
 
 
 def _permuted(call: Call, shape: Shape | None, order: list[int] | None) -> Shape | None:
@@ -318,7 +318,7 @@ def _repeat(vm: Interpreter, call: Call) -> Shape | None:
     if (place := place_of(call, shape, call.const("axis"))) is None:
         return None
     grown = None if times is None else shape.axes[place].size * times
-    return shape.having([*shape.axes[:place], grown, *shape.axes[place + 1 :]], call)
+    return shape.spliced(place, [grown], call)
 
 
 def _tiled(call: Call, shape: Shape | None, counts: Sequence[Value]) -> Shape | None:

@@ -87,7 +87,7 @@ def _shuffles(splitter: Value | None) -> bool | None:
 @method((_SPLITTER, ANY), "split", params="self X y groups", op="folds")
 def _split(vm: Interpreter, call: Call) -> Value | None:
     splitter, rows = call.args[0], call["X"]
-    if not isinstance(rows, Data | Object | Tuple):
+    if not isinstance(rows, (Data, Object, Tuple)):
         return None
     if _SPLITTER not in splitter.types and not hints.named(splitter, _SPLITTER_NAMES):
         return None

@@ -34,7 +34,7 @@ def _with_mode(ambient: dict[str, Any], made: Call) -> dict[str, Any]:
 
 @function(_MODES, params="mode")
 def _mode(vm: Interpreter, call: Call) -> Value:
-    if call.args and isinstance(bare := call.args[0], Function | Wrapper):
+    if call.args and isinstance(bare := call.args[0], (Function, Wrapper)):
         call.args = []
         return _decorated(call, bare)
     if call.name == "torch.set_grad_enabled" and _is_statement(call):

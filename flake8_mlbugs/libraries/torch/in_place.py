@@ -23,7 +23,7 @@ _OVERWRITES = (
 
 def _is_computed(value: Value) -> TypeGuard[Data]:
     """A weight or gradient keeps its identity, which is how optimizers and modules are linked to it."""
-    is_result = isinstance(value, Data) and value.origin and not isinstance(value, Attribute | Choice)
+    is_result = isinstance(value, Data) and value.origin and not isinstance(value, (Attribute, Choice))
     return bool(is_result) and roles.PARAMETER not in value.types
 
 

@@ -68,7 +68,7 @@ def _acts_as_optimizer(vm: Interpreter, call: Call) -> bool:
         return False
     if any(each.target is value for each in vm.notes[GradientsCleared]):
         return True
-    earlier = before(call, lambda event: isinstance(event, Backward | Step), wrap=False).events
+    earlier = before(call, lambda event: isinstance(event, (Backward, Step)), wrap=False).events
     return any(isinstance(each, Backward) for each in earlier) and not any(
         each.at.entry is call.entry for each in vm.notes[GradientsCleared]
     )

@@ -75,4 +75,4 @@ def no_augmentation(facts: Facts) -> Iterator[Report]:
 
 def _has_unseen_transform(source: Call) -> bool:
     given = source["transform"]
-    return given is not None and not all(isinstance(each, Object | Const) for each in given.options())
+    return given is not None and not all(isinstance(each, (Object, Const)) for each in given.options())

@@ -55,7 +55,7 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
     for step in steps:
         loop = step.at.loops[0]
         counters = [each for each in step.at.guards_within(loop) if is_periodic(each)]
-        earlier = before(step.at, lambda each: isinstance(each, Backward | Step), wrap=False).events
+        earlier = before(step.at, lambda each: isinstance(each, (Backward, Step)), wrap=False).events
         for backward in earlier if counters else ():
             if isinstance(backward, Backward) and backward.at.inside(loop) and not backward.by_framework:
                 every_round = not any(map(is_periodic, backward.at.guards_within(loop)))

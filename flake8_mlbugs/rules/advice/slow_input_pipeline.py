@@ -87,7 +87,7 @@ def _lists_files(loop: Loop) -> bool:
 
 
 def _is_kept(facts: Facts, read: Call, loop: Loop) -> bool:
-    if isinstance(loop.at.node, ast.ListComp | ast.comprehension):
+    if isinstance(loop.at.node, (ast.ListComp, ast.comprehension)):
         return True
     return any(
         each.at.inside(loop)

@@ -121,7 +121,7 @@ def _may_be_accelerator(device: Value) -> bool:
         return device.value not in ("cpu", None)
     if device.origin and device.origin.name == "torch.device":
         given = device.origin.first
-        return not isinstance(given, Const | Choice) or _may_be_accelerator(given)
+        return not isinstance(given, (Const, Choice)) or _may_be_accelerator(given)
     if device.origin and device.op == "format":
         return any(str(constant(each)).startswith("cuda") for each in ancestors(device)) or hints.named(
             device, _DEVICE_WORDS
@@ -261,7 +261,7 @@ def _is_plainly_placed(value: Value) -> bool:
             return False
         value = call.args[0]
     if call is None or isinstance(value, List):
-        return not isinstance(value, Const | Tuple | List)
+        return not isinstance(value, (Const, Tuple, List))
     return call.op not in _MAY_BE_ON_CPU or (call.op == "to" and call.name != "cpu" and not _stays(call))
 
 
@@ -275,7 +275,7 @@ def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
         value, lambda each: () if _has_moved_sibling(facts, each) else _placed_inputs(each)
     ):
         call = each.origin
-        if isinstance(each, Const | Tuple | List):
+        if isinstance(each, (Const, Tuple, List)):
             continue
         if call is None or each in moved or "device" in call.keywords or call.open_keywords:
             return None
@@ -301,7 +301,7 @@ def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
 def _may_follow_input(creation: Call) -> bool:
     """Whether a new tensor may be on the device of one that it is made from."""
     if creation.op == "torch.normal":
-        return not all(isinstance(each, Const | Tuple) for each in creation.inputs)
+        return not all(isinstance(each, (Const, Tuple)) for each in creation.inputs)
     if creation.name == "torch.as_tensor" and isinstance(creation.first, Argument):
         return True
     return creation.op == "tensor" and any(

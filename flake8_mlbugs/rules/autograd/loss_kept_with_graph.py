@@ -102,7 +102,7 @@ def _kept_values(
 
     def may_carry(value: Value) -> bool:
         return value in terms or (
-            (value.op in _MAY_CARRY or isinstance(value, Tuple | List | Dict))
+            (value.op in _MAY_CARRY or isinstance(value, (Tuple, List, Dict)))
             and any(each in terms for each in _carried(value))
         )
 
@@ -113,7 +113,7 @@ def _kept_values(
         for step in backward.at.invocations:
             # `[train_step(batch) for batch in loader]`
             loop = step.parent
-            if isinstance(loop, Loop) and isinstance(loop.at.node, ast.ListComp | ast.GeneratorExp):
+            if isinstance(loop, Loop) and isinstance(loop.at.node, (ast.ListComp, ast.GeneratorExp)):
                 if loop.at.node.elt is step.at.node and step.result:
                     yield step.at, partial(_born, loop.at), step.result, "collected"
     for entry in facts.events(ItemSet):
@@ -204,7 +204,7 @@ def _carried(value: Value) -> Iterator[Value]:
             return [option for guards, option in each.alternatives if not any(map(_tests_type, guards))]
         if call and call.op == ".apply" and isinstance(function := call.first, Class):
             return call.args[1:2] if "torch.autograd.Function" in function.instance_types else ()
-        return inputs_of(each) if each.op in _KEEPS_GRAPH or isinstance(each, Tuple | List | Dict) else ()
+        return inputs_of(each) if each.op in _KEEPS_GRAPH or isinstance(each, (Tuple, List, Dict)) else ()
 
     return ancestors(value, sources)
 

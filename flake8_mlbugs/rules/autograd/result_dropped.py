@@ -146,7 +146,7 @@ def _is_a_probe(at: Call) -> bool:
 
 def _is_read_later(at: Site, subject: ast.AST | None) -> bool:
     """A bare `.cpu()` on a value that is not used again only waits for the GPU."""
-    while isinstance(subject, ast.Call | ast.Subscript):
+    while isinstance(subject, (ast.Call, ast.Subscript)):
         subject = getattr(subject.func, "value", None) if isinstance(subject, ast.Call) else subject.value
     if not isinstance(subject, ast.Name):
         return isinstance(subject, ast.Attribute)

@@ -120,7 +120,7 @@ def _random_steps(value: Value, first_draw: Call) -> list[Call]:
     def sources(each: Value) -> Iterable[Value]:
         if isinstance(each, Data):
             return inputs_of(each) if each.born > first_draw.born else ()
-        return inputs_of(each) if isinstance(each, Tuple | List | Dict) else ()
+        return inputs_of(each) if isinstance(each, (Tuple, List, Dict)) else ()
 
     made = [each.origin for each in ancestors(value, sources) if each.origin and isinstance(each, Data)]
     return list(filter(_augments, made))

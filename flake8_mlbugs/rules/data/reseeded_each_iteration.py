@@ -135,7 +135,7 @@ def _picks_the_batch(facts: Facts, generator: Call, loop: Loop) -> bool:
 def _only_seeds(helper: Invocation) -> bool:
     node = helper.function.node
     return not isinstance(node, ast.Lambda) and not any(
-        isinstance(each, ast.Return | ast.For) for each in statements_in(node.body)
+        isinstance(each, (ast.Return, ast.For)) for each in statements_in(node.body)
     )
 
 

@@ -113,7 +113,7 @@ def _may_be_told(facts: Facts, sampler: Object, loader: Value, epochs: Loop) -> 
         if sampler in call.first.options():
             if call.inside(epochs) and not isinstance(call["epoch"], Const):
                 return True
-        elif not all(isinstance(each, Object | Const) for each in call.first.options()):
+        elif not all(isinstance(each, (Object, Const)) for each in call.first.options()):
             return True
     return "epoch" in sampler.vars or any(
         each.at.inside(epochs) and (each.reaches(sampler) or each.reaches(loader)) and _may_tell(each)

@@ -24,7 +24,7 @@ def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
     if _is_read_below(function, name, statement):
         return False
     for node in nodes_in([function]):
-        if isinstance(node, ast.Global | ast.Nonlocal) and name in node.names:
+        if isinstance(node, (ast.Global, ast.Nonlocal)) and name in node.names:
             return False
         if getattr(node, "id", None) in ("locals", "vars"):
             return False
@@ -70,7 +70,7 @@ def is_overwritten_in_loop(at: Site, statement: ast.Assign, name: str, source: s
     if any(getattr(each, "id", None) == source for each in at.module.memo(assigned_in, loop)):
         return False
     return not any(getattr(node, "id", None) == name for node in _outside(loop, statement)) and not any(
-        isinstance(node, ast.Call | ast.Break) for node in _outside(loop, statement) if _in_body(node, loop)
+        isinstance(node, (ast.Call, ast.Break)) for node in _outside(loop, statement) if _in_body(node, loop)
     )
 
 

@@ -128,7 +128,7 @@ def _discarded(call: Call) -> Report:
     node, fix = call.node, None
     label, subject = _described(call)
     name = quote(subject, "")
-    if name and isinstance(subject, ast.Name | ast.Attribute):
+    if name and isinstance(subject, (ast.Name, ast.Attribute)):
         fix = edits.make_fix(
             f"Assign the result to {name}",
             edits.replace(call, node, f"{name} = {edits.source_of(call, node)}"),
@@ -152,7 +152,7 @@ def _helper_discarded(at: Site, call: Call) -> Report | None:
         if isinstance(statement, ast.Expr):
             if not isinstance(statement.value, ast.Constant):
                 return None
-        elif not isinstance(statement, ast.Assign | ast.Return):
+        elif not isinstance(statement, (ast.Assign, ast.Return)):
             return None
         if not all(isinstance(each, ast.Name) for each in targets_of(statement)):
             return None

@@ -75,4 +75,4 @@ def _is_fresh(trace: Trace, loop: Loop) -> bool:
     if isinstance(function, Method):
         node = trace.made.node
         return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
-    return isinstance(function, Function | Wrapper) and loop.spans(function.born)
+    return isinstance(function, (Function, Wrapper)) and loop.spans(function.born)

@@ -88,7 +88,7 @@ def _shown_parts(value: Value) -> Iterable[Value]:
         value.origin.inputs
         if value.origin and value.op == "format"
         else contents_of(value)
-        if isinstance(value, Dict | Tuple)
+        if isinstance(value, (Dict, Tuple))
         else ()
     )
 

@@ -224,7 +224,7 @@ def _rebound(facts: Facts, compiled: _Compiled, function: Function, traces: list
         changeable = {
             each.name
             for each in compiled.variables(function)
-            if each.scope is scope and not isinstance(each.value, Function | Class | External)
+            if each.scope is scope and not isinstance(each.value, (Function, Class, External))
         }
         if not changeable or not isinstance(body, list):
             continue
@@ -244,7 +244,7 @@ def _assignments(body: list[ast.stmt], names: set[str]) -> list[tuple[str, ast.s
     found: list[tuple[str, ast.stmt]] = [
         (target.id, statement)
         for statement in statements_in(body)
-        if isinstance(statement, ast.Assign | ast.AugAssign)
+        if isinstance(statement, (ast.Assign, ast.AugAssign))
         for target in targets_of(statement)
         if isinstance(target, ast.Name) and target.id in names
     ]
@@ -262,7 +262,7 @@ def _repeats_with(statement: ast.stmt, trace: Trace, at: Site) -> bool:
     return any(
         not trace.made.inside(loop)
         and not runs_once(trace.at, loop)
-        and isinstance(loop.at.node, ast.For | ast.While)
+        and isinstance(loop.at.node, (ast.For, ast.While))
         and statement in statements_in(loop.at.node.body)
         and (statement not in loop.at.node.body or not _is_constant(statement))
         for loop in at.loops
@@ -289,7 +289,7 @@ def _may_retrace(name: str, at: Site, body: list[ast.stmt]) -> bool:
     """An argument that is made from the variable may have another shape each time."""
     names = {name}
     for statement in statements_in(body):
-        if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Call | ast.Subscript):
+        if isinstance(statement, ast.Assign) and isinstance(statement.value, (ast.Call, ast.Subscript)):
             if mentions(statement.value, name):
                 names.update(each.id for each in targets_of(statement) if isinstance(each, ast.Name))
     given = [*at.node.args, *at.node.keywords] if isinstance(at.node, ast.Call) else []

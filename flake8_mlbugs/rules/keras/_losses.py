@@ -84,7 +84,7 @@ def labels_in(target: Value) -> Labels | None:
         if call.op == "getitem":
             if call.args[0].origin and call.args[0].op == "eye":
                 return Labels(True, _count(call.args[0].origin.first), call)
-            if isinstance(call.args[1], Tuple | Const):
+            if isinstance(call.args[1], (Tuple, Const)):
                 return None
             all_rows = False
         elif call.op not in _SAME_LABELS and not (isinstance(value, Attribute) and value.name == "values"):

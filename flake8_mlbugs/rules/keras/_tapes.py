@@ -44,7 +44,7 @@ def watched(gradient: GradientTaken) -> list[Value]:
     return [
         each.owner if isinstance(each, Attribute) and each.name in WEIGHTS else each
         for each in ancestors(gradient.sources, parts)
-        if isinstance(each, Data | Object)
+        if isinstance(each, (Data, Object))
         and not parts(each)
         and (isinstance(each, Data) or LAYER in each.types)
     ]

@@ -166,7 +166,7 @@ class _Path:
             factors = list(inputs_of(value))[: 1 if value.op == "div" else 2]
             moving = [each for each in factors if any(map(self._reads_weights, self._behind(each)))]
             return moving if len(moving) == 1 else ()
-        return inputs_of(value) if value.op in _SUMS or not isinstance(value, Data | Const) else ()
+        return inputs_of(value) if value.op in _SUMS or not isinstance(value, (Data, Const)) else ()
 
     def _is_objective(self, term: Value) -> bool:
         behind = list(self._behind(term))

@@ -114,7 +114,7 @@ def _counted_by(facts: Facts, argument: Value, loops: list[Loop]) -> Loop | None
 
 def _lists_numbers(iterable: Value) -> bool:
     items = exact_items(iterable) or ()
-    numbers = len(items) > _FEW and all(isinstance(constant(each), int | float) for each in items)
+    numbers = len(items) > _FEW and all(isinstance(constant(each), (int, float)) for each in items)
     return numbers or iterable.op == "tolist"
 
 
@@ -122,6 +122,6 @@ def _stepped_by(facts: Facts, number: Value, loops: list[Loop]) -> Loop | None:
     """`step += 1` or `rate *= 0.9`."""
     for each in facts.events(Augmented):
         old, operand = each.at.args
-        if number in (old, *old.options()) and isinstance(constant(operand), int | float):
+        if number in (old, *old.options()) and isinstance(constant(operand), (int, float)):
             return next((loop for loop in loops if each.at.inside(loop)), None)
     return None

@@ -75,7 +75,7 @@ def _fits_around(change: AttributeSet, model: Value) -> tuple[Trained, Trained] 
     """The fits before and after a change, if no path between them has a compile."""
 
     def concerns(event: Event) -> bool:
-        if isinstance(event, Trained | Compiled):
+        if isinstance(event, (Trained, Compiled)):
             return event.model is model or not set(event.model.options()).isdisjoint(model.options())
         return isinstance(event, Escape) and event.reaches(model) and not _is_harmless(event, model)
 

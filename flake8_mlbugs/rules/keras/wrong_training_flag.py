@@ -186,7 +186,7 @@ def _with_flag(at: Call, flag: bool) -> Fix | None:
         return None
     if isinstance(given := at.node_of("training"), ast.Constant):
         return make_fix(title, replace(at, given, str(flag)))
-    if node.keywords or not isinstance(node.args[0], ast.Name | ast.Attribute | ast.Call | ast.List):
+    if node.keywords or not isinstance(node.args[0], (ast.Name, ast.Attribute, ast.Call, ast.List)):
         return None
     func, argument = source_of(at, node.func), source_of(at, node.args[0])
     if source_of(at, node) != f"{func}({argument})":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.events.fitting import ModelFitted
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors_up_to
+from flake8_mlbugs.analysis.graph import ORDERINGS, ancestors_up_to
 from flake8_mlbugs.analysis.lineage.rows import Side
 from flake8_mlbugs.analysis.lineage.uses import Use, model_uses
 from flake8_mlbugs.analysis.notes import Tested
@@ -14,7 +14,6 @@ from flake8_mlbugs.analysis.values import Const, Data, Value
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
-_COMPARISONS = frozenset({"lt", "le", "gt", "ge"})
 _PICKING = ("argmax", "argmin", "builtins.max", "builtins.min")
 
 
@@ -98,7 +97,7 @@ def _choices(facts: Facts) -> Iterator[tuple[Site, Value]]:
     """`if score > best`, and the largest of the collected scores."""
     for test in facts.events(Tested):
         made = test.value.origin
-        if made and made.op in _COMPARISONS and not any(isinstance(each, Const) for each in made.args):
+        if made and made.op in ORDERINGS and not any(isinstance(each, Const) for each in made.args):
             if any(
                 hints.named(each, ("best", "max", "min", "top")) or each.op == "unstable"
                 for each in made.args

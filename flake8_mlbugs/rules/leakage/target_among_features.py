@@ -52,7 +52,7 @@ def target_among_features(facts: Facts) -> Iterator[Report]:
             continue
         if _sees_every_column(facts, at, given.columns.is_whole):
             name = wanted.columns.single
-            column = repr(name) if isinstance(name, str | int) else "of the target"
+            column = repr(name) if isinstance(name, (str, int)) else "of the target"
             made = _picked_at(features) or at
             yield Report(
                 made,
@@ -73,7 +73,7 @@ def _sees_every_column(facts: Facts, at: Call, whole_table: bool) -> bool:
     model = use.model or at.first
     while isinstance(model, Object) and model.arguments and estimators.SEARCH in model.types:
         model = model.arguments.first
-    steps = [step for step in estimators.steps_in(model) if isinstance(step, Data | Object)]
+    steps = [step for step in estimators.steps_in(model) if isinstance(step, (Data, Object))]
     return not any(
         (step.is_duck and estimators.PIPELINE in model.types)
         or estimators.COMPOSITE in step.types

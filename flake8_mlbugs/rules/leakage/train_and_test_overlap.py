@@ -6,6 +6,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.graph import ORDERINGS
 from flake8_mlbugs.analysis.lineage.indexing import spelling
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
 from flake8_mlbugs.analysis.lineage.sampling import shuffle_key
@@ -129,7 +130,7 @@ def _slices_overlap(one: Rows, other: Rows) -> bool:
 
 def _masks_overlap(one: Call, other: Call) -> bool:
     """Two thresholds on one column."""
-    if not {one.op, other.op} <= {"lt", "le", "gt", "ge"} or spelling(one.first) != spelling(other.first):
+    if not {one.op, other.op} <= ORDERINGS or spelling(one.first) != spelling(other.first):
         return False
     if one.op[0] == other.op[0]:
         return True
@@ -141,8 +142,8 @@ def _masks_overlap(one: Call, other: Call) -> bool:
         return top > bottom
     # Between two whole numbers that are neighbours there may be no value.
     return (
-        isinstance(top, int | float)
-        and isinstance(bottom, int | float)
+        isinstance(top, (int, float))
+        and isinstance(bottom, (int, float))
         and top > bottom + isinstance(top, int)
     )
 

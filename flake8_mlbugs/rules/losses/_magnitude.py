@@ -39,7 +39,7 @@ def magnitude(value: Value, depth: int = _MAX_DEPTH) -> float:
 
 def _factor(value: Value) -> float | None:
     number = constant(value)
-    if isinstance(number, int | float):
+    if isinstance(number, (int, float)):
         return abs(number)
     return 1 if value.op in (None, "attribute") and not value.types else None
 

@@ -65,7 +65,7 @@ def softmaxes_given(facts: Facts, *kinds: Scale) -> Iterator[tuple[Call, Scaled]
 
 def _is_temperature(value: Value) -> bool:
     number = constant(value)
-    return number >= 1 if isinstance(number, int | float) else hints.named(value, TEMPERATURE)
+    return number >= 1 if isinstance(number, (int, float)) else hints.named(value, TEMPERATURE)
 
 
 def _scored_softmaxes(facts: Facts) -> set[Call]:

@@ -8,7 +8,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import ORDERINGS, unwrapped
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.sites import Site
@@ -48,7 +48,7 @@ def logits_thresholded_as_probabilities(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the threshold was tuned on the logits. A linear output that is trained by regression is not reported.
     """
-    for call in facts.calls("gt", "ge", "lt", "le", "round"):
+    for call in facts.calls(*ORDERINGS, "round"):
         if call.op == "round":
             scores = call.first if len(call.inputs) == 1 else None
         else:
@@ -72,8 +72,7 @@ def logits_thresholded_as_probabilities(facts: Facts) -> Iterator[Report]:
 def _is_a_margin(facts: Facts, scores: Value) -> bool:
     """A gap between two logits, or a band from -0.5 to 0.5."""
     return unwrapped(scores, _SAME_SCORES).op == "sub" or any(
-        scores in each.args and -0.5 in map(constant, each.args)
-        for each in facts.calls("gt", "ge", "lt", "le")
+        scores in each.args and -0.5 in map(constant, each.args) for each in facts.calls(*ORDERINGS)
     )
 
 

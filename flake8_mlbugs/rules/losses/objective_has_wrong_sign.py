@@ -92,7 +92,7 @@ def _core(loss: Value) -> tuple[Value, int]:
     """What is left of a loss without its averaging, constants and signs, and the sign that it has."""
     sign = 1
     while call := (loss := unwrapped(loss, _SAME_SIGN)).origin:
-        numbers = [each for each in call.args if isinstance(constant(each), int | float)]
+        numbers = [each for each in call.args if isinstance(constant(each), (int, float))]
         others = [each for each in call.args if each not in numbers]
         if call.op == "scaler_scale":
             loss = call.inputs[-1]

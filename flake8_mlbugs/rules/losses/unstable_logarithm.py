@@ -142,7 +142,7 @@ def _fused(facts: Facts, log: Call, inner: Call) -> Fix | None:
     ):
         return None
     rest = source_of(log, node).removeprefix(source_of(log, node.func))
-    if not rest.startswith("(") or not isinstance(node.func.value, ast.Name | ast.Attribute | ast.Call):
+    if not rest.startswith("(") or not isinstance(node.func.value, (ast.Name, ast.Attribute, ast.Call)):
         return None
     return make_fix(
         "Use `log_softmax`", replace(log, log.node, f"{source_of(log, node.func.value)}.log_softmax{rest}")

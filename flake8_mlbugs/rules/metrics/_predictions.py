@@ -5,12 +5,12 @@ from __future__ import annotations
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import PREDICT
 from flake8_mlbugs.analysis.events.training import FORWARD
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import ORDERINGS, ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.lineage.operations import UNCHANGED
 from flake8_mlbugs.analysis.values import Data, Value
 
 _RESHAPING = UNCHANGED | {"getitem", "numpy.ravel"}
-_DECIDING = frozenset({"argmax", "round", "gt", "ge", "lt", "le", "where", "sigmoid", "softmax", "exp"})
+_DECIDING = ORDERINGS | {"argmax", "round", "where", "sigmoid", "softmax", "exp"}
 
 
 def without_reshaping(value: Value) -> Value:

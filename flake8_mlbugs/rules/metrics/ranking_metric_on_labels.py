@@ -6,13 +6,14 @@ from flake8_mlbugs.analysis import estimators
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import PREDICT, MetricComputed
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.graph import ORDERINGS
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.values import Const, Value, sequence_of
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
-_THRESHOLDS = frozenset({"gt", "ge", "lt", "le", "round", "argmax"})
+_THRESHOLDS = ORDERINGS | {"round", "argmax"}
 _ON_LABELS = ("accuracy_score", "f1_score", "precision_score", "recall_score", "classification_report")
 
 

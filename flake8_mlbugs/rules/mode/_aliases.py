@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.evaluation import Usage
 from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import operands_through
+from flake8_mlbugs.analysis.graph import ORDERINGS, operands_through
 from flake8_mlbugs.analysis.mentions import is_read
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.sites import Loop, Site
@@ -18,7 +18,6 @@ from flake8_mlbugs.analysis.values import Value
 from flake8_mlbugs.project.bindings import assigned_in, statements_in
 
 BEST = frozenset({"best", "top", "champion"})
-_RANKINGS = frozenset({"lt", "le", "gt", "ge"})
 
 
 def aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.expr | None]]:
@@ -40,7 +39,7 @@ def aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.expr | N
 def is_picked_during_training(facts: Facts, at: Site, model: Value) -> bool:
     """Whether the site runs on the rounds of the model's training in which one number beats another."""
     return any(
-        each.op in _RANKINGS and not any(side.op == "counter" for side in each.origin.args)
+        each.op in ORDERINGS and not any(side.op == "counter" for side in each.origin.args)
         for loop in _training_loops(facts, model)
         if at.inside(loop)
         for guard in at.guards_within(loop)
@@ -87,4 +86,4 @@ def _source_of(target: Site) -> ast.expr | None:
     if isinstance(targets := statement.targets[0], ast.Tuple) and isinstance(source, ast.Tuple):
         pairs = zip(targets.elts, source.elts, strict=False)
         source = next((value for each, value in pairs if each is target.node), None)
-    return source if isinstance(source, ast.Name | ast.Attribute) else None
+    return source if isinstance(source, (ast.Name, ast.Attribute)) else None

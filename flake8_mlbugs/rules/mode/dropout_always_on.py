@@ -106,7 +106,7 @@ def _unswitched_in(call: Call) -> Invocation | None:
 
 
 def _operands(value: Value) -> Iterable[Value]:
-    return () if isinstance(value, Object | Attribute) else inputs_of(value)
+    return () if isinstance(value, (Object, Attribute)) else inputs_of(value)
 
 
 def _tells_the_mode(value: Value) -> bool:

@@ -160,7 +160,7 @@ def _wrap(loop: Loop) -> Fix | None:
     # Indenting would change the text of a string that spans lines, and a generator would leak the mode.
     for each in nodes_in((node,)):
         if isinstance(each, ast.Yield) or (
-            isinstance(each, ast.Constant | ast.JoinedStr) and each.end_lineno != each.lineno
+            isinstance(each, (ast.Constant, ast.JoinedStr)) and each.end_lineno != each.lineno
         ):
             return None
     lines = module.lines[node.lineno - 1 : node.end_lineno]

@@ -254,7 +254,7 @@ def _built_for_serving(facts: Facts, forward: Forward) -> Constructed | None:
 def _only_registers(call: Escape) -> bool:
     given = call.at.inputs[call.at.is_method :]
     return any(isinstance(each, Function) for each in given) and all(
-        isinstance(each, Function | Const) for each in given
+        isinstance(each, (Function, Const)) for each in given
     )
 
 

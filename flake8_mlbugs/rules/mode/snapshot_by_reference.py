@@ -100,7 +100,7 @@ def _is_of_a_model(owner: Value) -> bool:
 
 
 def _shared_with(value: Value) -> Iterable[Value]:
-    if isinstance(value, Tuple | List | Dict | Choice):
+    if isinstance(value, (Tuple, List, Dict, Choice)):
         return contents_of(value)
     made = value.origin
     if made and (made.op in _SHARING_OPS or (made.op == "copy" and made.name in ("copy", "copy.copy"))):

@@ -191,10 +191,10 @@ def _registered(owner: Object) -> set[Value]:
         if isinstance(value, Data):
             # An unknown that was taken from the container may be any of its members.
             return inputs_of(value) if value.op in ("either", "element", "unpack", "getitem") else ()
-        if isinstance(value, List | Tuple | Dict):
+        if isinstance(value, (List, Tuple, Dict)):
             return contents_of(value)
         options = [each for held in contents_of(value) for each in held.options()]
-        held = [each for each in options if not isinstance(each, List | Tuple | Dict)]
+        held = [each for each in options if not isinstance(each, (List, Tuple, Dict))]
         if isinstance(value, Object) and not value.cls and value.arguments:
             return [*held, *value.arguments.inputs]
         return held

@@ -81,7 +81,7 @@ def _is_spent(gradients: HeldGradients, backward: Backward, cleared: GradientsCl
     last = before(cleared.at, lambda each: each is backward or isinstance(each, Step), wrap=False).events
     if backward in last:
         return False
-    since = before(step.at, lambda each: isinstance(each, Step | Forward), wrap=False).events
+    since = before(step.at, lambda each: isinstance(each, (Step, Forward)), wrap=False).events
     return any(isinstance(each, Forward) for each in since) or (
         not gradients.feeds(backward, step.optimizer) and bool(gradients.held(step.optimizer))
     )

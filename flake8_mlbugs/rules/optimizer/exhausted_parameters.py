@@ -98,7 +98,7 @@ def _uses(facts: Facts) -> Iterator[tuple[Site, Value]]:
 
 
 def _groups(value: Value) -> Iterable[Value]:
-    is_collection = isinstance(value, Tuple | Dict) or "builtins.list" in value.types
+    is_collection = isinstance(value, (Tuple, Dict)) or "builtins.list" in value.types
     return contents_of(value) if is_collection else ()
 
 

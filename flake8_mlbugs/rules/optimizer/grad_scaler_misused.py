@@ -88,7 +88,7 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
     gradients = facts.shared(HeldGradients)
 
     def may_unscale(event: Event) -> bool:
-        return isinstance(event, Unscaled | GradientsRead) or (
+        return isinstance(event, (Unscaled, GradientsRead)) or (
             isinstance(event, Escape) and event.reaches(scale.first) and not event.at.ambient.get(FORWARD)
         )
 
@@ -99,7 +99,7 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
         ).events
 
     first = next_of(Step, GradientsCleared, GradientsClipped)
-    uses = [each for each in first if isinstance(each, Step | GradientsClipped)]
+    uses = [each for each in first if isinstance(each, (Step, GradientsClipped))]
     if all(each.at.op == "scaler_step" for each in uses) or any(map(may_unscale, first)):
         return
     ends = next_of(Step, GradientsCleared)

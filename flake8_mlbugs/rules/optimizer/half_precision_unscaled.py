@@ -90,6 +90,6 @@ def _is_scaled_by_hand(loss: Value) -> bool:
         return "scale" in origin.name or (origin.op == ".__enter__")
     return any(
         hints.named(each, ("scale", "scaler"))
-        or (isinstance(number := constant(each), int | float) and number >= _LARGE_FACTOR)
+        or (isinstance(number := constant(each), (int, float)) and number >= _LARGE_FACTOR)
         for each in origin.args
     )

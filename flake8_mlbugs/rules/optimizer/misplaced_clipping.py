@@ -87,7 +87,7 @@ def _is_plainly_in_place(clip: GradientsClipped) -> bool:
     """The usual case: on every path a backward pass comes before it, and a step after it."""
 
     def trains(event: Event) -> bool:
-        return isinstance(event, Backward | Step | GradientsCleared)
+        return isinstance(event, (Backward, Step, GradientsCleared))
 
     last = before(clip.at, trains, wrap=False).events
     if not last or not all(isinstance(each, Backward) for each in last):
@@ -102,7 +102,7 @@ def _only_measures(clip: GradientsClipped) -> bool:
     if limit and limit.origin and limit.origin.args:
         return constant(limit.origin.args[0]) in ("inf", "Inf", "infinity")
     number = constant(limit)
-    return isinstance(number, int | float) and number >= _NO_LIMIT
+    return isinstance(number, (int, float)) and number >= _NO_LIMIT
 
 
 def _finds_none_to_use(gradients: HeldGradients, clip: GradientsClipped, steps: list[Step]) -> bool:

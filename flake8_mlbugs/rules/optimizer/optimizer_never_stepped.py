@@ -125,7 +125,7 @@ def _unused_backward(
             continue
         # A step right after the loop is the business of MLB070.
         later = after(
-            backward, lambda event: isinstance(event, Backward | Step) and not event.at.inside(whole)
+            backward, lambda event: isinstance(event, (Backward, Step)) and not event.at.inside(whole)
         )
         if not any(gradients.stepped_by(each, optimizer) for each in later.events):
             return backward
@@ -161,7 +161,7 @@ def _is_left_over(gradients: HeldGradients, backward: Backward, optimizer: Value
         gradients.shares(each, optimizer) is False for each in gradients.stepped
     ):
         return True
-    following = after(backward, lambda event: isinstance(event, Step | GradientsCleared), within=loop).events
+    following = after(backward, lambda event: isinstance(event, (Step, GradientsCleared)), within=loop).events
     if not any(isinstance(each, Step) for each in following):
         return optimizer not in gradients.stepped or gradients.feeds(backward, optimizer) is True
     return False

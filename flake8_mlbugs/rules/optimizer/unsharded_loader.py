@@ -104,7 +104,7 @@ def _is_whole(facts: Facts, loader: Value, wrapping: Call) -> bool:
     sources = list(ancestors(dataset, _made_from))
     # A dataset that comes from unseen code may be one shard already.
     if not all(
-        isinstance(each, Object | Argument) or each.op in ("getitem", "unpack") for each in dataset.options()
+        isinstance(each, (Object, Argument)) or each.op in ("getitem", "unpack") for each in dataset.options()
     ):
         return False
     seeds = [

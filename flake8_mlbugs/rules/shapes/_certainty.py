@@ -10,7 +10,7 @@ from flake8_mlbugs.analysis.classes import is_reassigned
 from flake8_mlbugs.analysis.events.shapes import ColumnMetVector, LossShapes, SequenceRead
 from flake8_mlbugs.analysis.events.training import FORWARD
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, operands_through
+from flake8_mlbugs.analysis.graph import COMPARISONS, ancestors, operands_through
 from flake8_mlbugs.analysis.guards import Guard
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.shapes import Shape, cannot_match
@@ -18,7 +18,7 @@ from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import Choice, Tuple, Value
 
 _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
-_TESTS = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "in", "not_in", "not", "and", "or", "getitem", "mod"})
+_TESTS = COMPARISONS | {"in", "not_in", "not", "and", "or", "getitem", "mod"}
 
 
 def may_be_avoided(call: Call) -> bool:
@@ -52,7 +52,9 @@ def _is_any_of_a_list(call: Call) -> bool:
     while forward:
         callee = getattr(forward.at.node, "func", None)
         if forward.outer is None or forward.outer.at.node is not forward.at.node:
-            if isinstance(callee, ast.Subscript) and not isinstance(callee.slice, ast.Constant | ast.UnaryOp):
+            if isinstance(callee, ast.Subscript) and not isinstance(
+                callee.slice, (ast.Constant, ast.UnaryOp)
+            ):
                 return True
             if isinstance(callee, ast.Name) and not forward.module.names:
                 return True
@@ -128,7 +130,7 @@ def _guarded_rows(tree: ast.Module) -> list[range]:
         for node in nodes_in((tree,))
         if isinstance(node, ast.Try)
         and len(node.body) <= 3
-        and not any(isinstance(each, ast.For | ast.While) for each in node.body)
+        and not any(isinstance(each, (ast.For, ast.While)) for each in node.body)
         and any(
             each.type is None or any(name in ast.unparse(each.type) for name in expected)
             for each in node.handlers

@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import unwrapped
+from flake8_mlbugs.analysis.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.analysis.mentions import is_read
 from flake8_mlbugs.analysis.users import descendants, users_of
 from flake8_mlbugs.analysis.values import Const, Tuple, Value, constant
 
 CONVERSIONS = frozenset({"copy", "cast", "to", "detach", "data", "numpy", "tensor", "identity", "carried"})
 LAYOUT = CONVERSIONS | {"reshape", "flatten", "squeeze", "unsqueeze", "transpose"}
-COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 ELEMENTWISE = (
     CONVERSIONS
     | COMPARISONS

@@ -52,6 +52,6 @@ def squeeze_fix(call: Call, column: Value) -> Fix | None:
     if not column.types or column.types[0] not in (roles.TENSOR, roles.NDARRAY, roles.JAX_ARRAY):
         return None
     source = edits.source_of(call, node)
-    if not isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
+    if not isinstance(node, (ast.Name, ast.Attribute, ast.Call, ast.Subscript)):
         source = f"({source})"
     return edits.make_fix("Drop the last axis", edits.replace(call, node, f"{source}.squeeze(-1)"))

@@ -6,6 +6,7 @@ from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import AxisCompared
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.graph import COMPARISONS
 from flake8_mlbugs.analysis.shapes import Role
 from flake8_mlbugs.analysis.values import Const, Value, constant
 from flake8_mlbugs.findings import Level
@@ -58,7 +59,7 @@ def lost_axis(facts: Facts) -> Iterator[Report]:
                 cause=axis.at,
             )
     reduced = {each.result: each for each in facts.calls(*_STATISTICS) if _drops_inner_axis(each)}
-    for call in facts.calls("sub", "div", *_uses.COMPARISONS) if reduced else ():
+    for call in facts.calls("sub", "div", *COMPARISONS) if reduced else ():
         if len(call.args) != 2:
             continue
         whole, part = call.args
