@@ -128,14 +128,16 @@ def stand_in(
     return map_leaves(value, leaf, vm.new_call(trace.at.node, "tracer", [value]))
 
 
-def stacked(vm: Interpreter, value: Value, at: Site, *, leading: bool = True) -> Value:
+def stacked(
+    vm: Interpreter, value: Value, at: Site, *, leading: bool = True, rows: int | None = None
+) -> Value:
     """The results of all rows, for the result of one."""
 
     def leaf(row: Value) -> Value:
         result = Data(vm.new_call(at.node, "stacked", [row]), (JAX_ARRAY,) if row.types else ())
         result.scales = row.scales
         if leading and row.shape:
-            result.shape = row.shape if row.shape.open else row.shape.having([None, *row.shape.axes], at)
+            result.shape = row.shape if row.shape.open else row.shape.having([rows, *row.shape.axes], at)
         return result
 
     return map_leaves(value, leaf, vm.new_call(at.node, "stacked", [value]))

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.callables import callee_of, run_if_never_called
 from flake8_mlbugs.analysis.definitions import Class
-from flake8_mlbugs.analysis.events.functional import GRADIENT
+from flake8_mlbugs.analysis.events.functional import GRADIENT, SPLIT
 from flake8_mlbugs.analysis.events.tracing import TRACE, Trace, Tracing, tracing
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
@@ -81,6 +81,21 @@ def _mapped_axis(made: Call, place: int | str) -> object:
     return constant(items[place] if items and place < len(items) else axes, ...)
 
 
+def _count_rows(made: Call, call: Call, static: set[int | str]) -> int | None:
+    """The length of the mapped axis, if it is a known number."""
+    for place, value in enumerate(call.args):
+        if place in static or _mapped_axis(made, place) != 0:
+            continue
+        shape, rows = value.shape, None
+        if value.origin and value.op == SPLIT:
+            rows = value.origin.const("num", 2)
+        elif shape and shape.rank and not shape.guessed:
+            rows = shape.axes[0].size
+        if isinstance(rows, int):
+            return rows
+    return None
+
+
 def _is_traced(how: Transformation, made: Call, place: int | str) -> bool:
     if how.kind is Tracing.DIFFERENTIATED:
         return place in (_constants(made["argnums"] or Const(0)) or ())
@@ -121,7 +136,8 @@ def _run(vm: Interpreter, how: Transformation, made: Call, inner: Value, call: C
         traced_call.context, traced_call.previous = vm.context, vm.tail
         result = trace.result = vm.call(inner, traced_call)
     if how.maps or not how.keeps_axes:
-        return stacked(vm, result, call, leading=how.keeps_axes and made["out_axes"] is None)
+        leading = how.keeps_axes and made["out_axes"] is None
+        return stacked(vm, result, call, leading=leading, rows=_count_rows(made, call, fixed))
     return how.finish(vm, trace, result) if how.finish else result
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.analysis import registry
+from flake8_mlbugs.analysis import registry, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.classes import DATACLASS, RECORD, find_member
 from flake8_mlbugs.analysis.definitions import Class, Function, Method, Super
@@ -19,6 +19,7 @@ from flake8_mlbugs.analysis.values import (
     NONE,
     STRING,
     TRUE,
+    Choice,
     Const,
     Data,
     External,
@@ -280,6 +281,19 @@ def _copy(vm: Interpreter, call: Call) -> Value:
     return result
 
 
+def _copied_module(module: Data, copies: dict[Value, Value]) -> Data:
+    """One that is out of sight, or one of several."""
+    twin = Data(module.origin)
+    if isinstance(module, Choice) and module.origin:
+        copies[module] = twin  # an alternative may hold the choice itself
+        options = tuple((guards, copied(each, copies)) for guards, each in module.alternatives)
+        twin = Choice(module.origin, options)
+    twin.types, twin.names = module.types, module.names
+    twin.vars[roles.LEARNT_MODULE] = NONE
+    copies[module] = twin
+    return twin
+
+
 def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Value:
     """A value with identities of its own."""
     if value in copies:
@@ -288,6 +302,8 @@ def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Va
         twin = copy.copy(value)
         twin.items = tuple(copied(each, copies) for each in value.items) if deep else value.items
         return twin
+    if isinstance(value, Data) and (roles.MODULE in value.types or roles.LEARNT_MODULE in value.vars):
+        return _copied_module(value, copies)
     if not isinstance(value, Object):
         return value
     clone = copies[value] = copy.copy(value)

@@ -44,7 +44,6 @@ _BUILDING = frozenset({"get", "build", "create", "make"})
 _NO_MODEL_NAMES = _BUILDING | {"load", "init", "save", "train", "test", "eval"}
 _MODEL_ENDINGS = (("model",), ("net",), ("network",))
 _CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")
-_LEARNT = "<is-a-module>"
 
 registry.declare_class(MODULE, bases=roles.MODULE)
 registry.declare_class(UNMODELLED_LAYER, bases=[MODULE, roles.OPAQUE])
@@ -65,7 +64,7 @@ def is_module(value: Value) -> bool:
         return True
     if not isinstance(value, Entity) or not value.is_duck:
         return False
-    if _LEARNT in value.vars:
+    if roles.LEARNT_MODULE in value.vars:
         return True
     if isinstance(value, Attribute) and value.name[:1].isupper() and value.name[1:].islower():
         return False
@@ -94,7 +93,7 @@ def _is_model_name(name: str) -> bool:
 def learn_module(value: Value) -> None:
     """Remember that an unknown was used as only a module is."""
     if isinstance(value, Entity) and value.is_duck:
-        value.vars[_LEARNT] = NONE
+        value.vars[roles.LEARNT_MODULE] = NONE
 
 
 @method(MODULES, "__call__ forward")

@@ -8,12 +8,17 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
 from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.overwrites import Change, overwrites
-from flake8_mlbugs.analysis.values import Data, Value
+from flake8_mlbugs.analysis.values import Data, Value, constant
 
 
 def changes(facts: Facts) -> list[Change]:
     """Those made while gradients are recorded. Use through `facts.shared`."""
-    items = [Change(each.at, each.owner) for each in facts.events(ItemSet) if isinstance(each.at, Call)]
+    items = [
+        Change(each.at, each.owner)
+        for each in facts.events(ItemSet)
+        # Only a mapping takes a string as an index.
+        if isinstance(each.at, Call) and not isinstance(constant(each.index), str)
+    ]
     return [
         each for each in overwrites(facts) + items if _may_be_tensor(each.target) and _is_recorded(each.at)
     ]

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
+from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.autograd import GradientSwitched
@@ -64,15 +64,23 @@ def leaf_changed_in_place(facts: Facts) -> Iterator[Report]:
 
 
 def _viewed(value: Value) -> Value:
-    """The tensor whose memory a value shares. A mask or a list as an index makes a copy."""
+    """The tensor whose memory a value shares. A mask, a list or a tensor as an index makes a copy."""
     while (call := value.origin) and call.args and (call.op in _VIEWS or call.name == "view"):
-        index = call.args[-1]
-        if call.op == "getitem" and (
-            (isinstance(index, Tuple) and index.source) or isinstance(index, List) or index.op in MASKS
-        ):
+        if call.op == "getitem" and _gathers(call.args[-1]):
             break
         value = call.first
     return value
+
+
+def _gathers(index: Value) -> bool:
+    """Whether an index is, or likely holds, several positions. So may an entry of an unknown: `labels[0]`."""
+    if isinstance(index, Tuple):
+        return bool(index.source) or any(map(_gathers, index.flattened()))
+    if index.shape:
+        return index.shape.rank != 0
+    return (
+        isinstance(index, List) or index.op in MASKS or index.op == "getitem" or roles.TENSOR in index.types
+    )
 
 
 def _made_trainable(facts: Facts, leaf: Value, at: Call) -> Site | None:

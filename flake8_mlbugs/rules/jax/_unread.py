@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.events.functional import AT_UPDATE
 from flake8_mlbugs.analysis.identities import original
 from flake8_mlbugs.analysis.mentions import nodes_in
@@ -18,9 +19,20 @@ _CLOSURES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)
 
 def is_unread(at: Site, statement: ast.Assign, name: str) -> bool:
     """Whether the function never looks at `name` after the statement. A module's names may be imported."""
-    if not (invocations := at.invocations):
+    return bool(at.invocations) and _is_unread_in(at.invocations[0].function.node, statement, name)
+
+
+def is_leftover(call: Call) -> bool:
+    """Whether the whole result goes to one variable, which its function or file never looks at again."""
+    statement, scope = own_line_statement(call), call.scope_node
+    if not (scope and isinstance(statement, ast.Assign) and statement.value is call.node):
         return False
-    function = invocations[0].function.node
+    return all(
+        isinstance(each, ast.Name) and _is_unread_in(scope, statement, each.id) for each in statement.targets
+    )
+
+
+def _is_unread_in(function: ast.AST, statement: ast.Assign, name: str) -> bool:
     if _is_read_below(function, name, statement):
         return False
     for node in nodes_in([function]):

@@ -28,6 +28,7 @@ from flake8_mlbugs.rules.jax._intent import (
 )
 from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls, may_advance, uses_by_key
 from flake8_mlbugs.rules.jax._loops import measures_time, runs_for_one_item, runs_once, starts_a_run, trains
+from flake8_mlbugs.rules.jax._unread import is_leftover
 
 _CALLED_OFTEN = frozenset(
     {
@@ -125,6 +126,8 @@ def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
             if first.at.born >= second.at.born or not (first.sure or second.sure):
                 continue
             if _may_exclude(first.at, second.at) or are_parts_of_a_report(facts, first, second, uses):
+                continue
+            if any(each.how is Use.SPLIT and is_leftover(each.at) for each in (first, second)):
                 continue
             if not is_repeated_on_purpose(facts, first, second):
                 earlier, later = branching_calls(first, second)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from flake8_mlbugs.analysis import hints
@@ -16,13 +17,14 @@ from flake8_mlbugs.analysis.events.training import (
     Forward,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of, operands_through
 from flake8_mlbugs.analysis.notes import AttributeSet, ItemSet
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.analysis.values import (
     Choice,
     Const,
     Value,
+    constant,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
@@ -141,10 +143,10 @@ def _order_is_known(facts: Facts, call: Call) -> bool:
 def _is_factorised(first: Call, second: Call) -> bool:
     if first.const("bias", True) is not True:
         return True
-    sizes = [first.const("in_features"), first.const("out_features"), second.const("out_features")]
-    wide, middle, out = (each if isinstance(each, int) else None for each in sizes)
-    if middle is not None and out is not None and middle < out and (wide is None or middle < wide):
-        return True
+    wide, middle = first.const("in_features"), first.const("out_features")
+    if isinstance(middle, int) and middle < _at_least(second["out_features"]):
+        if not isinstance(wide, int) or middle < wide:
+            return True
     width = first["out_features"] or Value()
     layers = [first.layer or Value(), second.layer or Value()]
     return (
@@ -152,6 +154,12 @@ def _is_factorised(first: Call, second: Call) -> bool:
         or any(hints.named(each, _BOTTLENECK) for each in (width, *layers))
         or hints.named(layers[0], _CHANGE_OF_SPACE)
     )
+
+
+def _at_least(size: Value | None) -> int:
+    """The product of a size's constant factors: 64, for `64 * height * width`."""
+    factors = operands_through(size, ("mul",)) if size else ()
+    return math.prod(number for each in factors if isinstance(number := constant(each), int))
 
 
 def _has_other_uses(facts: Facts, first: Call, second: Call, linear: list[Call]) -> bool:

@@ -11,6 +11,7 @@ from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
 from flake8_mlbugs.analysis.guards import Guard
 from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape, ItemSet
+from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.findings import Fix, Level
@@ -64,8 +65,9 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the live weights are wanted. A state that is saved or copied at once, and the state of a model that
-    is built afresh in each round, are not reported.
+    When the live weights are wanted. A state that is saved or copied at once, the state of a model that is
+    built afresh in each round, and one that is taken every nth epoch and used only after the loop, are not
+    reported.
     """
     for call in facts.calls("state_dict"):
         if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(facts, call, call.result)):
@@ -141,6 +143,8 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
         return _collected(facts, loop, state) if loop else None
     late = [each for each in own if not all(guard in each.guards for guard in chosen)]
     late += [each for each in saves if each not in own and _is_read_by_name(_given_to(each), names)]
+    if loop and not is_best and _is_the_latest(chosen) and not any(each.inside(loop) for each in late):
+        return None
     if late:
         return [(late[0], "used here, after more training")]
     returned = loop and any(_holds(each.result, state) for each in loop.at.invocations)
@@ -166,6 +170,11 @@ def _choices(call: Call, region: Region) -> list[Guard]:
     return [
         guard for guard in call.guards_within(region) if guard.born > region.born and not guard.is_setting
     ]
+
+
+def _is_the_latest(chosen: list[Guard]) -> bool:
+    """A state that is taken on every nth round, whatever the score, stands for the final weights."""
+    return any(map(is_periodic, chosen)) and all(each.is_equality or is_periodic(each) for each in chosen)
 
 
 def _collected(facts: Facts, loop: Loop, state: Value) -> list[tuple[Site, str]] | None:
