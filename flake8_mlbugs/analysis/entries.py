@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 from flake8_mlbugs.analysis import budget, classes, functions, hints, registry
 from flake8_mlbugs.analysis.call import Call
@@ -51,7 +51,10 @@ class _Entries:
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
         self._source = vm.main.source
-        self._driving_lines = driving_lines(self._source)
+
+    @cached_property
+    def _driving_lines(self) -> list[int]:
+        return driving_lines(self._source)
 
     def _drives(self, first: int, last: int) -> bool:
         lines = self._driving_lines

@@ -35,6 +35,8 @@ class Frame:
     pauses_at_yield = False
     """Set while a `contextmanager` runs up to its yield."""
     paused_at: ast.AST | None = None
+    statement: ast.stmt | None = None
+    """The one that began last."""
 
     def __init__(self, function: Function | None = None, receiver: Value | None = None) -> None:
         self.function = function

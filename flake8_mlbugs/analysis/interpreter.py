@@ -61,7 +61,9 @@ class Interpreter(State):
 
     def run(self, block: Sequence[ast.stmt]) -> None:
         self.budget.steps += len(block)
+        frame = self.frame
         for node in block:
+            frame.statement = node
             STATEMENTS[type(node)](self, node)
             if not self.live:
                 return

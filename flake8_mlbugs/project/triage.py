@@ -25,6 +25,7 @@ ML_LIBRARIES = frozenset(
 _FRAGMENT = re.compile(r"\.(?:backward|fit_transform|zero_grad)\(|\.fit\(")
 _ALIASES = ("torch.", "nn.", "np.", "jnp.", "jax.", "tf.", "pd.", "F.", "keras.")
 _ALIAS_USE = re.compile(r"(?<![\w.])(?:torch|nn|np|jnp|jax|tf|pd|F|keras)\.\w+[.(]")
+_PLAIN_IMPORT = re.compile(r"\nimport (?:torch|numpy|pandas|jax|tensorflow)\b")
 _IMPORT = re.compile(r"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import[ \t]*(\([^)]*|[^\n#]*)")
 _IMPORT_WORD = re.compile(r"import\b")
 _MAX_IMPORT_DEPTH = 3
@@ -70,7 +71,7 @@ def shows_ml(project: Project) -> bool:
     """Whether the checked file uses an ML library, itself or through the project modules near it."""
     checked = project.checked
     source = checked.source
-    if _imports_ml(checked) or _FRAGMENT.search(source):
+    if _PLAIN_IMPORT.search(source) or _imports_ml(checked) or _FRAGMENT.search(source):
         return True
     if any(alias in source for alias in _ALIASES) and _ALIAS_USE.search(source):
         return True
@@ -93,7 +94,7 @@ def holds_tests(module: SourceModule, tree: ast.Module) -> bool:
     """Whether this is a pytest or unittest file, whatever it is called."""
     if "def test" not in module.source and "pytest" not in module.source:
         return False
-    uses_runner = any(
+    uses_runner = any(word in module.source for word in ("pytest", "unittest", "absl.testing")) and any(
         name.partition(".")[0] in ("pytest", "unittest") or name == "absl.testing"
         for _, name, _ in module.memo(_imports, module)
     )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import UNKNOWN, Call
 from flake8_mlbugs.analysis.definitions import Function
-from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.events.training import GRAD
 from flake8_mlbugs.analysis.registry import function, method
 from flake8_mlbugs.analysis.values import NONE, Object, Value, Wrapper
@@ -37,13 +36,13 @@ def _mode(vm: Interpreter, call: Call) -> Value:
     if call.args and isinstance(bare := call.args[0], (Function, Wrapper)):
         call.args = []
         return _decorated(call, bare)
-    if call.name == "torch.set_grad_enabled" and _is_statement(call):
+    if call.name == "torch.set_grad_enabled" and _is_statement(vm, call):
         vm.set_ambient(_with_mode(dict(vm.context.ambient), call))
     return Object(call, (call.name,))
 
 
-def _is_statement(call: Call) -> bool:
-    statement = own_line_statement(call)
+def _is_statement(vm: Interpreter, call: Call) -> bool:
+    statement = vm.frame.statement
     return getattr(statement, "value", None) is call.node and isinstance(statement, ast.Expr)
 
 

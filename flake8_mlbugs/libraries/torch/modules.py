@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.analysis import hints, registry, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.classes import find_member
-from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.events.modules import Applied
 from flake8_mlbugs.analysis.events.training import FORWARD, Forward, WeightsLoaded
 from flake8_mlbugs.analysis.registry import attribute, function, method
@@ -194,7 +193,7 @@ def _move(vm: Interpreter, call: Call) -> Value | None:
         not value.types
         and value.origin
         and isinstance(value.origin.node, ast.Call)
-        and _is_assigned_to_a_model(call)
+        and _is_assigned_to_a_model(vm)
     ):
         learn_module(value)
         return value
@@ -202,12 +201,9 @@ def _move(vm: Interpreter, call: Call) -> Value | None:
     return value if from_outside and call.name in ("to", "cuda") else None
 
 
-def _is_assigned_to_a_model(call: Call) -> bool:
+def _is_assigned_to_a_model(vm: Interpreter) -> bool:
     """`model = registry[name](config).to(device)`: only the target tells that this is no tensor."""
-    before, assigns, _ = call.module.lines[call.line - 1].partition("=")
-    if not assigns or not _is_model_name(before):
-        return False
-    target = getattr(own_line_statement(call), "targets", [None])[0]
+    target = getattr(vm.frame.statement, "targets", [None])[0]
     return _is_model_name(getattr(target, "id", None) or getattr(target, "attr", ""))
 
 
