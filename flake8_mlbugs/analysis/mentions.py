@@ -76,6 +76,21 @@ def names_given_to(at: Site) -> list[str]:
     return list(filter(None, names))
 
 
+def spells(module: SourceModule, *names: str) -> bool:
+    """Whether the module's code, comments aside, has one of these names. ".eval(" is a method's call."""
+    return any(name in module.source and name in module.memo(_spelled_names, module) for name in names)
+
+
+def _spelled_names(module: SourceModule) -> set[str]:
+    names = set()
+    for node in nodes_in([module.tree] if module.tree else ()):
+        if type(node) is ast.Call and type(node.func) is ast.Attribute:
+            names.add(f".{node.func.attr}(")
+        else:
+            names.add(getattr(node, "id", "") or getattr(node, "attr", ""))
+    return names
+
+
 def imports(module: SourceModule, name: str) -> bool:
     """Whether some import of the module, in any block, has this name as a part: `nnx`, `tensorflow`."""
     return name in module.source and name in module.memo(_imported_names, module)

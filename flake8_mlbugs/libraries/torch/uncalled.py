@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.events.modules import NotCalled
 from flake8_mlbugs.analysis.registry import attribute
 from flake8_mlbugs.analysis.values import ANY, NONE, Value
@@ -19,11 +18,8 @@ if TYPE_CHECKING:
 _STEPPERS = hints.OPTIMIZER | hints.SCHEDULER
 
 
-def _is_whole_statement(call: Call) -> bool:
-    text = call.module.lines[call.line - 1].partition("#")[0].strip()
-    if not text.endswith(call.name) or "=" in text:
-        return False
-    statement = own_line_statement(call)
+def _is_whole_statement(vm: Interpreter, call: Call) -> bool:
+    statement = vm.frame.statement
     return isinstance(statement, ast.Expr) and statement.value is call.node
 
 
@@ -41,7 +37,7 @@ def _has_such_a_method(owner: Value, name: str) -> bool:
 def _named_only(vm: Interpreter, call: Call) -> Value | None:
     """The call that was meant is made, so that its absence is not reported a second time."""
     owner = call.args[0]
-    if not _is_whole_statement(call) or not _has_such_a_method(owner, call.name):
+    if not _is_whole_statement(vm, call) or not _has_such_a_method(owner, call.name):
         return None
     vm.emit(NotCalled(call, owner, call.name))
     vm.call_method(owner, call.name, vm.new_call(call.node, "", []))

@@ -12,6 +12,7 @@ from flake8_mlbugs.analysis.events.loading import LoaderBuilt
 from flake8_mlbugs.analysis.events.training import FRAMEWORK, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts, in_checked_file
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
+from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Object, Value
@@ -67,7 +68,9 @@ def _starts_a_trainer(call: Escape) -> bool:
     by_class = any(name in call.callee.types for name in _TRAINERS)
     if by_class or call.at.name == "train":
         return by_class
-    return hints.named(call.callee, ("trainer",)) and "lightning" in call.at.module.source
+    return hints.named(call.callee, ("trainer",)) and any(
+        imports(call.at.module, name) for name in ("lightning", "pytorch_lightning")
+    )
 
 
 def looped_steps(facts: Facts) -> list[Step]:

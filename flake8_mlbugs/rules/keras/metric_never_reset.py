@@ -8,10 +8,12 @@ from flake8_mlbugs.analysis.events.keras import DRIVEN, MetricUsed, Trained
 from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
 from flake8_mlbugs.analysis.keras_models import METRIC
 from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop, repeats_a_pass
+from flake8_mlbugs.analysis.mentions import imports, spells
 from flake8_mlbugs.analysis.notes import Escape
 from flake8_mlbugs.analysis.sites import Loop
 from flake8_mlbugs.analysis.values import Object, Value
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.project.modules import SourceModule
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -77,7 +79,7 @@ def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
         func = getattr(at.node, "func", None)
         if getattr(func, "attr", None) != "reset_states" or not isinstance(metric, Object):
             continue
-        if METRIC in metric.types and not metric.cls and _needs_keras_3(facts, at.module.source):
+        if METRIC in metric.types and not metric.cls and _needs_keras_3(facts, at.module):
             name = receiver_text(at, name_of(metric, "metric"))
             yield Report(
                 at,
@@ -89,10 +91,10 @@ def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
             )
 
 
-def _needs_keras_3(facts: Facts, source: str) -> bool:
+def _needs_keras_3(facts: Facts, module: SourceModule) -> bool:
     """Keras 2 has no `ops`. A file that looks at the version, or catches errors, may run on both."""
-    either = ("tf_keras", "__version__", "ImportError", "AttributeError", "hasattr")
-    return "ops" in source and not any(each in source for each in either) and facts.uses("keras.ops")
+    either = ("__version__", "ImportError", "AttributeError", "hasattr")
+    return facts.uses("keras.ops") and not spells(module, *either) and not imports(module, "tf_keras")
 
 
 def _epoch_loop(update: MetricUsed) -> Loop | None:

@@ -7,6 +7,7 @@ from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
+from flake8_mlbugs.analysis.mentions import spells
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.objectives import REDUCTIONS, terms_of
 from flake8_mlbugs.analysis.scales import Scale, Scaled, scale_reaching, scale_trail
@@ -121,7 +122,7 @@ def _is_minimised(facts: Facts, negation: Call) -> bool:
 
 def _may_be_normalised_elsewhere(at: Call) -> bool:
     """Flax models often end in `log_softmax`, and their output is still called logits."""
-    return any(text in at.module.source for text in ("log_softmax", ".apply(", ".apply_fn("))
+    return spells(at.module, "log_softmax", ".apply(", ".apply_fn(")
 
 
 def _hand_written(facts: Facts) -> Iterator[Report]:

@@ -10,6 +10,7 @@ from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function
 from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import before
+from flake8_mlbugs.analysis.mentions import spells
 from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import covers, gradients_off
 from flake8_mlbugs.analysis.schedules import is_periodic
@@ -65,9 +66,7 @@ def _stands_for(switched: Value, module: Value) -> bool:
 def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[ModeSet]:
     """Where other functions set this mode, provided that the file never sets the other one."""
     switches = [each for each in facts.events(ModeSet) if "pretrained" not in each.at.name]
-    # The text counts too, since a call may lie where the analysis did not go.
-    opposite = ".eval()" if training else ".train("
-    if opposite in facts.module.source or any(each.training is not training for each in switches):
+    if any(each.training is not training for each in switches):
         return []
     found = [
         each
@@ -76,6 +75,9 @@ def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[
         and each.at.entry is not forward.at.entry
         and _stands_for(each.module, forward.module)
     ]
+    # The syntax counts too, since a call may lie where the analysis did not go.
+    if found and spells(facts.module, ".eval(" if training else ".train("):
+        return []
     return found if found and not facts.shared(Modes).last_changes(forward).events else []
 
 

@@ -11,6 +11,7 @@ from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
+from flake8_mlbugs.analysis.mentions import spells
 from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import (
     forwards_behind,
@@ -244,7 +245,7 @@ def _built_for_serving(facts: Facts, forward: Forward) -> Constructed | None:
     unseen = [each for each in facts.events(Escape) if not _only_registers(each)]
     if any(facts.shared(Modes).may_set(each, module) for each in (*facts.events(ModeSet), *unseen)):
         return None
-    if ".eval(" in forward.at.module.source:
+    if spells(forward.at.module, ".eval("):
         return None
     return next(
         (each for each in facts.events(Constructed) if each.instance is module and _is_new(each)), None
