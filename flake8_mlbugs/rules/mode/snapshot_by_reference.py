@@ -154,11 +154,12 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
 
 
 def _is_refilled(facts: Facts, call: Call, state: Value) -> bool:
-    """Whether a loop then puts a copy in the place of each tensor."""
+    """Whether a loop puts a copy in the place of each tensor, in the round in which the state is taken."""
     return any(
         each.at.born > call.born
         and each.at.loops
         and not call.inside(each.at.loops[0])
+        and all(map(each.at.inside, call.loops))
         and _holds(each.owner, state)
         and not _holds(each.value, state)
         for each in facts.events(ItemSet)
