@@ -7,15 +7,16 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from flake8_mlbugs.analysis import hints, roles
+from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
 from flake8_mlbugs.analysis.events.loading import AUGMENT, DRAWS
-from flake8_mlbugs.analysis.events.training import Backward, Forward, LossComputed, Step
+from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.analysis.networks import MEASURES, forwards_behind, trained_forwards
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.sites import Invocation, Loop, Region, Site
-from flake8_mlbugs.analysis.values import Choice, Data, Object, Tuple, Value, constant
+from flake8_mlbugs.analysis.values import Choice, Const, Data, Object, Tuple, Value, constant
 
 _AMBIGUOUS = frozenset({"val", "valid", "dev", "eval", "tr"})
 """Alone, these are as often "value", "valid" or "device"."""
@@ -113,6 +114,11 @@ def in_evaluating_function(at: Site) -> bool:
     return False
 
 
+def _steers_a_pass(comparison: Call) -> bool:
+    """`if index == 0` inside a network compares none of its results."""
+    return FORWARD in comparison.ambient and any(isinstance(each, Const) for each in comparison.args)
+
+
 class Usage:
     """What becomes of the results of network calls. Use through `facts.shared`."""
 
@@ -132,7 +138,9 @@ class Usage:
         facts = self._facts
         compared = [each.prediction for each in facts.events(LossComputed)]
         compared += [each.prediction for each in facts.events(MetricComputed)]
-        compared += [side for each in facts.calls("eq", "ne") for side in each.args]
+        compared += [
+            side for each in facts.calls("eq", "ne") if not _steers_a_pass(each) for side in each.args
+        ]
         # An error that is written by hand: `(y - p) ** 2`, `abs(y - p)`.
         compared += [each.first for each in facts.calls(*_DISTANCES) if each.first.op == "sub"]
         return set(forwards_behind(Tuple(tuple(compared)), differentiable=False))

@@ -31,6 +31,11 @@ GRAPH_CUTS = frozenset(
 MEASURES = frozenset({"shape", "size", "len", "ndim", "dim", "numel"})
 """Operations that read no element of a tensor."""
 
+CREATIONS = frozenset(
+    {"new", "random", "tensor", "arange", "linspace", "eye", "torch.normal", "torch.randperm"}
+)
+"""Operations that make a tensor from sizes or plain data: on the CPU, unless they are given a device."""
+
 _HOLDERS = frozenset({Tuple, List, Dict, Choice})
 
 MANAGED = "<managed>"
@@ -83,6 +88,13 @@ def is_fully_known(module: Value) -> bool:
 def has_weights(module: Value) -> bool:
     """Whether a module surely holds parameters. One that was unpickled is taken to."""
     return any(_is_weighted(part) or part.op == "torch.load" for part in parts_of(module))
+
+
+def is_weightless(module: Value) -> bool:
+    """Whether a module surely holds no parameter: it is all in sight, and holds no tensor or unknown."""
+    return is_fully_known(module) and not any(
+        WEIGHTED in part.types or isinstance(part, Data) for part in parts_of(module)
+    )
 
 
 def has_weights_to_learn(value: Value) -> bool:

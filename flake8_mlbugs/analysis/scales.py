@@ -66,6 +66,8 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
             continue  # "every layer but the last": which way the last iteration went is unknown
         taken = {guard.key for guard in at.guards}
         open_guards = [guard for guard in scaled.guards if guard.key not in taken]
+        if scaled.guards and _is_left_by_every_case(scaled, at):
+            continue
         if not scaled.guards or (not open_guards and all(guard.is_setting for guard in scaled.guards)):
             return scaled
         shared = {guard.key for guard in (*scaled.guards, *scaled.at.guards)}
@@ -73,6 +75,20 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
         if not use_is_chosen and all(guard.is_setting for guard in open_guards):
             return scaled
     return None
+
+
+def _is_left_by_every_case(scaled: Scaled, use: Site) -> bool:
+    """An `if`/`elif` over a setting's values needs no `else`: what none of them replaces is never used."""
+    own = {guard.key for guard in scaled.at.guards}
+    missed = {
+        (guard.key, guard.test)
+        for guard in scaled.guards
+        if isinstance(guard.test, str) and not guard.truth and guard.key not in own
+    }
+    if missed <= {(guard.key, guard.test) for guard in use.guards}:
+        return False  # the use itself stands in such an `else`
+    # Raw scores are the exception: "no activation" is a usual last case.
+    return scaled.kind is not Scale.LOGITS and len({key for key, _ in missed}) < len(missed)
 
 
 def scale_trail(scaled: Scaled, use: Site, note: str) -> list[tuple[Site, str]]:

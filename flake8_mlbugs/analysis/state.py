@@ -18,7 +18,7 @@ from flake8_mlbugs.analysis.flow import Assumption, DeadEnd, Event, Junction, No
 from flake8_mlbugs.analysis.guards import Guard, compatible
 from flake8_mlbugs.analysis.joins import join, join_contents
 from flake8_mlbugs.analysis.sites import Context, Entry, Site, tick
-from flake8_mlbugs.analysis.values import ITEMS, Alternative, Choice, Const, Data, Entity, Value
+from flake8_mlbugs.analysis.values import ITEMS, Alternative, Choice, Const, Data, Entity, TypeTest, Value
 from flake8_mlbugs.project.modules import SourceModule
 
 Holder = Entity | Scope
@@ -247,6 +247,8 @@ def _possible(choice: Choice, guards: tuple[Guard, ...]) -> list[Alternative]:
     for guard in guards[-8:]:
         if guard.key is choice:
             possible = [each for each in possible if _may_pass(each[1], guard)]
+        elif type(test := guard.value) is TypeTest:
+            possible = [each for each in possible if not test.rules_out(each[1], choice, guard.truth)]
     return possible
 
 

@@ -195,6 +195,19 @@ class Choice(Data):
         return [(guards, each) for guards, each in self.alternatives if not isinstance(each, Const)]
 
 
+class TypeTest(Data):
+    """An `isinstance` of a Choice, with the answer for those of its objects that settle it."""
+
+    def __init__(self, origin: Call, answers: dict[Value, bool]) -> None:
+        Entity.__init__(self, origin)
+        self.answers = answers
+
+    def rules_out(self, option: Value, choice: Choice, truth: bool) -> bool:
+        tested = self.origin.first.origin if self.origin else None
+        is_tested = tested and choice.origin and tested.node is choice.origin.node
+        return bool(is_tested) and self.answers.get(option, truth) != truth
+
+
 class Object(Entity):
     """An instance of a library class, or of the project's class `cls`."""
 

@@ -26,6 +26,7 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Some,
     Tuple,
+    TypeTest,
     Value,
     Wrapper,
     constant,
@@ -118,12 +119,19 @@ def _callable(vm: Interpreter, call: Call) -> Value | None:
 def _isinstance(vm: Interpreter, call: Call) -> Value:
     if len(call.args) == 2:
         kinds = exact_items(call.args[1]) or call.args[1:]
-        verdicts = set()
+        verdicts: dict[Value, bool | None] = {}
         for value in call.args[0].options():
             answers = {_is_instance(value, kind) for kind in kinds}
-            verdicts.add(True if True in answers else None if None in answers else False)
-        if verdicts in ({True}, {False}):
-            return TRUE if True in verdicts else FALSE
+            verdicts[value] = True if True in answers else None if None in answers else False
+        if (found := set(verdicts.values())) in ({True}, {False}):
+            return TRUE if True in found else FALSE
+        settled: dict[Value, bool] = {
+            each: verdict
+            for each, verdict in verdicts.items()
+            if verdict is not None and type(each) is Object
+        }
+        if settled:
+            return TypeTest(call, settled)
     return Data(call)
 
 
@@ -149,6 +157,9 @@ def _is_instance(value: Value, kind: Value) -> bool | None:
         return True
     if value.is_duck or not (python_type or kind.name in registry.CLASSES):
         return None
+    if roles.LOSS in value.types and kind.name in registry.CLASSES:
+        if roles.LOSS in registry.CLASSES[kind.name].bases:
+            return False  # no loss derives from another
     same_library = any(name.partition(".")[0] == kind.root for name in value.types) and not python_type
     return None if same_library or (python_type and isinstance(value, Data)) else False
 

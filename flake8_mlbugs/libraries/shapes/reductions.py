@@ -83,6 +83,8 @@ def _along(vm: Interpreter, call: Call, shape: Shape | None, axes: list[int], ke
         return None
     if call.op in _PICKS and len(places) == 1:
         _note_compared(vm, call, shape, places[0])
+    if shape.guessed and any(shape.axes[n].role is Role.ADDED for n in places):
+        return None  # nobody reduces an axis of 1, so an operand out of sight has stretched it
     kept = [
         Axis(1, Role.KEPT, call) if n in places else each
         for n, each in enumerate(shape.axes)

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.gradients import WEIGHTED_OPS, is_loader
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.networks import covers, is_managed, overlap
+from flake8_mlbugs.analysis.networks import CREATIONS, covers, is_managed, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Discarded, ItemSet
 from flake8_mlbugs.analysis.registry import split
 from flake8_mlbugs.analysis.sites import Site
@@ -30,9 +30,6 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _DEVICE_WORDS = ("device", "dev", "rank", "gpu", "cuda")
-_CREATED = frozenset(
-    {"new", "random", "tensor", "arange", "linspace", "eye", "torch.normal", "torch.randperm"}
-)
 _ARITHMETIC = frozenset({"div", "sub", "mul", "add", "pow", "matmul"})
 _STAYS = _ARITHMETIC | frozenset(
     split(
@@ -44,7 +41,7 @@ _STAYS = _ARITHMETIC | frozenset(
     )
 )
 _STAYS_WITH_FIRST = _STAYS - {"either", "stack", "cat"}
-_MAY_BE_ON_CPU = _STAYS | _CREATED | {"batch", "to"}
+_MAY_BE_ON_CPU = _STAYS | CREATIONS | {"batch", "to"}
 _MIXING = frozenset({"add", "sub", "mul", "div"})
 _VIEWS = frozenset({"getitem", "unsqueeze", "reshape", "expand", "transpose"})
 _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
@@ -141,7 +138,7 @@ def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
     """The tensors that must be where a network's weights are, by where they were made."""
     own = [
         made
-        for made in facts.calls(*_CREATED)
+        for made in facts.calls(*CREATIONS)
         if "device" not in made.keywords and made.name.startswith("torch.") and _is_in_a_module(made)
     ]
     given = [each for forward in facts.events(Forward) for each in forward.at.inputs[1:]]
@@ -279,7 +276,7 @@ def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
             continue
         if call is None or each in moved or "device" in call.keywords or call.open_keywords:
             return None
-        if call.op in _CREATED and call.name.startswith("torch.") and ".cuda." not in call.name:
+        if call.op in CREATIONS and call.name.startswith("torch.") and ".cuda." not in call.name:
             if _may_follow_input(call):
                 return None
             source = source or call

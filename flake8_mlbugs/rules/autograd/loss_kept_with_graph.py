@@ -8,10 +8,10 @@ from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class
 from flake8_mlbugs.analysis.edits import make_fix, replace
-from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward
+from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward, Step
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_in_place
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
+from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
 from flake8_mlbugs.analysis.notes import Appended, ItemSet
 from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
@@ -60,7 +60,8 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the loop is short. A sum that itself reaches a `backward()` is not reported.
+    When the loop is short. A sum that itself reaches a `backward()` is not reported, nor is one that
+    starts afresh with each optimizer step.
     """
     backwards = facts.events(Backward)
     if not backwards:
@@ -79,7 +80,7 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
         for backward in sorted(passes, key=lambda each: each.at.born):
             span = _repeated_span(at, backward, holder)
             loss = _loss_within(facts, kept, backward, span) if span else None
-            if loss and not _is_differentiated_later(facts, at, kept):
+            if loss and not _is_differentiated_later(facts, at, kept) and not _lasts_one_update(facts, at):
                 if any(each.origin in reported and each.origin is not at for each in _carried(kept)):
                     break
                 reported.add(at)
@@ -249,6 +250,27 @@ def _is_differentiated_later(facts: Facts, at: Site, kept: Value) -> bool:
                 ):
                     return True
     return False
+
+
+def _lasts_one_update(facts: Facts, at: Site) -> bool:
+    """Whether the holder is replaced each time that accumulated gradients are applied."""
+    owners = {each.owner for each in facts.events(Appended) if each.at is at}
+
+    def holds(value: Value) -> bool:
+        return not owners.isdisjoint(nested_in(value)) or any(each.origin is at for each in _carried(value))
+
+    def marks_update(guard: Guard) -> bool:
+        return guard.truth if "sync_gradients" in guard.value.names else (guard.key, guard.truth) in stepping
+
+    stepping = {(guard.key, guard.truth) for each in facts.events(Step) for guard in each.at.guards}
+    stepping -= {(guard.key, guard.truth) for guard in at.guards}
+    return any(
+        guards and all(map(marks_update, guards)) and not holds(option)
+        for loop in at.loops
+        for _, new in loop.replaced
+        if isinstance(new, Choice) and holds(new)
+        for guards, option in new.alternatives
+    )
 
 
 def _spellings(at: Site, loss: Value) -> list[ast.Name]:

@@ -137,9 +137,10 @@ def _augments(call: Call) -> bool:
     if call.op == AUGMENT:
         return True
     if call.name.rpartition(".")[2] in _REARRANGING:
-        return any(
-            _is_random(each) for each in (*call.inputs[1:], *(guard.value for guard in call.guards[-2:]))
-        )
+        # What was drawn before the sample was asked for turns the whole data set in the same way.
+        since = next((each.born for each in call.invocations[::-1] if each.function.name == "__getitem__"), 0)
+        given = (*call.inputs[1:], *(guard.value for guard in call.guards[-2:]))
+        return any(_is_random(each, since) for each in given)
     if call.op not in ("add", "mul") or not call.invocations:
         return False
     function = call.invocations[0].function
@@ -155,13 +156,15 @@ def _augments(call: Call) -> bool:
     )
 
 
-def _is_random(value: Value) -> bool:
+def _is_random(value: Value, since: int = 0) -> bool:
     """Whether a value is a fresh random draw, perhaps scaled or compared."""
 
     def operands(each: Value) -> Iterable[Value]:
         return inputs_of(each) if each.op in _FORMULA or isinstance(each, Tuple) else ()
 
-    return any(each.origin and _is_a_draw(each.origin) for each in ancestors(value, operands))
+    return any(
+        each.origin and each.born > since and _is_a_draw(each.origin) for each in ancestors(value, operands)
+    )
 
 
 def _is_a_draw(call: Call) -> bool:

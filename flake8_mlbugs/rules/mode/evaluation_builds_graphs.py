@@ -12,7 +12,7 @@ from flake8_mlbugs.analysis.graph import ancestors, nested_in
 from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import gradients_off, overlap
+from flake8_mlbugs.analysis.networks import gradients_off, is_weightless, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
 from flake8_mlbugs.findings import Edit, Fix, Level
@@ -68,6 +68,8 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
         if (loop := _batch_loop(usage, forward)) is None:
             continue
         if not _is_evaluation(facts, usage, forward) or _may_take_gradients(facts, forward, loop):
+            continue
+        if is_weightless(forward.module):
             continue
         use = use_of(forward, loop.at)
         yield Report(

@@ -11,7 +11,7 @@ from flake8_mlbugs.analysis.events.modules import READY_MADE, Applied
 from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.networks import covers, has_weights_to_learn
+from flake8_mlbugs.analysis.networks import CREATIONS, covers, has_weights_to_learn
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import (
@@ -19,6 +19,7 @@ from flake8_mlbugs.analysis.values import (
     Choice,
     Data,
     Dict,
+    External,
     List,
     Object,
     Tuple,
@@ -76,6 +77,7 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
     When the layers are hidden on purpose, as a frozen teacher may be. Layers that are also registered, that
     belong to another model, or that stand alone in their container are not reported. Layers whose class is
     out of sight count only if the module calls them, and they are deep copies or go by a name like `blocks`.
+    A move is reported only if the parameter's data is seen to be made on the CPU.
     """
     stores = facts.events(AttributeSet)
     converts = bool(facts.calls("new_parameter"))
@@ -247,9 +249,30 @@ def _wrap(store: AttributeSet, owner: Object, holder: str) -> Fix | None:
     return make_fix(f"Use {prefix}{holder}", replace(store.at, statement.value, code))
 
 
+def _only_moves(made: Call) -> bool:
+    """`cuda()`, or a `to()` with no dtype, returns the parameter itself if that is on the device already."""
+    return made.name in ("to", "cuda") and not any(
+        isinstance(each, External) and each.root == "torch" for each in made.inputs[1:]
+    )
+
+
+def _starts_on_cpu(parameter: Value) -> bool:
+    def sources(value: Value) -> Iterable[Value]:
+        made = value.origin
+        is_placed = made and ("device" in made.keywords or (made.op == "to" and _only_moves(made)))
+        return () if is_placed or value.op in CREATIONS else inputs_of(value)
+
+    return any(
+        each.origin and each.op in CREATIONS and "device" not in each.origin.keywords
+        for each in ancestors(parameter, sources)
+    )
+
+
 def _converted_parameter(store: AttributeSet, made: Call) -> Iterator[Report]:
     name = quote(store.at.node, store.name)
     if made.is_method and made.name in _COPYING_METHODS:
+        if _only_moves(made) and not _starts_on_cpu(made.first):
+            return
         cause = f".{made.name}() turns the parameter into a plain tensor whenever it has to copy it"
     elif made.op in _NEW_TENSOR_OPS:
         cause = "an operation on the parameter gives a plain tensor"
