@@ -171,7 +171,9 @@ def differ(one: Size, other: Size) -> bool:
     if isinstance(one, int) or isinstance(other, int):
         return False
     # `a + b` against `a` is left out: optional parts of a model have the width 0.
-    return not quotients_in(gap) and len(gap.terms) == len(one.terms) == len(other.terms) == 1
+    # The gap itself says nothing: one that is too large to keep is a new unknown.
+    monomials = {monomial for monomial, _ in one.terms | other.terms}
+    return len(monomials) == 1 and not quotients_in(one)
 
 
 def size_text(size: Size, name_of: Callable[[Hashable], str | None]) -> str:

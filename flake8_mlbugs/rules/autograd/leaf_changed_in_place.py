@@ -6,9 +6,11 @@ from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.cuts import asks_for_gradient
 from flake8_mlbugs.analysis.events.autograd import GradientSwitched
+from flake8_mlbugs.analysis.events.training import Backward, Forward
 from flake8_mlbugs.analysis.facts import Facts, name_of
 from flake8_mlbugs.analysis.freezing import switched_owners, switches
 from flake8_mlbugs.analysis.gradients import is_weighted
+from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.lineage.indexing import MASKS
 from flake8_mlbugs.analysis.networks import overlap
@@ -48,12 +50,13 @@ def leaf_changed_in_place(facts: Facts) -> Iterator[Report]:
 
     ## When to ignore
     When every caller, in another file, turns gradients off or freezes the module first. Changes under
-    `no_grad` or through `.data` are not reported.
+    `no_grad` or through `.data` are not reported. Nor is `copy_` in a function that only loads weights and
+    has no caller in sight.
     """
     for change in facts.shared(changes):
         leaf = _viewed(change.target)
         made = _made_trainable(facts, leaf, change.at)
-        if made and not _may_be_frozen(facts, leaf, made) and _mode_is_known(change.at):
+        if made and not _may_be_frozen(facts, leaf, made) and _mode_is_known(facts, change.at):
             name = name_of(leaf, "a parameter")
             yield Report(
                 change.at,
@@ -110,9 +113,22 @@ def _may_be_frozen(facts: Facts, leaf: Value, since: Site) -> bool:
     return any(overlap(one, other) for one in owners for other in frozen)
 
 
-def _mode_is_known(at: Call) -> bool:
-    """Private helpers, hooks and decorated functions are often called with gradients off."""
+def _mode_is_known(facts: Facts, at: Call) -> bool:
+    """Private helpers, hooks, loaders and decorated functions are often called with gradients off."""
     if at.under_unknown_decorator:
         return False
     entry = at.entry.function
-    return entry is None or not entry.name.startswith(("_", "on_"))
+    if entry is None:
+        return True
+    return not entry.name.startswith(("_", "on_")) and not _loads_for_a_caller(facts, at)
+
+
+def _loads_for_a_caller(facts: Facts, at: Call) -> bool:
+    """Whether a function whose caller is out of sight only copies in values, and runs no model itself."""
+    if at.name != "copy_" or any(isinstance(each, Attribute) and each.name == "grad" for each in _read(at)):
+        return False
+    return not any(each.at.entry is at.entry for kind in (Forward, Backward) for each in facts.events(kind))
+
+
+def _read(at: Call) -> Iterator[Value]:
+    return ancestors(Tuple(tuple(at.inputs[1:])))

@@ -18,7 +18,7 @@ from flake8_mlbugs.analysis.notes import Discarded, Escape
 from flake8_mlbugs.analysis.operators import ARITHMETIC
 from flake8_mlbugs.analysis.registry import split
 from flake8_mlbugs.analysis.sites import Invocation, Loop, Site
-from flake8_mlbugs.analysis.values import Const, Value
+from flake8_mlbugs.analysis.values import Const, Tuple, Value, contents_of
 from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls
 from flake8_mlbugs.rules.jax._loops import starts_a_run, trains
 
@@ -41,6 +41,25 @@ def is_fixed_on_purpose(use: KeyUse, loop: Loop) -> bool:
     names = [each.function.name for each in use.at.invocations_within(loop)]
     names += [*original(use.key).names[:1], quote(getattr(use.at.node, "func", None), "")]
     return any(map(is_fixed_name, names))
+
+
+def only_predicts(facts: Facts, use: KeyUse, loop: Loop) -> bool:
+    """A pass over data hands a model a key that it may not need: nothing draws, trains or is fed back."""
+    if use.how not in (Use.HANDED, Use.SPLIT) or trains(facts, loop):
+        return False
+    draws = (each.at for each in facts.events(KeyUsed) if each.how is Use.DRAW)
+    if any(each.born > use.at.born and each.inside(loop) for each in draws):
+        return False
+    runs = [each for each in facts.calls("flax_apply", ".apply") if each.inside(loop) and each["rngs"]]
+    carried = {old for old, _ in loop.replaced if not isinstance(old, Const)}
+    items = list(ancestors(loop.item, contents_of)) if loop.item else []
+    for run in runs:
+        if run.const("deterministic") is False or True in (run.const("train"), run.const("training")):
+            return False
+        sources = set(ancestors(Tuple(tuple(run.inputs))))
+        if sources.isdisjoint(items) or not sources.isdisjoint(carried):
+            return False
+    return bool(runs)
 
 
 def is_fixed_name(name: str) -> bool:
