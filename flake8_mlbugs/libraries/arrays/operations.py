@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 X = "input|a|x|tensor|self|x1"
 AXIS = "dim|axis"
-KEEP = "keepdim|keepdims"
+KEEP = "keepdim|keepdims|keep_dims"
 
 
 def declare(

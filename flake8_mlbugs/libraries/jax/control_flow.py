@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.guards import guards_for
+from flake8_mlbugs.analysis.graph import operands_through
+from flake8_mlbugs.analysis.guards import Guard, guards_for
 from flake8_mlbugs.analysis.registry import function
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
 from flake8_mlbugs.analysis.values import NONE, Const, Data, Object, Tuple, Value, exact_items
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.analysis.interpreter import Interpreter
 
 _CARRY = "<carry>"
+_CONJUNCTION = frozenset({"bitand"})
 
 registry.alias("jax.tree_util.{tree_map,tree_multimap} jax.{tree_map,tree_multimap}", "jax.tree.map")
 
@@ -97,9 +99,17 @@ def _operands(call: Call, skipped: int) -> list[Value]:
     return [call.keywords["operand"]] if "operand" in call.keywords else call.args[skipped:]
 
 
+def _equalities(test: Value) -> tuple[Guard, ...]:
+    """What `flag & (step == 0)` pins down where it holds."""
+    parts = (each for each in operands_through(test, _CONJUNCTION) if each.op == "eq")
+    return tuple(guard for each in parts for guard in guards_for(each, True) if guard.is_equality)
+
+
 def _one_of(vm: Interpreter, call: Call, arms: list[Callable[[], Value]]) -> Value:
     """Every branch is traced, but the result of only one is used."""
     tests = [guards_for(Data(), True) for _ in arms]
+    if predicate := call["pred"]:
+        tests[0] += _equalities(predicate)
     result = vm.branch(zip(tests, arms, strict=True), call.node)
     return map_leaves(result, lambda leaf: _array(call) if isinstance(leaf, Const) else leaf, call)
 

@@ -62,6 +62,16 @@ def only_predicts(facts: Facts, use: KeyUse, loop: Loop) -> bool:
     return bool(runs)
 
 
+def may_fold_in_the_step(use: KeyUse, loop: Loop) -> bool:
+    """Unseen code gets the loop's counter beside the key, which is all that `fold_in` needs."""
+    if use.how is not Use.HANDED or use.at["rngs"]:
+        return False
+    made = loop.iterable.origin if loop.iterable else None
+    counter = loop.item if made and made.name == "builtins.range" else None
+    given = map(original, use.at.inputs)
+    return any(each is counter or (each.op == "counter" and loop.spans(each.born)) for each in given)
+
+
 def is_fixed_name(name: str) -> bool:
     words = hints.words(name)
     return not _FIXED.isdisjoint(words) and hints.TRAINING.isdisjoint(words)

@@ -24,6 +24,7 @@ from flake8_mlbugs.rules.jax._intent import (
     is_fixed_on_purpose,
     is_placeholder,
     is_repeated_on_purpose,
+    may_fold_in_the_step,
     only_predicts,
     shuffles_rows,
 )
@@ -82,7 +83,8 @@ def key_reused(facts: Facts) -> Iterator[Report]:
     `fold_in` with different data, exclusive branches, a fixed key for evaluation, a target network that is
     initialised like its source, an image and its mask that are augmented alike, rival models that one
     function trains in turn, and whole runs that are repeated with one key. Nor is a key that a
-    prediction loop only hands to `apply`, where nothing shows that the model draws from it.
+    prediction loop only hands to `apply`, where nothing shows that the model draws from it, or one
+    that unseen code is given together with the loop's counter.
     """
     if not facts.events(KeyUsed) and not facts.calls(SEEDED):
         return
@@ -178,7 +180,7 @@ def _never_advanced(facts: Facts, use: KeyUse) -> Report | None:
         return None
     if not loop or runs_once(use.at, loop) or measures_time(loop) or is_fixed_on_purpose(use, loop):
         return None
-    if runs_for_one_item(use.at, loop) or only_predicts(facts, use, loop):
+    if runs_for_one_item(use.at, loop) or only_predicts(facts, use, loop) or may_fold_in_the_step(use, loop):
         return None
     if starts_a_run(facts, loop) or _is_a_sweep(use, loop) or is_placeholder(use):
         return None

@@ -14,6 +14,8 @@ from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
+_DISTINCT = frozenset({"unique", "numpy.unique", ".unique"})
+
 
 @rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])
 def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
@@ -57,6 +59,8 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
         return
     for use, mark in _refits(facts, uses):
         if mark.source and only_held_out(mark.source) and not _feeds_a_second_stage(mark, uses):
+            if _renumbers_classes(facts, mark):
+                continue
             side = side_text(mark.source)
             if mark.touch is Touch.STATISTIC:
                 message = (
@@ -71,6 +75,14 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
             trail = [(use.at, "the result reaches a model here")] if use.model else []
             yield Report(mark.at, message, trail, _transform_only(facts, mark), cause=mark.at)
     yield from _models_fitted_on_test_rows(facts, uses)
+
+
+def _renumbers_classes(facts: Facts, mark: Mark) -> bool:
+    """The least and greatest of values that are counted as classes are the same on both sides."""
+    return mark.label in ("min", "max") and any(
+        call.first.op in _DISTINCT and call.first.origin and call.first.origin.first is mark.at.first
+        for call in facts.calls("len")
+    )
 
 
 def _feeds_a_second_stage(mark: Mark, uses: list[Use]) -> bool:

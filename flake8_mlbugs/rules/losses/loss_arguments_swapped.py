@@ -18,6 +18,7 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, is_linear_map
 
 _ASYMMETRIC = frozenset({"poisson_nll_loss"})
+_GRAPH_MODE = ("tensorflow.placeholder", "tensorflow.Session", "tensorflow.InteractiveSession")
 _TRUTH = frozenset({"target", "targets", "label", "labels", "true", "truth", "gt", "y"})
 _PREDICTION = frozenset({"pred", "preds", "prediction", "predictions", "logits", "output", "outputs", "hat"})
 _FROM_MODEL = RESHAPES | {"getitem", "unpack", "sigmoid", "softmax", "log_softmax", "either"}
@@ -51,12 +52,15 @@ def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When a reverse cross-entropy is meant. Symmetric losses, such as MSE and L1, are not reported.
+    When a reverse cross-entropy is meant. Symmetric losses, such as MSE and L1, are not reported. Nor are
+    positional arguments of a `tf.nn` loss in code with sessions: before TensorFlow 1.0 the logits came first.
     """
     for loss in facts.events(LossComputed):
         if loss.target is None or (loss.expects is None and loss.at.op not in _ASYMMETRIC):
             continue
         if _is_prediction(loss.target) and _holds_labels(facts, loss, loss.target):
+            if _may_take_logits_first(facts, loss):
+                continue
             truth, prediction = (
                 name_of(loss.prediction, "the labels"),
                 name_of(loss.target, "the model's output"),
@@ -67,6 +71,12 @@ def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
                 "minimises the wrong quantity; swap the two arguments",
                 fix=_swapped(facts, loss),
             )
+
+
+def _may_take_logits_first(facts: Facts, loss: LossComputed) -> bool:
+    """TensorFlow 1 refuses positional arguments here, so graph code that gives them is older still."""
+    is_positional = loss.at.name.startswith("tensorflow.nn.") and bool(loss.at.args)
+    return is_positional and bool(facts.calls(*_GRAPH_MODE))
 
 
 def _holds_labels(facts: Facts, loss: LossComputed, target: Value) -> bool:

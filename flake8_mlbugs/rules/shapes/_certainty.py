@@ -107,6 +107,9 @@ def _is_measure(value: Value) -> bool:
     if made and made.op != "attribute" and made.args and made.name.startswith(("is_", "has_")):
         # An unseen predicate of a layer or tensor may be about its shape.
         return True
+    if made and made.op == "builtins.type":
+        # Each class of array gets a branch of its own, often with its own layout.
+        return True
     if made and made.op == "len":
         return made.first.shape is not None or made.first.op == "shape"
     return hasattr(value, "axis") or (made is not None and made.name in _MEASURES)
