@@ -13,7 +13,7 @@ from flake8_mlbugs.analysis.lineage.columns import UNNAMED
 from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace, merged, placed
 from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.values import External, constant, entries_of, exact_items
+from flake8_mlbugs.analysis.values import Data, External, constant, entries_of, exact_items
 
 if TYPE_CHECKING:
     from flake8_mlbugs.analysis.lineage.tracer import Tracer
@@ -147,6 +147,10 @@ def _pointwise(tracer: Tracer, call: Call) -> Trace:
 def _mapped(tracer: Tracer, call: Call) -> Trace:
     """By a table of values or a library's function; the user's functions give "applied"."""
     whole, how = tracer.trace(call.first), call.args[1] if call.args[1:] else call["func"]
+    if call.op != ".map" and isinstance(how, Data) and not whole.solid:
+        if call.op == ".transform" or tracer.trace(how).solid:
+            # An object of an unknown class is given the rows, and is no table itself.
+            return unseen(call, tracer.inputs(call))
     name = how.name.rpartition(".")[2] if isinstance(how, External) else constant(how)
     if whole.grouped and name in ("mean", "median", "std", "min", "max"):
         mark = Mark(Touch.GROUP_STATISTIC, call, str(name), whole.bare)

@@ -88,6 +88,10 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
         return True
     if all(calls) and _builds_rival_models(facts, calls[0][-1], calls[1][-1]):
         return True
+    if all(calls) and first.at.node is second.at.node:
+        earlier, later = calls[0][-1], calls[1][-1]
+        if _are_parts_of_a_gradient(facts, earlier, later) or _shows_what_was_learnt(facts, earlier, later):
+            return True
     if (shuffles_rows(first) and shuffles_rows(second)) or is_placeholder(second) or is_placeholder(first):
         return True
     if _split_for_other_branches(facts, first, second):
@@ -129,6 +133,27 @@ def _evaluates_again(facts: Facts, first: Invocation, second: Invocation) -> boo
     name = first.function.name
     is_evaluation = is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name))
     return first.function is second.function and is_evaluation and not trains(facts, first)
+
+
+def _are_parts_of_a_gradient(facts: Facts, first: Invocation, second: Invocation) -> bool:
+    """Two helpers differentiate at one point, so each draws the same sample again."""
+    given = [[*map(identity, each.arguments.values())] for each in (first, second)]
+    if first.function is second.function or given[0] != given[1]:
+        return False
+    return all(any(call.inside(each) for call in facts.calls(GRADIENT)) for each in (first, second))
+
+
+def _shows_what_was_learnt(facts: Facts, first: Invocation, second: Invocation) -> bool:
+    """One sampler is run on the first parameters and on the trained ones, with all else the same."""
+    if first.function is not second.function or second.at.loops or trains(facts, second):
+        return False
+    pairs = zip(first.arguments.values(), second.arguments.values(), strict=False)
+    changed = [(old, new) for old, new in pairs if identity(old) != identity(new)]
+    if len(changed) != 1:
+        return False
+    old, new = changed[0]
+    runs = (loop for loop in facts.events(Loop) if old.born < loop.born < second.born)
+    return any(trains(facts, loop) and not second.at.inside(loop) for loop in runs) and old in ancestors(new)
 
 
 def are_parts_of_a_report(facts: Facts, first: KeyUse, second: KeyUse, uses: list[KeyUse]) -> bool:

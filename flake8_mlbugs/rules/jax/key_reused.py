@@ -84,7 +84,8 @@ def key_reused(facts: Facts) -> Iterator[Report]:
     initialised like its source, an image and its mask that are augmented alike, rival models that one
     function trains in turn, and whole runs that are repeated with one key. Nor is a key that a
     prediction loop only hands to `apply`, where nothing shows that the model draws from it, or one
-    that unseen code is given together with the loop's counter.
+    that unseen code is given together with the loop's counter. Nor are samples from before and after
+    training, or two gradient helpers that draw one sample again from the same arguments.
     """
     if not facts.events(KeyUsed) and not facts.calls(SEEDED):
         return
