@@ -14,7 +14,6 @@ from flake8_mlbugs.analysis.values import (
     OTHER_ENTRIES,
     Attribute,
     Choice,
-    Data,
     Dict,
     Entity,
     External,
@@ -107,10 +106,6 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
         )
     if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
         return _call_each(vm, receiver, name, made)
-    if type(receiver) is Data and name not in receiver.vars:
-        return _call_undefined(vm, receiver, name, made, None)
-    if type(receiver) is Object and not receiver.cls and name not in receiver.vars:
-        return _call_undefined(vm, receiver, name, made, None)
     found = attributes.defined_attribute(vm, receiver, name, made.node)
     if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
         if type(receiver) is Super:

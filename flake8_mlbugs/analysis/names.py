@@ -77,8 +77,7 @@ def assign_name(vm: Interpreter, name: str, value: Value, node: ast.AST) -> None
         source = scope.module.source
         if name in source.memo(_rebound_elsewhere, source):
             value = unstable(vm, value, node)
-    if isinstance(value, Entity) and name not in value.names and len(value.names) < _MAX_NAMES:
-        value.names += (name,)
+    hint(value, name)
     if name in scope.outer_names:
         scope = scope.outer_names[name]
         vm.emit(OuterSet(vm.site(node), name, scope, value))

@@ -101,9 +101,6 @@ def _fold(op: str, left: Any, right: Any) -> Value:
 
 
 def binary(vm: Interpreter, node: ast.BinOp) -> Value:
-    if type(node.left) is not ast.BinOp:
-        operands = [vm.eval(node.left), vm.eval(node.right)]
-        return combine(vm, Call(node, vm.context, vm.tail, BINARY[type(node.op)], operands))
     # A long sum nests to the left, so that side is walked without recursion.
     spine = [node]
     while isinstance(spine[-1].left, ast.BinOp):

@@ -78,9 +78,7 @@ class State:
         """Record a note; an event also becomes the tail of the flow graph."""
         self.notes[type(note)].append(note)
         if isinstance(note, Event):
-            tail, self.tail = self.tail, note
-            note.predecessors = (tail,)
-            tail.successors += (note,)
+            self.link(note)
         return note
 
     def link(self, node: Event) -> None:

@@ -15,7 +15,6 @@ from flake8_mlbugs.analysis.library_calls import apply_models
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.operators import compared
 from flake8_mlbugs.analysis.registry import REFINERS, methods_for
-from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.state import Fork
 from flake8_mlbugs.analysis.values import TRUE, Const, Data, Value, exact_items
 
@@ -34,7 +33,7 @@ def _expression(vm: Interpreter, node: ast.Expr) -> None:
     if type(expression) is not ast.Constant:
         value = vm.evaluators[type(expression)](vm, expression)
         if not isinstance(value, Const):
-            vm.notes[Discarded].append(Discarded(Site(expression, vm.context, vm.tail), value))
+            vm.emit(Discarded(vm.site(expression), value))
 
 
 def _if(vm: Interpreter, node: ast.If) -> None:

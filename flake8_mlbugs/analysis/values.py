@@ -87,18 +87,17 @@ class External(Value):
         self.members: dict[str, External] = {}
 
 
-def _lightened(items: tuple[Value, ...]) -> tuple[Value, ...]:
-    return tuple(
-        item if item.weight == 1 else Some((Data(),)) if isinstance(item, Some) else Data() for item in items
-    )
-
-
 def _weighed(items: tuple[Value, ...]) -> tuple[tuple[Value, ...], int]:
     """A sequence built from itself doubles each time, so past a limit its nested parts are forgotten."""
     weight = 1
     for item in items:
         weight += item.weight
-    return (items, weight) if weight <= _MAX_WEIGHT else (_lightened(items), len(items) + 1)
+    if weight <= _MAX_WEIGHT:
+        return items, weight
+    light = tuple(
+        item if item.weight == 1 else Some((Data(),)) if isinstance(item, Some) else Data() for item in items
+    )
+    return light, len(light) + 1
 
 
 class Tuple(Value):
@@ -277,7 +276,7 @@ def contents_of(value: Value) -> list[Value]:
     for key, each in value.vars.items():
         if key == ITEMS:
             held += contents_of(each)
-        elif type(each) is not Attribute or each.owner is not value:
+        elif not is_placeholder(each, value):
             held.append(each)
     return held
 
