@@ -10,6 +10,7 @@ from flake8_mlbugs.project import triage
 from flake8_mlbugs.project.files import module_for
 from flake8_mlbugs.project.imports import Project
 from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS, parse
+from flake8_mlbugs.project.testcases import tests_of
 from flake8_mlbugs.settings import Settings
 
 
@@ -28,10 +29,7 @@ def check(
         return [past_limit(path, f"it is longer than {MAX_SOURCE_CHARS:,} characters")]
     try:
         module = project.checked
-        assert module.tree
-        if not triage.shows_ml(project) or (
-            not settings.check_tests and triage.holds_tests(module, module.tree)
-        ):
+        if not triage.shows_ml(project) or (not settings.check_tests and tests_of(module).fill_the_file):
             module.forget_tree()
             return []
         # Imported here so that files with no ML never pay for loading the analysis.

@@ -16,6 +16,7 @@ from flake8_mlbugs.findings import Evidence, Finding, Level, Location, internal_
 from flake8_mlbugs.libraries import load_libraries
 from flake8_mlbugs.project.imports import Project
 from flake8_mlbugs.project.modules import SourceModule
+from flake8_mlbugs.project.testcases import tests_of
 from flake8_mlbugs.project.triage import ML_LIBRARIES
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
@@ -42,14 +43,14 @@ def room_to_run() -> Iterator[None]:
             gc.enable()
 
 
-def analyse(project: Project, *, keep_assignments: bool = False) -> Facts:
+def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Facts:
     """Run the checked file. Call this within `room_to_run`."""
     load_libraries()
     vm = Interpreter(project)
     if keep_assignments:
         vm.assignments = []
     if project.checked.tree:
-        run_file(vm, project.checked.tree)
+        run_file(vm, project.checked.tree, () if check_tests else tests_of(project.checked).definitions)
     return Facts(vm)
 
 
@@ -67,7 +68,7 @@ def find_bugs(project: Project, path: str, settings: Settings) -> list[Finding]:
 
 
 def _analyse_and_check(project: Project, path: str, settings: Settings) -> list[Finding]:
-    facts = analyse(project)
+    facts = analyse(project, check_tests=settings.check_tests)
     return findings_of(facts, _enabled_rules(settings, families_for(facts.libraries)), path, settings)
 
 
@@ -138,7 +139,8 @@ class _Placer:
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""
         if module not in self._alone:
-            self._alone[module] = analyse(Project(module, self._settings.import_roots, ML_LIBRARIES))
+            project = Project(module, self._settings.import_roots, ML_LIBRARIES)
+            self._alone[module] = analyse(project, check_tests=self._settings.check_tests)
         if (module, rule.code) not in self._lines_alone:
             reports = rule.check(self._alone[module])
             self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}

@@ -47,7 +47,7 @@ class Plugin:
             "--mlb-check-tests",
             action="store_true",
             parse_from_config=True,
-            help="Also check pytest and unittest files for ML bugs.",
+            help="Also check test functions and classes for ML bugs.",
         )
         parser.add_option(
             "--mlb-baseline",

@@ -14,7 +14,7 @@ class Settings(NamedTuple):
     """Codes and prefixes that the user selected; they decide which opt-in rules run."""
     all_rules: bool = False
     check_tests: bool = False
-    """Also check pytest and unittest files."""
+    """Also check test functions and classes."""
     import_roots: tuple[str, ...] = ()
     """Absolute folders to search for the project's modules, after the usual ones."""
     raise_errors: bool = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property, partial
 
 from flake8_mlbugs.analysis import budget, classes, functions, hints, registry
@@ -26,14 +26,15 @@ _STARTING_WORDS = frozenset(
 )
 
 
-def run_file(vm: Interpreter, tree: ast.Module) -> None:
+def run_file(vm: Interpreter, tree: ast.Module, skipped: Collection[ast.AST] = ()) -> None:
     vm.budget.begin(budget.MODULE_STEPS + budget.STEPS_PER_LINE * vm.main.source.source.count("\n"))
     for statement in tree.body:
-        vm.run([statement])
+        if statement not in skipped:
+            vm.run([statement])
         # Notebooks go on after an exception, and definitions after an exit are still worth checking.
         vm.live = True
     entries = _Entries(vm)
-    done: set[ast.AST] = set()
+    done = set(skipped)
     while waiting := [each for node, each in vm.definitions.items() if node not in done]:
         done.update(each.node for each in waiting)
         # Callers tend to follow their helpers, and should go first so that the helpers get real arguments.

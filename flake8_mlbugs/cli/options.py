@@ -45,7 +45,7 @@ def add_file_options(parser: ArgumentParser) -> None:
     for flag, text in (
         ("--force-exclude", "skip excluded files even when they are named"),
         ("--respect-gitignore", "skip what .gitignore names (the default)"),
-        ("--check-tests", "also check pytest and unittest files"),
+        ("--check-tests", "also check test functions and classes"),
     ):
         group.add_argument(flag, action=BooleanOptionalAction, help=text)
     group.add_argument("--isolated", action="store_true", help="read no pyproject.toml")

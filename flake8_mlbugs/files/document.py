@@ -51,6 +51,8 @@ class Document(ABC):
     tree: ast.Module | None
     """None if the source is not Python, or is too large or deep to parse."""
     problems: list[Problem]
+    skipped_cells = 0
+    """Code cells in another language."""
 
     @abstractmethod
     def locate(self, location: Location) -> Span:

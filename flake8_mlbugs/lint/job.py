@@ -17,6 +17,7 @@ from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, diagnose
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, are_new, line_text, marks_of
+from flake8_mlbugs.project.testcases import find_tests
 
 PAST_LIMIT = "MLB901"
 UNREADABLE = "MLB902"
@@ -44,6 +45,16 @@ class Change(NamedTuple):
     old_checksum: int
 
 
+class Skipped(NamedTuple):
+    """What was left out on purpose, for the summary."""
+
+    test_files: int = 0
+    tests: int = 0
+    """Test functions and classes, in files that hold other code too."""
+    cells: int = 0
+    """Code cells that hold no Python."""
+
+
 class Result(NamedTuple):
     """What is left to report in one file."""
 
@@ -54,6 +65,7 @@ class Result(NamedTuple):
     texts: Texts | None = None
     """The user's text, kept only if there is something to show in it."""
     change: Change | None = None
+    skipped: Skipped = Skipped()
 
 
 def run_job(job: Job) -> Result:
@@ -78,10 +90,22 @@ def run_job(job: Job) -> Result:
         *zip((diagnose(one, document) for one in findings), marks, strict=True),
         *_problems(document, job),
     ]
+    skipped = _skipped(job, document)
     if not pairs and not change:
-        return Result(job.path)
+        return Result(job.path, skipped=skipped)
     pairs.sort(key=lambda pair: (pair[0].span.cell or 0, pair[0].span.row, pair[0].span.column, pair[0].code))
-    return Result(job.path, [one for one, _ in pairs], [mark for _, mark in pairs], document.texts(), change)
+    return Result(
+        job.path, [one for one, _ in pairs], [mark for _, mark in pairs], document.texts(), change, skipped
+    )
+
+
+def _skipped(job: Job, document: Document) -> Skipped:
+    if job.config.check_tests or document.tree is None:
+        return Skipped(cells=document.skipped_cells)
+    tests = find_tests(document.tree, job.path)
+    if tests.fill_the_file:
+        return Skipped(test_files=1, cells=document.skipped_cells)
+    return Skipped(tests=len(tests.definitions), cells=document.skipped_cells)
 
 
 def _examine(job: Job, document: Document) -> list[Finding]:

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 from flake8_mlbugs.project.files import list_folder, read_module
 from flake8_mlbugs.project.modules import SourceModule
+from flake8_mlbugs.project.search_path import Additions, path_additions
 
-_ROOT_MARKS = (".git", "pyproject.toml")
+_ROOT_MARKS = frozenset({".git", ".hg", "pyproject.toml"})
+# Subfolders have these too, so they mark the root only where none of the above is in sight.
+_PROJECT_FILES = frozenset(
+    {
+        *("setup.py", "setup.cfg", "tox.ini", "Pipfile", "pixi.toml", "MLproject", ".github"),
+        *("requirements.txt", "environment.yml", "environment.yaml"),
+    }
+)
 _INSTALLED = ("site-packages", "dist-packages")
 # Projects often have modules of these names, and nobody means the standard library's.
 STANDARD_LIBRARY = (sys.stdlib_module_names | {"distutils", "imp"}) - {"test", "parser"}
+# Python has these before it searches any folder.
+_NEVER_SHADOWED = frozenset(sys.builtin_module_names) | {
+    *("abc", "codecs", "encodings", "genericpath", "io", "ntpath", "os", "posixpath", "site", "stat"),
+    *("__future__", "importlib", "runpy", "zipimport"),
+}
 
 
 class Project:
@@ -24,7 +39,7 @@ class Project:
         self._libraries = libraries
         self._modules: dict[str, SourceModule | None] = {checked.path: checked}
         self._listings: dict[str, frozenset[str]] = {}
-        self._roots: dict[str, tuple[str, ...]] = {}
+        self._roots: dict[SourceModule, tuple[str, ...]] = {}
 
     def find(self, importer: SourceModule, dotted: str, level: int = 0) -> SourceModule | None:
         """The module that `from <level dots><dotted> import ...` names, if it is the project's own."""
@@ -34,8 +49,10 @@ class Project:
             for _ in range(level - 1):
                 folder = os.path.dirname(folder)
             return self._descend(folder, parts)
-        if parts[0] in self._libraries or parts[0] in STANDARD_LIBRARY:
+        if parts[0] in self._libraries or parts[0] in _NEVER_SHADOWED:
             return None
+        if parts[0] in STANDARD_LIBRARY:
+            return self._shadowing(importer, parts)
         namespace = None
         for root in self.roots(importer):
             found = self._descend(root, parts)
@@ -51,15 +68,75 @@ class Project:
 
     def roots(self, importer: SourceModule) -> tuple[str, ...]:
         """Where absolute imports are looked for, nearest first."""
-        roots = self._roots.get(importer.folder)
+        roots = self._roots.get(importer)
         if roots is None:
+            own = self._added_by([] if importer is self.checked else [importer])
+            near = self._roots_of(importer.folder)
             found = [
-                *self._roots_of(importer.folder),
+                *own.in_front,
+                *self._added.in_front,
+                *near[:1],
+                *self._added.behind,
+                *own.behind,
+                *near,
                 *self._roots_of(self.checked.folder),
                 *self._extra_roots,
             ]
-            roots = self._roots[importer.folder] = tuple(dict.fromkeys(found))
+            roots = self._roots[importer] = tuple(dict.fromkeys(found))
         return roots
+
+    def _shadowing(self, importer: SourceModule, parts: Sequence[str]) -> SourceModule | None:
+        """The project's namesake of a standard module, if Python would come to it first."""
+        for root, is_certain in self._before_standard_library:
+            if parts[0] in self._list(root) or f"{parts[0]}.py" in self._list(root):
+                top = self._descend(root, parts[:1])
+                if top is None or (top is importer and not top.is_package):
+                    continue
+                if "__init__.py" in self._list(top.folder) if top.is_package else is_certain:
+                    return self._descend(root, parts)
+        return None
+
+    @cached_property
+    def _before_standard_library(self) -> list[tuple[str, bool]]:
+        """Each folder, and whether it is sure to be searched. Of the others, only packages count."""
+        roots = [
+            each for each in self._roots_of(self.checked.folder) if "__init__.py" not in self._list(each)
+        ]
+        return [
+            *((root, True) for root in self._added.in_front),
+            *((root, root == self.checked.folder) for root in roots),
+        ]
+
+    @cached_property
+    def _added(self) -> Additions:
+        """What the checked file adds to `sys.path`, itself or by importing a sibling like `_init_paths`."""
+        checked = self.checked
+        names = self._list(checked.folder)
+        siblings = (
+            self.read(os.path.join(checked.folder, f"{alias.name}.py"))
+            for statement in (checked.tree.body if checked.tree else ())
+            if isinstance(statement, ast.Import)
+            for alias in statement.names
+            if f"{alias.name}.py" in names
+        )
+        return self._added_by([*filter(None, siblings), checked])
+
+    def _added_by(self, modules: Iterable[SourceModule]) -> Additions:
+        in_front: tuple[str, ...] = ()
+        behind: tuple[str, ...] = ()
+        for module in modules:
+            added = module.memo(path_additions, module)
+            in_front = self._folders_meant(added.in_front) + in_front
+            behind += self._folders_meant(added.behind)
+        return Additions(in_front, behind)
+
+    def _folders_meant(self, paths: Sequence[str]) -> tuple[str, ...]:
+        """A program is started in its own folder or in the project's root."""
+        if not paths:
+            return ()
+        starts = self.checked.folder, self._ancestors(self.checked.folder)[-1]
+        meant = (os.path.normpath(os.path.join(start, path)) for path in paths for start in starts)
+        return tuple(each for each in meant if not any(part in _INSTALLED for part in each.split(os.sep)))
 
     def display_path(self, module: SourceModule) -> str:
         """A module's path as messages give it: the same from any working directory."""
@@ -76,7 +153,8 @@ class Project:
             parent = os.path.dirname(folder)
             if parent == folder or os.path.basename(folder) in _INSTALLED:
                 packages = next((n for n, f in enumerate(chain) if "__init__.py" not in self._list(f)), 0)
-                return chain[: packages + 1]
+                marked = [n for n, f in enumerate(chain) if not self._list(f).isdisjoint(_PROJECT_FILES)]
+                return chain[: max([packages, *marked]) + 1]
             chain.append(folder := parent)
         return chain
 
@@ -86,8 +164,10 @@ class Project:
             chain.pop()
         # Inside a package, `import utils` more likely means the top-level module than a sibling.
         roots = sorted(chain, key=lambda each: "__init__.py" in self._list(each))
-        if chain and "src" in self._list(chain[-1]):
-            roots.append(os.path.join(chain[-1], "src"))
+        for each in chain:
+            names = self._list(each)
+            if "src" in names and (each == chain[-1] or not names.isdisjoint(_PROJECT_FILES)):
+                roots.append(os.path.join(each, "src"))
         return roots
 
     def _descend(self, folder: str, parts: Sequence[str]) -> SourceModule | None:

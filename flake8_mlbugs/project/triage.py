@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterator
 
@@ -88,39 +87,3 @@ def shows_ml(project: Project) -> bool:
             if depth > 1 and len(seen) > _MAX_IMPORTS_FOLLOWED:
                 return False
     return False
-
-
-def holds_tests(module: SourceModule, tree: ast.Module) -> bool:
-    """Whether this is a pytest or unittest file, whatever it is called."""
-    if "def test" not in module.source and "pytest" not in module.source:
-        return False
-    uses_runner = any(word in module.source for word in ("pytest", "unittest", "absl.testing")) and any(
-        name.partition(".")[0] in ("pytest", "unittest") or name == "absl.testing"
-        for _, name, _ in module.memo(_imports, module)
-    )
-    for node in tree.body:
-        if isinstance(node, ast.ClassDef):
-            if any(_is_test(module, member, uses_runner) for member in node.body) and (
-                "Test" in node.name or any("Test" in ast.unparse(base) for base in node.bases)
-            ):
-                return True
-        elif _is_test(module, node, uses_runner):
-            return True
-    return False
-
-
-def _is_test(module: SourceModule, node: ast.stmt, uses_runner: bool) -> bool:
-    """A script's `test()` evaluates a model: it is called by name, or asserts nothing."""
-    if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-        return False
-    if uses_runner and any("pytest." in ast.unparse(each) for each in node.decorator_list):
-        return True
-    if not node.name.startswith("test"):
-        return False
-    if uses_runner:
-        return True
-    return (
-        node.name.startswith("test_")
-        and any("assert" in line for line in module.lines[node.lineno : node.end_lineno])
-        and len(re.findall(rf"\b{node.name}\b", module.source)) == 1
-    )

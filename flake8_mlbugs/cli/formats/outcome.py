@@ -10,7 +10,7 @@ from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.job import Job, Result
+from flake8_mlbugs.lint.job import Job, Result, Skipped
 from flake8_mlbugs.lint.marks import Mark
 
 
@@ -22,6 +22,10 @@ class Outcome:
         self.results = results
         self.fixed = fixed
         self.diagnostics = [one for result in results for one in result.diagnostics]
+
+    @property
+    def skipped(self) -> Skipped:
+        return Skipped(*map(sum, zip(*(result.skipped for result in self.results), strict=True)))
 
     def is_fixable(self, diagnostic: Diagnostic) -> bool:
         """Whether running again with `--fix` would repair it."""

@@ -15,6 +15,7 @@ def after_check(outcome: Outcome) -> Iterator[Line]:
         yield [(f"Found {found} ({outcome.fixed} fixed, {left} remaining).", "")]
     else:
         yield [(f"Found {counted(left, 'problem')}." if left else "All checks passed!", "")]
+    yield from _skipped(outcome)
     if fixable := sum(map(outcome.is_fixable, outcome.diagnostics)):
         yield [("[*]", "cyan"), (f" {fixable} fixable with `--fix`.", "")]
     yield from _fixes_left(outcome)
@@ -22,7 +23,19 @@ def after_check(outcome: Outcome) -> Iterator[Line]:
 
 def after_diff(outcome: Outcome) -> Iterator[Line]:
     yield [(f"Would fix {counted(outcome.fixed, 'problem')}.", "")]
+    yield from _skipped(outcome)
     yield from _fixes_left(outcome)
+
+
+def _skipped(outcome: Outcome) -> Iterator[Line]:
+    skipped = outcome.skipped
+    tests = [counted(skipped.test_files, "test file")] if skipped.test_files else []
+    if skipped.tests:
+        tests.append(counted(skipped.tests, "test function or class", "test functions or classes"))
+    if tests:
+        yield [(f"Skipped {' and '.join(tests)}; `--check-tests` checks tests too.", "")]
+    if skipped.cells:
+        yield [(f"Skipped {counted(skipped.cells, 'notebook cell')} with no Python to check.", "")]
 
 
 def _fixes_left(outcome: Outcome) -> Iterator[Line]:

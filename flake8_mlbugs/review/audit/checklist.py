@@ -68,7 +68,7 @@ def _evidence(inventory: Inventory) -> dict[str, Span]:
         "tracking": list(inventory.trackers().values()),
         "saving": [each.place for each in facts.saves],
         "dependencies": [each.declared for each in facts.libraries if pinned and each.pinned],
-        "tests": [Span(each.path, None, 1, 1, 1, 1) for each in inventory.surveys if each.is_test],
+        "tests": [Span(each.path, None, 1, 1, 1, 1) for each in inventory.surveys if each.has_tests],
     }
     for name, spans in more.items():
         if span := next(filter(None, spans), None):

@@ -22,6 +22,7 @@ from flake8_mlbugs.analysis.values import Object, Value, constant
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.project import triage
+from flake8_mlbugs.project.testcases import is_named_for_tests, tests_of
 from flake8_mlbugs.review.analysing import facts_of
 from flake8_mlbugs.review.audit.configs import ConfigFile, is_hyperparameter, is_seed
 from flake8_mlbugs.review.audit.known_libraries import PACKAGES, tracker_in
@@ -53,7 +54,7 @@ class Survey:
     """`practices` holds the first place where each item of the checklist is seen."""
 
     path: str
-    is_test: bool = False
+    has_tests: bool = False
     is_ml: bool = False
     imports: dict[str, Span] = field(default_factory=dict)
     models: dict[str, Span] = field(default_factory=dict)
@@ -72,8 +73,9 @@ def survey(document: Document, settings: Settings) -> Survey:
     project = document.tree and open_project(document.source, document.path, settings, document.tree)
     if not project or not document.tree:
         return Survey(document.path, may_track=True, may_save=True)  # it may hold anything
-    found.is_test = triage.holds_tests(project.checked, document.tree)
-    if found.is_test:
+    tests = tests_of(project.checked)
+    found.has_tests = bool(tests.definitions)
+    if tests.fill_the_file or (found.has_tests and is_named_for_tests(document.path)):
         return found
     found.is_ml = triage.shows_ml(project)
     try:
