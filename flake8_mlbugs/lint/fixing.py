@@ -1,16 +1,17 @@
-"""Applies fixes one at a time, and keeps only those that prove themselves."""
+"""Applies the fixes of one rule at a time, all at once, and keeps only those that prove themselves."""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
-from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import comments
 from flake8_mlbugs.files.reading import load_document
-from flake8_mlbugs.findings import Finding
+from flake8_mlbugs.findings import Edit, Finding
 
 Examine = Callable[[Document], list[Finding]]
 
@@ -29,31 +30,89 @@ def apply_fixes(document: Document, findings: list[Finding], examine: Examine, *
 
     A fix that is kept lowers the number of findings, which is what ends the loop.
     """
-    state = Fixed(document, findings)
-    while better := next(filter(None, (_try(one, state, examine, unsafe) for one in state.findings)), None):
-        state = better
+    state, before = Fixed(document, findings), None
+    while state is not before:
+        before = state
+        # The fixes of two rules may mend the same thing twice, so the file is examined between them.
+        for code in sorted({one.code for one in state.findings}):
+            while better := _fix_rule(code, state, examine, unsafe):
+                state = better
     return state
 
 
-def _try(finding: Finding, state: Fixed, examine: Examine, unsafe: bool) -> Fixed | None:
-    """The file with one more fix, if it parses, keeps its comments, and trades the finding for no other."""
-    if finding.fix is None or not (finding.fix.safe or unsafe):
+def _fix_rule(code: str, state: Fixed, examine: Examine, unsafe: bool) -> Fixed | None:
+    offers = [one for one in state.findings if one.code == code and one.fix and (one.fix.safe or unsafe)]
+    return next(filter(None, (_fix_some(batch, state, examine) for batch in _batches(offers))), None)
+
+
+def _edits(batch: Sequence[Finding]) -> list[Edit]:
+    return sorted(edit for one in batch if one.fix for edit in one.fix.edits)
+
+
+def _batches(offers: list[Finding]) -> list[list[Finding]]:
+    """Groups within which no two fixes overlap or touch."""
+    batches: list[list[Finding]] = []
+    ends: list[tuple[int, int]] = []
+    for one in sorted(offers, key=lambda one: _edits([one])):
+        edits = _edits([one])
+        place = next((n for n, end in enumerate(ends) if end < edits[0][:2]), len(ends))
+        if place == len(ends):
+            batches.append([])
+        batches[place].append(one)
+        ends[place : place + 1] = [max((edit.end_row, edit.end_column) for edit in edits)]
+    return batches
+
+
+def _fix_some(batch: list[Finding], state: Fixed, examine: Examine) -> Fixed | None:
+    """The whole batch, else those of it that are not to blame, else what works of one half."""
+    after = _applied(batch, state, examine)
+    if after and _is_better(after, state, batch):
+        return after
+    innocent = _innocent(batch, state, after) if after else batch
+    if len(batch) == 1 or not innocent:
         return None
+    if len(innocent) < len(batch):
+        after = _applied(innocent, state, examine)
+        if after and _is_better(after, state, innocent):
+            return after
+    half = len(batch) // 2
+    return _fix_some(batch[:half], state, examine) or _fix_some(batch[half:], state, examine)
+
+
+def _applied(batch: list[Finding], state: Fixed, examine: Examine) -> Fixed | None:
+    """The file with these fixes, if it parses and keeps its comments."""
     before = state.document
     try:
-        data = before.edited(finding.fix.edits)
+        data = before.edited(_edits(batch))
         after = load_document(before.path, data)
     except (ValueError, UnreadableError):
         return None
     if len(after.problems) > len(before.problems) or _comments(before) - _comments(after):
         return None
-    findings = examine(after)
-    old, new = Counter(one.code for one in state.findings), Counter(one.code for one in findings)
-    if new[finding.code] >= old[finding.code] or len(findings) >= len(state.findings):
-        return None
-    if any(code.startswith(TOOL_PREFIX) for code in new - old):
-        return None
-    return Fixed(after, findings, state.applied + 1, data)
+    return Fixed(after, examine(after), state.applied + len(batch), data)
+
+
+def _is_better(after: Fixed, before: Fixed, batch: list[Finding]) -> bool:
+    """Whether each fix has removed a finding, and none has brought another."""
+    allowed = Counter(one.code for one in before.findings) - Counter(one.code for one in batch)
+    return Counter(one.code for one in after.findings) <= allowed
+
+
+def _innocent(batch: list[Finding], before: Fixed, after: Fixed) -> list[Finding]:
+    """The fixes whose finding is gone, and that are not the nearest one to a new finding."""
+    edits = _edits(batch)
+    growth = (edit.content.count("\n") - (edit.end_row - edit.row) for edit in edits)
+    shifts = [0, *accumulate(growth)]
+
+    def moved(one: Finding) -> tuple[str, int]:
+        at = one.location
+        return one.code, at.row + shifts[bisect_right(edits, (at.row, at.column), key=lambda edit: edit[:2])]
+
+    rows = [moved(one)[1] for one in batch]
+    expected = set(map(moved, before.findings)) - set(map(moved, batch))
+    strays = {(one.code, one.location.row) for one in after.findings} - expected
+    blamed = {min(rows, key=lambda row: abs(row - stray)) for _, stray in strays}
+    return [one for one, row in zip(batch, rows, strict=True) if row not in blamed]
 
 
 def _comments(document: Document) -> Counter[str]:

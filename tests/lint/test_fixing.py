@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 
 import pytest
-from helpers import lint_file, write_project
+from helpers import lint, lint_file, write_project
 from helpers.command import mlbugs
 from helpers.fixtures import programs
 
@@ -100,3 +100,60 @@ def test_apply_edits(text, edits, expected):
 def test_overlapping_edits_are_refused():
     with pytest.raises(ValueError, match="overlap"):
         apply_edits("abcd\n", [Edit(1, 1, 1, 3, ""), Edit(1, 2, 1, 4, "")])
+
+
+def fix_counting(source, examine):
+    examined = []
+
+    def counted(document):
+        examined.append(document)
+        return examine(document)
+
+    document = Script("a.py", source.encode())
+    return apply_fixes(document, examine(document), counted, unsafe=True), len(examined)
+
+
+REPAIRS = {"bug": "first()\nfine", "stays": "stays", "trades": "other", "breaks": "def"}
+
+
+def by_word(document):
+    """Each line is a finding, whose word says what its fix does."""
+    found = []
+    for row, line in enumerate(document.source.split("\n"), 1):
+        word, place = line.removesuffix("()"), Location("a.py", row, 1, row, 2)
+        if word in REPAIRS:
+            fix = Fix("repair", (Edit(row, 1, row, len(word) + 1, REPAIRS[word]),), True)
+            found.append(Finding("MLB001", "bug", "bug", Level.ERROR, place, fix=fix))
+        elif word == "other":
+            found.append(Finding("MLB002", "other", "other", Level.ERROR, place))
+    return found
+
+
+@pytest.mark.parametrize("bad", ["", "stays()\n", "trades()\n", "breaks()\n", "stays()\ntrades()\n"])
+@pytest.mark.parametrize("size", [10, 200])
+def test_the_number_of_analyses_does_not_grow_with_the_fixes(bad, size):
+    source = f"bug()\n{bad}" * size if "breaks" not in bad else "bug()\n" * size + bad
+    fixed, analyses = fix_counting(source, by_word)
+    assert fixed.data.decode() == source.replace("bug()", "first()\nfine()")
+    assert fixed.applied == size
+    assert analyses <= (8 if "breaks" in bad else 4)
+
+
+def test_a_real_file_with_many_findings_is_analysed_once_for_each_rule(tmp_path):
+    function = (
+        "def train{}(model, optimizer, loader):\n    total = 0\n    for x in loader:\n"
+        "        loss = model(x).sum()\n        loss.backward()\n"
+        "        optimizer.step()\n        total += loss\n"
+    )
+    source = "import torch\n" + "".join(map(function.format, range(20)))
+    fixed, analyses = fix_counting(source, lambda document: lint(document.source))
+    assert (fixed.applied, fixed.findings, analyses) == (40, [], 2)
+
+
+def test_a_bad_fix_does_not_hold_up_a_good_one_in_the_same_place():
+    def examine(document):
+        stuck = by_word(Script("a.py", b"stays()\n"))[0]
+        stuck = stuck._replace(fix=Fix("nothing", (Edit(1, 1, 1, 1, ""),), True))
+        return [stuck, *by_word(document)]
+
+    assert fix_counting("bug()\n", examine)[0].data == b"first()\nfine()\n"
