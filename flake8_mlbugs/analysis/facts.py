@@ -45,6 +45,10 @@ class Facts:
                 found += calls[op]
         return sorted(found, key=attrgetter("born")) if found and len(ops) > 1 else found
 
+    def all_calls(self) -> list[Call]:
+        """Those of every `op`, in no order."""
+        return [call for calls in self._vm.calls.values() for call in calls]
+
     def uses(self, library_module: str) -> bool:
         """Whether anything in a library module is called, under whatever alias."""
         prefix = f"{library_module}."

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
+from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.autograd import call_requires_grad
 from flake8_mlbugs.analysis.freezing import switched_owners, switches
 from flake8_mlbugs.analysis.gradients import Gradients, Link, is_submodule, is_weighted
 from flake8_mlbugs.analysis.graph import unwrapped
@@ -14,7 +15,7 @@ from flake8_mlbugs.analysis.guards import truth_of
 from flake8_mlbugs.analysis.networks import covers
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.values import Attribute, Choice, Object, Value, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _TYPOS = frozenset(
@@ -89,7 +90,7 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
         yield Report(
             note.at,
             f"{problem}, so this assignment changes no parameter; call {call}",
-            fix=None if _is_through_data(note) else _as_call(facts, note),
+            fix=None if _is_through_data(note) else call_requires_grad(facts, note, _is_module(note.owner)),
         )
 
 
@@ -161,12 +162,3 @@ def _is_so_anyway(facts: Facts, note: AttributeSet) -> bool:
         for switch in facts.shared(switches)
         for owner in switched_owners(switch)
     )
-
-
-def _as_call(facts: Facts, note: AttributeSet) -> Fix | None:
-    at = note.at
-    match own_line_statement(at) if at.module is facts.module else None:
-        case ast.Assign(targets=[ast.Attribute(value=owner)], value=value) as statement:
-            call = f"{source_of(at, owner)}.requires_grad_({source_of(at, value)})"
-            return make_fix("Call `requires_grad_`", replace(at, statement, call))
-    return None

@@ -7,9 +7,9 @@ from functools import partial
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward, Step
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.autograd import detach_loss, names_for
 from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_in_place
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in, unwrapped
 from flake8_mlbugs.analysis.guards import Guard, compatible
@@ -18,7 +18,7 @@ from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coeffici
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.users import applied_to, users_of
 from flake8_mlbugs.analysis.values import Choice, Const, Data, Dict, List, Tuple, Value, constant, exact_items
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _KEEPS_GRAPH = (
@@ -84,14 +84,14 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
                 if any(each.origin in reported and each.origin is not at for each in _carried(kept)):
                     break
                 reported.add(at)
-                spelled = _spellings(at, loss)
+                spelled = names_for(at, loss)
                 name = spelled[0].id if spelled else name_of(loss, "")
                 yield Report(
                     at,
                     f"{name or 'the loss'} is {verb} with its graph on every step, so memory grows as "
                     f"training runs; use {name or 'loss'}.item() or .detach()",
                     [(backward.at, "this step has no further use for the graph")],
-                    _detached(facts, at, loss),
+                    detach_loss(facts, at, loss, backward),
                 )
                 break
 
@@ -271,19 +271,3 @@ def _lasts_one_update(facts: Facts, at: Site) -> bool:
         if isinstance(new, Choice) and holds(new)
         for guards, option in new.alternatives
     )
-
-
-def _spellings(at: Site, loss: Value) -> list[ast.Name]:
-    """Where the line that keeps the loss names it."""
-    kept = at.node.value if isinstance(at.node, ast.AugAssign) else at.node
-    return [each for each in ast.walk(kept) if isinstance(each, ast.Name) and each.id in loss.names]
-
-
-def _detached(facts: Facts, at: Site, loss: Value) -> Fix | None:
-    uses = _spellings(at, loss)
-    # A shared helper may also be given plain numbers.
-    if at.module is not facts.module or len(uses) != 1 or not loss.origin:
-        return None
-    if any(not each.spans(loss.born) for each in at.invocations):
-        return None
-    return make_fix("Detach the loss", replace(at, uses[0], f"{uses[0].id}.detach()"))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.autograd import assign_tensor
 from flake8_mlbugs.analysis.gradients import is_loader
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.notebooks import in_notebook
@@ -81,17 +81,11 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
         if _is_a_probe(call):
             continue
         name = quote(subject, "its input")
-        fix = None
-        if isinstance(subject, ast.Name) and at.module is facts.module and _is_read_later(at, subject):
-            if roles.PARAMETER not in call.first.types and call.op not in ("cat", "where"):
-                fix = make_fix(
-                    "Assign the result", replace(at, at.node, f"{name} = {source_of(at, at.node)}")
-                )
         yield Report(
             at,
             f"{call.name.rpartition('.')[2]}() gives a new array and leaves {name} unchanged, so this "
             "statement does nothing; assign the result",
-            fix=fix,
+            fix=assign_tensor(facts, call, subject) if _is_read_later(at, subject) else None,
         )
 
 

@@ -1,20 +1,19 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.training import GRAD, Backward
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.autograd import compute_out_of_place
 from flake8_mlbugs.analysis.gradients import Gradients, Link, is_in_place
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.overwrites import Change
 from flake8_mlbugs.analysis.updates import HeldGradients
 from flake8_mlbugs.analysis.users import users_of
 from flake8_mlbugs.analysis.values import Value, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.autograd._in_place import changes
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -74,7 +73,7 @@ def saved_value_changed_in_place(facts: Facts) -> Iterator[Report]:
                     f"{change.spelled} overwrites a tensor that {saver.op} ({facts.where(saver.origin)}) "
                     "saved for the backward pass, so backward() raises; make a new tensor instead",
                     [(saver.origin, "saved here"), (at, "overwritten here")],
-                    _out_of_place(facts, at),
+                    compute_out_of_place(facts, at, change.target),
                 )
                 break
 
@@ -118,15 +117,3 @@ def _saves(gradients: Gradients, value: Value, change: Change) -> bool:
         other = call.args[call.args[0] is target]
         return roles.TENSOR in target.types and gradients.link(other) is Link.LIVE
     return call.op in _SAVE_INPUT and gradients.link(target) is Link.LIVE
-
-
-def _out_of_place(facts: Facts, at: Call) -> Fix | None:
-    node = at.node
-    if (
-        at.module is not facts.module
-        or not isinstance(node, ast.AugAssign)
-        or not isinstance(node.target, ast.Name)
-    ):
-        return None
-    code = f"{node.target.id} = {ast.unparse(ast.BinOp(node.target, node.op, node.value))}"
-    return make_fix("Assign a new tensor", replace(at, node, code))

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.loading import (
     LoaderBuilt,
 )
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.optimizers import keep_last_batch
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import loader_text, serves_evaluation
@@ -40,13 +39,10 @@ def evaluation_drops_last_batch(facts: Facts) -> Iterator[Report]:
     dropping = [each for each in facts.events(LoaderBuilt) if each.at.const("drop_last") is True]
     for built in dropping:
         if built.at.const("batch_size", 1) != 1 and serves_evaluation(facts, built):
-            node = built.at.node_of("drop_last")
             is_shared = any(each is not built and each.at.node is built.at.node for each in dropping)
             yield Report(
                 built.at,
                 f"{loader_text(built)} serves evaluation with drop_last=True, so the last examples are never "
                 "scored; set drop_last=False for it",
-                fix=make_fix("Keep the last batch", replace(built.at, node, "False"))
-                if isinstance(node, ast.Constant) and not is_shared
-                else None,
+                fix=None if is_shared else keep_last_batch(facts, built.at),
             )

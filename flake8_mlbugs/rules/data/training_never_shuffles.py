@@ -1,9 +1,7 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.evaluation import (
     Usage,
 )
@@ -13,6 +11,7 @@ from flake8_mlbugs.analysis.events.loading import (
     LoaderBuilt,
 )
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.optimizers import shuffle
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import is_left_out, loader_text, side_of_loader
@@ -58,7 +57,5 @@ def training_never_shuffles(facts: Facts) -> Iterator[Report]:
                 made,
                 f"{loader_text(built)} serves training but never shuffles, so every epoch has the same "
                 "batches in the same order; pass shuffle=True",
-                fix=make_fix("Shuffle", replace(made, node, "True"))
-                if isinstance(node := made.node_of("shuffle"), ast.Constant) and not made.invocations
-                else None,
+                fix=shuffle(made),
             )

@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits, hints
+from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.functional import (
     AT_UPDATE,
@@ -12,6 +12,7 @@ from flake8_mlbugs.analysis.events.functional import (
 )
 from flake8_mlbugs.analysis.events.tracing import TRACE
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
+from flake8_mlbugs.analysis.fixes.jax import assign_copy
 from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.identities import (
@@ -125,19 +126,13 @@ def _described(call: Call) -> tuple[str, ast.AST | None]:
 
 
 def _discarded(call: Call) -> Report:
-    node, fix = call.node, None
     label, subject = _described(call)
     name = quote(subject, "")
-    if name and isinstance(subject, (ast.Name, ast.Attribute)):
-        fix = edits.make_fix(
-            f"Assign the result to {name}",
-            edits.replace(call, node, f"{name} = {edits.source_of(call, node)}"),
-        )
     return Report(
         call,
         f"{label} returns an updated copy, which is dropped, so {name or 'the original'} stays as it was; "
         "assign the result",
-        fix=fix,
+        fix=assign_copy(call, subject),
         cause=call,
     )
 

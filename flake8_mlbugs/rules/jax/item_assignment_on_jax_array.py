@@ -1,19 +1,18 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits, hints
+from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.events.tracing import (
     Tracing,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.jax import update_with_at
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.mentions import imports
 from flake8_mlbugs.analysis.notes import ItemSet
 from flake8_mlbugs.analysis.operators import ARITHMETIC
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
-from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.subscripts import SLICE
 from flake8_mlbugs.analysis.tracers import may_be_container, traced
 from flake8_mlbugs.analysis.values import (
@@ -23,14 +22,13 @@ from flake8_mlbugs.analysis.values import (
     Value,
     constant,
 )
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _CONTAINERS = frozenset(
     {"state", "carry", "list", "tree", "cache", "dict", "stack", "model", "batch", "info"}
 )
 _GIVE_LISTS = ("split", "meshgrid", "_arrays", "gradient", "_1d", "_2d", "_3d", "unstack")
-_AUGMENTED = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
 
 
 @rule("MLB101", Level.ERROR)
@@ -71,7 +69,7 @@ def item_assignment_on_jax_array(facts: Facts) -> Iterator[Report]:
                 f"{name} is a JAX array, which is immutable, so assigning to an item raises TypeError; "
                 f"write {name} = {name}.at[...].set(...)",
                 [(source, "the array comes from here")] if source else [],
-                _as_update(note.at),
+                update_with_at(facts, note) if _is_jax_array(note.owner) or _is_used_as_array(note) else None,
             )
 
 
@@ -83,14 +81,17 @@ def _is_jax_array(value: Value) -> bool:
     return (JAX_ARRAY in value.types or module in ("jax.numpy", "jax.nn")) and not name.endswith(_GIVE_LISTS)
 
 
+def _is_used_as_array(note: ItemSet) -> bool:
+    owner = note.owner
+    return (
+        not may_be_container(owner) or isinstance(note.index, Tuple) or "shape" in getattr(owner, "vars", ())
+    )
+
+
 def _is_traced_array(note: ItemSet) -> bool:
     if not traced(note.owner, note.at, tuple(Tracing)):
         return False
-    if (
-        not may_be_container(note.owner)
-        or isinstance(note.index, Tuple)
-        or "shape" in getattr(note.owner, "vars", ())
-    ):
+    if _is_used_as_array(note):
         return True
     # An argument out of sight may be a list, a dict or a mutable reference, and its name tends to say so.
     name = getattr(getattr(note.at.node, "value", None), "id", "")
@@ -102,28 +103,6 @@ def _is_traced_array(note: ItemSet) -> bool:
     )
     is_plural = name.endswith("s")
     return bool(words) and is_position and not is_plural and _CONTAINERS.isdisjoint(words)
-
-
-def _as_update(at: Site) -> Fix | None:
-    target, statement = at.node, edits.own_line_statement(at)
-    if not isinstance(target, ast.Subscript) or not isinstance(target.value, ast.Name):
-        return None
-    if isinstance(statement, ast.Assign) and statement.targets == [target]:
-        verb = "set"
-    elif isinstance(statement, ast.AugAssign) and type(statement.op) in _AUGMENTED:
-        verb = _AUGMENTED[type(statement.op)]
-    else:
-        return None
-    if isinstance(statement.value, ast.Tuple):
-        return None
-    name, index, value = (
-        target.value.id,
-        edits.source_of(at, target.slice),
-        edits.source_of(at, statement.value),
-    )
-    return edits.make_fix(
-        "Use .at[]", edits.replace(at, statement, f"{name} = {name}.at[{index}].{verb}({value})")
-    )
 
 
 def _may_be_reference(note: ItemSet) -> bool:

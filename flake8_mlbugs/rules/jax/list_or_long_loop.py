@@ -3,7 +3,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.events.functional import (
     SequenceAsArray,
 )
@@ -13,6 +12,7 @@ from flake8_mlbugs.analysis.events.tracing import (
     recording_at,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.jax import make_array
 from flake8_mlbugs.analysis.operators import ARITHMETIC
 from flake8_mlbugs.analysis.roles import JAX_ARRAY
 from flake8_mlbugs.analysis.sites import Loop
@@ -79,25 +79,13 @@ def list_or_long_loop(facts: Facts) -> Iterator[Report]:
         node = call.node.args[0] if isinstance(call.node, ast.Call) and call.node.args else None
         if any(guard.value.op == "isinstance" for guard in call.guards):
             continue
-        fix = None
-        if (
-            node
-            and isinstance(func := getattr(call.node, "func", None), ast.Attribute)
-            and isinstance(func.value, ast.Name)
-            and call.name.count(".") == 2
-            and "numpy" in call.name
-        ):
-            fix = edits.make_fix(
-                "Make it an array",
-                edits.replace(call, node, f"{func.value.id}.array({edits.source_of(call, node)})"),
-            )
         yield Report(
             call,
             f"{quote(getattr(call.node, 'func', None), call.name)} is given {quote(node, 'a sequence')}, a "
             f"Python {'tuple' if isinstance(note.sequence, Tuple) else 'list'}, and raises TypeError; "
             "wrap it in jnp.array or jnp.stack",
             [(note.sequence.origin, "the list")] if note.sequence.origin else [],
-            fix,
+            make_array(call),
         )
     if facts.events(Trace):
         yield from _unrolled_loops(facts)

@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace
-from flake8_mlbugs.analysis.events.keras import LossApplied, Targets
+from flake8_mlbugs.analysis.events.keras import Targets
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.keras import flip_from_logits
 from flake8_mlbugs.analysis.scales import Scale, scale_trail
 from flake8_mlbugs.analysis.users import applied_to
 from flake8_mlbugs.analysis.values import Value
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._losses import last_step, losses_in_use
 
@@ -73,7 +72,7 @@ def from_logits_mismatch(facts: Facts) -> Iterator[Report]:
                     [(squashed, f"the {squashed.op}")],
                 )
             continue
-        fix = None if scaled.guards else _flipped(facts, loss)
+        fix = None if scaled.guards else flip_from_logits(facts, loss)
         yield Report(loss.at, message, scale_trail(scaled, loss.at, note), fix, cause=scaled.at.written_at)
 
 
@@ -82,21 +81,3 @@ def _squashed_elsewhere(facts: Facts, prediction: Value) -> Call | None:
     if prediction.scales or not hints.named(prediction, ("logit", "logits")):
         return None
     return next(iter(applied_to(facts, prediction, "softmax", "sigmoid")), None)
-
-
-def _flipped(facts: Facts, loss: LossApplied) -> Fix | None:
-    """Turn the flag round where it is spelled, unless the same loss also serves other predictions."""
-    written = loss.call.written_at
-    node = written.node
-    if written.module is not facts.module or not isinstance(written, Call) or not isinstance(node, ast.Call):
-        return None
-    uses = [each for each in facts.events(LossApplied) if each.call.written_at.node is node]
-    if any(each.prediction.scale is not loss.prediction.scale for each in uses):
-        return None
-    wanted = f"from_logits={not loss.from_logits}"
-    flag = next((each for each in node.keywords if each.arg == "from_logits"), None)
-    if flag and isinstance(flag.value, ast.Constant):
-        return make_fix(f"Pass `{wanted}`", replace(written, flag, wanted))
-    if loss.call.layer and not node.args and not node.keywords and written.name == loss.call.name:
-        return make_fix(f"Pass `{wanted}`", replace(written, node, f"{ast.unparse(node.func)}({wanted})"))
-    return None

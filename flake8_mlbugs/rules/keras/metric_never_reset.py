@@ -3,9 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.keras import DRIVEN, MetricUsed, Trained
 from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
+from flake8_mlbugs.analysis.fixes.keras import call_reset_state
 from flake8_mlbugs.analysis.keras_models import METRIC
 from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop, repeats_a_pass
 from flake8_mlbugs.analysis.mentions import imports, spells
@@ -85,9 +85,7 @@ def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
                 at,
                 f"{name} has no reset_states() in Keras 3, which this file needs for keras.ops, so the call "
                 f"raises; call {name}.reset_state()",
-                fix=make_fix("Call reset_state", replace(at, func, f"{name}.reset_state"))
-                if receiver_text(at, "")
-                else None,
+                fix=call_reset_state(at),
             )
 
 

@@ -4,8 +4,6 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.evaluation import reads_held_out_data
 from flake8_mlbugs.analysis.events.keras import (
     DRIVEN,
@@ -20,11 +18,12 @@ from flake8_mlbugs.analysis.events.keras import (
 )
 from flake8_mlbugs.analysis.events.training import Forward
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
+from flake8_mlbugs.analysis.fixes.keras import pass_training_flag
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.keras_models import SYMBOLIC, called_by, holds, parts_of
 from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
 from flake8_mlbugs.analysis.values import Tuple, Value, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._modes import layer_that_follows
 from flake8_mlbugs.rules.keras._tapes import differentiable_inputs, recorded, watched
@@ -80,7 +79,7 @@ def wrong_training_flag(facts: Facts) -> Iterator[Report]:
                     f"{_text(called)} is evaluated with training=True, so its {layer.label} "
                     f"({facts.where(layer.at)}) distorts the results; pass training=False",
                     [(layer.at, f"the {layer.label}")],
-                    _with_flag(called.at, False),
+                    pass_training_flag(facts, called.at, False),
                     cause=called.at,
                 )
 
@@ -107,7 +106,7 @@ def _trained_without(facts: Facts, gradient: GradientTaken) -> Iterator[Report]:
                     f"{_text(called)} is trained without training=True, so its {layer.label} "
                     f"({facts.where(layer.at)}) {harm}; pass training=True",
                     [(layer.at, f"the {layer.label}"), (gradient.at, "the gradient is taken here")],
-                    _with_flag(called.at, True),
+                    pass_training_flag(facts, called.at, True),
                     cause=called.at,
                 )
 
@@ -178,17 +177,3 @@ def _is_evaluation(facts: Facts, called: LayerCalled) -> bool:
 
 def _text(called: LayerCalled) -> str:
     return quote(getattr(called.at.node, "func", None), name_of(called.layer, "the model"))
-
-
-def _with_flag(at: Call, flag: bool) -> Fix | None:
-    node, title = at.node, f"Pass `training={flag}`"
-    if not isinstance(node, ast.Call) or len(node.args) != 1 or len(at.args) != 2:
-        return None
-    if isinstance(given := at.node_of("training"), ast.Constant):
-        return make_fix(title, replace(at, given, str(flag)))
-    if node.keywords or not isinstance(node.args[0], (ast.Name, ast.Attribute, ast.Call, ast.List)):
-        return None
-    func, argument = source_of(at, node.func), source_of(at, node.args[0])
-    if source_of(at, node) != f"{func}({argument})":
-        return None
-    return make_fix(title, replace(at, node, f"{func}({argument}, training={flag})"))

@@ -1,16 +1,16 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits, estimators
+from flake8_mlbugs.analysis import estimators
 from flake8_mlbugs.analysis.events.fitting import TRANSFORM, StepFitted
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.estimators import transform_only
 from flake8_mlbugs.analysis.lineage.rows import Side
 from flake8_mlbugs.analysis.lineage.trace import Mark, Touch
 from flake8_mlbugs.analysis.lineage.tracer import Tracer
 from flake8_mlbugs.analysis.lineage.uses import Use, evaluations, have_the_same_rows, scores_of
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
@@ -73,7 +73,7 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
                     "training rows; fit it on the training rows and only transform these"
                 )
             trail = [(use.at, "the result reaches a model here")] if use.model else []
-            yield Report(mark.at, message, trail, _transform_only(facts, mark), cause=mark.at)
+            yield Report(mark.at, message, trail, transform_only(facts, mark.at, mark.step), cause=mark.at)
     yield from _models_fitted_on_test_rows(facts, uses)
 
 
@@ -122,20 +122,6 @@ def _refits_with_no_model(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, 
         alike = fit.step in steps or (fit.label in labels and fit.at.entry not in evaluating)
         if alike and learns(mark) and fit.at.name != "partial_fit" and fit.label != "TSNE":
             yield Use(fit.at, None, fit.features, trace(fit.features), False), mark
-
-
-def _transform_only(facts: Facts, mark: Mark) -> Fix | None:
-    """Where the same step was fitted on other rows before, and this line does nothing else."""
-    node, fits = mark.at.node, facts.events(StepFitted)
-    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute) or len(mark.at.inputs) != 2:
-        return None
-    earlier = [fit for fit in fits if fit.step is mark.step and fit.at.born < mark.at.born]
-    if node.func.attr != "fit_transform" or not earlier or sum(fit.at.node is node for fit in fits) > 1:
-        return None
-    if estimators.ENCODER in earlier[-1].step.types or earlier[-1].at.loops != mark.at.loops:
-        return None
-    call = f"{edits.source_of(mark.at, node.func.value)}.transform"
-    return edits.make_fix("Call transform", edits.replace(mark.at, node.func, call))
 
 
 def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Report]:

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.losses import take_logits
 from flake8_mlbugs.analysis.scales import Scale, scale_reaching, scale_trail
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import is_hooked, is_named_logits, learnt_product
 
@@ -54,7 +53,7 @@ def logits_into_bce(facts: Facts) -> Iterator[Report]:
         advice = f"{loss.label}, which takes probabilities and raises outside 0 to 1; use {better}"
         if scaled := scale_reaching(loss.prediction, loss.at, Scale.LOGITS):
             made = scaled.at.written_at
-            fix = None if scaled.guards else _renamed(facts, loss, better)
+            fix = None if scaled.guards else take_logits(facts, loss, better)
             evidence = scale_trail(scaled, loss.at, "the last layer, with no sigmoid after it")
             yield Report(
                 loss.at, f"raw logits ({facts.where(made)}) feed {advice}", evidence, fix, cause=made
@@ -73,15 +72,3 @@ def logits_into_bce(facts: Facts) -> Iterator[Report]:
             yield Report(loss.at, f"raw logits ({facts.where(product)}) feed {advice}", evidence)
         elif is_named_logits(loss.prediction):
             yield Report(loss.at, f"a value named logits (the model is out of sight) feeds {advice}")
-
-
-def _renamed(facts: Facts, loss: LossComputed, better: str) -> Fix | None:
-    """Swap the loss where it is spelled, unless the same object also serves other predictions."""
-    written = loss.at.written_at
-    uses = [each for each in facts.events(LossComputed) if each.at.written_at.node is written.node]
-    func = written.node.func if isinstance(written.node, ast.Call) else None
-    if written.module is not facts.module or not isinstance(func, ast.Attribute) or func.attr != loss.label:
-        return None
-    if any(each.prediction.scale is not Scale.LOGITS for each in uses):
-        return None
-    return make_fix(f"Use `{better}`", replace(written, func, f"{ast.unparse(func.value)}.{better}"))

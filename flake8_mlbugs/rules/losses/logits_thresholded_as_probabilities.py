@@ -1,19 +1,18 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.losses import compare_with_zero
 from flake8_mlbugs.analysis.graph import ORDERINGS, unwrapped
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Value, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import LOGITS_WORDS, RESHAPES
 
@@ -65,7 +64,7 @@ def logits_thresholded_as_probabilities(facts: Facts) -> Iterator[Report]:
             f"{name} holds logits ({facts.where(proof)}) and is {verb}, which puts the threshold at a "
             "probability of 0.62; compare with 0, or apply a sigmoid first",
             [(proof, "shows that these are logits")],
-            _against_zero(facts, call),
+            compare_with_zero(facts, call),
         )
 
 
@@ -106,11 +105,3 @@ def _producer(value: Value) -> object:
     if value.scales or source.origin is None:
         return None if value.scales else source
     return source.origin.layer if source.op == "forward" else source
-
-
-def _against_zero(facts: Facts, call: Call) -> Fix | None:
-    node = call.node
-    if call.module is not facts.module or not isinstance(node, ast.Compare) or len(node.ops) != 1:
-        return None
-    half = next((each for each in (node.left, *node.comparators) if isinstance(each, ast.Constant)), None)
-    return make_fix("Compare with 0", replace(call, half, "0"))

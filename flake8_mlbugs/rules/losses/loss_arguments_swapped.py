@@ -1,19 +1,18 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.cuts import asks_for_gradient
-from flake8_mlbugs.analysis.edits import swap_arguments
 from flake8_mlbugs.analysis.events.training import LossComputed
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.losses import swap_prediction_and_target
 from flake8_mlbugs.analysis.freezing import switches
 from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_loader, is_weighted
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.values import Value
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, is_linear_map
 
@@ -69,7 +68,7 @@ def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
                 loss.at,
                 f"{loss.label} gets {truth} as its prediction and {prediction} as its target, so it "
                 "minimises the wrong quantity; swap the two arguments",
-                fix=_swapped(facts, loss),
+                fix=swap_prediction_and_target(facts, loss),
             )
 
 
@@ -122,15 +121,3 @@ def _is_prediction(value: Value) -> bool:
         return True
     may_be_output = is_linear_map(source) or source.op in (None, "call") or str(source.op).startswith(".")
     return may_be_output and hints.named(source, _PREDICTION) and not hints.named(source, _TRUTH - {"y"})
-
-
-def _swapped(facts: Facts, loss: LossComputed) -> Fix | None:
-    at, node = loss.at, loss.at.node
-    if at.module is not facts.module or not isinstance(node, ast.Call) or len(node.args) < 2:
-        return None
-    if loss.expects is Scale.LOG_SOFTMAX and loss.target and loss.target.scale not in (None, loss.expects):
-        return None  # the output needs a log_softmax as well
-    first, second = node.args[:2]
-    if isinstance(first, ast.Starred) or isinstance(second, ast.Starred) or len(at.args) != len(node.args):
-        return None
-    return swap_arguments(at, first, second)

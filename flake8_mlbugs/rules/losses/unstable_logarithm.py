@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-import ast
 import math
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.losses import fuse_log_softmax
 from flake8_mlbugs.analysis.graph import ancestors_through, inputs_of, second_operand, unwrapped
 from flake8_mlbugs.analysis.scales import Scale
 from flake8_mlbugs.analysis.values import Value, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._magnitude import magnitude
 from flake8_mlbugs.rules.losses._scales import RESHAPES
@@ -80,7 +79,7 @@ def unstable_logarithm(facts: Facts) -> Iterator[Report]:
             f"log of {form} ({facts.where(inner.written_at)}) becomes infinite for large scores, and what "
             f"follows NaN; use {better}",
             [(inner.written_at, "saturates or overflows here")],
-            _fused(facts, call, inner),
+            fuse_log_softmax(facts, call, inner),
         )
 
 
@@ -129,21 +128,3 @@ def _overflows(value: Value) -> bool:
         return largest > _EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
     near = ancestors_through(exponent, _ARITHMETIC)
     return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)
-
-
-def _fused(facts: Facts, log: Call, inner: Call) -> Fix | None:
-    node = inner.node
-    if log.module is not facts.module or inner.op != "softmax" or inner.layer:
-        return None
-    if (
-        not isinstance(node, ast.Call)
-        or not isinstance(node.func, ast.Attribute)
-        or log.node_of("input") is not node
-    ):
-        return None
-    rest = source_of(log, node).removeprefix(source_of(log, node.func))
-    if not rest.startswith("(") or not isinstance(node.func.value, (ast.Name, ast.Attribute, ast.Call)):
-        return None
-    return make_fix(
-        "Use `log_softmax`", replace(log, log.node, f"{source_of(log, node.func.value)}.log_softmax{rest}")
-    )

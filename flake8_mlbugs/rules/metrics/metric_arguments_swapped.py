@@ -1,15 +1,14 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits, hints
-from flake8_mlbugs.analysis.call import Call
+from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.events.fitting import MetricComputed
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.estimators import swap_truth_and_prediction
 from flake8_mlbugs.analysis.notes import Unpacked
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import is_given_with_the_input, prediction_behind
 
@@ -64,13 +63,13 @@ def metric_arguments_swapped(facts: Facts) -> Iterator[Report]:
                 )
                 continue
         call = metric.at
-        truth, prediction = call.node_of("y_true"), call.node_of("y_pred")
+        truth = call.node_of("y_true")
         yield Report(
             call,
             f"{metric.label} takes the truth first, but is given {quote(truth, 'the predictions')} "
             "there, so it measures something else; swap the arguments",
             trail,
-            _swapped(call, truth, prediction),
+            swap_truth_and_prediction(call),
         )
 
 
@@ -89,9 +88,3 @@ def _unpacked_at(facts: Facts, metric: MetricComputed) -> Site | None:
             if not _PREDICTION_WORDS.isdisjoint(hints.words(quote(target, ""))):
                 return note.at
     return None
-
-
-def _swapped(call: Call, one: ast.expr | None, other: ast.expr | None) -> Fix | None:
-    if not one or not other or call.invocations:
-        return None
-    return edits.swap_arguments(call, one, other)

@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.fitting import ModelFitted, RowsSplit
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
+from flake8_mlbugs.analysis.fixes.estimators import reorder_split
 from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named
 from flake8_mlbugs.analysis.notes import Unpacked
 from flake8_mlbugs.analysis.values import Value
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -53,7 +53,7 @@ def split_unpacked_in_wrong_order(facts: Facts) -> Iterator[Report]:
                 f"train_test_split returns the training and the test part of each array in turn, so "
                 f"{names[1] or 'the second name'} gets the test part of "
                 f"{name_of(call.first, 'the first array')}; unpack as X_train, X_test, y_train, y_test",
-                fix=_reordered(note, names) if _is_in_pairs(sides) else None,
+                fix=reorder_split(note) if _is_in_pairs(sides) else None,
             )
 
 
@@ -84,9 +84,3 @@ def _fits_features_on_features(facts: Facts, note: Unpacked) -> bool:
     return len(note.parts) > 2 and any(
         [fit.features, fit.target] == note.parts[:2] for fit in facts.events(ModelFitted)
     )
-
-
-def _reordered(note: Unpacked, names: list[str]) -> Fix | None:
-    _, second, third, _ = getattr(note.at.node, "elts", [])
-    swap = edits.replace(note.at, second, names[2]), edits.replace(note.at, third, names[1])
-    return edits.make_fix(f"Swap {names[1]} and {names[2]}", *swap)

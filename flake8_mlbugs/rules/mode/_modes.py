@@ -1,4 +1,4 @@
-"""What the mode rules share: whether the mode matters to a module, and how to name and switch it."""
+"""What the mode rules share: whether the mode matters to a module, and how to name it."""
 
 from __future__ import annotations
 
@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import insert_line, make_fix, source_of
 from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
 from flake8_mlbugs.analysis.events.modules import READY_MADE
 from flake8_mlbugs.analysis.events.training import FORWARD, Forward
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote, receiver_text
 from flake8_mlbugs.analysis.networks import covers, parts_of
 from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Attribute, Object, Value
-from flake8_mlbugs.findings import Edit, Fix
 
 
 class Layer(NamedTuple):
@@ -92,18 +90,3 @@ def use_of(forward: Forward, since: Site) -> Use:
             return Use(method.at, owner, receiver_text(method.at, name_of(owner, "model")))
     name = quote(getattr(forward.at.node, "func", None), name_of(forward.module, "model"))
     return Use(forward.at, forward.module, name.removesuffix(".forward").removesuffix(".generate"))
-
-
-def switch_before(use: Use, switch: str, loop: Loop | None) -> Fix | None:
-    """Call `switch` before `loop` if that is in the same function, else before the statement of the use."""
-    at, code = use.at, f"{use.name}.{switch}()"
-    if not isinstance(at.node, ast.Call) or not source_of(at, at.node).startswith(use.name):
-        return None
-    if not all(part.isidentifier() for part in use.name.split(".")):
-        return None
-    if loop and isinstance(loop.at.node, ast.For) and loop.at.invocations == at.invocations:
-        node = loop.at.node
-        if use.module.born < loop.born:
-            indent = at.module.lines[node.lineno - 1][: node.col_offset]
-            return make_fix(f"Call {code}", Edit(node.lineno, 1, node.lineno, 1, f"{indent}{code}\n"))
-    return make_fix(f"Call {code}", insert_line(at, code))

@@ -1,11 +1,9 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import hints
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.evaluation import (
     module_methods,
     receiver_of,
@@ -14,6 +12,7 @@ from flake8_mlbugs.analysis.events.training import (
     ModeSet,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.modules import pass_the_mode
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of
 from flake8_mlbugs.analysis.notes import AttributeSet
 from flake8_mlbugs.analysis.sites import Invocation
@@ -24,7 +23,7 @@ from flake8_mlbugs.analysis.values import (
     Tuple,
     Value,
 )
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
 
@@ -64,7 +63,7 @@ def dropout_always_on(facts: Facts) -> Iterator[Report]:
                 call,
                 f"{name} has no training= argument, so it also drops in eval mode and makes predictions "
                 "random; pass training=self.training",
-                fix=_pass_the_mode(call, method),
+                fix=pass_the_mode(call, method),
             )
     fresh = {each.module for each, _ in facts.shared(freshly_built)} if calls else set()
     for call in calls:
@@ -117,16 +116,4 @@ def _tells_the_mode(value: Value) -> bool:
 def _is_switched(facts: Facts, layer: Value) -> bool:
     return any(each.module is layer for each in facts.events(ModeSet)) or (
         isinstance(layer, Object) and "training" in layer.vars
-    )
-
-
-def _pass_the_mode(call: Call, method: Invocation) -> Fix | None:
-    node = call.node
-    if not isinstance(node, ast.Call) or call.invocations[0] is not method or "self" not in method.arguments:
-        return None
-    text = source_of(call, node)[:-1].rstrip()
-    if "#" in text:
-        return None
-    return make_fix(
-        "Pass training=self.training", replace(call, node, f"{text.rstrip(',')}, training=self.training)")
     )

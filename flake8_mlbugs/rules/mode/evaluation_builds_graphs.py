@@ -1,21 +1,19 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.edits import make_fix
 from flake8_mlbugs.analysis.evaluation import GRADIENT_OPS, Usage, inputs_to
 from flake8_mlbugs.analysis.events.training import GRAD, Forward, ModeSet
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.autograd import turn_gradients_off
 from flake8_mlbugs.analysis.graph import ancestors, nested_in
 from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
-from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.modes import Modes
 from flake8_mlbugs.analysis.networks import gradients_off, is_weightless, overlap
 from flake8_mlbugs.analysis.notes import AttributeSet, Escape
 from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.findings import Edit, Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import turns_gradients_off_itself
 from flake8_mlbugs.rules.mode._modes import use_of
@@ -77,7 +75,7 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
             f"{use.name} runs with gradients on in an evaluation loop ({facts.where(loop.at)}), so each "
             "batch keeps a graph that nothing uses; wrap the loop in torch.no_grad()",
             [(loop.at, "no backward in this loop")],
-            _wrap(loop) if loop.at.module is use.at.module else None,
+            turn_gradients_off(facts, loop),
             cause=loop.at,
         )
 
@@ -153,25 +151,3 @@ def _may_take_gradients(facts: Facts, forward: Forward, loop: Loop) -> bool:
         and (each.at.name != "update" or not each.at.is_method or hints.named(each.at.first, hints.OPTIMIZER))
         for each in facts.events(Escape)
     )
-
-
-def _wrap(loop: Loop) -> Fix | None:
-    node, module = loop.at.node, loop.at.module
-    if not isinstance(node, ast.For) or "import torch" not in map(str.strip, module.lines):
-        return None
-    # Indenting would change the text of a string that spans lines, and a generator would leak the mode.
-    for each in nodes_in((node,)):
-        if isinstance(each, ast.Yield) or (
-            isinstance(each, (ast.Constant, ast.JoinedStr)) and each.end_lineno != each.lineno
-        ):
-            return None
-    lines = module.lines[node.lineno - 1 : node.end_lineno]
-    indent = lines[0][: node.col_offset]
-    step = module.lines[node.body[0].lineno - 1][len(indent) : node.body[0].col_offset]
-    if not step.isspace():
-        return None
-    body = "\n".join(step + line if line.strip() else line for line in lines)
-    edit = Edit(
-        node.lineno, 1, node.end_lineno or 0, len(lines[-1]) + 1, f"{indent}with torch.no_grad():\n{body}"
-    )
-    return make_fix("Wrap the loop in torch.no_grad()", edit)

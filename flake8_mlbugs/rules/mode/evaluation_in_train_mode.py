@@ -8,6 +8,7 @@ from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function, inp
 from flake8_mlbugs.analysis.events.modules import PRETRAINED
 from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, LossComputed, ModeSet, WeightsLoaded
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.modules import switch_mode
 from flake8_mlbugs.analysis.flow import Event, before
 from flake8_mlbugs.analysis.graph import ancestors, unwrapped
 from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
@@ -33,7 +34,6 @@ from flake8_mlbugs.rules.mode._modes import (
     harm_text,
     has_mode_dependent_layers,
     mode_dependent_layer,
-    switch_before,
     use_of,
 )
 
@@ -114,7 +114,7 @@ def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
             f"{use.name} is evaluated in train mode, so {harm_text(facts, layer)} distorts the results; "
             f"call {use.name}.eval() first",
             [*trail, (layer.at, f"the {layer.label}")] if layer else trail,
-            switch_before(use, "eval", loop) if _switches_back(usage, use, cause) else None,
+            switch_mode(facts, *use, loop, training=False) if _switches_back(usage, use, cause) else None,
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
         )
 

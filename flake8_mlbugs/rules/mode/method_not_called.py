@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.analysis.definitions import Method
-from flake8_mlbugs.analysis.edits import make_fix, replace, source_of
 from flake8_mlbugs.analysis.events.modules import (
     NotCalled,
 )
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.modules import call_library_method, call_own_method
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.findings import Level
+from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _CONSEQUENCES = {
@@ -47,15 +47,18 @@ def method_not_called(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a notebook cell is meant to display the method.
     """
-    named: list[tuple[Site, str]] = [(each.at, each.name) for each in facts.events(NotCalled)]
+    named: list[tuple[Site, str, Fix | None]] = [
+        (each.at, each.name, call_library_method(facts, each.at, each.owner, each.name))
+        for each in facts.events(NotCalled)
+    ]
     for each in facts.events(Discarded):
         if isinstance(node := each.at.node, ast.Attribute) and node.attr in _CONSEQUENCES:
             if isinstance(each.value, Method):
-                named.append((each.at, node.attr))
-    for at, name in named:
+                named.append((each.at, node.attr, call_own_method(each.at, each.value)))
+    for at, name, fix in named:
         text = quote(at.node, name)
         yield Report(
             at,
             f"{text} is named but not called, so {_CONSEQUENCES[name]}; write {text}()",
-            fix=make_fix("Call it", replace(at, at.node, f"{source_of(at, at.node)}()")),
+            fix=fix,
         )

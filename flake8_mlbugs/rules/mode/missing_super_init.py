@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.definitions import Class, Function
-from flake8_mlbugs.analysis.edits import insert_line, make_fix
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.modules import call_super_init
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
 from flake8_mlbugs.analysis.values import (
@@ -94,25 +94,14 @@ def _never_called(facts: Facts, instance: Object, cls: Class) -> Iterator[Report
             and "init" in escape.at.name
         )
         if roles.MODULE in each.instance_types and seen and not initialiser.unknown_decorator:
-            first = node.body[ast.get_docstring(node) is not None :]
             yield Report(
                 initialiser.at,
                 f"{each.node.name}.__init__ never calls super().__init__(), so storing a layer or calling "
                 "the module raises AttributeError; add that call at the top",
-                fix=make_fix(
-                    "Call super().__init__()", insert_line(initialiser.at.on(first[0]), "super().__init__()")
-                )
-                if first and _takes_no_arguments(each)
-                else None,
+                fix=call_super_init(each, initialiser),
             )
         return
 
 
 def _is_placeholder(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
     return isinstance(last := node.body[-1], ast.Expr) and getattr(last.value, "value", None) is ...
-
-
-def _takes_no_arguments(cls: Class) -> bool:
-    return [ast.unparse(base).endswith("Module") for base in cls.node.bases] == [True] and len(
-        cls.lineage
-    ) == 1

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
+from flake8_mlbugs.analysis.edits import own_line_statement
 from flake8_mlbugs.analysis.evaluation import Usage
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.modules import copy_model, copy_state
 from flake8_mlbugs.analysis.graph import JOINS, ancestors
 from flake8_mlbugs.analysis.guards import Guard
 from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape, ItemSet
 from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.sites import Loop, Region, Site
 from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._aliases import BEST, aliases_of_trained_models, is_picked_during_training
 
@@ -77,7 +78,7 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
                 f"{text} shares its tensors with the model, so later training overwrites this snapshot; "
                 f"keep copy.deepcopy({text})",
                 trail,
-                _deep_copy(call, call.node),
+                copy_state(call),
             )
     for at, source in aliases_of_trained_models(facts):
         text = quote(source, "model")
@@ -85,7 +86,7 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
             at,
             f"{quote(at.node, 'this')} is only another name for {text}, so later training overwrites it; "
             f"keep copy.deepcopy({text})",
-            fix=_deep_copy(at, source) if source else None,
+            fix=copy_model(facts, at, source),
         )
     for call in facts.calls("copy"):
         if call.name == "copy.copy" and is_picked_during_training(facts, call, call.first):
@@ -246,16 +247,3 @@ def _is_passed_on(facts: Facts, call: Call, state: Value) -> bool:
         and any(_holds(given, state) for given in each.at.inputs[each.at.is_method :])
         for each in facts.events(Escape)
     )
-
-
-def _deep_copy(at: Site, node: ast.AST) -> Fix | None:
-    lines = set(at.module.lines)
-    function = (
-        "copy.deepcopy"
-        if "import copy" in lines
-        else "deepcopy"
-        if "from copy import deepcopy" in lines
-        else None
-    )
-    code = f"{function}({source_of(at, node)})"
-    return make_fix("Keep a deep copy", replace(at, node, code)) if function else None

@@ -16,6 +16,7 @@ from flake8_mlbugs.analysis.events.training import (
     Step,
 )
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.modules import switch_mode
 from flake8_mlbugs.analysis.flow import Reach
 from flake8_mlbugs.analysis.guards import compatible
 from flake8_mlbugs.analysis.modes import Modes
@@ -38,7 +39,6 @@ from flake8_mlbugs.rules.mode._modes import (
     harm_text,
     has_mode_dependent_layers,
     mode_dependent_layer,
-    switch_before,
     use_of,
 )
 
@@ -115,7 +115,7 @@ def training_in_eval_mode(facts: Facts) -> Iterator[Report]:
                     (switch.at, "eval mode is set here"),
                     *([(layer.at, f"the {layer.label}")] if layer else []),
                 ],
-                switch_before(use, "train", loop),
+                switch_mode(facts, *use, loop, training=True),
                 cause=(switch.at.node, forward.at.entry),
             )
 

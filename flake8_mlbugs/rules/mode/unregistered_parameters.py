@@ -1,14 +1,13 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import hints, roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, own_line_statement, replace, source_of
 from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
 from flake8_mlbugs.analysis.events.modules import READY_MADE, Applied
 from flake8_mlbugs.analysis.facts import Facts, quote
+from flake8_mlbugs.analysis.fixes.containers import register_container
 from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.analysis.mentions import nodes_in
 from flake8_mlbugs.analysis.networks import CREATIONS, covers, has_weights_to_learn
@@ -28,7 +27,7 @@ from flake8_mlbugs.analysis.values import (
     entries_of,
     exact_items,
 )
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _COPYING_METHODS = ("to", "cuda", "half", "double", "bfloat16")
@@ -121,7 +120,7 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
         f"{quote(store.at.node, store.name)} is a plain {kind}, so its {members} "
         f"are never trained, saved or moved with the model; use nn.{holder}",
         [(lost[0].origin, "not registered")] if lost[0].origin else [],
-        _wrap(store, owner, holder),
+        register_container(facts, store, owner, holder),
     )
 
 
@@ -229,24 +228,6 @@ def _is_looked_after(facts: Facts, store: AttributeSet, owner: Object, lost: lis
         builder and each.at.inside(builder) and each.at.born > store.at.born and each.reaches(store.value)
         for each in facts.events(Escape)
     )
-
-
-def _wrap(store: AttributeSet, owner: Object, holder: str) -> Fix | None:
-    statement = own_line_statement(store.at)
-    bases = [ast.unparse(each) for each in owner.cls.node.bases] if owner.cls else []
-    prefix = next((each.removesuffix("Module") for each in bases if each.endswith("nn.Module")), None)
-    if prefix is None or not isinstance(statement, ast.Assign) or len(statement.targets) != 1:
-        return None
-    members = set(_members(store.value))
-    plain = all(each in members for held in contents_of(store.value) for each in held.options())
-    if not plain or statement.targets[0] is not store.at.node or isinstance(statement.value, ast.Tuple):
-        return None
-    if isinstance(store.value, Dict) and not (
-        entries_of(store.value) and all(isinstance(key, str) for key in entries_of(store.value))
-    ):
-        return None
-    code = f"{prefix}{holder}({source_of(store.at, statement.value)})"
-    return make_fix(f"Use {prefix}{holder}", replace(store.at, statement.value, code))
 
 
 def _only_moves(made: Call) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.analysis import roles
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import make_fix, may_stop_early, replace, source_of
+from flake8_mlbugs.analysis.edits import may_stop_early
 from flake8_mlbugs.analysis.events.training import GradientsClipped, ParametersGiven
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.optimizers import keep_as_list
 from flake8_mlbugs.analysis.graph import ancestors, nested_in
 from flake8_mlbugs.analysis.loop_kinds import iterated
 from flake8_mlbugs.analysis.sites import Loop, Site
@@ -69,15 +70,12 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
             first, again = found
             name = name_of(iterator, "the iterator")
             when = "the first iteration" if first is again else facts.where(first)
-            wrapped = f"list({source_of(made, made.node)})"
             yield Report(
                 again,
                 f"{name} is an iterator that {when} has used up, so no parameters are left here; make it a "
                 f"list ({facts.where(made)})",
                 [(made, "gives an iterator"), (first, "runs through it")],
-                make_fix("Wrap it in `list`", replace(made, made.node, wrapped))
-                if made.module is again.module
-                else None,
+                keep_as_list(facts, iterator, first),
                 cause=made,
             )
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import insert_line, make_fix
 from flake8_mlbugs.analysis.events.training import (
     FORWARD,
     Backward,
@@ -16,6 +15,7 @@ from flake8_mlbugs.analysis.events.training import (
     Unscaled,
 )
 from flake8_mlbugs.analysis.facts import Facts, receiver_text
+from flake8_mlbugs.analysis.fixes.optimizers import unscale_before, update_scaler
 from flake8_mlbugs.analysis.flow import Event, after
 from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.guards import compatible
@@ -111,18 +111,12 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
         ):
             name = spelled(steps[0]) if steps else ""
             unscale = f"{scaler}.unscale_({name or 'optimizer'})"
-            plain = (
-                name
-                and len(steps) == 1
-                and clip.at.context.region is scale.context.region is steps[0].at.context.region
-                and not any(map(may_unscale, ends))
-            )
             yield Report(
                 clip.at,
                 f"the gradients are clipped while still scaled ({facts.where(backward.at)}), so almost "
                 f"nothing is left of them after unscaling; call {unscale} first",
                 scaled,
-                make_fix(f"Insert `{unscale}`", insert_line(clip.at, unscale)) if plain else None,
+                None if any(map(may_unscale, ends)) else unscale_before(facts, clip, steps),
             )
     if steps and not any(map(may_unscale, ends)) and not any(each.at.op == "scaler_step" for each in steps):
         step = steps[0]
@@ -172,15 +166,12 @@ def _incomplete(facts: Facts, step: Step) -> Report | None:
             [(step.at, "expects scaled gradients")],
         )
     if scaler.born < loop.born and not _runs_in(facts, "scaler_update", loop):
-        alone = len(_runs_in(facts, "scaler_step", loop)) == 1
         return Report(
             step.at,
             f"{name}.update() is not called after each step, so the next {name}.step raises an error once "
             f"the scaler is enabled; call {name}.update() after the step",
             [(loop.at, "nothing in this loop updates the scaler")],
-            make_fix(f"Insert `{name}.update()`", insert_line(step.at, f"{name}.update()", after=True))
-            if alone
-            else None,
+            update_scaler(facts, step, loop),
             cause=scaler,
         )
     return None

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.edits import insert_line, make_fix
 from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsRead, Step
 from flake8_mlbugs.analysis.facts import Facts, name_of
+from flake8_mlbugs.analysis.fixes.optimizers import clear_gradients
 from flake8_mlbugs.analysis.flow import Event, after
 from flake8_mlbugs.analysis.graph import operands_through
 from flake8_mlbugs.analysis.guards import compatible
@@ -16,7 +16,7 @@ from flake8_mlbugs.analysis.values import Object, Value, library_name
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
-from flake8_mlbugs.rules.optimizer._text import optimizer_text, spelled
+from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 _FINITENESS = ("isnan", "isinf", "isfinite")
 _CONDITIONS = ("and", "or", "not", "any", "all", "item")
@@ -60,16 +60,13 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
             continue
         backward, scope = found
         clear = f"{optimizer_text(step)}.zero_grad()"
-        if step.closure:
-            place, edit = "in the closure", None
-        else:
-            place, edit = "after the step", insert_line(step.at, clear, after=True) if spelled(step) else None
+        place = "in the closure" if step.closure else "once for each step"
         yield Report(
             step.at,
             f"gradients are never cleared between steps, so each backward ({facts.where(backward.at)}) adds "
             f"to all the earlier ones; call {clear} {place}",
             [(backward.at, "adds to the gradients"), (scope, "this repeats it without clearing them")],
-            make_fix(f"Insert `{clear}`", edit),
+            clear_gradients(facts, step, backward),
             cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,
         )
     for update in uncleared_updates(facts) if facts.events(GradientsRead) else ():

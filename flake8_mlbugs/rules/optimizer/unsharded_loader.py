@@ -29,6 +29,7 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
 
     `DistributedDataParallel` averages gradients; it does not split the data. With no `DistributedSampler`
     each epoch costs every process the whole dataset, and with one seed they all compute the same gradients.
+    The sampler shuffles by itself, and `DataLoader` refuses it beside `shuffle=True`.
 
     ## Example
     ```python
@@ -76,10 +77,18 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     made,
                     f"{name_of(loaders[0], 'this loader')} gives every process of the distributed model "
-                    f"({facts.where(wrapping)}) the whole dataset, so they repeat each other's work; pass "
-                    "sampler=DistributedSampler(dataset)",
+                    f"({facts.where(wrapping)}) the whole dataset, so they repeat each other's work; "
+                    f"{_advice(loaders[0])}, and call its set_epoch in each epoch",
                     [(wrapping, "the model is distributed here"), (backward.at, "and trained here")],
                 )
+
+
+def _advice(loader: Value) -> str:
+    """`DataLoader` raises if it is given both a sampler and `shuffle=True`."""
+    made, sampler = loader.arguments, "sampler=DistributedSampler(dataset)"
+    if made and made.const("shuffle") not in (None, False):
+        return f"replace shuffle with {sampler}, which shuffles"
+    return f"pass {sampler}"
 
 
 def _possible(loader: Value, wrapping: Call) -> list[Value]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis import edits, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts, name_of, quote
+from flake8_mlbugs.analysis.fixes.shapes import drop_last_axis
 from flake8_mlbugs.analysis.shapes import Axis, Shape
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.values import Value
@@ -44,14 +44,5 @@ def operand_text(call: Call, value: Value, fallback: str) -> str:
     return quote(operand_node(call, value), name_of(value, fallback))
 
 
-def squeeze_fix(call: Call, column: Value) -> Fix | None:
-    """Drop the last axis of an argument, where its library has the method for that."""
-    node = operand_node(call, column)
-    if node is None or not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-        return None
-    if not column.types or column.types[0] not in (roles.TENSOR, roles.NDARRAY, roles.JAX_ARRAY):
-        return None
-    source = edits.source_of(call, node)
-    if not isinstance(node, (ast.Name, ast.Attribute, ast.Call, ast.Subscript)):
-        source = f"({source})"
-    return edits.make_fix("Drop the last axis", edits.replace(call, node, f"{source}.squeeze(-1)"))
+def squeeze_fix(facts: Facts, call: Call, column: Value) -> Fix | None:
+    return drop_last_axis(facts, call, column, operand_node(call, column))

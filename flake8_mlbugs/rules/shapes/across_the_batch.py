@@ -2,13 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import AxisCompared
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.shapes import use_axis
 from flake8_mlbugs.analysis.shapes import Role
-from flake8_mlbugs.analysis.values import Const, constant
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
@@ -55,7 +54,7 @@ def across_the_batch(facts: Facts) -> Iterator[Report]:
                 f"{each.at.op} runs over axis {each.axis} of {placed(facts, each.shape)}, which is the "
                 f"batch, so the examples compete with each other; use axis {classes}",
                 [shape_evidence(each.shape)],
-                _other_axis(each.at, classes),
+                use_axis(facts, each.at, classes),
                 cause=at,
             )
     for call in facts.calls("softmax", "log_softmax", "normalize", "argmax"):
@@ -71,7 +70,7 @@ def across_the_batch(facts: Facts) -> Iterator[Report]:
                 f"{call.op} runs over axis 0, which {facts.where(sign)} shows to be the batch, so the "
                 "examples compete with each other; use axis 1",
                 [(sign, "axis 0 is the batch here")],
-                _other_axis(call, 1),
+                use_axis(facts, call, 1),
                 cause=at,
             )
 
@@ -139,10 +138,3 @@ def _pooled_over_steps(facts: Facts, call: Call) -> Call | None:
         return None
     sums = [use for use in _uses.uses_of(facts, call, _uses.CONVERSIONS | {"mul"}) if use.op == "sum"]
     return sums[0] if sums and all(each.const("axis") == 1 for each in sums) else None
-
-
-def _other_axis(call: Call, axis: int) -> Fix | None:
-    at, given = call.written_at, call["dim"]
-    node = given.node if isinstance(given, Const) and constant(given) == 0 else None
-    written_here = node is not None and isinstance(at, Call) and node is at.node_of("dim")
-    return edits.make_fix(f"Use axis {axis}", edits.replace(at, node, str(axis))) if written_here else None

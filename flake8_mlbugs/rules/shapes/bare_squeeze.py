@@ -1,13 +1,11 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
-from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.shapes import name_the_axis
 from flake8_mlbugs.analysis.shapes import Shape
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
@@ -53,7 +51,7 @@ def bare_squeeze(facts: Facts) -> Iterator[Report]:
                 f"squeeze() on {placed(facts, shape)} also drops the batch axis when a batch holds one "
                 f"example; name the axis: squeeze({axis})",
                 [shape_evidence(shape)],
-                _name_the_axis(call, axis),
+                name_the_axis(facts, call, axis),
             )
 
 
@@ -62,11 +60,3 @@ def _meant_axes(shape: Shape) -> list[int]:
     if not shape.axes or (not shape.open and isinstance(shape.axes[0].size, int)):
         return []
     return [place for place in range(-len(shape.axes), 0) if shape.axes[place].size == 1]
-
-
-def _name_the_axis(call: Call, axis: str) -> Fix | None:
-    node = call.node
-    if not isinstance(node, ast.Call) or not call.is_method or node.args or node.keywords:
-        return None
-    source = edits.source_of(call, node)
-    return edits.make_fix("Name the axis", edits.replace(call, node, f"{source[:-1]}{axis})"))

@@ -69,7 +69,7 @@ def column_against_vector(facts: Facts) -> Iterator[Report]:
             f"{placed(facts, met.vector_shape)}, so they broadcast to a square that pairs every entry with "
             "every other; drop the last axis with squeeze(-1)",
             [shape_evidence(met.column_shape, unit), shape_evidence(met.vector_shape)],
-            squeeze_fix(call, met.column),
+            squeeze_fix(facts, call, met.column),
             cause=call,
         )
 

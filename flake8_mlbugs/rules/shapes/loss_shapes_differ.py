@@ -68,7 +68,7 @@ def loss_shapes_differ(facts: Facts) -> Iterator[Report]:
             f"{placed(facts, loss.target)}, "
             f"{_BROADCASTS if stretches else 'which raises'}; {advice}",
             [shape_evidence(loss.prediction, unit), shape_evidence(loss.target)],
-            squeeze_fix(call, column) if advice == _SQUEEZE else None,
+            squeeze_fix(facts, call, column) if advice == _SQUEEZE else None,
             cause=broadcast_behind(facts, call) or regrouping_behind(loss.prediction) or call,
         )
 

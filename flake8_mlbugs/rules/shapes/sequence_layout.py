@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.events.shapes import LossShapes, SequenceRead
 from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.analysis.fixes.shapes import pass_batch_first
 from flake8_mlbugs.analysis.graph import unwrapped
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.analysis.subscripts import SLICE
 from flake8_mlbugs.analysis.values import Object, Tuple, Value, constant, exact_items
-from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import misread_behind
@@ -88,7 +87,7 @@ def sequence_layout(facts: Facts) -> Iterator[Report]:
             f"it mixes the examples of a batch; {'drop' if time else 'pass'} batch_first=True, or transpose "
             "the input",
             [(made, "the layer is made here"), evidence],
-            None if time or made.module is not call.module else _batch_first(made),
+            None if time else pass_batch_first(facts, call, made),
             cause=call.written_at,
         )
 
@@ -163,21 +162,3 @@ def _constructor(call: Call) -> Site:
     """Where `batch_first` belongs: for a stack of transformer layers, on the layer that it copies."""
     block = call["encoder_layer"] or call["decoder_layer"]
     return block.origin if isinstance(block, Object) and block.origin else call.written_at
-
-
-def _batch_first(made: Site) -> Fix | None:
-    node = made.node
-    if not isinstance(made, Call) or not made.name.startswith("torch.nn.") or not isinstance(node, ast.Call):
-        return None
-    if made["batch_first"] is not None:
-        return edits.make_fix(
-            "Pass batch_first=True", edits.replace(made, made.node_of("batch_first"), "True")
-        )
-    source = edits.source_of(made, node)[:-1]
-    if "#" in source or not (node.args or node.keywords):
-        return None
-    opened = source.rstrip()
-    added = f"{opened} batch_first=True," if opened.endswith(",") else f"{opened}, batch_first=True"
-    return edits.make_fix(
-        "Pass batch_first=True", edits.replace(made, node, f"{added}{source[len(opened) :]})")
-    )
