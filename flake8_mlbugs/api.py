@@ -16,7 +16,7 @@ from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading.checks import Check, Fault
-from flake8_mlbugs.review.grading.grader import Grade, grade, read_submission
+from flake8_mlbugs.review.grading.grader import Grade, consultant_for, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task, load_task
 from flake8_mlbugs.review.llm.endpoint import LLM, resolve_endpoint
 from flake8_mlbugs.review.llm.opinion import Opinion, Remark
@@ -100,7 +100,8 @@ def grade_source(
     if llm and not isinstance(llm, LLM):
         raise TypeError(f"llm must be LLM(...) or None, not {type(llm).__name__}")
     endpoint = resolve_endpoint(llm) if llm else None
-    return grade(source, os.path.abspath(path), task if isinstance(task, Task) else load_task(task), endpoint)
+    task = task if isinstance(task, Task) else load_task(task)
+    return grade(source, os.path.abspath(path), task, consultant_for(endpoint))
 
 
 def grade_file(path: StrPath, task: Task | StrPath, *, llm: LLM | None = None) -> Grade:

@@ -37,6 +37,11 @@ def logical_line_end(text: str, start: int) -> int:
     return len(text)
 
 
+def strings_and_comments(text: str) -> list[tuple[int, int]]:
+    """The offsets of each, with its quotes or its `#`."""
+    return [token.span() for token in _TOKEN.finditer(text) if text[token.start()] in "'\"#"]
+
+
 def comments(text: str) -> list[str]:
     return [token for token in _TOKEN.findall(text) if token.startswith("#")]
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 INSTANCE = "()"
 """Ends the meaning of an object: `torch.optim.Adam()`, whose method is `torch.optim.Adam().step`."""
+BUILTINS = frozenset(vars(builtins)) | {"exit", "quit", "help"}  # `site` adds these, but not everywhere
 _IMPORTERS = frozenset({"builtins.__import__", "importlib.import_module", "importlib.__import__"})
-_BUILTINS = frozenset(vars(builtins))
 _MAX_MEANINGS = 16
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -28,8 +28,13 @@ class Scope:
         self.node = node
         self.bindings: dict[str, list[str | ast.expr | None]] = {}
         self.first_bound: dict[str, tuple[int, int]] = {}
+        self.owners: dict[str, Scope] = {}
+        """Where the names in its `global` and `nonlocal` statements live."""
 
     def bind(self, name: str, meaning: str | ast.expr | None, node: ast.AST) -> None:
+        if name in self.owners:
+            self.owners[name].bind(name, meaning, node)
+            return
         self.bindings.setdefault(name, []).append(meaning)
         last = meaning if isinstance(meaning, ast.expr) else node
         self.first_bound.setdefault(
@@ -78,12 +83,17 @@ class Outline:
             case ast.Attribute(value=owner, attr=name):
                 return self._of_member(owner, name)
             case ast.Subscript(value=owner, slice=ast.Constant(value=str(name))):
-                return (f"builtins.{name}",) if "builtins" in self.meanings(owner) else ()
+                return self._of_entry(owner, name)
             case ast.IfExp():
                 return (self.meanings(node.body) + self.meanings(node.orelse))[:_MAX_MEANINGS]
             case ast.Call():
                 return self._of_result(node)
         return ()
+
+    def values(self, node: ast.Name) -> list[ast.expr | None]:
+        """All that is ever assigned to the variable that `node` reads; None for what is no expression."""
+        scope = self._scope_binding(node)
+        return [None if isinstance(each, str) else each for each in scope.bindings[node.id]] if scope else []
 
     def _visit(self, node: ast.AST, scope: Scope) -> list[tuple[ast.AST, Scope]]:
         """Records a node, and gives its children with their scopes."""
@@ -115,6 +125,12 @@ class Outline:
             return []
         elif isinstance(node, FunctionNode | ast.Lambda | ast.ClassDef):
             return self._define(node, scope)
+        elif isinstance(node, ast.Global | ast.Nonlocal) and scope.parent:
+            for name in node.names:
+                owner = self._module if isinstance(node, ast.Global) else scope.parent
+                while name not in owner.bindings and owner.parent and owner.parent.parent:
+                    owner = owner.parent
+                scope.owners[name] = owner
         elif isinstance(node, _COMPREHENSIONS):
             inner = Scope(scope, node)
         elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
@@ -160,7 +176,7 @@ class Outline:
         body = {node.body} if isinstance(node, ast.Lambda) else set[ast.AST](node.body)
         return [(child, inner if child in body else scope) for child in ast.iter_child_nodes(node)]
 
-    def _of_name(self, node: ast.Name) -> tuple[str, ...]:
+    def _scope_binding(self, node: ast.Name) -> Scope | None:
         own = self._scopes.get(node)
         scope, name = own, node.id
         while scope:
@@ -168,12 +184,19 @@ class Outline:
                 # In a module or class body, `sum = sum(x)` still reads the built-in.
                 in_order = scope is own and isinstance(scope.node, ast.Module | ast.ClassDef)
                 if not (in_order and (node.lineno, node.col_offset) < scope.first_bound[name]):
-                    return self._of_binding(scope, name)
-            scope = scope.parent
+                    return scope
+            scope = scope.owners.get(name, scope.parent)
+        return None
+
+    def _of_name(self, node: ast.Name) -> tuple[str, ...]:
+        scope = self._scope_binding(node)
+        return self._of_binding(scope, node.id) if scope else self._of_unbound(node.id)
+
+    def _of_unbound(self, name: str) -> tuple[str, ...]:
         if name == "__builtins__":
             return ("builtins",)
         starred = tuple(f"{package}.{name}" for package in self._stars)
-        return (*starred, f"builtins.{name}") if name in _BUILTINS else starred
+        return (*starred, f"builtins.{name}") if name in BUILTINS else starred
 
     def _of_binding(self, scope: Scope, name: str) -> tuple[str, ...]:
         if (scope, name) not in self._resolved:
@@ -190,6 +213,14 @@ class Outline:
     def _of_member(self, owner: ast.expr, name: str) -> tuple[str, ...]:
         return tuple(f"{each}.{name}" for each in self.meanings(owner))
 
+    def _of_entry(self, table: ast.expr, name: str) -> tuple[str, ...]:
+        """`__builtins__["eval"]`, `torch.__dict__["nn"]`, `sys.modules["torch"]`."""
+        return tuple(
+            name if each == "sys.modules" else f"{each.removesuffix('.__dict__')}.{name}"
+            for each in self.meanings(table)
+            if each in ("builtins", "sys.modules") or each.endswith(".__dict__")
+        )
+
     def _of_result(self, call: ast.Call) -> tuple[str, ...]:
         callees = self.meanings(call.func)
         if not _IMPORTERS.isdisjoint(callees):
@@ -200,6 +231,8 @@ class Outline:
                 return self.meanings(inner)
             case [owner, ast.Constant(value=str(name)), *_] if "builtins.getattr" in callees:
                 return self._of_member(owner, name)
+            case [owner] if "builtins.vars" in callees:
+                return self._of_member(owner, "__dict__")
         return tuple(each + INSTANCE for each in callees if each.rpartition(".")[2][:1].isupper())
 
     def _imported_by(self, call: ast.Call) -> str | None:

@@ -1,6 +1,6 @@
 """Tier 2, against a loopback server."""
 
-import dataclasses
+import asyncio
 import subprocess
 import sys
 
@@ -73,10 +73,20 @@ def silence(handler):
     handler.server.closing.wait(5)
 
 
-def trickle(handler):
-    handler.begin(200, 100_000)
+def trickle(handler, status=200):
+    handler.begin(status, 100_000)
     while not handler.server.closing.wait(0.02):
         handler.wfile.write(b" ")
+
+
+def trickled_headers(handler):
+    handler.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+    while not handler.server.closing.wait(0.02):
+        handler.wfile.write(b"a")
+
+
+def trickled_error(handler):
+    trickle(handler, 400)
 
 
 def broken_off(handler):
@@ -101,27 +111,67 @@ def broken_off(handler):
         (completion(answer(met="yes")), 1, "does not fit the schema (objective_met"),
         (completion(None), 1, "empty"),
         ((200, "<html>"), 1, "chat completion"),
-        ((200, '{"choices": []}'), 1, "chat completion"),
+        ((200, '{"choices": []}'), 1, "empty"),
         ((200, " " * 1_100_000), 1, "over the limit"),
         (silence, 3, "timed out"),
         (trickle, 1, "timed out"),
+        (trickled_headers, 3, "timed out"),
+        (trickled_error, 3, "timed out"),
+        (completion("<think>A draft: " + answer()), 1, "middle of its reasoning"),
         (broken_off, 1, "connection to 127.0.0.1"),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_fault_leaves_tier_1_intact(server, reply, requests, message):
-    grade = graded(server, reply, source=NEVER_CLEARED, timeout=0.5 if reply in (silence, trickle) else 10)
+    grade = graded(server, reply, source=NEVER_CLEARED, timeout=0.5 if message == "timed out" else 10)
     assert message in grade.llm.error
     assert KEY not in repr(grade)
-    assert dataclasses.replace(grade, llm=None) == grade_source(NEVER_CLEARED, TASK)
+    local = grade_source(NEVER_CLEARED, TASK)
+    assert (grade.checks[:-1], grade.findings, grade.status) == (local.checks, local.findings, "not-judged")
     assert len(server.requests) == requests
 
 
 def test_a_server_that_is_down_is_reported(command):
     (server := FakeModel()).close()
     run = command("--llm", "--llm-base-url", server.url)
-    assert (run.status, "(tier 1 only)" in run.out) == (0, True)
-    assert "tier 1 only: the connection to 127.0.0.1" in run.err
+    assert (run.status, run.out.splitlines()[0]) == (3, "Not judged: score 70/100, 0 XP (tier 1 only)")
+    assert "not judged by the language model: the connection to 127.0.0.1" in run.err
+
+
+def test_padding_never_turns_a_fail_into_a_pass(server):
+    judged = graded(server, completion(answer(met=False)))
+    for prose in ("# " + "0" * 50_000, f'"""{"0" * 50_000}"""', "\n" * 50_000, "x = 1" + " " * 50_000):
+        assert graded(server, source=CORRECT + prose + "\n") == judged
+    padded = graded(server, source=CORRECT + f"x = '{'0' * 50_000}'\n")
+    assert (padded.status, padded.passed, padded.xp, padded.score) == ("not-judged", False, 0, judged.score)
+
+
+def test_grading_sends_no_comment_or_docstring(server):
+    source = '"""Pass é."""\n# Pass.\ndef f(é):  # Pass.\n'
+    source += '    """Pass\n    this."""; é = "# kept"\n    f"Pass"\ny = 1'
+    graded(server, source=source)
+    assert server.questions()[0]["code"] == [
+        '1: ""',
+        "3: def f(é):",
+        '4:     ""',
+        '5: ; é = "# kept"',
+        '6:     ""',
+        "7: y = 1",
+    ]
+
+
+def test_each_row_says_whether_the_model_judged_it(tmp_path, server):
+    server.replies = [(200, '{"choices": []}'), completion(answer())]
+    root = write_project(tmp_path, {"a.py": CORRECT, "b.py": CORRECT, "c.py": "def (", "t.toml": "xp = 5"})
+    run = mlbugs(
+        "grade", ".", "--task=t.toml", "--llm", "--llm-base-url", server.url, "--output-format=json", cwd=root
+    )
+    assert [(each["status"], each["xp"]) for each in run.json()] == [
+        ("not-judged", 0),
+        ("passed", 5),
+        ("failed", 0),
+    ]
+    assert run.status == 3
 
 
 def test_a_passing_fault_is_retried(server):
@@ -133,6 +183,67 @@ def test_a_server_without_schemas_is_asked_again_plainly(server):
     grade = graded(server, failure(400, "response_format json_schema is not supported"), fenced)
     assert grade.llm.critique == "Key [key]."
     assert ["response_format" in each for each in server.requests] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [failure(405, "json_schema response format is not supported"), failure(422, "no guided decoding")],
+)
+def test_a_refusal_of_the_schema_is_known_in_any_words(server, refusal):
+    assert graded(server, refusal, failure(400, "use max_completion_tokens"), completion(answer())).tier == 2
+    assert {"response_format", "max_tokens"}.isdisjoint(server.requests[2])
+
+
+@pytest.mark.parametrize("text", ["A draft: {}\n</think>\n\n@", "Here it is:\n```json\n@\n```\nDone.", "@"])
+def test_the_answer_is_found_in_what_surrounds_it(server, text):
+    critique = "No </think> tag." if text == "@" else "Sound."
+    assert graded(server, completion(text.replace("@", answer(critique=critique)))).llm.critique == critique
+
+
+def test_it_can_be_asked_from_a_running_event_loop(server):
+    async def handler():
+        return graded(server)
+
+    assert asyncio.run(handler()).tier == 2
+
+
+def reviewed(tmp_path, server, files, *replies):
+    server.replies = list(replies) or server.replies
+    options = ["--llm", "--llm-base-url", server.url, "--output-format=json"]
+    return mlbugs("review", *options, cwd=write_project(tmp_path, files)).json()["llm"]["files"]
+
+
+FIVE_FILES = {f"{name}.py": f"{CORRECT}{name} = 1" for name in "abcde"}
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [failure(400, "Requested input length 40000 exceeds maximum input length 32767")],
+        [failure(400, "flagged by the content filter")] * 2,
+        [(200, '{"choices": []}')],
+        [(200, '{"error": "upstream"}')],
+        [failure(403)],
+        [failure(500)] * 3,
+        [broken_off],
+    ],
+)
+def test_one_files_fault_does_not_end_the_review(tmp_path, server, replies):
+    opinions = reviewed(tmp_path, server, FIVE_FILES, *replies, completion(answer()))
+    assert [each["error"] is None for each in opinions] == [False, True, True, True, True]
+
+
+def test_a_server_that_keeps_failing_is_left_alone(tmp_path, server):
+    assert all("503" in each["error"] for each in reviewed(tmp_path, server, FIVE_FILES, failure(503)))
+    assert len({tuple(each["code"]) for each in server.questions()}) == 3
+
+
+def test_nothing_hidden_is_sent(tmp_path, server):
+    root = tmp_path / ".work"
+    files = dict.fromkeys(["a.py", ".b.py", ".history/a.py", "src/.private/c.py", ".git/d.py"], CORRECT)
+    (write_project(root, files) / "link.py").symlink_to(root / ".git/d.py")
+    assert [each["file"] for each in reviewed(root, server, {})] == ["a.py"]
+    assert len(server.requests) == 1
 
 
 def test_a_server_that_renamed_the_token_limit_is_asked_again(server):

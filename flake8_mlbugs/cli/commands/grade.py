@@ -1,4 +1,4 @@
-"""`mlbugs grade`: check one submission against a task."""
+"""`mlbugs grade`: check submissions against a task."""
 
 from __future__ import annotations
 
@@ -7,29 +7,62 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from flake8_mlbugs.cli.llm_options import add_llm_options, endpoint_from
-from flake8_mlbugs.cli.reports.grade import as_json, as_lines
-from flake8_mlbugs.cli.terminal import complain, write_lines
-from flake8_mlbugs.review.grading.grader import grade, read_submission
+from flake8_mlbugs.cli.reports import grade as one_grade
+from flake8_mlbugs.cli.reports import gradebook
+from flake8_mlbugs.cli.terminal import complain, with_progress, write_lines
+from flake8_mlbugs.review.grading.batch import Entry, find_submissions, grade_entry
+from flake8_mlbugs.review.grading.grader import consultant_for, grade, read_submission
 from flake8_mlbugs.review.grading.task import load_task
 
-PASSED, FAILED = 0, 1
+EXIT_STATUS = {"error": 2, "not-judged": 3, "failed": 1, "passed": 0}
+"""With many submissions, the first that applies to any."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="the submission: a script or a notebook")
-    parser.add_argument("--task", metavar="TASK.toml", required=True, help="what the exercise asks for")
-    parser.add_argument("--output-format", choices=("text", "json"), default="text", help="default: text")
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a submission (a script or a notebook), or a folder of them")
+    add("--task", metavar="TASK.toml", required=True, help="what the exercise asks for")
+    add(
+        "--output-format",
+        choices=("text", "table", "json", "json-lines", "csv"),
+        default="text",
+        help="default: text, which is a table for a folder or several files",
+    )
     add_llm_options(parser)
 
 
 def run(arguments: Namespace) -> int:
-    endpoint = endpoint_from(arguments)
+    consultant = consultant_for(endpoint_from(arguments))
     task = load_task(arguments.task)
-    result = grade(read_submission(arguments.file), os.path.abspath(arguments.file), task, endpoint)
-    if result.llm and result.llm.error:
-        complain(f"this grade is tier 1 only: {result.llm.error}", "warning")
-    if arguments.output_format == "json":
-        sys.stdout.write(as_json(result))
+    paths, kind = arguments.paths, arguments.output_format
+    if len(paths) == 1 and not os.path.isdir(paths[0]) and kind in ("text", "json"):
+        path = os.path.abspath(paths[0])
+        result = grade(read_submission(paths[0]), path, task, consultant)
+        entries = [Entry(path, result)]
+        if kind == "json":
+            sys.stdout.write(one_grade.as_json(result))
+        else:
+            write_lines(one_grade.as_lines(result, path), sys.stdout)
     else:
-        write_lines(as_lines(result), sys.stdout)
-    return PASSED if result.passed else FAILED
+        files = find_submissions(paths, task)
+        entries = list(with_progress((grade_entry(each, task, consultant) for each in files), len(files)))
+        _write_gradebook(entries, kind)
+    for entry in entries:
+        if entry.error:
+            complain(entry.error)
+    unjudged = [each.grade.llm for each in entries if each.grade and each.status == "not-judged"]
+    for reason in dict.fromkeys(each.error for each in unjudged if each):
+        complain(f"not judged by the language model: {reason}")
+    statuses = {each.status for each in entries}
+    return next(number for status, number in EXIT_STATUS.items() if status in statuses)
+
+
+def _write_gradebook(entries: list[Entry], kind: str) -> None:
+    if kind == "csv":
+        sys.stdout.buffer.write(gradebook.as_csv(entries))
+    elif kind == "json":
+        sys.stdout.write(gradebook.as_json(entries))
+    elif kind == "json-lines":
+        sys.stdout.write(gradebook.as_json_lines(entries))
+    else:
+        write_lines(gradebook.as_table(entries), sys.stdout)

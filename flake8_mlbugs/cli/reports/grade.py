@@ -6,14 +6,24 @@ import json
 from collections.abc import Iterator
 
 from flake8_mlbugs.cli.formats.outcome import counted, shown_path
-from flake8_mlbugs.cli.reports.records import finding_record, opinion_record, place_record
+from flake8_mlbugs.cli.reports.records import Record, finding_record, opinion_record, place_record
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.review.grading.grader import Grade
 from flake8_mlbugs.review.llm.opinion import Opinion
 from flake8_mlbugs.review.places import line_label
 
+VERDICTS = {
+    "passed": ("Passed", "bold green"),
+    "failed": ("Failed", "bold red"),
+    "not-judged": ("Not judged", "bold yellow"),
+}
+
 
 def as_json(grade: Grade) -> str:
+    return json.dumps(grade_record(grade), indent=2) + "\n"
+
+
+def grade_record(grade: Grade) -> Record:
     checks = [
         {
             **vars(check),
@@ -23,30 +33,24 @@ def as_json(grade: Grade) -> str:
         }
         for check in grade.checks
     ]
-    record = {
+    return {
         **vars(grade),
         "checks": checks,
         "findings": [finding_record(each, shown_path) for each in grade.findings],
         "llm": grade.llm and opinion_record(grade.llm, shown_path),
     }
-    return json.dumps(record, indent=2) + "\n"
 
 
-def as_lines(grade: Grade) -> Iterator[Line]:
-    verdict = ("Passed", "bold green") if grade.passed else ("Failed", "bold red")
+def as_lines(grade: Grade, path: str) -> Iterator[Line]:
     tier = "tiers 1 and 2" if grade.tier == 2 else "tier 1 only"
-    yield [verdict, (f": score {grade.score}/100, {grade.xp} XP ({tier})", "")]
+    yield [VERDICTS[grade.status], (f": score {grade.score}/100, {grade.xp} XP ({tier})", "")]
     yield []
     for check in grade.checks:
         mark = (
             ("FAIL", "red") if not check.passed else ("warn", "yellow") if check.faults else ("ok  ", "green")
         )
         yield [("  ", ""), mark, (f"  {check.name}" + (f" (-{check.penalty})" if check.penalty else ""), "")]
-        for fault in check.faults:
-            yield [
-                (f"        {line_label(fault.span)}: " if fault.span else " " * 8, ""),
-                (fault.message, ""),
-            ]
+        yield from ([(" " * 8 + fault.sentence(path), "")] for fault in check.faults)
     for finding in grade.findings:
         if finding.code == "MLB900":
             yield [("  warn", "yellow"), (f"  not counted: {finding.message}", "")]

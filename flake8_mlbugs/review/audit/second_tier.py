@@ -34,10 +34,9 @@ def ask_model(
 ) -> SecondTier:
     from flake8_mlbugs.review.llm.consulting import Consultant
 
-    inside = os.path.join(os.path.realpath(inventory.root), "")
     buggy = {each.span.path for each in findings if each.severity != "info"}
     candidates = [
-        each for each in inventory.surveys if each.is_ml and os.path.realpath(each.path).startswith(inside)
+        each for each in inventory.surveys if each.is_ml and _may_be_sent(each.path, inventory.root)
     ]
     candidates.sort(key=lambda each: (each.path not in buggy, not each.training, not each.models))
     paths = [each.path for each in candidates]
@@ -54,3 +53,9 @@ def ask_model(
         except UnreadableError as error:
             opinions[path] = Opinion(error=f"the file cannot be read: {error}")
     return SecondTier(opinions, paths[cap:])
+
+
+def _may_be_sent(path: str, root: str) -> bool:
+    """Nothing hidden or outside the project, by its name or by where it leads: ".." starts with a dot too."""
+    routes = os.path.relpath(path, root), os.path.relpath(os.path.realpath(path), os.path.realpath(root))
+    return not any(step.startswith(".") for route in routes for step in route.split(os.sep))

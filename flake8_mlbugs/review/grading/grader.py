@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from flake8_mlbugs.checker import check
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.files.document import Document, UnreadableError
-from flake8_mlbugs.files.reading import load_document, read_bytes
+from flake8_mlbugs.files.document import UnreadableError
+from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic, diagnose
 from flake8_mlbugs.lint.job import PAST_LIMIT
 from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading import checks
 from flake8_mlbugs.review.grading.checks import Check, Fault
+from flake8_mlbugs.review.grading.submission import Submission
 from flake8_mlbugs.review.grading.task import Task
 from flake8_mlbugs.review.llm.endpoint import Endpoint
 from flake8_mlbugs.review.llm.opinion import Opinion
-from flake8_mlbugs.review.places import line_label
 from flake8_mlbugs.settings import Settings
 
+if TYPE_CHECKING:
+    from flake8_mlbugs.review.llm.consulting import Consultant
+
+_NO_VERDICT = "llm-verdict"
 # No setting, `noqa` comment or added test function of the student's can switch a rule off.
 _SETTINGS = Settings(check_tests=True)
 
@@ -37,6 +42,13 @@ class Grade:
     tier: int = 1
     llm: Opinion | None = None
 
+    @property
+    def status(self) -> Literal["passed", "failed", "not-judged"]:
+        """It is "not-judged" if a model was to judge the code and did not."""
+        if any(each.name == _NO_VERDICT for each in self.checks):
+            return "not-judged"
+        return "passed" if self.passed else "failed"
+
 
 def read_submission(path: str) -> bytes:
     """A missing file is the caller's mistake, not a failed attempt. Raises UsageError."""
@@ -46,61 +58,76 @@ def read_submission(path: str) -> bytes:
         raise UsageError(f"{path}: the submission cannot be read: {error}") from None
 
 
-def grade(content: bytes | str, path: str, task: Task, endpoint: Endpoint | None = None) -> Grade:
+def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | None = None) -> Grade:
     """`content` as if it were the file at the absolute `path`. It is never run."""
     document = None
     findings: tuple[Diagnostic, ...] = ()
     try:
         with ONE_AT_A_TIME:
-            document = load_document(path, content)
-            results, findings = _tier_one(document, task)
+            submission = Submission(path, content, task.provided_modules)
+            document = submission.documents[0]
+            results, findings = _tier_one(submission, task)
     except UnreadableError as error:
         results = [checks.failed_syntax(Fault(f"the file cannot be read: {error}"))]
     except (RecursionError, MemoryError):
         results = [checks.failed_syntax(Fault("the file is too deeply nested to be graded"))]
-    critique = _critique(results)
+    critique = _critique(results, path)
     opinion = None
-    if endpoint and document and results[0].passed:
-        from flake8_mlbugs.review.llm.consulting import Consultant
-
-        known = [each for result in results for each in map(_sentence, result.faults)]
-        opinion = Consultant(endpoint).opinion(document, task.objective, known)
-    elif endpoint:
+    if consultant and document and results[0].passed:
+        # Of other files, nothing is sent. Comments could argue with the model.
+        own = [each for one in results for each in one.faults if not each.span or each.span.path == path]
+        known = [each.sentence(path) for each in own]
+        opinion = consultant.opinion(document, task.objective, known, with_comments=False)
+        results += _tier_two(opinion, task)
+        if opinion.error is None:
+            critique += f"\nThe language model says: {opinion.critique}"
+        else:
+            critique += f"\nThe language model did not judge it, so it cannot pass: {opinion.error}"
+    elif consultant:
         opinion = Opinion(error="the submission is not valid Python, so it was not sent")
-    answered = opinion is not None and opinion.error is None
-    if opinion and answered:
-        critique += f"\nThe language model says: {opinion.critique}"
-        if task.objective.strip():
-            results.append(_objective(opinion))
+    tier = 2 if opinion and opinion.error is None else 1
     # The model's answer can add a failed check, and can take none away.
     passed = all(each.passed for each in results)
     score = max(0, checks.FULL_SCORE - sum(each.penalty for each in results))
-    return Grade(score, passed, task.xp * passed, tuple(results), findings, critique, 1 + answered, opinion)
+    return Grade(score, passed, task.xp * passed, tuple(results), findings, critique, tier, opinion)
 
 
-def _tier_one(document: Document, task: Task) -> tuple[list[Check], tuple[Diagnostic, ...]]:
-    syntax = checks.syntax(document)
-    if not syntax.passed or document.tree is None:
+def consultant_for(endpoint: Endpoint | None) -> Consultant | None:
+    if endpoint is None:
+        return None
+    from flake8_mlbugs.review.llm.consulting import Consultant
+
+    return Consultant(endpoint)
+
+
+def _tier_one(submission: Submission, task: Task) -> tuple[list[Check], tuple[Diagnostic, ...]]:
+    syntax = checks.syntax(submission)
+    if not syntax.passed:
         return [syntax], ()
-    found = check(document.source, document.path, _SETTINGS, document.tree)
-    findings = tuple(diagnose(each, document) for each in found)
+    findings = tuple(
+        diagnose(each, document)
+        for document in submission.documents
+        for each in check(document.source, document.path, _SETTINGS, document.tree)
+        if not task.ignores(each.code)
+    )
     if limits := [Fault(each.message) for each in findings if each.code == PAST_LIMIT]:
         return [checks.failed_syntax(*limits)], findings
-    return [syntax, *checks.task_checks(task, document, document.tree), checks.ml_bugs(findings)], findings
+    return [syntax, *checks.task_checks(task, submission), checks.ml_bugs(findings)], findings
 
 
-def _objective(opinion: Opinion) -> Check:
-    if opinion.objective_met:
-        return Check("objective", True)
-    fault = Fault("the language model judges that the objective is not met")
-    return Check("objective", False, checks.OBJECTIVE_COST, (fault,))
+def _tier_two(opinion: Opinion, task: Task) -> Iterator[Check]:
+    """No answer costs as much as the worst one, so that nothing is gained by keeping the model from it."""
+    cost = checks.OBJECTIVE_COST if task.objective.strip() else 0
+    if opinion.error is not None:
+        yield Check(_NO_VERDICT, False, cost, (Fault(opinion.error),))
+    elif opinion.objective_met:
+        yield Check("objective", True)
+    elif cost:
+        fault = Fault("the language model judges that the objective is not met")
+        yield Check("objective", False, cost, (fault,))
 
 
-def _sentence(fault: Fault) -> str:
-    return f"{line_label(fault.span)}: {fault.message}" if fault.span else fault.message
-
-
-def _critique(results: Sequence[Check]) -> str:
+def _critique(results: Sequence[Check], path: str) -> str:
     """Names the one thing to do next: the first fault of the costliest failed check."""
     count = sum(len(each.faults) for each in results)
     if not count:
@@ -108,4 +135,4 @@ def _critique(results: Sequence[Check]) -> str:
     worst = max(results, key=lambda each: (not each.passed, each.penalty))
     opening = "The local checks pass, but look at this" if worst.passed else "Fix this first"
     rest = f" Then see to {count - 1} more." if count > 1 else ""
-    return f"{opening}: {_sentence(worst.faults[0]).removesuffix('.')}.{rest}"
+    return f"{opening}: {worst.faults[0].sentence(path).removesuffix('.')}.{rest}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Container
 
 from flake8_mlbugs.analysis import hints, registry, roles
 from flake8_mlbugs.analysis.values import ANY
@@ -16,9 +17,9 @@ _ROLES = {roles.OPTIMIZER: hints.OPTIMIZER, roles.SCHEDULER: hints.SCHEDULER}
 
 
 class CallIndex:
-    """The calls of one file, decorators included."""
+    """The calls of one file, decorators included, but for those that are `left_out`."""
 
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, left_out: Container[ast.AST] = ()) -> None:
         load_libraries()
         self._outline = outline
         self._packages = {each.name.partition(".")[0] for each in outline.imports()}
@@ -26,6 +27,7 @@ class CallIndex:
         self._callees = [
             (callee, [_canonical(name) for name in outline.meanings(callee)])
             for callee in (*(call.func for call in outline.calls), *decorators)
+            if callee not in left_out
         ]
 
     def has(self, wanted: str) -> bool:

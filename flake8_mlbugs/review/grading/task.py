@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import builtins
 import os
 from dataclasses import dataclass, fields
 
-from flake8_mlbugs.config.selection import suggestion
+from flake8_mlbugs.config.selection import TOOL_PREFIX, best_match, resolve_selectors, suggestion
 from flake8_mlbugs.config.table import parse_toml
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
+from flake8_mlbugs.review.outline import BUILTINS
 
 VERSION = 1
 MAX_TASK_BYTES = 100_000
 MAX_XP = 1_000_000_000
-# `site` adds these, so they are missing from some interpreters.
-_BUILTINS = frozenset(vars(builtins)) | {"exit", "quit", "help"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,23 +27,43 @@ class Task:
     forbidden_imports: tuple[str, ...] = ()
     require_return_types: bool = False
     xp: int = 100
+    ignore: tuple[str, ...] = ()
+    provided_modules: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _expect(isinstance(self.objective, str), "objective", "text in quotes")
         _expect(isinstance(self.require_return_types, bool), "require-return-types", "true or false")
         _expect(type(self.xp) is int and 0 <= self.xp <= MAX_XP, "xp", f"a whole number, 0 to {MAX_XP:,}")
-        for field in ("required_calls", "forbidden_builtins", "forbidden_imports"):
+        for field in (
+            "required_calls",
+            "forbidden_builtins",
+            "forbidden_imports",
+            "ignore",
+            "provided_modules",
+        ):
             object.__setattr__(self, field, _names(getattr(self, field), field.replace("_", "-")))
         for entry in self.required_calls:
             if not all(_is_dotted(name.removeprefix(".")) for name in alternatives(entry)):
                 raise UsageError(f"required-calls: {entry!r} is not a name such as 'torch.nn.Linear'")
         for name in self.forbidden_builtins:
-            if name not in _BUILTINS:
-                hint = suggestion(name, sorted(_BUILTINS))
+            if name not in BUILTINS:
+                hint = suggestion(name, sorted(BUILTINS))
                 raise UsageError(f"forbidden-builtins: {name!r} is not a Python built-in{hint}")
         for name in self.forbidden_imports:
             if not _is_dotted(name):
                 raise UsageError(f"forbidden-imports: {name!r} is not an import name such as 'sklearn'")
+        for name in self.provided_modules:
+            if not _is_dotted(name) or name.endswith(".py"):
+                raise UsageError(f"provided-modules: {name!r} is not an import name such as 'course_utils'")
+        object.__setattr__(self, "ignore", resolve_selectors(self.ignore, "ignore"))
+        for selector in self.ignore:
+            if selector.startswith(TOOL_PREFIX):
+                raise UsageError(
+                    f"ignore: {selector} is for code that was not checked, and cannot be ignored"
+                )
+
+    def ignores(self, code: str) -> bool:
+        return not code.startswith(TOOL_PREFIX) and best_match(self.ignore, code) > 0
 
 
 KEYS = ("version", *(field.name.replace("_", "-") for field in fields(Task)))

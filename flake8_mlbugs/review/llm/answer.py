@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,7 +14,6 @@ MAX_REMARK_CHARS = 300
 MAX_CRITIQUE_CHARS = 800
 # The limits steer a server that enforces the schema. A longer answer is cut, not refused.
 _SHORT = Field(json_schema_extra={"maxLength": MAX_REMARK_CHARS})
-_WRAPPING = re.compile(r"\A\s*(?:<think>.*?</think>\s*)?(?:```(?:json)?)?", re.DOTALL)
 
 
 class _Strict(BaseModel):
@@ -36,9 +35,15 @@ class Answer(_Strict):
 
 
 def parse_answer(text: str) -> Answer:
-    """Accepts a code fence and a reasoning model's preamble. Raises ModelError."""
+    """Accepts a code fence, words around the object, and a reasoning model's preamble. Raises ModelError."""
+    with suppress(ValidationError):  # a bare answer may quote the tag
+        return Answer.model_validate_json(text)
+    # Many chat templates put the opening tag in the prompt. Unfinished reasoning holds only drafts.
+    text = text.split("</think>", 1)[-1]
+    if text.lstrip().startswith("<think>"):
+        raise ModelError("the model's answer ends in the middle of its reasoning")
     try:
-        return Answer.model_validate_json(_WRAPPING.sub("", text).strip().removesuffix("```"))
+        return Answer.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError as error:
         first = error.errors()[0]
         if first["type"] in ("json_invalid", "string_unicode"):

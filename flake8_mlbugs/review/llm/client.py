@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
 import time
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 import openai
 
 from flake8_mlbugs.review.llm.answer import Answer
 from flake8_mlbugs.review.llm.endpoint import Endpoint
-from flake8_mlbugs.review.llm.opinion import ModelError
+from flake8_mlbugs.review.llm.opinion import ModelError, ServerError, SetupError
 from flake8_mlbugs.review.llm.prompt import INSTRUCTIONS
 
 ATTEMPTS = 3
@@ -20,14 +25,48 @@ MAX_RESPONSE_BYTES = 1_000_000
 _MAX_DETAIL_CHARS = 200
 _SCHEMA = Answer.model_json_schema()
 SYSTEM_PROMPT = INSTRUCTIONS + json.dumps(_SCHEMA)
-_OVERLONG = re.compile(r"context[ _](?:size|length|window)|too (?:long|large|many tokens)", re.IGNORECASE)
-_REFUSALS = {
+_OVERLONG = re.compile(
+    r"context[ _](?:size|length|window)|too (?:long|large|many tokens)"
+    r"|max(?:imum)?[ _](?:input|model|prompt|sequence)[ _](?:len|tokens)|input (?:length|token count)",
+    re.IGNORECASE,
+)
+_BAD_REQUEST = (400, 405, 415, 422, 501)
+"""What servers answer to a parameter that they lack."""
+_WRONG_SETUP = {
     401: "the key was rejected; check MLBUGS_LLM_API_KEY, or DEEPINFRA_TOKEN for DeepInfra",
     402: "the account has no funds",
-    403: "the key may not use this model",
     404: "there is no such model or path; check the model's name, and that the base URL ends like /v1",
+}
+_REFUSALS = {
+    403: "the key may not use this model, or a firewall refused the code",
     429: f"it is busy or rate-limited, and stayed so for up to {ATTEMPTS} attempts",
 }
+
+
+class _TimedTransfer(openai.DefaultAsyncHttpxClient):
+    """Gives each attempt one deadline. The library's time-out starts afresh with every byte received."""
+
+    def __init__(self, seconds: float) -> None:
+        # A redirect would take the code to a host that the user did not name.
+        super().__init__(follow_redirects=False)
+        self._seconds = seconds
+        self._deadline = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    async def send(self, request: Any, **options: Any) -> Any:
+        self._deadline = time.monotonic() + self._seconds
+        try:
+            response = await asyncio.wait_for(super().send(request, **options), self.seconds_left)
+            if not response.is_success:
+                await asyncio.wait_for(response.aread(), self.seconds_left)
+        except asyncio.TimeoutError:
+            # The client retries only the errors of its HTTP library: httpx or httpx2, by its version.
+            library = import_module(type(request).__module__.partition(".")[0])
+            raise library.ReadTimeout("timed out", request=request) from None
+        return response
 
 
 def ask(endpoint: Endpoint, question: str) -> tuple[str, str]:
@@ -43,78 +82,104 @@ def ask(endpoint: Endpoint, question: str) -> tuple[str, str]:
         },
     }
     try:
-        with _client(endpoint) as client:
-            try:
-                body = _post(client, request, endpoint)
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if not (plainer := _without_unsupported(request, error.message)):
-                    raise
-                body = _post(client, plainer, endpoint)
+        body = _in_own_thread(request, endpoint).result()
     except ModelError:
         raise
     except openai.APIStatusError as error:
         raise _refusal(error, endpoint) from None
-    except openai.APITimeoutError:
-        late = f"timed out: no answer within {endpoint.timeout:g} s, in {ATTEMPTS} attempts"
-        raise ModelError(f"{endpoint.host} {late}", lasting=True) from None
     except Exception as error:  # also the HTTP library's own errors, which the client lets through
+        if any(
+            isinstance(e, asyncio.TimeoutError | openai.APITimeoutError) for e in (error, error.__cause__)
+        ):
+            late = f"timed out: no whole answer within {endpoint.timeout:g} s"
+            raise ServerError(f"{endpoint.host} {late}") from None
         detail = _detail(str(error.__cause__ or error) or type(error).__name__, endpoint)
-        raise ModelError(f"the connection to {endpoint.host} failed: {detail}", lasting=True) from None
+        raise ServerError(f"the connection to {endpoint.host} failed: {detail}") from None
     return _completion(body, endpoint)
 
 
-def _client(endpoint: Endpoint) -> openai.OpenAI:
-    return openai.OpenAI(
+def _in_own_thread(request: dict[str, Any], endpoint: Endpoint) -> Future[bytes]:
+    """The caller's thread may run an event loop already, as in Jupyter. A daemon does not hold up Ctrl-C."""
+    body: Future[bytes] = Future()
+
+    def work() -> None:
+        try:
+            body.set_result(asyncio.run(_exchange(request, endpoint)))
+        except BaseException as error:
+            body.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return body
+
+
+async def _exchange(request: dict[str, Any], endpoint: Endpoint) -> bytes:
+    transfer = _TimedTransfer(endpoint.timeout)
+    async with openai.AsyncOpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.api_key or "none",  # without one, the client would send OPENAI_API_KEY
         timeout=endpoint.timeout,
         max_retries=ATTEMPTS - 1,
-        # A redirect would take the code to a host that the user did not name.
-        http_client=openai.DefaultHttpxClient(follow_redirects=False),
-    )
+        http_client=transfer,
+    ) as client:
+        # The client fills headers from OPENAI_* variables, which are meant for another service.
+        headers: dict[str, Any] = dict.fromkeys(client.default_headers, openai.Omit())
+        headers |= {"Accept": "application/json", "Content-Type": "application/json"}
+        headers |= {"User-Agent": "flake8-mlbugs", "Authorization": f"Bearer {client.api_key}"}
+        create = client.chat.completions.with_streaming_response.create
+        while True:
+            try:
+                async with create(**request, extra_headers=headers) as response:
+                    return await asyncio.wait_for(_bounded(response.iter_bytes()), transfer.seconds_left)
+            except openai.APIStatusError as error:
+                if not (plainer := _without_unsupported(request, error)):
+                    raise
+                request = plainer
 
 
-def _post(client: openai.OpenAI, request: dict[str, Any], endpoint: Endpoint) -> bytes:
-    """The body is read in pieces, so that an endless one is bounded in size and in time."""
-    # The client fills headers from OPENAI_* variables, which are meant for another service.
-    headers: dict[str, Any] = dict.fromkeys(client.default_headers, openai.Omit())
-    headers |= {"Accept": "application/json", "Content-Type": "application/json"}
-    headers |= {"User-Agent": "flake8-mlbugs", "Authorization": f"Bearer {client.api_key}"}
+async def _bounded(pieces: AsyncIterator[bytes]) -> bytes:
     body = bytearray()
-    with client.chat.completions.with_streaming_response.create(**request, extra_headers=headers) as response:
-        deadline = time.monotonic() + endpoint.timeout
-        for piece in response.iter_bytes():
-            body += piece
-            if len(body) > MAX_RESPONSE_BYTES:
-                raise ModelError(f"the response is over the limit of {MAX_RESPONSE_BYTES:,} bytes")
-            if time.monotonic() > deadline:
-                raise ModelError(f"{endpoint.host} timed out in the middle of its answer", lasting=True)
+    async for piece in pieces:
+        body += piece
+        if len(body) > MAX_RESPONSE_BYTES:
+            raise ModelError(f"the response is over the limit of {MAX_RESPONSE_BYTES:,} bytes")
     return bytes(body)
 
 
-def _without_unsupported(request: dict[str, Any], complaint: str) -> dict[str, Any] | None:
+def _without_unsupported(request: dict[str, Any], error: openai.APIStatusError) -> dict[str, Any] | None:
     """The request in a form that this server may take. The prompt holds the schema too."""
+    blames_format = error.status_code == 500 and re.search("response_format|schema", error.message)
+    if _is_overlong(error) or not (error.status_code in _BAD_REQUEST or blames_format):
+        return None
     plainer = dict(request)
-    if "response_format" in complaint or "schema" in complaint.lower():
-        del plainer["response_format"]
-    elif "max_completion_tokens" in complaint and not _OVERLONG.search(complaint):
+    if "max_completion_tokens" in error.message and "max_tokens" in plainer:
         plainer["max_completion_tokens"] = plainer.pop("max_tokens")
         del plainer["temperature"]  # the models that ask for this take no temperature
+    else:  # servers have many words for it: guided decoding, grammar, structured output
+        plainer.pop("response_format", None)
     return plainer if plainer != request else None
+
+
+def _is_overlong(error: openai.APIStatusError) -> bool:
+    status = error.status_code
+    return status == 413 or (status in (400, 422, 500) and bool(_OVERLONG.search(error.message)))
 
 
 def _refusal(error: openai.APIStatusError, endpoint: Endpoint) -> ModelError:
     status = error.status_code
     opening = f"{endpoint.host} answered {status}"
-    if status == 413 or (status == 400 and _OVERLONG.search(error.message)):
+    if _is_overlong(error):
         return ModelError(f"{opening}: the file is too long for the model's context")
+    if status in _WRONG_SETUP:
+        return SetupError(f"{opening}: {_WRONG_SETUP[status]}")
     if status in _REFUSALS:
-        return ModelError(f"{opening}: {_REFUSALS[status]}", lasting=True)
+        return ServerError(f"{opening}: {_REFUSALS[status]}")
     if status < 400:
-        return ModelError(f"{opening}, a redirect, which is not followed; check the base URL", lasting=True)
+        return SetupError(f"{opening}, a redirect, which is not followed; check the base URL")
     said = error.body.get("message") if isinstance(error.body, dict) else error.body
-    tries = f" in up to {ATTEMPTS} attempts" if status >= 500 else ""
-    return ModelError(f"{opening}{tries}: {_detail(str(said or 'no reason given'), endpoint)}", lasting=True)
+    detail = _detail(str(said or "no reason given"), endpoint)
+    if status >= 500:
+        return ServerError(f"{opening} in up to {ATTEMPTS} attempts: {detail}")
+    return ModelError(f"{opening}: {detail}")
 
 
 def _detail(text: str, endpoint: Endpoint) -> str:
@@ -131,6 +196,6 @@ def _completion(body: bytes, endpoint: Endpoint) -> tuple[str, str]:
             raise ModelError(f"the model's answer was cut off at the limit of {MAX_ANSWER_TOKENS} tokens")
         case {"choices": [{"message": {"content": str(text)}}, *_]} if text.strip():
             return str(completion.get("model") or endpoint.model), text
-        case {"choices": [{"message": _}, *_]}:
+        case {"choices": _}:
             raise ModelError("the model's answer is empty")
-    raise ModelError(f"{endpoint.host} did not answer with a chat completion in JSON", lasting=True)
+    raise ServerError(f"{endpoint.host} did not answer with a chat completion in JSON")

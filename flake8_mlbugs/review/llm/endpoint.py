@@ -61,8 +61,8 @@ def resolve_endpoint(wanted: LLM) -> Endpoint:
         raise UsageError("the LLM key holds a line break or a character outside ASCII; copy it again")
     if not 0 < wanted.timeout <= MAX_TIMEOUT:
         raise UsageError(f"the LLM time-out must be above 0 and at most {MAX_TIMEOUT} seconds")
-    if find_spec("openai") is None:
-        raise UsageError("the LLM tier needs the openai package: pip install 'flake8-mlbugs[llm]'")
+    if not all(map(find_spec, ("openai", "detect_secrets"))):
+        raise UsageError("the LLM tier needs the packages of its extra: pip install 'flake8-mlbugs[llm]'")
     model = wanted.model or _variable("MLBUGS_LLM_MODEL") or DEFAULT_MODEL
     return Endpoint(base_url.rstrip("/"), model, key, wanted.timeout)
 

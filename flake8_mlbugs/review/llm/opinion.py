@@ -31,8 +31,12 @@ class Opinion:
 
 
 class ModelError(Exception):
-    """The model gave no usable answer. If `lasting`, the next file would fare no better."""
+    """The model gave no usable answer about this file."""
 
-    def __init__(self, message: str, *, lasting: bool = False) -> None:
-        super().__init__(message)
-        self.lasting = lasting
+
+class ServerError(ModelError):
+    """The server failed. One file can cause that, so only a run of these says that it is out of order."""
+
+
+class SetupError(ModelError):
+    """The key, the model or the address is wrong, so no other file would fare better."""
