@@ -218,7 +218,7 @@ class Outline:
         return tuple(
             name if each == "sys.modules" else f"{each.removesuffix('.__dict__')}.{name}"
             for each in self.meanings(table)
-            if each in ("builtins", "sys.modules") or each.endswith(".__dict__")
+            if each in ("builtins", "sys.modules") or each.endswith((".__dict__", ".__builtins__"))
         )
 
     def _of_result(self, call: ast.Call) -> tuple[str, ...]:

@@ -100,6 +100,7 @@ def test_forbidden_builtins(source, rows):
         ("import torch as t\nt.nn.Linear(1, 2)", [2]),
         ("from importlib import import_module as load\nload('sklearn.svm')", [2]),
         ("__import__('sklearn')", [1]),
+        ("from helper import torch\ntorch.nn.Linear(1, 2)", [2]),
         ("import torch, sklearn_helpers\nfrom . import sklearn\nfrom .sklearn import x\ntorch.ones(1)", []),
     ],
 )

@@ -136,7 +136,11 @@ def _import_uses(task: Task, outline: Outline) -> Iterator[tuple[str, ast.AST]]:
     for banned in task.forbidden_imports:
         uses = [each.node for each in imports if is_under(each.name, banned)]
         if not uses and "." in banned:  # `import torch` is enough to reach `torch.nn`
-            uses = [node for node in outline.reads if banned in outline.meanings(node)]
+            uses = [
+                node
+                for node in outline.reads
+                if any(f".{m}".endswith(f".{banned}") for m in outline.meanings(node))
+            ]
         yield from ((banned, node) for node in uses)
 
 

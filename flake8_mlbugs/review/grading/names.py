@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from flake8_mlbugs.review.grading.dead_code import DeadCode
@@ -12,6 +13,8 @@ from flake8_mlbugs.review.outline import BUILTINS, Outline, last_name
 _SURELY = "builtins."
 _PERHAPS = "builtins?."
 """Starts the meaning of a name that is the file's own on some paths, and the built-in on the others."""
+_BUILTIN = re.compile(r"(?:^|\.)(?:builtins|__builtins__)(?P<perhaps>\?)?\.(?P<name>\w+)$")
+"""Also by way of a module that has imported `builtins`."""
 _TAKE_A_FUNCTION = frozenset({"map", "filter", "reduce", "partial", "starmap", "apply", "vectorize"})
 
 
@@ -29,10 +32,15 @@ class Names(Outline):
     def builtin_uses(self) -> Iterator[tuple[str, ast.AST]]:
         """Where it may be either, `max(x)` counts, and `print(max)` is taken for the variable."""
         called = {each for call in self.calls for each in _functions_run_by(call)}
+        used = set()
         for node in (*self.reads, *self.calls):
-            for meaning in self.meanings(node):
-                if meaning.startswith(_SURELY) or (node in called and meaning.startswith(_PERHAPS)):
-                    yield meaning.partition(".")[2], node
+            for found in filter(None, map(_BUILTIN.search, self.meanings(node))):
+                if not found["perhaps"] or node in called:
+                    used.add(found["name"])
+                    yield found["name"], node
+        for each in self.imports():  # another module may take it from here
+            if (found := _BUILTIN.search(each.name)) and found["name"] not in used:
+                yield found["name"], each.node
 
     def _of_name(self, node: ast.Name) -> tuple[str, ...]:
         meanings = super()._of_name(node)
