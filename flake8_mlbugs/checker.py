@@ -9,6 +9,7 @@ from flake8_mlbugs.findings import Finding, internal_error, past_limit
 from flake8_mlbugs.project import triage
 from flake8_mlbugs.project.files import module_for
 from flake8_mlbugs.project.imports import Project
+from flake8_mlbugs.project.marimo import as_marimo_runs_it
 from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS, parse
 from flake8_mlbugs.project.testcases import tests_of
 from flake8_mlbugs.settings import Settings
@@ -29,22 +30,27 @@ def check(
         return [past_limit(path, f"it is longer than {MAX_SOURCE_CHARS:,} characters")]
     try:
         module = project.checked
-        if not triage.shows_ml(project) or (not settings.check_tests and tests_of(module).fill_the_file):
+        programs = [each for each in project.programs() if _is_worth_analysing(each, settings)]
+        if not programs:
             module.forget_tree()
             return []
         # Imported here so that files with no ML never pay for loading the analysis.
         from flake8_mlbugs.engine import find_bugs
 
-        findings = find_bugs(project, path, settings)
+        findings = [finding for each in programs for finding in find_bugs(each, path, settings)]
         if not keep_tree and module.tree is tree:
             module.forget_tree()
-        return findings
+        return sorted(findings, key=lambda each: (each.location.row, each.location.column))
     except RecursionError:
         return [past_limit(path, "its expressions or blocks nest too deep")]
     except Exception as error:
         if settings.raise_errors:
             raise
         return [internal_error(path, "the analysis", error)]
+
+
+def _is_worth_analysing(project: Project, settings: Settings) -> bool:
+    return triage.shows_ml(project) and (settings.check_tests or not tests_of(project.checked).fill_the_file)
 
 
 def open_project(
@@ -55,4 +61,4 @@ def open_project(
         return None
     module = module_for(os.path.abspath(path), source)
     module.tree = (module.tree if module.is_parsed else None) or tree or parse(source, path)
-    return Project(module, settings.import_roots, triage.ML_LIBRARIES)
+    return Project(as_marimo_runs_it(module), settings.import_roots, triage.ML_LIBRARIES)

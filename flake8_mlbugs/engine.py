@@ -17,7 +17,6 @@ from flake8_mlbugs.libraries import load_libraries
 from flake8_mlbugs.project.imports import Project
 from flake8_mlbugs.project.modules import SourceModule
 from flake8_mlbugs.project.testcases import tests_of
-from flake8_mlbugs.project.triage import ML_LIBRARIES
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
@@ -139,7 +138,7 @@ class _Placer:
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""
         if module not in self._alone:
-            project = Project(module, self._settings.import_roots, ML_LIBRARIES)
+            project = self._facts.project.around(module)
             self._alone[module] = analyse(project, check_tests=self._settings.check_tests)
         if (module, rule.code) not in self._lines_alone:
             reports = rule.check(self._alone[module])
@@ -148,4 +147,6 @@ class _Placer:
 
     def _location(self, at: Site) -> Location:
         module = at.module
-        return Location(self._path if module is self._facts.module else module.path, *module.span(at.node))
+        return Location(
+            self._path if module is self._facts.module else module.shown_path, *module.span(at.node)
+        )

@@ -27,6 +27,7 @@ class Facts:
 
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
+        self.project = vm.project
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""
@@ -79,9 +80,9 @@ class Facts:
 
     def where(self, at: Site) -> str:
         """A place as messages give it: "line 5", or "models/net.py line 16"."""
-        if at.module is self.module:
+        if at.module.shown_path == self.module.shown_path:
             return f"line {at.line}"
-        return f"{self._vm.project.display_path(at.module)} line {at.line}"
+        return f"{self.project.display_path(at.module)} line {at.line}"
 
 
 def quote(node: ast.AST | None, fallback: str) -> str:

@@ -11,6 +11,7 @@ _STRING = (
     r"|'(?:[^'\\\n]+|\\.?)*'?"
 )
 _TOKEN = re.compile(rf"{_STRING}|#[^\n]*|\\\n|[()\[\]{{}}\n]", re.DOTALL)
+_ASSIGNMENT_TOKEN = re.compile(rf"{_TOKEN.pattern}|[-+*/%&|^@<>=!:]?=", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -40,6 +41,16 @@ def logical_line_end(text: str, start: int) -> int:
 def strings_and_comments(text: str) -> list[tuple[int, int]]:
     """The offsets of each, with its quotes or its `#`."""
     return [token.span() for token in _TOKEN.finditer(text) if text[token.start()] in "'\"#"]
+
+
+def first_equals_sign(line: str) -> int:
+    """The offset of the first `=` that assigns, outside strings and brackets; the line's length if none."""
+    depth = 0
+    for token in _ASSIGNMENT_TOKEN.finditer(line):
+        if token[0] == "=" and depth <= 0:
+            return token.start()
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+    return len(line)
 
 
 def comments(text: str) -> list[str]:

@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flake8_mlbugs.files.document import Document, Problem, Span, apply_edits, parse, syntax_problem
-from flake8_mlbugs.files.ipython import is_python_cell, translate
+from flake8_mlbugs.files.ipython import translate
 from flake8_mlbugs.files.lexing import with_plain_newlines
-from flake8_mlbugs.files.notebook_json import python_cells, replace_cells
+from flake8_mlbugs.files.magics import Body
+from flake8_mlbugs.files.notebook_json import code_cells, replace_cells
 from flake8_mlbugs.findings import Edit, Location
+from flake8_mlbugs.project.written_files import CLOSING_MARK, opening_mark, without_marks
 
 # "net.py line 16" speaks of another file.
 _OWN_LINE = re.compile(r"(?<!\.py )(?<!\.pyi )\bline (\d+)")
@@ -23,10 +25,12 @@ class _Cell(NamedTuple):
     number: int
     source: str
     shifts: dict[int, int]
+    marks: tuple[str, str]
+    """The rows above and below it in the notebook's source, which set a program of its own apart."""
 
 
 class Notebook(Document):
-    """A cell that is not Python is left out, with a problem of its own."""
+    """A cell in another language is counted. One of invalid Python has a problem of its own."""
 
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
@@ -34,16 +38,23 @@ class Notebook(Document):
         self._texts: dict[int | None, str] = {}
         self.problems = []
         cells = []
-        for number, text in python_cells(data).items():
+        texts, self.skipped_cells = code_cells(data)
+        for number, text in texts.items():
             if text is None:
                 message = (
                     "cell was not checked: cell_type must be code, markdown or raw, and source must be text"
                 )
                 self.problems.append(Problem(Span(path, number, 1, 1, 1, 1), message))
-            elif text.strip() and is_python_cell(plain := with_plain_newlines(text)):
+            elif text.strip():
+                source, shifts, magic = translate(with_plain_newlines(text))
+                if magic.body is Body.OTHER:
+                    self.skipped_cells += 1
+                    continue
                 self._texts[number] = text
-                source, shifts = translate(plain)
-                cells.append(_Cell(number, source.removesuffix("\n") + "\n", shifts))
+                marks = "", "\n"
+                if magic.body is Body.PROGRAM:
+                    marks = f"{opening_mark(magic.file, appends=magic.appends)}\n", f"\n{CLOSING_MARK}\n"
+                cells.append(_Cell(number, without_marks(source).removesuffix("\n") + "\n", shifts, marks))
         # One parse does for a sound notebook. Only a broken one is parsed cell by cell.
         if self._join(cells) or not self._cells_stand_alone():
             valid = [cell for cell in cells if self._is_valid(cell)]
@@ -89,9 +100,9 @@ class Notebook(Document):
         self._first_rows = []
         row = 1
         for cell in cells:
-            self._first_rows.append(row)
-            row += cell.source.count("\n") + 1
-        self.source = "".join(cell.source + "\n" for cell in cells)
+            self._first_rows.append(row + cell.marks[0].count("\n"))
+            row += cell.source.join(cell.marks).count("\n")
+        self.source = "".join(cell.source.join(cell.marks) for cell in cells)
         try:
             self.tree = parse(self.source)
         except SyntaxError as error:

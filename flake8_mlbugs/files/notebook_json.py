@@ -5,18 +5,29 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
+_PYTHON = re.compile("python|pyspark", re.IGNORECASE)
+_DATABRICKS = "application/vnd.databricks.v1+notebook"
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
+class CodeCells(NamedTuple):
+    python: dict[int, str | None]
+    """The text of each by its number, or None for a malformed cell."""
+    in_other_languages: int
+
+
 def python_cells(data: bytes) -> dict[int, str | None]:
-    """The text of each code cell by its number, or None for a malformed cell. Empty for other languages."""
+    return code_cells(data).python
+
+
+def code_cells(data: bytes) -> CodeCells:
     if not data or data.isspace():
         raise UnreadableError("the notebook is an empty file")
     try:
@@ -35,18 +46,25 @@ def python_cells(data: bytes) -> dict[int, str | None]:
     if not isinstance(cells, list):
         raise UnreadableError("it is JSON, but not a notebook: there is no list of cells")
     metadata = dig(notebook, "metadata")
-    language = dig(metadata, "kernelspec", "language") or dig(metadata, "language_info", "name")
-    if not _is_python(language):
-        return {}
+    is_python_notebook = _is_python(
+        dig(metadata, _DATABRICKS, "language")
+        or dig(metadata, "kernelspec", "language")
+        or dig(metadata, "language_info", "name")
+    )
     texts: dict[int, str | None] = {}
+    others = 0
     for number, cell in enumerate(cells, 1):
         kind = dig(cell, "cell_type")
-        language = dig(cell, "metadata", "vscode", "languageId") or dig(cell, "language")
-        if kind == "code" and _is_python(language):
-            texts[number] = _joined(cell.get("source", cell.get("input")))
-        elif kind not in ("code", "markdown", "raw", "heading"):
+        if kind == "code":
+            text = _joined(cell.get("source", cell.get("input")))
+            language = dig(cell, "metadata", "vscode", "languageId") or dig(cell, "language")
+            if (is_python_notebook and _is_python(language)) or (text or "").lstrip().startswith("%python"):
+                texts[number] = text
+            elif text and text.strip():
+                others += 1
+        elif is_python_notebook and kind not in ("markdown", "raw", "heading"):
             texts[number] = None
-    return texts
+    return CodeCells(texts, others)
 
 
 def replace_cells(data: bytes, texts: dict[int, str]) -> bytes:
@@ -74,7 +92,7 @@ def _without_outputs(member: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_python(language: object) -> bool:
-    return not language or not isinstance(language, str) or "python" in language.lower()
+    return not language or not isinstance(language, str) or _PYTHON.search(language) is not None
 
 
 def _joined(source: object) -> str | None:

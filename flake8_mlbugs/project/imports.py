@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from flake8_mlbugs.project.files import list_folder, read_module
 from flake8_mlbugs.project.modules import SourceModule
 from flake8_mlbugs.project.search_path import Additions, path_additions
+from flake8_mlbugs.project.written_files import programs_in
 
 _ROOT_MARKS = frozenset({".git", ".hg", "pyproject.toml"})
 # Subfolders have these too, so they mark the root only where none of the above is in sight.
@@ -33,13 +34,32 @@ _NEVER_SHADOWED = frozenset(sys.builtin_module_names) | {
 class Project:
     """The modules around one checked file. It sees each file once, so a run is self-consistent."""
 
-    def __init__(self, checked: SourceModule, extra_roots: Sequence[str], libraries: Collection[str]) -> None:
+    def __init__(
+        self,
+        checked: SourceModule,
+        extra_roots: Sequence[str],
+        libraries: Collection[str],
+        written: Mapping[str, SourceModule | None] | None = None,
+    ) -> None:
+        """`written` holds the files that a notebook writes, which stand in for those on disk."""
         self.checked = checked
         self._extra_roots = extra_roots
         self._libraries = libraries
-        self._modules: dict[str, SourceModule | None] = {checked.path: checked}
+        self._written = written or {}
+        self._modules: dict[str, SourceModule | None] = {**self._written, checked.path: checked}
         self._listings: dict[str, frozenset[str]] = {}
         self._roots: dict[SourceModule, tuple[str, ...]] = {}
+
+    def around(self, module: SourceModule) -> Project:
+        """The same project, with another of its modules as the checked one."""
+        return Project(module, self._extra_roots, self._libraries, self._written)
+
+    def programs(self) -> list[Project]:
+        """A project for each program in the checked file. Only a notebook has more than one."""
+        modules, written = programs_in(self.checked)
+        if not written:
+            return [self]
+        return [Project(each, self._extra_roots, self._libraries, written) for each in modules]
 
     def find(self, importer: SourceModule, dotted: str, level: int = 0) -> SourceModule | None:
         """The module that `from <level dots><dotted> import ...` names, if it is the project's own."""
@@ -80,6 +100,7 @@ class Project:
                 *own.behind,
                 *near,
                 *self._roots_of(self.checked.folder),
+                *([os.path.dirname(self.checked.shown_path)] if self._written else []),
                 *self._extra_roots,
             ]
             roots = self._roots[importer] = tuple(dict.fromkeys(found))
@@ -142,9 +163,9 @@ class Project:
         """A module's path as messages give it: the same from any working directory."""
         for folder in self._ancestors(self.checked.folder):
             prefix = os.path.join(folder, "")
-            if module.path.startswith(prefix):
-                return module.path.removeprefix(prefix).replace(os.sep, "/")
-        return os.path.basename(module.path)
+            if module.shown_path.startswith(prefix):
+                return module.shown_path.removeprefix(prefix).replace(os.sep, "/")
+        return os.path.basename(module.shown_path)
 
     def _ancestors(self, folder: str) -> list[str]:
         """From `folder` up to the project root; with no root in sight, up to the package root."""
@@ -193,5 +214,10 @@ class Project:
     def _list(self, folder: str) -> frozenset[str]:
         names = self._listings.get(folder)
         if names is None:
-            names = self._listings[folder] = list_folder(folder)
+            names = list_folder(folder)
+            if self._written:
+                prefix = os.path.join(folder, "")
+                below = (path.removeprefix(prefix) for path in self._written if path.startswith(prefix))
+                names |= {path.partition(os.sep)[0] for path in below}
+            self._listings[folder] = names
         return names

@@ -27,8 +27,13 @@ def parse(source: str, path: str) -> ast.Module:
 class SourceModule:
     """A module's text, and what has been worked out from that text alone."""
 
+    cell_starts: frozenset[tuple[int, int]] = frozenset()
+    """In a marimo notebook, the row and offset of each statement at the top level of a cell."""
+
     def __init__(self, path: str, source: str) -> None:
         self.path = path
+        self.shown_path = path
+        """The file that reports name: for a module that a notebook writes out, the notebook."""
         self.source = source
         self._memo: dict[tuple[object, Hashable], Any] = {}
 

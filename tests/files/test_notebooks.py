@@ -75,7 +75,7 @@ def test_columns_are_those_of_the_users_text():
     assert places(notebook(SET_UP, indented)) == [("MLB001", 2, ROW_IN_LOOP, 7)]
 
 
-@pytest.mark.parametrize("magic", ["%%bash", "%%writefile train.py", "\n%%html"])
+@pytest.mark.parametrize("magic", ["%%bash", "%%writefile notes.txt", "\n%%html"])
 def test_the_body_of_a_foreign_cell_magic_is_skipped(magic):
     assert places(notebook(f"{magic}\n{NEVER_CLEARED}", f"{magic}\n<not python")) == []
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.analysis.facts import Facts, quote
 from flake8_mlbugs.analysis.fixes.autograd import assign_tensor
 from flake8_mlbugs.analysis.gradients import is_loader
 from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.notebooks import in_notebook
+from flake8_mlbugs.analysis.notebooks import in_notebook, starts_top_level_statement
 from flake8_mlbugs.analysis.notes import Discarded
 from flake8_mlbugs.analysis.sites import Site
 from flake8_mlbugs.findings import Level
@@ -73,7 +73,7 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
             if not call.is_method
             else getattr(at.node.func, "value", None)
         )
-        is_top_level = at.node.col_offset == 0
+        is_top_level = starts_top_level_statement(at)
         if is_top_level and call.op != "to" and (not call.is_method or in_notebook(at)):
             continue
         if (is_top_level or call.op in _CONVERSIONS) and not _is_read_later(at, subject):
