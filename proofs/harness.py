@@ -13,6 +13,8 @@ import warnings
 
 from helpers import clean, codes, lint_file, write_project
 
+from flake8_mlbugs.files.document import apply_edits
+
 
 class Run:
     """What a program did. `run["x"]` is its global `x`, provided that it ran to the end."""
@@ -29,14 +31,35 @@ class Run:
 
 
 def prove(code, buggy, fixed):
-    """Assert that `buggy` gets `code`, and that `fixed` is silent and does not raise. Returns both runs."""
+    """Assert that `buggy` gets `code`, and that `fixed` is silent and does not raise. Returns both runs.
+
+    If a fix is offered for `buggy`, what that makes of it must run too.
+    """
     buggy_findings, buggy_run = _lint_and_run(buggy, code)
     fixed_findings, fixed_run = _lint_and_run(fixed, code)
     if fixed_run.error is not None:
         raise fixed_run.error
     assert code in codes(buggy_findings), f"{code} is not reported on the buggy program: {buggy_findings}"
     assert not fixed_findings, f"the fixed program is not silent: {fixed_findings}"
+    _run_fixes(buggy, buggy_findings, code)
     return buggy_run, fixed_run
+
+
+def run_offered_fixes(source, code):
+    """The run of a program, and for each finding of `code` that has a fix: that fix, and the run with it."""
+    findings, run = _lint_and_run(source, code)
+    return run, _run_fixes(source, findings, code)
+
+
+def _run_fixes(source, findings, code):
+    runs = []
+    for fix in (each.fix for each in findings if each.code == code and each.fix):
+        left, run = _lint_and_run(apply_edits(clean(source), fix.edits), code)
+        assert len(left) < len(findings), f"{fix.message} leaves {left}"
+        if run.error is not None:
+            raise run.error
+        runs.append((fix, run))
+    return runs
 
 
 def edit(source, old, new):
