@@ -85,6 +85,7 @@ def test_a_private_key_goes_and_the_lines_stay():
     [
         "tokenizer_name = 'bert-base-uncased'\ntokenizer.pad_token = '[PAD]'",
         "load('sentence-transformers/all-MiniLM-L6-v2', token=os.environ['HF_TOKEN'])",
+        "class TokenHead:\n    '''Its docstring.'''\nclass TokenTail:\n    name = 'tail'",
         "columns = ['token', 'label']\nsort(key='loss')",
         "url = f'https://{user}:{password}@host:8080/a'",
         "AutoModelForSequenceClassificationWithLMHead2.from_pretrained(name)",

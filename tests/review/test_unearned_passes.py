@@ -225,6 +225,12 @@ def test_the_courses_own_modules_neither_cost_nor_earn(tmp_path):
     assert failed(grade_file(root / "a.py", task)) == ["required-calls"]
 
 
+@pytest.mark.parametrize("magic", ["%%writefile helper.py", "%%timeit", "%%capture\n%%time", "%%python"])
+def test_a_bug_under_a_magic_is_found(magic):
+    grade = grade_source(notebook("a = 1", f"{magic}\n{NEVER_CLEARED}"), Task(), path="n.ipynb")
+    assert [each.code for each in grade.findings] == ["MLB001"]
+
+
 def test_a_string_that_runs_itself_ends():
     assert grade_source("s = 'exec(s)'\nexec(s)", BANS).passed
 

@@ -45,7 +45,7 @@ _FORMATS = tuple(
 )
 _NAMED = re.compile(
     r"""(?x)(\w+)(?:
-        ['"]?\]?\s*(?::[\w\s|\[\]]*)?[=:]=?\s*\(?   # name = , name: str = , ["name"] = , "name":
+        ['"]?\]?\s*(?::[\w\ |\[\]]*)?[=:]=?\s*\(?   # name = , name: str = , ["name"] = , "name":
         | ['"]\s*,(?:[^()]*\bdefault\s*=)?          # getenv("NAME", , add_argument("--name", default=
     )\s*[rbuRBU]?\Z"""
 )
@@ -95,7 +95,8 @@ def _secrets(source: str, start: int, end: int) -> Iterator[str]:
     """In the string or comment between the offsets."""
     literal = source[start:end]
     before = source[max(start - _NAME_REACH, 0) : start]
-    if literal[0] != "#" and _introduces_secret(before):
+    is_docstring = literal.startswith(('"""', "'''")) and re.search(r":\s*\n\s*r?\Z", before)
+    if literal[0] != "#" and not is_docstring and _introduces_secret(before):
         yield from filter(None, map(str.strip, literal.strip(literal[0]).split("\n")))
     for line in literal.split("\n"):
         yield from _by_look(line)
