@@ -231,6 +231,13 @@ def test_a_bug_under_a_magic_is_found(magic):
     assert [each.code for each in grade.findings] == ["MLB001"]
 
 
+def test_a_module_that_a_cell_writes_is_graded_once(tmp_path):
+    content = notebook(f"%%writefile helper.py\n{NEVER_CLEARED}", "import helper")
+    assert grade_source(content, Task(), path=tmp_path / "n.ipynb").score == 75
+    (tmp_path / "helper.py").write_text(NEVER_CLEARED)
+    assert grade_source(content, Task(), path=tmp_path / "n.ipynb").score == 75
+
+
 def test_a_string_that_runs_itself_ends():
     assert grade_source("s = 'exec(s)'\nexec(s)", BANS).passed
 

@@ -39,8 +39,8 @@ class Names(Outline):
                     used.add(found["name"])
                     yield found["name"], node
         for each in self.imports():  # another module may take it from here
-            if (found := _BUILTIN.search(each.name)) and found["name"] not in used:
-                yield found["name"], each.node
+            if (lent := _BUILTIN.search(each.name)) and lent["name"] not in used:
+                yield lent["name"], each.node
 
     def _of_name(self, node: ast.Name) -> tuple[str, ...]:
         meanings = super()._of_name(node)

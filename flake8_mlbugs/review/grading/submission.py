@@ -58,9 +58,12 @@ class Submission:
                     return
                 try:
                     self._contents[path] = read_bytes(path)
-                    self.documents.append(load_document(path, self._contents[path]))
+                    module = load_document(path, self._contents[path])
                 except UnreadableError as error:
                     self.unread.append(f"{name} cannot be read: {error}")
+                    continue
+                if not _is_written_by(document, module):
+                    self.documents.append(module)
 
     def _take_in(self, document: Document) -> Iterator[str]:
         """Adds a file's pieces, and gives the files that they import or run."""
@@ -112,7 +115,17 @@ class Submission:
             if near := next(filter(os.path.isfile, (os.path.join(stem, "__init__.py"), f"{stem}.py")), None):
                 yield near
             elif (module := project.find(project.checked, ".".join(parts[:count]), level)) and module.source:
-                yield module.path
+                yield from filter(os.path.isfile, [module.path])  # not one that only a cell writes
+
+
+def _is_written_by(notebook: Document, module: Document) -> bool:
+    """What a `%%writefile` cell has left on disk is graded once, in the cell."""
+    cells = (with_plain_newlines(text).partition("\n") for cell, text in notebook.texts().items() if cell)
+    return any(
+        head.split() == ["%%writefile", os.path.basename(module.path)]
+        and body.strip() == module.source.strip()
+        for head, _, body in cells
+    )
 
 
 def _code_cells(path: str, content: bytes | str) -> Iterator[tuple[int, str]]:
