@@ -23,7 +23,12 @@ _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _EDITOR_LITTER = (".#", "._")  # Emacs locks and macOS resource forks
 
 
-def discover(paths: Iterable[str], configs: ConfigFinder, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
+def discover(
+    paths: Iterable[str],
+    configs: ConfigFinder,
+    suffixes: tuple[str, ...] = SUFFIXES,
+    prefixes: tuple[str, ...] = (),
+) -> list[str]:
     """The absolute paths of the scripts and notebooks under `paths`: sorted, each file once.
 
     A named path that is missing, and a folder that cannot be listed, are included: reading them says why.
@@ -32,7 +37,7 @@ def discover(paths: Iterable[str], configs: ConfigFinder, suffixes: tuple[str, .
     for path in map(os.path.abspath, paths):
         if is_forced_out(path, configs):
             continue
-        found.update(_walk(path, configs, suffixes) if os.path.isdir(path) else [path])
+        found.update(_walk(path, configs, suffixes, prefixes) if os.path.isdir(path) else [path])
     links = sorted(filter(os.path.islink, found))
     if links:
         found.difference_update(links)
@@ -54,7 +59,9 @@ def is_forced_out(path: str, configs: ConfigFinder) -> bool:
     )
 
 
-def _walk(top: str, configs: ConfigFinder, suffixes: tuple[str, ...]) -> Iterator[str]:
+def _walk(
+    top: str, configs: ConfigFinder, suffixes: tuple[str, ...], prefixes: tuple[str, ...]
+) -> Iterator[str]:
     """Links to folders are not followed, so a loop of them cannot trap the search."""
     use_git = configs.for_folder(top).respect_gitignore
     pending = [(top, GitIgnores.above(top) if use_git else GitIgnores())]
@@ -72,7 +79,7 @@ def _walk(top: str, configs: ConfigFinder, suffixes: tuple[str, ...]) -> Iterato
         ignores = ignores.entering(folder) if config.respect_gitignore else GitIgnores()
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            wanted = entry.name not in SKIPPED_FOLDERS if is_folder else _is_source(entry, suffixes)
+            wanted = entry.name not in SKIPPED_FOLDERS if is_folder else _is_source(entry, suffixes, prefixes)
             if not wanted or config.excludes(entry.path) or ignores.ignore(entry.path, is_folder=is_folder):
                 continue
             if is_folder:
@@ -81,7 +88,9 @@ def _walk(top: str, configs: ConfigFinder, suffixes: tuple[str, ...]) -> Iterato
                 yield entry.path
 
 
-def _is_source(entry: os.DirEntry[str], suffixes: tuple[str, ...]) -> bool:
-    if not entry.name.endswith(suffixes) or entry.name.startswith(_EDITOR_LITTER):
+def _is_source(entry: os.DirEntry[str], suffixes: tuple[str, ...], prefixes: tuple[str, ...]) -> bool:
+    if not (entry.name.endswith(suffixes) or entry.name.startswith(prefixes)) or entry.name.startswith(
+        _EDITOR_LITTER
+    ):
         return False
     return not (entry.is_symlink() and os.path.isdir(entry.path))

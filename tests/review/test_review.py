@@ -65,7 +65,9 @@ def statuses(report):
 def test_a_tidy_project(review):
     report = review(TIDY)
     inventory = report["inventory"]
-    assert (codes(report), set(statuses(report).values())) == ([], {"in-place"})
+    assert codes(report) == []
+    # The code does not read the config's seed.
+    assert [name for name, status in statuses(report).items() if status != "in-place"] == ["seeds"]
     assert [
         (each["name"], each["imported_in"], each["declared"][0]["version"])
         for each in inventory["frameworks"]

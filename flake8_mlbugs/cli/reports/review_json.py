@@ -9,6 +9,7 @@ from flake8_mlbugs.cli.reports.records import Record, ShowPath, finding_record, 
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.files.reading import is_notebook
 from flake8_mlbugs.review.audit.auditor import Review
+from flake8_mlbugs.review.audit.dependencies.entries import Role
 from flake8_mlbugs.review.audit.inventory import Inventory
 from flake8_mlbugs.review.audit.known_libraries import PACKAGES
 from flake8_mlbugs.review.audit.ranking import fix_of, urgent
@@ -23,7 +24,13 @@ def render(review: Review) -> str:
         "tier": 2 if llm and llm.answered else 1,
         "first": [topic.code for topic in urgent(review.topics)],
         "findings": [
-            {**finding_record(each, show), "group": topic.group, "why": topic.why, "fix": fix_of(each)}
+            {
+                **finding_record(each, show),
+                "group": topic.group,
+                "harm": topic.harm.name,
+                "why": topic.why,
+                "fix": fix_of(each),
+            }
             for topic in review.topics
             for each in topic.findings
         ],
@@ -46,7 +53,7 @@ def render(review: Review) -> str:
 def inventory_record(inventory: Inventory, show: ShowPath) -> Record:
     surveys, imported = inventory.surveys, inventory.imported()
     # A lock file also lists what the project's dependencies need.
-    listed = {each.package for each in inventory.dependencies if not each.locked}
+    listed = {each.package for each in inventory.declared.dependencies if each.spec.role is Role.DECLARES}
     names = [*imported, *(name for name in PACKAGES if name not in imported and PACKAGES[name][0] in listed)]
     return {
         "files": len(surveys),
@@ -57,8 +64,8 @@ def inventory_record(inventory: Inventory, show: ShowPath) -> Record:
                 "declared": [
                     {
                         "package": each.package,
-                        "version": each.version,
-                        "pinned": each.pinned,
+                        "version": each.spec.version,
+                        "pinned": bool(each.spec.pinned),
                         "file": show(each.span.path),
                     }
                     for each in inventory.declarations(name)

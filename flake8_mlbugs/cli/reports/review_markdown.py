@@ -26,7 +26,8 @@ def _lines(view: View) -> Iterator[str]:
         yield from ("", "## Do these first", "")
     for number, topic in enumerate(view.first, 1):
         label = f"**{LEVELS[topic.severity]} {topic.code}**"
-        yield f"{number}. {label} {_plain(view.places(topic))}: {_plain(topic.findings[0].message)}"
+        yield f"{number}. {label} {_plain(view.places(topic))}: {_plain(topic.findings[0].message)}."
+        yield f"   {topic.harm.reason}"
     yield from ("", "## Checklist", "", "| Practice | Status | Detail |", "|---|---|---|")
     for each in view.review.checklist:
         yield f"| {each.title} | {STATUSES[each.status]} | {_plain(view.detail(each))} |"

@@ -24,6 +24,7 @@ def lines(view: View) -> Iterator[Line]:
     for number, topic in enumerate(view.first, 1):
         yield [(f"  {number}. ", ""), *_label(topic), (view.places(topic), "bold")]
         yield from _wrapped(topic.findings[0].message, 5)
+        yield from _wrapped(topic.harm.reason, 5, style="dim")
     yield from _heading("Checklist")
     for each in view.review.checklist:
         detail = f" ({text})" if (text := view.detail(each)) else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.job import Job, run_job
 from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.audit.checklist import Practice, checklist
+from flake8_mlbugs.review.audit.dependencies import formats
 from flake8_mlbugs.review.audit.inventory import DATA_SUFFIXES, Inventory
 from flake8_mlbugs.review.audit.ranking import Topic, ranked_topics
 from flake8_mlbugs.review.audit.second_tier import SecondTier
@@ -47,7 +49,7 @@ class Review:
 
 def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progress) -> Review:
     """Tier 1 for the absolute folder `root`. Raises UsageError."""
-    paths = discover([root], configs, SUFFIXES + DATA_SUFFIXES)
+    paths = discover([root], configs, SUFFIXES + DATA_SUFFIXES, formats.PREFIXES)
     jobs = [Job(path, _with_advice(configs.for_file(path))) for path in paths if _is_code(path)]
     if not jobs:
         raise UsageError(f"{root}: no Python files or notebooks found")
@@ -57,11 +59,17 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
         for diagnostics, surveyed in progress(results, len(jobs)):
             findings += diagnostics
             surveys.append(surveyed)
-    inventory = Inventory(root, surveys)
-    for path in paths:
-        inventory.add_file(path)
-    findings = [*_not_settled_by_configs(findings, inventory), *_project_findings(inventory, configs)]
-    return Review(inventory, ranked_topics(findings), list(checklist(inventory, findings)))
+    inventory = Inventory(root, surveys, paths)
+    kept = list(_not_settled_by_configs(findings, inventory))
+    unjudged = set(Counter(each.code for each in findings) - Counter(each.code for each in kept))
+    unjudged.update(
+        rule.code
+        for rule in all_rules()
+        for job, surveyed in zip(jobs, surveys, strict=True)
+        if surveyed.training and not job.config.reports(rule.code, Level.OPT_IN, job.path)
+    )
+    kept += _project_findings(inventory, configs)
+    return Review(inventory, ranked_topics(kept), list(checklist(inventory, kept, unjudged)))
 
 
 def _is_code(path: str) -> bool:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
+from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.review.audit.inventory import Inventory
+from flake8_mlbugs.review.audit.practices import SEEDS, SEEDS_FROM_SETTINGS
+from flake8_mlbugs.review.audit.survey import Survey
+from flake8_mlbugs.rules.advice._project import Standing
 
 IN_PLACE, MISSING, UNKNOWN = "in-place", "missing", "unknown"
 
 
 class Practice(NamedTuple):
-    """`span` is where it was seen, or the first place where it is missing."""
+    """`span` is where it was seen, or the first place where it is missing or in doubt."""
 
     name: str
     title: str
@@ -22,55 +28,130 @@ class Practice(NamedTuple):
     span: Span | None
 
 
-_PRACTICES = (
-    ("seeds", "Seeds are set", ("MLB820", "MLB821")),
-    ("validation", "Rows are held out", ("MLB840",)),
-    ("hyperparameters", "Hyperparameters are configurable", ("MLB822",)),
-    ("tracking", "Experiments are tracked", ("MLB823",)),
-    ("saving", "Models are saved", ("MLB824",)),
-    ("dependencies", "ML dependencies are declared and pinned", ("MLB826",)),
-    ("tests", "There are automated tests", ()),
-    ("mixed-precision", "Mixed precision is used", ("MLB803",)),
-    ("gradient-clipping", "Gradients are clipped", ("MLB842",)),
-)
-_ONLY_WHERE_RELEVANT = ("mixed-precision", "gradient-clipping")
+class _Verdict(NamedTuple):
+    status: str = UNKNOWN
+    detail: str = ""
+    span: Span | None = None
 
 
-def checklist(inventory: Inventory, findings: Sequence[Diagnostic]) -> Iterator[Practice]:
-    """A finding makes a practice missing, and evidence puts it in place. With neither it is unknown."""
-    seen = _evidence(inventory)
-    for name, title, codes in _PRACTICES:
-        against = [each for each in findings if each.code in codes]
-        if against:
+def checklist(
+    inventory: Inventory, findings: Sequence[Diagnostic], unjudged: Collection[str]
+) -> Iterator[Practice]:
+    """A finding makes a practice missing, and evidence puts it in place. With neither it is unknown.
+
+    `unjudged` has the codes whose silence shows nothing: they are turned off, or a config file excused them.
+    """
+    for name, title, codes, judge in _PRACTICES:
+        verdict = judge(inventory)
+        if against := [each for each in findings if each.code in codes.split()]:
             files = len({each.span.path for each in against})
             detail = f"see {' and '.join(sorted({each.code for each in against}))}"
             detail += f" in {files} files" if files > 1 else ""
-            yield Practice(
-                name, title, MISSING, detail + ("; done in part" if name in seen else ""), against[0].span
-            )
-        elif name in seen:
-            yield Practice(name, title, IN_PLACE, "", seen[name])
-        elif name == "tests":
-            yield Practice(name, title, MISSING, "no pytest or unittest file was found", None)
-        elif name not in _ONLY_WHERE_RELEVANT:
-            yield Practice(name, title, UNKNOWN, "", None)
+            detail += "; done in part" if verdict.status == IN_PLACE else ""
+            verdict = _Verdict(MISSING, detail, against[0].span)
+        elif name in _NEEDS_ITS_RULES and verdict.status == IN_PLACE and set(codes.split()) & set(unjudged):
+            verdict = _Verdict(UNKNOWN, _NEEDS_ITS_RULES[name], verdict.span)
+        if verdict.status != UNKNOWN or name not in _ONLY_WHERE_RELEVANT:
+            yield Practice(name, title, *verdict)
 
 
-def _evidence(inventory: Inventory) -> dict[str, Span]:
-    facts, configs = inventory.facts(), inventory.all_configs()
-    seen: dict[str, Span] = {}
-    for survey in sorted(inventory.surveys, key=lambda each: not each.training):
-        seen = survey.practices | seen
-    pinned = all(each.pinned or each.optional for each in facts.libraries)
-    more: dict[str, Sequence[Span | None]] = {
-        "seeds": [each.seed for each in configs],
-        "hyperparameters": [each.hyperparameter for each in configs],
-        "tracking": list(inventory.trackers().values()),
-        "saving": [each.place for each in facts.saves],
-        "dependencies": [each.declared for each in facts.libraries if pinned and each.pinned],
-        "tests": [Span(each.path, None, 1, 1, 1, 1) for each in inventory.surveys if each.has_tests],
-    }
-    for name, spans in more.items():
-        if span := next(filter(None, spans), None):
-            seen.setdefault(name, span)
-    return seen
+def _seen_at(span: Span | None) -> _Verdict:
+    return _Verdict(IN_PLACE, "", span) if span else _Verdict()
+
+
+def _doubt(inventory: Inventory, reason: str, span: Span) -> _Verdict:
+    return _Verdict(UNKNOWN, f"{relative(span.path, inventory.root)}: {reason}", span)
+
+
+def _trainers(inventory: Inventory) -> list[Survey]:
+    scripts = [each for each in inventory.surveys if each.is_script]
+    return scripts or [each for each in inventory.surveys if each.training]
+
+
+def _in_every_training(inventory: Inventory, *practices: str) -> _Verdict:
+    trainers = _trainers(inventory)
+    spans = [next(filter(None, map(each.practices.get, practices)), None) for each in trainers]
+    lacking = [each.training for each, span in zip(trainers, spans, strict=True) if not span]
+    if lacking and len(lacking) < len(trainers):
+        detail = f"seen in {len(trainers) - len(lacking)} of {len(trainers)} files that train"
+        return _Verdict(UNKNOWN, detail, lacking[0])
+    return _seen_at(spans[0] if spans else None)
+
+
+def _in_any_training(practice: str, inventory: Inventory) -> _Verdict:
+    return _seen_at(next(filter(None, (each.practices.get(practice) for each in _trainers(inventory))), None))
+
+
+def _seeds(inventory: Inventory) -> _Verdict:
+    """A seed that the code takes from its settings is only as good as they are."""
+    if (literal := _in_every_training(inventory, SEEDS)).status == IN_PLACE:
+        return literal
+    settings = inventory.all_configs()
+    if unset := next((each.unset_seed for each in settings if each.unset_seed), None):
+        return _doubt(inventory, "the seed has no value", unset)
+    if any(each.seed for each in settings) or any(each.assigns_seed for each in inventory.surveys):
+        return _in_every_training(inventory, SEEDS, SEEDS_FROM_SETTINGS)
+    return literal
+
+
+def _hyperparameters(inventory: Inventory) -> _Verdict:
+    settings = [each.options for each in inventory.surveys if each.options]
+    if any(each.loads_settings for each in inventory.surveys):
+        settings = inventory.config_files + settings
+    return _seen_at(next((each.hyperparameter for each in settings if each.hyperparameter), None))
+
+
+def _called(practice: str, inventory: Inventory) -> _Verdict:
+    """Not in a function that nothing names."""
+    used = {None}.union(*(each.names_read for each in inventory.surveys))
+    surveys = sorted(inventory.surveys, key=lambda each: not each.training)
+    calls = (call for each in surveys for call in each.records.sightings.get(practice, ()))
+    return _seen_at(next((span for span, function in calls if function in used), None))
+
+
+def _dependencies(inventory: Inventory) -> _Verdict:
+    libraries = inventory.libraries
+    if other := next((each for each in libraries if each.standing is Standing.UNKNOWN), None):
+        path = relative(other.place.path, inventory.root)
+        return _Verdict(UNKNOWN, f"{other.package}; {path}: {other.reason}", other.place)
+    pinned = libraries and all(each.standing is Standing.PINNED for each in libraries)
+    return _seen_at(libraries[0].place if pinned else None)
+
+
+def _tests(inventory: Inventory) -> _Verdict:
+    if tests := [each for each in inventory.surveys if each.has_tests]:
+        checking = next((each for each in tests if each.asserts), None)
+        span = Span((checking or tests[0]).path, None, 1, 1, 1, 1)
+        return _seen_at(span) if checking else _doubt(inventory, "its tests assert nothing", span)
+    if any(os.path.isdir(os.path.join(inventory.root, name)) for name in ("test", "tests")):
+        return _Verdict(UNKNOWN, "no test was seen in the folder of tests")
+    return _Verdict(MISSING, "no pytest or unittest file was found")
+
+
+_PRACTICES: tuple[tuple[str, str, str, Callable[[Inventory], _Verdict]], ...] = (
+    ("seeds", "Seeds are set", "MLB820 MLB821", _seeds),
+    (
+        "validation",
+        "Rows are held out",
+        "MLB840 MLB051 MLB052 MLB055 MLB059 MLB080 MLB206",
+        lambda inventory: _in_every_training(inventory, "validation"),
+    ),
+    ("hyperparameters", "Hyperparameters are configurable", "MLB822", _hyperparameters),
+    ("tracking", "Experiments are tracked", "MLB823", partial(_called, "tracking")),
+    ("saving", "Models are saved", "MLB824", partial(_called, "saving")),
+    ("dependencies", "ML dependencies are declared and pinned", "MLB826", _dependencies),
+    ("tests", "There are automated tests", "", _tests),
+    ("mixed-precision", "Mixed precision is used", "MLB803", partial(_in_any_training, "mixed-precision")),
+    (
+        "gradient-clipping",
+        "Gradients are clipped",
+        "MLB842 MLB005",
+        partial(_in_any_training, "gradient-clipping"),
+    ),
+)
+_ONLY_WHERE_RELEVANT = ("mixed-precision", "gradient-clipping")
+_NEEDS_ITS_RULES = {
+    "seeds": "a seed is set, and some code may go without one",
+    "hyperparameters": "some are settings, and others may be written into the code",
+}
+"""One sighting does not show these for the whole project."""

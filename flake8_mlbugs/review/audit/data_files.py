@@ -16,13 +16,14 @@ from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.reading import read_bytes
 
 MAX_DATA_BYTES = 2_000_000
+_COMMENT = re.compile(r"(?:^|\s)#.*")
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, limit: int = MAX_DATA_BYTES) -> str:
     """Also UTF-16, as PowerShell writes `pip freeze > file`. Raises ValueError."""
     try:
-        if os.path.getsize(path) > MAX_DATA_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_DATA_BYTES // 1_000_000} MB")
+        if os.path.getsize(path) > limit:
+            raise ValueError(f"it is larger than the limit of {limit // 1_000_000} MB")
         data = read_bytes(path)
     except (OSError, UnreadableError) as error:
         raise ValueError(getattr(error, "strerror", None) or str(error)) from None
@@ -61,10 +62,23 @@ def entries(data: object) -> Iterator[tuple[str, object]]:
             pending += each.values() if isinstance(each, dict) else each
 
 
+def table_of(data: object) -> dict[str, object]:
+    return data if isinstance(data, dict) else {}
+
+
+def items_of(data: object) -> list[object]:
+    return data if isinstance(data, list) else []
+
+
+def strings_of(data: object) -> list[str]:
+    """Of a list, or the one string that stands in its place."""
+    return [data] if isinstance(data, str) else [each for each in items_of(data) if isinstance(each, str)]
+
+
 def span_of_word(path: str, text: str, word: str) -> Span:
     """The first line that has the word outside a comment: the parsers keep no positions."""
     pattern = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])")
     for row, line in enumerate(text.split("\n"), 1):
-        if match := pattern.search(line.partition("#")[0]):
+        if word in line and (match := pattern.search(_COMMENT.sub("", line))):
             return Span(path, None, row, match.start() + 1, row, match.end() + 1)
     return Span(path, None, 1, 1, 1, 1)

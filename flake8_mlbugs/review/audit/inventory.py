@@ -3,56 +3,56 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.review.audit import configs, requirements
+from flake8_mlbugs.review.audit import configs
 from flake8_mlbugs.review.audit.configs import ConfigFile
 from flake8_mlbugs.review.audit.data_files import read_text
+from flake8_mlbugs.review.audit.dependencies import formats
+from flake8_mlbugs.review.audit.dependencies.declarations import Declarations, Dependency
+from flake8_mlbugs.review.audit.dependencies.verdicts import judge
 from flake8_mlbugs.review.audit.known_libraries import PACKAGES, tracker_in
-from flake8_mlbugs.review.audit.requirements import Dependency
 from flake8_mlbugs.review.audit.survey import Survey
 from flake8_mlbugs.rules.advice._project import Library, ProjectFacts
 
-_SUFFIXES = (*configs.FORMATS, ".txt", ".in", ".cfg", ".lock")
-DATA_SUFFIXES = (*_SUFFIXES, *map(str.upper, _SUFFIXES), "Pipfile")
+_SUFFIXES = (*configs.FORMATS, *formats.SUFFIXES)
+DATA_SUFFIXES = (*_SUFFIXES, *map(str.upper, _SUFFIXES))
+_RUN_LOGS = re.compile(r"(?:^|/)(?:mlruns|mlartifacts|lightning_logs|wandb/(?:offline-|latest-)?run[^/]*)/")
+"""What a tracker recorded of a past run installs and sets nothing."""
 _OTHER_TOOLS = ("docker-compose", "compose.", "mkdocs", "_config.yml", "tsconfig", "pyrightconfig")
 
 
-@dataclass
 class Inventory:
     """`unread` has the reason for each dependency or config file that could not be read."""
 
-    root: str
-    surveys: Sequence[Survey]
-    dependencies: list[Dependency] = field(default_factory=list)
-    knows_all_dependencies: bool = True
-    config_files: list[ConfigFile] = field(default_factory=list)
-    unread: dict[str, str] = field(default_factory=dict)
+    def __init__(self, root: str, surveys: Sequence[Survey], paths: Sequence[str]) -> None:
+        self.root = root
+        self.surveys = surveys
+        self.config_files: list[ConfigFile] = []
+        self.declared = Declarations(root, [each.path for each in surveys if each.imports])
+        for survey in surveys:
+            self.declared.add(survey.installs, Path(survey.path))
+        paths = [path for path in paths if _is_the_projects(relative(path, root))]
+        self.declared.read(paths)
+        self.unread = dict(self.declared.unread)
+        declaring = {each.span.path for each in self.declared.dependencies}
+        for path in paths:
+            if path.lower().endswith(tuple(configs.FORMATS)) and not formats.reader_of(path):
+                if path not in declaring and not os.path.basename(path).startswith(_OTHER_TOOLS):
+                    self._add_config(path)
 
-    def add_file(self, path: str) -> None:
-        """Takes in a file if it declares dependencies or holds settings."""
-        name = relative(path, self.root)
-        if any(part.startswith(".") for part in name.split("/")):
-            return
-        declares = requirements.may_declare(name)
-        named = configs.is_named_like_config(name)
-        is_data = path.lower().endswith(tuple(configs.FORMATS))
+    def _add_config(self, path: str) -> None:
+        named = configs.is_named_like_config(relative(path, self.root))
         try:
-            if declares:
-                declared = requirements.read_dependencies(path, read_text(path))
-                self.dependencies += declared.dependencies
-                self.knows_all_dependencies &= declared.complete
-                if declared.dependencies or path.endswith(".toml"):
-                    return
-            if is_data and not os.path.basename(name).startswith(_OTHER_TOOLS):
-                if config := configs.read_config(path, read_text(path), named_like_one=named):
-                    self.config_files.append(config)
+            if config := configs.read_config(path, read_text(path), named_like_one=named):
+                self.config_files.append(config)
         except ValueError as error:
-            self.knows_all_dependencies &= not declares
-            if declares or named:
+            if named:
                 self.unread[path] = str(error)
 
     def imported(self) -> dict[str, list[Span]]:
@@ -64,7 +64,25 @@ class Inventory:
         return dict(sorted(found.items(), key=lambda each: (-len(each[1]), each[0])))
 
     def declarations(self, import_name: str) -> list[Dependency]:
-        return [each for each in self.dependencies if each.package in PACKAGES[import_name]]
+        """Each once, however many files include it."""
+        listed = (each for each in self.declared.dependencies if each.package in PACKAGES[import_name])
+        return list({(each.span, each.package, each.spec.version): each for each in listed}.values())
+
+    @cached_property
+    def libraries(self) -> list[Library]:
+        """Those that are imported, and are not the project's own code."""
+        own = self._top_level_modules()
+        return [
+            judge(name, outside, self.declared)
+            for name, spans in self.imported().items()
+            if (outside := [each for each in spans if not _is_own(name, each.path, own)])
+        ]
+
+    def _top_level_modules(self) -> set[Path]:
+        paths = {Path(each.path) for each in self.surveys}
+        packages = {each.parent for each in paths if each.name == "__init__.py"}
+        modules = packages | {each.with_suffix("") for each in paths if each.suffix == ".py"}
+        return {each for each in modules if each.parent not in packages}
 
     def all_configs(self) -> list[ConfigFile]:
         return self.config_files + [each.options for each in self.surveys if each.options]
@@ -72,7 +90,7 @@ class Inventory:
     def trackers(self) -> dict[str, Span]:
         found: dict[str, Span] = {}
         for survey in self.surveys:
-            found = survey.trackers | found
+            found = survey.records.trackers | found
         for config in self.config_files:
             for name in filter(None, map(tracker_in, config.targets)):
                 found.setdefault(name, Span(config.path, None, 1, 1, 1, 1))
@@ -85,19 +103,20 @@ class Inventory:
         return ProjectFacts(
             trainings=[each.training for each in surveys if each.training],
             may_track=managed or bool(self.trackers()) or any(each.may_track for each in surveys),
-            saves=[save for each in surveys for save in each.saves],
+            saves=[save for each in surveys for save in each.records.saves],
             may_save=managed or any(each.may_save for each in surveys),
-            libraries=[self._library(name, spans) for name, spans in self.imported().items()],
-            has_dependency_files=bool(self.dependencies),
-            knows_all_dependencies=self.knows_all_dependencies,
+            libraries=self.libraries,
+            has_dependency_files=self.declared.has_files or bool(self.declared.dependencies),
         )
 
-    def _library(self, name: str, imports: list[Span]) -> Library:
-        declared = self.declarations(name)
-        if not declared and name == "keras":  # TensorFlow installs it
-            declared = self.declarations("tensorflow")
-        first = next((each for each in imports if each.column == 1), imports[0])
-        place = declared[0].span if declared else None
-        return Library(
-            PACKAGES[name][0], first, place, any(each.pinned for each in declared), first.column > 1
-        )
+
+def _is_the_projects(relative_path: str) -> bool:
+    is_hidden = any(part.startswith(".") for part in relative_path.split("/"))
+    return not is_hidden and not _RUN_LOGS.search(relative_path)
+
+
+def _is_own(name: str, importer: str, modules: set[Path]) -> bool:
+    """A script called `xgboost.py` that imports xgboost means the library."""
+    folders = Path(importer).parents
+    found = {each for folder in folders for each in (folder / name, folder / "src" / name)} & modules
+    return bool(found - {Path(importer).with_suffix("")})

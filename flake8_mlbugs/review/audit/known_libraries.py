@@ -5,24 +5,29 @@ from __future__ import annotations
 from flake8_mlbugs.analysis.registry import split
 
 _SAME_NAME = (
-    "torchvision torchaudio torchmetrics timm einops lightning accelerate transformers diffusers peft "
-    "numpy pandas scipy lightgbm catboost jax flax optax equinox numpyro dgl fastai"
+    "torchvision torchaudio torchmetrics einops lightning accelerate transformers diffusers peft "
+    "numpy pandas scipy lightgbm catboost jax flax optax equinox numpyro fastai"
 )
 PACKAGES: dict[str, list[str]] = {
-    "torch": ["torch", "pytorch", "pytorch-gpu", "pytorch-cpu"],
-    "tensorflow": split("tensorflow{,-cpu,-gpu,-macos,-intel} tf-nightly{,-gpu}"),
-    "keras": ["keras"],
+    "torch": ["torch", "pytorch", "pytorch-gpu", "pytorch-cpu", "pytorch-nightly"],
+    "tensorflow": split(
+        "tensorflow{,-cpu,-gpu,-macos,-intel,-rocm,-aarch64,-cpu-aws,-base} tf-nightly{,-cpu,-gpu}"
+    ),
+    "keras": ["keras", "keras-nightly", "keras-gpu"],
     "sklearn": ["scikit-learn", "sklearn"],
     "pytorch_lightning": ["pytorch-lightning", "lightning"],
-    "torch_geometric": ["torch-geometric", "pyg"],
+    "torch_geometric": ["torch-geometric", "pyg", "pytorch-geometric", "pyg-nightly"],
     "imblearn": ["imbalanced-learn", "imblearn"],
     "category_encoders": ["category-encoders"],
     "haiku": ["dm-haiku"],
     "tf_keras": ["tf-keras"],
     **{name: [name] for name in split(_SAME_NAME)},
-    "xgboost": split("xgboost{,-cpu} py-xgboost"),
+    "xgboost": split("xgboost{,-cpu} py-xgboost{,-cpu,-gpu}"),
+    "timm": ["timm", "pytorch-image-models"],
+    "dgl": split("dgl{,-cu101,-cu102,-cu110,-cu111,-cu113,-cu116,-cu117}"),
 }
 """For an import name, the packages that provide it; the usual one first."""
+DISTRIBUTIONS = frozenset(package for packages in PACKAGES.values() for package in packages)
 
 TRACKERS = {
     "wandb": "Weights & Biases",

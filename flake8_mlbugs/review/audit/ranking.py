@@ -1,4 +1,4 @@
-"""Groups findings, and orders them so that advice never buries a bug."""
+"""Groups findings, and orders them by the harm that they do."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.lint.diagnostics import Diagnostic
+from flake8_mlbugs.review.audit.harm import HARM_OF, HARMS, Harm
 from flake8_mlbugs.rules import all_rules
 
 GROUPS = {
@@ -28,8 +29,6 @@ _NUMBERS = {
 }
 _FIRST_SCREEN = 5
 _SEVERITIES = ("error", "warning", "info")
-_ADVICE_FIRST = ("MLB840", "MLB820", "MLB821", "MLB826", "MLB824", "MLB825", "MLB808", "MLB841", "MLB823")
-"""What decides whether a result can be trusted or had again comes before speed and style."""
 
 
 class Topic(NamedTuple):
@@ -38,6 +37,7 @@ class Topic(NamedTuple):
     code: str
     severity: str
     group: str
+    harm: Harm
     summary: str
     why: str
     example: str
@@ -69,15 +69,15 @@ def ranked_topics(findings: Sequence[Diagnostic]) -> list[Topic]:
             why = " ".join(prose.split())
             example = re.search(r"^## Fix\n.*?```\w*\n(.*?)^```", rule.manual, re.MULTILINE | re.DOTALL)
             code = example[1] if example else ""
-            topics.append(
-                Topic(rule.code, found[0].severity, group_of(rule.code), rule.summary, why, code, found)
-            )
+            found.sort(key=lambda each: _SEVERITIES.index(each.severity))
+            group, harm = group_of(rule.code), HARM_OF[rule.code]
+            topics.append(Topic(rule.code, found[0].severity, group, harm, rule.summary, why, code, found))
     return sorted(topics, key=_rank)
 
 
 def _rank(topic: Topic) -> tuple[bool, int, int, int]:
-    place = _ADVICE_FIRST.index(topic.code) if topic.code in _ADVICE_FIRST else len(_ADVICE_FIRST)
-    return topic.group == "not-checked", _SEVERITIES.index(topic.severity), place, -len(topic.findings)
+    is_bug = topic.severity != "info" and topic.group != "not-checked"
+    return not is_bug, HARMS.index(topic.harm), _SEVERITIES.index(topic.severity), -len(topic.findings)
 
 
 def urgent(topics: Sequence[Topic]) -> list[Topic]:

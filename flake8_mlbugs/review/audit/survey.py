@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from flake8_mlbugs.analysis import estimators, hints, roles
+from flake8_mlbugs.analysis import estimators, roles
 from flake8_mlbugs.analysis.call import Call
 from flake8_mlbugs.analysis.definitions import Class
-from flake8_mlbugs.analysis.events.fitting import ModelFitted, Predicted, RowsSplit
-from flake8_mlbugs.analysis.events.keras import LayerCalled
-from flake8_mlbugs.analysis.events.loading import SeedSet
 from flake8_mlbugs.analysis.events.modules import READY_MADE
-from flake8_mlbugs.analysis.events.training import AUTOCAST, Forward, GradientsClipped
 from flake8_mlbugs.analysis.facts import Facts, in_checked_file
 from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Object, Value, constant
+from flake8_mlbugs.analysis.values import Object
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.project import triage
 from flake8_mlbugs.project.testcases import is_named_for_tests, tests_of
 from flake8_mlbugs.review.analysing import facts_of
-from flake8_mlbugs.review.audit.configs import ConfigFile, is_hyperparameter, is_seed
-from flake8_mlbugs.review.audit.known_libraries import PACKAGES, tracker_in
+from flake8_mlbugs.review.audit.configs import ConfigFile
+from flake8_mlbugs.review.audit.dependencies.declarations import Placed
+from flake8_mlbugs.review.audit.dependencies.in_code import installs_of
+from flake8_mlbugs.review.audit.known_libraries import PACKAGES
+from flake8_mlbugs.review.audit.options import assigns_seed, command_line_options
+from flake8_mlbugs.review.audit.practices import practices_seen
+from flake8_mlbugs.review.audit.records import Records, records_of
 from flake8_mlbugs.review.outline import Outline, last_name
 from flake8_mlbugs.review.places import span_of
-from flake8_mlbugs.rules.advice._project import Save
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import vocabulary
 from flake8_mlbugs.settings import Settings
@@ -36,22 +34,18 @@ from flake8_mlbugs.settings import Settings
 _NETWORKS = frozenset(
     {roles.MODULE, "keras.layers.Layer", "flax.linen.Module", "flax.nnx.Module", "equinox.Module"}
 )
-_MODEL_WORD = re.compile(
-    r"model|net|clf|classifier|regressor|estimator|pipe|forest|search|saver|manager|checkpoint|ckpt|weights"
-    r"|state_dict|generator|encoder|agent|booster",
-    re.IGNORECASE,
-)
-_SAVE_METHODS = ("save_weights", "save_pretrained", "save_model", "save_checkpoint", "ModelCheckpoint")
 _TRACKER_HINT = re.compile(
     r"tensor ?board|wandb|mlflow|(?:add|write) scalars?|log metrics?|(?:summary|metric) writer"
     r"|report to|training arguments"
 )
 _SAVE_HINT = re.compile(r"checkpoint|ckpt|\bsave (?:model|state|weights|network)|onnx|log model|orbax")
+_LOADS_SETTINGS = re.compile(r"yaml|hydra|omega ?conf|toml|config|\bcfg\b|params|settings|lightning cli")
+_ASSERTS = re.compile(r"assert|\braises\b|\bexpect|\bcheck_")
 
 
 @dataclass
 class Survey:
-    """`practices` holds the first place where each item of the checklist is seen."""
+    """`practices` holds the first place where the run shows each item of the checklist."""
 
     path: str
     has_tests: bool = False
@@ -60,12 +54,16 @@ class Survey:
     models: dict[str, Span] = field(default_factory=dict)
     training: Span | None = None
     is_script: bool = False
-    trackers: dict[str, Span] = field(default_factory=dict)
     may_track: bool = False
-    saves: list[Save] = field(default_factory=list)
     may_save: bool = False
     options: ConfigFile | None = None
     practices: dict[str, Span] = field(default_factory=dict)
+    records: Records = field(default_factory=Records)
+    names_read: set[str] = field(default_factory=set)
+    installs: list[Placed] = field(default_factory=list)
+    assigns_seed: bool = False
+    loads_settings: bool = False
+    asserts: bool = False
 
 
 def survey(document: Document, settings: Settings) -> Survey:
@@ -75,6 +73,7 @@ def survey(document: Document, settings: Settings) -> Survey:
         return Survey(document.path, may_track=True, may_save=True)  # it may hold anything
     tests = tests_of(project.checked)
     found.has_tests = bool(tests.definitions)
+    found.asserts = found.has_tests and bool(_ASSERTS.search(document.source))
     if tests.fill_the_file or (found.has_tests and is_named_for_tests(document.path)):
         return found
     found.is_ml = triage.shows_ml(project)
@@ -83,8 +82,10 @@ def survey(document: Document, settings: Settings) -> Survey:
     except RecursionError:
         return found
     words = vocabulary(project.checked)
+    found.loads_settings = bool(_LOADS_SETTINGS.search(words))
+    found.assigns_seed = "seed" in words and any(map(assigns_seed, ast.walk(document.tree)))
     found.may_track = bool(_TRACKER_HINT.search(words))
-    found.may_save |= not found.saves and bool(_SAVE_HINT.search(words))
+    found.may_save = found.records.dumps or (not found.records.saves and bool(_SAVE_HINT.search(words)))
     if found.is_ml and (facts := facts_of(document, settings)):
         _read_facts(found, facts, document)
     return found
@@ -95,52 +96,11 @@ def _read_outline(found: Survey, outline: Outline, document: Document) -> None:
     for name, node in sorted(outline.imports(), key=lambda each: getattr(each.node, "col_offset", 0) > 0):
         if (root := name.partition(".")[0]) in PACKAGES and root not in found.imports:
             found.imports[root] = span_of(node, document)
-    options: dict[str, ast.Call] = {}
-    kind = ""
-    for call in outline.calls:
-        meanings, name = outline.meanings(call.func), last_name(call.func)
-        for tracker in filter(None, map(tracker_in, meanings)):
-            found.trackers.setdefault(tracker, span_of(call, document))
-        if save := _save(call, name, meanings, document):
-            found.saves.append(save)
-        elif name in ("save", "dump") and not any(
-            each.startswith(("numpy.", "json.", "yaml.")) for each in meanings
-        ):
-            found.may_save = True
-        if name == "add_argument" or name.startswith("DEFINE_") or "click.option" in meanings:
-            kind = {"add_argument": "argparse", "option": "click"}.get(name, "absl flags")
-            for each in call.args[:2] if name in ("add_argument", "option") else call.args[:1]:
-                options.setdefault(str(getattr(each, "value", "")), call)
-    seed = next((call for flag, call in options.items() if is_seed(flag)), None)
-    tuned = next((call for flag, call in options.items() if is_hyperparameter(flag)), None)
-    if seed or tuned:
-        seed_at, tuned_at = (span_of(each, document) if each else None for each in (seed, tuned))
-        found.options = ConfigFile(document.path, kind, seed_at, tuned_at)
-
-
-def _save(call: ast.Call, name: str, meanings: tuple[str, ...], document: Document) -> Save | None:
-    """A call that writes a model, by its name and by what its object is called."""
-    path: ast.expr | None = None
-    if name in ("save", "dump") and any(
-        each.startswith(("torch.", "pickle.")) or "joblib" in each for each in meanings
-    ):
-        if not call.args or (name == "dump" and not _MODEL_WORD.search(ast.unparse(call))):
-            return None
-        path = call.args[1] if len(call.args) > 1 else None
-    elif name in _SAVE_METHODS or (
-        name == "save"
-        and isinstance(call.func, ast.Attribute)
-        and _MODEL_WORD.search(last_name(call.func.value))
-    ):
-        path = next(iter(call.args), None) or next(
-            (each.value for each in call.keywords if each.arg == "filepath"), None
-        )
-    else:
-        return None
-    if isinstance(path, ast.Call) and last_name(path.func) == "open" and path.args:
-        path = path.args[0]
-    literal = path.value if isinstance(path, ast.Constant) and isinstance(path.value, str) else None
-    return Save(span_of(call, document), literal if literal and "{" not in literal else None)
+    found.installs = list(installs_of(document, outline.calls))
+    found.names_read = {last_name(each) for each in outline.reads}
+    found.names_read.update(each.name.rpartition(".")[2] for each in outline.imports())
+    found.options = command_line_options(outline, document)
+    found.records = records_of(outline, document)
 
 
 def _read_facts(found: Survey, facts: Facts, document: Document) -> None:
@@ -158,36 +118,9 @@ def _read_facts(found: Survey, facts: Facts, document: Document) -> None:
     managed = any(each.library == "trainer" for each in runs)
     found.may_track |= managed
     found.may_save |= managed
-    seeded: list[Site] = [each.at for each in facts.events(SeedSet)]
-    seeded += [each.at for each in facts.events(Constructed) if _is_seeded(each.at.keywords)]
-    seeded += [each for each in facts.calls("train_test_split") if _is_seeded(each.keywords)]
-    evidence: dict[str, list[Site]] = {
-        "seeds": seeded + list(facts.calls("key_from_seed")),
-        "validation": [each.at for each in facts.events(RowsSplit)]
-        + [each.at for each in facts.events(ModelFitted) if each.validation]
-        + _evaluations(facts),
-        "mixed-precision": [
-            cast.at for each in facts.events(Forward) if (cast := each.at.ambient.get(AUTOCAST))
-        ],
-        "gradient-clipping": [each.at for each in facts.events(GradientsClipped)],
-    }
-    for practice, sites in evidence.items():
+    for practice, sites in practices_seen(facts).items():
         if at := next(filter(None, (in_checked_file(facts, each) for each in sites)), None):
             found.practices[practice] = span_of(at.node, document)
-
-
-def _evaluations(facts: Facts) -> list[Site]:
-    """Where a model is run on rows that are called validation or test data."""
-    runs = [each.at for kind in (Forward, LayerCalled) for each in facts.events(kind)]
-    loops = [loop for at in runs for loop in at.loops if loop.iterable]
-    found = [loop.at for loop in loops if loop.iterable and _is_held_out(loop.iterable)]
-    return found + [each.at for each in facts.events(Predicted) if _is_held_out(each.features)]
-
-
-def _is_held_out(rows: Value) -> bool:
-    """Also through `enumerate` or `tqdm`."""
-    wrapped = rows.origin.args[:1] if rows.origin and not rows.names else []
-    return any(hints.named(each, hints.EVALUATION) for each in (rows, *wrapped))
 
 
 def _model_name(made: Call) -> str:
@@ -203,10 +136,6 @@ def _model_name(made: Call) -> str:
     if name not in ("Model", "Sequential"):
         return name
     return f"keras.{name} in {builder.name}()" if builder else f"keras.{name}"
-
-
-def _is_seeded(keywords: Mapping[str, Value]) -> bool:
-    return "random_state" in keywords and constant(keywords["random_state"], True) is not None
 
 
 def _is_library_model(instance: Object) -> bool:

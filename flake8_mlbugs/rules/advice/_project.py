@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
 from functools import wraps
 from typing import Any, NamedTuple
 
@@ -20,15 +21,21 @@ class Save(NamedTuple):
     path: str | None
 
 
+class Standing(Enum):
+    UNDECLARED = auto()
+    LOOSE = auto()
+    PINNED = auto()
+    UNKNOWN = auto()
+
+
 class Library(NamedTuple):
-    """An ML library that the project imports. `declared` is None if no dependency file lists it."""
+    """An ML library that the project imports. `place` is what decides its standing."""
 
     package: str
-    imported: Place
-    declared: Place | None
-    pinned: bool
-    optional: bool
-    """It is imported only inside functions or blocks, so the project may run without it."""
+    standing: Standing
+    place: Place
+    reason: str = ""
+    """Why the standing is unknown."""
 
 
 class ProjectFacts(NamedTuple):
@@ -40,7 +47,6 @@ class ProjectFacts(NamedTuple):
     may_save: bool
     libraries: Sequence[Library]
     has_dependency_files: bool
-    knows_all_dependencies: bool
 
 
 class ProjectReport(NamedTuple):

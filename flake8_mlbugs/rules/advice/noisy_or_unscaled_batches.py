@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, Step
+from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
 from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.analysis.flow import before
-from flake8_mlbugs.analysis.graph import ancestors_through
+from flake8_mlbugs.analysis.graph import ancestors
 from flake8_mlbugs.analysis.networks import is_managed
-from flake8_mlbugs.analysis.objectives import PASSES_ON
+from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, summands
 from flake8_mlbugs.analysis.schedules import is_periodic
 from flake8_mlbugs.analysis.values import Const, Value
 from flake8_mlbugs.findings import Level
@@ -16,7 +16,8 @@ from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
 _TINY_BATCH = 4
-_KEEPS_SCALE = PASSES_ON | {"add", "sub", "neg", "mean", "sum", "either"}
+_KEEPS_SCALE = PASSES_ON | REDUCTIONS | {"add", "sub", "neg", "either", "scaler_scale"}
+_ELEMENTWISE_ERRORS = frozenset({"pow", "square", "abs", "log"})
 
 
 @rule("MLB808", Level.OPT_IN, yields_to=["MLB070"])
@@ -59,7 +60,7 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
         for backward in earlier if counters else ():
             if isinstance(backward, Backward) and backward.at.inside(loop) and not backward.by_framework:
                 every_round = not any(map(is_periodic, backward.at.guards_within(loop)))
-                if every_round and not _may_be_scaled(backward.loss):
+                if every_round and not _may_be_scaled(facts, backward):
                     yield Report(
                         backward.at,
                         f"gradients add up over several batches before the step ({facts.where(step.at)}) "
@@ -78,6 +79,21 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
                 )
 
 
-def _may_be_scaled(loss: Value) -> bool:
-    terms = ancestors_through(loss, _KEEPS_SCALE)
-    return any(each.op in ("div", "mul") or each.op is None for each in terms if not isinstance(each, Const))
+def _may_be_scaled(facts: Facts, backward: Backward) -> bool:
+    """No only if every term is seen to be a library's loss, or an error written by hand, left as it is."""
+    if "gradient" in backward.at.keywords or backward.loss in backward.at.args[:-1]:
+        return True  # backward(weight)
+    computed = {each.at for each in facts.events(LossComputed)}
+
+    def parts(value: Value) -> list[Value]:
+        if not value.origin or value.origin in computed:
+            return []
+        if value.op in REDUCTIONS:
+            return value.origin.args[:1]
+        return summands(value) if value.op in _KEEPS_SCALE else []
+
+    return any(
+        each.origin not in computed and each.op not in _KEEPS_SCALE | _ELEMENTWISE_ERRORS
+        for each in ancestors(backward.loss, parts)
+        if not isinstance(each, Const)
+    )

@@ -1,0 +1,1 @@
+"""What a project says that it depends on, whatever the tool."""
