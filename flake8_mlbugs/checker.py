@@ -6,13 +6,13 @@ import ast
 import os
 
 from flake8_mlbugs.findings import Finding, internal_error, past_limit
-from flake8_mlbugs.project import triage
-from flake8_mlbugs.project.files import module_for
-from flake8_mlbugs.project.imports import Project
-from flake8_mlbugs.project.marimo import as_marimo_runs_it
-from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS, parse
-from flake8_mlbugs.project.testcases import tests_of
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source import triage
+from flake8_mlbugs.source.files import module_for
+from flake8_mlbugs.source.imports import Project
+from flake8_mlbugs.source.marimo import as_marimo_runs_it
+from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, parse
+from flake8_mlbugs.source.testcases import tests_of
 
 
 def check(

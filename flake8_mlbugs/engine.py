@@ -8,18 +8,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
-from flake8_mlbugs.analysis.entries import run_file
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.interpreter import Interpreter
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.core.run.entries import run_file
+from flake8_mlbugs.core.run.interpreter import Interpreter
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.findings import Evidence, Finding, Level, Location, internal_error
-from flake8_mlbugs.libraries import load_libraries
-from flake8_mlbugs.project.imports import Project
-from flake8_mlbugs.project.modules import SourceModule
-from flake8_mlbugs.project.testcases import tests_of
+from flake8_mlbugs.models import load_models
+from flake8_mlbugs.queries.program import Facts, in_checked_file
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source.imports import Project
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.testcases import tests_of
 
 STACK_FRAMES = 3000
 """Python frames that the analysis may use, whatever the depth of its caller."""
@@ -44,7 +44,7 @@ def room_to_run() -> Iterator[None]:
 
 def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Facts:
     """Run the checked file. Call this within `room_to_run`."""
-    load_libraries()
+    load_models()
     vm = Interpreter(project)
     if keep_assignments:
         vm.assignments = []

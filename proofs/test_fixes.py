@@ -11,8 +11,8 @@ from helpers import lint, lint_project
 from helpers.fixtures import programs
 
 import flake8_mlbugs
-from flake8_mlbugs.analysis import edits
-from flake8_mlbugs.analysis.fixes.containers import MODULE_ATTRIBUTES
+from flake8_mlbugs.queries.fixes.containers import MODULE_ATTRIBUTES
+from flake8_mlbugs.queries.syntax import edits
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.code} {case.name}")

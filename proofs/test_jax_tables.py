@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from flake8_mlbugs.analysis import registry
-from flake8_mlbugs.libraries import load_libraries
-from flake8_mlbugs.libraries.jax.arrays import NEED_NUMBERS, REFUSE_LISTS
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.models import load_models
+from flake8_mlbugs.models.jax.arrays import NEED_NUMBERS, REFUSE_LISTS
 
-load_libraries()
+load_models()
 LIBRARIES = ("jax.", "flax.", "optax.", "equinox.")
 OWN = [
     (name, model)
     for name, models in registry.FUNCTIONS.items()
     for model in models
-    if name.startswith(LIBRARIES) and ".libraries.jax." in getattr(model.handler, "__module__", "")
+    if name.startswith(LIBRARIES) and ".models.jax." in getattr(model.handler, "__module__", "")
 ]
 MATRIX = jax.ShapeDtypeStruct((3, 3), jnp.float32)
 

@@ -3,11 +3,11 @@
 import keras
 import pytest
 
-from flake8_mlbugs.analysis import registry
-from flake8_mlbugs.analysis.keras_models import NORMALISES, WEIGHTED
-from flake8_mlbugs.libraries import load_libraries
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.domain.keras_models import NORMALISES, WEIGHTED
+from flake8_mlbugs.models import load_models
 
-load_libraries()
+load_models()
 
 
 def declared(prefix, role):

@@ -7,10 +7,10 @@ from functools import cache
 
 import pytest
 
-from flake8_mlbugs.analysis import registry
-from flake8_mlbugs.libraries import load_libraries
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.models import load_models
 
-load_libraries()
+load_models()
 
 OTHER_VERSIONS = (
     "keras.backend.",

@@ -5,10 +5,11 @@ import inspect
 import pytest
 import torch
 
-from flake8_mlbugs.analysis import registry, roles
-from flake8_mlbugs.libraries import load_libraries
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.models import load_models
 
-load_libraries()
+load_models()
 CLASSES = [
     name
     for name, model in registry.CLASSES.items()

@@ -6,10 +6,11 @@ import pytest
 import torch
 from torch import nn
 
-from flake8_mlbugs.analysis import registry, roles
-from flake8_mlbugs.libraries.zoo.timm_models import BATCH_NORMED
-from flake8_mlbugs.libraries.zoo.torchvision_models import FAMILIES
-from flake8_mlbugs.libraries.zoo.transformers_models import WITH_DROPOUT
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.models.zoo.timm_models import BATCH_NORMED
+from flake8_mlbugs.models.zoo.torchvision_models import FAMILIES
+from flake8_mlbugs.models.zoo.transformers_models import WITH_DROPOUT
 
 
 def roles_in(layers):

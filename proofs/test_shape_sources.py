@@ -3,7 +3,7 @@
 import pytest
 from helpers.shapes import listing_of
 
-from flake8_mlbugs.libraries.shapes import sampling, tables
+from flake8_mlbugs.models.shapes import sampling, tables
 
 HEADER = """import numpy as np, sklearn.datasets as data
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor

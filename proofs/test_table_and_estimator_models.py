@@ -8,16 +8,17 @@ import pytest
 from sklearn.base import is_classifier
 from sklearn.experimental import enable_halving_search_cv, enable_iterative_imputer  # noqa: F401
 
-from flake8_mlbugs.analysis import estimators, registry
-from flake8_mlbugs.libraries import load_libraries
-from flake8_mlbugs.libraries.pandas.frames import OWN_METHODS, SHARED_METHODS
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.models import load_models
+from flake8_mlbugs.models.pandas.frames import OWN_METHODS, SHARED_METHODS
 
-load_libraries()
+load_models()
 ROOTS = ("sklearn.", "imblearn.", "category_encoders.", "xgboost.", "lightgbm.", "pandas.")
 METHODS_OF = {
-    estimators.STEP: "fit_transform",
-    estimators.ESTIMATOR: "fit",
-    estimators.SAMPLER: "fit_resample",
+    roles.STEP: "fit_transform",
+    roles.ESTIMATOR: "fit",
+    roles.SAMPLER: "fit_resample",
 }
 
 
@@ -35,7 +36,7 @@ def test_class_has_its_role(name):
     real, types = pkgutil.resolve_name(name), registry.types_of(name)
     for role, method in METHODS_OF.items():
         assert role not in types or hasattr(real, method)
-    if estimators.CLASSIFIER in types:
+    if roles.CLASSIFIER in types:
         required = [
             each for each in inspect.signature(real).parameters.values() if each.default is each.empty
         ]
@@ -51,4 +52,4 @@ def test_function_takes_its_parameters(name):
 
 @pytest.mark.parametrize("name", registry.split([*OWN_METHODS, *SHARED_METHODS]))
 def test_frame_method_takes_its_parameters(name):
-    assert_positions(getattr(pd.DataFrame, name), registry.METHODS[estimators.TABLE, name][0].signature)
+    assert_positions(getattr(pd.DataFrame, name), registry.METHODS[roles.TABLE, name][0].signature)

@@ -5,10 +5,10 @@ import pkgutil
 
 import pytest
 
-from flake8_mlbugs.analysis import registry
-from flake8_mlbugs.libraries import load_libraries
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.models import load_models
 
-load_libraries()
+load_models()
 MODULES = (".frameworks.", ".torch.optimizers", ".torch.schedulers", ".torch.mixed_precision")
 ROOTS = ("torch.", "lightning.", "accelerate.", "transformers.")
 CLASSES = (

@@ -6,7 +6,7 @@ import sys
 import pytest
 from helpers import clean, run_flake8, write_project
 
-from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS
+from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
 
 SOFTMAX_TWICE = "import torch\nz = torch.nn.CrossEntropyLoss()(torch.randn(8, 3).softmax(1), y)\n"
 TRAIN = """

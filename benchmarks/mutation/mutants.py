@@ -15,7 +15,7 @@ from benchmarks.mutation.program import Change, Program
 from benchmarks.sources import Store, add_store_options, pinned_sources
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_document
-from flake8_mlbugs.project.modules import SourceModule
+from flake8_mlbugs.source.modules import SourceModule
 
 HARMLESS = Path(__file__).resolve().parent / "harmless.tsv"
 PER_KIND = 20

@@ -6,20 +6,21 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.entries import run_file
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.interpreter import Interpreter
-from flake8_mlbugs.analysis.shape_trace import Trace, run_trace
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Data, Tuple, Value
+from flake8_mlbugs.core.run.entries import run_file
+from flake8_mlbugs.core.run.interpreter import Interpreter
+from flake8_mlbugs.core.values.kinds import Data, Tuple, Value
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine import findings_of, room_to_run
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
-from flake8_mlbugs.libraries import load_libraries
-from flake8_mlbugs.libraries.shapes.extents import is_number
-from flake8_mlbugs.project.imports import Project
+from flake8_mlbugs.models import load_models
+from flake8_mlbugs.models.shapes.extents import is_number
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.shape_trace import Trace, run_trace
+from flake8_mlbugs.source.imports import Project
+from flake8_mlbugs.source.syntax import quote
 
 Sizes = tuple[int | str | None, ...]
 """Numbers, expressions, and None where unknown. A leading "..." stands for any number of axes."""
@@ -44,7 +45,7 @@ class Listing(NamedTuple):
 
 def list_shapes(project: Project, path: str, settings: Settings, traces: Sequence[Trace] = ()) -> Listing:
     """Lines that a trace runs through show only what it gave them."""
-    load_libraries()
+    load_models()
     vm = Interpreter(project)
     seen = vm.assignments = []
     outputs: list[Assignment] = []

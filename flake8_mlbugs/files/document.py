@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Edit, Location
-from flake8_mlbugs.project import modules
-from flake8_mlbugs.project.files import module_for
+from flake8_mlbugs.source import modules
+from flake8_mlbugs.source.files import module_for
 
 
 class Span(NamedTuple):

@@ -15,7 +15,7 @@ from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.magics import Body
 from flake8_mlbugs.files.notebook_json import code_cells, replace_cells
 from flake8_mlbugs.findings import Edit, Location
-from flake8_mlbugs.project.written_files import CLOSING_MARK, opening_mark, without_marks
+from flake8_mlbugs.source.written_files import CLOSING_MARK, opening_mark, without_marks
 
 # "net.py line 16" speaks of another file.
 _OWN_LINE = re.compile(r"(?<!\.py )(?<!\.pyi )\bline (\d+)")

@@ -17,7 +17,7 @@ from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, diagnose
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, are_new, line_text, marks_of
-from flake8_mlbugs.project.testcases import find_tests
+from flake8_mlbugs.source.testcases import find_tests
 
 PAST_LIMIT = "MLB901"
 UNREADABLE = "MLB902"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from threading import Lock
 
-from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.files.document import Document
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.settings import Settings
 
 ONE_AT_A_TIME = Lock()

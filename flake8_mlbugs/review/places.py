@@ -7,7 +7,7 @@ import ast
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Location
-from flake8_mlbugs.project.files import module_for
+from flake8_mlbugs.source.files import module_for
 
 
 def span_of(node: ast.AST, document: Document) -> Span:

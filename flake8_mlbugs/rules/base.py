@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from flake8_mlbugs.findings import Fix, Level
 
 if TYPE_CHECKING:
-    from flake8_mlbugs.analysis.facts import Facts
-    from flake8_mlbugs.analysis.sites import Site
+    from flake8_mlbugs.queries.paths import Site
+    from flake8_mlbugs.queries.program import Facts
 
 
 class Report(NamedTuple):

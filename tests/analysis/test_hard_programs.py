@@ -12,8 +12,8 @@ import pytest
 from helpers import codes, write_project
 
 from flake8_mlbugs.checker import check
-from flake8_mlbugs.project import modules
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source import modules
 
 resource = pytest.importorskip("resource")
 

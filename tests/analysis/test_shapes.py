@@ -6,10 +6,10 @@ from helpers.shapes import listing_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.sizes import differ, size_text, symbol
 from flake8_mlbugs.checker import open_project
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.tensors import differ, size_text, symbol
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.files.document import apply_edits
 from flake8_mlbugs.settings import Settings

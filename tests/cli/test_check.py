@@ -18,7 +18,7 @@ from helpers.command import (
 from helpers.fixtures import REPOSITORY
 
 from flake8_mlbugs.files import reading
-from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS
+from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
 
 BOTH = [("loop.py", "MLB001"), ("train.py", "MLB020")]
 

@@ -8,7 +8,7 @@ import astroid
 import pytest
 from helpers import clean, write_project
 
-from flake8_mlbugs.project.reexports import find_definition, star_names
+from flake8_mlbugs.source.reexports import find_definition, star_names
 
 TRAP = "open(__file__ + '.ran', 'w').close()\n"
 

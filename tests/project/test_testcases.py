@@ -6,7 +6,7 @@ import pytest
 from helpers import codes, lint, write_project
 from helpers.command import NEVER_CLEARED, mlbugs
 
-from flake8_mlbugs.project.testcases import find_tests
+from flake8_mlbugs.source.testcases import find_tests
 
 FIT = """
 import torch

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from flake8_mlbugs.analysis import registry
 from flake8_mlbugs.checker import check
-from flake8_mlbugs.libraries import load_libraries
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.models import load_models
 from flake8_mlbugs.settings import Settings
 
 FIXTURES = sorted((Path(__file__).parents[2] / "fixtures").rglob("*.py"))
@@ -86,7 +86,7 @@ def odd_arguments(rng, keywords):
 
 def generated_calls(rng):
     """Every modelled function and class, and every modelled method, called with odd arguments."""
-    load_libraries()
+    load_models()
     methods = {}
     for (owner, name), models in registry.METHODS.items():
         if name.isidentifier() and models:

@@ -12,7 +12,7 @@ from helpers import lint_file, write_project
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from flake8_mlbugs.project import reexports
+from flake8_mlbugs.source import reexports
 
 # In import order: each module may import from those before it.
 MODULES = ["pkg.a", "pkg.sub.b", "pkg.sub", "pkg.c", "pkg", "top"]

@@ -9,7 +9,6 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.shape_trace import Trace
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.cli.shape_listing import Assignment, Listing, Sizes, list_shapes
 from flake8_mlbugs.cli.terminal import Line, complain, write_lines
@@ -19,7 +18,8 @@ from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.findings import Location
-from flake8_mlbugs.project.modules import MAX_SOURCE_CHARS
+from flake8_mlbugs.shape_trace import Trace
+from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
 
 _EXAMPLE = "Net:B,3,32,32"
 _MAX_COLUMN = 72

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.hints import words
+from flake8_mlbugs.domain.hints import words
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.review.audit.data_files import entries, parse_data, span_of_word
 

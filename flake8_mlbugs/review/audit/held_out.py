@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.events.keras import LayerCalled
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.lineage.indexing import spelling
-from flake8_mlbugs.analysis.lineage.rows import Cut, Rows
-from flake8_mlbugs.analysis.lineage.uses import Use, model_uses
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain.events import LayerCalled, ModelFitted
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows.indexing import spelling
+from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
+from flake8_mlbugs.queries.rows.uses import Use, model_uses
 
 _LEAVES_THE_ROWS = ("transform", "target_transform", "download")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.registry import split
+from flake8_mlbugs.core.run.registry import split
 
 _SAME_NAME = (
     "torchvision torchaudio torchmetrics einops lightning accelerate transformers diffusers peft "

@@ -6,14 +6,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.fitting import RowsSplit
-from flake8_mlbugs.analysis.events.loading import SeedSet
-from flake8_mlbugs.analysis.events.training import AUTOCAST, Forward, GradientsClipped, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Const, External, Value, constant
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Const, External, Value, constant
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain.events import AUTOCAST, Forward, GradientsClipped, RowsSplit, SeedSet, Step
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.review.audit.held_out import held_out_evaluations
 from flake8_mlbugs.rules.advice._training import trainings
 

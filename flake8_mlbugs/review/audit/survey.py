@@ -6,17 +6,15 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from flake8_mlbugs.analysis import estimators, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.definitions import Class
-from flake8_mlbugs.analysis.events.modules import READY_MADE
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.values import Object
 from flake8_mlbugs.checker import open_project
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class
+from flake8_mlbugs.core.values.kinds import Object
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import READY_MADE
 from flake8_mlbugs.files.document import Document, Span
-from flake8_mlbugs.project import triage
-from flake8_mlbugs.project.testcases import is_named_for_tests, tests_of
+from flake8_mlbugs.queries.program import Facts, in_checked_file
 from flake8_mlbugs.review.analysing import facts_of
 from flake8_mlbugs.review.audit.configs import ConfigFile
 from flake8_mlbugs.review.audit.dependencies.declarations import Placed
@@ -30,6 +28,8 @@ from flake8_mlbugs.review.places import span_of
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import vocabulary
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source import triage
+from flake8_mlbugs.source.testcases import is_named_for_tests, tests_of
 
 _NETWORKS = frozenset(
     {roles.MODULE, "keras.layers.Layer", "flax.linen.Module", "flax.nnx.Module", "equinox.Module"}
@@ -142,8 +142,8 @@ def _is_library_model(instance: Object) -> bool:
     types = instance.types
     if (
         instance.cls
-        or estimators.SEARCH in types
+        or roles.SEARCH in types
         or (instance.origin and instance.origin.name.endswith("load_model"))
     ):
         return False
-    return estimators.ESTIMATOR in types or READY_MADE in types or "keras.Model" in types
+    return roles.ESTIMATOR in types or READY_MADE in types or "keras.Model" in types

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Container
 
-from flake8_mlbugs.analysis import hints, registry, roles
-from flake8_mlbugs.analysis.values import ANY
-from flake8_mlbugs.libraries import load_libraries
-from flake8_mlbugs.project.imports import STANDARD_LIBRARY
-from flake8_mlbugs.project.triage import ML_LIBRARIES
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.values.kinds import ANY
+from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.models import load_models
 from flake8_mlbugs.review.outline import INSTANCE, Outline, last_name
+from flake8_mlbugs.source.imports import STANDARD_LIBRARY
+from flake8_mlbugs.source.triage import ML_LIBRARIES
 
 _ROLES = {roles.OPTIMIZER: hints.OPTIMIZER, roles.SCHEDULER: hints.SCHEDULER}
 """Both have a `step`, so a task may need to tell them apart."""
@@ -20,7 +21,7 @@ class CallIndex:
     """The calls of one file, decorators included, but for those that are `left_out`."""
 
     def __init__(self, outline: Outline, left_out: Container[ast.AST] = ()) -> None:
-        load_libraries()
+        load_models()
         self._outline = outline
         self._packages = {each.name.partition(".")[0] for each in outline.imports()}
         decorators = [each for node in (*outline.functions, *outline.classes) for each in node.decorator_list]

@@ -14,13 +14,13 @@ from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import Document, Span, UnreadableError
 from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.reading import is_notebook, load_document, read_bytes
-from flake8_mlbugs.project.imports import Project
 from flake8_mlbugs.review.grading import embedded
 from flake8_mlbugs.review.grading.embedded import ScriptRun
 from flake8_mlbugs.review.grading.names import Names
 from flake8_mlbugs.review.outline import is_under
 from flake8_mlbugs.review.places import span_of
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source.imports import Project
 
 MAX_FILES = 200
 MAX_PIECES = 10_000

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.events.loading import SeedSet
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.notes import Escape
+from flake8_mlbugs.domain.events import Escape, SeedSet
+from flake8_mlbugs.queries.program import Facts
 
 _EVERY = frozenset({"torch", "keras", "numpy", "random"})
 _ONE = {"torch": "torch", "tensorflow": "keras", "numpy": "numpy", "random": "random"}

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.events.fitting import ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.events.functional import StateAdvanced
-from flake8_mlbugs.analysis.events.keras import GradientsApplied, Trained
-from flake8_mlbugs.analysis.events.loading import LoaderBuilt
-from flake8_mlbugs.analysis.events.training import FRAMEWORK, LossComputed, Step
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.mentions import imports
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
+    FRAMEWORK,
+    Escape,
+    GradientsApplied,
+    LoaderBuilt,
+    LossComputed,
+    ModelFitted,
+    RowsSplit,
+    StateAdvanced,
+    Step,
+    Trained,
+)
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.syntax import imports
+from flake8_mlbugs.queries.values import Object, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 
 _TRAINERS = ("lightning.Trainer", "transformers.Trainer")

@@ -5,14 +5,17 @@ from __future__ import annotations
 import ast
 import re
 
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.events.keras import GradientsApplied
-from flake8_mlbugs.analysis.events.loading import LoaderBuilt
-from flake8_mlbugs.analysis.events.training import Backward, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.notes import Constructed, Escape
-from flake8_mlbugs.project.modules import SourceModule
+from flake8_mlbugs.domain.events import (
+    Backward,
+    Constructed,
+    Escape,
+    GradientsApplied,
+    LoaderBuilt,
+    ModelFitted,
+    Step,
+)
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import SourceModule, nodes_in
 
 _HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+"
 _NAME_FIELDS = ("id", "attr", "arg", "name", "module")

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.values import Value, entries_of
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.values import Value, entries_of
 from flake8_mlbugs.rules.advice._training import looped_steps
 from flake8_mlbugs.rules.base import Report, rule
 

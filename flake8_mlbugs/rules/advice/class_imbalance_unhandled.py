@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.events.fitting import ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import ModelFitted, RowsSplit
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.rows import estimators
 from flake8_mlbugs.rules.advice._training import first_run
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
@@ -62,6 +63,6 @@ def class_imbalance_unhandled(facts: Facts) -> Iterator[Report]:
 
 def _classifies(facts: Facts) -> bool:
     fitted = (estimators.final_estimator(each.model) for each in facts.events(ModelFitted))
-    return any(each and estimators.CLASSIFIER in each.types for each in fitted) or mentions(
+    return any(each and roles.CLASSIFIER in each.types for each in fitted) or mentions(
         facts, r"cross ?entropy|\bbce|nll ?loss"
     )

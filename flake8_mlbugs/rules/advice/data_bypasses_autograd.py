@@ -3,15 +3,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.events.training import Backward
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.networks import forwards_behind
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.overwrites import overwrites
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import AttributeSet, Backward
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import overwrites
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.training import forwards_behind
+from flake8_mlbugs.queries.values import ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _TO_HOST = ("numpy", "item", "tolist")

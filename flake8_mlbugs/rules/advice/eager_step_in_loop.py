@@ -2,11 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.keras import DRIVEN, GradientTaken, LayerCalled
-from flake8_mlbugs.analysis.events.tracing import TRACE
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.sites import Loop
+from flake8_mlbugs.domain.events import DRIVEN, TRACE, GradientTaken, LayerCalled
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 
 _RUN_BY_KERAS = ("call", "train_step", "test_step", "predict_step")

@@ -2,12 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.networks import overlap
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.values import constant
+from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import switched_owners, switches
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import overlap
+from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.base import Report, rule
 

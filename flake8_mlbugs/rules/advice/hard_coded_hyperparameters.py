@@ -3,15 +3,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Object
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Constructed, ModelFitted
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, Object, split
 from flake8_mlbugs.rules.advice._training import training_loaders, trainings
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -81,7 +78,7 @@ def _is_tuned(instance: Object) -> bool:
         return False
     return (
         roles.OPTIMIZER in instance.types
-        or estimators.ESTIMATOR in instance.types
+        or roles.ESTIMATOR in instance.types
         or instance.types[0].startswith("keras.optimizers.")
         or instance.types[0] in ("lightning.Trainer", "transformers.TrainingArguments")
     )

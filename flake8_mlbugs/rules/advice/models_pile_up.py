@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.keras import Compiled
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.values import Object
+from flake8_mlbugs.domain.events import Compiled
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 

@@ -2,15 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import Forward
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import inputs_of
-from flake8_mlbugs.analysis.networks import forwards_behind
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import constant
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.training import forwards_behind
+from flake8_mlbugs.queries.values import Call, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _TRANSFERS = ("item", "cpu", "cuda", "to")

@@ -2,12 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.values import Const, Object
+from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.values import Call, Const, Object, split
 from flake8_mlbugs.rules.advice._training import first_run, is_supervised
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule

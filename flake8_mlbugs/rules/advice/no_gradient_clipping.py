@@ -2,14 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.modules import Applied
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.networks import gradients_off, is_managed
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import Applied, Constructed
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.training import gradients_off, is_managed
+from flake8_mlbugs.queries.values import Value, split
 from flake8_mlbugs.rules.advice._training import looped_steps, trainings
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule

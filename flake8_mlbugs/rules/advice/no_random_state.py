@@ -2,12 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.values import Object
+from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, Object, split
 from flake8_mlbugs.rules.advice._seeds import seeded_generators
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import mentions

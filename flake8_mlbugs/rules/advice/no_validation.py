@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.fitting import ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.facts import Facts
+from flake8_mlbugs.domain.events import ModelFitted, RowsSplit
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.advice._training import first_run, is_supervised
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule

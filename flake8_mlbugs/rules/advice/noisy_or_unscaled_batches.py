@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.flow import before
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.networks import is_managed
-from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, summands
-from flake8_mlbugs.analysis.schedules import is_periodic
-from flake8_mlbugs.analysis.values import Const, Value
+from flake8_mlbugs.domain.events import Backward, LossComputed, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import PASSES_ON, REDUCTIONS, summands
+from flake8_mlbugs.queries.paths import before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import is_managed, is_periodic
+from flake8_mlbugs.queries.values import Const, Value, ancestors
 from flake8_mlbugs.rules.advice._training import looped_steps, training_loaders
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule

@@ -3,14 +3,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.notes import Appended
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Loop
+from flake8_mlbugs.domain.events import Appended, ModelFitted
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, ancestors, split
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import Backward
-from flake8_mlbugs.analysis.facts import Facts, receiver_text
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.networks import forwards_behind, gradients_off
+from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.training import forwards_behind, gradients_off
+from flake8_mlbugs.queries.values import Call, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.loading import HOST_DRAWS, SeedSet
-from flake8_mlbugs.analysis.facts import Facts, in_checked_file
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain.events import HOST_DRAWS, SeedSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts, in_checked_file
 from flake8_mlbugs.rules.advice._seeds import seeded_generators
 from flake8_mlbugs.rules.advice._training import first_run
 from flake8_mlbugs.rules.advice._vocabulary import mentions

@@ -2,12 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, Forward
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain.events import Backward, Escape, Forward
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import split
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 

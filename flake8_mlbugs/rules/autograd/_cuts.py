@@ -6,28 +6,43 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.cuts import Cause, Cut
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, LossComputed, WeightsLoaded
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import WEIGHTED_OPS, Gradients, Link, is_weighted
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD, Backward, Escape, Forward, LossComputed, WeightsLoaded
+from flake8_mlbugs.queries.autograd import (
+    REDUCTIONS,
+    WEIGHTED_OPS,
+    Cause,
+    Cut,
+    Gradients,
+    Link,
+    is_weighted,
+    summands,
+    switches,
+)
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import (
+    HeldGradients,
     covers,
     gradients_off,
     has_weights_to_learn,
     is_fully_known,
     overlap,
     parts_of,
+    step_after,
 )
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.objectives import REDUCTIONS, summands
-from flake8_mlbugs.analysis.training_order import step_after
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.users import applied_to, descendants
-from flake8_mlbugs.analysis.values import Choice, Tuple, Value
+from flake8_mlbugs.queries.values import (
+    Choice,
+    Tuple,
+    Value,
+    ancestors,
+    applied_to,
+    descendants,
+    inputs_of,
+    unwrapped,
+)
 
 _SAME_FEATURES = frozenset(
     {

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import GRAD
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
-from flake8_mlbugs.analysis.notes import ItemSet
-from flake8_mlbugs.analysis.overwrites import Change, overwrites
-from flake8_mlbugs.analysis.values import Data, Value, constant
+from flake8_mlbugs.domain.events import GRAD, ItemSet
+from flake8_mlbugs.queries.autograd import Change, overwrites
+from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, Data, Value, constant
 
 
 def changes(facts: Facts) -> list[Change]:

@@ -3,9 +3,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.cuts import Cause
-from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import Cause
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 

@@ -4,18 +4,24 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.edits import own_line_statement
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.autograd import call_requires_grad
-from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.gradients import Gradients, Link, is_submodule, is_weighted
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.guards import truth_of
-from flake8_mlbugs.analysis.networks import covers
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.values import Attribute, Choice, Object, Value, constant
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import (
+    Gradients,
+    Link,
+    is_submodule,
+    is_weighted,
+    switched_owners,
+    switches,
+)
+from flake8_mlbugs.queries.fixes import call_requires_grad
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import truth_of
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import own_line_statement, quote
+from flake8_mlbugs.queries.training import covers
+from flake8_mlbugs.queries.values import Attribute, Choice, Object, Value, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 _TYPOS = frozenset(

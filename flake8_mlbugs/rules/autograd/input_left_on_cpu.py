@@ -2,20 +2,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import FORWARD, FRAMEWORK, Forward, LossComputed
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.gradients import WEIGHTED_OPS, is_loader
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, unwrapped
-from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.networks import CREATIONS, covers, is_managed, overlap
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Discarded, ItemSet
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.users import descendants
-from flake8_mlbugs.analysis.values import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    FRAMEWORK,
+    AttributeSet,
+    Constructed,
+    Discarded,
+    Forward,
+    ItemSet,
+    LossComputed,
+)
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import WEIGHTED_OPS
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Guard, Site, compatible, is_loader
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import CREATIONS, covers, is_managed, overlap
+from flake8_mlbugs.queries.values import (
     Argument,
+    Call,
     Choice,
     Const,
     External,
@@ -23,10 +30,14 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
+    ancestors,
     constant,
     contents_of,
+    descendants,
+    inputs_of,
+    split,
+    unwrapped,
 )
-from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _DEVICE_WORDS = ("device", "dev", "rank", "gpu", "cuda")

@@ -2,21 +2,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.cuts import asks_for_gradient
-from flake8_mlbugs.analysis.events.autograd import GradientSwitched
-from flake8_mlbugs.analysis.events.training import Backward, Forward
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.gradients import is_weighted
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.lineage.indexing import MASKS
-from flake8_mlbugs.analysis.networks import overlap
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Argument, Attribute, List, Object, Tuple, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Backward, Forward, GradientSwitched
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import asks_for_gradient, is_weighted, switched_owners, switches
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import MASKS
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import overlap
+from flake8_mlbugs.queries.values import Argument, Attribute, Call, List, Object, Tuple, Value, ancestors
 from flake8_mlbugs.rules.autograd._in_place import changes
 from flake8_mlbugs.rules.base import Report, rule
 

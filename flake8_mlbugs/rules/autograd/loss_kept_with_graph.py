@@ -4,21 +4,43 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.definitions import Class
-from flake8_mlbugs.analysis.events.training import FORWARD, GRAD, Backward, Step
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.autograd import detach_loss, names_for
-from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_in_place
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in, unwrapped
-from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.notes import Appended, ItemSet
-from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
-from flake8_mlbugs.analysis.sites import Loop, Region, Site
-from flake8_mlbugs.analysis.users import applied_to, users_of
-from flake8_mlbugs.analysis.values import Choice, Const, Data, Dict, List, Tuple, Value, constant, exact_items
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD, GRAD, Appended, Backward, ItemSet, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import (
+    PASSES_ON,
+    REDUCTIONS,
+    Gradients,
+    Link,
+    comes_from_network,
+    is_coefficient,
+    is_in_place,
+    terms_of,
+)
+from flake8_mlbugs.queries.fixes import detach_loss, names_for
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import (
+    Call,
+    Choice,
+    Class,
+    Const,
+    Data,
+    Dict,
+    List,
+    Tuple,
+    Value,
+    ancestors,
+    applied_to,
+    constant,
+    exact_items,
+    inputs_of,
+    nested_in,
+    unwrapped,
+    users_of,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 _KEEPS_GRAPH = (

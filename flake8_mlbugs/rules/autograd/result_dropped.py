@@ -3,16 +3,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.autograd import assign_tensor
-from flake8_mlbugs.analysis.gradients import is_loader
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.notebooks import in_notebook, starts_top_level_statement
-from flake8_mlbugs.analysis.notes import Discarded
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Discarded
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import assign_tensor
+from flake8_mlbugs.queries.paths import Site, is_loader
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import in_notebook, quote, starts_top_level_statement
+from flake8_mlbugs.queries.values import Call, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 _CONVERSIONS = frozenset({"to", "cast"})

@@ -2,18 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import GRAD, Backward
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.autograd import compute_out_of_place
-from flake8_mlbugs.analysis.gradients import Gradients, Link, is_in_place
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.overwrites import Change
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.users import users_of
-from flake8_mlbugs.analysis.values import Value, constant
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import GRAD, Backward
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import Change, Gradients, Link, is_in_place
+from flake8_mlbugs.queries.fixes import compute_out_of_place
+from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients
+from flake8_mlbugs.queries.values import Call, Value, constant, users_of
 from flake8_mlbugs.rules.autograd._in_place import changes
 from flake8_mlbugs.rules.base import Report, rule
 

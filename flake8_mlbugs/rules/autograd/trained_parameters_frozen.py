@@ -2,19 +2,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.edits import may_stop_early
-from flake8_mlbugs.analysis.events.autograd import GradientSwitched
-from flake8_mlbugs.analysis.events.training import Backward, ModeSet, Step, WeightsLoaded
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.gradients import is_submodule
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import covers, held_by, overlap, parts_of
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape, ItemSet
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Choice, Const, Object, Value, outermost_owner, with_owners
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
+    AttributeSet,
+    Backward,
+    Constructed,
+    Escape,
+    GradientSwitched,
+    ItemSet,
+    ModeSet,
+    Step,
+    WeightsLoaded,
+)
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import is_submodule, switched_owners, switches
+from flake8_mlbugs.queries.paths import Site, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import may_stop_early, name_of
+from flake8_mlbugs.queries.training import covers, held_by, overlap, parts_of
+from flake8_mlbugs.queries.values import Choice, Const, Object, Value, outermost_owner, with_owners
 from flake8_mlbugs.rules.base import Report, rule
 
 

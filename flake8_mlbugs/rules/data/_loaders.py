@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis.edits import own_line_statement
-from flake8_mlbugs.analysis.evaluation import (
+from flake8_mlbugs.domain.events import BatchDrawn, Escape, LoaderBuilt, OuterSet
+from flake8_mlbugs.queries.modes import (
     Usage,
     comes_from_held_out,
     held_out_by_name,
     is_held_out,
     loaders_behind,
 )
-from flake8_mlbugs.analysis.events.loading import (
-    BatchDrawn,
-    LoaderBuilt,
-)
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.loop_kinds import iterated
-from flake8_mlbugs.analysis.mentions import is_read
-from flake8_mlbugs.analysis.networks import gradients_off
-from flake8_mlbugs.analysis.notes import Escape, OuterSet
-from flake8_mlbugs.analysis.values import Object
+from flake8_mlbugs.queries.paths import iterated
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import is_read, name_of, own_line_statement
+from flake8_mlbugs.queries.training import gradients_off
+from flake8_mlbugs.queries.values import Object
 
 _PARTS = frozenset({"torch.utils.data.Subset", "torch.utils.data.SubsetRandomSampler"})
 

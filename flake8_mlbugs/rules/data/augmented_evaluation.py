@@ -3,31 +3,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.evaluation import (
-    Usage,
-    inputs_to,
-    loaders_behind,
-)
-from flake8_mlbugs.analysis.events.loading import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
     AUGMENT,
     DRAWS,
+    AttributeSet,
     BatchDrawn,
-    LoaderBuilt,
-)
-from flake8_mlbugs.analysis.events.training import (
     Forward,
+    LoaderBuilt,
     WeightsLoaded,
 )
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
-from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import forwards_behind
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import (
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Modes, Usage, inputs_to, loaders_behind
+from flake8_mlbugs.queries.paths import Loop, Site, is_counted, is_epoch_loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.training import forwards_behind
+from flake8_mlbugs.queries.values import (
+    Call,
     Const,
     Data,
     Dict,
@@ -35,8 +29,9 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
+    ancestors,
+    inputs_of,
 )
-from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import may_be_held_back, serves_evaluation, side_of_loader
 

@@ -2,12 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.loading import (
-    LoaderBuilt,
-)
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.optimizers import keep_last_batch
+from flake8_mlbugs.domain.events import LoaderBuilt
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import keep_last_batch
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import loader_text, serves_evaluation
 

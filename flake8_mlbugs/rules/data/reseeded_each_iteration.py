@@ -3,33 +3,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import source_of
-from flake8_mlbugs.analysis.evaluation import (
-    Usage,
-    inputs_to,
-)
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.events.loading import (
-    SeedSet,
-)
-from flake8_mlbugs.analysis.events.training import (
-    Backward,
-    Step,
-    WeightsLoaded,
-)
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.sites import Invocation, Loop, Site
-from flake8_mlbugs.analysis.values import (
-    NONE,
-    Tuple,
-    Value,
-    constant,
-)
+from flake8_mlbugs.domain.events import Backward, ModelFitted, SeedSet, Step, WeightsLoaded
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.project.bindings import statements_in
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Usage, inputs_to
+from flake8_mlbugs.queries.paths import Invocation, Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import source_of, statements_in
+from flake8_mlbugs.queries.values import NONE, Call, Tuple, Value, ancestors, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _RESTORING_OPS = (

@@ -3,29 +3,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis.call import UNKNOWN
-from flake8_mlbugs.analysis.evaluation import (
-    Usage,
-)
-from flake8_mlbugs.analysis.events.loading import (
-    EPOCH_SEEDED,
-    BatchDrawn,
-)
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.loop_kinds import repeats
-from flake8_mlbugs.analysis.networks import (
-    is_managed,
-)
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import (
-    Choice,
-    Const,
-    Object,
-    Value,
-)
+from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, Escape
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.paths import Loop, repeats
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import is_managed
+from flake8_mlbugs.queries.values import UNKNOWN, Choice, Const, Object, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 

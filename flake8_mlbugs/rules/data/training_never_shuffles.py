@@ -2,17 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.evaluation import (
-    Usage,
-)
-from flake8_mlbugs.analysis.events.loading import (
-    STREAM,
-    BatchDrawn,
-    LoaderBuilt,
-)
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.optimizers import shuffle
+from flake8_mlbugs.domain.events import STREAM, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import shuffle
+from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import is_left_out, loader_text, side_of_loader
 

@@ -6,11 +6,10 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.definitions import Function, FunctionNode, Scope
-from flake8_mlbugs.analysis.mentions import called_name, nodes_in
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Object, Value, Wrapper
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.syntax import called_name, nodes_in
+from flake8_mlbugs.queries.values import Function, FunctionNode, Object, Scope, Value, Wrapper
 
 _FIXED_FIELDS = frozenset({"apply_fn", "tx", "shape", "ndim", "size", "dtype"})
 _STRUCTURES = frozenset({"static", "graphdef", "treedef", "def", "unravel"})

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from flake8_mlbugs.analysis.events.functional import FOLDED, SPLIT, KeyUsed, Use
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.identities import identity, original
-from flake8_mlbugs.analysis.values import Value, constant
+from flake8_mlbugs.domain.events import FOLDED, SPLIT, KeyUsed, Use
+from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import Value, constant, identity, original
 from flake8_mlbugs.rules.base import Report
 
 

@@ -5,20 +5,25 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.evaluation import is_held_out
-from flake8_mlbugs.analysis.events.functional import GRADIENT, SEEDED, KeyUsed, Use
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.identities import identity, original, roots
-from flake8_mlbugs.analysis.loop_kinds import iterated
-from flake8_mlbugs.analysis.notebooks import in_notebook
-from flake8_mlbugs.analysis.notes import Discarded, Escape
-from flake8_mlbugs.analysis.operators import ARITHMETIC
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Invocation, Loop, Site
-from flake8_mlbugs.analysis.values import Const, Tuple, Value, contents_of
+from flake8_mlbugs.domain.events import GRADIENT, SEEDED, Discarded, Escape, KeyUsed, Use
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import is_held_out
+from flake8_mlbugs.queries.paths import Invocation, Loop, Site, compatible, iterated
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import in_notebook, quote
+from flake8_mlbugs.queries.values import (
+    ARITHMETIC,
+    Const,
+    Tuple,
+    Value,
+    ancestors,
+    contents_of,
+    identity,
+    inputs_of,
+    original,
+    roots,
+    split,
+)
 from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls
 from flake8_mlbugs.rules.jax._loops import starts_a_run, trains
 

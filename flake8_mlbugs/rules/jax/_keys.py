@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.definitions import Function
-from flake8_mlbugs.analysis.events.functional import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Use
-from flake8_mlbugs.analysis.facts import Facts, receiver_text
-from flake8_mlbugs.analysis.flow import Event
-from flake8_mlbugs.analysis.identities import READS, determinants, identity, original
-from flake8_mlbugs.analysis.mentions import called_name, mentions
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.registry import split
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Data, Dict, Value, contents_of
+from flake8_mlbugs.domain.events import FOLDED, FRESH, SEEDED, SPLIT, Escape, KeyUsed, Use
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Event, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import called_name, mentions, receiver_text
+from flake8_mlbugs.queries.values import (
+    READS,
+    Call,
+    Data,
+    Dict,
+    Function,
+    Value,
+    contents_of,
+    determinants,
+    identity,
+    original,
+    split,
+)
 
 _KEY_PARAMETERS = frozenset({"key", "rng", "rngs", "seed", "rng_key", "prng_key", "random_key"})
 _KEEPERS = frozenset(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.functional import GRADIENT, StateAdvanced, StateCreated
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.sites import Loop, Region, Site
+from flake8_mlbugs.domain.events import GRADIENT, StateAdvanced, StateCreated
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Loop, Region, Site
+from flake8_mlbugs.queries.program import Facts
 
 _TIMING = ("bench", "profil", "warm", "timeit", "timing")
 

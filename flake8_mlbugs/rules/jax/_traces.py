@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.callables import callable_name
-from flake8_mlbugs.analysis.events.tracing import Trace, Tracer
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.mentions import is_enclosed
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.tracers import Traced
-from flake8_mlbugs.analysis.values import Value, library_name
+from flake8_mlbugs.domain.events import Trace, Tracer
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.syntax import is_enclosed
+from flake8_mlbugs.queries.tracing import Traced, callable_name
+from flake8_mlbugs.queries.values import Value, ancestors, library_name
 
 _ASKS_ABOUT_TRACERS = frozenset({"tracer", "tracing", "traced", "concrete", "jit", "jitted", "isscalar"})
 

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import own_line_statement
-from flake8_mlbugs.analysis.events.functional import AT_UPDATE
-from flake8_mlbugs.analysis.identities import original
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute
-from flake8_mlbugs.project.bindings import assigned_in
+from flake8_mlbugs.domain.events import AT_UPDATE
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.syntax import assigned_in, nodes_in, own_line_statement
+from flake8_mlbugs.queries.values import Attribute, Call, original
 
 _LOOPS = (ast.For, ast.While)
 _CLOSURES = (ast.FunctionDef, ast.Lambda, ast.GeneratorExp)

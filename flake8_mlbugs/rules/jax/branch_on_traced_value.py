@@ -2,16 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.tracing import TRACE, Trace, Tracer, Tracing
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.graph import operands_through
-from flake8_mlbugs.analysis.notes import Tested
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.tracers import may_be_container, traced
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import TRACE, Tested, Trace, Tracer, Tracing
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.tracing import may_be_container, traced
+from flake8_mlbugs.queries.values import Call, Value, operands_through
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import expects_tracers, tracer_trail
 

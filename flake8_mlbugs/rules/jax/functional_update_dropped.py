@@ -3,37 +3,34 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.functional import (
+from flake8_mlbugs.domain.events import (
     AT_UPDATE,
+    TRACE,
     UPDATED,
+    AttributeSet,
+    Discarded,
+    Escape,
     StateAdvanced,
 )
-from flake8_mlbugs.analysis.events.tracing import TRACE
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.fixes.jax import assign_copy
-from flake8_mlbugs.analysis.flow import Event, before
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.identities import (
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import assign_copy
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Event, Loop, Site, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import assignment_of, may_be_shown, mentions, name_of, quote, targets_of
+from flake8_mlbugs.queries.values import (
+    Call,
+    Object,
+    Tuple,
+    Value,
+    ancestors,
     determinants,
+    exact_items,
     held,
     identity,
     original,
     stuck_in,
 )
-from flake8_mlbugs.analysis.mentions import assignment_of, mentions
-from flake8_mlbugs.analysis.notebooks import may_be_shown
-from flake8_mlbugs.analysis.notes import AttributeSet, Discarded, Escape
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Tuple,
-    Value,
-    exact_items,
-)
-from flake8_mlbugs.findings import Level
-from flake8_mlbugs.project.bindings import targets_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._loops import measures_time, starts_a_run
 from flake8_mlbugs.rules.jax._unread import (

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.tracing import Host, HostCall, Trace, Tracing, recording_at, traces_at
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain.events import Host, HostCall, Trace, Tracing, recording_at, traces_at
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail
 

@@ -2,27 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.tracing import (
-    Tracing,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.jax import update_with_at
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.mentions import imports
-from flake8_mlbugs.analysis.notes import ItemSet
-from flake8_mlbugs.analysis.operators import ARITHMETIC
-from flake8_mlbugs.analysis.roles import JAX_ARRAY
-from flake8_mlbugs.analysis.subscripts import SLICE
-from flake8_mlbugs.analysis.tracers import may_be_container, traced
-from flake8_mlbugs.analysis.values import (
-    Const,
-    Data,
-    Tuple,
-    Value,
-    constant,
-)
+from flake8_mlbugs.domain.events import ItemSet, Tracing
+from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import update_with_at
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import imports, quote
+from flake8_mlbugs.queries.tracing import may_be_container, traced
+from flake8_mlbugs.queries.values import ARITHMETIC, SLICE, Const, Data, Tuple, Value, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 _CONTAINERS = frozenset(

@@ -3,14 +3,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.callables import is_cached
-from flake8_mlbugs.analysis.definitions import Function, Method
-from flake8_mlbugs.analysis.events.tracing import Trace, recording_at
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.loop_kinds import is_sweep
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Wrapper
+from flake8_mlbugs.domain.events import Trace, recording_at
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Loop, is_sweep
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.tracing import is_cached
+from flake8_mlbugs.queries.values import Function, Method, Wrapper
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._loops import measures_time, runs_once, starts_a_run
 

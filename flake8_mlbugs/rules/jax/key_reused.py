@@ -3,19 +3,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.classes import DATACLASS
-from flake8_mlbugs.analysis.events.functional import SEEDED, KeyUsed, Use
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.flow import after, before
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.identities import identity, original, stands_for_many, stuck_in
-from flake8_mlbugs.analysis.loop_kinds import is_listed, repeats
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Const, Object, Tuple, Value
+from flake8_mlbugs.domain.events import SEEDED, AttributeSet, KeyUsed, Use
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Loop, Site, after, before, compatible, is_listed, repeats
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.values import (
+    DATACLASS,
+    Const,
+    Object,
+    Tuple,
+    Value,
+    ancestors,
+    identity,
+    original,
+    stands_for_many,
+    stuck_in,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
 from flake8_mlbugs.rules.jax._intent import (

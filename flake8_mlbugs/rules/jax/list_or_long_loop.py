@@ -3,25 +3,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.functional import (
-    SequenceAsArray,
-)
-from flake8_mlbugs.analysis.events.tracing import (
-    Trace,
-    Tracing,
-    recording_at,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.jax import make_array
-from flake8_mlbugs.analysis.operators import ARITHMETIC
-from flake8_mlbugs.analysis.roles import JAX_ARRAY
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.tracers import traced
-from flake8_mlbugs.analysis.values import (
-    Tuple,
-    constant,
-)
+from flake8_mlbugs.domain.events import SequenceAsArray, Trace, Tracing, recording_at
+from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import make_array
+from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.tracing import traced
+from flake8_mlbugs.queries.values import ARITHMETIC, Tuple, constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail
 

@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.tracing import Tracing
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import operands_through
-from flake8_mlbugs.analysis.operators import ARITHMETIC
-from flake8_mlbugs.analysis.roles import JAX_ARRAY
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.tracers import traced
-from flake8_mlbugs.analysis.values import External, Value, constant
+from flake8_mlbugs.domain.events import Tracing
+from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.tracing import traced
+from flake8_mlbugs.queries.values import ARITHMETIC, External, Value, constant, operands_through
 from flake8_mlbugs.rules.base import Report, rule
 
 _SMALL_INTEGERS = frozenset({"int8", "uint8", "int16", "uint16"})

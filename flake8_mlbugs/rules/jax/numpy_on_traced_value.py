@@ -2,20 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.tracing import (
-    TRACE,
-    Host,
-    HostCall,
-    Trace,
-    Tracing,
-)
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.roles import NDARRAY
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.tracers import may_be_container, traced
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, Tracing
+from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.tracing import may_be_container, traced
+from flake8_mlbugs.queries.values import Value, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import expects_tracers, tracer_trail
 

@@ -3,24 +3,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import edits
-from flake8_mlbugs.analysis.events.tracing import (
-    Host,
-    Tracing,
-)
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.side_effects import Effect, host_calls, outer_effects
-from flake8_mlbugs.analysis.tracers import traced
-from flake8_mlbugs.analysis.values import (
-    Dict,
-    Object,
-    Tuple,
-    Value,
-    constant,
-    contents_of,
-)
+from flake8_mlbugs.domain.events import Host, Tracing
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import edits
+from flake8_mlbugs.queries.tracing import Effect, host_calls, outer_effects, traced
+from flake8_mlbugs.queries.values import Dict, Object, Tuple, Value, ancestors, constant, contents_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail, tracer_trail
 

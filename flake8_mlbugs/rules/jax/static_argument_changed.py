@@ -3,19 +3,23 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import edits
-from flake8_mlbugs.analysis.callables import callable_name, callee_of
-from flake8_mlbugs.analysis.definitions import Class, Function, Scope
-from flake8_mlbugs.analysis.events.tracing import TRACE, Trace
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.flow import after, before
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.mentions import mentions, nodes_in
-from flake8_mlbugs.analysis.notes import AttributeSet, ItemSet, OuterSet
-from flake8_mlbugs.analysis.sites import Invocation, Site
-from flake8_mlbugs.analysis.values import Dict, External, Object, Value, constant, library_name
+from flake8_mlbugs.domain.events import TRACE, AttributeSet, ItemSet, OuterSet, Trace
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.project.bindings import statements_in, targets_of
+from flake8_mlbugs.queries.paths import Invocation, Site, after, before, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import edits, mentions, nodes_in, quote, statements_in, targets_of
+from flake8_mlbugs.queries.tracing import callable_name, callee_of
+from flake8_mlbugs.queries.values import (
+    Class,
+    Dict,
+    External,
+    Function,
+    Object,
+    Scope,
+    Value,
+    constant,
+    library_name,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._closures import Variable, attributes_read, closed_over
 from flake8_mlbugs.rules.jax._loops import runs_once

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.keras import DRIVEN, LayerCalled, LossApplied, Trained
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.keras_models import CLASS_NUMBERS, SYMBOLIC
-from flake8_mlbugs.analysis.scales import Scale, Scaled, scale_reaching
-from flake8_mlbugs.analysis.values import Attribute, Const, Data, Tuple, Value, constant
+from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
+from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import CLASS_NUMBERS, SYMBOLIC
+from flake8_mlbugs.queries.values import Attribute, Call, Const, Data, Tuple, Value, constant
 
 _SAME_LABELS = frozenset(
     {

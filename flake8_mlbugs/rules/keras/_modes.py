@@ -5,14 +5,12 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.definitions import Function
-from flake8_mlbugs.analysis.events.keras import LAYER_CALL, LayerCalled, Unset
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.keras_models import DROPS, NORMALISES, calls_in_graph, parts_of
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Object, Value, constant
+from flake8_mlbugs.domain.events import LAYER_CALL, Escape, LayerCalled, Unset
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import nodes_in
+from flake8_mlbugs.queries.training import DROPS, NORMALISES, calls_in_graph, keras_parts
+from flake8_mlbugs.queries.values import Function, Object, Value, constant
 
 _MAX_CALLS = 2000
 _RATES = ("dropout", "recurrent_dropout")
@@ -57,7 +55,7 @@ def _not_reached(facts: Facts, called: LayerCalled, following: list[LayerCalled]
         for each in facts.events(Escape)
         if isinstance(each.callee, Function) and (running := each.at.ambient.get(LAYER_CALL)) in following
     ]
-    layers = [part for each in unfollowed for part in parts_of(each)]
+    layers = [part for each in unfollowed for part in keras_parts(each)]
     if isinstance(called.training, Unset):
         layers += [layer for each in following for layer in _under_if_training(each.layer)]
     return next(filter(None, (_mode_layer(each, called.frozen) for each in layers)), None)

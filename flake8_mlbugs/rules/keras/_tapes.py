@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from flake8_mlbugs.analysis.events.keras import TAPES, GradientTaken
-from flake8_mlbugs.analysis.graph import JOINS, ancestors, inputs_of
-from flake8_mlbugs.analysis.keras_models import LAYER, NEW_WEIGHTS
-from flake8_mlbugs.analysis.networks import GRAPH_CUTS
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute, Data, Object, Value
+from flake8_mlbugs.domain.events import TAPES, GradientTaken
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.training import GRAPH_CUTS, LAYER, NEW_WEIGHTS
+from flake8_mlbugs.queries.values import JOINS, Attribute, Data, Object, Value, ancestors, inputs_of
 
 WEIGHTS = frozenset({"trainable_variables", "trainable_weights", "variables", "weights"})
 PLUMBING = JOINS | {"unpack", "element", "attribute", "unstable"}

@@ -4,17 +4,13 @@ import ast
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.keras import LayerCalled
-from flake8_mlbugs.analysis.events.tracing import traces_at
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import JOINS
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.keras_models import RANDOM
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import constant
+from flake8_mlbugs.domain.events import LayerCalled, traces_at
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import RANDOM
+from flake8_mlbugs.queries.values import JOINS, Call, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 _LOADERS = tuple(f"dataset_{kind}_dataset_from_directory" for kind in ("image", "text", "audio"))

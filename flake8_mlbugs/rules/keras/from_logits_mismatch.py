@@ -2,15 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.keras import Targets
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.keras import flip_from_logits
-from flake8_mlbugs.analysis.scales import Scale, scale_trail
-from flake8_mlbugs.analysis.users import applied_to
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import Targets
+from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import flip_from_logits
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import Call, Value, applied_to
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._losses import last_step, losses_in_use
 

@@ -3,16 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import PREDICT
-from flake8_mlbugs.analysis.events.keras import GradientTaken
-from flake8_mlbugs.analysis.events.training import FORWARD
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import JOINS, ancestors, inputs_of
-from flake8_mlbugs.analysis.keras_models import LAYER, NEW_WEIGHTS, called_by, parts_of
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute, Const, Data, Value
+from flake8_mlbugs.domain.events import FORWARD, PREDICT, GradientTaken
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import LAYER, NEW_WEIGHTS, called_by, keras_parts
+from flake8_mlbugs.queries.values import JOINS, Attribute, Call, Const, Data, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._tapes import PLUMBING, differentiable_inputs, recorded, watched
 
@@ -87,7 +84,7 @@ class _Path:
 
     @cached_property
     def _parts(self) -> set[Value]:
-        return {part for each in self._watched for part in parts_of(each)}
+        return {part for each in self._watched for part in keras_parts(each)}
 
     def _is_trained(self, value: Value) -> bool:
         if value in self._watched:

@@ -3,17 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.analysis.events.keras import DRIVEN, MetricUsed, Trained
-from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
-from flake8_mlbugs.analysis.fixes.keras import call_reset_state
-from flake8_mlbugs.analysis.keras_models import METRIC
-from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop, repeats_a_pass
-from flake8_mlbugs.analysis.mentions import imports, spells
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.domain.events import DRIVEN, Escape, MetricUsed, Trained
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.project.modules import SourceModule
+from flake8_mlbugs.queries.fixes import call_reset_state
+from flake8_mlbugs.queries.paths import Loop, is_epoch_loop, repeats_a_pass
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import SourceModule, imports, name_of, receiver_text, spells
+from flake8_mlbugs.queries.training import METRIC
+from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -3,19 +3,16 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.callables import callable_name
-from flake8_mlbugs.analysis.events.keras import LayerCalled
-from flake8_mlbugs.analysis.events.tracing import Host, Trace, recording_at
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.keras_models import NORMALISES, WEIGHTED
-from flake8_mlbugs.analysis.mentions import is_enclosed
-from flake8_mlbugs.analysis.notes import Augmented
-from flake8_mlbugs.analysis.roles import TF_TENSOR
-from flake8_mlbugs.analysis.side_effects import Effect, host_calls, outer_effects
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Const, Value
+from flake8_mlbugs.domain.events import Augmented, Host, LayerCalled, Trace, recording_at
+from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import is_enclosed, quote
+from flake8_mlbugs.queries.tracing import Effect, callable_name, host_calls, outer_effects
+from flake8_mlbugs.queries.training import NORMALISES, WEIGHTED
+from flake8_mlbugs.queries.values import Const, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 _LIBRARY = "tensorflow"

@@ -2,16 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.callables import callable_name, is_cached
-from flake8_mlbugs.analysis.events.tracing import Trace
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import JOINS, ancestors_through
-from flake8_mlbugs.analysis.keras_models import LAYER
-from flake8_mlbugs.analysis.loop_kinds import bound_of
-from flake8_mlbugs.analysis.notes import Augmented, Constructed
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Const, Value, constant, exact_items, outermost_owner
+from flake8_mlbugs.domain.events import Augmented, Constructed, Trace
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Loop, bound_of
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.tracing import callable_name, is_cached
+from flake8_mlbugs.queries.training import LAYER
+from flake8_mlbugs.queries.values import (
+    JOINS,
+    Const,
+    Value,
+    ancestors_through,
+    constant,
+    exact_items,
+    outermost_owner,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 _ARITHMETIC = JOINS | {"add", "sub", "mul", "div", "pow", "float", "int", "builtins.float"}

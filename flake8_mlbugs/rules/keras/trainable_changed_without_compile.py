@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.keras import Compiled, Trained
-from flake8_mlbugs.analysis.facts import Facts, receiver_text
-from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.keras_models import holds, owner_of, parts_of
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape
-from flake8_mlbugs.analysis.values import Object, Value, constant
+from flake8_mlbugs.domain.events import AttributeSet, Compiled, Escape, Trained
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Event, after, before, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.training import holds, keras_parts, owner_of
+from flake8_mlbugs.queries.values import Object, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -129,5 +128,5 @@ def _first_flags(part: Value) -> list[object]:
     """Nobody unfreezes what is not frozen, so a model that comes from out of sight may be either."""
     if not isinstance(part, Object) or part.incomplete:
         return [True, False]
-    made = (each.arguments for each in parts_of(part) if isinstance(each, Object) and each.arguments)
+    made = (each.arguments for each in keras_parts(part) if isinstance(each, Object) and each.arguments)
     return [constant(each.keywords.get("trainable"), True) for each in made]

@@ -3,12 +3,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.evaluation import reads_held_out_data
-from flake8_mlbugs.analysis.events.keras import (
+from flake8_mlbugs.domain.events import (
     DRIVEN,
     LAYER_CALL,
     TAPES,
+    Forward,
     GradientsApplied,
     GradientTaken,
     LayerCalled,
@@ -16,14 +15,15 @@ from flake8_mlbugs.analysis.events.keras import (
     MetricUsed,
     Unset,
 )
-from flake8_mlbugs.analysis.events.training import Forward
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.fixes.keras import pass_training_flag
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.keras_models import SYMBOLIC, called_by, holds, parts_of
-from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
-from flake8_mlbugs.analysis.values import Tuple, Value, constant
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import pass_training_flag
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import reads_held_out_data
+from flake8_mlbugs.queries.paths import is_epoch_loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.training import SYMBOLIC, called_by, holds, keras_parts
+from flake8_mlbugs.queries.values import Tuple, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._modes import layer_that_follows
 from flake8_mlbugs.rules.keras._tapes import differentiable_inputs, recorded, watched
@@ -144,7 +144,9 @@ def _is_turned_off(facts: Facts, called: LayerCalled, on_tape: list[LayerCalled]
     if any(each.layer is called.layer and constant(each.training) is not False for each in on_tape):
         return False
     return not any(
-        each.origin.name.startswith("keras.applications.") for each in parts_of(called.layer) if each.origin
+        each.origin.name.startswith("keras.applications.")
+        for each in keras_parts(called.layer)
+        if each.origin
     )
 
 

@@ -5,13 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.analysis.lineage.indexing import spelling
-from flake8_mlbugs.analysis.lineage.uses import Use, model_uses
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import NONE, Const, Value, constant, exact_items, sequence_of
+from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Use, model_uses, spelling
+from flake8_mlbugs.queries.values import (
+    NONE,
+    Call,
+    Const,
+    Value,
+    ancestors,
+    constant,
+    exact_items,
+    inputs_of,
+    nested_in,
+    sequence_of,
+)
 
 _BOUND_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "floordiv", "item"})
 _DISTINCT = frozenset({"unique", ".unique", "numpy.unique", "torch.unique"})

@@ -6,19 +6,28 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import TRANSFORM, ModelFitted, RowsSplit, StepFitted
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Cut, Rows, Side, side_named
-from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import Use, handles_rows, model_uses, scores_of
-from flake8_mlbugs.analysis.mentions import called_name, nodes_in
-from flake8_mlbugs.analysis.notes import Unpacked
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Tuple, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import TRANSFORM, ModelFitted, RowsSplit, StepFitted, Unpacked
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import (
+    HELD_OUT,
+    Cut,
+    Mark,
+    Rows,
+    Side,
+    Touch,
+    Trace,
+    Tracer,
+    Use,
+    estimators,
+    handles_rows,
+    model_uses,
+    scores_of,
+    side_named,
+)
+from flake8_mlbugs.queries.syntax import called_name, nodes_in
+from flake8_mlbugs.queries.values import Call, Tuple, Value, ancestors
 
 _PLOTS = tuple(f"matplotlib.pyplot.{name}" for name in ("scatter", "plot", "hist", "imshow", "boxplot"))
 _PLOTS += (".scatter", ".plot", ".hist", "seaborn.scatterplot", "seaborn.pairplot", "seaborn.histplot")
@@ -239,9 +248,7 @@ def learns(mark: Mark) -> bool:
     """Whether the mark is that of a step which takes something from the rows that it is fitted on."""
     if mark.touch is not Touch.STEP or mark.step is None:
         return mark.touch is Touch.SELECTED
-    return mark.at.name in ("adapt", "fit_on_texts") or bool(
-        estimators.step_with(mark.step, estimators.LEARNS)
-    )
+    return mark.at.name in ("adapt", "fit_on_texts") or bool(estimators.step_with(mark.step, roles.LEARNS))
 
 
 def only_held_out(source: Trace | None) -> bool:

@@ -2,15 +2,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.events.fitting import TRANSFORM, StepFitted
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.estimators import transform_only
-from flake8_mlbugs.analysis.lineage.rows import Side
-from flake8_mlbugs.analysis.lineage.trace import Mark, Touch
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import Use, evaluations, have_the_same_rows, scores_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import transform_only
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import (
+    Mark,
+    Side,
+    Touch,
+    Tracer,
+    Use,
+    estimators,
+    evaluations,
+    have_the_same_rows,
+    scores_of,
+)
+from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
@@ -100,7 +108,7 @@ def _refits(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
         for mark in use.trace.marks:
             if not only_held_out(mark.source):
                 continue
-            encodes = mark.step and estimators.step_with(mark.step, estimators.ENCODER)
+            encodes = mark.step and estimators.step_with(mark.step, roles.ENCODER)
             if mark.touch is Touch.STATISTIC or learns(mark) or encodes:
                 yield use, mark
     yield from _refits_with_no_model(facts, uses)
@@ -130,7 +138,7 @@ def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Repor
             continue
         if not use.trace.held_out or is_in_a_check(use.at):
             continue
-        if estimators.CALIBRATOR in fit.model.types or use.result not in facts.shared(scores_of):
+        if roles.CALIBRATOR in fit.model.types or use.result not in facts.shared(scores_of):
             continue
         earlier = [
             each for each in uses if each.trains and each.model is fit.model and each.at.born < fit.at.born

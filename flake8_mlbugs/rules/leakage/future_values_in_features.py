@@ -2,14 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.lineage.trace import Touch
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import pairs
-from flake8_mlbugs.analysis.values import Value, constant
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Touch, Tracer, pairs
+from flake8_mlbugs.queries.values import Call, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 

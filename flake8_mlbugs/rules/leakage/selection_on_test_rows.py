@@ -2,16 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.fitting import ModelFitted
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ORDERINGS, ancestors_up_to
-from flake8_mlbugs.analysis.lineage.rows import Side
-from flake8_mlbugs.analysis.lineage.uses import Use, model_uses
-from flake8_mlbugs.analysis.notes import Tested
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Const, Data, Value
+from flake8_mlbugs.domain.events import ModelFitted, Tested
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Side, Use, model_uses
+from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _PICKING = ("argmax", "argmin", "builtins.max", "builtins.min")

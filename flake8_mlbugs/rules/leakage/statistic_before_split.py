@@ -2,11 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.lineage.trace import Touch
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Touch, Tracer
+from flake8_mlbugs.queries.values import ancestors
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import Leak, all_leaks
 

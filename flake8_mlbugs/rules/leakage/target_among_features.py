@@ -2,14 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import TRANSFORM
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import model_uses, pairs
-from flake8_mlbugs.analysis.values import Data, Object, Tuple, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import TRANSFORM
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Tracer, estimators, model_uses, pairs
+from flake8_mlbugs.queries.values import Call, Data, Object, Tuple, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -71,13 +69,13 @@ def _sees_every_column(facts: Facts, at: Call, whole_table: bool) -> bool:
         models = any(each.at.entry is at.entry for each in facts.shared(model_uses))
         return at.op != "train_test_split" or not (whole_table or models)
     model = use.model or at.first
-    while isinstance(model, Object) and model.arguments and estimators.SEARCH in model.types:
+    while isinstance(model, Object) and model.arguments and roles.SEARCH in model.types:
         model = model.arguments.first
     steps = [step for step in estimators.steps_in(model) if isinstance(step, (Data, Object))]
     return not any(
-        (step.is_duck and estimators.PIPELINE in model.types)
-        or estimators.COMPOSITE in step.types
-        or (isinstance(step, Object) and step.cls and estimators.PIPELINE in model.types)
+        (step.is_duck and roles.PIPELINE in model.types)
+        or roles.COMPOSITE in step.types
+        or (isinstance(step, Object) and step.cls and roles.PIPELINE in model.types)
         or "sklearn.preprocessing.FunctionTransformer" in step.types
         for step in steps
     )

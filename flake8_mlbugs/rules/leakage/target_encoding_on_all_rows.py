@@ -2,12 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.lineage.trace import Mark, Touch
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import pairs
+from flake8_mlbugs.domain import roles
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Mark, Touch, Tracer, estimators, pairs
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
@@ -47,7 +45,7 @@ def target_encoding_on_all_rows(facts: Facts) -> Iterator[Report]:
         mark = leak.mark
         if leak.crossing.by_hand and _joins_files(mark):
             continue
-        encoder = estimators.step_with(mark.step, estimators.TARGET_ENCODER) if mark.step else None
+        encoder = estimators.step_with(mark.step, roles.TARGET_ENCODER) if mark.step else None
         if encoder or (mark.touch is Touch.GROUP_STATISTIC and _is_of_the_target(facts, mark)):
             what = (
                 estimators.label_of(encoder, "") if encoder else f"the target's {mark.label} for each group"

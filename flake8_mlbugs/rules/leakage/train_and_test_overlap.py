@@ -2,21 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import MetricComputed
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ORDERINGS
-from flake8_mlbugs.analysis.lineage.indexing import spelling
-from flake8_mlbugs.analysis.lineage.rows import Cut, Rows, Side
-from flake8_mlbugs.analysis.lineage.sampling import shuffle_key
-from flake8_mlbugs.analysis.lineage.uses import (
-    Use,
-    evaluations,
-    scores_of,
-)
-from flake8_mlbugs.analysis.values import Data, constant
+from flake8_mlbugs.domain.events import LossComputed, MetricComputed
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Cut, Rows, Side, Use, evaluations, scores_of, shuffle_key, spelling
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Data, constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import side_text
 

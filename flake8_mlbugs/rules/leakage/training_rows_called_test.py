@@ -2,24 +2,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.loading import DRAWS, STREAM
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ancestors_up_to, unwrapped
-from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named, sides_in
-from flake8_mlbugs.analysis.lineage.uses import (
+from flake8_mlbugs.domain.events import DRAWS, STREAM, AttributeSet, Unpacked
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import (
+    HELD_OUT,
+    Side,
     Use,
     evaluations,
     have_the_same_rows,
     model_uses,
     scores_of,
+    side_named,
+    sides_in,
 )
-from flake8_mlbugs.analysis.mentions import names_given_to
-from flake8_mlbugs.analysis.notes import AttributeSet, Unpacked
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Data, Value, constant
-from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.syntax import name_of, names_given_to
+from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import side_text
 

@@ -2,15 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.fitting import PREDICT, ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, WeightsLoaded
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.lineage.uses import model_uses
-from flake8_mlbugs.analysis.networks import overlap, parts_of
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    PREDICT,
+    Backward,
+    Escape,
+    ModelFitted,
+    RowsSplit,
+    WeightsLoaded,
+)
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import model_uses
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import overlap, parts_of
+from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._folds import fold_loop, omissions
 

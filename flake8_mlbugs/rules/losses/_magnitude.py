@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.graph import second_operand, unwrapped
-from flake8_mlbugs.analysis.values import Value, constant
+from flake8_mlbugs.queries.values import Call, Value, constant, second_operand, unwrapped
 from flake8_mlbugs.rules.losses._scales import RESHAPES
 
 _SAME_SIZE = RESHAPES | {"neg", "getitem", "detach", "attribute", "expand", "gather"}

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.definitions import Class, Function
-from flake8_mlbugs.analysis.events.training import Forward, LossComputed
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.scales import Scale, Scaled
-from flake8_mlbugs.analysis.sites import Entry
-from flake8_mlbugs.analysis.values import Argument, Object, Value, exact_items
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Forward, LossComputed
+from flake8_mlbugs.domain.tensors import Scale, Scaled
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Entry
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import (
+    Argument,
+    Call,
+    Class,
+    Function,
+    Object,
+    Value,
+    exact_items,
+    unwrapped,
+)
 
 _SAME_SCORES = frozenset({"reshape", "flatten", "squeeze", "transpose", "permute", "cast", "copy", "getitem"})
 _ACTIVATIONS = {Scale.SOFTMAX: "softmax", Scale.SIGMOID: "sigmoid"}

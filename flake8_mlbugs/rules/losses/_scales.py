@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.cuts import asks_for_gradient
-from flake8_mlbugs.analysis.events.training import FORWARD, LossComputed
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import second_operand, unwrapped
-from flake8_mlbugs.analysis.networks import covers
-from flake8_mlbugs.analysis.scales import TEMPERATURE, Scale, Scaled, scale_reaching
-from flake8_mlbugs.analysis.values import Value, constant, exact_items
+from flake8_mlbugs.domain.events import FORWARD, LossComputed
+from flake8_mlbugs.domain.tensors import TEMPERATURE, Scale, Scaled, scale_reaching
+from flake8_mlbugs.queries.autograd import asks_for_gradient
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import covers
+from flake8_mlbugs.queries.values import Call, Value, constant, exact_items, second_operand, unwrapped
 from flake8_mlbugs.rules.losses._own_network import presumed_scale
 
 RESHAPES = frozenset(

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.losses import take_logits
-from flake8_mlbugs.analysis.scales import Scale, scale_reaching, scale_trail
+from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import take_logits
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import is_hooked, is_named_logits, learnt_product
 

@@ -2,17 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.losses import compare_with_zero
-from flake8_mlbugs.analysis.graph import ORDERINGS, unwrapped
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Value, constant
+from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import compare_with_zero
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Value, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import LOGITS_WORDS, RESHAPES
 

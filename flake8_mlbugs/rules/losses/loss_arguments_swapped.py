@@ -2,17 +2,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.cuts import asks_for_gradient
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.losses import swap_prediction_and_target
-from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import Gradients, Link, comes_from_network, is_loader, is_weighted
-from flake8_mlbugs.analysis.graph import ancestors, unwrapped
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import (
+    Gradients,
+    Link,
+    asks_for_gradient,
+    comes_from_network,
+    is_weighted,
+    switches,
+)
+from flake8_mlbugs.queries.fixes import swap_prediction_and_target
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import is_loader
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import Value, ancestors, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, is_linear_map
 

@@ -2,17 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors, unwrapped
-from flake8_mlbugs.analysis.mentions import spells
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.objectives import REDUCTIONS, terms_of
-from flake8_mlbugs.analysis.scales import Scale, Scaled, scale_reaching, scale_trail
-from flake8_mlbugs.analysis.users import applied_to
+from flake8_mlbugs.domain.events import AttributeSet, Backward, LossComputed, Step
+from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import REDUCTIONS, terms_of
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import spells
+from flake8_mlbugs.queries.values import Call, ancestors, applied_to, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import (
     LOGITS_WORDS,

@@ -2,21 +2,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.cuts import asks_for_gradient
-from flake8_mlbugs.analysis.events.training import Backward, LossComputed, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import comes_from_network
-from flake8_mlbugs.analysis.graph import ancestors, ancestors_through, inputs_of, second_operand, unwrapped
-from flake8_mlbugs.analysis.networks import held_by
-from flake8_mlbugs.analysis.objectives import PASSES_ON, REDUCTIONS, is_coefficient, terms_of
-from flake8_mlbugs.analysis.overwrites import gradient_owner
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.training_order import step_after
-from flake8_mlbugs.analysis.values import Object, Value, constant, entries_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Backward, LossComputed, Step
+from flake8_mlbugs.domain.tensors import Scale, gradient_owner
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import (
+    PASSES_ON,
+    REDUCTIONS,
+    asks_for_gradient,
+    comes_from_network,
+    is_coefficient,
+    switches,
+    terms_of,
+)
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import held_by, step_after
+from flake8_mlbugs.queries.values import (
+    Call,
+    Object,
+    Value,
+    ancestors,
+    ancestors_through,
+    constant,
+    entries_of,
+    inputs_of,
+    second_operand,
+    unwrapped,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, picked_by_label
 

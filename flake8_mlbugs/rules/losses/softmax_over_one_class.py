@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.shapes import Axis, Role
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.tensors import Axis, Role, Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 

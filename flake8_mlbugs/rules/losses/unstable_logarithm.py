@@ -3,14 +3,20 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.losses import fuse_log_softmax
-from flake8_mlbugs.analysis.graph import ancestors_through, inputs_of, second_operand, unwrapped
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.values import Value, constant
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import fuse_log_softmax
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import (
+    Call,
+    Value,
+    ancestors_through,
+    constant,
+    inputs_of,
+    second_operand,
+    unwrapped,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._magnitude import magnitude
 from flake8_mlbugs.rules.losses._scales import RESHAPES

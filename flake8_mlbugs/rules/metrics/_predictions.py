@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import PREDICT
-from flake8_mlbugs.analysis.events.training import FORWARD
-from flake8_mlbugs.analysis.graph import ORDERINGS, ancestors, inputs_of, unwrapped
-from flake8_mlbugs.analysis.lineage.operations import UNCHANGED
-from flake8_mlbugs.analysis.values import Data, Value
+from flake8_mlbugs.domain.events import FORWARD, PREDICT
+from flake8_mlbugs.queries.rows import UNCHANGED
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Data, Value, ancestors, inputs_of, unwrapped
 
 _RESHAPING = UNCHANGED | {"getitem", "numpy.ravel"}
 _DECIDING = ORDERINGS | {"argmax", "round", "where", "sigmoid", "softmax", "exp"}

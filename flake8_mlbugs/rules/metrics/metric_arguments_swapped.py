@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.fitting import MetricComputed
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.estimators import swap_truth_and_prediction
-from flake8_mlbugs.analysis.notes import Unpacked
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain.events import MetricComputed, Unpacked
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import swap_truth_and_prediction
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import is_given_with_the_input, prediction_behind
 

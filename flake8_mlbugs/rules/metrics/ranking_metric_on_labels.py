@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import PREDICT, MetricComputed
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ORDERINGS
-from flake8_mlbugs.analysis.scales import Scale
-from flake8_mlbugs.analysis.values import Const, Value, sequence_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import PREDICT, MetricComputed
+from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import estimators
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Const, Value, sequence_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
@@ -78,7 +77,7 @@ def _labels_made_at(value: Value, known_labels: set[Value]) -> Call | None:
         return call if value.scale is Scale.LABELS or value in known_labels else None
     elif call and call.op == "sklearn.model_selection.cross_val_predict":
         model = estimators.final_estimator(call.first)
-        classifies = model is not None and estimators.CLASSIFIER in model.types
+        classifies = model is not None and roles.CLASSIFIER in model.types
         return call if classifies and call.const("method", "predict") == "predict" else None
     elif call and call.op == "where":
         return (

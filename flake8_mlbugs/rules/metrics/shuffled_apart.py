@@ -3,16 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import RowsSplit
-from flake8_mlbugs.analysis.events.training import LossComputed
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.lineage.trace import Trace
-from flake8_mlbugs.analysis.lineage.tracer import Tracer
-from flake8_mlbugs.analysis.lineage.uses import pairs
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import LossComputed, RowsSplit
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Trace, Tracer, pairs
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 

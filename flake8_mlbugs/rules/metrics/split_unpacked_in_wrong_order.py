@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.fitting import ModelFitted, RowsSplit
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.fixes.estimators import reorder_split
-from flake8_mlbugs.analysis.lineage.rows import HELD_OUT, Side, side_named
-from flake8_mlbugs.analysis.notes import Unpacked
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, Unpacked
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import reorder_split
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import HELD_OUT, Side, side_named
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 

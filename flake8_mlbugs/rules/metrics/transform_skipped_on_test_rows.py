@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import estimators
-from flake8_mlbugs.analysis.events.training import FORWARD
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ancestors, ancestors_up_to
-from flake8_mlbugs.analysis.lineage.rows import Cut
-from flake8_mlbugs.analysis.lineage.trace import Mark, Touch, Trace
-from flake8_mlbugs.analysis.lineage.uses import Use, evaluations
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows import Cut, Mark, Touch, Trace, Use, estimators, evaluations
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import ancestors, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _SCALING = frozenset({"div", "mul", "sub", "log", "log1p", ".transform", ".apply", "applied"})
@@ -83,7 +82,7 @@ def _is_in_sight(trace: Trace) -> bool:
 def _rescales(mark: Mark) -> bool:
     """Steps that change the number of columns make the model raise, and a fill may have nothing to fill."""
     if mark.touch is Touch.STEP:
-        return bool(mark.step and estimators.step_with(mark.step, estimators.SCALER))
+        return bool(mark.step and estimators.step_with(mark.step, roles.SCALER))
     whole = mark.columns is None and not mark.at.ambient.get(FORWARD)
     if mark.touch is Touch.STATISTIC:
         return whole and mark.label in ("std", "max")

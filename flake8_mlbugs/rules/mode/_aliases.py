@@ -5,17 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.edits import own_line_statement
-from flake8_mlbugs.analysis.evaluation import Usage
-from flake8_mlbugs.analysis.events.training import Forward
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ORDERINGS, operands_through
-from flake8_mlbugs.analysis.mentions import is_read
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Value
-from flake8_mlbugs.project.bindings import assigned_in, statements_in
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import AttributeSet, Forward
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.paths import Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import assigned_in, is_read, own_line_statement, statements_in
+from flake8_mlbugs.queries.values import ORDERINGS, Value, operands_through
 
 BEST = frozenset({"best", "top", "champion"})
 

@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.evaluation import (
-    module_methods,
-)
-from flake8_mlbugs.analysis.events.modules import (
-    Applied,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.sites import Invocation, Site
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Value,
-)
+from flake8_mlbugs.domain.events import Applied
+from flake8_mlbugs.queries.modes import module_methods
+from flake8_mlbugs.queries.paths import Invocation, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import Object, Value
 
 _RUN_ONCE = ("__init__", "__post_init__")
 

@@ -5,17 +5,14 @@ Where the training function calls `train()` itself, the evaluating one is expect
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function
-from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, ModeSet
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.flow import before
-from flake8_mlbugs.analysis.mentions import spells
-from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import covers, gradients_off
-from flake8_mlbugs.analysis.schedules import is_periodic
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import ANY, Argument, Value
+from flake8_mlbugs.domain.events import FRAMEWORK, Forward, ModeSet
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Modes, Usage, in_evaluating_function
+from flake8_mlbugs.queries.paths import Site, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import spells
+from flake8_mlbugs.queries.training import covers, gradients_off, is_periodic
+from flake8_mlbugs.queries.values import ANY, Argument, Value
 
 _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
 

@@ -6,16 +6,14 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
-from flake8_mlbugs.analysis.events.modules import READY_MADE
-from flake8_mlbugs.analysis.events.training import FORWARD, Forward
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote, receiver_text
-from flake8_mlbugs.analysis.networks import covers, parts_of
-from flake8_mlbugs.analysis.notes import Constructed
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Attribute, Object, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD, READY_MADE, Constructed, Forward
+from flake8_mlbugs.queries.modes import module_methods, receiver_of
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote, receiver_text
+from flake8_mlbugs.queries.training import covers, parts_of
+from flake8_mlbugs.queries.values import Attribute, Call, Object, Value
 
 
 class Layer(NamedTuple):

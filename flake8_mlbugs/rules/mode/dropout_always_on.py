@@ -2,28 +2,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.evaluation import (
-    module_methods,
-    receiver_of,
-)
-from flake8_mlbugs.analysis.events.training import (
-    ModeSet,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.modules import pass_the_mode
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.notes import AttributeSet
-from flake8_mlbugs.analysis.sites import Invocation
-from flake8_mlbugs.analysis.values import (
-    Attribute,
-    Choice,
-    Object,
-    Tuple,
-    Value,
-)
+from flake8_mlbugs.domain.events import AttributeSet, ModeSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import pass_the_mode
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import module_methods, receiver_of
+from flake8_mlbugs.queries.paths import Invocation
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import Attribute, Call, Choice, Object, Tuple, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
 

@@ -2,18 +2,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.evaluation import GRADIENT_OPS, Usage, inputs_to
-from flake8_mlbugs.analysis.events.training import GRAD, Forward, ModeSet
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.autograd import turn_gradients_off
-from flake8_mlbugs.analysis.graph import ancestors, nested_in
-from flake8_mlbugs.analysis.managers import UNKNOWN_MANAGER
-from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import gradients_off, is_weightless, overlap
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape
-from flake8_mlbugs.analysis.sites import Loop, Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import GRAD, AttributeSet, Escape, Forward, ModeSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import turn_gradients_off
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import GRADIENT_OPS, Modes, Usage, inputs_to
+from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER, Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import gradients_off, is_weightless, overlap
+from flake8_mlbugs.queries.values import ancestors, nested_in
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import turns_gradients_off_itself
 from flake8_mlbugs.rules.mode._modes import use_of

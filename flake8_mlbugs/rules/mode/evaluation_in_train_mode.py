@@ -2,19 +2,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.definitions import Function
-from flake8_mlbugs.analysis.evaluation import Usage, in_evaluating_function, inputs_to, module_methods
-from flake8_mlbugs.analysis.events.modules import PRETRAINED
-from flake8_mlbugs.analysis.events.training import FRAMEWORK, Forward, LossComputed, ModeSet, WeightsLoaded
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.modules import switch_mode
-from flake8_mlbugs.analysis.flow import Event, before
-from flake8_mlbugs.analysis.graph import ancestors, unwrapped
-from flake8_mlbugs.analysis.loop_kinds import is_counted, is_epoch_loop
-from flake8_mlbugs.analysis.mentions import spells
-from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import (
+from flake8_mlbugs.domain.events import (
+    FRAMEWORK,
+    PRETRAINED,
+    Constructed,
+    Escape,
+    Forward,
+    LossComputed,
+    ModeSet,
+    WeightsLoaded,
+)
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import switch_mode
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Modes, Usage, in_evaluating_function, inputs_to, module_methods
+from flake8_mlbugs.queries.paths import Event, Loop, Site, before, is_counted, is_epoch_loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import spells
+from flake8_mlbugs.queries.training import (
     forwards_behind,
     gradients_off,
     is_fully_known,
@@ -22,10 +27,7 @@ from flake8_mlbugs.analysis.networks import (
     parts_of,
     trained_forwards,
 )
-from flake8_mlbugs.analysis.notes import Constructed, Escape
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Const, Object, Value
-from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.values import Const, Function, Object, Value, ancestors, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_training
 from flake8_mlbugs.rules.mode._modes import (

@@ -2,31 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.evaluation import (
-    module_methods,
-)
-from flake8_mlbugs.analysis.events.training import (
-    FORWARD,
-    Forward,
-    Step,
-    WeightsLoaded,
-)
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.networks import (
-    covers,
-    has_weights_to_learn,
-    may_update,
-    overlap,
-    parts_of,
-)
-from flake8_mlbugs.analysis.notes import Appended, AttributeSet, ItemSet
-from flake8_mlbugs.analysis.sites import Invocation, Site
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Value,
-)
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward, ItemSet, Step, WeightsLoaded
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.modes import module_methods
+from flake8_mlbugs.queries.paths import Invocation, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import covers, has_weights_to_learn, may_update, overlap, parts_of
+from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
 

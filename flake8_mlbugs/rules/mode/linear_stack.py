@@ -4,29 +4,23 @@ import ast
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.evaluation import (
-    module_methods,
-)
-from flake8_mlbugs.analysis.events.modules import (
-    Repeated,
-)
-from flake8_mlbugs.analysis.events.training import (
-    FORWARD,
-    Forward,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, operands_through
-from flake8_mlbugs.analysis.notes import AttributeSet, ItemSet
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import (
+from flake8_mlbugs.domain.events import FORWARD, AttributeSet, Forward, ItemSet, Repeated
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import module_methods
+from flake8_mlbugs.queries.paths import Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import (
+    Call,
     Choice,
     Const,
     Value,
+    ancestors,
     constant,
+    inputs_of,
+    operands_through,
 )
-from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _LINEAR_TOO = ("dropout", "identity", "carried")

@@ -3,15 +3,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.definitions import Method
-from flake8_mlbugs.analysis.events.modules import (
-    NotCalled,
-)
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.modules import call_library_method, call_own_method
-from flake8_mlbugs.analysis.notes import Discarded
-from flake8_mlbugs.analysis.sites import Site
+from flake8_mlbugs.domain.events import Discarded, NotCalled
 from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.queries.fixes import call_library_method, call_own_method
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import Method
 from flake8_mlbugs.rules.base import Report, rule
 
 _CONSEQUENCES = {

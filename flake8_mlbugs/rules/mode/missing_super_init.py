@@ -3,17 +3,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.definitions import Class, Function
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.modules import call_super_init
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
-from flake8_mlbugs.analysis.values import (
-    Object,
-    Value,
-)
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import AttributeSet, Constructed, Escape
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import call_super_init
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import nodes_in, quote
+from flake8_mlbugs.queries.values import Class, Function, Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -3,19 +3,28 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import own_line_statement
-from flake8_mlbugs.analysis.evaluation import Usage
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.modules import copy_model, copy_state
-from flake8_mlbugs.analysis.graph import JOINS, ancestors
-from flake8_mlbugs.analysis.guards import Guard
-from flake8_mlbugs.analysis.notes import Appended, AttributeSet, Escape, ItemSet
-from flake8_mlbugs.analysis.schedules import is_periodic
-from flake8_mlbugs.analysis.sites import Loop, Region, Site
-from flake8_mlbugs.analysis.values import Attribute, Choice, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Appended, AttributeSet, Escape, ItemSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import copy_model, copy_state
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import own_line_statement, quote
+from flake8_mlbugs.queries.training import is_periodic
+from flake8_mlbugs.queries.values import (
+    JOINS,
+    Attribute,
+    Call,
+    Choice,
+    Dict,
+    List,
+    Tuple,
+    Value,
+    ancestors,
+    contents_of,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._aliases import BEST, aliases_of_trained_models, is_picked_during_training
 

@@ -2,36 +2,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.evaluation import (
-    Usage,
-)
-from flake8_mlbugs.analysis.events.modules import Applied
-from flake8_mlbugs.analysis.events.training import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
+    Applied,
+    AttributeSet,
     Backward,
+    Constructed,
     Forward,
     ModeSet,
     Step,
 )
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.modules import switch_mode
-from flake8_mlbugs.analysis.flow import Reach
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.modes import Modes
-from flake8_mlbugs.analysis.networks import (
-    covers,
-    gradients_off,
-    is_fully_known,
-    may_update,
-    trained_forwards,
-)
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed
-from flake8_mlbugs.analysis.values import (
-    constant,
-)
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import switch_mode
+from flake8_mlbugs.queries.modes import Modes, Usage
+from flake8_mlbugs.queries.paths import Reach, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import covers, gradients_off, is_fully_known, may_update, trained_forwards
+from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import left_evaluating, left_for_the_next_call
 from flake8_mlbugs.rules.mode._modes import (

@@ -2,19 +2,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.evaluation import module_methods, receiver_of
-from flake8_mlbugs.analysis.events.modules import READY_MADE, Applied
-from flake8_mlbugs.analysis.facts import Facts, quote
-from flake8_mlbugs.analysis.fixes.containers import register_container
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.networks import CREATIONS, covers, has_weights_to_learn
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import READY_MADE, Applied, AttributeSet, Constructed, Escape
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import register_container
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.modes import module_methods, receiver_of
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import nodes_in, quote
+from flake8_mlbugs.queries.training import CREATIONS, covers, has_weights_to_learn
+from flake8_mlbugs.queries.values import (
     Argument,
+    Call,
     Choice,
     Data,
     Dict,
@@ -23,11 +23,13 @@ from flake8_mlbugs.analysis.values import (
     Object,
     Tuple,
     Value,
+    ancestors,
     contents_of,
     entries_of,
     exact_items,
+    inputs_of,
+    nested_in,
 )
-from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules.base import Report, rule
 
 _COPYING_METHODS = ("to", "cuda", "half", "double", "bfloat16")

@@ -5,17 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.gradients import is_in_place
-from flake8_mlbugs.analysis.graph import JOINS, operands_through, unwrapped
-from flake8_mlbugs.analysis.networks import parameter_owners
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape
-from flake8_mlbugs.analysis.overwrites import gradient_owner, overwrites, tensor_behind
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, GradientsCleared, Step
+from flake8_mlbugs.domain.tensors import gradient_owner, tensor_behind
+from flake8_mlbugs.queries.autograd import is_in_place, overwrites
+from flake8_mlbugs.queries.paths import Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, parameter_owners
+from flake8_mlbugs.queries.values import JOINS, Call, Value, operands_through, unwrapped
 
 _SCALING = frozenset({"data", "detach", "mul", "div", "neg", "add", "sub", "sign", "clamp"})
 

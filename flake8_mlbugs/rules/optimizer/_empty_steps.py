@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.training import FORWARD, Backward, Forward, GradientsCleared, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.flow import Event, before
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.networks import differentiable_inputs
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.events import FORWARD, Backward, Escape, Forward, GradientsCleared, Step
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Event, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, differentiable_inputs, is_interleaved
+from flake8_mlbugs.queries.values import Value, ancestors
 
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
 _TRAINING = frozenset({"step", "train", "fit", "optimize", "run"})

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.analysis.events.training import Step
-from flake8_mlbugs.analysis.facts import name_of, quote, receiver_text
+from flake8_mlbugs.domain.events import Step
+from flake8_mlbugs.queries.syntax import name_of, quote, receiver_text
 
 
 def spelled(step: Step) -> str:

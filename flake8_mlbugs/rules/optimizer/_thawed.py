@@ -5,16 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.autograd import GradientSwitched
-from flake8_mlbugs.analysis.events.training import ParametersGiven, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.freezing import switched_owners, switches
-from flake8_mlbugs.analysis.graph import nested_in
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import overlap
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import List, Value
+from flake8_mlbugs.domain.events import Escape, GradientSwitched, ParametersGiven, Step
+from flake8_mlbugs.queries.autograd import switched_owners, switches
+from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, overlap
+from flake8_mlbugs.queries.values import List, Value, nested_in
 
 
 def thawed_too_late(facts: Facts) -> Iterator[tuple[GradientSwitched, ParametersGiven]]:

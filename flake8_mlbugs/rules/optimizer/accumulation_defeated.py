@@ -2,16 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.events.training import ACCUMULATE, Backward, GradientsCleared, Step
-from flake8_mlbugs.analysis.facts import Facts, receiver_text
-from flake8_mlbugs.analysis.flow import Event, before
-from flake8_mlbugs.analysis.guards import Guard
-from flake8_mlbugs.analysis.schedules import is_periodic
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import ACCUMULATE, Backward, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Event, Guard, Site, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, is_periodic
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -2,17 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.edits import may_stop_early
-from flake8_mlbugs.analysis.events.training import GradientsClipped, ParametersGiven
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.optimizers import keep_as_list
-from flake8_mlbugs.analysis.graph import ancestors, nested_in
-from flake8_mlbugs.analysis.loop_kinds import iterated
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import GradientsClipped, ParametersGiven
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import keep_as_list
+from flake8_mlbugs.queries.paths import Loop, Site, iterated
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import may_stop_early, name_of
+from flake8_mlbugs.queries.values import Call, Dict, List, Tuple, Value, ancestors, contents_of, nested_in
 from flake8_mlbugs.rules.base import Report, rule
 
 _ONE_SHOT = ("builtins.filter", "builtins.map", "itertools.chain", "types.GeneratorType")

@@ -4,27 +4,23 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import (
+from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
+    Escape,
     GradientsCleared,
     GradientsClipped,
     GradientsRead,
     Step,
     Unscaled,
 )
-from flake8_mlbugs.analysis.facts import Facts, receiver_text
-from flake8_mlbugs.analysis.fixes.optimizers import unscale_before, update_scaler
-from flake8_mlbugs.analysis.flow import Event, after
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Data, Value
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
+from flake8_mlbugs.queries.paths import Event, Loop, after, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
+from flake8_mlbugs.queries.values import Call, Data, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text, spelled
 

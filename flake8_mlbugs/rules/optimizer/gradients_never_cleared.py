@@ -2,18 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsRead, Step
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.fixes.optimizers import clear_gradients
-from flake8_mlbugs.analysis.flow import Event, after
-from flake8_mlbugs.analysis.graph import operands_through
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.training_order import is_interleaved, names_an_update
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of
-from flake8_mlbugs.analysis.values import Object, Value, library_name
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, GradientsCleared, GradientsRead, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import clear_gradients
+from flake8_mlbugs.queries.paths import Event, Site, after, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import HeldGradients, container_of, is_interleaved, names_an_update
+from flake8_mlbugs.queries.values import Object, Value, library_name, operands_through
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
 from flake8_mlbugs.rules.optimizer._text import optimizer_text

@@ -2,16 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.training import AUTOCAST, FORWARD, Autocast, Backward, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import ancestors
-from flake8_mlbugs.analysis.guards import compatible, guards_for
-from flake8_mlbugs.analysis.networks import differentiable_inputs, gradients_off
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Const, Value, constant
+from flake8_mlbugs.domain.events import AUTOCAST, FORWARD, Autocast, Backward, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Site, compatible, guards_for
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, differentiable_inputs, gradients_off
+from flake8_mlbugs.queries.values import Const, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 _LARGE_FACTOR = 64

@@ -2,14 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, GradientsClipped, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.sites import Region
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import External, constant
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Event, Region, after, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
+from flake8_mlbugs.queries.values import External, constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
 

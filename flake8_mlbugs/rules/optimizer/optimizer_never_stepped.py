@@ -2,17 +2,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.events.training import Backward, GradientsCleared, ParametersGiven, Step
-from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
-from flake8_mlbugs.analysis.flow import after
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.networks import is_managed
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.training_order import is_interleaved, names_an_update
-from flake8_mlbugs.analysis.updates import HeldGradients, container_of
-from flake8_mlbugs.analysis.values import Object, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Loop, after, compatible
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, receiver_text
+from flake8_mlbugs.queries.training import (
+    HeldGradients,
+    container_of,
+    is_interleaved,
+    is_managed,
+    names_an_update,
+)
+from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 _HOOKS = (

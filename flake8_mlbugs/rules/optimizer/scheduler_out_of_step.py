@@ -3,27 +3,24 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.events.training import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
+    AttributeSet,
+    Constructed,
+    Escape,
     SchedulerDriven,
     SchedulerMade,
     SchedulerStep,
     Step,
 )
-from flake8_mlbugs.analysis.facts import Facts, name_of, receiver_text
-from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.graph import nested_in
-from flake8_mlbugs.analysis.guards import Guard, compatible
-from flake8_mlbugs.analysis.loop_kinds import is_epoch_loop
-from flake8_mlbugs.analysis.notes import AttributeSet, Constructed, Escape
-from flake8_mlbugs.analysis.schedules import scheduler_steps
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Argument, Object, Value
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Event, Guard, Site, after, before, compatible, is_epoch_loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, receiver_text
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, scheduler_steps
+from flake8_mlbugs.queries.values import Argument, Object, Value, nested_in
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -2,15 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints
-from flake8_mlbugs.analysis.events.training import SchedulerDriven, SchedulerMade, SchedulerStep, Step
-from flake8_mlbugs.analysis.facts import Facts, quote, receiver_text
-from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop
-from flake8_mlbugs.analysis.schedules import Unit, horizon_unit, scheduler_steps
-from flake8_mlbugs.analysis.sites import Loop
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Const, Value
+from flake8_mlbugs.domain.events import SchedulerDriven, SchedulerMade, SchedulerStep, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import Loop, bound_of, is_batch_loop, is_epoch_loop
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import quote, receiver_text
+from flake8_mlbugs.queries.training import HeldGradients, Unit, horizon_unit, scheduler_steps
+from flake8_mlbugs.queries.values import Const, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 

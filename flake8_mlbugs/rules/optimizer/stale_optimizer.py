@@ -2,23 +2,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.training import (
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
     FORWARD,
+    AttributeSet,
     Backward,
+    Escape,
     Forward,
     GradientsRead,
+    ItemSet,
     ParametersGiven,
     Step,
 )
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.flow import before
-from flake8_mlbugs.analysis.freezing import switches
-from flake8_mlbugs.analysis.gradients import Gradients
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.loop_kinds import bound_of, is_batch_loop, is_epoch_loop, iterated
-from flake8_mlbugs.analysis.networks import (
+from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import Gradients, switches
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import (
+    Loop,
+    Region,
+    Site,
+    before,
+    bound_of,
+    compatible,
+    is_batch_loop,
+    is_epoch_loop,
+    iterated,
+)
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.training import (
+    HeldGradients,
     covers,
     forwards_behind,
     gradients_off,
@@ -26,11 +39,7 @@ from flake8_mlbugs.analysis.networks import (
     is_fully_known,
     parts_of,
 )
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape, ItemSet
-from flake8_mlbugs.analysis.sites import Loop, Region, Site
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Object, Tuple, Value
-from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.values import Call, Object, Tuple, Value
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._thawed import thawed_too_late
 

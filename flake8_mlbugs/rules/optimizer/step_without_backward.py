@@ -2,15 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.training import Backward, Forward, GradientsRead, Step
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.flow import Event, after, before
-from flake8_mlbugs.analysis.networks import parameter_owners
-from flake8_mlbugs.analysis.notes import AttributeSet, Escape
-from flake8_mlbugs.analysis.training_order import is_interleaved
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Attribute, Object
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, Forward, GradientsRead, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Event, after, before
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, parameter_owners
+from flake8_mlbugs.queries.values import Attribute, Object
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
 from flake8_mlbugs.rules.optimizer._text import optimizer_text

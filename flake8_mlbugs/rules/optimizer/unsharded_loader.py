@@ -2,17 +2,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.analysis import hints, roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts, name_of
-from flake8_mlbugs.analysis.graph import ancestors, inputs_of
-from flake8_mlbugs.analysis.guards import compatible
-from flake8_mlbugs.analysis.loop_kinds import iterated
-from flake8_mlbugs.analysis.networks import is_managed
-from flake8_mlbugs.analysis.notes import Escape
-from flake8_mlbugs.analysis.updates import HeldGradients
-from flake8_mlbugs.analysis.values import Argument, Choice, Const, Object, Value, contents_of
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import Escape
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import compatible, iterated
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import HeldGradients, is_managed
+from flake8_mlbugs.queries.values import (
+    Argument,
+    Call,
+    Choice,
+    Const,
+    Object,
+    Value,
+    ancestors,
+    contents_of,
+    inputs_of,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 _DISTRIBUTED = (

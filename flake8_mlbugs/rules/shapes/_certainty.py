@@ -5,17 +5,21 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.classes import is_reassigned
-from flake8_mlbugs.analysis.events.shapes import ColumnMetVector, LossShapes, SequenceRead
-from flake8_mlbugs.analysis.events.training import FORWARD
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import COMPARISONS, ancestors, operands_through
-from flake8_mlbugs.analysis.guards import Guard
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.shapes import Shape, cannot_match
-from flake8_mlbugs.analysis.sites import Loop, Site
-from flake8_mlbugs.analysis.values import Choice, Tuple, Value
+from flake8_mlbugs.domain.events import FORWARD, ColumnMetVector, LossShapes, SequenceRead
+from flake8_mlbugs.domain.tensors import Shape, cannot_match
+from flake8_mlbugs.queries.paths import Guard, Loop, Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import nodes_in
+from flake8_mlbugs.queries.values import (
+    COMPARISONS,
+    Call,
+    Choice,
+    Tuple,
+    Value,
+    ancestors,
+    is_reassigned,
+    operands_through,
+)
 
 _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
 _TESTS = COMPARISONS | {"in", "not_in", "not", "and", "or", "getitem", "mod"}

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import COMPARISONS, unwrapped
-from flake8_mlbugs.analysis.mentions import is_read
-from flake8_mlbugs.analysis.users import descendants, users_of
-from flake8_mlbugs.analysis.values import Const, Tuple, Value, constant
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import is_read
+from flake8_mlbugs.queries.values import (
+    COMPARISONS,
+    Call,
+    Const,
+    Tuple,
+    Value,
+    constant,
+    descendants,
+    unwrapped,
+    users_of,
+)
 
 CONVERSIONS = frozenset({"copy", "cast", "to", "detach", "data", "numpy", "tensor", "identity", "carried"})
 LAYOUT = CONVERSIONS | {"reshape", "flatten", "squeeze", "unsqueeze", "transpose"}

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.facts import Facts, name_of, quote
-from flake8_mlbugs.analysis.fixes.shapes import drop_last_axis
-from flake8_mlbugs.analysis.shapes import Axis, Shape
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.values import Value
+from flake8_mlbugs.domain.tensors import Axis, Shape
 from flake8_mlbugs.findings import Fix
+from flake8_mlbugs.queries.fixes import drop_last_axis
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.values import Call, Value
 
 
 def placed(facts: Facts, shape: Shape, axis: Axis | None = None) -> str:

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.shapes import AxisCompared
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.shapes import use_axis
-from flake8_mlbugs.analysis.shapes import Role
+from flake8_mlbugs.domain.events import AxisCompared
+from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import use_axis
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.shapes import name_the_axis
-from flake8_mlbugs.analysis.shapes import Shape
+from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import name_the_axis
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 

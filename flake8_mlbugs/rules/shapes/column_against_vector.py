@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis import roles
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.shapes import ColumnMetVector
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.mentions import nodes_in
-from flake8_mlbugs.analysis.shapes import Role
-from flake8_mlbugs.analysis.sizes import differ
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import ColumnMetVector
+from flake8_mlbugs.domain.tensors import Role, differ
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import nodes_in
+from flake8_mlbugs.queries.values import Call, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided

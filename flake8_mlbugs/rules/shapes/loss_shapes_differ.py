@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.analysis.events.shapes import LossShapes
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.shapes import Axis, Role, Shape, cannot_match
+from flake8_mlbugs.domain.events import LossShapes
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import (
     broadcast_behind,

@@ -3,14 +3,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.shapes import Reshaped
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.shapes import Axis, Role
-from flake8_mlbugs.analysis.sizes import Size, cancelled, divided, product, quotients_in
-from flake8_mlbugs.analysis.users import applied_to
+from flake8_mlbugs.domain.events import Reshaped
+from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import Call, applied_to, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
 from flake8_mlbugs.rules.shapes._uses import LAYOUT

@@ -2,15 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.call import Call
-from flake8_mlbugs.analysis.events.shapes import LossShapes, SequenceRead
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.fixes.shapes import pass_batch_first
-from flake8_mlbugs.analysis.graph import unwrapped
-from flake8_mlbugs.analysis.sites import Site
-from flake8_mlbugs.analysis.subscripts import SLICE
-from flake8_mlbugs.analysis.values import Object, Tuple, Value, constant, exact_items
+from flake8_mlbugs.domain.events import LossShapes, SequenceRead
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.fixes import pass_batch_first
+from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.values import SLICE, Call, Object, Tuple, Value, constant, exact_items, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import misread_behind

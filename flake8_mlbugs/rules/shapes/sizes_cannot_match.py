@@ -2,11 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.events.shapes import Reshaped, SizesClash
-from flake8_mlbugs.analysis.facts import Facts
-from flake8_mlbugs.analysis.shapes import Role
-from flake8_mlbugs.analysis.sizes import product
+from flake8_mlbugs.domain.events import Reshaped, SizesClash
+from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import broadcast_behind, may_be_avoided

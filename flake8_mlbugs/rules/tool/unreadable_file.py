@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.analysis.facts import Facts
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.program import Facts
 from flake8_mlbugs.rules.base import Report, rule
 
 

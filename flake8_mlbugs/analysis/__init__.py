@@ -1,1 +1,0 @@
-"""The abstract interpreter: it knows Python, and no ML library."""

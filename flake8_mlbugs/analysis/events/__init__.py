@@ -1,1 +1,0 @@
-"""Library-neutral events: where library models and rules meet."""

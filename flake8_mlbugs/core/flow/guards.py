@@ -1,0 +1,160 @@
+"""Conditions that a path has taken, so that the same test goes the same way twice."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module
+from flake8_mlbugs.core.values.graph import COMPARISONS
+from flake8_mlbugs.core.values.kinds import (
+    Attribute,
+    Choice,
+    Const,
+    Data,
+    External,
+    Tuple,
+    Value,
+    exact_items,
+)
+from flake8_mlbugs.core.values.sites import tick
+
+_TRUTHY = object()
+PURE_OPS = frozenset(
+    COMPARISONS
+    | {"is", "is_not", "in", "not_in", "not", "and", "or"}
+    | {"add", "sub", "mul", "mod", "floordiv", "len", "isinstance", "hasattr", "getitem"}
+)
+_DEFINITIONS = frozenset({Function, Class, Method, Module})
+_MAX_DEPTH = 4
+_MAX_GUARDS_CONSULTED = 40
+_SETTING_OPS = (None, "attribute", "getitem", ".get", ".lower")
+
+
+class Guard:
+    """`value` is truthy, or equals the constant `test`; or, with `truth` false, it is or does not."""
+
+    __slots__ = ("born", "key", "test", "truth", "value")
+
+    def __init__(self, value: Value, key: Hashable, born: int, test: object, truth: bool) -> None:
+        self.value = value
+        self.key = key
+        self.born = born
+        """The age of the youngest thing tested: a guard born in a loop may differ on the next iteration."""
+        self.test = test
+        self.truth = truth
+
+    @property
+    def is_equality(self) -> bool:
+        return self.test is not _TRUTHY
+
+    @property
+    def is_setting(self) -> bool:
+        """Whether it tests a configuration value, as opposed to something computed."""
+        value = self.value
+        if value.origin and value.op in ("in", "not_in"):
+            value = value.origin.args[0]
+        if type(value) is External:  # `FLAGS.mode`
+            return True
+        return isinstance(value, Data) and bool(value.names or value.origin) and value.op in _SETTING_OPS
+
+    def contradicts(self, other: Guard) -> bool:
+        if self.key != other.key:
+            return False
+        if self.test == other.test:
+            return self.truth != other.truth
+        if self.is_equality and other.is_equality:
+            return self.truth and other.truth
+        equal, truthy = (self, other) if self.is_equality else (other, self)
+        return equal.truth and bool(equal.test) != truthy.truth
+
+
+def opaque_guard() -> Guard:
+    """A condition that says nothing about any other."""
+    value = Data()
+    return Guard(value, value, tick(), _TRUTHY, True)
+
+
+def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
+    """Whether one run can satisfy both."""
+    if those:
+        recent = those[-_MAX_GUARDS_CONSULTED:]
+        for guard in these:
+            key = guard.key
+            for other in recent:
+                if other.key == key and other is not guard and guard.contradicts(other):
+                    return False
+    return True
+
+
+def guards_for(value: Value, truth: bool, depth: int = 0) -> tuple[Guard, ...]:
+    """What is learnt when `value` is tested and comes out as `truth`."""
+    call = value.origin
+    if call and depth < _MAX_DEPTH:
+        op, args = call.op, call.args
+        if op in ("not", "bool") and args:
+            return guards_for(args[0], truth == (op == "bool"), depth + 1)
+        if op == ("and" if truth else "or"):
+            parts = [guard for each in args for guard in guards_for(each, truth, depth + 1)]
+            return (*parts, _guard(value, _TRUTHY, truth))
+        if op in ("eq", "is", "ne", "is_not") and len(args) == 2:
+            subject, other = args if isinstance(args[1], Const) else args[::-1]
+            if isinstance(other, Const):
+                holds = truth == (op in ("eq", "is"))
+                if isinstance(other.value, bool):
+                    return guards_for(subject, holds == other.value, depth + 1)
+                return (_guard(subject, other.value, holds),)
+        if op == ("not_in" if truth else "in") and (items := exact_items(args[1])):
+            parts = [_guard(args[0], each.value, False) for each in items if isinstance(each, Const)]
+            return (*parts, _guard(value, _TRUTHY, truth))
+    return (_guard(value, _TRUTHY, truth),)
+
+
+def negated(guards: Sequence[Guard]) -> tuple[Guard, ...]:
+    """What is known where `guards` do not all hold."""
+    if len(guards) != 1:
+        return (opaque_guard(),)
+    only = guards[0]
+    return (Guard(only.value, only.key, only.born, only.test, not only.truth),)
+
+
+def equals_guard(value: Value, test: object) -> Guard:
+    return _guard(value, test, True)
+
+
+def _guard(value: Value, test: object, truth: bool) -> Guard:
+    structure = value.structure
+    if structure is None:
+        structure = _structure(value, 0)
+        if isinstance(value, Data):
+            value.structure = structure
+    return Guard(value, *structure, test, truth)
+
+
+def _structure(value: Value, depth: int) -> tuple[Hashable, int]:
+    """A key that is equal for two spellings of one test, and the age of its youngest part."""
+    if isinstance(value, Const):
+        return (value.value,), 0
+    if type(value) is Attribute or not (value.origin or depth):
+        return value, value.born
+    call = value.origin
+    if depth < _MAX_DEPTH:
+        pure = call is not None and call.op in PURE_OPS
+        if parts := (call.args if call and pure else exact_items(value) if depth else None):
+            keys, ages = zip(*[_structure(each, depth + 1) for each in parts], strict=True)
+            return (value.op, *keys), max(ages)
+    return value, value.born
+
+
+def truth_of(value: Value) -> bool | None:
+    """Whether a value is truthy, from the value alone."""
+    if isinstance(value, Const):
+        return bool(value.value)
+    if type(value) is Choice:
+        truths = set(map(truth_of, value.options()))
+        return truths.pop() if len(truths) == 1 else None
+    if type(value) is External:
+        # What type checkers are shown is the plain form of what a package loads lazily.
+        return True if value.name == "typing.TYPE_CHECKING" else None
+    if type(value) is Tuple and value.exact:
+        return bool(value.items)
+    return True if type(value) in _DEFINITIONS else None

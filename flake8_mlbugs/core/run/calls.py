@@ -1,0 +1,144 @@
+"""Evaluates calls, and sends each to the code or model that it means."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import attributes, classes, functions, library_calls, registry
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    OTHER_ENTRIES,
+    Attribute,
+    Choice,
+    Dict,
+    Entity,
+    External,
+    Object,
+    Some,
+    Value,
+    Wrapper,
+    entries_of,
+)
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+
+def evaluate_call(vm: Interpreter, node: ast.Call) -> Value:
+    func = node.func
+    if type(func) is ast.Attribute:
+        if func.attr in registry.INERT_METHODS:
+            return NONE
+        receiver = vm.evaluators[type(func.value)](vm, func.value)
+        return call_method(vm, receiver, func.attr, _arguments(vm, node))
+    callee = vm.evaluators[type(func)](vm, func)
+    return call(vm, callee, _arguments(vm, node))
+
+
+def _arguments(vm: Interpreter, node: ast.Call) -> Call:
+    args: list[Value] = []
+    is_spread = False
+    for each in node.args:
+        if type(each) is ast.Starred:
+            args += vm.items(vm.eval(each.value), vm.site(each))
+            is_spread = True
+        else:
+            args.append(vm.evaluators[type(each)](vm, each))
+    if node.keywords:
+        keywords, is_open = _keywords(vm, node)
+        result = Call(node, vm.context, vm.tail, "", args, keywords)
+        if is_open:
+            result.open_keywords = True
+    else:
+        result = Call(node, vm.context, vm.tail, "", args)
+    if is_spread and Some in (kinds := list(map(type, args))):
+        known = kinds.index(Some)
+        result.args, result.rest = args[:known], tuple(args[known:])
+    return result
+
+
+def _keywords(vm: Interpreter, node: ast.Call) -> tuple[dict[str, Value], bool]:
+    """The keyword arguments, and whether there may be more."""
+    keywords: dict[str, Value] = {}
+    is_open = False
+    for keyword in node.keywords:
+        value = vm.evaluators[type(keyword.value)](vm, keyword.value)
+        if keyword.arg:
+            keywords[keyword.arg] = value
+        elif isinstance(value, Dict):
+            keywords.update((key, held) for key, held in entries_of(value).items() if isinstance(key, str))
+            is_open |= OTHER_ENTRIES in value.vars
+        else:
+            is_open = True
+            keywords["**"] = value
+    return keywords, is_open
+
+
+def call(vm: Interpreter, callee: Value, made: Call) -> Value:
+    """Call any value. `made` holds the arguments, and must not have been used for another call."""
+    if type(callee) is External:
+        return library_calls.call_external(vm, callee, made)
+    if type(callee) is Function:
+        return functions.run(vm, callee, made)
+    if type(callee) is Method:
+        return call(vm, callee.function, made.with_args([callee.receiver, *made.args]))
+    if type(callee) is Class:
+        return classes.instantiate(vm, callee, made)
+    if type(callee) is Wrapper:
+        return callee.invoke(vm, made)
+    if type(callee) is Attribute:
+        return _call_undefined(vm, callee.owner, callee.name, made, callee)
+    if callee.origin and callee.origin.op == "or":
+        # `(new_name or old_name)()`
+        return call(vm, vm.either(callee.origin.args, made), made)
+    return call_method(vm, callee, "__call__", made)
+
+
+def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Value:
+    """Call `receiver.name`. `made` holds the other arguments."""
+    if type(receiver) is External and name != "__call__":
+        return library_calls.call_external(
+            vm, receiver.members.get(name) or registry.member(receiver, name), made
+        )
+    if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
+        return _call_each(vm, receiver, name, made)
+    found = attributes.defined_attribute(vm, receiver, name, made.node)
+    if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
+        if type(receiver) is Super:
+            inherited = library_calls.call_library_method(vm, receiver.receiver, name, made)
+            return inherited or library_calls.call_unmodelled_method(vm, receiver.receiver, name, made)
+        return _call_undefined(vm, receiver, name, made, found)
+    return call(vm, found, made)
+
+
+def _call_each(vm: Interpreter, choice: Choice, name: str, made: Call) -> Value:
+    def attempt(option: Value) -> Value:
+        fresh = made.with_args([vm.current(each) for each in made.args])
+        fresh.context, fresh.previous = vm.context, vm.tail
+        return call(vm, option, fresh) if name == "__call__" else call_method(vm, option, name, fresh)
+
+    present = choice.without_constants()
+    if len(present) == 1:
+        return attempt(present[0][1])
+    return vm.branch([(guards, partial(attempt, each)) for guards, each in present], made.node)
+
+
+def _call_undefined(
+    vm: Interpreter, receiver: Value, name: str, made: Call, attribute: Value | None
+) -> Value:
+    vm.budget.steps += 1
+    if result := library_calls.call_library_method(vm, receiver, name, made):
+        return result
+    is_project_object = isinstance(receiver, Object) and receiver.cls is not None
+    if name != "__call__" and (is_project_object or (isinstance(receiver, Entity) and receiver.is_duck)):
+        # `self.net(x)` may call an object that is held in an attribute.
+        held = attribute or attributes.placeholder(vm, receiver, name, made.node)
+        if result := library_calls.call_library_method(vm, held, "__call__", made):
+            return result
+        if is_project_object:
+            return vm.escape(held, library_calls.as_method_call(receiver, name, made))
+    return library_calls.call_unmodelled_method(vm, receiver, name, made)

@@ -1,0 +1,270 @@
+"""Defines and runs the project's functions."""
+
+from __future__ import annotations
+
+import ast
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.flow import budget
+from flake8_mlbugs.core.flow.frames import Exits, Frame
+from flake8_mlbugs.core.flow.state import Fork
+from flake8_mlbugs.core.run import names
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Scope
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    OTHER_ENTRIES,
+    Argument,
+    Const,
+    Data,
+    Dict,
+    External,
+    List,
+    Object,
+    Tuple,
+    Value,
+    Wrapper,
+)
+from flake8_mlbugs.core.values.sites import Context, Invocation
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_NAME = attrgetter("arg")
+_KINDS = {
+    "builtins.staticmethod": "static",
+    "builtins.classmethod": "class",
+    "builtins.property": "property",
+    "functools.cached_property": "cached property",
+    "contextlib.contextmanager": "contextmanager",
+    "contextlib.asynccontextmanager": "contextmanager",
+    "abc.abstractmethod": "abstract",
+}
+
+
+class Suspended(Object):
+    """A `contextmanager` that has been called and waits for its `with`."""
+
+    def __init__(self, function: Function, call: Call) -> None:
+        super().__init__(call, ("contextlib.AbstractContextManager",))
+        self.function = function
+        self.call = call
+
+
+def define(vm: Interpreter, node: FunctionNode) -> Function:
+    function = Function(vm.site(node), node, vm.scope)
+    if vm.scope.module is vm.main and not isinstance(node, ast.Lambda):
+        vm.definitions[node] = function
+    return function
+
+
+def run_def(vm: Interpreter, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+    function = define(vm, node)
+    for decorator in reversed(node.decorator_list):
+        if isinstance(decorator, ast.Attribute) and decorator.attr in ("setter", "deleter"):
+            getter = vm.scope.vars.get(node.name)
+            if decorator.attr == "setter" and isinstance(getter, Function):
+                getter.setter = function
+            return
+        _decorate(vm, function, vm.eval(decorator), decorator)
+    vm.store(vm.scope, node.name, function.decorated)
+
+
+def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.expr) -> None:
+    function.decorators += (decorator,)
+    if isinstance(decorator, External) and decorator.name in _KINDS:
+        function.kind = _KINDS[decorator.name]
+        return
+    if vm.budget.returns_its_argument[decorator] >= budget.DECORATOR_RUNS:
+        return
+    result = vm.call(decorator, vm.new_call(node, "", [function.decorated]))
+    if result is function.decorated and isinstance(decorator, Function):
+        vm.budget.returns_its_argument[decorator] += 1
+    if isinstance(result, (Function, Wrapper)):
+        function.decorated = result
+    else:
+        function.unknown_decorator = True
+
+
+def run(vm: Interpreter, function: Function, call: Call) -> Value:
+    if function.kind == "contextmanager":
+        return Suspended(function, call)
+    return enter(vm, function, call, Frame(function, call.args[0] if call.args else None))[0]
+
+
+def _refusal(vm: Interpreter, function: Function, frame: Frame) -> str | None:
+    """Why a call is not followed; empty for a reason that is no limit of ours."""
+    if len(vm.stack) >= budget.MAX_CALL_DEPTH:
+        return "calls nest too deep"
+    if function.node in vm.reached and _is_recursive(vm, function, frame):
+        return ""
+    if vm.budget.exhausted and (function.node in vm.reached or function.closure.module is not vm.main):
+        return "step budget spent"
+    if vm.budget.has_explored(function.node):
+        return "already followed from other entry points"
+    return None
+
+
+def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
+    count = 0
+    for each in (*vm.stack, vm.frame):
+        if each.function and each.function.node is function.node:
+            if each.function is function and (each.receiver is frame.receiver or not function.owner):
+                return True
+            count += 1
+    return count >= budget.MAX_REENTRY
+
+
+def _is_stub(function: Function, receiver: Value | None) -> bool:
+    """Whether the body only stands in for a subclass's."""
+    if function.kind == "abstract":
+        return True
+    body = function.node.body
+    if (
+        not (isinstance(receiver, Object) and receiver.symbolic)
+        or not isinstance(body, list)
+        or len(body) > 2
+    ):
+        return False
+    empty = all(
+        isinstance(each, ast.Pass) or isinstance(getattr(each, "value", None), ast.Constant) for each in body
+    )
+    return empty and not isinstance(body[-1], ast.Assign)
+
+
+def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:
+    """Run a function's body. Gives its result, and its scope unless the call was not followed."""
+    call.name = call.op = function.name
+    refusal = _refusal(vm, function, frame)
+    if refusal is not None or _is_stub(function, frame.receiver):
+        if refusal:
+            vm.budget.tell(call, refusal)
+        if function.name == "__init__" and isinstance(frame.receiver, Object):
+            frame.receiver.incomplete = True
+        return _unseen(vm, function, call), None
+    vm.reached.add(function.node)
+    first_step = vm.budget.steps
+    caller_scope, caller, limit = vm.scope, vm.context, vm.budget.limit
+    module = function.closure.module
+    if module is not vm.main and caller_scope.module is vm.main:
+        vm.budget.limit = min(limit, vm.budget.steps + budget.OTHER_FILE_STEPS)
+    region = Invocation(caller.region, call, function)
+    vm.context = Context(module.source, region, caller.guards, caller.ambient)
+    fork = Fork(vm)
+    frame.returns = Exits(fork, 0)
+    vm.stack.append(vm.frame)
+    closure: Scope | None = function.closure
+    while type(closure) is Class:
+        closure = closure.parent
+    vm.frame, vm.scope = frame, (scope := Scope(closure, module))
+    region.arguments = _bind(vm, function, call)
+    scope.vars.update(region.arguments)
+    result = _run_body(vm, function, frame, frame.returns)
+    vm.frame, vm.scope, vm.budget.limit = vm.stack.pop(), caller_scope, limit
+    vm.context = Context(caller.module, caller.region, vm.context.guards, vm.context.ambient)
+    vm.budget.note_run(function.node, first_step)
+    region.result = result
+    region.finish()
+    vm.live = True
+    return frame.yielded or result or _unseen(vm, function, call), scope
+
+
+def _unseen(vm: Interpreter, function: Function, call: Call) -> Value:
+    call.op = "call"
+    return vm.escape(function, call)
+
+
+def _run_body(vm: Interpreter, function: Function, frame: Frame, returns: Exits) -> Value | None:
+    """None if every path raises."""
+    node, fork = function.node, returns.fork
+    if isinstance(node, ast.Lambda):
+        frame.result = vm.eval(node.body)
+    else:
+        vm.run(node.body)
+    if not returns.outcomes and (vm.live or frame.result):
+        vm.close(fork)
+        return frame.result or NONE
+    if vm.live:
+        returns.outcomes.append(vm.outcome(fork, NONE))
+    return vm.merge(fork, returns.outcomes, node)
+
+
+def _bind(vm: Interpreter, function: Function, call: Call) -> dict[str, Value]:
+    spec = function.node.args
+    positional = function.positional_parameters
+    bound = dict(zip(map(_NAME, positional), call.args, strict=False))
+    keywords = dict(call.keywords) if call.keywords else {}
+    if len(bound) < len(positional) or spec.kwonlyargs:
+        defaults = function.default_nodes
+        for number, parameter in enumerate([*positional, *spec.kwonlyargs]):
+            if parameter.arg not in bound:
+                default = defaults[number]
+                if call.open_keywords or (call.rest and number < len(positional)):
+                    default = None
+                given = keywords.pop(parameter.arg, None)
+                bound[parameter.arg] = given or (
+                    default_of(vm, function, parameter, default) if default else Argument()
+                )
+    if spec.vararg:
+        bound[spec.vararg.arg] = Tuple((*call.args[len(positional) :], *call.rest))
+    if spec.kwarg:
+        extra = bound[spec.kwarg.arg] = Dict(None)
+        extra.vars.update({(name,): value for name, value in keywords.items() if name != "**"})
+        if call.open_keywords:
+            extra.vars[OTHER_ENTRIES] = Data()
+    for name, value in bound.items():
+        if name not in value.names and name != "self":
+            names.hint(value, name)
+    return bound
+
+
+def default_of(vm: Interpreter, function: Function, parameter: ast.arg, node: ast.expr) -> Value:
+    if isinstance(node, ast.Constant):
+        return Const(node.value, node)
+    value = function.defaults.get(parameter.arg)
+    if value is None:
+        saved, vm.scope = vm.scope, function.closure
+        function.defaults[parameter.arg] = Data()
+        value = function.defaults[parameter.arg] = vm.eval(node)
+        vm.scope = saved
+    return value
+
+
+def leave(vm: Interpreter, exits: Exits | None, value: Value | None = None) -> None:
+    """Jump: run the cleanups on the way, and hand the path to its target."""
+    frame = vm.frame
+    if exits and not frame.paused_at:
+        pending = frame.cleanups
+        frame.cleanups = list(pending)
+        while len(frame.cleanups) > exits.cleanups and vm.live:
+            frame.cleanups.pop()()
+        frame.cleanups = pending
+    if exits and vm.live:
+        if exits is frame.returns and not exits.outcomes and vm.fork_born == exits.fork.born:
+            frame.result = value
+        else:
+            exits.outcomes.append(vm.outcome(exits.fork, value))
+    vm.live = False
+
+
+def run_return(vm: Interpreter, node: ast.Return) -> None:
+    value = vm.eval(node.value) if node.value else NONE
+    if vm.assignments is not None:
+        vm.assignments.append((vm.site(node), value))
+    leave(vm, vm.frame.returns, value)
+
+
+def run_yield(vm: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
+    """A generator runs to its end at once, and gives the list of what it yields."""
+    frame = vm.frame
+    value = vm.eval(node.value) if node.value else NONE
+    if frame.pauses_at_yield:
+        frame.paused_at = frame.paused_at or node
+        leave(vm, frame.returns, value)
+        return NONE
+    if frame.yielded is None:
+        frame.yielded = List(vm.new_call(node, "generator", []), (), "types.GeneratorType")
+        frame.yielded.born = frame.returns.fork.born if frame.returns else 0
+    vm.append(frame.yielded, [value] if isinstance(node, ast.Yield) else vm.items(value, vm.site(node)))
+    return Data()

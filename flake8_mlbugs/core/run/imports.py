@@ -1,0 +1,176 @@
+"""Import statements, and the members of the project's other modules."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.lazy import own_member
+from flake8_mlbugs.core.values.definitions import Class, Function, Module
+from flake8_mlbugs.core.values.kinds import Choice, Const, Data, External, Value, exact_items
+from flake8_mlbugs.source import reexports
+from flake8_mlbugs.source.bindings import STAR, binding_statements, statements_in
+from flake8_mlbugs.source.modules import SourceModule
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+
+def module_value(vm: Interpreter, source: SourceModule) -> Module:
+    module = vm.modules.get(source)
+    if module is None:
+        module = vm.modules[source] = Module(source)
+        module.born = vm.main.born
+        if source.tree:
+            module.pending = source.memo(binding_statements, source.tree)
+    return module
+
+
+class Imported(Value):
+    """A name imported from the project; the other file is read only if the name is used."""
+
+    volatile = True
+
+    def __init__(self, source: SourceModule, name: str | None) -> None:
+        self.source = source
+        self.name = name
+        self.target: Value | None = None
+
+    def resolve(self, vm: Interpreter) -> Value:
+        if self.target is None:
+            self.target = unknown = Data()
+            module = module_value(vm, self.source)
+            if self.name is None:
+                self.target = module
+            else:
+                unknown.names, unknown.born = (self.name,), module.born
+                self.target = module_member(vm, module, self.name, self) or unknown
+        return self.target
+
+
+def module_member(vm: Interpreter, module: Module, name: str, asker: Imported | None = None) -> Value | None:
+    value = own_member(vm, module, name)
+    # `from . import x` in a package's own __init__ means the submodule.
+    if isinstance(value, Imported) and value.source is module.source and value.name == name:
+        value = None
+    after_line = module.pending[name][-1].lineno if value and name in module.pending else 0
+    submodule = None if value else vm.project.submodule(module.source, name)
+    if value is None or any(each.lineno > after_line > 0 for each in module.pending.get(STAR, ())):
+        # Only its own namesake hides a submodule: `from .resnet import *`, with a function `resnet`.
+        value = from_star_imports(vm, module, name, after_line, namesake=bool(submodule)) or value
+    if value is None and submodule:
+        return module_value(vm, submodule)
+    if value is None or value is asker:
+        return None
+    value = vm.current(value) if value.volatile else value
+    if isinstance(value, Choice) and any(isinstance(each, (Function, Class)) for each in value.options()):
+        return _settled_by_astroid(vm, module, name) or value
+    return value
+
+
+def _settled_by_astroid(vm: Interpreter, module: Module, name: str) -> Value | None:
+    """A re-export that depends on a condition which the plain reading could not decide."""
+    statements = module.pending.get(name, ())
+    if not any(isinstance(node, ast.ImportFrom) for top in statements for node in statements_in([top])):
+        return None
+    found = reexports.find_definition(module.source.path, name, vm.project.roots(module.source))
+    source = vm.project.read(found[0]) if found else None
+    if found and source and source is not module.source:
+        return module_member(vm, module_value(vm, source), found[1])
+    return None
+
+
+def from_star_imports(
+    vm: Interpreter, module: Module, name: str, after_line: int = 0, *, namesake: bool = False
+) -> Value | None:
+    own_member(vm, module, STAR)
+    # The mark also ends a cycle of star imports.
+    mark = f"{STAR}{name}"
+    if not module.star_imports or mark in module.started or name.startswith("__"):
+        return None
+    module.started.add(mark)
+    try:
+        for node in reversed(module.star_imports):
+            if namesake and (node.module or "").rpartition(".")[2] != name:
+                continue
+            if node.lineno <= after_line or not vm.budget.may_open(node):
+                break
+            if value := _from_star_import(vm, module, node, name):
+                return value
+        return None
+    finally:
+        module.started.discard(mark)
+
+
+def _from_star_import(vm: Interpreter, module: Module, node: ast.ImportFrom, name: str) -> Value | None:
+    source = vm.project.find(module.source, node.module or "", node.level)
+    if source is None:
+        outside = _outside(vm, node)
+        return registry.member(outside, name) if registry.is_modelled(f"{outside.name}.{name}") else None
+    # The text rules out most modules, which then need no parsing.
+    if name not in source.source and not source.is_package and not source.memo(_may_have_stars, source):
+        return None
+    other = module_value(vm, source)
+    may_bind = name in other.pending or STAR in other.pending or source.is_package
+    value = module_member(vm, other, name) if may_bind else None
+    return value if value and _star_exports(vm, other, name) else None
+
+
+def _may_have_stars(source: SourceModule) -> bool:
+    return re.search(r"import[\s\\]*\*", source.source) is not None
+
+
+def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
+    if "__all__" not in module.pending:
+        return not name.startswith("_")
+    listed = exact_items(own_member(vm, module, "__all__"))
+    if listed is not None and all(isinstance(each, Const) for each in listed):
+        return any(isinstance(each, Const) and each.value == name for each in listed)
+    names = reexports.star_names(module.source.path, vm.project.roots(module.source))
+    return name in names if names is not None else not name.startswith("_")
+
+
+def library(vm: Interpreter, dotted: str) -> External:
+    """A module outside the project."""
+    module = registry.external(dotted)
+    vm.libraries.add(module.root)
+    return module
+
+
+def run_import(vm: Interpreter, node: ast.Import) -> None:
+    for alias in node.names:
+        dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+        source = vm.project.find(vm.scope.module.source, dotted)
+        value = Imported(source, None) if source else library(vm, dotted)
+        vm.store(vm.scope, alias.asname or dotted, value)
+
+
+def _outside(vm: Interpreter, node: ast.ImportFrom) -> External:
+    return library(vm, "_" * node.level + (node.module or ""))
+
+
+def run_import_from(vm: Interpreter, node: ast.ImportFrom) -> None:
+    module = vm.scope.module
+    if node.names[0].name == STAR:
+        module.star_imports.append(node)
+        if module is vm.main:
+            _override_by_star(vm, node.lineno)
+        return
+    source = vm.project.find(module.source, node.module or "", node.level)
+    outside = None if source else _outside(vm, node)
+    for alias in node.names:
+        if source:
+            vm.store(vm.scope, alias.asname or alias.name, Imported(source, alias.name))
+        elif outside:
+            vm.store(vm.scope, alias.asname or alias.name, registry.member(outside, alias.name))
+
+
+def _override_by_star(vm: Interpreter, line: int) -> None:
+    for name, old in list(vm.main.vars.items()):
+        if isinstance(name, str) and (
+            isinstance(old, (Function, Class)) or (isinstance(old, Imported) and old.name)
+        ):
+            if new := from_star_imports(vm, vm.main, name, line - 1):
+                vm.store(vm.main, name, new)

@@ -1,0 +1,123 @@
+"""The abstract interpreter, and the operations that library models may use."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from flake8_mlbugs.core.flow.budget import Budget
+from flake8_mlbugs.core.flow.frames import Frame
+from flake8_mlbugs.core.flow.joins import bounded, join
+from flake8_mlbugs.core.flow.notes import Appended
+from flake8_mlbugs.core.flow.state import State
+from flake8_mlbugs.core.run import attributes, calls, library_calls, loops, subscripts
+from flake8_mlbugs.core.run.expressions import EXPRESSIONS
+from flake8_mlbugs.core.run.imports import Imported
+from flake8_mlbugs.core.run.statements import STATEMENTS
+from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
+from flake8_mlbugs.core.values.definitions import Class, Function, Module, Scope
+from flake8_mlbugs.core.values.kinds import ITEMS, Choice, Data, Entity, Some, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.sites import Entry, Site
+from flake8_mlbugs.source.imports import Project
+from flake8_mlbugs.source.modules import SourceModule
+
+
+class Interpreter(State):
+    """Runs one checked file, and whatever of the project it calls."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project.checked)
+        self.project = project
+        self.evaluators = EXPRESSIONS
+        """What `eval` looks up. The busiest callers do that themselves, which saves a frame."""
+        self.main = Module(project.checked)
+        self.modules: dict[SourceModule, Module] = {project.checked: self.main}
+        self.scope: Scope = self.main
+        self.frame = Frame()
+        self.stack: list[Frame] = []
+        self.budget = Budget()
+        self.definitions: dict[ast.AST, Function | Class] = {}
+        """The checked file's functions and classes; each becomes an entry point unless it is reached."""
+        self.postponed: list[tuple[Function, Callable[[], object]]] = []
+        """Runs that library models want as entry points of their own, once all the others are done."""
+        self.long_ago = Entry()
+        """Where the functions of classes and other modules were defined."""
+        self.libraries: set[str] = set()
+        self.reached: set[ast.AST] = set()
+        self.assignments: list[tuple[Site, Value]] | None = None
+        """If a list, it collects every assignment's target and value."""
+
+    def eval(self, node: ast.expr) -> Value:
+        return EXPRESSIONS[type(node)](self, node)
+
+    def current(self, value: Value) -> Value:
+        if type(value) is Imported:
+            value = value.resolve(self)
+        elif type(value) is Choice and value.holds_objects and Imported in map(type, value.options()):
+            assert value.origin
+            resolved = [(guards, self.current(each)) for guards, each in value.alternatives]
+            value = join(resolved, value.origin)
+        return self.latest(value) if value.volatile else value
+
+    def run(self, block: Sequence[ast.stmt]) -> None:
+        self.budget.steps += len(block)
+        frame = self.frame
+        for node in block:
+            frame.statement = node
+            STATEMENTS[type(node)](self, node)
+            if not self.live:
+                return
+
+    call = calls.call
+    call_method = calls.call_method
+    attribute = attributes.get_attribute
+    set_attribute = attributes.set_attribute
+    item = subscripts.get_item
+    element = loops.element
+    for_each = loops.for_each
+    derive = library_calls.derive
+    construct = library_calls.construct
+    escape = library_calls.escape
+
+    def invoke(
+        self, callee: Value, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
+    ) -> Value:
+        """Call a value, as a library calls back into the user's code."""
+        call = self.new_call(at.node, "", list(args), keywords)
+        budget = self.budget
+        if not budget.enter_callback():
+            budget.tell(call, "layers or callbacks nest too deep")
+            call.op = "call"
+            return self.escape(callee, call)
+        result = self.call(callee, call)
+        budget.callbacks -= 1
+        return result
+
+    def operate(
+        self, op: str, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
+    ) -> Data:
+        """The result of the neutral operation `op`, refiners applied."""
+        return self.derive(self.new_call(at.node, op, list(args), keywords))
+
+    def either(self, values: Iterable[Value], at: Site) -> Value:
+        """Any one of the values; an unknown if there are none."""
+        alternatives = [((), value) for value in values]
+        return join(alternatives, at) if alternatives else Data()
+
+    def set_items(self, holder: Entity, items: Iterable[Value]) -> None:
+        self.store(holder, ITEMS, bounded(Tuple(tuple(items), holder)))
+
+    def append(self, holder: Entity, items: Iterable[Value]) -> None:
+        present = sequence_of(holder)
+        self.set_items(holder, (*(present.items if present else ()), *items))
+
+    def extend(self, holder: Entity, iterable: Value, at: Site) -> None:
+        added = self.items(iterable, at)
+        for item in added:
+            if not isinstance(item, Some):
+                self.emit(Appended(at, holder, item))
+        self.append(holder, added)
+
+    def items(self, value: Value, at: Call | Site) -> tuple[Value, ...]:
+        """What iterating gives, as the items of a Tuple: a `Some` stands for an unknown number."""
+        return loops.items(self, value, at)

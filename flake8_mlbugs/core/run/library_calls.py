@@ -1,0 +1,145 @@
+"""Calls that leave the project: into library models, or out of sight."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.flow.notes import Constructed, Escape
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Const, Data, External, List, Object, Value
+from flake8_mlbugs.source.imports import STANDARD_LIBRARY
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+# Models of these rely on the arguments that Python's own syntax gives them.
+_PROTOCOL_ARITY = {"__getitem__": 1, "__delitem__": 1, "__setitem__": 2, "__setattr__": 2, "__unpack__": 1}
+
+
+def apply_models(vm: Interpreter, models: Sequence[registry.Model], call: Call) -> Value | None:
+    """The result that the first willing model gives."""
+    default_op = call.op
+    for handler, signature, op, types in models:
+        call.signature, call.op = signature, op or default_op
+        result = handler(vm, call) if handler else derive(vm, call, types or None)
+        if result is not None:
+            if call.result is None:
+                call.result = result
+                vm.calls[call.op].append(call)
+            return result
+    call.op = default_op
+    return None
+
+
+def derive(vm: Interpreter, call: Call, types: tuple[str, ...] | None = None) -> Data:
+    """The result of the operation `call.op`, after its refiners; typed like its inputs unless told.
+
+    Lists among the arguments are replaced by what they hold now, since they may change later.
+    """
+    args = call.args
+    for value in args:
+        if type(value) is List:
+            args[args.index(value)] = value.vars[ITEMS]
+    result = call.result = Data(call, _shared_types(args) if types is None else types)
+    vm.calls[call.op].append(call)
+    if call.op in registry.REFINERS:
+        for refiner in registry.REFINERS[call.op]:
+            refiner(vm, call, result)
+    return result
+
+
+def _shared_types(args: Sequence[Value]) -> tuple[str, ...]:
+    """An array's type wins. A number's counts only if no unknown is beside it, as that may be an array."""
+    plain: tuple[str, ...] | None = None
+    for value in args:
+        if isinstance(value, Data):
+            types = value.types
+            if not types:
+                plain = ()
+            elif not types[0].startswith("builtins."):
+                return types
+            elif plain is None and types[0] != "builtins.slice":
+                plain = types
+    return plain or ()
+
+
+def escape(vm: Interpreter, callee: Value, call: Call) -> Data:
+    """Record a call whose effects are out of sight. Its result is unknown."""
+    if call.is_method or callee.born or any(not isinstance(each, Const) for each in call.inputs):
+        vm.emit(Escape(call, callee))
+    return derive(vm, call, ())
+
+
+@cache
+def is_transparent(name: str) -> bool:
+    root = name.partition(".")[0]
+    return root in registry.TRANSPARENT or root in STANDARD_LIBRARY or root.startswith("<")
+
+
+def call_external(vm: Interpreter, callee: External, call: Call) -> Value:
+    name = call.name = call.op = callee.name
+    vm.budget.steps += 1
+    if (models := registry.FUNCTIONS.get(name)) and (result := apply_models(vm, models, call)):
+        return result
+    if registry.is_class(name):
+        return construct(vm, call)
+    owner, _, last = name.rpartition(".")
+    if owner in registry.CLASSES and call.args and owner in call.args[0].types:
+        # `nn.Module.__init__(self)`
+        if result := call_library_method(vm, call.args[0], last, call.with_args(call.args[1:])):
+            return result
+    return derive(vm, call, ()) if is_transparent(name) else escape(vm, callee, call)
+
+
+def construct(vm: Interpreter, call: Call, class_name: str | None = None) -> Object:
+    """An instance of the library class that was called, or of `class_name`."""
+    instance = Object(call, registry.types_of(class_name or call.name))
+    call.result = instance
+    vm.calls[call.op].append(call)
+    initialise(vm, instance, call)
+    if ANY in instance.types and not is_transparent(call.name):
+        vm.emit(Escape(call, registry.external(call.name)))
+    vm.emit(Constructed(call, instance))
+    return instance
+
+
+def initialise(vm: Interpreter, instance: Object, call: Call) -> None:
+    """Run the library part of a constructor: every `__init__` model of the instance's types, bases first."""
+    call.signature = registry.constructor_signature(instance.types)
+    instance.arguments = call
+    for model in reversed(registry.methods_for(instance.types, "__init__")):
+        if model.handler:
+            bound = as_method_call(instance, "__init__", call)
+            bound.op, bound.signature = "__init__", model.signature
+            model.handler(vm, bound)
+
+
+def call_library_method(vm: Interpreter, receiver: Value, name: str, call: Call) -> Value | None:
+    """What the models of the receiver's types make of a method call, if anything."""
+    if name == "__init__" and isinstance(receiver, Object):
+        initialise(vm, receiver, call)
+        return Const(None)
+    types = (f"builtins.{type(receiver.value).__name__}",) if isinstance(receiver, Const) else receiver.types
+    models = registry.methods_for(types, name)
+    if not models or (name in _PROTOCOL_ARITY and _PROTOCOL_ARITY[name] != len(call.args)):
+        return None
+    return apply_models(vm, models, as_method_call(receiver, name, call))
+
+
+def as_method_call(receiver: Value, name: str, call: Call) -> Call:
+    bound = Call(call.node, call.context, call.previous, f".{name}", [receiver, *call.args], call.keywords)
+    bound.name, bound.is_method = name, True
+    if call.rest or call.open_keywords:
+        bound.rest, bound.open_keywords = call.rest, call.open_keywords
+    return bound
+
+
+def call_unmodelled_method(vm: Interpreter, receiver: Value, name: str, call: Call) -> Value:
+    bound = as_method_call(receiver, name, call)
+    types = receiver.types
+    if isinstance(receiver, Const) or (types and ANY not in types and all(map(is_transparent, types))):
+        return derive(vm, bound, ())
+    return escape(vm, receiver, bound)

@@ -1,0 +1,259 @@
+"""Loops. A body is run once and stands for all iterations; short lists of names or objects are unrolled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.flow.events import Junction, LoopEdge
+from flake8_mlbugs.core.flow.frames import Exits
+from flake8_mlbugs.core.flow.guards import negated
+from flake8_mlbugs.core.flow.joins import join, shared_prefix
+from flake8_mlbugs.core.flow.state import Fork, Holder
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.assignments import assign
+from flake8_mlbugs.core.run.classes import find_member
+from flake8_mlbugs.core.run.conditions import decide
+from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.run.names import unstable
+from flake8_mlbugs.core.run.operators import ARITHMETIC
+from flake8_mlbugs.core.values.definitions import Scope
+from flake8_mlbugs.core.values.kinds import (
+    ITEMS,
+    OTHER_ENTRIES,
+    Choice,
+    Const,
+    Data,
+    Dict,
+    Entity,
+    Object,
+    Some,
+    Tuple,
+    Value,
+    entries_of,
+    sequence_of,
+)
+from flake8_mlbugs.core.values.sites import Context, Loop, Site
+from flake8_mlbugs.source.bindings import assigned_in
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+MAX_UNROLLED_CONSTANTS = 4
+MAX_UNROLLED_OBJECTS = 24
+Body = Callable[[Value], object]
+
+
+def _known_items(vm: Interpreter, iterable: Value, at: Site) -> Tuple | None:
+    if isinstance(iterable, Dict) and OTHER_ENTRIES not in iterable.vars:
+        return Tuple(tuple(map(Const, entries_of(iterable))))
+    if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__iter__"):
+        return sequence_of(vm.call_method(iterable, "__iter__", vm.new_call(at.node, "", [])))
+    return sequence_of(iterable)
+
+
+def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
+    """Any one item of an iterable."""
+    if isinstance(iterable, Choice) and iterable.holds_objects:
+        present = iterable.without_constants()
+        return join([(guards, element(vm, each, at)) for guards, each in present], at)
+    if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__next__"):
+        return vm.call_method(iterable, "__next__", vm.new_call(at.node, "", []))
+    sequence = _known_items(vm, iterable, at)
+    if sequence and (possible := list(sequence.flattened())):
+        if all(isinstance(each, Const) for each in possible):
+            return Data(vm.new_call(at.node, "element", [iterable]))
+        return vm.current(vm.either(possible, at))
+    call = vm.new_call(at.node, "element", [iterable])
+    modelled = apply_models(vm, registry.methods_for(iterable.types, "__iter__"), call)
+    return modelled or vm.derive(call, ())
+
+
+def items(vm: Interpreter, iterable: Value, at: Site) -> tuple[Value, ...]:
+    sequence = _known_items(vm, iterable, at)
+    return sequence.items if sequence else (Some((element(vm, iterable, at),)),)
+
+
+def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value] | None:
+    """The items to run one by one: the phases of training, a few optimizers, a model's layers."""
+    if isinstance(iterable, Object) and iterable.cls:
+        sequence = sequence_of(iterable)
+    else:
+        sequence = _known_items(vm, iterable, vm.site(node))
+    if not sequence or not sequence.items or vm.budget.exhausted:
+        return None
+    leaves = [
+        leaf
+        for each in sequence.flattened()
+        for leaf in (each.flattened() if isinstance(each, Tuple) else (each,))
+    ]
+    if not all(isinstance(each, (Const, Data)) for each in leaves):
+        return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
+    numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
+    if not sequence.exact or (numbers and isinstance(node, ast.For)):
+        return None
+    return sequence.items if len(sequence.items) <= MAX_UNROLLED_CONSTANTS else None
+
+
+def for_each(
+    vm: Interpreter, iterable: Value, node: ast.AST, body: Body, orelse: Sequence[ast.stmt] = ()
+) -> None:
+    """Run `body` for the items of an iterable, as the loop or comprehension `node`."""
+    unrolled = _unrolled(vm, iterable, node)
+    if unrolled is None:
+        _breakable(vm, node, lambda: _repeat(vm, node, iterable, None, body), orelse)
+    else:
+        _breakable(vm, node, lambda: _run_items(vm, node, iterable, unrolled, body), orelse)
+
+
+def _run_items(
+    vm: Interpreter, node: ast.AST, iterable: Value, sequence: Sequence[Value], body: Body
+) -> None:
+    for item in sequence:
+        if not vm.live:
+            return
+        if not isinstance(item, Some):
+            _iteration(vm, node, partial(body, vm.current(item)))
+            continue
+        run = partial(_run_items, vm, node, iterable, item.items, body)
+        if item.repeated:
+            _repeat(vm, node, iterable, run, body)
+        else:
+            vm.branch([(item.guards, run), (negated(item.guards), lambda: None)], node)
+
+
+def _iteration(vm: Interpreter, node: ast.AST, run: Callable[[], object]) -> None:
+    frame = vm.frame
+    outer = frame.continues
+    exits = frame.continues = Exits(Fork(vm), len(frame.cleanups))
+    run()
+    frame.continues = outer
+    _gather(vm, exits, node)
+
+
+def _gather(vm: Interpreter, exits: Exits, node: ast.AST) -> None:
+    if not exits.outcomes:
+        vm.close(exits.fork)
+        return
+    if vm.live:
+        exits.outcomes.append(vm.outcome(exits.fork))
+    vm.merge(exits.fork, exits.outcomes, node)
+
+
+def _breakable(vm: Interpreter, node: ast.AST, run: Callable[[], None], orelse: Sequence[ast.stmt]) -> None:
+    frame, start = vm.frame, vm.context
+    outer = frame.breaks
+    exits = frame.breaks = Exits(Fork(vm), len(frame.cleanups))
+    run()
+    frame.breaks = outer
+    if vm.live and orelse:
+        vm.run(orelse)
+    _gather(vm, exits, node)
+    if not vm.live and not _is_endless(node):
+        # Every iteration returns or raises, so what follows runs when there are none.
+        vm.live, vm.tail = True, exits.fork.tail
+    vm.context = Context(start.module, start.region, start.guards, vm.context.ambient)
+
+
+def _is_endless(node: ast.AST) -> bool:
+    return isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and bool(node.test.value)
+
+
+def _repeat(
+    vm: Interpreter, node: ast.AST, iterable: Value | None, run: Callable[[], object] | None, body: Body
+) -> None:
+    """Run one iteration as a Loop region: `run` if given, else `body` on any item."""
+    start = vm.context
+    _loosen_constants(vm, node)
+    loop = Loop(start.region, vm.site(node), iterable)
+    vm.notes[Loop].append(loop)
+    vm.context = Context(start.module, loop, start.guards, start.ambient)
+    vm.link(LoopEdge(loop))
+    vm.link(head := Junction())
+    fork = Fork(vm)
+    if run is None:
+        loop.item = element(vm, iterable, loop.at) if iterable else None
+        _iteration(vm, node, partial(body, loop.item or Data()))
+    else:
+        run()
+    loop.finish()
+    vm.context = Context(start.module, start.region, start.guards, vm.context.ambient)
+    if vm.live:
+        back = LoopEdge(loop, back=True)
+        back.follow(vm.tail)
+        head.follow(back)
+        vm.link(LoopEdge(loop))
+        _generalise(vm, fork, loop)
+    vm.close(fork)
+    if _is_endless(node) and vm.frame.breaks and not vm.frame.breaks.outcomes and vm.frame.yielded is None:
+        vm.live = False
+
+
+def _loosen_constants(vm: Interpreter, node: ast.AST) -> None:
+    """A counter or flag that the body assigns is not its first value on later iterations."""
+    for target in vm.context.module.memo(assigned_in, node):
+        holder: Value | None = vm.scope
+        key: Hashable = getattr(target, "id", None)
+        if isinstance(target, (ast.Attribute, ast.Subscript)):
+            holder = vm.scope.vars.get(target.value.id) if isinstance(target.value, ast.Name) else None
+            key = (
+                target.attr if isinstance(target, ast.Attribute) else (getattr(target.slice, "value", None),)
+            )
+        if isinstance(holder, (Entity, Scope)) and (old := holder.vars.get(key)):
+            if any(isinstance(each, Const) for each in old.options()):
+                loose = unstable(vm, old, node)
+                loose.names = (key,) if isinstance(key, str) else ()
+                others = [each for each in old.options() if not isinstance(each, Const)]
+                vm.store(holder, key, vm.either([*others, loose], vm.site(node)))
+
+
+def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
+    """Turn what one iteration did into what any number of them may do."""
+    first_values: dict[tuple[Holder, Hashable], Value | None] = {}
+    for holder, key, old in vm.journal[fork.mark :]:
+        if holder.born < fork.born:
+            first_values.setdefault((holder, key), old)
+    shaped = [
+        (old, holder.vars[key])
+        for (holder, key), old in first_values.items()
+        if old and key != ITEMS and (old.shape or type(old) is Tuple)
+    ]
+    for widen in registry.LOOP_WIDENERS if shaped else ():
+        widen(vm, loop.born, shaped, (holder.vars[key] for holder, key in first_values))
+    for (holder, key), old in first_values.items():
+        new = holder.vars[key]
+        if old is None or old is new:
+            continue
+        if key == ITEMS and isinstance(old, Tuple) and isinstance(new, Tuple) and isinstance(holder, Entity):
+            shared = shared_prefix([old, new])
+            vm.set_items(holder, (*new.items[:shared], Some(new.items[shared:] or old.items[shared:])))
+            continue
+        loop.replaced.append((old, new))
+        if isinstance(new, Data) and isinstance(key, str) and not key.startswith("<"):
+            scales = new.scales and tuple(
+                each for each in new.scales if all(guard.born < loop.born for guard in each.guards)
+            )
+            if scales != new.scales or (new.op in ARITHMETIC and not new.shape):
+                carried = Data(vm.new_call(loop.at.node, "carried", [new]), new.types)
+                carried.names, carried.scales, carried.shape = new.names, scales, new.shape
+                vm.store(holder, key, carried)
+
+
+def run_for(vm: Interpreter, node: ast.For | ast.AsyncFor) -> None:
+    def body(item: Value) -> None:
+        assign(vm, node.target, item)
+        vm.run(node.body)
+
+    for_each(vm, vm.eval(node.iter), node, body, node.orelse)
+
+
+def run_while(vm: Interpreter, node: ast.While) -> None:
+    def body(_: Value) -> None:
+        test = decide(vm, node.test)
+        if test.truth is not False:
+            vm.assume(() if test.truth else test.if_true)
+            vm.run(node.body)
+
+    _breakable(vm, node, lambda: _repeat(vm, node, None, None, body), node.orelse)

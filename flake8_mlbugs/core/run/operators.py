@@ -1,0 +1,226 @@
+"""Operators: constants are folded, sequences joined, and the rest become neutral operations."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from flake8_mlbugs.core.flow.joins import MAX_ITEMS, bounded
+from flake8_mlbugs.core.run.conditions import known_truth
+from flake8_mlbugs.core.run.subscripts import lacks_key, update_entries
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import COMPARISONS
+from flake8_mlbugs.core.values.kinds import (
+    FALSE,
+    STRING,
+    TRUE,
+    Const,
+    Data,
+    Dict,
+    External,
+    List,
+    Some,
+    Tuple,
+    Value,
+    exact_items,
+    sequence_of,
+)
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+BINARY = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.MatMult: "matmul",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.BitAnd: "bitand",
+    ast.BitOr: "bitor",
+    ast.BitXor: "bitxor",
+}
+_COMPARISONS = {
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+    ast.Is: "is",
+    ast.IsNot: "is_not",
+    ast.In: "in",
+    ast.NotIn: "not_in",
+}
+ARITHMETIC = frozenset(BINARY.values())
+_FOLDS: dict[str, Callable[[Any, Any], object]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "pow")},
+    **{name: getattr(operator, name) for name in COMPARISONS},
+    "div": operator.truediv,
+    "in": lambda part, whole: part in whole,
+    "not_in": lambda part, whole: part not in whole,
+}
+_SEQUENCES = (Tuple, List)
+_MAX_TEXT = 400
+_MAX_NUMBER = 2**63
+_MAX_EXPONENT = 64
+
+
+def folded(value: object) -> Value:
+    """A constant, unless it is so large that folding on could exhaust memory."""
+    if isinstance(value, (str, bytes)) and len(value) > _MAX_TEXT:
+        return Data(None, STRING)
+    return Data() if isinstance(value, int) and abs(value) > _MAX_NUMBER else Const(value)
+
+
+def filled(template: str, gap: str, part: Const) -> Value:
+    """A name built from one text, as in `"train_%s" % phase`."""
+    if isinstance(part.value, str) and template.count(gap) == template.count(gap[0]) == 1:
+        return folded(template.replace(gap, part.value))
+    return Data(None, STRING)
+
+
+def _fold(op: str, left: Any, right: Any) -> Value:
+    texts = isinstance(left, (str, bytes)) or isinstance(right, (str, bytes))
+    try:
+        if (
+            op in _FOLDS
+            and not (texts and op in ("mul", "mod"))
+            and not (op == "pow" and abs(right) > _MAX_EXPONENT)
+        ):
+            return folded(_FOLDS[op](left, right))
+    except (ArithmeticError, TypeError, ValueError):
+        pass
+    return Data(None, STRING if texts else ())
+
+
+def binary(vm: Interpreter, node: ast.BinOp) -> Value:
+    # A long sum nests to the left, so that side is walked without recursion.
+    spine = [node]
+    while isinstance(spine[-1].left, ast.BinOp):
+        spine.append(spine[-1].left)
+    value = vm.eval(spine[-1].left)
+    for each in reversed(spine):
+        right = vm.eval(each.right)
+        value = combine(vm, vm.new_call(each, BINARY[type(each.op)], [value, right]))
+    return value
+
+
+def combine(vm: Interpreter, call: Call) -> Value:
+    left, right = call.args
+    if isinstance(left, Const):
+        if isinstance(right, Const):
+            if call.op == "mod" and isinstance(left.value, str):
+                return filled(left.value, "%s", right)
+            return _fold(call.op, left.value, right.value)
+        if isinstance(left.value, str):
+            call.op = "format"
+            return vm.derive(call, STRING)
+    if (type(left) in _SEQUENCES or type(right) in _SEQUENCES) and (joined := _sequences(vm, call)):
+        return joined
+    if call.op == "bitor" and (type(left) is Dict or type(right) is Dict):
+        merged = Dict(call)
+        for each in (left, right):
+            update_entries(vm, merged, each, call.node)
+        return merged
+    return vm.derive(call)
+
+
+def _sequences(vm: Interpreter, call: Call) -> Value | None:
+    left, right = call.args
+    if any(isinstance(each, Data) and each.types and not sequence_of(each) for each in call.args):
+        return None
+    sequence, other = (left, right) if isinstance(left, (Tuple, List)) else (right, left)
+    if call.op == "add":
+        items = (*vm.items(left, call), *vm.items(right, call))
+    elif call.op == "mul":
+        items = vm.items(sequence, call)
+        count = other.value if isinstance(other, Const) else None
+        items = items * count if isinstance(count, int) and 0 <= count <= MAX_ITEMS else (Some(items),)
+    else:
+        return None
+    result = bounded(Tuple(items))
+    return List(call, result.items) if isinstance(sequence, List) else result
+
+
+def unary(vm: Interpreter, node: ast.UnaryOp) -> Value:
+    value = vm.eval(node.operand)
+    if isinstance(node.op, ast.Not):
+        truth = known_truth(vm, value)
+        return vm.derive(vm.new_call(node, "not", [value]), ()) if truth is None else FALSE if truth else TRUE
+    if isinstance(node.op, ast.UAdd):
+        return value
+    if isinstance(node.op, ast.USub) and isinstance(value, Const) and isinstance(value.value, (int, float)):
+        return Const(-value.value, node)
+    return vm.derive(vm.new_call(node, "neg" if isinstance(node.op, ast.USub) else "invert", [value]))
+
+
+def boolean(vm: Interpreter, node: ast.BoolOp) -> Value:
+    decisive = isinstance(node.op, ast.Or)
+    undecided: list[Value] = []
+    for operand in node.values:
+        value = vm.eval(operand)
+        truth = known_truth(vm, value)
+        if truth is decisive and not undecided:
+            return value
+        if truth is None or truth is decisive:
+            undecided.append(value)
+        if truth is decisive:
+            break
+    if not undecided:
+        return value
+    if len(undecided) == 1:
+        return undecided[0]
+    if decisive and not isinstance(undecided[-1], (Data, Const)):
+        # `criterion or nn.BCELoss()` picks an object.
+        return vm.either(undecided, vm.site(node))
+    if isinstance(value, Const) and isinstance(value.value, bool) and value.value is decisive:
+        return value
+    return vm.derive(vm.new_call(node, "or" if decisive else "and", undecided), ())
+
+
+def compare(vm: Interpreter, node: ast.Compare) -> Value:
+    left = vm.eval(node.left)
+    results = []
+    for kind, operand in zip(node.ops, node.comparators, strict=True):
+        right = vm.eval(operand)
+        results.append(compared(vm, node, _COMPARISONS[type(kind)], left, right))
+        left = right
+    return results[0] if len(results) == 1 else vm.derive(vm.new_call(node, "and", results), ())
+
+
+def compared(vm: Interpreter, node: ast.AST, op: str, left: Value, right: Value) -> Value:
+    if op in ("is", "is_not"):
+        if (
+            isinstance(right, Const)
+            and len(same := {_is_constant(each, right) for each in left.options()}) == 1
+        ):
+            if None not in same:
+                return TRUE if (op == "is") in same else FALSE
+        return Data(vm.new_call(node, op, [left, right]))
+    if isinstance(left, Const):
+        if isinstance(right, Const):
+            return _fold(op, left.value, right.value)
+        if op in ("in", "not_in") and lacks_key(right, left):
+            return FALSE if op == "in" else TRUE
+        literal = isinstance(right, Tuple) or (right.origin is not None and not right.names)
+        items = exact_items(right) if literal and op in ("in", "not_in") else None
+        if items and all(isinstance(each, Const) for each in items):
+            return _fold(op, left.value, [each.value for each in items if isinstance(each, Const)])
+    call = vm.new_call(node, op, [left, right])
+    return Data(call) if op in ("in", "not_in") else vm.derive(call)
+
+
+def _is_constant(value: Value, wanted: Const) -> bool | None:
+    if isinstance(value, Const):
+        return type(value.value) is type(wanted.value) and value.value == wanted.value
+    if isinstance(value, Data):
+        # What a library computed is not None; an annotated argument still may be.
+        return False if wanted.value is None and value.types and value.op not in (None, "either") else None
+    return None if isinstance(value, External) else False

@@ -1,0 +1,1 @@
+"""What an expression may stand for, and where it was made."""

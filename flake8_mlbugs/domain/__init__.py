@@ -1,0 +1,1 @@
+"""The ML vocabulary that library models speak and rules listen for."""

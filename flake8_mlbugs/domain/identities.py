@@ -1,0 +1,119 @@
+"""When two immutable values are the same one, and whether a loop moves on from a value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import (
+    Argument,
+    Attribute,
+    Choice,
+    Const,
+    Data,
+    Dict,
+    List,
+    Value,
+    contents_of,
+)
+from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.domain.events import FOLDED
+
+_MAX_PATH = 6
+_COPIES = ("carried", "tracer")
+READS = frozenset({"attribute", "getitem", "unpack", FOLDED})
+"""The operations that may give the same value each time."""
+
+
+def original(value: Value) -> Value:
+    """The value itself, for the stand-in or the loop-carried copy of one."""
+    while (call := value.origin) and call.op in _COPIES and not isinstance(value, (List, Dict)):
+        value = call.args[0]
+    return value
+
+
+def _steps(value: Value) -> tuple[Hashable, list[Value]] | None:
+    """How a value follows from others, if reading it again is sure to give the same."""
+    call = value.origin
+    if call is None or call.op not in READS:
+        return None
+    if isinstance(value, Attribute):
+        return value.name, [value.owner]
+    if call.op != "attribute" and len(call.args) == 2:
+        index = original(call.args[1])
+        fixed = isinstance(index, Const) and index.value is not None
+        if fixed or index.op == "counter" or isinstance(index, Argument):
+            return call.op == FOLDED, call.args
+    return None
+
+
+def identity(value: Value, depth: int = 0) -> Hashable:
+    """Equal for two reads of `keys[0]`, `state.key` or `fold_in(key, step)`."""
+    value = original(value)
+    if isinstance(value, Const):
+        return (value.value,)
+    steps = _steps(value) if depth < _MAX_PATH else None
+    return (steps[0], *[identity(each, depth + 1) for each in steps[1]]) if steps else value
+
+
+def determinants(value: Value) -> Iterator[Value]:
+    """A value, and all that it was read from."""
+
+    def sources(each: Value) -> Iterable[Value]:
+        steps = _steps(each)
+        return map(original, steps[1]) if steps else ()
+
+    return ancestors(original(value), sources)
+
+
+def roots(value: Value) -> list[Value]:
+    """The values that settle which one `value` is."""
+    value = original(value)
+    parts = determinants(value) if _steps(value) else (value,)
+    return [each for each in parts if not isinstance(each, Const) and not _steps(each)]
+
+
+def held(value: Value, *, surely: bool = False) -> set[Hashable]:
+    """The identities of a value and of what it holds; with `surely`, on every path."""
+    if isinstance(source := original(value), Data) and not isinstance(source, Choice):
+        return {identity(source)}
+
+    def contents(each: Value) -> Iterable[Value]:
+        return (
+            ()
+            if surely and isinstance(each, Choice)
+            else contents_of(original(each) if isinstance(each, Data) else each)
+        )
+
+    return {identity(each) for each in ancestors(value, contents)}
+
+
+def moves_on(loop: Loop, value: Value) -> bool:
+    """Whether the next iteration finds another value where this one found `value`."""
+    parts = {identity(each) for each in determinants(value) if not isinstance(each, Const)}
+    for old, new in loop.replaced:
+        if (found := parts & held(old)) and not found <= held(new, surely=True):
+            return True
+    return False
+
+
+def stuck_in(value: Value, loops: Iterable[Loop]) -> Loop | None:
+    """The first of these loops, innermost first, whose every iteration starts from this same value."""
+    sources = roots(value)
+    for loop in loops:
+        if any(loop.spans(each.born) for each in sources):
+            return None
+        if not moves_on(loop, value):
+            return loop
+    return None
+
+
+def stands_for_many(value: Value, loops: Iterable[Loop], now: int) -> bool:
+    """Whether a finished loop made a value on each iteration, as a generator or comprehension does."""
+    sources = roots(value)
+    for loop in loops:
+        if not loop.spans(now) and any(loop.spans(each.born) for each in sources):
+            parts = {identity(each) for each in determinants(value) if not isinstance(each, Const)}
+            if all(parts.isdisjoint(held(new)) for _, new in loop.replaced):
+                return True
+    return False

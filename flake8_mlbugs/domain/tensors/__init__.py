@@ -1,0 +1,16 @@
+"""What is known of a tensor: its shape, its scale, and whose memory it shares."""
+
+from flake8_mlbugs.domain.tensors.memory import gradient_owner, tensor_behind
+from flake8_mlbugs.domain.tensors.scales import TEMPERATURE, Scale, Scaled, scale_reaching, scale_trail
+from flake8_mlbugs.domain.tensors.shapes import Axis, Role, Shape, cannot_match, names_a_batch, text_of
+from flake8_mlbugs.domain.tensors.sizes import (
+    Size,
+    cancelled,
+    differ,
+    divided,
+    product,
+    quotients_in,
+    size_text,
+    sole_unknown,
+    symbol,
+)

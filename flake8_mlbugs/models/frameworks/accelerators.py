@@ -1,0 +1,113 @@
+"""Accelerate and Fabric. The user keeps the loop; they see to devices, sharding and loss scaling."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.registry import Handler, method
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Object, Tuple, Value
+from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain.events import ACCUMULATE, AUTOCAST, Autocast, GradientsClipped
+from flake8_mlbugs.models.frameworks._shared import backward, manage
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+ACCELERATOR = "accelerate.Accelerator"
+FABRIC = "lightning.Fabric"
+_BLOCK = "<framework block>"
+
+registry.declare_class([ACCELERATOR, FABRIC, _BLOCK])
+registry.alias("accelerate.accelerator.Accelerator", ACCELERATOR)
+registry.alias("lightning.fabric.{,fabric.}Fabric lightning_fabric.{,fabric.}Fabric", FABRIC)
+
+
+def _model(owner: str, names: str, handler: Handler, params: str = "self") -> None:
+    """Model methods of the class, and of an unknown that is named after it."""
+    word = (owner.rpartition(".")[2].lower(),)
+    method(owner, names, params=params)(handler)
+
+    @method(ANY, names, params=params, first=True)
+    def by_name(vm: Interpreter, call: Call) -> Value | None:
+        return handler(vm, call) if hints.named(call.args[0], word) else None
+
+
+def _prepare(vm: Interpreter, call: Call) -> Value | None:
+    """What comes back wraps what was given, and shares its parameters and state."""
+    framework, *given = call.args
+    if scheduler := call.keywords.get("scheduler"):
+        given.append(scheduler)
+    manage(framework, [*given, *Tuple(call.rest).flattened()])
+    if call.rest or not given:
+        return None
+    return given[0] if len(given) == 1 else Tuple(tuple(given))
+
+
+def _prepare_one(vm: Interpreter, call: Call) -> Value | None:
+    manage(call.args[0], call.args[1:2])
+    return _unwrap(vm, call)
+
+
+def _unwrap(vm: Interpreter, call: Call) -> Value | None:
+    return call.args[1] if len(call.args) > 1 else None
+
+
+def _clip(vm: Interpreter, call: Call) -> Value:
+    vm.emit(GradientsClipped(call, call["parameters"] or Data(), call["max_norm"]))
+    return Data(call, (roles.TENSOR,))
+
+
+def _block(vm: Interpreter, call: Call) -> Value:
+    return Object(call, (_BLOCK,))
+
+
+def _no_effect(vm: Interpreter, call: Call) -> Value:
+    return Data(call)
+
+
+def _launch(vm: Interpreter, call: Call) -> Value:
+    fabric, *given = call.args
+    return vm.invoke(given[0], [fabric, *given[1:]], call, call.keywords) if given else NONE
+
+
+_model(ACCELERATOR, "prepare", _prepare)
+_model(ACCELERATOR, "prepare_{model,optimizer,data_loader,scheduler}", _prepare_one)
+_model(ACCELERATOR, "unwrap_model", _unwrap)
+_model(ACCELERATOR, "backward", backward, "self loss")
+_model(ACCELERATOR, "clip_grad_norm_ clip_grad_value_", _clip, "self parameters max_norm|clip_value")
+_model(ACCELERATOR, "accumulate autocast no_sync main_process_first", _block)
+_model(
+    ACCELERATOR,
+    "print log wait_for_everyone init_trackers end_training save save_model save_state get_state_dict "
+    "gather gather_for_metrics reduce",
+    _no_effect,
+)
+_model(FABRIC, "setup setup_optimizers setup_dataloaders", _prepare)
+_model(FABRIC, "setup_module", _prepare_one)
+_model(FABRIC, "backward", backward, "self tensor|loss")
+_model(FABRIC, "clip_gradients", _clip, "self module|parameters optimizer * max_norm|clip_val")
+_model(FABRIC, "autocast no_backward_sync init_module rank_zero_first", _block)
+_model(FABRIC, "print log log_dict barrier save all_gather all_reduce", _no_effect)
+_model(FABRIC, "launch", _launch)
+
+
+@method(_BLOCK, "__enter__")
+def _enter(vm: Interpreter, call: Call) -> Value:
+    made = call.args[0].origin
+    if made and made.name == "autocast":
+        vm.set_ambient({**vm.context.ambient, AUTOCAST: Autocast(made, None)})
+    elif made and made.name == "accumulate" and _accumulates(made.args[0]):
+        vm.set_ambient({**vm.context.ambient, ACCUMULATE: made})
+    return NONE
+
+
+def _accumulates(accelerator: Value) -> bool:
+    made = accelerator.arguments
+    if made is None:
+        return True
+    return (
+        made.const("gradient_accumulation_steps", 1) != 1
+        or made.const("gradient_accumulation_plugin") is not None
+    )

@@ -1,0 +1,120 @@
+"""optax, and Flax's training state. An update returns the next state and changes nothing."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.classes import DATACLASS
+from flake8_mlbugs.core.run.registry import function, method
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class
+from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value
+from flake8_mlbugs.domain.callables import given
+from flake8_mlbugs.domain.events import GRADIENT, UPDATED, StateAdvanced, StateCreated
+from flake8_mlbugs.domain.identities import original
+from flake8_mlbugs.domain.roles import JAX_ARRAY
+from flake8_mlbugs.models.jax.stand_ins import STRUCT
+from flake8_mlbugs.models.python.records import replaced
+from flake8_mlbugs.source.syntax import imports
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+TRAIN_STATE = "flax.training.train_state.TrainState"
+_OPTIMIZER = "optax.GradientTransformation"
+_STATEFUL = registry.split(
+    "optax.{adabelief,adadelta,adafactor,adagrad,adam,adamax,adamaxw,adamw,adan,amsgrad,lamb,lars,lbfgs,lion,"
+    "nadam,nadamw,noisy_sgd,novograd,radam,rmsprop,rprop,sm3,yogi,ema,trace,scale_by_adam,scale_by_rms,"
+    "scale_by_schedule,MultiSteps}"
+)
+_STATELESS = "optax.{clip,clip_by_global_norm,scale,add_decayed_weights,identity}"
+
+registry.declare_class([_OPTIMIZER, STRUCT])
+registry.declare_class("flax.struct.PyTreeNode", bases=[STRUCT, DATACLASS])
+registry.declare_class(TRAIN_STATE, bases="flax.struct.PyTreeNode")
+registry.operation(UPDATED, functions="optax.apply_updates", params="params updates")
+registry.operation(UPDATED, functions="equinox.apply_updates", params="model updates")
+registry.operation(UPDATED, functions="equinox.tree_at", params="where pytree")
+
+
+@function([*_STATEFUL, _STATELESS, "optax.chain"])
+@function("optax.sgd", params="learning_rate momentum")
+def _optimizer(vm: Interpreter, call: Call) -> Value:
+    return Object(call, (_OPTIMIZER,))
+
+
+def _keeps_state(optimizer: Value) -> bool:
+    """Plain SGD and clipping have an empty state, so dropping it does no harm."""
+    made = optimizer.origin
+    if not made or _OPTIMIZER not in optimizer.types:
+        return True
+    if made.name == "optax.chain":
+        return any(map(_keeps_state, made.args))
+    if made.name == "optax.sgd":
+        rate = made["learning_rate"]
+        scheduled = rate and rate.origin and "schedule" in rate.origin.name
+        return bool(scheduled) or made.const("momentum") is not None
+    return made.name in _STATEFUL
+
+
+@method(_OPTIMIZER, "init", params="self params", op="optimizer_state")
+def _initial_state(vm: Interpreter, call: Call) -> Value:
+    vm.emit(StateCreated(call))
+    return vm.derive(call, ())
+
+
+@method([_OPTIMIZER, ANY], "update", params="self updates state params", op="optimizer_update", first=True)
+def _update(vm: Interpreter, call: Call) -> Value | None:
+    if not (gradients := given(call, "updates")) or not (state := call["state"]):
+        return None
+    if _OPTIMIZER not in call.args[0].types:
+        # NNX's optimizer takes (model, grads), and works in place.
+        if original(gradients).op != GRADIENT and original(state).op != "optimizer_state":
+            return None
+    updates, following = vm.derive(call, ()), Data(vm.new_call(call.node, "optimizer_state", [state]))
+    if _keeps_state(call.args[0]):
+        vm.emit(StateAdvanced(call, state, following))
+    return Tuple((updates, following))
+
+
+def _train_state(vm: Interpreter, call: Call, cls: Class | None) -> Value:
+    state = Object(call, cls.instance_types if cls else registry.types_of(TRAIN_STATE))
+    state.cls, state.incomplete = cls, call.open_keywords
+    state.vars.update(call.keywords.items())
+    state.vars["step"] = Data(vm.new_call(call.node, "step_count", []), (JAX_ARRAY,))
+    vm.emit(StateCreated(call))
+    return state
+
+
+@function(f"{TRAIN_STATE}.create")
+def _create(vm: Interpreter, call: Call) -> Value:
+    return _train_state(vm, call, None)
+
+
+@method(ANY, "create", first=True)
+def _create_subclass(vm: Interpreter, call: Call) -> Value | None:
+    cls = call.args[0]
+    return (
+        _train_state(vm, call, cls) if isinstance(cls, Class) and TRAIN_STATE in cls.instance_types else None
+    )
+
+
+@method([STRUCT, DATACLASS], "replace", op=UPDATED)
+def _replace(vm: Interpreter, call: Call) -> Value:
+    return replaced(call.args[0], call)
+
+
+@method([TRAIN_STATE, ANY], "apply_gradients", op=UPDATED, first=True)
+def _apply_gradients(vm: Interpreter, call: Call) -> Value | None:
+    """Keras's method of this name takes its gradients by position."""
+    state = call.args[0]
+    if "grads" not in call.keywords or (state.is_duck and imports(call.module, "nnx")):
+        return None
+    result = replaced(state, call)
+    if isinstance(result, Object):
+        result.vars.update((name, Data(call)) for name in ("params", "opt_state"))
+        result.vars["step"] = Data(vm.new_call(call.node, "step_count", []), (JAX_ARRAY,))
+        del result.vars["grads"]
+    vm.emit(StateAdvanced(call, state, result))
+    return result

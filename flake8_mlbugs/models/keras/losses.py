@@ -1,0 +1,141 @@
+"""Losses as names, classes and functions. Each gives a LossApplied, and the neutral LossComputed."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.registry import function, method
+from flake8_mlbugs.core.values.call import Call, signature
+from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Value
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain.events import LossApplied, LossComputed, Targets
+from flake8_mlbugs.domain.roles import TF_TENSOR
+from flake8_mlbugs.domain.tensors import Scale
+from flake8_mlbugs.models.keras.calls import made_with, own_method
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+LOSS = "keras.losses.Loss"
+_COMPILED = "compiled_loss"
+"""Ambient: the _Compiled loss that Keras is calling."""
+_PAIR = "target|y_true input|y_pred"
+_BY_NAME: dict[str, str] = {}
+"""The function behind each string that `compile` accepts."""
+
+
+class _Compiled(NamedTuple):
+    model: Value
+    at: Site
+
+
+registry.declare_class(LOSS)
+registry.declare_family("keras.losses", LOSS)
+
+
+def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object) -> Value:
+    prediction, target, label = call["input"] or Data(), call["target"], call.name.rpartition(".")[2]
+    call.op = "keras_loss"
+    result = vm.derive(call, (TF_TENSOR,))
+    known = from_logits if isinstance(from_logits, bool) and targets is not Targets.OTHER else None
+    expects = None if known is None else Scale.LOGITS if known else Scale.PROBABILITIES
+    compiled: _Compiled | None = call.ambient.get(_COMPILED)
+    at = compiled.at if compiled and compiled.at.node is call.node else call
+    vm.emit(LossApplied(at, call, label, targets, known, prediction, target, compiled and compiled.model))
+    vm.emit(LossComputed(call, label, expects, prediction, target, result, targets is Targets.BINARY))
+    return result
+
+
+def _functions(names: str, params: str, targets: Targets, from_logits: bool | None = None) -> None:
+    @function(names, params=params)
+    def compute(vm: Interpreter, call: Call) -> Value:
+        return _computed(vm, call, targets, from_logits or call.const("from_logits", False))
+
+
+def loss(name: str, cls: str, params: str = "", targets: Targets = Targets.OTHER, short: str = "") -> None:
+    """Declare a loss by its function, its class, the parameters of both, and its short names."""
+    _functions(f"keras.losses.{name}", f"{_PAIR} {params}", targets)
+    _BY_NAME.update(dict.fromkeys([name, cls, *short.split()], f"keras.losses.{name}"))
+    registry.alias([f"keras.losses.{each}" for each in short.split()], f"keras.losses.{name}")
+    registry.declare_class(f"keras.losses.{cls}", bases=LOSS, params=params)
+
+    @method(f"keras.losses.{cls}", "__call__")
+    def compute(vm: Interpreter, call: Call) -> Value | None:
+        if own_method(vm, call.args[0], "call"):
+            return None
+        made = made_with(call)
+        call.layer, call.name = call.args[0], f"keras.losses.{cls}"
+        call.args, call.is_method, call.signature = call.args[1:], False, signature(_PAIR)
+        return _computed(vm, call, targets, made.const("from_logits", False))
+
+
+loss("binary_crossentropy", "BinaryCrossentropy", "from_logits", Targets.BINARY, "bce BCE")
+loss("categorical_crossentropy", "CategoricalCrossentropy", "from_logits", Targets.ONE_HOT)
+loss("sparse_categorical_crossentropy", "SparseCategoricalCrossentropy", "from_logits", Targets.SPARSE)
+_FOCAL = "alpha gamma from_logits"
+loss(
+    "binary_focal_crossentropy", "BinaryFocalCrossentropy", f"apply_class_balancing {_FOCAL}", Targets.BINARY
+)
+loss("categorical_focal_crossentropy", "CategoricalFocalCrossentropy", _FOCAL, Targets.ONE_HOT)
+loss("mean_squared_error", "MeanSquaredError", short="mse MSE")
+loss("mean_absolute_error", "MeanAbsoluteError", short="mae MAE")
+loss("huber", "Huber")
+loss("kl_divergence", "KLDivergence", short="kld KLD kullback_leibler_divergence")
+
+for _name, _targets in (
+    ("binary_crossentropy", Targets.BINARY),
+    ("categorical_crossentropy", Targets.ONE_HOT),
+    ("sparse_categorical_crossentropy", Targets.SPARSE),
+):
+    _functions(f"keras.{{ops,backend}}.{_name}", "target input|output from_logits", _targets)
+    _functions(f"keras.metrics.{_name}", f"{_PAIR} from_logits", _targets)
+
+_LOGITS = "target|labels input|logits"
+registry.alias(
+    "tensorflow.nn.softmax_cross_entropy_with_logits_v2", "tensorflow.nn.softmax_cross_entropy_with_logits"
+)
+_functions("tensorflow.nn.softmax_cross_entropy_with_logits", _LOGITS, Targets.ONE_HOT, True)
+_functions("tensorflow.nn.sparse_softmax_cross_entropy_with_logits", _LOGITS, Targets.SPARSE, True)
+_functions("tensorflow.nn.{sigmoid,weighted}_cross_entropy_with_logits", _LOGITS, Targets.BINARY, True)
+for _name, _first, _targets in (
+    ("softmax_cross_entropy", "onehot_labels", Targets.ONE_HOT),
+    ("sparse_softmax_cross_entropy", "labels", Targets.SPARSE),
+    ("sigmoid_cross_entropy", "multi_class_labels", Targets.BINARY),
+):
+    registry.alias(f"keras.losses.{_name}", f"tensorflow.compat.v1.losses.{_name}")
+    _functions(f"tensorflow.compat.v1.losses.{_name}", f"target|{_first} input|logits", _targets, True)
+
+
+@method(LOSS, "__call__")
+def _own_loss(vm: Interpreter, call: Call) -> Value | None:
+    own = own_method(vm, call.args[0], "call")
+    return vm.invoke(own, call.args[1:3], call) if own else None
+
+
+@function("keras.losses.get")
+def _by_name(vm: Interpreter, call: Call) -> Value | None:
+    return _callable(call.first) if isinstance(call.first, Const) else call.first
+
+
+def _callable(given: Value) -> Value | None:
+    if not isinstance(given, Const):
+        return None if isinstance(given, Data) else given
+    name = _BY_NAME.get(given.value) if isinstance(given.value, str) else None
+    return registry.external(name) if name else None
+
+
+def apply_compiled(
+    vm: Interpreter, model: Value, given: Value, at: Site, target: Value, output: Value
+) -> None:
+    """Call what `compile` was given as the loss of one output."""
+    if isinstance(given, Choice):
+        arms = [
+            (guards, partial(apply_compiled, vm, model, each, at, target, output))
+            for guards, each in given.alternatives
+        ]
+        vm.branch(arms, at.node)
+    elif callee := _callable(given):
+        with vm.ambient(**{_COMPILED: _Compiled(model, at)}):
+            vm.invoke(callee, [target, output], at)

@@ -1,0 +1,329 @@
+"""Built-in functions, and the parts of the standard library that values pass through."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.classes import DATACLASS, RECORD, find_member
+from flake8_mlbugs.core.run.imports import module_value
+from flake8_mlbugs.core.run.operators import filled, folded
+from flake8_mlbugs.core.run.registry import function, method
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
+from flake8_mlbugs.core.values.kinds import (
+    FALSE,
+    ITEMS,
+    NONE,
+    STRING,
+    TRUE,
+    Choice,
+    Const,
+    Data,
+    External,
+    Object,
+    Some,
+    Tuple,
+    TypeTest,
+    Value,
+    Wrapper,
+    constant,
+    exact_items,
+    is_placeholder,
+)
+from flake8_mlbugs.core.values.sites import tick
+from flake8_mlbugs.domain import roles
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_MAX_COPIED_OBJECTS = 400
+_PYTHON_TYPES = {f"builtins.{kind.__name__}": kind for kind in (str, int, float, bool, list, tuple, dict)}
+
+registry.TRANSPARENT.update(
+    ["tqdm", "matplotlib", "seaborn", "PIL", "cv2", "yaml", "wandb", "typing_extensions"]
+)
+registry.declare_class(["builtins.object", RECORD, DATACLASS])
+registry.declare_class("pydantic.BaseModel", bases=DATACLASS)
+registry.alias("builtins.xrange six.moves.{range,xrange}", "builtins.range")
+registry.INERT_METHODS.add("add_argument")
+registry.alias("builtins.raw_input", "builtins.input")
+
+
+@function("builtins.super")
+def _super(vm: Interpreter, call: Call) -> Value | None:
+    running = vm.frame.function
+    cls = call.args[0] if call.args and isinstance(call.args[0], Class) else running and running.owner
+    receiver = call.args[1] if len(call.args) > 1 else vm.frame.receiver
+    return Super(cls, receiver) if cls and receiver else None
+
+
+@function("builtins.{exit,quit} sys.exit os._exit")
+def _exit(vm: Interpreter, call: Call) -> Value:
+    vm.stop()
+    return NONE
+
+
+@function("builtins.getattr")
+def _getattr(vm: Interpreter, call: Call) -> Value | None:
+    name = constant(call.args[1]) if len(call.args) > 1 else None
+    if isinstance(name, str):
+        return vm.attribute(call.args[0], name, call.node)
+    if (
+        len(call.args) > 1
+        and isinstance(module := call.args[0], External)
+        and module.name in registry.FAMILIES
+    ):
+        # `getattr(torch.optim, name)` is some member of that family.
+        return registry.member(module, "Unnamed")
+    return None
+
+
+@function("builtins.setattr")
+def _setattr(vm: Interpreter, call: Call) -> Value | None:
+    if len(call.args) != 3:
+        return None
+    owner, name, value = call.args
+    spelled = constant(name)
+    vm.set_attribute(owner, spelled if isinstance(spelled, str) else f"attribute {tick()}", value, call.node)
+    return NONE
+
+
+@function("builtins.hasattr", op="hasattr")
+def _hasattr(vm: Interpreter, call: Call) -> Value:
+    owner, name = call.first, constant(call.args[-1]) if call.args else None
+    if (
+        isinstance(owner, Object)
+        and isinstance(held := owner.vars.get(name), Object)
+        and held.born < call.born
+    ):
+        return TRUE if not held.origin or not held.origin.guards else Data(call)
+    if isinstance(owner, Object) and owner.cls and isinstance(name, str):
+        if (
+            isinstance(member := find_member(vm, owner.cls.lineage, name), Function)
+            and member.kind == "function"
+        ):
+            return TRUE
+    return Data(call)
+
+
+@function("builtins.callable")
+def _callable(vm: Interpreter, call: Call) -> Value | None:
+    value = call.first
+    return (
+        TRUE if isinstance(value, (Function, Method, Class)) else FALSE if isinstance(value, Const) else None
+    )
+
+
+@function("builtins.isinstance", op="isinstance")
+def _isinstance(vm: Interpreter, call: Call) -> Value:
+    if len(call.args) == 2:
+        kinds = exact_items(call.args[1]) or call.args[1:]
+        verdicts: dict[Value, bool | None] = {}
+        for value in call.args[0].options():
+            answers = {_is_instance(value, kind) for kind in kinds}
+            verdicts[value] = True if True in answers else None if None in answers else False
+        if (found := set(verdicts.values())) in ({True}, {False}):
+            return TRUE if True in found else FALSE
+        settled: dict[Value, bool] = {
+            each: verdict
+            for each, verdict in verdicts.items()
+            if verdict is not None and type(each) is Object
+        }
+        if settled:
+            return TypeTest(call, settled)
+    return Data(call)
+
+
+def _is_instance(value: Value, kind: Value) -> bool | None:
+    if isinstance(kind, Class):
+        if isinstance(value, Object) and not value.is_duck:
+            return True if value.cls and kind in value.cls.lineage else None if value.symbolic else False
+        return False if isinstance(value, (Const, Tuple)) else None
+    if not isinstance(kind, External):
+        return None
+    python_type = _PYTHON_TYPES.get(kind.name)
+    if isinstance(value, Const):
+        return (
+            isinstance(value.value, python_type)
+            if python_type
+            else False
+            if kind.name in registry.CLASSES
+            else None
+        )
+    if isinstance(value, Data) and not value.origin:
+        return None
+    if kind.name in value.types:
+        return True
+    if value.is_duck or not (python_type or kind.name in registry.CLASSES):
+        return None
+    if roles.LOSS in value.types and kind.name in registry.CLASSES:
+        if roles.LOSS in registry.CLASSES[kind.name].bases:
+            return False  # no loss derives from another
+    same_library = any(name.partition(".")[0] == kind.root for name in value.types) and not python_type
+    return None if same_library or (python_type and isinstance(value, Data)) else False
+
+
+@function("builtins.type")
+def _type(vm: Interpreter, call: Call) -> Value | None:
+    value = call.first
+    return value.cls if isinstance(value, Object) and len(call.args) == 1 else None
+
+
+@function("builtins.{int,float}", op="item")
+def _number(vm: Interpreter, call: Call) -> Value:
+    value = constant(call.first)
+    if isinstance(value, (int, float)) and abs(value) < 2**63:
+        return Const(int(value) if call.name == "builtins.int" else float(value))
+    return vm.derive(call, (call.name,))
+
+
+@function("builtins.bool", op="bool")
+def _bool(vm: Interpreter, call: Call) -> Value:
+    return Const(bool(call.first.value)) if isinstance(call.first, Const) else vm.derive(call, ())
+
+
+@function("builtins.{str,repr,format}", op="format")
+@method("builtins.str", "format join", op="format")
+def _text(vm: Interpreter, call: Call) -> Value:
+    value = constant(call.first)
+    if call.name == "builtins.str" and isinstance(value, (str, int)):
+        return folded(str(value))
+    if call.name == "format" and isinstance(value, str) and len(call.inputs) == len(call.args) == 2:
+        if isinstance(part := call.args[1], Const) and isinstance(text := filled(value, "{}", part), Const):
+            return text
+    return vm.derive(call, STRING)
+
+
+@method("builtins.str", "lower upper strip startswith endswith")
+def _string_method(vm: Interpreter, call: Call) -> Value | None:
+    texts = [each.value for each in call.args if isinstance(each, Const) and isinstance(each.value, str)]
+    wanted = 2 if call.name.endswith("with") else 1
+    return Const(getattr(str, call.name)(*texts)) if len(texts) == len(call.args) == wanted else None
+
+
+@function("builtins.sum", params="iterable start", op="add")
+def _sum(vm: Interpreter, call: Call) -> Value:
+    """Python's `sum` is a chain of additions; one addition of all the terms stands for it."""
+    terms = list(Tuple(vm.items(call.first, call)).flattened()) or [Data()]
+    total = vm.new_call(call.node, "builtins.sum", [*terms, *call.args[1:]])
+    total.name = call.name
+    return vm.derive(total)
+
+
+registry.operation("abs", functions="builtins.abs", params="input")
+registry.operation("round", functions="builtins.round", params="input")
+
+
+@function("builtins.{min,max}")
+def _extreme(vm: Interpreter, call: Call) -> Value | None:
+    numbers = [
+        each.value for each in call.args if isinstance(each, Const) and isinstance(each.value, (int, float))
+    ]
+    if len(numbers) == len(call.args) > 1 and not call.keywords:
+        return Const(min(numbers) if call.name == "builtins.min" else max(numbers))
+    return None
+
+
+@function("functools.partial")
+def _partial(vm: Interpreter, made: Call) -> Value | None:
+    if not made.args:
+        return None
+    inner, *given = made.args
+
+    def invoke(vm: Interpreter, call: Call) -> Value:
+        combined = call.with_args([*given, *call.args], {**made.keywords, **call.keywords})
+        combined.open_keywords |= made.open_keywords or bool(made.rest)
+        return vm.call(inner, combined)
+
+    wrapper = Wrapper(made, inner, invoke)
+    wrapper.binds = False
+    return wrapper
+
+
+@function("builtins.staticmethod")
+def _static(vm: Interpreter, made: Call) -> Value:
+    wrapper = Wrapper(made, made.first, lambda vm, call: vm.call(made.first, call))
+    wrapper.binds = False
+    return wrapper
+
+
+@function("functools.{wraps,lru_cache}")
+def _transparent_decorator(vm: Interpreter, made: Call) -> Value:
+    if made.name == "functools.lru_cache" and made.args and not isinstance(made.args[0], (Const, Data)):
+        return made.args[0]
+    return Wrapper(made, NONE, lambda vm, call: call.first)
+
+
+@function("functools.cache typing.{final,overload,override} typing_extensions.override")
+def _identity(vm: Interpreter, call: Call) -> Value:
+    return call.first
+
+
+@function("typing.cast")
+def _cast(vm: Interpreter, call: Call) -> Value | None:
+    return call.args[1] if len(call.args) == 2 else None
+
+
+@function("importlib.import_module")
+def _import_module(vm: Interpreter, call: Call) -> Value | None:
+    name = constant(call.first)
+    if isinstance(name, str) and name[:1].isalpha() and (source := vm.project.find(call.module, name)):
+        return module_value(vm, source)
+    return None
+
+
+@function("argparse.Namespace types.SimpleNamespace")
+def _namespace(vm: Interpreter, call: Call) -> Value:
+    """Plain values stay symbols, as with any configuration; objects keep their identity."""
+    result = Data(call)
+    result.vars.update((name, value) for name, value in call.keywords.items() if not isinstance(value, Const))
+    return result
+
+
+@function("copy.{copy,deepcopy}", op="copy")
+def _copy(vm: Interpreter, call: Call) -> Value:
+    original = call.first
+    if isinstance(original, Data):
+        return vm.derive(call)
+    result = copied(original, {}, deep=call.name == "copy.deepcopy")
+    if isinstance(result, Object):
+        result.origin, result.names = call, ()
+    return result
+
+
+def _copied_module(module: Data, copies: dict[Value, Value]) -> Data:
+    """One that is out of sight, or one of several."""
+    twin = Data(module.origin)
+    if isinstance(module, Choice) and module.origin:
+        copies[module] = twin  # an alternative may hold the choice itself
+        options = tuple((guards, copied(each, copies)) for guards, each in module.alternatives)
+        twin = Choice(module.origin, options)
+    twin.types, twin.names = module.types, module.names
+    twin.vars[roles.LEARNT_MODULE] = NONE
+    copies[module] = twin
+    return twin
+
+
+def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Value:
+    """A value with identities of its own."""
+    if value in copies:
+        return copies[value]
+    if isinstance(value, (Tuple, Some)):
+        twin = copy.copy(value)
+        twin.items = tuple(copied(each, copies) for each in value.items) if deep else value.items
+        return twin
+    if isinstance(value, Data) and (roles.MODULE in value.types or roles.LEARNT_MODULE in value.vars):
+        return _copied_module(value, copies)
+    if not isinstance(value, Object):
+        return value
+    clone = copies[value] = copy.copy(value)
+    clone.born, clone.vars = tick(), {}
+    if len(copies) > _MAX_COPIED_OBJECTS:
+        clone.incomplete = True
+        return clone
+    for key, held in value.vars.items():
+        if not is_placeholder(held, value):
+            clone.vars[key] = copied(held, copies, deep=deep) if deep or key == ITEMS else held
+    return clone

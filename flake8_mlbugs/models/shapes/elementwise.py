@@ -1,0 +1,160 @@
+"""Operations that keep a shape, and those that broadcast."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run.registry import refine
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Const, Data, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import ColumnMetVector
+from flake8_mlbugs.domain.tensors import Axis, Shape, sole_unknown
+from flake8_mlbugs.models.shapes.extents import Sliced, is_number
+from flake8_mlbugs.models.shapes.transfer import ClashError, has_parts, infers, shape_of, table_shape
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+KEEPS_SHAPE = (
+    "exp log sqrt abs square sin cos sign floor ceil round log1p neg invert pointwise clamp copy cast to "
+    "detach data numpy identity dropout sigmoid log_sigmoid relu tanh activation new_parameter masked_fill "
+    "reorder gumbel_softmax"
+)
+BROADCASTS = "add sub mul div floordiv mod pow eq ne lt le gt ge bitand bitor bitxor maximum minimum"
+
+
+@refine(KEEPS_SHAPE)
+def _same(vm: Interpreter, call: Call, result: Data) -> None:
+    if shape := shape_of(call.first):
+        # Bounds and masks may be tensors, which broadcast.
+        wider = call.op in ("clamp", "masked_fill") and any(
+            _outranks(each, shape) for each in call.inputs[1:]
+        )
+        result.shape = None if wider else shape
+
+
+def _outranks(value: Value, shape: Shape) -> bool:
+    other = shape_of(value)
+    return other is not None and (
+        len(other.axes) > len(shape.axes)
+        or any(a.size == 1 != b.size for a, b in zip(shape.axes[::-1], other.axes[::-1], strict=False))
+    )
+
+
+@infers("triangle")
+def _triangle(vm: Interpreter, call: Call) -> Shape | None:
+    shape = shape_of(call.first)
+    return shape if shape and len(shape.axes) > 1 else None
+
+
+@infers(BROADCASTS)
+def _binary(vm: Interpreter, call: Call) -> Shape | None:
+    args = call.args
+    if len(args) != 2:
+        return broadcast_values(vm, call, [call.first, other]) if (other := call["other"]) else None
+    left, right = args
+    if left.shape or right.shape or getattr(left, "vars", None) or getattr(right, "vars", None):
+        return broadcast_values(vm, call, args)
+    return None
+
+
+@infers("where")
+def _where(vm: Interpreter, call: Call) -> Shape | None:
+    operands = [each for name in ("condition", "input", "other") if (each := call[name])]
+    return broadcast_values(vm, call, operands) if len(operands) == 3 else None
+
+
+def broadcast_values(vm: Interpreter, call: Call, operands: Sequence[Value]) -> Shape | None:
+    """The shape of an elementwise result. An operand of unknown shape is guessed to change nothing."""
+    known = [(each, shape) for each in operands if (shape := table_shape(each))]
+    if not known or any(has_parts(each) for each in operands):
+        return None
+    (first, result), *others = known
+    for other, shape in others:
+        _note_column(vm, call, (first, result), (other, shape))
+    if any(shape_of(each) is None for each, _ in known):
+        return _with_labels(call, operands, known)
+    for _, shape in others:
+        result = broadcast(result, shape, call)
+    if (
+        call.result
+        and first.types
+        and (not call.result.types or call.result.types[0].startswith("builtins."))
+    ):
+        call.result.types = first.types
+    unseen = [each for each in operands if not table_shape(each) and not is_number(each)]
+    if not unseen:
+        return result
+    if any(isinstance(each, Const) or not isinstance(each, Data) for each in unseen):
+        return None
+    # Beside a tensor of unknown shape, an axis of size 1 or a scalar says nothing.
+    per_example = result.rank == 1 and result.axes[0].counts_examples
+    if not per_example and any(not set(roles.ARRAYS).isdisjoint(each.types) for each in unseen):
+        if not result.axes or result.axes[-1].size == 1:
+            return None
+        wide = [each if each.size != 1 else None for each in result.axes]
+        sure = all(isinstance(each.size, int) for each in result.axes)
+        return Shape(wide, True, result.at, result.guessed or not sure)
+    return Shape(result.axes, result.open, result.at, guessed=True) if result.axes else None
+
+
+def _with_labels(call: Call, operands: Sequence[Value], known: Sequence[tuple[Value, Shape]]) -> Shape | None:
+    """pandas aligns its operands by label, so only arithmetic with a number is sure to keep the shape."""
+    return known[0][1] if sum(map(is_number, operands)) == len(operands) - 1 else None
+
+
+def _note_column(vm: Interpreter, call: Call, one: tuple[Value, Shape], other: tuple[Value, Shape]) -> None:
+    for (column, tall), (vector, flat) in ((one, other), (other, one)):
+        if tall.axes and flat.axes and tall.axes[-1].size == 1 != flat.axes[-1].size and not flat.open:
+            if len(flat.axes) == len(tall.axes) - 1 or (tall.open and len(flat.axes) == 1 == len(tall.axes)):
+                vm.emit(ColumnMetVector(call, column, vector, tall, flat))
+
+
+def broadcast(one: Shape, other: Shape, call: Call) -> Shape:
+    if one is other or (not other.axes and not other.open and not other.guessed):
+        return one
+    axes: list[Axis | None] = []
+    guessed = one.guessed or other.guessed
+    for a, b in zip_longest(one.axes[::-1], other.axes[::-1]):
+        if a and b:
+            if (
+                a.size != b.size
+                and isinstance(a.size, int)
+                and isinstance(b.size, int)
+                and 1 not in (a.size, b.size)
+            ):
+                raise ClashError(
+                    f"{{}} and {{}} cannot be broadcast, since {a} is not {b}; line up their axes", one, other
+                )
+            axes.append(_met(a, b))
+        elif (other if a else one).open:
+            # It meets an axis that is out of sight, and may be stretched if it is 1.
+            lone = a or b
+            axes.append(None if lone.size == 1 else lone)
+            guessed |= not isinstance(lone.size, int) and not lone.counts_examples
+        else:
+            axes.append(a or b)
+    axes.reverse()
+    is_open = one.open or other.open
+    if (is_open, guessed) == (one.open, one.guessed) and axes == list(one.axes):
+        return one
+    return Shape(axes, is_open, other.at if axes == list(other.axes) else call, guessed)
+
+
+def _met(one: Axis, other: Axis) -> Axis | None:
+    if one.size == other.size:
+        return one if one.role or not other.role else other
+    for a, b in ((one, other), (other, one)):
+        if b.size == 1:
+            return a
+    for a in (one, other):
+        if isinstance(a.size, int):
+            return a
+    for a, b in ((one, other), (other, one)):
+        # Examples do not come one at a time in a program that stretches them over another axis.
+        if a.counts_examples or (isinstance(part := sole_unknown(b.size), Sliced) and part.stop == a.size):
+            return a
+    return None

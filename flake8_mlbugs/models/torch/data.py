@@ -1,0 +1,151 @@
+"""Datasets, samplers and loaders. A batch is the operation "batch" of one sample's part and the loader."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.registry import attribute, function, method
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import (
+    ANY,
+    NONE,
+    Const,
+    Data,
+    Dict,
+    Object,
+    Tuple,
+    Value,
+    contents_of,
+    entries_of,
+    exact_items,
+)
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import EPOCH_SEEDED, SAMPLE_TRANSFORM, STREAM, BatchDrawn, LoaderBuilt
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+DATASET = "torch.utils.data.Dataset"
+LOADER = "torch.utils.data.DataLoader"
+_TENSOR_DATASET = "torch.utils.data.TensorDataset"
+_SUBSET = "torch.utils.data.Subset"
+_CONCATENATED = "torch.utils.data.ConcatDataset"
+_SAMPLER = "torch.utils.data.Sampler"
+_BATCH_SAMPLER = "torch.utils.data.BatchSampler"
+_MAX_NESTING = 3
+
+registry.declare_class(DATASET, bases=roles.DATASET)
+registry.declare_class(_TENSOR_DATASET, bases=DATASET)
+registry.declare_class("torch.utils.data.IterableDataset", bases=[DATASET, STREAM])
+registry.declare_class(_CONCATENATED, bases=DATASET, params="datasets")
+registry.declare_class(_SUBSET, bases=DATASET, params="dataset indices")
+registry.declare_class(
+    LOADER,
+    bases=roles.LOADER,
+    params="dataset batch_size shuffle sampler batch_sampler num_workers collate_fn pin_memory drop_last",
+)
+registry.declare_class(_SAMPLER)
+registry.declare_class("torch.utils.data.{Random,Sequential}Sampler", bases=_SAMPLER, params="data_source")
+registry.declare_class("torch.utils.data.SubsetRandomSampler", bases=_SAMPLER, params="indices")
+registry.declare_class("torch.utils.data.WeightedRandomSampler", bases=_SAMPLER, params="weights num_samples")
+registry.declare_class(_BATCH_SAMPLER, bases=_SAMPLER, params="sampler batch_size drop_last")
+registry.declare_class(
+    "torch.utils.data.DistributedSampler",
+    bases=[_SAMPLER, EPOCH_SEEDED],
+    params="dataset num_replicas rank shuffle seed drop_last",
+)
+
+
+def _arguments(call: Call) -> Call | None:
+    owner = call.args[0]
+    return owner.arguments
+
+
+@attribute(LOADER, "dataset sampler batch_sampler")
+@attribute(_SUBSET, "dataset")
+@attribute(_BATCH_SAMPLER, "sampler")
+def _given(vm: Interpreter, call: Call) -> Value | None:
+    made = _arguments(call)
+    given = made[call.name] if made else None
+    return None if isinstance(given, Const) else given
+
+
+@method(_TENSOR_DATASET, "__getitem__")
+def _tensor_sample(vm: Interpreter, call: Call) -> Value | None:
+    made = _arguments(call)
+    if not made or made.rest:
+        return None
+    return Tuple(tuple(vm.operate("element", [tensor], call) for tensor in made.args))
+
+
+@method(_SUBSET, "__getitem__")
+def _subset_sample(vm: Interpreter, call: Call) -> Value | None:
+    made = _arguments(call)
+    return vm.item(made.first, Data(), call.node) if made else None
+
+
+@method(_CONCATENATED, "__getitem__")
+def _concatenated_sample(vm: Interpreter, call: Call) -> Value | None:
+    made = _arguments(call)
+    return vm.item(vm.element(made.first, call), Data(), call.node) if made else None
+
+
+@function("torch.utils.data.random_split", params="dataset lengths generator", op="random_split")
+def _random_split(vm: Interpreter, call: Call) -> Value | None:
+    """Subsets, each with its own part of the call's result as its indices."""
+    lengths = exact_items(call["lengths"])
+    if not lengths:
+        return None
+    rows = vm.derive(call, ())
+    subsets = []
+    for place in range(len(lengths)):
+        made = vm.new_call(call.node, _SUBSET, [call.first, vm.operate("unpack", [rows, Const(place)], call)])
+        made.name = _SUBSET
+        subsets.append(vm.construct(made))
+    return Tuple(tuple(subsets))
+
+
+@method((_SAMPLER, ANY), "set_epoch", params="self epoch", op="set_epoch")
+def _set_epoch(vm: Interpreter, call: Call) -> Value:
+    return NONE
+
+
+@method(LOADER, "__init__")
+def _loader(vm: Interpreter, call: Call) -> None:
+    loader, made = call.args[0], _arguments(call)
+    if made and isinstance(loader, Object):
+        sample = _sample(vm, made.first, call) if _holds_transform(made.first, _MAX_NESTING) else None
+        vm.emit(LoaderBuilt(made, loader, sample))
+
+
+def _holds_transform(value: Value, depth: int) -> bool:
+    if SAMPLE_TRANSFORM in value.types:
+        return True
+    given = value.arguments.inputs if isinstance(value, Object) and value.arguments else []
+    return depth > 0 and any(_holds_transform(each, depth - 1) for each in (*given, *contents_of(value)))
+
+
+def _sample(vm: Interpreter, dataset: Value, call: Call) -> Value:
+    return vm.item(dataset, Data(None, ("builtins.int",)), call.node)
+
+
+@method(LOADER, "__iter__")
+def _batch(vm: Interpreter, call: Call) -> Value | None:
+    loader, made = call.args[0], _arguments(call)
+    vm.emit(BatchDrawn(call, loader))
+    if not made or made.const("collate_fn") is not None or made.const("batch_size", 1) is None:
+        return None
+    return _collated(vm, _sample(vm, made.first, call), loader, call)
+
+
+def _collated(vm: Interpreter, sample: Value, loader: Value, call: Call) -> Value:
+    if (parts := exact_items(sample)) is not None and isinstance(sample, Tuple):
+        return Tuple(tuple(_collated(vm, part, loader, call) for part in parts))
+    if isinstance(sample, Dict) and (entries := entries_of(sample)):
+        batch = Dict(call)
+        for key, part in entries.items():
+            batch.vars[key,] = _collated(vm, Data() if isinstance(part, Dict) else part, loader, call)
+        return batch
+    is_array = not set(roles.ARRAYS).isdisjoint(sample.types) or sample.op == "label"
+    return vm.derive(vm.new_call(call.node, "batch", [sample, loader]), (roles.TENSOR,) if is_array else ())

@@ -1,0 +1,79 @@
+"""Tensor methods that overwrite their receiver, their out-of-place twins, and `requires_grad_`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypeGuard
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.values.call import UNKNOWN, Call
+from flake8_mlbugs.core.values.kinds import ANY, Attribute, Choice, Data, Value
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import ChangedInPlace, GradientSwitched
+from flake8_mlbugs.models.torch.modules import MODULE
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_TENSORS = (roles.TENSOR, ANY)
+_SAME_OPERATION = "add sub mul div pow neg abs exp log sqrt sigmoid tanh relu round floor ceil sign"
+_OVERWRITES = (
+    "zero fill copy fill_diagonal normal uniform bernoulli clamp_min clamp_max addcmul addcdiv lerp renorm "
+    "masked_fill masked_scatter scatter scatter_add index_fill index_add index_copy index_put nan_to_num"
+)
+
+
+def _is_computed(value: Value) -> TypeGuard[Data]:
+    """A weight or gradient keeps its identity, which is how optimizers and modules are linked to it."""
+    is_result = isinstance(value, Data) and value.origin and not isinstance(value, (Attribute, Choice))
+    return bool(is_result) and roles.PARAMETER not in value.types
+
+
+def _overwrite(vm: Interpreter, call: Call) -> Value | None:
+    target = call.first
+    if not isinstance(target, Data):
+        return None
+    result = vm.derive(call, target.types or (roles.TENSOR,))
+    result.shape = target.shape
+    vm.emit(ChangedInPlace(call, target, result))
+    if _is_computed(target):
+        vm.mutate(target, result)
+    return result
+
+
+for _op in _SAME_OPERATION.split():
+    registry.method(_TENSORS, f"{_op}_", params="self other", op=_op)(_overwrite)
+for _op in ("sigmoid", "tanh", "relu", "exp", "log"):
+    registry.function(f"torch.{_op}_", params="input", op=_op)(_overwrite)
+registry.function("torch.{clamp_,clip_}", params="input min max", op="clamp")(_overwrite)
+registry.method(_TENSORS, "clamp_ clip_", params="self min max", op="clamp")(_overwrite)
+registry.method(_TENSORS, [f"{name}_" for name in _OVERWRITES.split()], op="overwrite")(_overwrite)
+
+
+@registry.refine("sigmoid softmax log_softmax exp log clamp")
+def _written_to_out(vm: Interpreter, call: Call, result: Data) -> None:
+    if call.keywords and isinstance(target := call.keywords.get("out"), Data) and target.scales:
+        vm.mutate(target, result)
+
+
+@registry.refine("relu activation dropout")
+def _inplace_layer(vm: Interpreter, call: Call, result: Data) -> None:
+    if (len(call.args) > 1 or "inplace" in call.keywords) and call.const("inplace") is True:
+        vm.emit(ChangedInPlace(call, call.first, result))
+
+
+@registry.method((roles.TENSOR, MODULE, ANY), "requires_grad_", params="self requires_grad|mode", first=True)
+def _requires_grad(vm: Interpreter, call: Call) -> Value | None:
+    target, on = call.args[0], call.const("requires_grad", True)
+    vm.emit(GradientSwitched(call, target, None if on is UNKNOWN else bool(on)))
+    return None if MODULE in target.types else target
+
+
+@registry.method(_TENSORS, "detach_", op="detach")
+def _detach_in_place(vm: Interpreter, call: Call) -> Value:
+    target = call.args[0]
+    vm.emit(GradientSwitched(call, target, False))
+    if not _is_computed(target):
+        return target
+    result = vm.derive(call, target.types)
+    vm.mutate(target, result)
+    return result

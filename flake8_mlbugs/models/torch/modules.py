@@ -1,0 +1,280 @@
+"""`nn.Module`: calling one, moving it, its parameters, and the wrappers of modules."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.classes import find_member
+from flake8_mlbugs.core.run.registry import attribute, function, method
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import (
+    ANY,
+    NONE,
+    Attribute,
+    Data,
+    Entity,
+    List,
+    Object,
+    Some,
+    Tuple,
+    Value,
+    constant,
+)
+from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain.events import FORWARD, Applied, Forward, WeightsLoaded
+from flake8_mlbugs.models.python.containers import LIST_LIKE
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+MODULE = "torch.nn.Module"
+SEQUENTIAL = "torch.nn.Sequential"
+PARAMETERS = "<parameters>"
+"""The type of what `parameters()` and `named_parameters()` give."""
+WRAPPER = "<module-wrapper>"
+"""A base for modules that only pass calls on to their `module`."""
+APPLY = "<apply>"
+"""The method that a library layer models in place of `forward`. Its call has the layer as `args[0]`."""
+UNMODELLED_LAYER = "<unmodelled-torch-layer>"
+MODULES = (MODULE, ANY)
+_BUILDING = frozenset({"get", "build", "create", "make"})
+_NO_MODEL_NAMES = _BUILDING | {"load", "init", "save", "train", "test", "eval"}
+_MODEL_ENDINGS = (("model",), ("net",), ("network",))
+_CHECKPOINT_OPTIONS = ("use_reentrant", "preserve_rng_state", "context_fn", "determinism_check", "debug")
+
+registry.declare_class(MODULE, bases=roles.MODULE)
+registry.declare_class(UNMODELLED_LAYER, bases=[MODULE, roles.OPAQUE])
+registry.declare_family("torch.nn", UNMODELLED_LAYER)
+registry.declare_class(
+    "torch.nn.DataParallel torch.nn.parallel.{DataParallel,DistributedDataParallel} "
+    "torch.distributed.fsdp.FullyShardedDataParallel",
+    bases=[WRAPPER, MODULE],
+    params="module",
+)
+registry.alias("torch.nn.parallel.{distributed,data_parallel}", "torch.nn.parallel")
+registry.declare_class(roles.PARAMETER, bases=roles.TENSOR)
+
+
+def is_module(value: Value) -> bool:
+    """By its class; for an unknown, by what was done with it or what it is called."""
+    if roles.MODULE in value.types:
+        return True
+    if not isinstance(value, Entity) or not value.is_duck:
+        return False
+    if roles.LEARNT_MODULE in value.vars:
+        return True
+    if isinstance(value, Attribute) and value.name[:1].isupper() and value.name[1:].islower():
+        return False
+    return any(map(_is_model_name, value.names)) or _is_built_as_a_model(value)
+
+
+def _is_built_as_a_model(value: Value) -> bool:
+    """The result of unseen code that is called `build_model`, `Net` or the like."""
+    made = value.origin
+    if made is None or made.op not in ("call", made.name, f".{made.name}"):
+        return False
+    name = made.name.rpartition(".")[2]
+    words = hints.words(name)
+    return words[-1:] in _MODEL_ENDINGS and (words[0] in _BUILDING or (name[0].isupper() and made.is_method))
+
+
+def _is_model_name(name: str) -> bool:
+    words = hints.words(name)
+    if not words or words[0] in _NO_MODEL_NAMES:
+        return False
+    return words[-1] in hints.MODEL or (
+        words[0] in ("model", "net") and len(words) == 2 and len(words[1]) == 1
+    )
+
+
+def learn_module(value: Value) -> None:
+    """Remember that an unknown was used as only a module is."""
+    if isinstance(value, Entity) and value.is_duck:
+        value.vars[roles.LEARNT_MODULE] = NONE
+
+
+@method(MODULES, "__call__ forward")
+def _call(vm: Interpreter, call: Call) -> Value | None:
+    module, *args = call.args
+    if not is_module(module):
+        return None
+    if WRAPPER in module.types and isinstance(module, Object) and (inner := module.vars.get("module")):
+        return vm.call(inner, call.with_args(args))
+    if call.name == "forward" and isinstance(module, Object) and module.cls:
+        return _library_forward(vm, module, call)
+    saved = vm.context.ambient
+    forward = Forward(call, module, saved.get(FORWARD))
+    call.layer = module
+    vm.emit(Applied(call, module))
+    if roles.LOSS in module.types:
+        return _forward(vm, module, call)
+    if forward.outer is None:
+        vm.emit(forward)
+    vm.set_ambient(inside := {**saved, FORWARD: forward})
+    forward.result = _forward(vm, module, call)
+    if vm.context.ambient is inside:
+        vm.set_ambient(saved)
+    else:
+        vm.restore_ambient(saved, [FORWARD])
+    return forward.result
+
+
+def _forward(vm: Interpreter, module: Value, call: Call) -> Value:
+    if isinstance(module, Object) and module.cls and find_member(vm, module.cls.lineage, "forward"):
+        inner_call = call.with_args(call.args[1:])
+        inner_call.context, inner_call.previous = vm.context, vm.tail
+        return vm.call_method(module, "forward", inner_call)
+    return _library_forward(vm, module, call)
+
+
+def _library_forward(vm: Interpreter, module: Value, call: Call) -> Value:
+    applied = call.with_args(call.args.copy())
+    applied.context, applied.previous, applied.layer = vm.context, vm.tail, module
+    for model in registry.methods_for(module.types, APPLY):
+        applied.signature = model.signature
+        if model.handler and (result := model.handler(vm, applied)):
+            return result
+    return unseen_output(vm, applied)
+
+
+def unseen_output(vm: Interpreter, applied: Call, types: tuple[str, ...] = ()) -> Data:
+    """What layers that are out of sight make of the inputs of an APPLY call."""
+    call = applied.with_args(applied.args[1:])
+    call.op, call.name, call.layer = "forward", "forward", applied.layer
+    return vm.derive(call, types)
+
+
+@method(WRAPPER, "__init__", params="self module")
+def _wrap(vm: Interpreter, call: Call) -> None:
+    if isinstance(owner := call.args[0], Entity) and (inner := call["module"]):
+        learn_module(inner)
+        vm.store(owner, "module", inner)
+
+
+@function(
+    "torch.{compile,jit.script} torch.nn.SyncBatchNorm.convert_sync_batchnorm", params="model|module|obj"
+)
+@function("torch.nn.utils.{,parametrizations.}{weight_norm,spectral_norm}", params="module")
+def _same_module(vm: Interpreter, call: Call) -> Value | None:
+    return call["module"]
+
+
+@function("torch.utils.checkpoint.checkpoint")
+def _checkpointed(vm: Interpreter, call: Call) -> Value | None:
+    if not call.args:
+        return None
+    keywords = {name: value for name, value in call.keywords.items() if name not in _CHECKPOINT_OPTIONS}
+    return vm.call(call.args[0], call.with_args(call.args[1:], keywords))
+
+
+@method(
+    MODULE,
+    "add_module register_module register_parameter register_buffer",
+    params="self name module|param|tensor",
+)
+def _register(vm: Interpreter, call: Call) -> Value:
+    owner, name, member = call.args[0], constant(call["name"]), call["module"]
+    if isinstance(owner, Entity) and member:
+        vm.store(owner, name if isinstance(name, str) else f"member {call.born}", member)
+        if LIST_LIKE in owner.types and call.name.endswith("module"):
+            vm.append(owner, [member])
+    return NONE
+
+
+@method(MODULES, "to cuda cpu float half double bfloat16 type to_empty share_memory", op="move_module")
+def _move(vm: Interpreter, call: Call) -> Value | None:
+    """Modules move in place. An unknown that came from outside may be one, so it keeps its identity too."""
+    value = call.args[0]
+    if is_module(value):
+        return value
+    if (
+        not value.types
+        and value.origin
+        and isinstance(value.origin.node, ast.Call)
+        and _is_assigned_to_a_model(vm)
+    ):
+        learn_module(value)
+        return value
+    from_outside = isinstance(value, Object) or (not value.types and _is_from_outside(value))
+    return value if from_outside and call.name in ("to", "cuda") else None
+
+
+def _is_assigned_to_a_model(vm: Interpreter) -> bool:
+    """`model = registry[name](config).to(device)`: only the target tells that this is no tensor."""
+    target = getattr(vm.frame.statement, "targets", [None])[0]
+    return _is_model_name(getattr(target, "id", None) or getattr(target, "attr", ""))
+
+
+def _is_from_outside(value: Value) -> bool:
+    origin = value.origin
+    if origin is None or isinstance(value, Attribute):
+        return not hints.named(value, hints.BATCH)
+    return (
+        origin.op in ("call", "copy", "either")
+        or origin.op == origin.name
+        or origin.name == "from_pretrained"
+    )
+
+
+@method(MODULE, "apply requires_grad_")
+@method(ANY, "apply")
+def _in_place(vm: Interpreter, call: Call) -> Value | None:
+    if not is_module(call.args[0]):
+        return None
+    if call.name == "apply" and len(call.args) > 1:
+        # `apply(set_eval)` may change the mode of any part.
+        part = Attribute(vm.new_call(call.node, "attribute", [call.args[0]]), call.args[0], "module")
+        vm.invoke(call.args[1], [part], call)
+    return call.args[0]
+
+
+@method(MODULES, "parameters named_parameters", op="parameters")
+def _parameters(vm: Interpreter, call: Call) -> Value:
+    learn_module(call.args[0])
+    return Object(call, (PARAMETERS,))
+
+
+@method(PARAMETERS, "__iter__", op="parameter")
+def _parameter(vm: Interpreter, call: Call) -> Value:
+    parameter = Data(call, registry.types_of(roles.PARAMETER))
+    origin = call.args[0].origin
+    return Tuple((Data(), parameter)) if origin and origin.name == "named_parameters" else parameter
+
+
+@method(MODULES, "modules children named_modules named_children")
+def _submodules(vm: Interpreter, call: Call) -> Value:
+    """One unknown part stands for each of them."""
+    owner = call.args[0]
+    part = Attribute(vm.new_call(call.node, "attribute", [owner]), owner, "module")
+    item = Tuple((Data(), part)) if call.name.startswith("named") else part
+    return List(call, (Some((item,)),), "types.GeneratorType")
+
+
+@method(MODULES, "load_state_dict")
+def _load(vm: Interpreter, call: Call) -> Value:
+    if is_module(call.args[0]):
+        vm.emit(WeightsLoaded(call, call.args[0]))
+    return Data(call)
+
+
+@method(MODULES, "state_dict", op="state_dict")
+def _state_dict(vm: Interpreter, call: Call) -> Value:
+    return vm.derive(call, ())
+
+
+@function(roles.PARAMETER, params="data requires_grad", op="new_parameter")
+def _new_parameter(vm: Interpreter, call: Call) -> Value:
+    return vm.derive(call, registry.types_of(roles.PARAMETER))
+
+
+@function("torch.autograd.Variable", params="data", op="identity")
+def _variable(vm: Interpreter, call: Call) -> Value:
+    return vm.derive(call, (roles.TENSOR,))
+
+
+@attribute((roles.TENSOR, ANY), "data", op="data")
+def _data(vm: Interpreter, call: Call) -> Value | None:
+    owner = call.args[0]
+    return vm.derive(call, (roles.TENSOR,)) if roles.TENSOR in owner.types or owner.op == "forward" else None

@@ -1,0 +1,87 @@
+"""Hugging Face models. `from_pretrained` leaves them in eval mode; a constructor does not."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.registry import function, method, split
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Entity, Value, constant
+from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, Forward, ModeSet
+from flake8_mlbugs.models.torch.modules import APPLY, MODULE, is_module, unseen_output
+from flake8_mlbugs.models.zoo._shared import READY, build, logits
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_MODEL = "transformers.PreTrainedModel"
+_WITH_HEAD = "<transformers-model-with-a-head>"
+_TASKS = "For{SequenceClassification,TokenClassification,QuestionAnswering,MaskedLM}"
+_ENCODERS = "{Bert,Roberta,XLMRoberta,Camembert,DistilBert,Electra,Deberta,DebertaV2,Longformer}"
+WITH_DROPOUT = split(
+    f"{_ENCODERS}{{Model,ForMaskedLM,ForQuestionAnswering}} {_ENCODERS}For{{Sequence,Token}}Classification "
+    "GPT2{Model,LMHeadModel,ForSequenceClassification} {T5,Bart}{Model,ForConditionalGeneration}"
+)
+"""Classes whose default configuration has dropout."""
+_OTHERS = split(
+    f"AutoModel AutoModel{_TASKS} AutoModelFor{{MultipleChoice,CausalLM,Seq2SeqLM,ImageClassification}} "
+    f"AlbertModel Albert{_TASKS} ViT{{Model,ForImageClassification}} {{Llama,Mistral,Qwen2}}ForCausalLM"
+)
+_CHECKPOINTS_WITH_DROPOUT = frozenset(
+    {"bert", "roberta", "distilbert", "distilroberta", "deberta", "electra"}
+)
+_HEADS = ("classifier", "score", "lm_head")
+_NAMES = [f"transformers.{name}" for name in (*WITH_DROPOUT, *_OTHERS)]
+
+registry.declare_class(_MODEL, bases=[MODULE, roles.OPAQUE])
+registry.declare_class("transformers.{Bert,Roberta,DistilBert,GPT2}PreTrainedModel", bases=_MODEL)
+registry.declare_class([_WITH_HEAD, *_NAMES], bases=[_MODEL, READY])
+registry.declare_class([name for name in _NAMES if "For" in name or "LMHead" in name], bases=_WITH_HEAD)
+registry.declare_class([f"transformers.{name}" for name in WITH_DROPOUT], bases=roles.DROPOUT)
+
+
+@function([f"{name}.from_pretrained" for name in _NAMES], params="pretrained_model_name_or_path")
+def _load(vm: Interpreter, call: Call) -> Value:
+    checkpoint = constant(call.first)
+    drops = isinstance(checkpoint, str) and not _CHECKPOINTS_WITH_DROPOUT.isdisjoint(hints.words(checkpoint))
+    model = build(vm, call, call.name.rpartition(".")[0], [PRETRAINED, *[roles.DROPOUT] * drops])
+    if any("drop" in name and constant(rate) == 0 for name, rate in call.keywords.items()):
+        model.types = tuple(name for name in model.types if name != roles.DROPOUT)
+    vm.emit(ModeSet(call, model, False))
+    return model
+
+
+@method(_WITH_HEAD, APPLY)
+def _outputs(vm: Interpreter, call: Call) -> Value | None:
+    model = call.args[0]
+    assert isinstance(model, Entity)
+    if any(is_module(model.vars[name]) for name in _HEADS if name in model.vars):
+        return None
+    outputs = unseen_output(vm, call)
+    outputs.vars["logits"] = outputs.vars["logits",] = logits(vm, call)
+    return outputs
+
+
+@method(_MODEL, "generate")
+def _generate(vm: Interpreter, call: Call) -> Value:
+    """It runs the model under `no_grad`, in whatever mode the model is."""
+    model = call.args[0]
+    forward = Forward(call, model, call.ambient.get(FORWARD))
+    with vm.ambient(**{GRAD: call, FORWARD: forward}):
+        at = vm.new_call(call.node, "generate", list(call.args), call.keywords)
+        at.layer = model
+        forward.at = at
+        if forward.outer is None:
+            vm.emit(forward)
+        forward.result = unseen_output(vm, at)
+    return forward.result
+
+
+@method(
+    _MODEL,
+    "save_pretrained resize_token_embeddings gradient_checkpointing_enable {tie,init}_weights post_init",
+)
+def _leaves_the_mode_alone(vm: Interpreter, call: Call) -> Value:
+    return vm.derive(call, ())

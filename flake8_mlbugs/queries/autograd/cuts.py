@@ -1,0 +1,96 @@
+"""The operations that no gradient passes."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
+from flake8_mlbugs.core.values.kinds import Attribute, Data, External, Object, Tuple, Value, constant
+from flake8_mlbugs.domain.events import GRAD
+
+
+class Cause(Enum):
+    """Why no gradient passes an operation, in the order in which they are blamed."""
+
+    DETACHED = 0
+    DISCRETE = 1
+    MODE = 2
+
+
+class Cut(NamedTuple):
+    """No gradient gets from `result` back to `source`."""
+
+    cause: Cause
+    at: Call
+    source: Value
+    result: Value
+
+    @property
+    def culprit(self) -> Call:
+        """The operation, or the call that turned gradients off for it."""
+        switch: Call = self.at.ambient[GRAD] if self.cause is Cause.MODE else self.at
+        return switch
+
+
+_DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample", "torch.normal"})
+_DISCRETE = frozenset(
+    {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"} | COMPARISONS
+)
+_INTEGER_CASTS = frozenset({"long", "int", "bool"})
+_INTEGER_TYPES = frozenset(
+    f"torch.{name}" for name in (*_INTEGER_CASTS, "int64", "int32", "uint8", "LongTensor")
+)
+_CONVERTERS = frozenset({"math.sqrt", "math.log", "math.exp", ".new_tensor"})
+_COPYING_CONSTRUCTORS = ("torch.tensor", "numpy.array", "numpy.asarray")
+_WITH_INDICES = frozenset({"max", "min", "topk", "sort"})
+MAY_CUT = (
+    _DETACHING
+    | _DISCRETE
+    | _CONVERTERS
+    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem", "torch.autograd.grad"}
+)
+
+
+def asks_for_gradient(value: Value) -> bool:
+    """Whether a tensor was made with `requires_grad=True`."""
+    call = value.origin
+    return bool(call and call.keywords and constant(call.keywords.get("requires_grad")) is True)
+
+
+def cut_of(value: Value) -> Cut | None:
+    """The cut that the operation behind a value makes, whatever the grad mode."""
+    call = value.origin
+    if call is None or call.op not in MAY_CUT or not isinstance(value, Data):
+        return None
+    op, source = call.op, call.args[-1] if call.op == ".new_tensor" else call.first
+    if op == "torch.autograd.grad":
+        return (
+            Cut(Cause.DETACHED, call, source, value) if call.const("create_graph", False) is False else None
+        )
+    if op in _DETACHING or (op == "attribute" and call.name == "data" and not _is_outside(source)):
+        return Cut(Cause.DETACHED, call, source, value)
+    if op == "tensor" and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):
+        return Cut(Cause.DETACHED, call, source, value)
+    if op in _CONVERTERS or (op == "identity" and asks_for_gradient(value)):
+        return Cut(Cause.DETACHED, call, source, value)
+    if op in _DISCRETE or (op in ("cast", "to") and _gives_integers(call)):
+        return Cut(Cause.DISCRETE, call, source, value)
+    if source.origin and source.op in _WITH_INDICES and source.origin["dim"]:
+        picked = constant(call.args[-1]) if op in ("unpack", "getitem") else call.name
+        if picked in (1, "indices"):
+            return Cut(Cause.DISCRETE, source.origin, source.origin.first, value)
+    return None
+
+
+def _gives_integers(cast: Call) -> bool:
+    return cast.name in _INTEGER_CASTS or any(
+        isinstance(each, External) and each.name in _INTEGER_TYPES for each in cast.inputs
+    )
+
+
+def _is_outside(value: Value) -> bool:
+    """Graphs, data sets and the like have a `data` of their own."""
+    value = unwrapped(value, frozenset({"getitem", "element", "unpack"}))
+    return value.origin is None or isinstance(value, (Attribute, Object))

@@ -1,0 +1,39 @@
+"""The operations that overwrite a tensor."""
+
+from __future__ import annotations
+
+import ast
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.notes import Augmented
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Const, Value
+from flake8_mlbugs.domain.events import ChangedInPlace
+from flake8_mlbugs.queries.program import Facts
+
+_PLAIN_NUMBERS = ("unstable", "counter", "item", "len", "format")
+"""What counters and running totals are made by."""
+
+
+class Change(NamedTuple):
+    at: Call
+    target: Value
+
+    @property
+    def spelled(self) -> str:
+        """As a message names it."""
+        if isinstance(self.at.node, ast.AugAssign):
+            return "augmented assignment"
+        if self.at.op == "setitem":
+            return "item assignment"
+        return f"{self.at.name}()" if self.at.name.endswith("_") else "inplace=True"
+
+
+def overwrites(facts: Facts) -> list[Change]:
+    """`x.add_(y)`, `inplace=True` and `x += y`; not the assignment of an item, or a counter's advance."""
+    found = [Change(each.at, each.target) for each in facts.events(ChangedInPlace)]
+    for each in facts.events(Augmented):
+        target = each.at.args[0]
+        if type(target) is not Const and target.op not in _PLAIN_NUMBERS:
+            found.append(Change(each.at, target))
+    return found

@@ -1,0 +1,41 @@
+"""The fixes that rules offer. Each gives None unless its conditions are known to hold.
+
+A fix is `safe` if it changes no result. Each has a case in `proofs/test_fixes.py`, which runs it.
+"""
+
+from flake8_mlbugs.queries.fixes.autograd import (
+    assign_tensor,
+    call_requires_grad,
+    compute_out_of_place,
+    detach_loss,
+    names_for,
+    turn_gradients_off,
+)
+from flake8_mlbugs.queries.fixes.containers import register_container
+from flake8_mlbugs.queries.fixes.estimators import reorder_split, swap_truth_and_prediction, transform_only
+from flake8_mlbugs.queries.fixes.jax import assign_copy, make_array, update_with_at
+from flake8_mlbugs.queries.fixes.keras import call_reset_state, flip_from_logits, pass_training_flag
+from flake8_mlbugs.queries.fixes.losses import (
+    compare_with_zero,
+    fuse_log_softmax,
+    swap_prediction_and_target,
+    take_logits,
+)
+from flake8_mlbugs.queries.fixes.modules import (
+    call_library_method,
+    call_own_method,
+    call_super_init,
+    copy_model,
+    copy_state,
+    pass_the_mode,
+    switch_mode,
+)
+from flake8_mlbugs.queries.fixes.optimizers import (
+    clear_gradients,
+    keep_as_list,
+    keep_last_batch,
+    shuffle,
+    unscale_before,
+    update_scaler,
+)
+from flake8_mlbugs.queries.fixes.shapes import drop_last_axis, name_the_axis, pass_batch_first, use_axis

@@ -1,0 +1,189 @@
+"""Fixes of what autograd records."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, Escape, ItemSet
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, inputs_of, nested_in
+from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Tuple, Value, constant
+from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import READY_MADE, Backward, Forward, ModeSet, ParametersGiven, SequenceRead
+from flake8_mlbugs.findings import Fix
+from flake8_mlbugs.queries.autograd.cuts import asks_for_gradient
+from flake8_mlbugs.queries.autograd.gradients import Gradients, Link
+from flake8_mlbugs.queries.fixes.runs import runs_of
+from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.syntax import edits
+from flake8_mlbugs.queries.syntax import statements as syntax
+from flake8_mlbugs.queries.training.networks import covers, is_fully_known, trained_forwards
+from flake8_mlbugs.source.syntax import nodes_in
+
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_VIEWS = frozenset(
+    {"getitem", "element", "unpack", "reshape", "reshape_as", "flatten", "squeeze", "unsqueeze"}
+    | {"transpose", "permute", "expand"}
+)
+_KEEP_SHAPE_AND_TYPE = frozenset(
+    {"add", "sub", "mul", "div", "pow", "neg", "abs", "exp", "log", "sqrt", "round", "clamp", "pointwise"}
+    | {"softmax", "log_softmax", "sigmoid", "tanh", "relu", "activation", "dropout", "normalize", "to"}
+    | {"masked_fill", "triangle", "reorder"}
+)
+_END_THE_GRAPH = COMPARISONS | {"item", "tolist", "detach", "data", "numpy", "argmax", "argmin", "len"}
+
+
+def call_requires_grad(facts: Facts, note: AttributeSet, is_module: bool) -> Fix | None:
+    """Only modules and leaf tensors take the call, and afterwards the stray attribute is gone."""
+    at, owner = note.at, note.owner
+    is_leaf = roles.PARAMETER in owner.types or owner.op == "parameter" or asks_for_gradient(owner)
+    statement = edits.own_line_statement(at) if at.module is facts.module else None
+    match statement:
+        case ast.Assign(targets=[ast.Attribute(value=written)], value=value) if is_module or is_leaf:
+            text = edits.source_of(at, written)
+        case _:
+            return None
+    for each in syntax.attributes_named(at.module, note.name):
+        is_same = note.name != "requires_grad" or edits.source_of(at, each.value) == text
+        if is_same and isinstance(each.ctx, ast.Load):
+            return None
+    if constant(note.value) is not True and _is_all_that_trains(facts, owner):
+        return None
+    flag = edits.source_of(at, value)
+    if not isinstance(constant(note.value), bool):
+        flag = f"bool({flag})"
+    call = f"{edits.operand(at, written)}.requires_grad_({flag})"
+    return edits.make_fix("Call `requires_grad_`", edits.replace(at, statement, call))
+
+
+def _is_all_that_trains(facts: Facts, owner: Value) -> bool:
+    """With all of its parameters frozen, `backward()` raises."""
+    if owner.origin and owner.op == "parameter":
+        owner = owner.origin.first
+    return any(
+        forwards and all(covers(owner, each.module) for each in forwards)
+        for forwards in facts.shared(trained_forwards).values()
+    )
+
+
+def names_for(at: Site, value: Value) -> list[ast.Name]:
+    """Where the code that keeps a value names it."""
+    kept = at.node.value if isinstance(at.node, ast.AugAssign) else at.node
+    return [each for each in nodes_in((kept,)) if isinstance(each, ast.Name) and each.id in value.names]
+
+
+def detach_loss(facts: Facts, at: Site, loss: Value, backward: Backward) -> Fix | None:
+    """Safe where the backward pass has freed the graph, so that nothing could use it again."""
+    uses = names_for(at, loss)
+    if at.module is not facts.module or len(uses) != 1 or not loss.origin:
+        return None
+    # A shared helper, or a branch, may also give a plain number.
+    if any(not each.spans(loss.born) for each in at.invocations):
+        return None
+    if any(isinstance(each, Const) for each in loss.options()):
+        return None
+    if loss is not backward.loss and facts.shared(Gradients).link(loss) is not Link.LIVE:
+        return None
+    made = backward.at
+    frees = not backward.by_framework and len(made.inputs) == 1 and not made.open_keywords
+    is_always = all(each in at.guards for each in made.guards)
+    edit = edits.replace(at, uses[0], f"{uses[0].id}.detach()")
+    return edits.make_fix("Detach the loss", edit, safe=frees and is_always)
+
+
+def _is_kept_elsewhere(facts: Facts, value: Value) -> bool:
+    """Whether an optimizer, object or collection holds it, which would not see a new value."""
+    holders: list[AttributeSet | ItemSet | Appended] = [
+        *facts.events(AttributeSet),
+        *facts.events(ItemSet),
+        *facts.events(Appended),
+    ]
+    return any(each.value is value for each in holders) or any(
+        value in nested_in(each.parameters) for each in facts.events(ParametersGiven)
+    )
+
+
+def assign_tensor(facts: Facts, call: Call, subject: ast.AST | None) -> Fix | None:
+    """The code after it runs with the old shape and type, and a parameter must stay the tensor that it is."""
+    if not isinstance(subject, ast.Name) or call.module is not facts.module:
+        return None
+    if call.op not in _KEEP_SHAPE_AND_TYPE or any(isinstance(each, External) for each in call.inputs):
+        return None
+    if not syntax.may_assign(call, subject.id) or not syntax.is_seen_later(call, subject.id):
+        return None
+    for run in runs_of(facts, call):
+        value, result = run.first, run.result
+        if roles.PARAMETER in value.types or value.op == "parameter" or asks_for_gradient(value):
+            return None
+        if result and result.shape and value.shape and result.shape.sizes != value.shape.sizes:
+            return None
+        if _is_kept_elsewhere(facts, value):
+            return None
+    if any(syntax.dotted(each.value) == subject.id for each in syntax.attributes_named(call.module, "grad")):
+        return None
+    return edits.make_fix("Assign the result", edits.assign_result(call, subject.id))
+
+
+def compute_out_of_place(facts: Facts, at: Call, target: Value) -> Fix | None:
+    """Whatever else sees the tensor would lose the change: its base, a holder, or a caller."""
+    node = at.node
+    if at.module is not facts.module or not isinstance(node, ast.AugAssign):
+        return None
+    if not isinstance(node.target, ast.Name) or type(node.op) not in _OPERATORS:
+        return None
+    name = node.target.id
+    if target.op in _VIEWS or _is_kept_elsewhere(facts, target) or not syntax.is_seen_later(at, name):
+        return None
+    if at.invocations and not at.invocations[0].spans(target.born):
+        if isinstance(at.invocations[0].result, Const):
+            return None
+    code = f"{name} = {name} {_OPERATORS[type(node.op)]} {edits.operand(at, node.value)}"
+    return edits.make_fix("Assign a new tensor", edits.replace(at, node, code))
+
+
+def turn_gradients_off(facts: Facts, loop: Loop) -> Fix | None:
+    """Safe where all the code that meets the loop's graphs is in sight."""
+    if loop.at.module is not facts.module or not (manager := syntax.spelling_of(loop.at, "torch.no_grad")):
+        return None
+    runs = [each for each in facts.events(Loop) if each.at.node is loop.at.node]
+
+    def is_inside(at: Site) -> bool:
+        return any(map(at.inside, runs))
+
+    forwards = [each for each in facts.events(Forward) if is_inside(each.at)]
+
+    def has_graph(at: Site, *values: Value) -> bool:
+        return at.born > runs[0].born and any(
+            each in outputs for each in ancestors(Tuple(values), _graph_inputs)
+        )
+
+    outputs = {each.result for each in forwards}
+    differentiated: list[tuple[Site, Value]] = [(each.at, each.loss) for each in facts.events(Backward)]
+    differentiated += [(each, each.first) for each in facts.calls(*GRADIENT_OPS)]
+    if any(is_inside(at) or has_graph(at, value) for at, value in differentiated):
+        return None
+    entries = {each.at.invocations[-1] for each in runs if each.at.entry.function and each.at.invocations}
+    is_handed_on = (
+        any(has_graph(each.at, *each.at.inputs) for each in facts.events(Escape))
+        or any(has_graph(each.at, each.value) for each in facts.events(AttributeSet) if is_inside(each.at))
+        or any(each.result is None or has_graph(forwards[0].at, each.result) for each in entries)
+        or any(each.training for each in facts.events(ModeSet) if is_inside(each.at))
+    )
+    # Without gradients, attention layers take a faster path whose results differ.
+    attends = any(is_inside(each.at) and each.at.op != "rnn" for each in facts.events(SequenceRead))
+    safe = not is_handed_on and not attends and all(_is_plain_network(each.module) for each in forwards)
+    edit = edits.enclose_loop(loop.at, f"{manager}()")
+    return edits.make_fix("Wrap the loop in torch.no_grad()", edit, safe=safe)
+
+
+def _graph_inputs(value: Value) -> Iterable[Value]:
+    is_size = isinstance(value, Attribute) and value.name == "shape"
+    return () if is_size or value.op in _END_THE_GRAPH else inputs_of(value)
+
+
+def _is_plain_network(module: Value) -> bool:
+    """A network out of sight may take gradients in its own `forward`."""
+    return is_fully_known(module) and READY_MADE not in module.types

@@ -1,0 +1,16 @@
+"""Train and eval mode, and telling evaluation from training."""
+
+from flake8_mlbugs.queries.modes.evaluation import (
+    GRADIENT_OPS,
+    Usage,
+    comes_from_held_out,
+    held_out_by_name,
+    in_evaluating_function,
+    inputs_to,
+    is_held_out,
+    loaders_behind,
+    module_methods,
+    reads_held_out_data,
+    receiver_of,
+)
+from flake8_mlbugs.queries.modes.switches import Modes

@@ -1,0 +1,234 @@
+"""Tells evaluation from training: by where the data comes from, and by what is done with the results."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from functools import cached_property
+
+from flake8_mlbugs.core.flow.notes import Discarded
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
+from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Object, Tuple, Value, constant
+from flake8_mlbugs.core.values.sites import Invocation, Loop, Region, Site
+from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain.events import (
+    AUGMENT,
+    DRAWS,
+    FORWARD,
+    Backward,
+    Forward,
+    LossComputed,
+    MetricComputed,
+    Step,
+)
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training.networks import MEASURES, forwards_behind, trained_forwards
+
+_AMBIGUOUS = frozenset({"val", "valid", "dev", "eval", "tr"})
+"""Alone, these are as often "value", "valid" or "device"."""
+_NOT_DATA = frozenset(
+    {"size", "len", "lens", "length", "lengths", "num", "n", "ratio", "frac", "fraction", "steps", "interval"}
+    | {"freq", "every", "min", "max", "fill", "pad", "mode", "is", "do", "transform", "transforms", "bs"}
+)
+_EVALUATING = hints.EVALUATION | {"predict", "inference", "infer", "accuracy"}
+_SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition", "flag")
+_FIRST_INPUT_ONLY = frozenset({"to", "cast", "reshape", "move_module", AUGMENT})
+_DISTANCES = ("pow", "square", "abs", "norm")
+_FRESH = frozenset({"element", "batch", *DRAWS})
+GRADIENT_OPS = ("torch.autograd.grad", "grad")
+
+
+def held_out_by_name(name: str) -> bool | None:
+    """True for `val_loader`, False for `train_loader`, None for a name that says neither or both."""
+    words = hints.words(name)
+    held_out, training = not hints.EVALUATION.isdisjoint(words), not hints.TRAINING.isdisjoint(words)
+    return held_out if held_out != training else None
+
+
+def is_held_out(value: Value) -> bool | None:
+    """Whether data is for evaluation: by its first name that tells, else by the split that it loads."""
+    if not value.names and not isinstance(value, Object):
+        return None
+    is_collection = roles.LOADER in value.types or roles.DATASET in value.types or value.op == "getitem"
+    for name in value.names:
+        words = hints.words(name)
+        vague = not is_collection and (
+            (len(words) == 1 and words[0] in _AMBIGUOUS) or words[:2] == ("valid", "mask")
+        )
+        if not vague and _NOT_DATA.isdisjoint(words) and (side := held_out_by_name(name)) is not None:
+            return side
+    return (
+        _loads_held_out_split(value) if isinstance(value, Object) and roles.DATASET in value.types else None
+    )
+
+
+def _loads_held_out_split(dataset: Object) -> bool | None:
+    made = dataset.origin
+    if made is None:
+        return None
+    for flag in ("train", "is_train", "training"):
+        if isinstance(training := constant(made[flag]), bool):
+            return not training
+    for parameter in _SPLIT_PARAMETERS:
+        if isinstance(split := constant(made[parameter]), str):
+            return held_out_by_name(split)
+    return None
+
+
+def _data_inputs(value: Value) -> Iterable[Value]:
+    if roles.MODULE in value.types:
+        return ()
+    if made := value.origin:
+        if made.op in MEASURES:
+            return ()
+        if made.op in _FIRST_INPUT_ONLY:
+            return made.args[:1]
+        if made.op == "batch":
+            return made.args[::-1]
+    if isinstance(value, Object) and roles.LOADER in value.types and value.arguments:
+        return [value.arguments.first]
+    return inputs_of(value)
+
+
+def comes_from_held_out(value: Value) -> bool | None:
+    """What the nearest source that is known as training or evaluation data says."""
+    sides = (is_held_out(each) for each in ancestors(value, _data_inputs) if roles.MODULE not in each.types)
+    return next((side for side in sides if side is not None), None)
+
+
+def inputs_to(forward: Forward) -> Tuple:
+    return Tuple(tuple(forward.at.inputs[1:]))
+
+
+def module_methods(at: Site) -> list[Invocation]:
+    """The running methods of the project's modules, innermost first."""
+    return [
+        each for each in at.invocations if each.function.owner and roles.MODULE in receiver_of(each).types
+    ]
+
+
+def receiver_of(method: Invocation) -> Value:
+    return next(iter(method.arguments.values()), Value())
+
+
+def in_evaluating_function(at: Site) -> bool:
+    """Whether the innermost running function whose name speaks of training or evaluating says the latter."""
+    for each in at.invocations:
+        words = set(hints.words(each.function.name))
+        if words & (_EVALUATING | hints.TRAINING):
+            return words.isdisjoint(hints.TRAINING)
+    return False
+
+
+def _steers_a_pass(comparison: Call) -> bool:
+    """`if index == 0` inside a network compares none of its results."""
+    return FORWARD in comparison.ambient and any(isinstance(each, Const) for each in comparison.args)
+
+
+class Usage:
+    """What becomes of the results of network calls. Use through `facts.shared`."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._sides: dict[Forward, bool | None] = {}
+        self._behind: dict[Value, set[Forward]] = {}
+        self.updates: list[Site] = [each.at for each in (*facts.events(Backward), *facts.events(Step))]
+        """Where training happens."""
+        self.trained = {each for forwards in facts.shared(trained_forwards).values() for each in forwards}
+        """The calls that gradients flow into."""
+        self._times = sorted([each.born for each in self.updates])
+
+    @cached_property
+    def scored(self) -> set[Forward]:
+        """The calls whose results are compared with something."""
+        facts = self._facts
+        compared = [each.prediction for each in facts.events(LossComputed)]
+        compared += [each.prediction for each in facts.events(MetricComputed)]
+        compared += [
+            side for each in facts.calls("eq", "ne") if not _steers_a_pass(each) for side in each.args
+        ]
+        # An error that is written by hand: `(y - p) ** 2`, `abs(y - p)`.
+        compared += [each.first for each in facts.calls(*_DISTANCES) if each.first.op == "sub"]
+        return set(forwards_behind(Tuple(tuple(compared)), differentiable=False))
+
+    @cached_property
+    def candidates(self) -> list[Forward]:
+        return list(filter(self.is_candidate, self._facts.events(Forward)))
+
+    def is_candidate(self, forward: Forward) -> bool:
+        """Whether a whole network is called outside its training, and the result is kept."""
+        return (
+            forward not in self.trained
+            and all(each.function.name not in ("forward", "__init__") for each in module_methods(forward.at))
+            and forward.result not in self._dropped
+            and not self._is_differentiated(forward)
+        )
+
+    @cached_property
+    def _dropped(self) -> set[Value]:
+        return {each.value for each in self._facts.events(Discarded)}
+
+    def _is_differentiated(self, forward: Forward) -> bool:
+        """Whether the result goes into a differentiated value, if only as its target."""
+        born = forward.at.born
+        later = [each.loss for each in self._facts.events(Backward) if each.at.born > born]
+        later += [each.first for each in self._facts.calls(*GRADIENT_OPS) if each.born > born]
+        for loss in later:
+            if loss not in self._behind:
+                self._behind[loss] = set(forwards_behind(loss, differentiable=False))
+            if forward in self._behind[loss]:
+                return True
+        return False
+
+    @cached_property
+    def training_loaders(self) -> set[Value]:
+        return {loader for each in self.trained for loader in loaders_behind(each)}
+
+    def side(self, forward: Forward) -> bool | None:
+        """True if the call reads held-out data, False if it reads training data."""
+        if forward not in self._sides:
+            self._sides[forward] = comes_from_held_out(inputs_to(forward))
+        return self._sides[forward]
+
+    def scoring_loop(self, forward: Forward) -> Loop | None:
+        """The loop that feeds the call new data on each round, compares its results, and trains nothing."""
+        for loop in forward.at.loops:
+            if self.trains_in(loop):
+                break
+            if reads_new_data(forward, loop):
+                return loop if forward in self.scored else None
+        return None
+
+    def trains_in(self, region: Region) -> bool:
+        place = bisect_right(self._times, region.born)
+        return place < len(self._times) and region.spans(self._times[place])
+
+    def trains_between(self, earlier: Site, later: Site) -> bool:
+        return bisect_right(self._times, earlier.born) < bisect_left(self._times, later.born)
+
+
+def reads_new_data(forward: Forward, loop: Loop) -> bool:
+    """Whether the call's inputs come from the loop's item, or from a batch that is drawn on each round."""
+    items = set(nested_in(loop.item)) if loop.item else set()
+
+    def sources(value: Value) -> Iterable[Value]:
+        return () if isinstance(value, Data) and value.born < loop.born else inputs_of(value)
+
+    return forward.module not in items and any(
+        each in items or (each.op in _FRESH and each.born > loop.born)
+        for each in ancestors(inputs_to(forward), sources)
+    )
+
+
+def loaders_behind(forward: Forward) -> list[Value]:
+    """The loaders whose batches go into a call."""
+
+    def sources(value: Value) -> Iterable[Value]:
+        return () if roles.LOADER in value.types and not isinstance(value, Choice) else _data_inputs(value)
+
+    return [each for each in ancestors(inputs_to(forward), sources) if roles.LOADER in each.types]
+
+
+def reads_held_out_data(forward: Forward) -> bool:
+    return comes_from_held_out(inputs_to(forward)) is True

@@ -1,0 +1,18 @@
+"""Where something runs: its loops and conditions, and what comes before and after it."""
+
+from flake8_mlbugs.core.flow.events import Event, Reach, after, before
+from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
+from flake8_mlbugs.core.run.managers import UNKNOWN_MANAGER
+from flake8_mlbugs.core.values.sites import Entry, Invocation, Loop, Region, Site
+from flake8_mlbugs.queries.paths.loop_kinds import (
+    bound_of,
+    is_batch_loop,
+    is_counted,
+    is_epoch_loop,
+    is_listed,
+    is_loader,
+    is_sweep,
+    iterated,
+    repeats,
+    repeats_a_pass,
+)

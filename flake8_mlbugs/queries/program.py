@@ -1,0 +1,88 @@
+"""What the analysis found in one file: all that a rule may look at."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from flake8_mlbugs.core.flow.events import Note
+from flake8_mlbugs.core.flow.guards import PURE_OPS
+from flake8_mlbugs.core.run.interpreter import Interpreter
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function
+from flake8_mlbugs.core.values.graph import operands_through
+from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.sites import Region, Site
+
+_Kind = TypeVar("_Kind", bound=Note | Region)
+_Result = TypeVar("_Result")
+_TESTS = PURE_OPS | {"unpack", "either"}
+
+
+class Facts:
+    """Events and calls are listed in the order of the run, those in other files included."""
+
+    def __init__(self, vm: Interpreter) -> None:
+        self._vm = vm
+        self.project = vm.project
+        self.module = vm.main.source
+        self.libraries = vm.libraries
+        """The outside packages that the run imported."""
+        self._shared: dict[object, Any] = {}
+
+    def events(self, kind: type[_Kind]) -> Sequence[_Kind]:
+        """The notes or events of exactly this type. `Loop` and `Entry` regions are listed too."""
+        return self._vm.notes.get(kind, ())
+
+    def calls(self, *ops: str) -> list[Call]:
+        """The library calls and operators with these `op`s."""
+        calls = self._vm.calls
+        found: list[Call] = []
+        for op in ops:
+            if op in calls:
+                found += calls[op]
+        return sorted(found, key=attrgetter("born")) if found and len(ops) > 1 else found
+
+    def all_calls(self) -> list[Call]:
+        """Those of every `op`, in no order."""
+        return [call for calls in self._vm.calls.values() for call in calls]
+
+    def uses(self, library_module: str) -> bool:
+        """Whether anything in a library module is called, under whatever alias."""
+        prefix = f"{library_module}."
+        return any(call.name.startswith(prefix) for calls in self._vm.calls.values() for call in calls)
+
+    @property
+    def definitions(self) -> list[Function | Class]:
+        """The functions and classes of the checked file."""
+        return list(self._vm.definitions.values())
+
+    @property
+    def assignments(self) -> Sequence[tuple[Site, Value]]:
+        """Every target and returned value, if the analysis was asked to keep them."""
+        return self._vm.assignments or ()
+
+    def shared(self, compute: Callable[[Facts], _Result]) -> _Result:
+        """`compute(self)`, worked out once for all the rules that ask."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        result: _Result = self._shared[compute]
+        return result
+
+    def may_be_dead(self, at: Site) -> bool:
+        """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""
+        cut_short = self._vm.budget.cut_short
+        tested = (each for guard in at.guards for each in operands_through(guard.value, _TESTS))
+        return bool(cut_short) and any(each.origin in cut_short for each in tested)
+
+    def where(self, at: Site) -> str:
+        """A place as messages give it: "line 5", or "models/net.py line 16"."""
+        if at.module.shown_path == self.module.shown_path:
+            return f"line {at.line}"
+        return f"{self.project.display_path(at.module)} line {at.line}"
+
+
+def in_checked_file(facts: Facts, at: Site) -> Site | None:
+    """The site, or the call in the checked file that leads to it."""
+    return next((each for each in at.route if each.module is facts.module), None)

@@ -1,0 +1,295 @@
+"""What reading and writing items does to rows and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
+from flake8_mlbugs.core.values.kinds import NONE, Attribute, Const, Tuple, Value, constant, sequence_of
+from flake8_mlbugs.domain import hints
+from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out, spelled
+from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
+from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged, placed
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.queries.rows.tracer import Tracer
+
+INDEXERS = frozenset({"loc", "iloc", "ix", "at", "iat"})
+MASKS = frozenset(
+    COMPARISONS
+    | {"invert", "bitand", "bitor", ".isin", ".between", ".contains"}
+    | {
+        ".isna",
+        ".isnull",
+        ".notna",
+        ".notnull",
+        ".duplicated",
+        "numpy.isnan",
+        "pandas.isnull",
+        "pandas.notnull",
+    }
+)
+_COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "features", "feat", "feats"})
+_ROUNDINGS = frozenset({"item", "round", "floor", "ceil", "math.floor", "math.ceil"})
+_PURE = MASKS | _ROUNDINGS | {"add", "sub", "mul", "div", "floordiv", "neg", "len", "slice", "getitem"}
+_MAX_KEY_DEPTH = 5
+_ONE = Const(1)
+
+
+def spelling(value: Value, depth: int = 0) -> Hashable:
+    """A key that is equal for two evaluations of one expression."""
+    if isinstance(value, Const):
+        return (value.value,)
+    if value.origin and value.op in _PURE and depth < _MAX_KEY_DEPTH:
+        return value.op, *(spelling(each, depth + 1) for each in value.origin.args)
+    return value
+
+
+def _is_everything(index: Value) -> bool:
+    if index.origin and index.op == "slice":
+        return all(constant(bound, 0) is None for bound in index.origin.args)
+    return constant(index, 0) in (None, ...)
+
+
+def _axes(index: Value) -> tuple[Value, ...]:
+    """The parts of `[rows, columns]`. A list is one index."""
+    return index.items if isinstance(index, Tuple) and index.source is None else ()
+
+
+def _names_columns(index: Value) -> bool:
+    sequence = sequence_of(index)
+    if any(isinstance(constant(each), str) for each in (sequence.flattened() if sequence else (index,))):
+        return True
+    source = unwrapped(index, frozenset({"element", "getitem", "tolist"}))
+    return hints.named(index, _COLUMN_WORDS) or (isinstance(source, Attribute) and source.name == "columns")
+
+
+def read_item(tracer: Tracer, call: Call) -> Trace:
+    owner, index = call.args
+    by_rows = isinstance(owner, Attribute) and owner.name in INDEXERS
+    whole = tracer.trace(owner)
+    if whole.rows is None:
+        return whole
+    if axes := _axes(index):
+        taken = select_rows(tracer, whole, axes[0], call)
+        for each in axes[1:]:
+            taken = _select_columns(tracer, taken, each)
+        return taken
+    key = constant(index)
+    if by_rows or index.op == "slice" or index.op in MASKS:
+        return select_rows(tracer, whole, index, call)
+    if isinstance(key, str) and not whole.tabular and sides_in(key):
+        return _unseen(whole, key, call)
+    if _names_columns(index) or (whole.tabular and not _picks_rows(tracer, index)):
+        return _select_columns(tracer, whole, index)
+    return select_rows(tracer, whole, index, call)
+
+
+def _picks_rows(tracer: Tracer, index: Value) -> bool:
+    """Whether an index of a table, which would else name columns, stands for rows."""
+    rows = tracer.trace(index).rows
+    if isinstance(constant(index), int) or (rows and rows.cut in (Cut.SIDE, Cut.SLICE)):
+        return True
+    return hints.named(index, ("mask", "msk")) or side_named(index.names) is not None
+
+
+def _unseen(whole: Trace, key: Hashable, call: Call) -> Trace:
+    assert whole.rows
+    return Trace(whole.rows.child(Cut.UNSEEN, key, call), whole.marks, called=whole.called, solid=True)
+
+
+def _select_columns(tracer: Tracer, whole: Trace, index: Value) -> Trace:
+    if _is_everything(index):
+        return whole
+    if (left_out := names_left_out(index)) is not None:
+        return whole.drop(left_out)
+    whole = whole.marked(*(mark for mark in tracer.trace(index).statistics if mark.touch is Touch.SELECTED))
+    if index.origin and index.op == "slice":
+        start, stop, step = (constant(bound, "") for bound in index.origin.args)
+        columns = whole.columns
+        known = isinstance(start, int | None) and isinstance(stop, int | None) and step is None
+        if columns and columns.is_whole and known:
+            span = start if isinstance(start, int) else 0, stop if isinstance(stop, int) else None
+            return whole.some_columns()._replace(columns=columns._replace(span=span))
+        return whole.some_columns()
+    return whole.select(names_in(index))
+
+
+def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace:
+    """The rows that an index picks."""
+    if whole.rows is None or _is_everything(index):
+        return whole
+    whole = whole._replace(solid=True)
+    assert whole.rows
+    key = spelling(index)
+    if index.origin and index.op == "slice":
+        return _sliced(whole, index.origin.args, key, call)
+    counted = unwrapped(index, frozenset({"builtins.list"})).origin
+    if counted and counted.op in ("builtins.range", "arange") and len(counted.args) in (1, 2):
+        ends = [NONE, *counted.args][-2:]
+        if all(_position(each) is not None for each in counted.args):
+            return _sliced(whole, [*ends, NONE], tuple(map(spelling, ends)), call)._replace(
+                called=side_named(index.names) or whole.called
+            )
+    called = side_named(index.names) or whole.called
+    if index.op in MASKS:
+        masked = whole.rows.child(Cut.FILTER, key, call)
+        masked.mask = index.origin
+        return whole._replace(rows=masked, called=called)
+    if isinstance(index, Const) or index.op == "counter" or "builtins.int" in index.types:
+        return whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
+    positions = tracer.trace(index)
+    whole = whole.marked(*(each._replace(touch=Touch.COPIED) for each in positions.touched(Touch.REDRAWN)))
+    assert whole.rows
+    rows = _follow(whole.rows, positions.rows, call) if positions.rows else None
+    if rows is None and not positions.order:
+        return whole._replace(rows=whole.rows.child(Cut.SLICE, key, call), order=None, called=called)
+    order = None if whole.order is None or positions.order is None else whole.order + positions.order
+    if rows is None:
+        return whole._replace(order=order)
+    return whole._replace(rows=rows, order=order, called=positions.called or (None if rows.split else called))
+
+
+def _follow(rows: Rows, positions: Rows, call: Call) -> Rows | None:
+    """Cut `rows` as the positions were cut; None if they were not."""
+    path = positions.path_from(rows)
+    if path:
+        return positions
+    cuts = [each for each in positions.upwards() if each.parent][::-1] if path is None else []
+    if not any(each.cut in (Cut.SIDE, Cut.SLICE) for each in cuts):
+        return None
+    for each in cuts:
+        if each.split:
+            rows = rows.side(each.split, each.held_out, call)
+        else:
+            rows = rows.child(each.cut, each, call)
+            rows.shuffled, rows.bounds = each.shuffled, each.bounds
+    return rows
+
+
+def _sliced(whole: Trace, bounds: list[Value], key: Hashable, call: Call) -> Trace:
+    assert whole.rows
+    start, stop, step = bounds
+    if any(_moves(each) for each in (start, stop)) or is_sample_number(start, call):
+        taken = whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
+        return taken.marked(Mark(Touch.NEIGHBOURS, call, "windows")) if _slides(start, stop, call) else taken
+    if constant(start, 0) is None and constant(stop, 0) is None:
+        return whole._replace(order=None) if constant(step) == -1 else _unseen(whole, key, call)
+    rows = whole.rows.child(Cut.SLICE, (key, whole.order), call)
+    rows.shuffled = bool(whole.order)
+    ends = _position(start), _position(stop)
+    if constant(step, 0) is None and all(
+        end is not None or constant(bound, 0) is None for end, bound in zip(ends, (start, stop), strict=True)
+    ):
+        rows.bounds = ends
+    return whole._replace(rows=rows)
+
+
+def _moves(bound: Value) -> bool:
+    if bound.origin and bound.op in ("add", "sub", "mul"):
+        return any(
+            unwrapped(each, frozenset({"add", "sub", "mul"})).op == "counter" for each in bound.origin.args
+        )
+    return bound.op == "counter"
+
+
+def _slides(start: Value, stop: Value, call: Call) -> bool:
+    """`[i : i + width]` or `[i - width : i]`, where `i` goes up by less than the width."""
+    for counter, other, op in ((start, stop, "add"), (stop, start, "sub")):
+        if other.origin and other.op == op and counter in other.origin.args:
+            width = other.origin.args[other.origin.first is counter]
+            if is_sample_number(counter, call):
+                return overlap(width, _ONE)
+            if counter.origin and counter.op == "counter" and (steps := counter.origin.first.origin):
+                return overlap(width, steps.args[2] if steps.args[2:] else _ONE)
+    return False
+
+
+def overlap(width: Value, stride: Value) -> bool:
+    """Whether windows of this width share rows with their neighbours."""
+    size, step = constant(width), constant(stride)
+    if isinstance(size, int) and isinstance(step, int):
+        return 0 < step < size
+    is_part_of_it = stride.origin is not None and stride.op == "floordiv" and stride.origin.first is width
+    return step == 1 or is_part_of_it
+
+
+def is_sample_number(value: Value, at: Call) -> bool:
+    """Whether it is the index that a dataset's `__getitem__` was asked for."""
+    method = at.invocations[0] if at.invocations else None
+    return method is not None and method.function.name == "__getitem__" and value in method.arguments.values()
+
+
+def _position(bound: Value) -> float | None:
+    """A row count, or as a float the share in `int(0.8 * n)`."""
+    number = constant(bound)
+    if isinstance(number, int):
+        return number
+    product = unwrapped(bound, _ROUNDINGS)
+    factors = map(constant, product.origin.args if product.origin and product.op == "mul" else ())
+    return next((each for each in factors if isinstance(each, float) and 0 < each < 1), None)
+
+
+def write_item(tracer: Tracer, call: Call) -> Trace:
+    owner, index, value = call.args
+    whole, given = tracer.trace(owner), tracer.trace(value)
+    if (
+        whole.rows
+        and given.tabular
+        and isinstance(constant(index), str)
+        and not sides_in(str(constant(index)))
+    ):
+        whole = whole._replace(tabular=True, solid=True)
+    axes = _axes(index)
+    partly, key = bool(axes) or call.name in INDEXERS, axes[-1] if axes else index
+    fills = (
+        (partly and not _is_everything(axes[0] if axes else index)) or key.op in MASKS or not whole.tabular
+    )
+    # A column that holds one number throughout tells a model nothing.
+    marks = merged(given.marks, applied(given, fills=fills) if fills or given.rows else ())
+    if partly and axes and axes[0].op in MASKS and key is not axes[0]:
+        # `df.loc[df.age > 60, "band"] = 3` makes one column from another.
+        marks = merged(marks, _read_by_mask(tracer.trace(axes[0])))
+    if whole.rows is None:
+        # A table or array that started empty has the rows of what is put into it.
+        rows = given.rows.parent if given.rows and given.rows.cut is Cut.ONE else given.rows
+        whole = Trace(rows, whole.marks, called=given.called, solid=True, tabular=whole.tabular)
+    if not whole.tabular or key.op == "slice" or key.op in MASKS or (partly and key is index):
+        return whole.marked(*marks)._replace(columns=None if not whole.tabular else whole.columns)
+    names = names_in(key)
+    columns = whole.columns
+    if columns and not (given.columns and given.columns.only == names) and not partly:
+        columns = columns.assign(names)
+    kept = whole.marks if partly else [mark for mark in whole.marks if mark.columns != names]
+    return whole._replace(marks=merged(kept, placed(marks, names)), columns=columns)
+
+
+def _read_by_mask(mask: Trace) -> list[Mark]:
+    return [mark for mark in mask.marks if mark.sure and mark.columns and mark.touch is Touch.STATISTIC]
+
+
+def applied(statistic: Trace, *, fills: bool) -> list[Mark]:
+    """The marks that a statistic leaves. One of each group scales nothing unless it fills gaps."""
+    return [
+        mark._replace(touch=Touch.STATISTIC) if fills and mark.touch is Touch.GROUP_STATISTIC else mark
+        for mark in statistic.statistics
+    ]
+
+
+def drop(tracer: Tracer, call: Call) -> Trace:
+    whole = tracer.trace(call.first)
+    columns, labels = call["columns"], call["labels"] or call["index"]
+    if labels and not columns and (call.const("axis", 0) in (1, "columns") or spelled(names_in(labels))):
+        columns = labels
+    if columns or not labels or not whole.rows:
+        return whole.drop(names_in(columns) if columns else UNNAMED)
+    dropped = tracer.trace(labels).rows
+    if dropped and dropped.split and dropped.parent is whole.rows:
+        return whole._replace(rows=whole.rows.side(dropped.split, not dropped.held_out, call), called=None)
+    if dropped and dropped.cut is Cut.SLICE:
+        rest = whole.rows.child(Cut.SLICE, (dropped, "rest"), call)
+        rest.shuffled = dropped.shuffled
+        return whole._replace(rows=rest)
+    return whole._replace(rows=whole.rows.child(Cut.FILTER, call, call))

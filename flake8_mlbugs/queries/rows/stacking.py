@@ -1,0 +1,85 @@
+"""What joining tables and arrays does to rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run.registry import split
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, constant, exact_items, sequence_of
+from flake8_mlbugs.queries.rows.columns import UNNAMED
+from flake8_mlbugs.queries.rows.operations import UNCHANGED, transfer, union, unseen
+from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.queries.rows.tracer import Tracer
+
+_MAX_COMPARED = 8
+_AUGMENTING = frozenset(
+    split(
+        "add mul reorder .{flip,fliplr,roll,rot90} "
+        "{numpy,torch}.{fliplr,flipud,rot90} scipy.ndimage.{rotate,shift}"
+    )
+)
+
+
+@transfer(".merge .join")
+def _merge(tracer: Tracer, call: Call) -> Trace:
+    return _side_by_side(tracer.inputs(call)[:2])._replace(order=None)
+
+
+def _side_by_side(parts: Sequence[Trace]) -> Trace:
+    main = next((each for each in parts if each.rows and not each.statistics), Trace())
+    marks = [
+        mark if mark.columns else mark._replace(columns=UNNAMED)
+        for each in parts
+        for mark in (*each.marks, *each.statistics)
+    ]
+    return main._replace(marks=merged(marks), solid=True, columns=main.columns if main.tabular else None)
+
+
+@transfer("cat concat stack numpy.{column_stack,append} scipy.sparse.{hstack,vstack} .append")
+def _stacked(tracer: Tracer, call: Call) -> Trace:
+    sequence = sequence_of(call.first)
+    values = call.args[:2] if call.op.endswith("append") else list(sequence.flattened()) if sequence else []
+    parts = [tracer.trace(each) for each in values]
+    axis = call.const("axis", 0) if "axis" in call.signature or len(call.args) < 3 else constant(call.args[2])
+    if parts and (call.name.endswith(("hstack", "column_stack")) or axis in (1, -1, "columns")):
+        return _side_by_side(parts)
+    if not parts or (sequence and not sequence.exact and not call.op.endswith("append")):
+        collected = tracer.trace(call.first)._replace(columns=None)
+        if call.op == "stack" or collected.touched(Touch.COPIED) or not has_variants(values):
+            return collected
+        return union(parts, call).marked(Mark(Touch.COPIED, call, "augmentation"))
+    if axis not in (0, "index", "rows") or call.op == "stack":
+        return unseen(call, parts)
+    result = union(parts, call)
+    if has_variants(values):
+        return result.marked(Mark(Touch.COPIED, call, "augmentation"))
+    again = [each.rows for each in parts if each.rows and each.rows.mask and each.rows.mask.op == "eq"]
+    if any(rows.parent is each.rows for rows in again for each in parts):
+        return result.marked(Mark(Touch.COPIED, call, "the repetition of some rows"))
+    return result
+
+
+def has_variants(values: Sequence[Value]) -> bool:
+    few = values[:_MAX_COMPARED]
+    return any(_is_variant(one, other) for one in few for other in few)
+
+
+def _is_variant(copy: Value, original: Value) -> bool:
+    """Whether `copy` is `original` with noise, flipped or rotated."""
+    wrappers = UNCHANGED | {"clamp"}
+    copy, original = unwrapped(copy, wrappers), unwrapped(original, wrappers)
+    made = copy.origin
+    if made is None or not any(unwrapped(each, wrappers) is original for each in made.args):
+        return False
+    if made.op == "getitem":
+        axes = exact_items(made.args[1]) or ()
+        return any(
+            each.origin and each.op == "slice" and constant(each.origin.args[2]) == -1 for each in axes
+        )
+    moved = made.op in ("add", "mul") and any(isinstance(each, (Const, Tuple)) for each in made.args)
+    return made.op in _AUGMENTING and not moved

@@ -1,0 +1,156 @@
+"""Where rows reach a model, to train it or to be run through it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of
+from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, sequence_of
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    LAYER_CALL,
+    TRACE,
+    Forward,
+    LoaderBuilt,
+    MetricComputed,
+    ModelFitted,
+    Predicted,
+    RowsSplit,
+    StepFitted,
+)
+from flake8_mlbugs.queries.modes.evaluation import Usage
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.rows.row_sets import Cut
+from flake8_mlbugs.queries.rows.trace import Trace
+from flake8_mlbugs.queries.rows.tracer import Tracer
+
+_HAND_WRITTEN = ("std", ".fillna", "min", "max", "mean")
+"""The operations of scaling or filling by hand."""
+_IN_MEMORY = ("torch.utils.data.TensorDataset", "torch.utils.data.Subset")
+_IN_A_NETWORK = (TRACE, LAYER_CALL)
+
+
+class Use(NamedTuple):
+    """`features` train `model`, or are run through it."""
+
+    at: Call
+    model: Value | None
+    features: Value
+    trace: Trace
+    trains: bool
+    target: Value | None = None
+    result: Value | None = None
+    split: RowsSplit | None = None
+    """The split that the call makes by itself."""
+
+
+def model_uses(facts: Facts) -> list[Use]:
+    """In the order of the run. Use through `facts.shared`."""
+    trace = facts.shared(Tracer).trace
+    uses = []
+    for fit in facts.events(ModelFitted):
+        uses.append(Use(fit.at, fit.model, fit.features, trace(fit.features), True, fit.target))
+        for features, target in validation_sets(fit):
+            uses.append(Use(fit.at, fit.model, features, trace(features), False, target))
+    for run in facts.events(Predicted):
+        uses.append(Use(run.at, run.model, run.features, trace(run.features), False, run.target, run.result))
+    for split in facts.events(RowsSplit):
+        if split.internal and split.sources:
+            features, *others = split.sources
+            target = others[0] if others else None
+            uses.append(Use(split.at, None, features, trace(features), True, target, split=split))
+    if forwards := facts.events(Forward):
+        trained = facts.shared(Usage).trained
+        for each in forwards:
+            if given := each.at.inputs[1:]:
+                uses.append(
+                    Use(each.at, each.module, given[0], trace(given[0]), each in trained, None, each.result)
+                )
+    return sorted(uses, key=lambda use: use.at.born)
+
+
+def validation_sets(fit: ModelFitted) -> Iterator[tuple[Value, Value | None]]:
+    """The features and target of `(X, y)`, of each pair in a list, or of a dataset."""
+    listed = sequence_of(fit.validation)
+    if fit.validation is None:
+        return
+    if listed is None:
+        yield fit.validation, None
+    elif isinstance(fit.validation, Tuple) and listed.source is None and listed.items:
+        yield listed.items[0], listed.items[-1]
+    else:
+        for each in listed.flattened():
+            pair = sequence_of(each)
+            if not pair or not pair.items:
+                yield each, None
+            elif isinstance(pair.items[0], Data):
+                yield pair.items[0], pair.items[-1]
+
+
+def scores_of(facts: Facts) -> dict[Value, list[Value]]:
+    """For the result of each use, the scores that were computed from it. Use through `facts.shared`."""
+    results = {use.result: use for use in facts.shared(model_uses) if use.result}
+    scores = {result: [result] for result, use in results.items() if use.target}
+    first = min((use.at.born for use in results.values()), default=0)
+
+    def sources(value: Value) -> Iterable[Value]:
+        is_older = isinstance(value, Data) and value.born < first
+        return () if is_older or value in results else inputs_of(value)
+
+    for metric in facts.events(MetricComputed) if results else ():
+        for value in ancestors(Tuple((metric.truth, metric.prediction)), sources):
+            if value in results:
+                scores.setdefault(value, []).append(metric.result)
+    return scores
+
+
+def evaluations(facts: Facts) -> list[tuple[Use, Use | None]]:
+    """Each run of a model, with the latest training of that model before it. Use through `facts.shared`."""
+    found = []
+    trainings: dict[Value | None, list[Use]] = {}
+    for use in facts.shared(model_uses) if facts.shared(handles_rows) else ():
+        if use.trains:
+            trainings.setdefault(use.model, []).append(use)
+        else:
+            earlier = (
+                each for each in reversed(trainings.get(use.model, ())) if each.at.entry is use.at.entry
+            )
+            found.append(
+                (use, next((each for each in earlier if compatible(each.at.guards, use.at.guards)), None))
+            )
+    return found
+
+
+def have_the_same_rows(use: Use, fit: Use) -> bool:
+    """One item of a stream stands for all its items, so it is the same one only within one iteration."""
+    rows = use.trace.rows
+    if rows is None or rows is not fit.trace.rows:
+        return False
+    is_item = any(each.cut is Cut.ONE and each.at and each.at.op != "batch" for each in rows.upwards())
+    return not is_item or (bool(use.at.loops) and use.at.loops[-1] in fit.at.loops)
+
+
+def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:
+    """Where features and their target are handed over together. Use through `facts.shared`."""
+    found = [(fit.at, fit.features, fit.target) for fit in facts.events(ModelFitted) if fit.target]
+    for split in facts.events(RowsSplit):
+        if len(split.sources) > 1 and (split.internal or split.label == "train_test_split"):
+            found.append((split.at, split.sources[0], split.sources[1]))
+    datasets = facts.calls("torch.utils.data.TensorDataset")
+    return found + [(call, call.args[0], call.args[1]) for call in datasets if len(call.args) == 2]
+
+
+def handles_rows(facts: Facts) -> bool:
+    """Whether anything in the file could leak. Most PyTorch scripts stop here."""
+    if any(map(facts.events, (RowsSplit, StepFitted, ModelFitted))):
+        return True
+    datasets = [each.at.first for each in facts.events(LoaderBuilt)]
+    if len(set(datasets)) < len(datasets) or len(facts.calls(*_IN_MEMORY)) > 1:
+        return True
+    return any(
+        not call.loops and not call.ambient.get(FORWARD) and call.ambient.keys().isdisjoint(_IN_A_NETWORK)
+        for call in facts.calls(*_HAND_WRITTEN)
+    )

@@ -1,0 +1,40 @@
+"""Links between optimizers, networks, losses and schedules."""
+
+from flake8_mlbugs.domain.keras_models import (
+    CLASS_NUMBERS,
+    DROPS,
+    LAYER,
+    METRIC,
+    NEW_WEIGHTS,
+    NORMALISES,
+    RANDOM,
+    SYMBOLIC,
+    WEIGHTED,
+    called_by,
+    calls_in_graph,
+    holds,
+    keras_parts,
+    owner_of,
+)
+from flake8_mlbugs.queries.training.networks import (
+    CREATIONS,
+    GRAPH_CUTS,
+    covers,
+    differentiable_inputs,
+    forwards_behind,
+    gradients_off,
+    has_weights,
+    has_weights_to_learn,
+    held_by,
+    is_fully_known,
+    is_managed,
+    is_weightless,
+    may_update,
+    overlap,
+    parameter_owners,
+    parts_of,
+    trained_forwards,
+)
+from flake8_mlbugs.queries.training.order import is_interleaved, names_an_update, step_after
+from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_periodic, scheduler_steps
+from flake8_mlbugs.queries.training.updates import HeldGradients, container_of

@@ -1,0 +1,224 @@
+"""Links between optimizers, modules and losses."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of
+from flake8_mlbugs.core.values.kinds import (
+    Attribute,
+    Choice,
+    Data,
+    Dict,
+    Entity,
+    List,
+    Object,
+    Tuple,
+    Value,
+    contents_of,
+)
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, WEIGHTED, Backward, Forward
+from flake8_mlbugs.domain.roles import ADDED_GROUPS, MANAGED
+from flake8_mlbugs.queries.program import Facts
+
+GRAPH_CUTS = frozenset(
+    {"detach", "data", "item", "numpy", "tolist", "shape", "size", "len", "sample", "argmax", "argmin"}
+)
+"""Operations that no gradient flows back through."""
+MEASURES = frozenset({"shape", "size", "len", "ndim", "dim", "numel"})
+"""Operations that read no element of a tensor."""
+
+CREATIONS = frozenset(
+    {"new", "random", "tensor", "arange", "linspace", "eye", "torch.normal", "torch.randperm"}
+)
+"""Operations that make a tensor from sizes or plain data: on the CPU, unless they are given a device."""
+
+_HOLDERS = frozenset({Tuple, List, Dict, Choice})
+
+
+def _parts(value: Value) -> Iterable[Value]:
+    if type(value) in _HOLDERS or (isinstance(value, Object) and roles.MODULE in value.types):
+        return contents_of(value)
+    return ()
+
+
+def parts_of(module: Value) -> Iterator[Value]:
+    """A module and everything that it holds, through submodules and containers."""
+    return ancestors(module, _parts)
+
+
+def covers(outer: Value, inner: Value) -> bool:
+    """Whether `inner` is, or may be, `outer` or a part of it."""
+    return outer is inner or not standing_for(inner).isdisjoint(parts_of(outer))
+
+
+def standing_for(module: Value) -> set[Value]:
+    """What a module may be, and what it is an unknown attribute of."""
+    found: set[Value] = set()
+    for each in (module, *module.options()):
+        found.add(each)
+        while isinstance(each, Attribute):
+            found.update((each := each.owner, *each.options()))
+    return found
+
+
+def overlap(one: Value, other: Value) -> bool:
+    return covers(one, other) or covers(other, one)
+
+
+def is_fully_known(module: Value) -> bool:
+    """Whether every layer of a module is in sight."""
+    if not all(isinstance(each, Object) for each in module.options()):
+        return False
+    return not any(
+        part.incomplete or part.is_duck or roles.OPAQUE in part.types
+        for part in parts_of(module)
+        if isinstance(part, Object)
+    )
+
+
+def has_weights(module: Value) -> bool:
+    """Whether a module surely holds parameters. One that was unpickled is taken to."""
+    return any(_is_weighted(part) or part.op == "torch.load" for part in parts_of(module))
+
+
+def is_weightless(module: Value) -> bool:
+    """Whether a module surely holds no parameter: it is all in sight, and holds no tensor or unknown."""
+    return is_fully_known(module) and not any(
+        WEIGHTED in part.types or isinstance(part, Data) for part in parts_of(module)
+    )
+
+
+def has_weights_to_learn(value: Value) -> bool:
+    """Whether a module or tensor surely is, or holds, a parameter that starts at random and is trainable."""
+    return any(_is_weighted(part) and PRETRAINED not in part.types for part in parts_of(value))
+
+
+def _is_weighted(part: Value) -> bool:
+    if WEIGHTED in part.types and isinstance(part, Object):
+        made = part.arguments
+        return not made or all(made.const(flag, True) is True for flag in ("affine", "elementwise_affine"))
+    made = part.origin
+    return made is not None and made.op == "new_parameter" and made.const("requires_grad", True) is True
+
+
+def held_by(optimizer: Value) -> list[Value] | None:
+    """The modules and single parameters that an optimizer was given; None if some are out of sight."""
+    held: list[Value] = []
+    for each in optimizer.options():
+        given = each.arguments["params"] if isinstance(each, Object) and each.arguments else None
+        owners = parameter_owners(given) if given else None
+        if owners and isinstance(each, Object) and (added := each.vars.get(ADDED_GROUPS)):
+            more = parameter_owners(added)
+            owners = more and owners + more
+        if owners is None:
+            return None
+        held += owners
+    return held
+
+
+def parameter_owners(parameters: Value) -> list[Value] | None:
+    """The modules and single parameters behind a collection of parameters; None if some are out of sight."""
+
+    def sources(value: Value) -> Iterable[Value]:
+        if isinstance(value, Dict):
+            group = value.vars.get(("params",))
+            return [group] if group else contents_of(value)
+        return () if value.op == "parameters" or _is_weight(value) else inputs_of(value)
+
+    owners = []
+    for value in ancestors(parameters, sources):
+        if value.origin and value.op == "parameters":
+            owners.append(value.origin.args[0])
+        elif _is_weight(value):
+            owners.append(value)
+        elif isinstance(value, Data) and value.op not in (
+            "either",
+            "carried",
+            "element",
+            "unpack",
+            "add",
+            "parameter",
+        ):
+            return None
+    return owners or None
+
+
+def _is_weight(value: Value) -> bool:
+    return isinstance(value, Data) and roles.TENSOR in value.types and value.op not in ("parameter", "either")
+
+
+def may_update(optimizer: Value, module: Value) -> bool | None:
+    """Whether an optimizer holds some of a module's parameters; None if that is out of sight."""
+    held = held_by(optimizer)
+    return None if held is None else any(overlap(each, module) for each in held)
+
+
+def is_managed(value: Value) -> bool:
+    """Whether a framework prepared it, and so sees to its device, sharding and loss scaling."""
+    return any(isinstance(each, Entity) and MANAGED in each.vars for each in (value, *value.options()))
+
+
+def gradients_off(at: Site) -> bool:
+    """Whether the site surely runs under `no_grad` or the like."""
+    return at.context.ambient.get(GRAD) is not None
+
+
+def differentiable_inputs(value: Value) -> Iterable[Value]:
+    """The inputs that a gradient of `value` flows back to."""
+    call = value.origin
+    if (
+        call
+        and isinstance(value, Data)
+        and call.op != "either"
+        and (call.op in GRAPH_CUTS or gradients_off(call))
+    ):
+        return ()
+    return inputs_of(value)
+
+
+def forwards_behind(value: Value, *, differentiable: bool) -> list[Forward]:
+    """The outermost network calls that a value was computed from."""
+    return list(_forwards_behind(value, differentiable))
+
+
+def _contributions(value: Value) -> Iterable[Value]:
+    return () if value.op in MEASURES else inputs_of(value)
+
+
+def _forwards_behind(value: Value, differentiable: bool) -> Iterator[Forward]:
+    seen: set[Forward] = set()
+    for each in ancestors(value, differentiable_inputs if differentiable else _contributions):
+        call = each.origin
+        forward = call.context.ambient.get(FORWARD) if call else None
+        # A setting that is first read inside a call is as old as its owner, and is no result of the call.
+        if call and forward and each.born > forward.at.born and (root := forward.root) not in seen:
+            if not (differentiable and gradients_off(call)):
+                seen.add(root)
+                yield root
+
+
+def trained_forwards(facts: Facts) -> dict[Backward, list[Forward]]:
+    """For each backward, the network calls that its gradient flows into. Use through `facts.shared`."""
+    recorded = [each for each in facts.events(Forward) if not _records_no_graph(each)]
+    trained: dict[Backward, list[Forward]] = {}
+    for backward in facts.events(Backward):
+        found = trained[backward] = []
+        # Once every earlier call is found, the walk need not go on through the layers.
+        missing = bisect_left(recorded, backward.at.born, key=lambda each: each.at.born)
+        for forward in _forwards_behind(backward.loss, True) if missing else ():
+            found.append(forward)
+            missing -= not _records_no_graph(forward)
+            if not missing:
+                break
+    return trained
+
+
+def _records_no_graph(forward: Forward) -> bool:
+    if not gradients_off(forward.at):
+        return False
+    made = forward.result.origin if forward.result else None
+    return made is not None and gradients_off(made)

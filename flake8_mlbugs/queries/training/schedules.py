@@ -1,0 +1,163 @@
+"""Whether a number counts epochs or optimizer steps, and whether a condition holds every nth time."""
+
+from __future__ import annotations
+
+import ast
+from enum import Enum
+
+from flake8_mlbugs.core.flow.guards import Guard
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import operands_through, second_operand
+from flake8_mlbugs.core.values.kinds import Const, Value, constant, sequence_of
+from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
+from flake8_mlbugs.queries.paths.loop_kinds import (
+    EPOCHS,
+    ROUNDING,
+    bound_of,
+    is_batch_loop,
+    is_loader,
+    iterated,
+)
+from flake8_mlbugs.queries.program import Facts
+
+_STEPS = frozenset({"steps", "iters", "iterations", "batches", "updates"})
+_WHOLE = frozenset({"total", "max", "training", "train", "estimated"})
+_SINGLE_STEP = frozenset({"step", "iter", "iteration", "batch", "update"})
+_ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
+_WHOLE_SCHEDULE = ("T_max", "total_iters", "total_steps", "num_training_steps")
+_MAX_DEPTH = 6
+
+
+class Unit(Enum):
+    EPOCH = "epoch"
+    STEP = "step"
+
+
+def scheduler_steps(facts: Facts) -> dict[Value, list[SchedulerStep]]:
+    """The steps of each scheduler. Use through `facts.shared`."""
+    found: dict[Value, list[SchedulerStep]] = {}
+    for each in facts.events(SchedulerStep):
+        found.setdefault(each.scheduler, []).append(each)
+    return found
+
+
+def is_periodic(guard: Guard) -> bool:
+    """Whether a condition holds on every nth iteration, as `(i + 1) % n == 0` does."""
+
+    if guard.is_equality and _is_count(guard.value):
+        return guard.truth
+    return any(
+        each.origin and _repeats(each.origin)
+        for each in operands_through(guard.value, ("and", "or", "not", "eq", "ne"))
+    )
+
+
+def _repeats(test: Call) -> bool:
+    if test.op == "mod":
+        return constant(second_operand(test)) != 1
+    is_full = test.op == "eq" or (test.op == "ge" and hints.named(second_operand(test), _ACCUMULATION))
+    return is_full and _is_count(test.first)
+
+
+def _is_count(value: Value) -> bool:
+    """A variable that the loop adds one to."""
+    call = value.origin
+    return (
+        call is not None
+        and call.op == "add"
+        and call.first.op == "unstable"
+        and constant(second_operand(call)) == 1
+    )
+
+
+def horizon_unit(made: SchedulerMade, loops: list[Loop]) -> Unit | None:
+    """What a scheduler's length counts. `loops` are those around the optimizer's step, innermost first."""
+    value = made.length
+    if value is None or made.horizon is None:
+        return None
+    if made.horizon == "steps_per_epoch":
+        return Unit.EPOCH if constant(value) == 1 else Unit.STEP
+    sequence = sequence_of(value)
+    units = {_unit(each, loops, 0) for each in (sequence.flattened() if sequence else (value,))} - {None}
+    if not units and made.horizon in _WHOLE_SCHEDULE:
+        units = {_unit_by_size(value, loops)} - {None}
+    if not units and (node := made.at.node_of(made.horizon)):
+        units = {_unit_by_spelling(each) for each in getattr(node, "elts", [node])}
+    return units.pop() if len(units) == 1 else None
+
+
+def _unit(value: Value, loops: list[Loop], depth: int) -> Unit | None:
+    bounds = [bound_of(loop) for loop in loops[:2]]
+    if value in bounds:
+        # The inner bound is the batches of one epoch, or, with no loop around it, both units at once.
+        return (
+            Unit.EPOCH
+            if value is not bounds[0]
+            else Unit.STEP
+            if is_batch_loop(loops[0]) and bounds[1:]
+            else None
+        )
+    call = value.origin
+    if call and depth < _MAX_DEPTH:
+        if call.op == "len":
+            return (
+                Unit.STEP if is_loader(call.first) or (loops and call.first is iterated(loops[0])) else None
+            )
+        if call.op in ("add", "sub", "mul", "div", "floordiv", *ROUNDING) and call.args:
+            units = [_unit(each, loops, depth + 1) for each in call.args]
+            if call.op in ("div", "floordiv"):
+                divided = units[0] is Unit.STEP or isinstance(call.args[-1], Const)
+                return units[0] if divided and units[-1] is None else None
+            if Unit.STEP in units:
+                return Unit.STEP
+            pairs = zip(call.args, units, strict=True)
+            if all(unit or call.op != "mul" or _is_fraction(each) for each, unit in pairs):
+                return next(filter(None, units), None)
+            return None
+    return None if isinstance(value, Const) else _unit_by_name(value.names[:1])
+
+
+def _unit_by_size(value: Value, loops: list[Loop]) -> Unit | None:
+    """Constants are folded, so a whole schedule is compared with the bounds of the loops."""
+    length = constant(value)
+    if len(loops) < 2 or not isinstance(length, int):
+        return None
+    batches, epochs = (constant(bound_of(loop)) for loop in loops[:2])
+    if length == batches or not isinstance(epochs, int):
+        return None
+    return (
+        Unit.EPOCH
+        if length == epochs
+        else Unit.STEP
+        if isinstance(batches, int) and length == batches * epochs
+        else None
+    )
+
+
+def _is_fraction(value: Value) -> bool:
+    number = constant(value)
+    return isinstance(number, (int, float)) and number <= 1
+
+
+def _unit_by_name(names: tuple[str, ...]) -> Unit | None:
+    words = {word for name in names for word in hints.words(name)}
+    if words & EPOCHS:
+        return None if words & (_STEPS | _SINGLE_STEP | {"per", "len", "length", "size"}) else Unit.EPOCH
+    return Unit.STEP if words & _STEPS and words & _WHOLE else None
+
+
+def _unit_by_spelling(node: ast.expr) -> Unit | None:
+    """Constants carry no names, so `EPOCHS // 3` is read from the text."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return Unit.EPOCH if _unit_by_name((name,)) is Unit.EPOCH else None
+        case (
+            ast.Call(func=ast.Name(id="int" | "round"), args=[inner])
+            | ast.BinOp(left=inner, op=ast.FloorDiv() | ast.Div() | ast.Sub(), right=ast.Constant())
+            | ast.BinOp(left=inner, op=ast.Mult(), right=ast.Constant(value=float()))
+            | ast.BinOp(left=ast.Constant(value=float()), op=ast.Mult(), right=inner)
+        ):
+            return _unit_by_spelling(inner)
+    return None

@@ -1,0 +1,357 @@
+"""Whose gradients an event concerns. Each answer is True, False, or None where that is out of sight."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast
+
+from flake8_mlbugs.core.flow.events import Event, Note, before
+from flake8_mlbugs.core.flow.notes import AttributeSet, Escape
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import (
+    Argument,
+    Attribute,
+    Choice,
+    Const,
+    Data,
+    Object,
+    Tuple,
+    Value,
+    contents_of,
+    with_owners,
+)
+from flake8_mlbugs.core.values.sites import Loop, Region, Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    Backward,
+    Forward,
+    GradientsCleared,
+    GradientsRead,
+    LossComputed,
+    Step,
+)
+from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.training.networks import (
+    covers,
+    differentiable_inputs,
+    held_by,
+    parameter_owners,
+    trained_forwards,
+)
+from flake8_mlbugs.queries.training.schedules import is_periodic
+
+_Note = TypeVar("_Note", bound=Note)
+_Method = TypeVar("_Method", bound=Callable[..., object])
+_PICKED = ("element", "getitem", "unpack", ".values", ".items", ".get")
+"""Operations that take something out of a container that is out of sight."""
+
+
+def container_of(value: Value) -> Value:
+    """What an unknown was picked from; itself if it was not."""
+    while isinstance(value, Data) and value.origin and value.origin.args and value.op in _PICKED:
+        value = value.origin.args[0]
+    return value
+
+
+def _inside(value: Value) -> Iterable[Value]:
+    """What a model or optimizer holds, or may hold because unseen code made it from them."""
+    origin = value.origin
+    if isinstance(value, Choice) or origin is None:
+        return contents_of(value)
+    if isinstance(value, Object):
+        return [*contents_of(value), *(origin.inputs if value.is_duck or value.incomplete else ())]
+    return origin.inputs if isinstance(value, Data) and value.op not in ("copy", "attribute") else ()
+
+
+def _is_solid(value: Value) -> bool:
+    """Made in sight, so that it is no other name for something else."""
+    return all(
+        isinstance(each, (Object, Const))
+        or each.op == "torch.load"
+        or (roles.TENSOR in each.types and each.op is not None)
+        for each in value.options()
+    )
+
+
+def _remembered(method: _Method) -> _Method:
+    """Keep a method's results on its instance. `functools.cache` would be slow to set up for each file."""
+
+    def recall(self: HeldGradients, *args: object) -> object:
+        key = method, args
+        try:
+            return self.results[key]
+        except KeyError:
+            pass
+        result = self.results[key] = method(self, *args)
+        return result
+
+    return cast("_Method", recall)
+
+
+class HeldGradients:
+    """The training events of a file, and the links between them. Use through `facts.shared`."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self.steps = facts.events(Step)
+        self.backwards = facts.events(Backward)
+        self.clearings = facts.events(GradientsCleared)
+        self.stepped: dict[Value, list[Step]] = {}
+        for each in self.steps:
+            self.stepped.setdefault(each.optimizer, []).append(each)
+        self.results: dict[object, object] = {}
+        self._by_region: dict[type[Note], dict[Region, list[Any]]] = {}
+
+    def inside(self, region: Region, kind: type[_Note]) -> Sequence[_Note]:
+        """The events of one type in a loop or an entry point."""
+        index = self._by_region.get(kind)
+        if index is None:
+            index = self._by_region[kind] = {}
+            for each in self._facts.events(kind):
+                where = each.at.context.region
+                for around in (where.root, *where.loops):
+                    index.setdefault(around, []).append(each)
+        return index.get(region, ())
+
+    @_remembered
+    def held(self, optimizer: Value) -> list[Value] | None:
+        return held_by(optimizer)
+
+    def steps_of(self, optimizer: Value) -> Sequence[Step]:
+        """Its steps, also those of a choice between it and others."""
+        return self._steps_by_option().get(optimizer, ())
+
+    @_remembered
+    def _steps_by_option(self) -> dict[Value, list[Step]]:
+        found: dict[Value, list[Step]] = {}
+        for step in self.steps:
+            for each in step.optimizer.options():
+                found.setdefault(each, []).append(step)
+        return found
+
+    @_remembered
+    def _contents(self, value: Value) -> set[Value]:
+        return set(ancestors(value, _inside))
+
+    @_remembered
+    def sources(self, loss: Value) -> set[Value]:
+        """All that the gradient of a loss flows back to."""
+        return set(ancestors(loss, differentiable_inputs))
+
+    @_remembered
+    def _in_losses(self) -> set[Value]:
+        return set(ancestors(Tuple(tuple(each.loss for each in self.backwards)), differentiable_inputs))
+
+    @_remembered
+    def _reaches(self, escape: Escape, value: Value) -> bool:
+        return escape.reaches(value)
+
+    @_remembered
+    def _stepped_in(self, region: Region) -> set[Value]:
+        return {each.optimizer for each in self.inside(region, Step)}
+
+    def trained(self, backward: Backward) -> list[Forward]:
+        return self._facts.shared(trained_forwards)[backward]
+
+    def related(self, one: Value, other: Value) -> bool:
+        """Whether one is the other, or holds or wraps it."""
+        return not (
+            self._contents(one).isdisjoint(with_owners(other))
+            and self._contents(other).isdisjoint(with_owners(one))
+        )
+
+    @_remembered
+    def same(self, one: Value, other: Value) -> bool | None:
+        """Whether two values are the same optimizer."""
+        if one is other or not set(one.options()).isdisjoint(other.options()):
+            return True
+        if self.related(one, other):
+            return None
+        if _is_solid(one) and _is_solid(other):
+            return False
+        if any(
+            container_of(each) is not each and each.op != "unpack" and not _is_keyed(each)
+            for each in (one, other)
+        ):
+            return None
+        # Two unknowns that are stepped in turn are two optimizers.
+        these, those = ({step.at.entry for step in self.stepped.get(each, ())} for each in (one, other))
+        return None if these.isdisjoint(those) else False
+
+    def owners(self, target: Value) -> list[Value] | None:
+        """The modules and parameters behind an optimizer, a module, or some parameters."""
+        if roles.OPTIMIZER in target.types or target in self.stepped:
+            return self.held(target)
+        return [target] if roles.MODULE in target.types else parameter_owners(target)
+
+    @_remembered
+    def shares(self, one: Value, other: Value) -> bool | None:
+        """Whether two of what `owners` accepts may have a parameter in common."""
+        if one is other:
+            return True
+        these, those = self.owners(one), self.owners(other)
+        if these is None or those is None:
+            if one in self.stepped and other in self.stepped:
+                return self.same(one, other)
+            these, those = these or [one], those or [other]
+        elif any(self.related(this, that) for this in these for that in those):
+            return True
+        elif all(map(_is_solid, [*these, *those])):
+            return False
+        return False if self._kept_apart(these, those) else None
+
+    def _kept_apart(self, these: list[Value], those: list[Value]) -> bool:
+        """Networks that are given to different optimizers are different networks."""
+
+        def optimizers(owners: list[Value]) -> set[Value]:
+            return {
+                optimizer
+                for optimizer in self.stepped
+                if any(self.related(each, held) for each in owners for held in self.held(optimizer) or ())
+            }
+
+        first, second = optimizers(these), optimizers(those)
+        return bool(first and second) and first.isdisjoint(second)
+
+    @_remembered
+    def feeds(self, backward: Backward, target: Value) -> bool | None:
+        """Whether a backward pass adds to the gradients of `target`."""
+        owners = self.owners(target)
+        if owners is None:
+            return None
+        sources = self.sources(backward.loss)
+        modules = [each.module for each in self.trained(backward)]
+        if any(each in sources for each in owners) or any(
+            self.related(module, each) for module in modules for each in owners
+        ):
+            return True
+        if (
+            not modules
+            or not all(map(_is_solid, modules))
+            or not all(roles.MODULE in each.types for each in owners)
+        ):
+            return None
+        parts = set().union(*map(self._contents, owners))
+        used = any(
+            not parts.isdisjoint(with_owners(each))
+            for each in sources
+            if not isinstance(each, Const) and (each.types or isinstance(each, Attribute))
+        )
+        # What a caller passes may have come out of the network, unless it is a source of batches.
+        from_outside = any(
+            isinstance(each, Argument) and each.born > owners[0].born
+            for each in ancestors(backward.loss, _short_of_batches)
+        )
+        return None if used or from_outside or not all(map(_is_solid, owners)) else False
+
+    def clears(self, cleared: GradientsCleared, target: Value) -> bool | None:
+        """True only if all of the target's gradients are cleared."""
+        wiped = cleared.target
+        if wiped is target or not set(wiped.options()).isdisjoint(target.options()):
+            return True
+        if self.shares(wiped, target) is False:
+            return False
+        owners = self.owners(target)
+        if roles.OPTIMIZER in wiped.types or wiped in self.stepped:
+            others = self.held(wiped)
+            only_tensors = others and all(roles.TENSOR in each.types for each in others)
+            return (
+                False
+                if only_tensors and owners and all(roles.MODULE in each.types for each in owners)
+                else None
+            )
+        if owners is None:
+            entry = cleared.at.entry
+            if len(self._stepped_in(entry)) != 1:
+                return None
+            owners = [
+                each.module for backward in self.inside(entry, Backward) for each in self.trained(backward)
+            ]
+        # An encoder and a decoder may be cleared one after the other.
+        together, earlier = [wiped], cleared.at.previous
+        while isinstance(earlier, GradientsCleared):
+            together.append(earlier.target)
+            earlier = earlier.at.previous
+        return True if owners and all(any(covers(one, each) for one in together) for each in owners) else None
+
+    @_remembered
+    def _watched(self, target: Value) -> list[Value]:
+        owners = self.owners(target)
+        if owners is None:
+            owners = [forward.module for each in self.backwards for forward in self.trained(each)]
+        return list(dict.fromkeys(owners))
+
+    def hidden(self, event: Event, target: Value) -> bool:
+        """Whether unseen code or an assignment to `.grad` may do anything to the target's gradients."""
+        if not isinstance(event, Escape):
+            return isinstance(event, AttributeSet) and _sets_gradient(event)
+        if event.at.ambient.get(FORWARD):
+            return False
+        if self._reaches(event, target) or self._reaches(event, container_of(target)):
+            return True
+        if event.at.name in ("step", "zero_grad") and self.related(event.callee, target):
+            # A wrapper that unseen code made from it.
+            return True
+        # A call whose result goes into the loss is a part of the forward pass.
+        return event.at.result not in self._in_losses() and any(
+            self._reaches(event, each) for each in self._watched(target)
+        )
+
+    def handled_by_hand(self, event: Event, target: Value) -> bool:
+        """As `hidden`, and also where `.grad` is read: it may be changed in place, or used."""
+        return isinstance(event, GradientsRead) or self.hidden(event, target)
+
+    def fed_by(self, event: Event, target: Value) -> bool:
+        return isinstance(event, Backward) and self.feeds(event, target) is not False
+
+    def stepped_by(self, event: Event, optimizer: Value) -> bool:
+        return isinstance(event, Step) and (
+            event.optimizer is optimizer or self.same(event.optimizer, optimizer) is not False
+        )
+
+    def wiped_by(self, event: Event, target: Value) -> bool:
+        return isinstance(event, GradientsCleared) and self.clears(event, target) is True
+
+    def is_training_loop(self, loop: Loop) -> bool:
+        return bool(
+            self.inside(loop, Backward) or self.inside(loop, Forward) or self.inside(loop, LossComputed)
+        )
+
+    def last_events(self, at: Site, matches: Callable[[Event], bool]) -> list[Event]:
+        """The last matching event on each path to `at`; none if some lie out of sight.
+
+        In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
+        """
+        loop = next((each for each in at.loops if self.is_training_loop(each)), None)
+        reach = before(at, matches, within=loop)
+        return reach.events if loop or not reach.open else []
+
+    def backward_loop(self, at: Site, target: Value) -> Loop | None:
+        """The innermost loop around a site that also runs a backward pass for `target`."""
+        return next((loop for loop in at.loops if self.backwards_in(loop, target)), None)
+
+    def backwards_in(self, region: Region, target: Value) -> list[Backward]:
+        return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
+
+    def may_use_by_hand(self, loop: Region, target: Value) -> bool:
+        """Whether a loop may use the gradients without a step. A read every nth time only logs them."""
+        reads = self.inside(loop, GradientsRead)
+        return any(not any(map(is_periodic, each.at.guards_within(loop))) for each in reads) or any(
+            self.hidden(each, target) for each in self.inside(loop, Escape)
+        )
+
+
+def _sets_gradient(change: AttributeSet) -> bool:
+    owner = change.owner
+    return change.name in ("grad", "_grad") or (isinstance(owner, Attribute) and owner.name == "grad")
+
+
+def _short_of_batches(value: Value) -> Iterable[Value]:
+    return () if value.op in ("element", "batch") else differentiable_inputs(value)
+
+
+def _is_keyed(value: Value) -> bool:
+    """`optimizers["critic"]` is one fixed entry."""
+    origin = value.origin
+    return origin is not None and origin.op == "getitem" and isinstance(origin.args[1], Const)

@@ -1,0 +1,56 @@
+"""What a value is, what it was made from, and what uses it."""
+
+from flake8_mlbugs.core.run.classes import DATACLASS, is_reassigned
+from flake8_mlbugs.core.run.operators import ARITHMETIC
+from flake8_mlbugs.core.run.registry import split
+from flake8_mlbugs.core.run.subscripts import SLICE
+from flake8_mlbugs.core.values.call import UNKNOWN, Call
+from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Method, Scope
+from flake8_mlbugs.core.values.graph import (
+    COMPARISONS,
+    JOINS,
+    ORDERINGS,
+    ancestors,
+    ancestors_through,
+    ancestors_up_to,
+    inputs_of,
+    nested_in,
+    operands_through,
+    second_operand,
+    unwrapped,
+)
+from flake8_mlbugs.core.values.kinds import (
+    ANY,
+    NONE,
+    Argument,
+    Attribute,
+    Choice,
+    Const,
+    Data,
+    Dict,
+    External,
+    List,
+    Object,
+    Tuple,
+    Value,
+    Wrapper,
+    constant,
+    contents_of,
+    entries_of,
+    exact_items,
+    library_name,
+    outermost_owner,
+    sequence_of,
+    with_owners,
+)
+from flake8_mlbugs.domain.identities import (
+    READS,
+    determinants,
+    held,
+    identity,
+    original,
+    roots,
+    stands_for_many,
+    stuck_in,
+)
+from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of

@@ -1,0 +1,223 @@
+"""Which of the project's files an import statement means."""
+
+from __future__ import annotations
+
+import ast
+import os
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+
+from flake8_mlbugs.source.files import list_folder, read_module
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.search_path import Additions, path_additions
+from flake8_mlbugs.source.written_files import programs_in
+
+_ROOT_MARKS = frozenset({".git", ".hg", "pyproject.toml"})
+# Subfolders have these too, so they mark the root only where none of the above is in sight.
+_PROJECT_FILES = frozenset(
+    {
+        *("setup.py", "setup.cfg", "tox.ini", "Pipfile", "pixi.toml", "MLproject", ".github"),
+        *("requirements.txt", "environment.yml", "environment.yaml"),
+    }
+)
+_INSTALLED = ("site-packages", "dist-packages")
+# Projects often have modules of these names, and nobody means the standard library's.
+STANDARD_LIBRARY = (sys.stdlib_module_names | {"distutils", "imp"}) - {"test", "parser"}
+# Python has these before it searches any folder.
+_NEVER_SHADOWED = frozenset(sys.builtin_module_names) | {
+    *("abc", "codecs", "encodings", "genericpath", "io", "ntpath", "os", "posixpath", "site", "stat"),
+    *("__future__", "importlib", "runpy", "zipimport"),
+}
+
+
+class Project:
+    """The modules around one checked file. It sees each file once, so a run is self-consistent."""
+
+    def __init__(
+        self,
+        checked: SourceModule,
+        extra_roots: Sequence[str],
+        libraries: Collection[str],
+        written: Mapping[str, SourceModule | None] | None = None,
+    ) -> None:
+        """`written` holds the files that a notebook writes, which stand in for those on disk."""
+        self.checked = checked
+        self._extra_roots = extra_roots
+        self._libraries = libraries
+        self._written = written or {}
+        self._modules: dict[str, SourceModule | None] = {**self._written, checked.path: checked}
+        self._listings: dict[str, frozenset[str]] = {}
+        self._roots: dict[SourceModule, tuple[str, ...]] = {}
+
+    def around(self, module: SourceModule) -> Project:
+        """The same project, with another of its modules as the checked one."""
+        return Project(module, self._extra_roots, self._libraries, self._written)
+
+    def programs(self) -> list[Project]:
+        """A project for each program in the checked file. Only a notebook has more than one."""
+        modules, written = programs_in(self.checked)
+        if not written:
+            return [self]
+        return [Project(each, self._extra_roots, self._libraries, written) for each in modules]
+
+    def find(self, importer: SourceModule, dotted: str, level: int = 0) -> SourceModule | None:
+        """The module that `from <level dots><dotted> import ...` names, if it is the project's own."""
+        parts = dotted.split(".") if dotted else []
+        if level:
+            folder = importer.folder
+            for _ in range(level - 1):
+                folder = os.path.dirname(folder)
+            return self._descend(folder, parts)
+        if parts[0] in self._libraries or parts[0] in _NEVER_SHADOWED:
+            return None
+        if parts[0] in STANDARD_LIBRARY:
+            return self._shadowing(importer, parts)
+        namespace = None
+        for root in self.roots(importer):
+            found = self._descend(root, parts)
+            if found is None or found is importer:
+                continue
+            if found.source or "__init__.py" in self._list(found.folder):
+                return found
+            namespace = namespace or found
+        return namespace
+
+    def submodule(self, package: SourceModule, name: str) -> SourceModule | None:
+        return self._descend(package.folder, [name]) if package.is_package else None
+
+    def roots(self, importer: SourceModule) -> tuple[str, ...]:
+        """Where absolute imports are looked for, nearest first."""
+        roots = self._roots.get(importer)
+        if roots is None:
+            own = self._added_by([] if importer is self.checked else [importer])
+            near = self._roots_of(importer.folder)
+            found = [
+                *own.in_front,
+                *self._added.in_front,
+                *near[:1],
+                *self._added.behind,
+                *own.behind,
+                *near,
+                *self._roots_of(self.checked.folder),
+                *([os.path.dirname(self.checked.shown_path)] if self._written else []),
+                *self._extra_roots,
+            ]
+            roots = self._roots[importer] = tuple(dict.fromkeys(found))
+        return roots
+
+    def _shadowing(self, importer: SourceModule, parts: Sequence[str]) -> SourceModule | None:
+        """The project's namesake of a standard module, if Python would come to it first."""
+        for root, is_certain in self._before_standard_library:
+            if parts[0] in self._list(root) or f"{parts[0]}.py" in self._list(root):
+                top = self._descend(root, parts[:1])
+                if top is None or (top is importer and not top.is_package):
+                    continue
+                if "__init__.py" in self._list(top.folder) if top.is_package else is_certain:
+                    return self._descend(root, parts)
+        return None
+
+    @cached_property
+    def _before_standard_library(self) -> list[tuple[str, bool]]:
+        """Each folder, and whether it is sure to be searched. Of the others, only packages count."""
+        roots = [
+            each for each in self._roots_of(self.checked.folder) if "__init__.py" not in self._list(each)
+        ]
+        return [
+            *((root, True) for root in self._added.in_front),
+            *((root, root == self.checked.folder) for root in roots),
+        ]
+
+    @cached_property
+    def _added(self) -> Additions:
+        """What the checked file adds to `sys.path`, itself or by importing a sibling like `_init_paths`."""
+        checked = self.checked
+        names = self._list(checked.folder)
+        siblings = (
+            self.read(os.path.join(checked.folder, f"{alias.name}.py"))
+            for statement in (checked.tree.body if checked.tree else ())
+            if isinstance(statement, ast.Import)
+            for alias in statement.names
+            if f"{alias.name}.py" in names
+        )
+        return self._added_by([*filter(None, siblings), checked])
+
+    def _added_by(self, modules: Iterable[SourceModule]) -> Additions:
+        in_front: tuple[str, ...] = ()
+        behind: tuple[str, ...] = ()
+        for module in modules:
+            added = module.memo(path_additions, module)
+            in_front = self._folders_meant(added.in_front) + in_front
+            behind += self._folders_meant(added.behind)
+        return Additions(in_front, behind)
+
+    def _folders_meant(self, paths: Sequence[str]) -> tuple[str, ...]:
+        """A program is started in its own folder or in the project's root."""
+        if not paths:
+            return ()
+        starts = self.checked.folder, self._ancestors(self.checked.folder)[-1]
+        meant = (os.path.normpath(os.path.join(start, path)) for path in paths for start in starts)
+        return tuple(each for each in meant if not any(part in _INSTALLED for part in each.split(os.sep)))
+
+    def display_path(self, module: SourceModule) -> str:
+        """A module's path as messages give it: the same from any working directory."""
+        for folder in self._ancestors(self.checked.folder):
+            prefix = os.path.join(folder, "")
+            if module.shown_path.startswith(prefix):
+                return module.shown_path.removeprefix(prefix).replace(os.sep, "/")
+        return os.path.basename(module.shown_path)
+
+    def _ancestors(self, folder: str) -> list[str]:
+        """From `folder` up to the project root; with no root in sight, up to the package root."""
+        chain = [folder]
+        while self._list(folder).isdisjoint(_ROOT_MARKS):
+            parent = os.path.dirname(folder)
+            if parent == folder or os.path.basename(folder) in _INSTALLED:
+                packages = next((n for n, f in enumerate(chain) if "__init__.py" not in self._list(f)), 0)
+                marked = [n for n, f in enumerate(chain) if not self._list(f).isdisjoint(_PROJECT_FILES)]
+                return chain[: max([packages, *marked]) + 1]
+            chain.append(folder := parent)
+        return chain
+
+    def _roots_of(self, folder: str) -> list[str]:
+        chain = self._ancestors(folder)
+        if os.path.basename(chain[-1]) in _INSTALLED:
+            chain.pop()
+        # Inside a package, `import utils` more likely means the top-level module than a sibling.
+        roots = sorted(chain, key=lambda each: "__init__.py" in self._list(each))
+        for each in chain:
+            names = self._list(each)
+            if "src" in names and (each == chain[-1] or not names.isdisjoint(_PROJECT_FILES)):
+                roots.append(os.path.join(each, "src"))
+        return roots
+
+    def _descend(self, folder: str, parts: Sequence[str]) -> SourceModule | None:
+        for number, part in enumerate(parts, 1):
+            names = self._list(folder)
+            below = os.path.join(folder, part)
+            is_package = part in names and "__init__.py" in self._list(below)
+            if number == len(parts) and not is_package and f"{part}.py" in names:
+                return self.read(f"{below}.py")
+            if part not in names or not self._list(below):
+                return None
+            folder = below
+        path = os.path.join(folder, "__init__.py")
+        if "__init__.py" in self._list(folder):
+            return self.read(path)
+        return self._modules.setdefault(path, SourceModule(path, ""))
+
+    def read(self, path: str) -> SourceModule | None:
+        if path not in self._modules:
+            self._modules[path] = read_module(path)
+        return self._modules[path]
+
+    def _list(self, folder: str) -> frozenset[str]:
+        names = self._listings.get(folder)
+        if names is None:
+            names = list_folder(folder)
+            if self._written:
+                prefix = os.path.join(folder, "")
+                below = (path.removeprefix(prefix) for path in self._written if path.startswith(prefix))
+                names |= {path.partition(os.sep)[0] for path in below}
+            self._listings[folder] = names
+        return names
