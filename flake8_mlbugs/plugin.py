@@ -14,7 +14,7 @@ from flake8_mlbugs.checker import check
 from flake8_mlbugs.collector import tune_flake8_process
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
-from flake8_mlbugs.config.selection import PREFIX, Layer
+from flake8_mlbugs.config.selection import PREFIX, TOOL_PREFIX, Layer
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.settings import ADVICE_PREFIX
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from flake8_mlbugs.lint.marks import Mark
 
 _CODE_LENGTH = len("MLB001")
+_NOT_CHECKED = ("E9", TOOL_PREFIX)
+"""The codes for a file that was not analysed. flake8 gives E902 or E999 without calling any plugin."""
 
 
 class Plugin:
@@ -71,6 +73,7 @@ class Plugin:
         cls._configs = ConfigFinder(overrides, ruff_excludes=False)
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa
+        _select_unchecked_files(options, chosen)
         _log_where_flake8_does()
         tune_flake8_process()
         try:
@@ -112,6 +115,15 @@ def _names_rules(selector: str) -> bool:
     return selector.startswith(ADVICE_PREFIX) or (
         selector.startswith(PREFIX) and len(selector) == _CODE_LENGTH
     )
+
+
+def _select_unchecked_files(options: Namespace, chosen: Sequence[str]) -> None:
+    """No `--select` of our rules may make a file that was not analysed look clean."""
+    if options.select is None or not any(one.startswith(PREFIX) or PREFIX.startswith(one) for one in chosen):
+        return
+    # flake8 lets the longer of a selected and an ignored prefix win, so a shorter ignore is settled here.
+    ignored = (*(options.ignore or ()), *(options.extend_ignore or ()))
+    options.select = [*options.select, *(one for one in _NOT_CHECKED if not one.startswith(ignored))]
 
 
 def _log_where_flake8_does() -> None:

@@ -99,6 +99,27 @@ def test_a_file_past_a_limit_gets_one_finding(tmp_path):
     assert report(root, "-j1") == ["a.py MLB020", "huge.py MLB901"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "codes"),
+    [
+        ([], ["E999", "E902", "MLB901"]),
+        (["--select=MLB020", "-j2"], ["E999", "E902", "MLB901"]),
+        (["--select=F7", "--extend-select=MLB0"], ["E999", "E902", "MLB901"]),
+        (["--extend-ignore=E999"], ["E902", "MLB901"]),
+        (["--ignore=E"], ["MLB901"]),
+        (["--per-file-ignores=broken.py:E9"], ["E902", "MLB901"]),
+        (["--select=MLB020", "--extend-ignore=MLB901"], ["E999", "E902"]),
+        (["--select=F7"], []),
+    ],
+    ids=str,
+)
+def test_selecting_our_rules_hides_no_file_that_was_not_analysed(tmp_path, arguments, codes):
+    root = write_project(
+        tmp_path, {"broken.py": "!pip install x", "huge.py": SOFTMAX_TWICE + "#" * MAX_SOURCE_CHARS}
+    )
+    assert [line.split()[1] for line in report(root, *arguments, "broken.py", "gone.py", "huge.py")] == codes
+
+
 def test_stdin_is_checked_in_place_of_the_file_and_finds_its_neighbours(tmp_path):
     root = write_project(tmp_path, {"app/train.py": SOFTMAX_TWICE, "app/nets.py": NET})
     assert report(root, "--stdin-display-name=app/train.py", "-", stdin=clean(TRAIN)) == [

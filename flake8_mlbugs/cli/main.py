@@ -35,10 +35,17 @@ def run() -> NoReturn:
     """The entry point of the process."""
     tune_own_process()
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    # A stream that was closed before the start, as by `>&-`, is None. The exit status is still wanted.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = main(sys.argv[1:])
+    try:
+        status = main(sys.argv[1:])
+    except OSError:  # standard error would not take the complaint
+        status = FAILED
+    finally:
+        _discard_unwritten()
     gc.freeze()  # spares the collection at exit
     sys.exit(status)
 
@@ -56,10 +63,8 @@ def main(argv: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
         return PIPE_CLOSED
     except OSError as error:
-        _discard_output()
         complain(str(error))
     except Exception:  # Python's own exit status for this, 1, would read as "findings"
         import traceback
@@ -88,9 +93,10 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     raise UsageError("the command must come first")
 
 
-def _discard_output() -> None:
-    """Python flushes stdout again on exit, which would fail a second time."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _discard_unwritten() -> None:
+    """Python flushes both streams again on exit, which would fail a second time."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -11,6 +11,7 @@ from flake8_mlbugs.config.patterns import split_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES
+from flake8_mlbugs.files.writing import write_atomically
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -48,7 +49,7 @@ def add_file_options(parser: ArgumentParser) -> None:
         ("--check-tests", "also check test functions and classes"),
     ):
         group.add_argument(flag, action=BooleanOptionalAction, help=text)
-    group.add_argument("--isolated", action="store_true", help="read no pyproject.toml")
+    group.add_argument("--isolated", action="store_true", help="read no settings from files")
 
 
 def overrides_from(arguments: Namespace) -> Overrides:
@@ -71,12 +72,23 @@ def overrides_from(arguments: Namespace) -> Overrides:
 
 
 def save_report(path: str, text: str) -> None:
+    """Replaces the file in one step, so that a failed run leaves the last report whole."""
+    data = text.encode(errors="backslashreplace")
     try:
-        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-        with open(path, "w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        if _is_stream(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
+        else:
+            os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+            write_atomically(path, data)
     except OSError as error:
         raise UsageError(f"{path}: the report cannot be written: {error.strerror}") from None
+
+
+def _is_stream(path: str) -> bool:
+    """A device or a pipe; or an open descriptor, even if the shell has pointed it at a file."""
+    is_descriptor = path.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
+    return is_descriptor or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def _report_path(path: str) -> str:

@@ -22,9 +22,20 @@ _UNPRINTABLE = r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 def printable(text: str) -> str:
     """`text` on one line, with whatever a terminal would act on spelled out as an escape."""
-    if text.isprintable():
-        return text
-    return re.sub(_UNPRINTABLE, lambda match: match[0].encode("unicode_escape").decode(), text)
+    if not text.isprintable():
+        text = re.sub(_UNPRINTABLE, lambda match: match[0].encode("unicode_escape").decode(), text)
+    # GitHub Actions and Azure Pipelines obey these wherever they stand in a line.
+    return text.replace("##[", r"#\x23[").replace("##vso[", r"#\x23vso[")
+
+
+def _shown(line: Line) -> Line:
+    """The pieces as they are printed. GitHub Actions would obey a line that starts with `::`."""
+    pieces = [(printable(text), style) for text, style in line]
+    if "".join(text for text, _ in pieces).lstrip().startswith("::"):
+        first = next(number for number, (text, _) in enumerate(pieces) if ":" in text)
+        text, style = pieces[first]
+        pieces[first] = text.replace(":", r"\x3a", 1), style
+    return pieces
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -35,8 +46,9 @@ def wants_colour(stream: TextIO) -> bool:
 
 
 def write_lines(lines: Iterable[Line], stream: TextIO) -> None:
+    lines = map(_shown, lines)
     if not wants_colour(stream):
-        stream.writelines("".join(printable(text) for text, _ in line) + "\n" for line in lines)
+        stream.writelines("".join(text for text, _ in line) + "\n" for line in lines)
         return
     from rich.console import Console
     from rich.segment import Segment, Segments
@@ -44,7 +56,7 @@ def write_lines(lines: Iterable[Line], stream: TextIO) -> None:
     console = Console(file=stream, force_terminal=True, color_system="standard", soft_wrap=True)
     segments = []
     for line in lines:
-        segments += [Segment(printable(text), console.get_style(style or "none")) for text, style in line]
+        segments += [Segment(text, console.get_style(style or "none")) for text, style in line]
         segments.append(Segment.line())
     with console.capture() as capture:  # on a closed pipe, Rich would end the process its own way
         console.print(Segments(segments), end="")

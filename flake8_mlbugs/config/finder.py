@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.patterns import compile_patterns, steps_up
+from flake8_mlbugs.config.ruff import RuffFile, ruff_file_in, with_ruff_settings
 from flake8_mlbugs.config.selection import Layer
-from flake8_mlbugs.config.table import Table, build_config, read_table, with_ruff_excludes
-from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.config.table import Table, build_config, read_table
 
 
 class Overrides(NamedTuple):
@@ -38,7 +39,8 @@ class ConfigFinder:
         self._overrides = overrides or Overrides()
         self._ruff_excludes = ruff_excludes
         self._cwd = os.getcwd()
-        self._tables: dict[tuple[str, str], Table | None] = {}
+        self._tables: dict[str, Table | None] = {}
+        self._ruff_files: dict[str, RuffFile | None] = {}
         self._by_folder: dict[str, Config] = {}
         self._by_origin: dict[tuple[str | None, str | None], Config] = {}
 
@@ -48,42 +50,39 @@ class ConfigFinder:
     def for_folder(self, folder: str) -> Config:
         """The settings of the files in the absolute `folder`."""
         if folder not in self._by_folder:
-            ours = self._nearest(folder, "mlbugs")
-            has_excludes = ours and {"exclude", "extend-exclude"} & self._table(ours, "mlbugs").keys()
-            ruffs = self._nearest(folder, "ruff") if self._ruff_excludes and not has_excludes else None
-            if (ours, ruffs) not in self._by_origin:
-                self._by_origin[ours, ruffs] = self._override(self._load(ours, ruffs))
-            self._by_folder[folder] = self._by_origin[ours, ruffs]
+            ours = self._nearest_table(folder)
+            table = (self._tables[ours] if ours else None) or {}
+            follows_ruff = self._ruff_excludes and not {"exclude", "extend-exclude"} & table.keys()
+            ruffs = self._nearest_ruff_file(folder) if follows_ruff else None
+            origin = ours, ruffs.path if ruffs else None
+            if origin not in self._by_origin:
+                self._by_origin[origin] = self._override(self._load(ours, table, ruffs))
+            self._by_folder[folder] = self._by_origin[origin]
         return self._by_folder[folder]
 
-    def _nearest(self, folder: str, tool: str) -> str | None:
-        if self._overrides.isolated:
-            return None
-        for step in steps_up(folder):
+    def _searched(self, folder: str) -> Iterable[str]:
+        return () if self._overrides.isolated else steps_up(folder)
+
+    def _nearest_table(self, folder: str) -> str | None:
+        for step in self._searched(folder):
             path = os.path.join(step, "pyproject.toml")
-            if (path, tool) not in self._tables:
-                try:
-                    self._tables[path, tool] = read_table(path, tool)
-                except UsageError:
-                    # A broken file that never mentions us, such as a template, is not ours to reject.
-                    if tool == "mlbugs":
-                        raise
-                    self._tables[path, tool] = None
-            if self._tables[path, tool] is not None:
+            if path not in self._tables:
+                self._tables[path] = read_table(path, "mlbugs")
+            if self._tables[path] is not None:
                 return path
         return None
 
-    def _table(self, path: str, tool: str) -> Table:
-        return self._tables[path, tool] or {}
+    def _nearest_ruff_file(self, folder: str) -> RuffFile | None:
+        for step in self._searched(folder):
+            if step not in self._ruff_files:
+                self._ruff_files[step] = ruff_file_in(step)
+            if found := self._ruff_files[step]:
+                return found
+        return None
 
-    def _load(self, ours: str | None, ruffs: str | None) -> Config:
-        if ours:
-            config = build_config(self._table(ours, "mlbugs"), ours)
-        else:
-            config = Config(root=os.path.dirname(ruffs) if ruffs else self._cwd)
-        if ruffs:
-            config = with_ruff_excludes(config, self._table(ruffs, "ruff"), os.path.dirname(ruffs))
-        return config
+    def _load(self, ours: str | None, table: Table, ruffs: RuffFile | None) -> Config:
+        config = build_config(table, ours) if ours else Config(root=ruffs.folder if ruffs else self._cwd)
+        return with_ruff_settings(config, ruffs, overruled=table.keys()) if ruffs else config
 
     def _override(self, config: Config) -> Config:
         given = self._overrides

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import Pattern
-from flake8_mlbugs.config.selection import ALL, Layer, best_match, is_enabled
+from flake8_mlbugs.config.selection import ALL, TOOL_PREFIX, Layer, best_match, is_enabled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.settings import Settings
 
@@ -26,6 +26,8 @@ class Config(NamedTuple):
     per_file_ignores: tuple[FileIgnore, ...] = ()
     exclude: tuple[Pattern, ...] = ()
     extend_exclude: tuple[Pattern, ...] = ()
+    exclude_files: tuple[Pattern, ...] = ()
+    """Ruff's `lint.exclude`, which is never matched against a folder."""
     force_exclude: bool = False
     respect_gitignore: bool = True
     all_rules: bool = False
@@ -33,6 +35,8 @@ class Config(NamedTuple):
     import_roots: tuple[str, ...] = ()
     baseline: str | None = None
     unsafe_fixes: bool = False
+    reports_all_gaps: bool = False
+    """Whether code that was not analysed is reported even where the user ignores that."""
 
     @property
     def settings(self) -> Settings:
@@ -47,10 +51,13 @@ class Config(NamedTuple):
 
     def reports(self, code: str, level: Level, path: str) -> bool:
         """Whether the rule `code` is on for the file at `path`."""
+        if self.reports_all_gaps and code.startswith(TOOL_PREFIX):
+            return True
         return is_enabled(self.layers, code, level, self.all_rules) and not any(
             best_match(entry.selectors, code) and entry.pattern.covers(path, self.root) != entry.negated
             for entry in self.per_file_ignores
         )
 
-    def excludes(self, path: str) -> bool:
-        return any(pattern.matches(path) for pattern in self.exclude + self.extend_exclude)
+    def excludes(self, path: str, *, is_folder: bool = False) -> bool:
+        patterns = self.exclude + self.extend_exclude + (() if is_folder else self.exclude_files)
+        return any(pattern.matches(path) for pattern in patterns)

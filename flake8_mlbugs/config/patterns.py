@@ -5,29 +5,28 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from itertools import islice
 from typing import NamedTuple
 
+from flake8_mlbugs.config.globs import ANY_CHARACTER, STAR, character_class, glob_regex
 from flake8_mlbugs.errors import UsageError
 
 MAX_ALTERNATIVES = 1000
-_CHOICE = re.compile(r"\{([^{}]*)\}")
-_ANY_FOLDERS = re.compile(r"(?<![^/])\*\*/")
+_TOKEN = re.compile(r"\[(?:[!^].|[^!^])[^\]]*\]|\\.|(?<![^/{,])\*\*/|.", re.DOTALL)
+_Glob = tuple[str, ...]
 
 
 class Pattern(NamedTuple):
-    """One of the user's patterns, spelled out as globs that `fnmatch` understands."""
+    """One of the user's patterns, with an expression for each of its alternatives."""
 
-    names: tuple[str, ...]
-    paths: tuple[str, ...]
+    names: tuple[re.Pattern[str], ...]
+    paths: tuple[re.Pattern[str], ...]
 
     def matches(self, path: str) -> bool:
         """Whether the pattern names the absolute `path` itself."""
         path = posix(path)
         name = path.rpartition("/")[2]
-        return any(fnmatchcase(name, glob) for glob in self.names) or any(
-            fnmatchcase(path, glob) for glob in self.paths
+        return any(one.fullmatch(name) for one in self.names) or any(
+            one.fullmatch(path) for one in self.paths
         )
 
     def covers(self, path: str, root: str) -> bool:
@@ -36,15 +35,15 @@ class Pattern(NamedTuple):
 
 
 def compile_pattern(text: str, root: str) -> Pattern:
-    """`text` as a pattern anchored at the absolute folder `root`."""
-    globs = list(islice(_alternatives(text.replace("\\", "/")), MAX_ALTERNATIVES + 1))
-    if len(globs) > MAX_ALTERNATIVES:
-        raise UsageError(f"{root}: pattern {text!r} has more than {MAX_ALTERNATIVES} alternatives")
-    literal_root = re.sub(r"[*?[]", r"[\g<0>]", root)
-    return Pattern(
-        names=tuple(glob for glob in globs if "/" not in glob),
-        paths=tuple(posix(os.path.normpath(os.path.join(literal_root, glob))) for glob in globs if glob),
-    )
+    """`text` as a pattern anchored at the absolute folder `root`. Raises UsageError if it is malformed."""
+    glob = posix(text)
+    literal_root = re.sub(r"[*?\[\]{}\\]", r"[\g<0>]", posix(root))
+    try:
+        names = _alternatives(glob) if "/" not in glob else []
+        paths = _alternatives(posix(os.path.normpath(os.path.join(literal_root, glob))))
+    except ValueError as error:
+        raise UsageError(f"{root}: pattern {text!r} has {error}") from None
+    return Pattern(tuple(map(glob_regex, names)), tuple(map(glob_regex, paths)))
 
 
 def compile_patterns(texts: Iterable[str], root: str) -> tuple[Pattern, ...]:
@@ -65,6 +64,11 @@ def steps_up(path: str, root: str = "") -> Iterator[str]:
         path = parent
 
 
+def repository_root(folder: str) -> str | None:
+    """The top of the git checkout that the absolute `folder` lies in."""
+    return next((step for step in steps_up(folder) if os.path.exists(os.path.join(step, ".git"))), None)
+
+
 def posix(path: str) -> str:
     return path.replace(os.sep, "/")
 
@@ -77,16 +81,47 @@ def relative(path: str, root: str) -> str:
         return posix(path)
 
 
-def _alternatives(text: str) -> Iterator[str]:
-    """`fnmatch` knows neither `{a,b}` nor that `**/` may stand for no folder at all."""
-    pending = [text]
-    while pending:
-        glob = pending.pop()
-        if found := _CHOICE.search(glob):
-            choices = found[1].split(",")
-        elif found := _ANY_FOLDERS.search(glob):
-            choices = ["", "*/"]
+def _alternatives(text: str) -> list[_Glob]:
+    """`text` with each `{a,b}` and `**/` spelled out. Raises ValueError with what is wrong."""
+    globs: list[_Glob] = [()]
+    # For each open brace: what comes before it, and the choices so far.
+    braces: list[tuple[list[_Glob], list[_Glob]]] = []
+    for token in _TOKEN.findall(text):
+        if token == "{":
+            braces.append((globs, []))
+            globs = [()]
+        elif token == "," and braces:
+            braces[-1][1].extend(globs)
+            globs = [()]
+        elif token == "}":
+            if not braces:
+                raise ValueError("a '}' with no '{'; write [}] for the character")
+            before, choices = braces.pop()
+            # Ruff passes over an empty choice.
+            globs = _followed_by(before, [one for one in choices + globs if one] or [()])
         else:
-            yield glob
-            continue
-        pending += [glob[: found.start()] + choice + glob[found.end() :] for choice in choices]
+            globs = _followed_by(globs, [(), (STAR, "/")] if token == "**/" else [(_piece(token),)])
+    if braces:
+        raise ValueError("a '{' with no '}'; write [{] for the character")
+    return globs
+
+
+def _followed_by(heads: list[_Glob], tails: list[_Glob]) -> list[_Glob]:
+    if len(heads) * len(tails) > MAX_ALTERNATIVES:
+        raise ValueError(f"more than {MAX_ALTERNATIVES} alternatives")
+    return [head + tail for head in heads for tail in tails]
+
+
+def _piece(token: str) -> str:
+    if token == "[":
+        raise ValueError("a '[' with no ']'; write [[] for the character")
+    if token == "\\":
+        raise ValueError("a backslash at its end")
+    if token[0] != "[":
+        return {"*": STAR, "?": ANY_CHARACTER}.get(token) or re.escape(token[-1])
+    negated = token[1] in "!^"
+    members = re.findall(r"(.)(?:-(.))*", token[1 + negated : -1], re.DOTALL)
+    ranges = [(first, last or first) for first, last in members]
+    if any(first > last for first, last in ranges):
+        raise ValueError("a range that runs backwards")
+    return character_class(ranges, negated=negated)

@@ -119,20 +119,6 @@ def build_config(table: Table, path: str) -> Config:
     )
 
 
-def with_ruff_excludes(config: Config, ruff: Table, root: str) -> Config:
-    """`config` with the excludes of `[tool.ruff]`. Odd values are for Ruff to reject, and are skipped."""
-
-    def patterns(*keys: str) -> list[str]:
-        value = dig(ruff, *keys)
-        return [one for one in value if isinstance(one, str)] if isinstance(value, list) else []
-
-    extra = patterns("extend-exclude") + patterns("lint", "exclude")
-    return config._replace(
-        exclude=compile_patterns(patterns("exclude"), root),
-        extend_exclude=compile_patterns(extra, root),
-    )
-
-
 def _file_ignore(pattern: str, codes: Any, root: str, where: str) -> FileIgnore:
     _require(codes, list, where)
     compiled = compile_pattern(pattern.removeprefix("!"), root)

@@ -19,6 +19,7 @@ SKIPPED_FOLDERS = frozenset(
         *(".pants.d", ".vscode", "__MACOSX", "_build", "buck-out", "dist"),
     }
 )
+_ALSO_NAMES_OF_PACKAGES = ("_build", "dist", "venv")  # `dist` often holds distributed training
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _EDITOR_LITTER = (".#", "._")  # Emacs locks and macOS resource forks
 
@@ -51,12 +52,20 @@ def discover(
 
 def is_forced_out(path: str, configs: ConfigFinder) -> bool:
     """Whether the absolute `path`, though named by the user, is dropped under `force-exclude`."""
-    config = configs.for_folder(path) if os.path.isdir(path) else configs.for_file(path)
+    is_folder = os.path.isdir(path)
+    config = configs.for_folder(path) if is_folder else configs.for_file(path)
     return config.force_exclude and any(
-        os.path.basename(step) in SKIPPED_FOLDERS or config.excludes(step)
+        _is_skipped_folder(step) or config.excludes(step, is_folder=is_folder or step != path)
         for step in steps_up(path, config.root)
         if step == path or step.startswith(os.path.join(config.root, ""))
     )
+
+
+def _is_skipped_folder(path: str) -> bool:
+    name = os.path.basename(path)
+    if name in _ALSO_NAMES_OF_PACKAGES and os.path.isfile(os.path.join(path, "__init__.py")):
+        return False
+    return name in SKIPPED_FOLDERS
 
 
 def _walk(
@@ -79,8 +88,12 @@ def _walk(
         ignores = ignores.entering(folder) if config.respect_gitignore else GitIgnores()
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            wanted = entry.name not in SKIPPED_FOLDERS if is_folder else _is_source(entry, suffixes, prefixes)
-            if not wanted or config.excludes(entry.path) or ignores.ignore(entry.path, is_folder=is_folder):
+            wanted = (
+                not _is_skipped_folder(entry.path) if is_folder else _is_source(entry, suffixes, prefixes)
+            )
+            if not wanted or config.excludes(entry.path, is_folder=is_folder):
+                continue
+            if ignores.hide(entry.path, is_folder=is_folder):
                 continue
             if is_folder:
                 pending.append((entry.path, ignores))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flake8_mlbugs.files.lexing import split_lines
+from flake8_mlbugs.files.newer_syntax import version_advice
 from flake8_mlbugs.findings import Edit, Location
 from flake8_mlbugs.source import modules
 from flake8_mlbugs.source.files import module_for
@@ -87,10 +88,13 @@ def parse(source: str, path: str | None = None) -> ast.Module | None:
 
 
 def syntax_problem(error: SyntaxError, path: str, cell: int | None, text: str) -> Problem:
-    row = min(max(error.lineno or 1, 1), max(len(split_lines(text)), 1))
+    lines = split_lines(text) or [""]
+    row = min(max(error.lineno or 1, 1), len(lines))
     column = max(error.offset or 1, 1)
     what = "file" if cell is None else "cell"
-    message = f"{what} is not valid Python, so it was not checked: {error.msg}"
+    message = (
+        f"{what} is not valid Python, so it was not checked: {error.msg}{version_advice(lines[row - 1])}"
+    )
     return Problem(Span(path, cell, row, column, row, column + 1), message)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.patterns import relative
+from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
@@ -33,8 +33,13 @@ class Baselines:
         return self._loaded[baseline]
 
     def known(self, baseline: str, path: str) -> list[Mark]:
-        """The marks that the file `baseline` holds for the file `path`."""
-        return self.load(baseline).get(os.path.realpath(path), [])
+        """The marks that the file `baseline` accepts in the file `path`."""
+        return acceptable(self.load(baseline).get(os.path.realpath(path), []))
+
+
+def acceptable(marks: Iterable[Mark]) -> list[Mark]:
+    """All but those that say code was not analysed. To accept one is to accept any bug in that code."""
+    return [mark for mark in marks if not mark.code.startswith(TOOL_PREFIX)]
 
 
 def read_baseline(path: str) -> Baseline:
@@ -66,26 +71,6 @@ def read_baseline(path: str) -> Baseline:
         file = os.path.normpath(os.path.join(root, entry["path"].replace("\\", "/")))
         marks[file].append(Mark(entry["code"], entry["scope"], entry["line"]))
     return dict(marks)
-
-
-def previous_baseline(path: str) -> Baseline:
-    """What is at `path` now. Raises UsageError rather than let some other file be overwritten."""
-    if not os.path.exists(path) or (os.path.isfile(path) and os.path.getsize(path) == 0):
-        return {}
-    try:
-        return read_baseline(path)
-    except UsageError as error:
-        raise UsageError(f"{error}. It was left as it is; delete it to start afresh") from None
-
-
-def not_looked_for(previous: Baseline, path: str, config: Config) -> list[Mark]:
-    """The file's marks of rules that `config` leaves off: a run with it cannot tell that they are gone."""
-    if not (marks := previous.get(os.path.realpath(path))):
-        return []
-    from flake8_mlbugs.rules import all_rules
-
-    off = {rule.code for rule in all_rules() if not config.reports(rule.code, rule.level, path)}
-    return [mark for mark in marks if mark.code in off]
 
 
 def render_baseline(path: str, previous: Baseline, checked: Mapping[str, Sequence[Mark]]) -> bytes:

@@ -34,5 +34,5 @@ def reportable(
     if kept and known:
         from flake8_mlbugs.lint.marks import are_new, marks_of
 
-        kept = list(compress(kept, are_new(marks_of(kept, source, tree), known)))
+        kept = list(compress(kept, are_new(marks_of(kept, source, tree), known, tree)))
     return kept

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 from zlib import crc32
 
@@ -16,7 +15,7 @@ from flake8_mlbugs.files.reading import load_document, read_bytes
 from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, diagnose
 from flake8_mlbugs.lint.filtering import reportable
-from flake8_mlbugs.lint.marks import Mark, are_new, line_text, marks_of
+from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
 from flake8_mlbugs.source.testcases import find_tests
 
 PAST_LIMIT = "MLB901"
@@ -131,7 +130,7 @@ def _problems(document: Document, job: Job) -> list[tuple[Diagnostic, Mark]]:
         Mark(UNREADABLE, "", line_text(split_lines(texts.get(one.span.cell, "")), one.span.row))
         for one in diagnostics
     ]
-    return list(compress(zip(diagnostics, marks, strict=True), are_new(marks, job.known))) if marks else []
+    return list(zip(diagnostics, marks, strict=True))
 
 
 def _diagnose_problems(problems: Sequence[Problem], code: str, job: Job) -> list[Diagnostic]:

@@ -36,17 +36,21 @@ def line_text(lines: Sequence[str], row: int) -> str:
     return " ".join(without_comments(line).split())[:MAX_LINE_CHARS]
 
 
-def are_new(marks: Sequence[Mark], known: Iterable[Mark]) -> list[bool]:
-    """For each mark, whether `known` lacks it. Each known mark answers for one finding.
+def are_new(marks: Sequence[Mark], known: Iterable[Mark], tree: ast.Module | None) -> list[bool]:
+    """For each mark of the file `tree`, whether `known` lacks it. Each known mark answers for one finding.
 
-    Marks that stayed in their scope are paired first; what is left over may have been moved or renamed.
+    A known mark answers in another scope only if that may be its own under a new name: its own is gone
+    from the file, and the other is not known under the name that it has.
     """
     spare = Counter(map(_as_formatters_leave_it, known))
     current = [_as_formatters_leave_it(mark) for mark in marks]
     new = [not _take(spare, mark) for mark in current]
-    anywhere = Counter(mark._replace(scope="") for mark in spare.elements())
+    if not any(new):
+        return new
+    old_scopes, scopes = {mark.scope for mark in spare}, _scopes(tree)
+    renamed = Counter(mark._replace(scope="") for mark in spare.elements() if mark.scope not in scopes)
     return [
-        is_new and not _take(anywhere, mark._replace(scope=""))
+        is_new and (mark.scope in old_scopes or not _take(renamed, mark._replace(scope="")))
         for is_new, mark in zip(new, current, strict=True)
     ]
 
@@ -60,6 +64,19 @@ def _take(spare: Counter[Mark], mark: Mark) -> bool:
 
 def _as_formatters_leave_it(mark: Mark) -> Mark:
     return mark._replace(line="".join(mark.line.split()).replace("'", '"'))
+
+
+def _scopes(tree: ast.Module | None) -> set[str]:
+    """Every scope of the file, named as in a mark."""
+    scopes = {""}
+    pending: list[tuple[ast.AST, str]] = [(tree, "")] if tree else []
+    while pending:
+        node, scope = pending.pop()
+        if isinstance(node, _DEFINITIONS):
+            scope = f"{scope}.{node.name}" if scope else node.name
+            scopes.add(scope)
+        pending += [(child, scope) for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
+    return scopes
 
 
 def _scope(tree: ast.Module | None, row: int) -> str:

@@ -1,4 +1,4 @@
-"""Comments that silence findings: flake8's `noqa`, and Ruff's `ignore`, `disable` and `file-ignore`."""
+"""Comments that silence findings: `noqa`, `ignore`, `disable` and `file-ignore`, read as Ruff reads them."""
 
 from __future__ import annotations
 
@@ -10,14 +10,19 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from flake8.defaults import NOQA_FILE, NOQA_INLINE_REGEXP
-
-from flake8_mlbugs.config.selection import split_selectors
+from flake8_mlbugs.config.selection import PREFIX, split_selectors
 from flake8_mlbugs.findings import Finding
 
 _SIGN = re.compile(r"noqa|ruff\s*:", re.IGNORECASE)
-_DIRECTIVE = re.compile(r"#\s*ruff\s*:\s*(ignore|disable|enable|file-ignore)\s*\[([^\]]*)\]")
-_RUFF_NOQA = re.compile(r"#\s*ruff\s*:\s*(?i:noqa)\s*(?:$|#|:(?P<codes>(?:[\s,]*[A-Z]+[0-9]+)+))")
+_DIRECTIVE = re.compile(
+    r"#\s*ruff\s*:\s*(ignore|disable|enable|file-ignore)\s*\[\s*((?:[^\W\d][\w:-]*\s*(?:,\s*|(?=\])))+)\]"
+)
+_LINE_NOQA = re.compile(r"#\s*(?i:noqa)(.*)")
+_FILE_NOQA = re.compile(r"#\s*(?:ruff|flake8)\s*:\s*(?i:noqa)(.*)")
+_CODE = re.compile(r"[A-Z]+[0-9]+")
+_CODES = re.compile(rf"(?:[\s,]*{_CODE.pattern})+")
+_WORD_END = re.compile(r"$|[\s,#]")
+_EVERY_CODE = (PREFIX,)
 _LAYOUT = (tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 _END_OF_FILE = sys.maxsize
 
@@ -38,12 +43,11 @@ class Suppressions:
     """The suppression comments of one source, whose lines end in LF."""
 
     def __init__(self, source: str) -> None:
-        self._everything = False
         self._ranges: dict[str, list[_Range]] = defaultdict(list)
-        self._noqa_text: dict[int, str] = {}
+        self._file_noqa: tuple[str, ...] = ()
+        self._line_noqa: dict[int, tuple[str, ...]] = {}
         if _SIGN.search(source):
             self._lines = source.split("\n")
-            self._everything = any(map(NOQA_FILE.match, self._lines))
             self._disabled: list[_Disabled] = []
             with suppress(tokenize.TokenError, SyntaxError):
                 self._scan(source)
@@ -52,12 +56,8 @@ class Suppressions:
     def silence(self, finding: Finding) -> bool:
         row = finding.location.row
         ranges = self._ranges[finding.code] + self._ranges[finding.name]
-        if self._everything or any(one.first <= row <= one.last for one in ranges):
-            return True
-        noqa = NOQA_INLINE_REGEXP.search(self._noqa_text.get(row, ""))
-        if noqa is None:
-            return False
-        return noqa["codes"] is None or finding.code.startswith(split_selectors(noqa["codes"]))
+        noqa = self._file_noqa + self._line_noqa.get(row, ())
+        return finding.code.startswith(noqa) or any(one.first <= row <= one.last for one in ranges)
 
     def _scan(self, source: str) -> None:
         physical_start = 1
@@ -69,9 +69,9 @@ class Suppressions:
             row, column = token.start
             if token.type == tokenize.COMMENT:
                 waiting = for_line if in_statement else for_statement
-                self._read_comment(token, waiting, in_statement)
+                self._read_noqa(token, physical_start)
+                self._read_directives(token, physical_start, waiting, in_statement)
             elif token.type in (tokenize.NL, tokenize.NEWLINE):
-                self._note_noqa(physical_start, row)
                 physical_start = row + 1
                 if token.type == tokenize.NEWLINE:
                     in_statement = False
@@ -82,22 +82,27 @@ class Suppressions:
                     in_statement = True
                     self._end_scopes(column, row - 1)
 
-    def _note_noqa(self, first: int, last: int) -> None:
-        """For flake8, the lines that a string or a backslash ties together share their `noqa`."""
-        text = "\n".join(self._lines[first - 1 : last])
-        if "#" in text:
-            self._noqa_text.update(dict.fromkeys(range(first, last + 1), text))
+    def _is_alone(self, comment: tokenize.TokenInfo) -> bool:
+        row, column = comment.start
+        return not self._lines[row - 1][:column].strip()
 
-    def _read_comment(self, token: tokenize.TokenInfo, waiting: list[_Range], in_statement: bool) -> None:
-        row, column = token.start
-        alone = not self._lines[row - 1][:column].strip()
-        if alone and (noqa := _RUFF_NOQA.match(token.string)):
-            self._everything |= noqa["codes"] is None
-            self._add(_Range(1, _END_OF_FILE, split_selectors(noqa["codes"] or "")))
-        for action, listed in _DIRECTIVE.findall(token.string):
-            rules = split_selectors(listed)
+    def _read_noqa(self, comment: tokenize.TokenInfo, first_row: int) -> None:
+        """The lines from `first_row` on, which a string or a backslash ties together, share their `noqa`."""
+        if found := _LINE_NOQA.search(comment.string):
+            rows = range(first_row, comment.start[0] + 1)
+            self._line_noqa.update(dict.fromkeys(rows, _noqa_prefixes(found[1])))
+        if self._is_alone(comment) and (found := _FILE_NOQA.search(comment.string)):
+            self._file_noqa += _noqa_prefixes(found[1])
+
+    def _read_directives(
+        self, comment: tokenize.TokenInfo, first_row: int, waiting: list[_Range], in_statement: bool
+    ) -> None:
+        row, column = comment.start
+        for found in _DIRECTIVE.finditer(comment.string):
+            action, rules = found[1], split_selectors(found[2])
+            alone = self._is_alone(comment) and found.start() == 0
             if action == "ignore":
-                (waiting.append if alone else self._add)(_Range(row, row, rules))
+                (waiting.append if alone else self._add)(_Range(first_row, row, rules))
             elif not alone or in_statement:
                 continue
             elif action == "file-ignore" and column == 0:
@@ -128,3 +133,13 @@ class Suppressions:
     def _add(self, span: _Range) -> None:
         for rule in span.rules:
             self._ranges[rule].append(span)
+
+
+def _noqa_prefixes(rest: str) -> tuple[str, ...]:
+    """What is silenced by a `noqa` that `rest` follows. A malformed one silences nothing."""
+    if not rest.lstrip().startswith(":"):
+        return _EVERY_CODE if not rest or rest[0] == "#" or rest[0].isspace() else ()
+    listed = rest.lstrip()[1:].lstrip()
+    if codes := _CODES.match(listed):
+        return tuple(_CODE.findall(codes[0])) if _WORD_END.match(listed, codes.end()) else ()
+    return _EVERY_CODE if listed.startswith(PREFIX) and _WORD_END.match(listed, len(PREFIX)) else ()

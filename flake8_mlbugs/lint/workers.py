@@ -65,11 +65,22 @@ def _run_chunk(work: Callable[[Job], _Result], jobs: Sequence[Job]) -> list[_Res
 
 def _start_worker(prepare: Callable[[], object] | None) -> None:
     import signal
+    import threading
 
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if prepare:
         prepare()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end its workers, and they would hold its output open for ever."""
+    import multiprocessing
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _cores() -> int:

@@ -6,8 +6,10 @@ from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 from helpers import write_project
 from helpers.command import BUG_LINE, BUG_ROW, LOOP, NEVER_CLEARED, SET_UP, SOFTMAX_PROJECT, mlbugs, notebook
+from helpers.fixtures import REPOSITORY
 
 from flake8_mlbugs.cli import formats
 from flake8_mlbugs.cli.formats.frames import MAX_LINE_CHARS, frame
@@ -165,3 +167,53 @@ def test_full_does_not_frame_the_reported_code_twice(project):
     text = output(project, "full", "leak.py")
     assert re.findall(r"--> leak.py:(\d)", text) == ["2", "2", "3"]
     assert text.count("fit_transform(x)") == 1
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_sarif_paths_start_at_the_repository_wherever_the_command_runs(tmp_path, monkeypatch, has_git):
+    root = write_project(tmp_path / "checkout", {"ml/train.py": NEVER_CLEARED, "top.py": NEVER_CLEARED})
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(tmp_path if has_git else root))
+    if not has_git:
+        (root / ".git").rmdir()
+    above, below = (
+        mlbugs("check", root, "--output-format=sarif", cwd=cwd).json() for cwd in (root, root / "ml")
+    )
+    assert above == below
+    [run] = below["runs"]
+    files = [one["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for one in run["results"]]
+    assert files == ["ml/train.py", "top.py"]
+    assert run["originalUriBaseIds"]["%SRCROOT%"]["uri"] == root.as_uri() + "/"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(f"check --output-format={name}" for name in ("full", "concise", "junit")),
+        *(f"review --output-format={name}" for name in ("text", "markdown", "html")),
+        "check --show-files",
+        "shapes ::stop-commands::x.py",
+    ],
+)
+def test_no_name_or_source_acts_as_a_workflow_command(tmp_path, arguments):
+    source = NEVER_CLEARED.replace("step()", "step()  ##[error]x ##vso[task.complete]") + "x = x[\n::2]\n"
+    names = ["::stop-commands::x.py", " \t::error::x.py", "a\n::error::x.py"]
+    run = mlbugs(*arguments.split(), cwd=write_project(tmp_path, dict.fromkeys(names, source)))
+    assert "stop-commands" in run.out or "x3a:2]" in run.out
+    assert [line for line in run.out.splitlines() if line.lstrip().startswith("::")] == []
+    assert "##[" not in run.out
+    assert "##vso[" not in run.out
+
+
+def test_the_documented_code_scanning_job_uploads_when_there_are_findings(tmp_path):
+    page = (REPOSITORY / "docs/integrations.md").read_text()
+    [workflow] = [
+        block for block in re.findall(r"```yaml\n(.*?)```", page, re.DOTALL) if "upload-sarif" in block
+    ]
+    [job] = yaml.safe_load(workflow)["jobs"].values()
+    assert job["permissions"] == {"actions": "read", "contents": "read", "security-events": "write"}
+    root = write_project(tmp_path, {"loop.py": NEVER_CLEARED})
+    *steps, upload = job["steps"]
+    for command in (step["run"].split() for step in steps if step.get("run", "").startswith("mlbugs")):
+        assert mlbugs(*command[1:], cwd=root).status == 0
+    [run] = json.loads((root / upload["with"]["sarif_file"]).read_text())["runs"]
+    assert [one["ruleId"] for one in run["results"]] == ["MLB001"]

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from contextlib import suppress
 import pytest
 from helpers import write_project
 from helpers.command import COMMAND, NEVER_CLEARED, SOFTMAX_PROJECT, notebook
+from helpers.fixtures import REPOSITORY
 
 # The command with a checker that says when it has started, then takes as long as the test wants.
 SLOW_COMMAND = """
@@ -87,6 +89,14 @@ def test_terminating_the_command_ends_its_workers(project):
     assert (process.returncode, err) == (143, b"")
 
 
+def test_killing_the_command_ends_its_workers(project):
+    process = start_slowly(project, "-j3")
+    process.stdout.readline()
+    process.kill()
+    _, err = process.communicate(timeout=30)  # returns only once no worker holds the pipe
+    assert (process.returncode, err) == (-signal.SIGKILL, b"")
+
+
 def test_a_killed_worker_is_an_error_and_not_a_hang(project):
     process = start_slowly(project, "-j2")
     os.kill(int(process.stdout.readline()), signal.SIGKILL)
@@ -95,12 +105,63 @@ def test_a_killed_worker_is_an_error_and_not_a_hang(project):
     assert err.startswith(b"mlbugs: error: a worker process was killed")
 
 
-def test_a_closed_pipe_ends_quietly(project):
+def redirected(project, redirection, *arguments):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *COMMAND, *arguments]
+    return subprocess.run(command, cwd=project, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("check loop_0.py", 1),
+        ("check --diff --unsafe-fixes -q loop_0.py", 1),
+        ("review --output-format=json", 1),
+        ("grade loop_0.py --task task.toml", 1),
+        ("rule MLB001", 0),
+        ("shapes net.py", 0),
+    ],
+)
+def test_a_closed_pipe_or_stream_ends_quietly(project, arguments, status):
+    (project / "task.toml").write_bytes((REPOSITORY / "tests/data/task-v1.toml").read_bytes())
     reader, writer = os.pipe()
     os.close(reader)
-    run = subprocess.run([*COMMAND, "check"], cwd=project, stdout=writer, stderr=subprocess.PIPE)
+    run = subprocess.run([*COMMAND, *arguments.split()], cwd=project, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (run.returncode, run.stderr) == (141, b"")
+    run = redirected(project, ">&-", *arguments.split())
+    assert (run.returncode, run.stderr) == (status, b"")
+
+
+def test_closed_input_or_error_streams_keep_the_status_true(project):
+    run = redirected(project, "<&-", "check", "-")
+    assert (run.returncode, run.stderr) == (2, b"mlbugs: error: standard input is closed\n")
+    assert redirected(project, "2>&-", "check", "net.py").stdout == b"All checks passed!\n"
+    for redirection in ("2>&-", "2</dev/null"):
+        assert redirected(project, redirection, "check", "--select=nothing").returncode == 2
+
+
+def test_the_report_can_go_to_a_device_or_a_descriptor(project):
+    arguments = ["check", "net.py", "-o", "/dev/stdout"]
+    assert redirected(project, "", *arguments).stdout == b"All checks passed!\n"
+    (project / "log").write_text("earlier\n")
+    redirected(project, ">>log", *arguments)
+    assert (project / "log").read_text() == "earlier\nAll checks passed!\n"
+
+
+@pytest.mark.parametrize("command", ["check", "review"])
+def test_a_report_that_cannot_be_written_whole_leaves_the_last_one(project, command):
+    (project / "report.txt").write_text("the last report")
+    before = sorted(project.iterdir())
+    run = subprocess.run(
+        [*COMMAND, command, "-o", "report.txt"],
+        cwd=project,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
+    assert (run.returncode, b"the report cannot be written" in run.stderr) == (2, True)
+    assert (project / "report.txt").read_text() == "the last report"
+    assert sorted(project.iterdir()) == before
 
 
 def test_progress_shows_on_a_terminal_only(project):
@@ -147,8 +208,8 @@ def test_an_ascii_stream_gets_escapes(project):
     ("module", "unwanted"),
     [
         ("flake8_mlbugs", {"flake8_mlbugs.checker", "flake8_mlbugs.api"}),
-        ("flake8_mlbugs.plugin", {"rich", "pathspec", "tomllib", "json", "astroid", "flake8_mlbugs.cli"}),
-        ("flake8_mlbugs.cli.commands.check", {"rich", "pathspec", "multiprocessing", "astroid", "flake8"}),
+        ("flake8_mlbugs.plugin", {"rich", "tomllib", "json", "astroid", "flake8_mlbugs.cli"}),
+        ("flake8_mlbugs.cli.commands.check", {"rich", "multiprocessing", "astroid", "flake8"}),
     ],
 )
 def test_imports_stay_light(module, unwanted):

@@ -12,6 +12,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.rules import all_rules
 
 LOOP, OLD, TRAIN = ("loop.py", "MLB001"), ("old/loop.py", "MLB001"), ("train.py", "MLB020")
+FORCED = "force-exclude = true\nexclude = ['old']"
 FIRST_NAME = all_rules()[0].name
 
 
@@ -56,6 +57,36 @@ def test_ruffs_excludes_need_no_table_of_ours(tmp_path):
     assert reported(cwd=project(tmp_path, "[tool.ruff]\nexclude = ['old']")) == [LOOP, TRAIN]
 
 
+@pytest.mark.parametrize(
+    ("files", "arguments", "expected"),
+    [
+        ({"ruff.toml": "exclude = ['old']"}, [], [LOOP, TRAIN]),
+        ({"ruff.toml": "exclude = ['old']", ".ruff.toml": ""}, [], [LOOP, OLD, TRAIN]),
+        ({"ruff.toml": "exclude = ['loop.py']", "old/ruff.toml": ""}, [], [OLD, TRAIN]),
+        ({"ruff.toml": "extend = 'old/b.toml'", "old/b.toml": "exclude = ['./loop.py']"}, [], [LOOP, TRAIN]),
+        (
+            {"ruff.toml": "extend = 'b.toml'\nexclude = []", "b.toml": "exclude = ['old']"},
+            [],
+            [LOOP, OLD, TRAIN],
+        ),
+        ({"ruff.toml": "extend = 'ruff.toml'\nexclude = ['old', '[']"}, [], [LOOP, TRAIN]),
+        ({"ruff.toml": "extend = 'gone.toml'\nexclude = ['old']"}, [], [LOOP, TRAIN]),
+        ({"ruff.toml": "exclude = ["}, [], [LOOP, OLD, TRAIN]),
+        ({"ruff.toml": "lint.exclude = ['old']"}, [], [LOOP, OLD, TRAIN]),
+        ({"ruff.toml": "respect-gitignore = false", ".gitignore": "old"}, [], [LOOP, OLD, TRAIN]),
+        ({"ruff.toml": FORCED}, ["old/loop.py", "train.py"], [TRAIN]),
+        ({"ruff.toml": FORCED}, ["old/loop.py", "--no-force-exclude"], [OLD]),
+        (
+            {"ruff.toml": FORCED, "pyproject.toml": "[tool.mlbugs]\nforce-exclude = false"},
+            ["old/loop.py"],
+            [OLD],
+        ),
+    ],
+)
+def test_ruffs_own_files_and_those_they_extend(tmp_path, files, arguments, expected):
+    assert reported(*arguments, cwd=project(tmp_path, "", **files)) == expected
+
+
 def test_each_file_takes_the_nearest_table_from_any_working_directory(tmp_path):
     root = project(tmp_path, "[tool.mlbugs]\nignore = ['MLB001']", **{"old/pyproject.toml": "[project]"})
     assert reported(cwd=root / "old") == []
@@ -81,6 +112,10 @@ def test_each_file_takes_the_nearest_table_from_any_working_directory(tmp_path):
         ("[tool.mlbugs\n", "not valid TOML"),
         ("[tool.mlbugs]".encode("utf-16"), "save the file as UTF-8"),
         (f"[tool.mlbugs]\nexclude = ['{'{a,b}' * 30}']", "more than 1000 alternatives"),
+        ("[tool.mlbugs]\nexclude = ['[a']", "pattern '[a' has a '[' with no ']'"),
+        ("[tool.mlbugs]\nexclude = ['{a']", "a '{' with no '}'"),
+        ("[tool.mlbugs]\nexclude = ['a}']", "a '}' with no '{'"),
+        ("[tool.mlbugs]\nexclude = ['[b-a]']", "a range that runs backwards"),
     ],
 )
 def test_a_bad_table_is_status_2_with_the_reason(tmp_path, content, complaint):

@@ -46,6 +46,46 @@ def test_gitignore_means_what_it_means_to_git(tmp_path):
     assert len(listed(root, "--no-respect-gitignore")) == 14
 
 
+def git(root, *arguments):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgSign=false"]
+    subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+
+def test_an_allow_list_hides_only_what_it_does_not_name(tmp_path):
+    root = tree(tmp_path, "a.py n.ipynb src/b.py src/deep/c.py", **{".gitignore": "*\n!*/\n!*.py\n"})
+    assert listed(root) == ["a.py", "src/b.py", "src/deep/c.py"]
+    assert listed(root / "src") == ["b.py", "deep/c.py"]
+
+
+def test_a_tracked_file_is_checked_though_a_pattern_names_it(tmp_path, monkeypatch):
+    root = tree(tmp_path, "a.py src/models/net.py src/models/scratch.py", **{".gitignore": "models/"})
+    git(root, "init")
+    git(root, "add", "--force", "src/models/net.py")
+    git(root, "config", "core.fsmonitor", "touch ran;")
+    monkeypatch.setenv("GIT_DIR", "elsewhere")
+    assert listed(root) == ["a.py", "src/models/net.py"]
+    assert not (root / "ran").exists()
+    monkeypatch.setenv("PATH", "")
+    assert listed(root) == ["a.py"]
+
+
+def test_a_worktree_shares_the_excludes_of_its_repository(tmp_path):
+    root = tree(tmp_path / "main", "a.py")
+    git(root, "init")
+    git(root, "add", ".")
+    git(root, "commit", "-m", "Start")
+    git(root, "worktree", "add", "../other")
+    write_project(root, {".git/info/exclude": "mine.py"})
+    (tmp_path / "other/mine.py").touch()
+    assert listed(tmp_path / "other") == ["a.py"]
+
+
+def test_a_package_named_like_a_build_folder_is_checked(tmp_path):
+    root = tree(tmp_path, "dist/a.py pkg/dist/__init__.py pkg/dist/launch.py")
+    package = ["pkg/dist/__init__.py", "pkg/dist/launch.py"]
+    assert listed(root) == listed(root, "--force-exclude", "dist/a.py", *package) == package
+
+
 def test_a_nested_repository_has_its_own_ignores(tmp_path):
     root = tree(tmp_path, "a.py inner/.git/HEAD inner/a.py", **{".gitignore": "a.py"})
     assert listed(root) == ["inner/a.py"]
@@ -57,7 +97,9 @@ def test_a_nested_repository_has_its_own_ignores(tmp_path):
         ("old", "old/a.py src/old/b.py"),
         ("old/", "old/a.py"),
         ("./src/old", "src/old/b.py"),
-        ("src\\old", "src/old/b.py"),
+        ("[^a].py", "src/old/b.py"),
+        ("b\\.py", "src/old/b.py"),
+        ("?" + "*?" * 60 + "x", ""),
         ("*.ipynb", "src/n.ipynb"),
         ("src/*.py", "src/a.py src/old/b.py"),
         ("**/a.py", "a.py old/a.py src/a.py"),

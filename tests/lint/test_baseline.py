@@ -19,6 +19,8 @@ from helpers.command import (
 )
 from helpers.fixtures import REPOSITORY
 
+from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
+
 VERSION_1 = REPOSITORY / "tests/data/baseline-v1.json"
 IMPORTS, _, BODY = NEVER_CLEARED.partition("\n\n")
 TRAINER = f"{IMPORTS}\nclass Trainer:\n    def fit(self, batches):\n{textwrap.indent(BODY, ' ' * 8)}"
@@ -91,12 +93,67 @@ def test_writing_for_some_rules_keeps_the_others(project):
     assert new(project, "--extend-select", "MLB820") == []
 
 
-def test_notebooks_and_broken_source_can_be_recorded(project):
+def mended(source):
+    return source.replace(BUG_LINE, f"{BUG_LINE}; optimizer.zero_grad()")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (function("fit"), mended(function("fit")) + function("tune")),
+        (function("fit"), "\nif x:\n    def fit(): pass\n" + function("tune")),
+        (f"\n{BODY}", f"\n{mended(BODY)}{function('tune')}"),
+        (function("fit"), function("renamed") + function("tune")),
+        (function("fit") + function("tune"), function("tune") + textwrap.indent(BODY, "    ")),
+    ],
+    ids=["mended", "rewritten", "module", "one entry for one finding", "a known function is no new name"],
+)
+def test_an_entry_hides_no_bug_of_another_function(project, before, after):
+    (project / "trainer.py").write_text(IMPORTS + before)
+    record(project)
+    (project / "trainer.py").write_text(IMPORTS + after)
+    assert new(project) == [("trainer.py", "MLB001")]
+    assert run_flake8("--select=MLB", "--mlb-baseline=known.json", cwd=project).stdout.count("MLB001") == 1
+
+
+def test_code_that_was_not_analysed_is_reported_instead_of_recorded(project):
     (project / "n.ipynb").write_bytes(notebook(SET_UP, "def (", LOOP))
     (project / "legacy.py").write_text("print 'old'\n")
+    (project / "huge.py").write_text(NEVER_CLEARED + "#" * MAX_SOURCE_CHARS)
+    run = mlbugs("check", "--write-baseline", "known.json", "--output-format=json", cwd=project)
+    assert (run.status, run.err) == (1, "Recorded 3 problems in known.json.\n")
+    assert [item["code"] for item in run.json()] == ["MLB901", "MLB902", "MLB902"]
+    assert "MLB9" not in (project / "known.json").read_text()
+    assert new(project) == [("huge.py", "MLB901"), ("legacy.py", "MLB902"), ("n.ipynb", "MLB902")]
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 1), (["--ignore=MLB9"], 0)])
+@pytest.mark.parametrize(
+    "damage", [b"<<<<<<< HEAD\n", b"'\xff'\n", b"#" * MAX_SOURCE_CHARS], ids=["syntax", "bytes", "size"]
+)
+def test_writing_keeps_the_entries_of_a_file_that_was_not_analysed(project, damage, options, status):
+    (project / "trainer.py").write_bytes(TRAINER.encode() + damage)
+    assert mlbugs("check", "--write-baseline", "known.json", *options, cwd=project).status == status
+    assert (project / "known.json").read_bytes() == VERSION_1.read_bytes()
+
+
+def test_writing_keeps_the_entries_of_a_broken_cell(project):
+    (project / "n.ipynb").write_bytes(notebook(SET_UP, LOOP))
     record(project)
-    (project / "n.ipynb").write_bytes(notebook("x = 1", SET_UP, "def (", LOOP, "class ("))
-    assert new(project) == [("n.ipynb", "MLB902")]
+    (project / "n.ipynb").write_bytes(notebook(SET_UP, LOOP + "def ("))
+    assert record(project, "--exit-zero") == ["n.ipynb", "old/loop.py", "trainer.py"]
+
+
+def test_a_version_1_file_with_an_entry_for_unread_code_opens_whole(project):
+    content = json.loads(VERSION_1.read_text())
+    content["findings"].insert(0, {"path": "legacy.py", "code": "MLB902", "scope": "", "line": "print 'old'"})
+    (project / "known.json").write_text(json.dumps(content))
+    (project / "legacy.py").write_text("print 'old'\n")
+    assert new(project) == [("legacy.py", "MLB902")]
+    record(project, "--exit-zero")
+    assert json.loads((project / "known.json").read_text()) == content
+    (project / "legacy.py").write_text("print('new')\n")
+    assert record(project) == ["old/loop.py", "trainer.py"]
 
 
 def test_a_missing_file_is_reported_instead_of_recorded(project):

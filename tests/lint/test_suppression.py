@@ -15,6 +15,8 @@ def trailing(comment):
 
 SILENCED = [
     trailing("# noqa"),
+    trailing("#noqa"),
+    trailing("# noqa :  MLB001"),
     trailing("# NOQA:MLB001"),
     trailing("# noqa: E501, MLB001 on purpose"),
     trailing("# noqa: MLB0"),
@@ -23,6 +25,7 @@ SILENCED = [
     trailing("; '''\n'''  # noqa: MLB001"),
     trailing("# ruff: ignore[MLB001]"),
     "# flake8: noqa\n" + NEVER_CLEARED,
+    "# flake8: noqa: MLB001\n" + NEVER_CLEARED,
     "# ruff: noqa\n" + NEVER_CLEARED,
     "# ruff: noqa: E501, MLB001\n" + NEVER_CLEARED,
     NEVER_CLEARED + "# ruff: file-ignore[MLB001]\n",
@@ -64,6 +67,22 @@ def test_the_reach_of_ruffs_comments(rule):
         if "silenced" in line or "reported" in line:
             finding = Finding("MLB001", "its-name", "", Level.ERROR, Location("a.py", row, 1, row, 2))
             assert comments.silence(finding) == ("silenced" in line), f"line {row}: {line}"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "# flake8: noqa: E501\n" + NEVER_CLEARED,
+        "'''\n# flake8: noqa\n'''\n" + NEVER_CLEARED,
+        trailing("# noqa:  E501"),
+        trailing("# noqa : E501"),
+        trailing("# noqa: line too long"),
+        trailing("# noqa:"),
+        trailing("; '# noqa'"),
+    ],
+)
+def test_the_command_reports_what_only_flake8_takes_for_a_blanket_noqa(tmp_path, source):
+    assert reported(cwd=write_project(tmp_path, {"a.py": source})) == [("a.py", "MLB001")]
 
 
 def test_comments_work_in_notebooks(tmp_path):

@@ -24,7 +24,6 @@ from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import discover, is_forced_out
 from flake8_mlbugs.files.reading import MAX_FILE_BYTES
-from flake8_mlbugs.lint.baseline import not_looked_for, previous_baseline, render_baseline
 from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
@@ -102,7 +101,9 @@ def _reads_stdin(arguments: Namespace) -> bool:
 
 
 def _read_stdin() -> bytes:
-    content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
+    if sys.stdin is None:
+        raise UsageError("standard input is closed")
+    content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise UsageError(f"standard input is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB")
     return content
@@ -197,25 +198,16 @@ def _diff(jobs: Sequence[Job], arguments: Namespace) -> int:
 
 
 def _write_baseline(jobs: Sequence[Job], arguments: Namespace) -> int:
-    from flake8_mlbugs.files.writing import write_atomically
+    from flake8_mlbugs.lint.recording import Recording
 
     path = arguments.write_baseline
-    previous = previous_baseline(path)
-    results = _check(jobs, arguments)
-    checked = {
-        job.path: [*result.marks, *not_looked_for(previous, job.path, job.config)]
-        for job, result in zip(jobs, results, strict=True)
-        if result.marks is not None
-    }
-    try:
-        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-        write_atomically(path, render_baseline(path, previous, checked))
-    except OSError as error:
-        raise UsageError(f"{path}: the baseline cannot be written: {error.strerror}") from None
+    recording = Recording(path)
+    results = _check([recording.prepared(job) for job in jobs], arguments)
+    count = recording.save(jobs, results)
     if not arguments.quiet:
-        count = counted(sum(len(result.marks or ()) for result in results), "problem")
-        write_lines([[(f"Recorded {count} in {path}.", "")]], sys.stderr)
-    # A file that cannot be read has no line to record, so it stays a finding.
-    left = Outcome(jobs, [result for result in results if result.marks is None])
+        write_lines([[(f"Recorded {counted(count, 'problem')} in {path}.", "")]], sys.stderr)
+    left = Outcome(
+        jobs, [recording.left_over(job, result) for job, result in zip(jobs, results, strict=True)]
+    )
     silent = not left.diagnostics and arguments.output_format in formats.FOR_PEOPLE
     return CLEAN if silent else _report(left, arguments, sys.stdout)
