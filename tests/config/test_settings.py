@@ -1,5 +1,7 @@
 """`[tool.mlbugs]`: what each key does, where the table is found, and its errors."""
 
+import textwrap
+
 import pytest
 from helpers import run_flake8, write_project
 from helpers.command import NEVER_CLEARED, SOFTMAX_PROJECT, mlbugs, reported
@@ -161,9 +163,8 @@ def test_analysis_keys_reach_the_checker(tmp_path):
 
 def test_the_plugin_reads_the_table_unless_isolated(tmp_path):
     table = "[tool.mlbugs]\nimport-roots = ['lib']\ncheck-tests = true\nper-file-ignores = {old = ['MLB001']}"
-    root = project(
-        tmp_path, table, **{"loop.py": f"import pytest\n{NEVER_CLEARED}def test_it():\n    assert model\n"}
-    )
+    test = f"import pytest\ndef test_it():\n{textwrap.indent(NEVER_CLEARED, '    ')}"
+    root = project(tmp_path, table, **{"loop.py": test})
     (root / "lib").mkdir()
     (root / "net.py").rename(root / "lib/net.py")
     assert by_flake8(root) == reported(cwd=root) == [LOOP, TRAIN]

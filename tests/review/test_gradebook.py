@@ -72,7 +72,7 @@ def test_a_folder_without_submissions_is_an_error(grade, tmp_path):
 
 
 def test_students_text_is_no_formula(grade, tmp_path):
-    names = ["=1+1.py", "+1.py", "-1.py", "@SUM(1).py", " =1.py", "a;=1+1;.py", "a,=1.py"]
+    names = ["=1+1.py", "+1.py", "-1.py", "@SUM(1).py", " =1.py", "a;=1+1;.py", "a,=1.py", "::error::a.py"]
     for name in names:
         (tmp_path / name).write_text("x = 1")
     run = grade(".", "--output-format=csv")
@@ -80,4 +80,4 @@ def test_students_text_is_no_formula(grade, tmp_path):
     assert "'=1+1.py" in [row[0] for row in rows(run)]
     for delimiter in ",;":
         cells = [cell.strip() for row in rows(run, delimiter=delimiter) for cell in row]
-        assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@", "::"))]

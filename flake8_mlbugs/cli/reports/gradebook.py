@@ -21,7 +21,8 @@ from flake8_mlbugs.review.grading.grader import Grade
 
 _VERDICTS = VERDICTS | {"error": ("Error", "bold red")}
 # Where the list separator is a semicolon, a spreadsheet starts a new cell there, quotes or not.
-_FORMULA = re.compile(r"""(^|[;\t])(?=[\s"]*[-=+@＝＋－＠])""")  # noqa: RUF001
+# GitHub Actions would obey a row that starts with `::`.
+_FORMULA = re.compile(r"""(^|[;\t])(?=[\s"]*(?:[-=+@＝＋－＠]|::))""")  # noqa: RUF001
 
 
 def as_json(entries: Sequence[Entry]) -> str:
