@@ -82,6 +82,7 @@ UNEARNED = [
     ("seeds", script(OPTION.format(", default=-1"))),
     ("seeds", script("parser.add_argument('--seed', default=0)")),
     ("seeds", script("import time\ntorch.manual_seed(int(time.time()))") | {"conf.yaml": "seed: 1"}),
+    ("seeds", script("import time\ntorch.manual_seed(0)\ntorch.manual_seed(time.time_ns())")),
     ("seeds", script("def fix():\n    torch.manual_seed(0)")),
     ("seeds", script(after="torch.manual_seed(0)")),
     ("seeds", script("torch.cuda.manual_seed(0)")),

@@ -23,6 +23,7 @@ EITHER_WAY = {
     "hashes": {"requirements.txt": "--pre\nTorch[o] V ; os_name == 'a' \\\n  --hash=sha256:0  # via x"},
     "comment with a backslash": {"requirements.txt": "# C:\\\ntorchV"},
     "option on the line": {"requirements.txt": "torchV --index-url https://x.invalid"},
+    "links on the line": {"requirements.txt": "torch[a]V -f https://x.invalid/a.html"},
     "nested -r": {"requirements.txt": "-r a/b.list", "a/b.list": "--requirement=c", "a/c": "torchV"},
     "cycle": {"requirements.txt": "-r requirements.txt\ntorchV"},
     "-c": {"requirements.txt": "-c pins.txt\ntorch", "pins.txt": "torchV"},
@@ -85,6 +86,7 @@ EITHER_WAY = {
 }
 PINNED = {
     "wheel": {"requirements.txt": WHEEL},
+    "equal bounds": {"requirements.txt": "torch>=2.1.0,<=2.1.0"},
     "local wheel": {"requirements.txt": "./wheels/torch-2.1.0-cp311-none-any.whl"},
     "commit": {"requirements.txt": f"-e git+{GIT}@{SHA}#egg=torch"},
     "tag": {"requirements.txt": "git+ssh://git@x.invalid/pytorch/pytorch.git@v2.1.0"},
@@ -151,6 +153,7 @@ NOT_UNDERSTOOD = {
     "unknown image": RANGE | {"Dockerfile": "FROM lab/base:3"},
     "shell variable": {"a.sh": "pip install $PACKAGES"},
     "readme": RANGE | {"README.md": "```\nconda install pytorch==2.1.0 -c pytorch\n```"},
+    "listed in a readme": {"README.md": "## Needs\n- pytorch==1.12.1"},
     "elsewhere": {"docs/requirements.txt": "torch==2.1.0"},
     "maybe optional": {"a.py": "import numpy\ndef f():\n    import torch", "requirements.txt": "numpy==2.0"},
     "new keras": {"a.py": "import keras", "requirements.txt": "tensorflow==2.16.1"},
@@ -214,6 +217,16 @@ def test_files_saved_on_windows(tmp_path, encoding):
     files = {"requirements.txt": "numpy==2.0 \\\r\n --hash=a\r\ntorch\r\n".encode(encoding)}
     _, [finding], _ = judged(tmp_path, files)
     assert (finding["file"], finding["line"]) == ("requirements.txt", 3)
+
+
+def test_a_loose_library_is_reported_in_the_dependency_file(tmp_path):
+    _, [finding], _ = judged(tmp_path, RANGE | {"README.md": "pip install torch"})
+    assert (finding["file"], finding["line"]) == ("pyproject.toml", 3)
+
+
+def test_an_empty_file_is_a_dependency_file(tmp_path):
+    _, [finding], _ = judged(tmp_path, {"requirements.txt": ""})
+    assert finding["message"].startswith("torch is imported and not declared")
 
 
 def test_a_url_is_never_shown(tmp_path):

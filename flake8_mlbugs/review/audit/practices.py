@@ -30,7 +30,9 @@ _DOES_NOT_SEED = {
 
 
 def practices_seen(facts: Facts) -> dict[str, list[Site]]:
-    seeds = [(at, seed) for at, seed in _seeds(facts) if _repeats(seed)]
+    seeds = list(_seeds(facts))
+    if not all(_repeats(seed) for _, seed in seeds):
+        seeds = []
     splits = [each.at for each in facts.events(RowsSplit) if each.internal]
     return {
         SEEDS: [at for at, seed in seeds if _is_literal(seed)],

@@ -49,6 +49,7 @@ _BARE_IMAGE = re.compile(
 _SHELL_LINE = re.compile(
     r"(?m)^[ \t]*(?:[!%]|(?:pip3?|conda|mamba|uv) |get_ipython\(\)|os\.system\()(?:.*\\\n)*.*"
 )
+_LISTED_VERSION = re.compile(r"(?m)^[ \t*+`-]*(\w[\w.-]*) *==? *\d+\.\d")
 _RUNS_A_COMMAND = ("system", "run", "call", "check_call", "check_output", "Popen", "run_commands")
 
 
@@ -87,6 +88,7 @@ def cell(text: str) -> Iterator[Entry]:
 
 def instructions(text: str) -> Iterator[Entry]:
     """Nothing makes a reader follow a README, so a version in it may or may not be the one installed."""
+    yield from (Spec(name, pinned=None) for name in _LISTED_VERSION.findall(text))
     for each in shell(text):
         if isinstance(each, Spec):
             yield each._replace(pinned=False if each.pinned is False else None)

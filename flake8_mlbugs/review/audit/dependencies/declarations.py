@@ -98,7 +98,7 @@ class Declarations:
         except ValueError as error:
             self.unread[name] = str(error)
             entries = list(placed([Doubt("it could not be read")], name, ""))
-        self.has_files |= bool(entries)
+        self.has_files |= bool(entries) or path.suffix not in (".toml", ".cfg")  # these serve other tools too
         self.add(entries, scope, role)
 
     def _files_above(self) -> Iterator[Path]:

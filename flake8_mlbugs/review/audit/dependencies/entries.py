@@ -73,8 +73,10 @@ def pip_entry(text: str) -> Entry:
     if archive := _ARCHIVE.fullmatch(text):
         return Spec(archive[1], f"=={archive[2]}", True)
     version = str(wanted.specifier)
+    bounds = {(each.operator, each.version) for each in wanted.specifier}
     pinned: bool | None = any(
-        each.operator in ("==", "===") and "*" not in each.version for each in wanted.specifier
+        (operator in ("==", "===") and "*" not in number) or (operator == ">=" and ("<=", number) in bounds)
+        for operator, number in bounds
     )
     if wanted.url:
         version, pinned = FROM_URL, is_fixed(wanted.url)

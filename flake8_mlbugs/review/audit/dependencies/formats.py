@@ -10,6 +10,7 @@ from flake8_mlbugs.review.audit.data_files import parse_data
 from flake8_mlbugs.review.audit.dependencies import commands, lock_files, pip_files, toml_files
 from flake8_mlbugs.review.audit.dependencies.entries import Entry, Role, Spec, with_role
 from flake8_mlbugs.review.audit.dependencies.setuptools_files import setup_config, setup_script
+from flake8_mlbugs.review.audit.known_libraries import DISTRIBUTIONS
 
 Reader = Callable[[str, str], Iterable[Entry]]
 """Takes a path and its text. Raises ValueError."""
@@ -38,7 +39,10 @@ def _if_environment(path: str, text: str) -> Iterable[Entry]:
 
 def _if_requirements(_path: str, text: str) -> Iterable[Entry]:
     """A list of words parses too, so most lines must have a version."""
-    found = list(pip_files.requirements_file(text)) if text.count("\n") < 2000 else []
+    lowered = text.lower().replace("_", "-")
+    if text.count("\n") > 2000 or not any(name in lowered for name in DISTRIBUTIONS):  # spares a data set
+        return ()
+    found = list(pip_files.requirements_file(text))
     return (
         found if 2 * sum(isinstance(each, Spec) and bool(each.version) for each in found) > len(found) else ()
     )

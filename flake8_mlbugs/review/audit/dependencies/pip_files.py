@@ -10,7 +10,7 @@ from flake8_mlbugs.review.audit.data_files import items_of, strings_of
 from flake8_mlbugs.review.audit.dependencies.entries import Entry, Include, Role, conda_entry, pip_entry
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
-_NOT_THE_REQUIREMENT = re.compile(r"(?:^|\s)#.*|(?<=\S)\s+--[a-z].*|^\s*(?:-e|--editable)[\s=]*")
+_NOT_THE_REQUIREMENT = re.compile(r"(?:^|\s)#.*|(?<=\S)\s+(?:--[a-z]|-[fiC]\s).*|^\s*(?:-e|--editable)[\s=]*")
 
 
 def requirements_file(text: str) -> Iterator[Entry]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.review.audit.dependencies.declarations import Declarations, Dependency
 from flake8_mlbugs.review.audit.dependencies.entries import Role
+from flake8_mlbugs.review.audit.dependencies.formats import reader_of
 from flake8_mlbugs.review.audit.known_libraries import PACKAGES
 from flake8_mlbugs.rules.advice._project import Library, Standing
 
@@ -47,7 +48,7 @@ def _at_import(name: str, at: Span, listed: Sequence[Dependency], declarations: 
 
     scopes = {Path(at.path), *Path(at.path).parents}
     in_force = [each for each in listed if each.scope in scopes]
-    in_force.sort(key=lambda each: each.package not in PACKAGES[name])
+    in_force.sort(key=lambda each: (each.package not in PACKAGES[name], not reader_of(each.span.path)))
     installed = [each for each in in_force if each.spec.role is not Role.CONSTRAINS]
     # A pin for one platform does not make up for a range on another.
     open_somewhere = {each.span.path for each in installed if each.spec.conditional and not each.spec.pinned}
