@@ -110,3 +110,31 @@ def test_a_sequence_layer_holds_dropout_only_if_it_applies_it(layer, drops):
     with room_to_run():
         facts = analyse(open_project(f"{HEADER}layer = nn.{layer}\n", "main.py", Settings()))
     assert (roles.DROPOUT in facts.events(Constructed)[-1].instance.types) is drops
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape"),
+    [
+        ("torch.zeros(4).clamp_min(torch.zeros(3, 4))", None),
+        ("torch.zeros(3, 4).clamp_min(torch.zeros(4))", (3, 4)),
+        ("torch.zeros(4).clamp(min=unknown)", None),
+        ("torch.zeros(3, 3).masked_fill(unknown, 0)", None),
+        ("torch.zeros(3, 3).masked_fill(torch.eye(3) > 0, float('-inf'))", (3, 3)),
+        ("torch.zeros(2, 4, 3, 3).masked_fill(unknown, -1e9)", (2, 4, 3, 3)),
+        ("F.scaled_dot_product_attention(q, torch.zeros(2, 3, 4), q)", (2, 3, 4)),
+        ("keras.ops.one_hot(jnp.zeros(3, int), 5, 0)", None),
+        ("keras.ops.one_hot(jnp.zeros(3, int), 5)", (3, 5)),
+        ("np.zeros(3, dtype=(float, 2))", None),
+        ("np.zeros(3, dtype=np.dtype('2f8'))", None),
+        ("np.zeros(3, dtype='f8')", (3,)),
+        ("np.exp(np.zeros(3), out=unknown)", None),
+        ("jnp.zeros_like(jnp.zeros((2, 3)), None, (5,))", None),
+        ("jnp.zeros_like(jnp.zeros((2, 3)), **unknown)", None),
+    ],
+)
+def test_an_argument_that_may_change_the_shape_is_not_passed_over(expression, shape):
+    source = f"{HEADER}import keras, jax.numpy as jnp, torch.nn.functional as F\nq = torch.zeros(1, 3, 4)\n"
+    found = {
+        each.location.row: each.shapes[0] for each in listing_of(f"{source}x = {expression}").assignments
+    }
+    assert found.get(5) == shape

@@ -55,7 +55,7 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
 def _to_categorical(vm: Interpreter, call: Call) -> Value:
     """Unlike other one-hot functions, it replaces a last axis of 1."""
     result, shape = vm.derive(call, (NDARRAY,)), call.first.shape
-    classes = axis_of(call["num_classes"], call)
+    classes = axis_of(call["num_classes"] if call.const("num_classes") else None, call)
     if shape and shape.axes and (shape.rank == 1 or shape.sizes[-1] == 1):
         result.shape = shape.having([*(shape.axes if shape.rank == 1 else shape.axes[:-1]), classes], call)
     else:

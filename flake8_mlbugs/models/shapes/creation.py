@@ -52,7 +52,7 @@ def _random(vm: Interpreter, call: Call) -> Shape | None:
 
 @infers("new_like random_like")
 def _like(vm: Interpreter, call: Call) -> Shape | None:
-    shape = None if "shape" in call.keywords else shape_of(call.first)
+    shape = shape_of(call.first)
     return shape and shape.having(shape.axes, call)
 
 
@@ -96,8 +96,6 @@ def _eye(vm: Interpreter, call: Call) -> Shape | None:
 @infers("tensor")
 def _tensor(vm: Interpreter, call: Call) -> Shape | None:
     data = call.first
-    if "ndmin" in call.keywords or "shape" in call.keywords:
-        return None
     if label(call).endswith("Tensor"):
         # `torch.Tensor(2, 3)` takes sizes, and so does `torch.Tensor(x.shape)`.
         if len(call.args) > 1 or call.rest or is_number(data):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import refine
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Const, Data, Value
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import Const, Data, External, Value, library_name, sequence_of
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import Axis, Shape, sole_unknown
@@ -24,24 +24,45 @@ KEEPS_SHAPE = (
     "reorder gumbel_softmax"
 )
 BROADCASTS = "add sub mul div floordiv mod pow eq ne lt le gt ge bitand bitor bitxor maximum minimum"
+_TAKE_ARRAYS = frozenset({"clamp", "masked_fill", "pointwise", "relu", "activation", "gumbel_softmax"})
+"""Bounds, masks, slopes and the like may be arrays, which broadcast."""
+_ATTENTION_RANK = 4
 
 
-@refine(KEEPS_SHAPE)
-def _same(vm: Interpreter, call: Call, result: Data) -> None:
-    if shape := shape_of(call.first):
-        # Bounds and masks may be tensors, which broadcast.
-        wider = call.op in ("clamp", "masked_fill") and any(
-            _outranks(each, shape) for each in call.inputs[1:]
-        )
-        result.shape = None if wider else shape
+@infers(KEEPS_SHAPE)
+def _same(vm: Interpreter, call: Call) -> Shape | None:
+    shape = shape_of(call.first)
+    if shape is None or call.layer or call.op not in _TAKE_ARRAYS:
+        return shape
+    if call.op in ("relu", "activation") and call.name.startswith("torch."):
+        return shape
+    return unless_widened(shape, call, [each for each in call.inputs if each is not call.first])
 
 
-def _outranks(value: Value, shape: Shape) -> bool:
-    other = shape_of(value)
-    return other is not None and (
-        len(other.axes) > len(shape.axes)
-        or any(a.size == 1 != b.size for a, b in zip(shape.axes[::-1], other.axes[::-1], strict=False))
-    )
+def unless_widened(shape: Shape, call: Call, operands: Sequence[Value]) -> Shape | None:
+    """The shape, if these operands broadcast to it; a guess, if one of them is unknown."""
+    is_sure = True
+    for each in operands:
+        if other := shape_of(each):
+            pairs = zip(shape.axes[::-1], other.axes[::-1], strict=False)
+            if len(other.axes) > len(shape.axes) or any(a.size == 1 != b.size for a, b in pairs):
+                return None
+            is_sure &= not other.open and not other.guessed
+        elif sequence_of(each):
+            return None
+        else:
+            is_sure &= not isinstance(each, Data) or is_number(each) or _is_a_limit(each)
+    # No mask has more axes than the scores of several attention heads.
+    is_widest = len(shape.axes) >= _ATTENTION_RANK and all(each.size != 1 for each in shape.axes)
+    if is_sure or (call.op == "masked_fill" and is_widest):
+        return shape
+    return Shape(shape.axes, shape.open, shape.at, guessed=True)
+
+
+def _is_a_limit(value: Value) -> bool:
+    """`float("-inf")`, `-math.inf` or `torch.finfo(dtype).min`."""
+    source = unwrapped(value, frozenset({"neg", "attribute"}))
+    return isinstance(source, External) or library_name(source).endswith(("builtins.float", "finfo", "iinfo"))
 
 
 @infers("triangle")

@@ -248,7 +248,7 @@ def _index_select(vm: Interpreter, call: Call) -> Shape | None:
 @infers("one_hot")
 def _one_hot(vm: Interpreter, call: Call) -> Shape | None:
     shape, classes = shape_of(call.first), call["num_classes"]
-    if shape is None or "axis" in call.keywords or label(call) != "one_hot":
+    if shape is None or label(call) != "one_hot":
         return None
     count = size_of(classes) if classes and whole_number(classes) != -1 else None
     return shape.having([*shape.axes, count], call)

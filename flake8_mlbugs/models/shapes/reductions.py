@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.kinds import Data, Value
+from flake8_mlbugs.core.values.kinds import Data, Value, sequence_of
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.roles import TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
-from flake8_mlbugs.models.shapes.elementwise import broadcast_values
+from flake8_mlbugs.models.shapes.elementwise import broadcast_values, unless_widened
 from flake8_mlbugs.models.shapes.extents import size_of
 from flake8_mlbugs.models.shapes.transfer import (
     NUMPY,
@@ -41,7 +41,7 @@ def _reduce(vm: Interpreter, call: Call) -> Shape | None:
     if gives_pair and library == TORCH and (other := _second_tensor(call)):
         return broadcast_values(vm, call, [call.first, other])
     shape, keep = shape_of(call.first), _keeps_axes(call, library)
-    if keep is UNKNOWN or "other" in call.keywords:
+    if keep is UNKNOWN or "other" in call.keywords or _has_further_array(call):
         return None
     if is_absent(axis):
         if library == TENSORFLOW and call.op.startswith("arg"):
@@ -60,6 +60,15 @@ def _reduce(vm: Interpreter, call: Call) -> Shape | None:
     return result
 
 
+def _has_further_array(call: Call) -> bool:
+    """Masks, weights, starting values and corrections broadcast, with the input or with the result."""
+    if not is_absent(call.keywords.get("where")) or not is_absent(call.keywords.get("b")):
+        return True
+    known = [call.first, call["axis"]]
+    further = (each for each in call.inputs if each not in known)
+    return any(sequence_of(each) or (each.shape and each.shape.rank != 0) for each in further)
+
+
 def _second_tensor(call: Call) -> Value | None:
     """`torch.max(a, b)` compares two tensors."""
     other = call.args[1] if len(call.args) == 2 else None
@@ -69,7 +78,8 @@ def _second_tensor(call: Call) -> Value | None:
 def _keeps_axes(call: Call, library: str | None) -> object:
     if call.op != "norm" and len(call.args) > 2:
         third = call.args[2]
-        if library == NUMPY or call.op in ("std", "var") or (library == TENSORFLOW and call.op in _PICKS[2:]):
+        takes_another = call.op in _PICKS[2:] if library == TENSORFLOW else call.op in ("std", "var")
+        if library == NUMPY or takes_another:
             return call.const("keepdim", False) if len(call.args) == 3 else UNKNOWN
         return getattr(third, "value", UNKNOWN)
     return call.const("keepdim", False)
@@ -128,7 +138,8 @@ def _normalised(vm: Interpreter, call: Call) -> Shape | None:
         axis = 0 if shape.rank in (1, 3) else 1
     if (place := place_of(call, shape, axis)) is not None:
         _note_compared(vm, call, shape, place)
-    return shape
+    mask = call.args[2:3] if call.name.startswith("jax.") else []
+    return unless_widened(shape, call, [*mask, *filter(None, [call.keywords.get("where")])])
 
 
 @infers("cumsum")

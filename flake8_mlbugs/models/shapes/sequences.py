@@ -142,5 +142,7 @@ def _dot_product_attention(vm: Interpreter, call: Call) -> Shape | None:
         raise ClashError("queries {} and keys {} must be equally wide; correct the projections", query, key)
     stacks = query.having(query.axes[:-2], query.at)
     if call.const("enable_gqa", False) is False:
-        stacks = broadcast(stacks, value.having(value.axes[:-2], value.at), call)
+        for each in filter(None, (key, value)):
+            stacks = broadcast(stacks, each.having(each.axes[:-2], each.at), call)
+        stacks = Shape(stacks.axes, stacks.open, stacks.at, stacks.guessed or not key)
     return stacks.having([*stacks.axes, query.axes[-2], value.axes[-1]], call)

@@ -13,13 +13,21 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import SizesClash
 from flake8_mlbugs.domain.roles import TABLE
 from flake8_mlbugs.domain.tensors import Shape
+from flake8_mlbugs.models.shapes.arguments import has_unmodelled_argument
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 Transfer = Callable[["Interpreter", Call], "Shape | None"]
 TORCH, NUMPY, TENSORFLOW, PANDAS = "torch", "numpy", "tensorflow", "pandas"
-_LIBRARIES = {"torch": TORCH, "numpy": NUMPY, "jax": NUMPY, "tensorflow": TENSORFLOW, "pandas": PANDAS}
+_LIBRARIES = {
+    "torch": TORCH,
+    "numpy": NUMPY,
+    "jax": NUMPY,
+    "tensorflow": TENSORFLOW,
+    "keras": TENSORFLOW,
+    "pandas": PANDAS,
+}
 _LABELLED = (roles.FRAME, roles.SERIES, TABLE)
 _LEARNT = "<learnt shape>"
 _REINTERPRETING = ("data", "shape", "dtype")
@@ -43,6 +51,8 @@ def infers(ops: Names) -> Callable[[Transfer], Transfer]:
     def register(transfer: Transfer) -> Transfer:
         @refine(ops)
         def apply(vm: Interpreter, call: Call, result: Data) -> None:
+            if has_unmodelled_argument(call):
+                return
             try:
                 if shape := transfer(vm, call):
                     result.shape = shape
