@@ -14,7 +14,7 @@ from test_shapes_against_the_libraries import agrees
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.models import load_libraries
+from flake8_mlbugs.models import load_models
 
 EVERYTHING = bool(os.environ.get("ALL_FUNCTIONS"))
 LIBRARIES = {
@@ -32,7 +32,7 @@ LIBRARIES = {
 
 
 def modelled(library, array_type):
-    load_libraries()
+    load_models()
     ops = {op for op, found in registry.REFINERS.items() if any(".shapes." in f.__module__ for f in found)}
     names = [name for name, models in registry.FUNCTIONS.items() if any(each.op in ops for each in models)]
     methods = [
@@ -86,7 +86,7 @@ def test_no_argument_makes_an_inferred_shape_wrong(library):
 
 @pytest.mark.skipif(not EVERYTHING, reason="a long search")
 def test_no_setting_of_a_layer_makes_an_inferred_shape_wrong():
-    load_libraries()
+    load_models()
     layers = [
         name
         for name in registry.CLASSES
