@@ -13,7 +13,7 @@ from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.findings import Evidence, Finding, Level, Location, internal_error
 from flake8_mlbugs.models import load_models
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
@@ -42,7 +42,7 @@ def room_to_run() -> Iterator[None]:
             gc.enable()
 
 
-def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Facts:
+def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Program:
     """Run the checked file. Call this within `room_to_run`."""
     load_models()
     vm = Interpreter(project)
@@ -50,7 +50,7 @@ def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bo
         vm.assignments = []
     if project.checked.tree:
         run_file(vm, project.checked.tree, () if check_tests else tests_of(project.checked).definitions)
-    return Facts(vm)
+    return Program(vm)
 
 
 @lru_cache(maxsize=64)
@@ -67,8 +67,8 @@ def find_bugs(project: Project, path: str, settings: Settings) -> list[Finding]:
 
 
 def _analyse_and_check(project: Project, path: str, settings: Settings) -> list[Finding]:
-    facts = analyse(project, check_tests=settings.check_tests)
-    return findings_of(facts, _enabled_rules(settings, families_for(facts.libraries)), path, settings)
+    program = analyse(project, check_tests=settings.check_tests)
+    return findings_of(program, _enabled_rules(settings, families_for(program.libraries)), path, settings)
 
 
 # CPython keeps frames in chunks of 16 KB, and a call that crosses the end of one maps and unmaps the next.
@@ -76,13 +76,13 @@ def _analyse_and_check(project: Project, path: str, settings: Settings) -> list[
 _analyse_and_check.__code__ = _analyse_and_check.__code__.replace(co_stacksize=2**14)
 
 
-def findings_of(facts: Facts, rules: Sequence[Rule], path: str, settings: Settings) -> list[Finding]:
+def findings_of(program: Program, rules: Sequence[Rule], path: str, settings: Settings) -> list[Finding]:
     findings = []
     reported: list[tuple[Rule, Report]] = []
     for rule in rules:
         try:
-            for report in rule.check(facts):
-                if not facts.may_be_dead(report.at):
+            for report in rule.check(program):
+                if not program.may_be_dead(report.at):
                     reported.append((rule, report))
         except Exception as error:
             if settings.raise_errors or isinstance(error, RecursionError):
@@ -90,16 +90,16 @@ def findings_of(facts: Facts, rules: Sequence[Rule], path: str, settings: Settin
             findings.append(internal_error(path, f"rule {rule.code}", error))
     if not reported:
         return findings
-    placer = _Placer(facts, path, settings)
+    placer = _Placer(program, path, settings)
     taken = {(rule.code, mark) for rule, report in reported for mark in _marks(report)}
     seen: set[tuple[str, object]] = set()
     # Reports in the checked file go first, so that they win over one moved here for the same cause.
-    for rule, report in sorted(reported, key=lambda each: each[1].at.module is not facts.module):
+    for rule, report in sorted(reported, key=lambda each: each[1].at.module is not program.module):
         marks = _marks(report)
         if any((code, mark) in taken for code in rule.yields_to for mark in marks):
             continue
         if seen.isdisjoint((rule.code, mark) for mark in marks) and (finding := placer.place(rule, report)):
-            if (key := (rule.code, (facts.module, finding.location.row))) not in seen:
+            if (key := (rule.code, (program.module, finding.location.row))) not in seen:
                 findings.append(finding)
             seen.update([key, *((rule.code, mark) for mark in marks)])
     return sorted(findings, key=lambda each: (each.location.row, each.location.column, each.code))
@@ -115,30 +115,30 @@ def _marks(report: Report) -> list[object]:
 class _Placer:
     """Turns reports into findings in the checked file."""
 
-    def __init__(self, facts: Facts, path: str, settings: Settings) -> None:
-        self._facts = facts
+    def __init__(self, program: Program, path: str, settings: Settings) -> None:
+        self._program = program
         self._path = path
         self._settings = settings
-        self._alone: dict[SourceModule, Facts] = {}
+        self._alone: dict[SourceModule, Program] = {}
         self._lines_alone: dict[tuple[SourceModule, str], set[tuple[str, int]]] = {}
 
     def place(self, rule: Rule, report: Report) -> Finding | None:
         at, message, fix, trail = report.at, report.message, report.fix, list(report.evidence)
-        checked = self._facts.module
+        checked = self._program.module
         if at.module is not checked:
             outside = [each.module for each in at.route if each.module is not checked]
-            caller = in_checked_file(self._facts, at)
+            caller = in_checked_file(self._program, at)
             if caller is None or any(self._shown_by(module, rule, at) for module in dict.fromkeys(outside)):
                 return None
             trail.insert(0, (at, "the call leads here"))
-            at, message, fix = caller, f"in {self._facts.where(at)}: {message}", None
+            at, message, fix = caller, f"in {self._program.where(at)}: {message}", None
         evidence = dict.fromkeys(Evidence(self._location(site), note) for site, note in trail)
         return Finding(rule.code, rule.name, message, rule.level, self._location(at), tuple(evidence), fix)
 
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""
         if module not in self._alone:
-            project = self._facts.project.around(module)
+            project = self._program.project.around(module)
             self._alone[module] = analyse(project, check_tests=self._settings.check_tests)
         if (module, rule.code) not in self._lines_alone:
             reports = rule.check(self._alone[module])
@@ -148,5 +148,5 @@ class _Placer:
     def _location(self, at: Site) -> Location:
         module = at.module
         return Location(
-            self._path if module is self._facts.module else module.shown_path, *module.span(at.node)
+            self._path if module is self._program.module else module.shown_path, *module.span(at.node)
         )

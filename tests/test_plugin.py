@@ -88,7 +88,7 @@ def test_opt_in_rules_run_only_when_asked_for(tmp_path, arguments, opted_in):
 
 
 def test_an_internal_error_is_one_finding_and_the_other_rules_and_files_go_on(tmp_path):
-    broken = "def broken(facts): 1 / 0\nbroken.__module__ = real_check.__module__\n"
+    broken = "def broken(program): 1 / 0\nbroken.__module__ = real_check.__module__\n"
     setup = clean(EXTRA_RULES) + broken + 'rule("MLB099", Level.ERROR)(broken)'
     root = write_project(tmp_path, {"a.py": SOFTMAX_TWICE, "b.py": SOFTMAX_TWICE})
     assert report_after(setup, root, "-j1") == ["a.py MLB020", "a.py MLB900", "b.py MLB020", "b.py MLB900"]

@@ -15,7 +15,7 @@ from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
 from flake8_mlbugs.models import load_models
 from flake8_mlbugs.models.shapes.extents import is_number
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.shape_trace import Trace, run_trace
@@ -59,7 +59,7 @@ def list_shapes(project: Project, path: str, settings: Settings, traces: Sequenc
                 raise UsageError(f"{path} has no class, model or function {name!r} at its top level")
             outputs += [Assignment(Location(path, *_OF_THE_OPTION), *each) for each in _parts(name, result)]
         rules = [each for each in all_rules() if each.code == "MLB012"]
-        clashes = findings_of(Facts(vm), rules, path, settings)
+        clashes = findings_of(Program(vm), rules, path, settings)
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}
     records = [*(each for each in seen if each[0].node not in retraced), *traced]

@@ -20,7 +20,7 @@ _Result = TypeVar("_Result")
 _TESTS = PURE_OPS | {"unpack", "either"}
 
 
-class Facts:
+class Program:
     """Events and calls are listed in the order of the run, those in other files included."""
 
     def __init__(self, vm: Interpreter) -> None:
@@ -63,7 +63,7 @@ class Facts:
         """Every target and returned value, if the analysis was asked to keep them."""
         return self._vm.assignments or ()
 
-    def shared(self, compute: Callable[[Facts], _Result]) -> _Result:
+    def shared(self, compute: Callable[[Program], _Result]) -> _Result:
         """`compute(self)`, worked out once for all the rules that ask."""
         if compute not in self._shared:
             self._shared[compute] = compute(self)
@@ -83,6 +83,6 @@ class Facts:
         return f"{self.project.display_path(at.module)} line {at.line}"
 
 
-def in_checked_file(facts: Facts, at: Site) -> Site | None:
+def in_checked_file(program: Program, at: Site) -> Site | None:
     """The site, or the call in the checked file that leads to it."""
-    return next((each for each in at.route if each.module is facts.module), None)
+    return next((each for each in at.route if each.module is program.module), None)

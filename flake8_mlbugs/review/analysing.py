@@ -7,7 +7,7 @@ from threading import Lock
 from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.files.document import Document
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.settings import Settings
 
 ONE_AT_A_TIME = Lock()
@@ -16,7 +16,7 @@ ONE_AT_A_TIME = Lock()
 
 def facts_of(
     document: Document, settings: Settings | None = None, *, keep_assignments: bool = False
-) -> Facts | None:
+) -> Program | None:
     """None if the analysis fails. The checker has met the same failure, and reports it as MLB900 or 901."""
     try:
         project = open_project(document.source, document.path, settings or Settings(), document.tree)

@@ -10,7 +10,7 @@ from flake8_mlbugs.findings import Fix, Level
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.paths import Site
-    from flake8_mlbugs.queries.program import Facts
+    from flake8_mlbugs.queries.program import Program
 
 
 class Report(NamedTuple):
@@ -24,7 +24,7 @@ class Report(NamedTuple):
     """Reports of one rule with the same cause are one bug, and only the first is shown."""
 
 
-Check = Callable[["Facts"], Iterable[Report]]
+Check = Callable[["Program"], Iterable[Report]]
 
 
 class Rule(NamedTuple):

@@ -14,7 +14,7 @@ _MAX_HOLDER_DEPTH = 3
 
 
 @dataclass(eq=False, repr=False)
-class Escape(Event):
+class Unseen(Event):
     """Code out of sight was called, and may have done anything to what it was given."""
 
     at: Call

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.notes import Constructed, Escape
+from flake8_mlbugs.core.flow.notes import Constructed, Unseen
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Const, Data, External, List, Object, Value
@@ -69,7 +69,7 @@ def _shared_types(args: Sequence[Value]) -> tuple[str, ...]:
 def escape(vm: Interpreter, callee: Value, call: Call) -> Data:
     """Record a call whose effects are out of sight. Its result is unknown."""
     if call.is_method or callee.born or any(not isinstance(each, Const) for each in call.inputs):
-        vm.emit(Escape(call, callee))
+        vm.emit(Unseen(call, callee))
     return derive(vm, call, ())
 
 
@@ -101,7 +101,7 @@ def construct(vm: Interpreter, call: Call, class_name: str | None = None) -> Obj
     vm.calls[call.op].append(call)
     initialise(vm, instance, call)
     if ANY in instance.types and not is_transparent(call.name):
-        vm.emit(Escape(call, registry.external(call.name)))
+        vm.emit(Unseen(call, registry.external(call.name)))
     vm.emit(Constructed(call, instance))
     return instance
 

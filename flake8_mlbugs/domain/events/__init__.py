@@ -6,11 +6,11 @@ from flake8_mlbugs.core.flow.notes import (
     Augmented,
     Constructed,
     Discarded,
-    Escape,
     ItemSet,
     OuterSet,
     Tested,
     Unpacked,
+    Unseen,
 )
 from flake8_mlbugs.domain.events.autograd import ChangedInPlace, GradientSwitched
 from flake8_mlbugs.domain.events.fitting import (

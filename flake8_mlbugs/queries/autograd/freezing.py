@@ -7,18 +7,18 @@ from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import GradientSwitched
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parameter_owners
 
 
-def switches(facts: Facts) -> list[GradientSwitched]:
-    """By method or by assignment, in the order of the run. Use through `facts.shared`."""
+def switches(program: Program) -> list[GradientSwitched]:
+    """By method or by assignment, in the order of the run. Use through `program.shared`."""
     assigned = [
         GradientSwitched(each.at, each.owner, truth_of(each.value))
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
         if each.name == "requires_grad" and roles.MODULE not in each.owner.types
     ]
-    return sorted([*assigned, *facts.events(GradientSwitched)], key=lambda each: each.at.born)
+    return sorted([*assigned, *program.events(GradientSwitched)], key=lambda each: each.at.born)
 
 
 def switched_owners(switch: GradientSwitched) -> list[Value]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from flake8_mlbugs.core.flow.notes import Constructed, Escape
+from flake8_mlbugs.core.flow.notes import Constructed, Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, MAX_ANCESTORS, ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import (
@@ -28,7 +28,7 @@ from flake8_mlbugs.domain.events import GRAD, Backward, LossComputed
 from flake8_mlbugs.queries.autograd.cuts import MAY_CUT, Cause, Cut, asks_for_gradient, cut_of
 from flake8_mlbugs.queries.autograd.freezing import switches
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import gradients_off
 
 
@@ -122,28 +122,28 @@ def is_submodule(value: Value) -> bool:
 
 
 class Gradients:
-    """Links of the values of one file. Use through `facts.shared`."""
+    """Links of the values of one file. Use through `program.shared`."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._links: dict[tuple[Value, bool], Link] = {}
-        self._losses = {each.result: each for each in facts.events(LossComputed) if each.target}
+        self._losses = {each.result: each for each in program.events(LossComputed) if each.target}
 
     @cached_property
     def _unseen(self) -> set[Call]:
-        return {*(each.at for each in self._facts.events(Escape)), *self._facts.calls(".__call__")}
+        return {*(each.at for each in self._program.events(Unseen)), *self._program.calls(".__call__")}
 
     @cached_property
     def _switched_on(self) -> set[Value]:
-        return {each.target for each in self._facts.shared(switches) if each.on is not False}
+        return {each.target for each in self._program.shared(switches) if each.on is not False}
 
     @cached_property
     def _replaced(self) -> set[Value]:
         """A loop body is run once, on what the first iteration sees. A loss that was spent before is not."""
-        spent = {each.loss: each.at.born for each in self._facts.events(Backward)}
+        spent = {each.loss: each.at.born for each in self._program.events(Backward)}
         return {
             old
-            for loop in self._facts.events(Loop)
+            for loop in self._program.events(Loop)
             for old, new in loop.replaced
             if isinstance(old, Data)
             and new.op not in ("add", "sub", "setitem")
@@ -222,7 +222,7 @@ class Gradients:
 
     @cached_property
     def _optimised(self) -> set[Value]:
-        made = [each for each in self._facts.events(Constructed) if roles.OPTIMIZER in each.instance.types]
+        made = [each for each in self._program.events(Constructed) if roles.OPTIMIZER in each.instance.types]
         return set(ancestors(Tuple(tuple(value for each in made for value in each.at.inputs))))
 
     def reached(self, value: Value, *, ignoring_mode: bool = False) -> Iterator[Value]:

@@ -9,7 +9,7 @@ from flake8_mlbugs.core.flow.notes import Augmented
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value
 from flake8_mlbugs.domain.events import ChangedInPlace
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 _PLAIN_NUMBERS = ("unstable", "counter", "item", "len", "format")
 """What counters and running totals are made by."""
@@ -29,10 +29,10 @@ class Change(NamedTuple):
         return f"{self.at.name}()" if self.at.name.endswith("_") else "inplace=True"
 
 
-def overwrites(facts: Facts) -> list[Change]:
+def overwrites(program: Program) -> list[Change]:
     """`x.add_(y)`, `inplace=True` and `x += y`; not the assignment of an item, or a counter's advance."""
-    found = [Change(each.at, each.target) for each in facts.events(ChangedInPlace)]
-    for each in facts.events(Augmented):
+    found = [Change(each.at, each.target) for each in program.events(ChangedInPlace)]
+    for each in program.events(Augmented):
         target = each.at.args[0]
         if type(target) is not Const and target.op not in _PLAIN_NUMBERS:
             found.append(Change(each.at, target))

@@ -8,7 +8,7 @@ from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet
 from flake8_mlbugs.core.values.kinds import Dict, Object, Value, contents_of, entries_of
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.findings import Fix
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 from flake8_mlbugs.source.modules import SourceModule
@@ -23,7 +23,7 @@ MODULE_ATTRIBUTES = frozenset(
 """The one-word names that the two dict classes have already, and so refuse as keys."""
 
 
-def register_container(facts: Facts, store: AttributeSet, owner: Object, holder: str) -> Fix | None:
+def register_container(program: Program, store: AttributeSet, owner: Object, holder: str) -> Fix | None:
     """`holder` is the class: `ModuleList`, `ParameterDict` and so on."""
     at, container = store.at, store.value
     statement = edits.own_line_statement(at)
@@ -33,7 +33,7 @@ def register_container(facts: Facts, store: AttributeSet, owner: Object, holder:
         return None
     if owner.arguments is None or owner.arguments.born > at.born:
         return None  # `super().__init__()` has not run yet
-    if not _fits(container, holder) or _is_filled_by_another_name(facts, store):
+    if not _fits(container, holder) or _is_filled_by_another_name(program, store):
         return None
     uses = [each for each in syntax.attributes_named(at.module, store.name) if each is not at.node]
     if not all(_is_supported(at.module, each) for each in uses if _may_be_of(owner, at.module, each)):
@@ -68,9 +68,9 @@ def _fits(container: Value, holder: str) -> bool:
     )
 
 
-def _is_filled_by_another_name(facts: Facts, store: AttributeSet) -> bool:
+def _is_filled_by_another_name(program: Program, store: AttributeSet) -> bool:
     """PyTorch's container is a copy, and would miss what the plain one is given later."""
-    additions: list[Appended | ItemSet] = [*facts.events(Appended), *facts.events(ItemSet)]
+    additions: list[Appended | ItemSet] = [*program.events(Appended), *program.events(ItemSet)]
     return any(
         each.owner is store.value
         and each.at.born > store.at.born

@@ -10,7 +10,7 @@ from flake8_mlbugs.domain.estimators import steps_in
 from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
 from flake8_mlbugs.domain.roles import ENCODER
 from flake8_mlbugs.findings import Fix
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.source.syntax import called_name
 
@@ -19,9 +19,9 @@ _KEEP_COLUMNS = frozenset({"cast", "copy", "tensor", "numpy", "log", "log1p", "s
 _KEEP_COLUMNS_METHODS = frozenset({"values", "to_numpy", "toarray", "fillna", "copy", "reset_index"})
 
 
-def transform_only(facts: Facts, at: Call, step: Value | None) -> Fix | None:
+def transform_only(program: Program, at: Call, step: Value | None) -> Fix | None:
     """Where the step's last fit surely ran, and was on the same columns."""
-    fits = facts.events(StepFitted)
+    fits = program.events(StepFitted)
     here = [each for each in fits if each.at.node is at.node]
     earlier = [each for each in fits if each.step is step and each.at.born < at.born]
     if called_name(at.node) != "fit_transform" or len(at.inputs) != 2 or len(here) != 1 or not earlier:

@@ -12,7 +12,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.events import TRACE
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Fix
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 
@@ -38,7 +38,7 @@ def _is_plain_field(at: Site, field: ast.Attribute) -> bool:
     return syntax.dotted(field.value) == "self" and cls is not None and not (cls.bases or cls.decorator_list)
 
 
-def update_with_at(facts: Facts, note: ItemSet) -> Fix | None:
+def update_with_at(program: Program, note: ItemSet) -> Fix | None:
     """A helper may be given NumPy arrays too, or be meant to change its caller's array."""
     at = note.at
     target, statement = at.node, edits.own_line_statement(at)
@@ -51,7 +51,7 @@ def update_with_at(facts: Facts, note: ItemSet) -> Fix | None:
     else:
         return None
     name = target.value.id
-    owners = [each.owner for each in facts.events(ItemSet) if each.at.node is target]
+    owners = [each.owner for each in program.events(ItemSet) if each.at.node is target]
     if not _may_rebind(at, name) or any(
         not isinstance(each, Data) or NDARRAY in each.types for each in owners
     ):

@@ -11,24 +11,26 @@ from flake8_mlbugs.domain.events import TAPES, Compiled, LayerCalled, LossApplie
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.fixes.runs import goes_out_of_sight
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 
 
-def flip_from_logits(facts: Facts, loss: LossApplied) -> Fix | None:
+def flip_from_logits(program: Program, loss: LossApplied) -> Fix | None:
     """Turn the flag round where it is spelled, unless the same loss may also serve other predictions."""
     written, scale = loss.call.written_at, loss.prediction.scale
     node = written.node
-    if written.module is not facts.module or not isinstance(node, ast.Call):
+    if written.module is not program.module or not isinstance(node, ast.Call):
         return None
-    uses = [each for each in facts.events(LossApplied) if each.call.written_at.node is node]
-    if any(each.prediction.scale is not scale for each in uses) or goes_out_of_sight(facts, loss.call.layer):
+    uses = [each for each in program.events(LossApplied) if each.call.written_at.node is node]
+    if any(each.prediction.scale is not scale for each in uses) or goes_out_of_sight(
+        program, loss.call.layer
+    ):
         return None
     if loss.from_logits:
         if scale is not (Scale.SIGMOID if loss.targets is Targets.BINARY else Scale.SOFTMAX):
             return None
-    elif _outputs_are_read_as_probabilities(facts, loss):
+    elif _outputs_are_read_as_probabilities(program, loss):
         return None
     flag = next((each.value for each in node.keywords if each.arg == "from_logits"), None)
     wanted = f"from_logits={not loss.from_logits}"
@@ -40,10 +42,10 @@ def flip_from_logits(facts: Facts, loss: LossApplied) -> Fix | None:
     return None
 
 
-def _outputs_are_read_as_probabilities(facts: Facts, loss: LossApplied) -> bool:
+def _outputs_are_read_as_probabilities(program: Program, loss: LossApplied) -> bool:
     """Then the model needs the activation: the flag would leave metrics and thresholds with logits."""
-    metrics = [each.metric for each in facts.events(MetricUsed)]
-    for compiled in facts.events(Compiled):
+    metrics = [each.metric for each in program.events(MetricUsed)]
+    for compiled in program.events(Compiled):
         if compiled.model is loss.compiled:
             given = [compiled.at[name] for name in ("metrics", "weighted_metrics")]
             metrics += [each for value in given if value for each in nested_in(value)]
@@ -51,7 +53,8 @@ def _outputs_are_read_as_probabilities(facts: Facts, loss: LossApplied) -> bool:
     if not all(_takes_logits(each, loss.targets) for each in metrics):
         return True
     return loss.targets is Targets.BINARY and (
-        bool(facts.calls("round")) or any(0.5 in map(constant, each.args) for each in facts.calls(*ORDERINGS))
+        bool(program.calls("round"))
+        or any(0.5 in map(constant, each.args) for each in program.calls(*ORDERINGS))
     )
 
 
@@ -62,12 +65,12 @@ def _takes_logits(metric: Value, targets: Targets) -> bool:
     return is_ranking or name == "mean"
 
 
-def pass_training_flag(facts: Facts, at: Call, flag: bool) -> Fix | None:
+def pass_training_flag(program: Program, at: Call, flag: bool) -> Fix | None:
     """Not on a line that runs both under a tape and without, nor for `call`, which may lack the parameter."""
     node = at.node
     if not isinstance(node, ast.Call) or len(node.args) != 1 or len(at.args) != 2:
         return None
-    runs = [each.at for each in facts.events(LayerCalled) if each.at.node is node]
+    runs = [each.at for each in program.events(LayerCalled) if each.at.node is node]
     if len({bool(each.ambient.get(TAPES)) for each in runs}) > 1 or getattr(node.func, "attr", "") == "call":
         return None
     return edits.make_fix(f"Pass `training={flag}`", edits.set_argument(at, "training", str(flag)))

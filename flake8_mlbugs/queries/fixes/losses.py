@@ -11,7 +11,7 @@ from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.autograd.gradients import comes_from_network
 from flake8_mlbugs.queries.fixes.runs import goes_out_of_sight, runs_agree, scale_of
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 
@@ -22,23 +22,23 @@ HAVE_LOG_SOFTMAX = (
 """The modules whose `log_softmax` takes what their `softmax` does."""
 
 
-def take_logits(facts: Facts, loss: LossComputed, better: str) -> Fix | None:
+def take_logits(program: Program, loss: LossComputed, better: str) -> Fix | None:
     """Swap the loss where it is spelled, unless the same object may also serve other predictions."""
     written = loss.at.written_at
-    uses = [each for each in facts.events(LossComputed) if each.at.written_at.node is written.node]
+    uses = [each for each in program.events(LossComputed) if each.at.written_at.node is written.node]
     called = syntax.dotted(getattr(written.node, "func", None))
-    if written.module is not facts.module or not called.endswith(f".{loss.label}"):
+    if written.module is not program.module or not called.endswith(f".{loss.label}"):
         return None
     if any(each.prediction.scale is not Scale.LOGITS for each in uses):
         return None
-    if goes_out_of_sight(facts, loss.at.layer):
+    if goes_out_of_sight(program, loss.at.layer):
         return None
     return edits.make_fix(f"Use `{better}`", edits.rename_callee(written, better))
 
 
-def fuse_log_softmax(facts: Facts, log: Call, inner: Call) -> Fix | None:
+def fuse_log_softmax(program: Program, log: Call, inner: Call) -> Fix | None:
     node = inner.node
-    if log.module is not facts.module or inner.op != "softmax" or inner.layer or len(log.inputs) != 1:
+    if log.module is not program.module or inner.op != "softmax" or inner.layer or len(log.inputs) != 1:
         return None
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return None
@@ -62,22 +62,22 @@ def _has_log_softmax(softmax: Call, func: ast.Attribute) -> bool:
     )
 
 
-def swap_prediction_and_target(facts: Facts, loss: LossComputed) -> Fix | None:
+def swap_prediction_and_target(program: Program, loss: LossComputed) -> Fix | None:
     at, node = loss.at, loss.at.node
-    if at.module is not facts.module or not isinstance(node, ast.Call) or len(node.args) < 2:
+    if at.module is not program.module or not isinstance(node, ast.Call) or len(node.args) < 2:
         return None
     if loss.expects is Scale.LOG_SOFTMAX and loss.target and loss.target.scale not in (None, loss.expects):
         return None  # the output needs a log_softmax as well
-    runs = [each for each in facts.events(LossComputed) if each.at.node is node]
+    runs = [each for each in program.events(LossComputed) if each.at.node is node]
     if len(at.args) != len(node.args) or len({comes_from_network(each.prediction) for each in runs}) > 1:
         return None
     return edits.make_fix("Swap the arguments", *edits.swap(at, *node.args[:2]))
 
 
-def compare_with_zero(facts: Facts, call: Call) -> Fix | None:
+def compare_with_zero(program: Program, call: Call) -> Fix | None:
     """A helper may be given probabilities as well."""
     node = call.node
-    if not isinstance(node, ast.Compare) or len(node.ops) != 1 or not runs_agree(facts, call, scale_of):
+    if not isinstance(node, ast.Compare) or len(node.ops) != 1 or not runs_agree(program, call, scale_of):
         return None
     half = next((each for each in (node.left, *node.comparators) if isinstance(each, ast.Constant)), None)
     return edits.make_fix("Compare with 0", edits.replace(call, half, "0"))

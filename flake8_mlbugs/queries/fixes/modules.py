@@ -13,7 +13,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, ModeSet
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.modes.evaluation import Usage
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 from flake8_mlbugs.queries.training.networks import covers, overlap
@@ -23,14 +23,14 @@ _STEP_NEEDS_AN_ARGUMENT = ("LBFGS", "ReduceLROnPlateau", "GradScaler")
 
 
 def switch_mode(
-    facts: Facts, at: Site, module: Value, name: str, loop: Loop | None, *, training: bool
+    program: Program, at: Site, module: Value, name: str, loop: Loop | None, *, training: bool
 ) -> Fix | None:
     """Call `train` or `eval` above `loop` if the name is bound by then, else just before the use."""
     code = f"{name}.{'train' if training else 'eval'}()"
     called = syntax.dotted(getattr(at.node, "func", None))
     if not f"{called}.".startswith(f"{name}.") or name.rpartition(".")[2] not in (*module.names, "self"):
         return None
-    if not _suits_other_calls(facts, at, module, training):
+    if not _suits_other_calls(program, at, module, training):
         return None
     edit = None
     if loop and loop.at.invocations == at.invocations and module.born < loop.born:
@@ -43,14 +43,14 @@ def switch_mode(
     return edits.make_fix(f"Call {code}", edit)
 
 
-def _suits_other_calls(facts: Facts, at: Site, module: Value, training: bool) -> bool:
+def _suits_other_calls(program: Program, at: Site, module: Value, training: bool) -> bool:
     """The same line may serve training and evaluation, and what follows may rely on the old mode."""
-    trained = facts.shared(Usage).trained
-    forwards = facts.events(Forward)
+    trained = program.shared(Usage).trained
+    forwards = program.events(Forward)
     same_line = [each for each in forwards if any(step.node is at.node for step in each.at.route)]
     if any((each in trained) != training for each in same_line):
         return False
-    switches = [each for each in facts.events(ModeSet) if each.at.entry is at.entry]
+    switches = [each for each in program.events(ModeSet) if each.at.entry is at.entry]
     if training and any(
         each.training is False
         and each.at.born < at.born
@@ -84,17 +84,17 @@ def pass_the_mode(call: Call, method: Invocation) -> Fix | None:
     )
 
 
-def call_library_method(facts: Facts, at: Site, owner: Value, name: str) -> Fix | None:
+def call_library_method(program: Program, at: Site, owner: Value, name: str) -> Fix | None:
     """Where the call needs no argument. `cuda()` would move the model away from its inputs."""
     if name == "step":
         is_known = not owner.is_duck and not any(
             each.endswith(_STEP_NEEDS_AN_ARGUMENT) for each in owner.types
         )
         is_optimizer = owner.is_duck and not spells(at.module, *_STEP_NEEDS_AN_ARGUMENT, "scaler")
-        works = is_known or (is_optimizer and bool(facts.events(Backward)))
+        works = is_known or (is_optimizer and bool(program.events(Backward)))
     elif name == "backward":
         is_vector = bool(owner.shape and owner.shape.axes)
-        works = not is_vector and sum(each.loss is owner for each in facts.events(Backward)) == 1
+        works = not is_vector and sum(each.loss is owner for each in program.events(Backward)) == 1
     else:
         works = name != "cuda"
     return _called(at) if works else None
@@ -128,10 +128,11 @@ def copy_state(call: Call) -> Fix | None:
     return _deep_copy(call, call.node)
 
 
-def copy_model(facts: Facts, at: Site, source: ast.AST | None) -> Fix | None:
+def copy_model(program: Program, at: Site, source: ast.AST | None) -> Fix | None:
     """`deepcopy` raises for a module that holds a computed tensor, as weight norm and cached outputs are."""
     caches = any(
-        FORWARD in each.at.ambient and roles.MODULE in each.owner.types for each in facts.events(AttributeSet)
+        FORWARD in each.at.ambient and roles.MODULE in each.owner.types
+        for each in program.events(AttributeSet)
     )
     if source is None or caches or spells(at.module, "weight_norm", "spectral_norm", "prune"):
         return None

@@ -22,7 +22,7 @@ from flake8_mlbugs.domain.events import (
     MetricComputed,
     Step,
 )
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import MEASURES, forwards_behind, trained_forwards
 
 _AMBIGUOUS = frozenset({"val", "valid", "dev", "eval", "tr"})
@@ -127,34 +127,34 @@ def _steers_a_pass(comparison: Call) -> bool:
 
 
 class Usage:
-    """What becomes of the results of network calls. Use through `facts.shared`."""
+    """What becomes of the results of network calls. Use through `program.shared`."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._sides: dict[Forward, bool | None] = {}
         self._behind: dict[Value, set[Forward]] = {}
-        self.updates: list[Site] = [each.at for each in (*facts.events(Backward), *facts.events(Step))]
+        self.updates: list[Site] = [each.at for each in (*program.events(Backward), *program.events(Step))]
         """Where training happens."""
-        self.trained = {each for forwards in facts.shared(trained_forwards).values() for each in forwards}
+        self.trained = {each for forwards in program.shared(trained_forwards).values() for each in forwards}
         """The calls that gradients flow into."""
         self._times = sorted([each.born for each in self.updates])
 
     @cached_property
     def scored(self) -> set[Forward]:
         """The calls whose results are compared with something."""
-        facts = self._facts
-        compared = [each.prediction for each in facts.events(LossComputed)]
-        compared += [each.prediction for each in facts.events(MetricComputed)]
+        program = self._program
+        compared = [each.prediction for each in program.events(LossComputed)]
+        compared += [each.prediction for each in program.events(MetricComputed)]
         compared += [
-            side for each in facts.calls("eq", "ne") if not _steers_a_pass(each) for side in each.args
+            side for each in program.calls("eq", "ne") if not _steers_a_pass(each) for side in each.args
         ]
         # An error that is written by hand: `(y - p) ** 2`, `abs(y - p)`.
-        compared += [each.first for each in facts.calls(*_DISTANCES) if each.first.op == "sub"]
+        compared += [each.first for each in program.calls(*_DISTANCES) if each.first.op == "sub"]
         return set(forwards_behind(Tuple(tuple(compared)), differentiable=False))
 
     @cached_property
     def candidates(self) -> list[Forward]:
-        return list(filter(self.is_candidate, self._facts.events(Forward)))
+        return list(filter(self.is_candidate, self._program.events(Forward)))
 
     def is_candidate(self, forward: Forward) -> bool:
         """Whether a whole network is called outside its training, and the result is kept."""
@@ -167,13 +167,13 @@ class Usage:
 
     @cached_property
     def _dropped(self) -> set[Value]:
-        return {each.value for each in self._facts.events(Discarded)}
+        return {each.value for each in self._program.events(Discarded)}
 
     def _is_differentiated(self, forward: Forward) -> bool:
         """Whether the result goes into a differentiated value, if only as its target."""
         born = forward.at.born
-        later = [each.loss for each in self._facts.events(Backward) if each.at.born > born]
-        later += [each.first for each in self._facts.calls(*GRADIENT_OPS) if each.born > born]
+        later = [each.loss for each in self._program.events(Backward) if each.at.born > born]
+        later += [each.first for each in self._program.calls(*GRADIENT_OPS) if each.born > born]
         for loss in later:
             if loss not in self._behind:
                 self._behind[loss] = set(forwards_behind(loss, differentiable=False))

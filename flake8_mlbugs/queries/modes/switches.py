@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.core.flow.events import Event, Reach, before
-from flake8_mlbugs.core.flow.notes import Constructed, Escape
+from flake8_mlbugs.core.flow.notes import Constructed, Unseen
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import FORWARD, Forward, ModeSet
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parts_of, standing_for
 
 _MODE_WORDS = frozenset(
@@ -18,15 +18,15 @@ _MODE_WORDS = frozenset(
     | {"fit", "switch", "set", "prepare", "apply", "enable", "disable", "validate", "enter", "exit"}
     | {"call", "setup"}
 )
-_MAY_SWITCH = frozenset({ModeSet, Constructed, Escape})
+_MAY_SWITCH = frozenset({ModeSet, Constructed, Unseen})
 _FROM_A_COLLECTION = ("element", "unpack", "getitem")
 
 
 class Modes:
-    """What sets the mode of which module. Use through `facts.shared`."""
+    """What sets the mode of which module. Use through `program.shared`."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._switches = facts.events(ModeSet)
+    def __init__(self, program: Program) -> None:
+        self._switches = program.events(ModeSet)
         self._parts: dict[Value, set[Value]] = {}
         self._changes: dict[Forward, Reach] = {}
         self._touches: dict[tuple[Event, Value], bool] = {}
@@ -75,7 +75,7 @@ class Modes:
         return module in meant or any(self._covers(each, module) for each in meant)
 
     def may_set(self, event: Event, module: Value) -> bool:
-        """A ModeSet that touches the module, its construction, or an Escape that got it."""
+        """A ModeSet that touches the module, its construction, or an Unseen that got it."""
         if isinstance(event, Constructed):
             return event.instance in module.options()
         if (event, module) not in self._touches:
@@ -89,7 +89,7 @@ class Modes:
                 or event.module.op in _FROM_A_COLLECTION
                 or self._covers(module, event.module)
             )
-        if not isinstance(event, Escape) or FORWARD in event.at.ambient:
+        if not isinstance(event, Unseen) or FORWARD in event.at.ambient:
             return False
         call = event.at
         # `model.init_hidden()` is out of sight, but its name says that it is no switch.

@@ -26,7 +26,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain import estimators, keras_models, roles
 from flake8_mlbugs.domain.events import FORWARD, PREDICT, ModelFitted, Resampled, RowsSplit, StepFitted
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import indexing, operations, sampling, stacking
 from flake8_mlbugs.queries.rows.columns import Columns
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named
@@ -44,20 +44,20 @@ _PICKS_ROWS = ("choice", "take", "unique", "split", "sort", "where", "nonzero", 
 
 
 class Tracer:
-    """Use through `facts.shared`."""
+    """Use through `program.shared`."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, program: Program) -> None:
         self._known: dict[Value, Trace] = {}
         self._depth = 0
-        self._splits = {each.at: each for each in facts.events(RowsSplit)}
-        self._resamplings = {each.at: each for each in facts.events(Resampled)}
+        self._splits = {each.at: each for each in program.events(RowsSplit)}
+        self._resamplings = {each.at: each for each in program.events(Resampled)}
         self._fits: defaultdict[Value, list[StepFitted]] = defaultdict(list)
-        for each in facts.events(StepFitted):
+        for each in program.events(StepFitted):
             self._fits[each.step].append(each)
-        self._trainings = facts.events(ModelFitted)
-        self._tables = {call.first for call in facts.calls(".drop", ".dropna", ".fillna", ".groupby")}
+        self._trainings = program.events(ModelFitted)
+        self._tables = {call.first for call in program.calls(".drop", ".dropna", ".fillna", ".groupby")}
         self._shuffled_lists: defaultdict[Value, list[Call]] = defaultdict(list)
-        for call in facts.calls("shuffle"):
+        for call in program.calls("shuffle"):
             made = call.args[-1].origin if call.args else None
             if isinstance(rows := call.first, Tuple) and rows.source and made and "sklearn" not in made.name:
                 if made.name.endswith("shuffle"):

@@ -22,7 +22,7 @@ from flake8_mlbugs.domain.events import (
     StepFitted,
 )
 from flake8_mlbugs.queries.modes.evaluation import Usage
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.row_sets import Cut
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
@@ -47,23 +47,23 @@ class Use(NamedTuple):
     """The split that the call makes by itself."""
 
 
-def model_uses(facts: Facts) -> list[Use]:
-    """In the order of the run. Use through `facts.shared`."""
-    trace = facts.shared(Tracer).trace
+def model_uses(program: Program) -> list[Use]:
+    """In the order of the run. Use through `program.shared`."""
+    trace = program.shared(Tracer).trace
     uses = []
-    for fit in facts.events(ModelFitted):
+    for fit in program.events(ModelFitted):
         uses.append(Use(fit.at, fit.model, fit.features, trace(fit.features), True, fit.target))
         for features, target in validation_sets(fit):
             uses.append(Use(fit.at, fit.model, features, trace(features), False, target))
-    for run in facts.events(Predicted):
+    for run in program.events(Predicted):
         uses.append(Use(run.at, run.model, run.features, trace(run.features), False, run.target, run.result))
-    for split in facts.events(RowsSplit):
+    for split in program.events(RowsSplit):
         if split.internal and split.sources:
             features, *others = split.sources
             target = others[0] if others else None
             uses.append(Use(split.at, None, features, trace(features), True, target, split=split))
-    if forwards := facts.events(Forward):
-        trained = facts.shared(Usage).trained
+    if forwards := program.events(Forward):
+        trained = program.shared(Usage).trained
         for each in forwards:
             if given := each.at.inputs[1:]:
                 uses.append(
@@ -90,9 +90,9 @@ def validation_sets(fit: ModelFitted) -> Iterator[tuple[Value, Value | None]]:
                 yield pair.items[0], pair.items[-1]
 
 
-def scores_of(facts: Facts) -> dict[Value, list[Value]]:
-    """For the result of each use, the scores that were computed from it. Use through `facts.shared`."""
-    results = {use.result: use for use in facts.shared(model_uses) if use.result}
+def scores_of(program: Program) -> dict[Value, list[Value]]:
+    """For the result of each use, the scores that were computed from it. Use through `program.shared`."""
+    results = {use.result: use for use in program.shared(model_uses) if use.result}
     scores = {result: [result] for result, use in results.items() if use.target}
     first = min((use.at.born for use in results.values()), default=0)
 
@@ -100,18 +100,18 @@ def scores_of(facts: Facts) -> dict[Value, list[Value]]:
         is_older = isinstance(value, Data) and value.born < first
         return () if is_older or value in results else inputs_of(value)
 
-    for metric in facts.events(MetricComputed) if results else ():
+    for metric in program.events(MetricComputed) if results else ():
         for value in ancestors(Tuple((metric.truth, metric.prediction)), sources):
             if value in results:
                 scores.setdefault(value, []).append(metric.result)
     return scores
 
 
-def evaluations(facts: Facts) -> list[tuple[Use, Use | None]]:
-    """Each run of a model, with the latest training of that model before it. Use through `facts.shared`."""
+def evaluations(program: Program) -> list[tuple[Use, Use | None]]:
+    """Each run of a model, with the latest training of that model before it. Use through `program.shared`."""
     found = []
     trainings: dict[Value | None, list[Use]] = {}
-    for use in facts.shared(model_uses) if facts.shared(handles_rows) else ():
+    for use in program.shared(model_uses) if program.shared(handles_rows) else ():
         if use.trains:
             trainings.setdefault(use.model, []).append(use)
         else:
@@ -133,24 +133,24 @@ def have_the_same_rows(use: Use, fit: Use) -> bool:
     return not is_item or (bool(use.at.loops) and use.at.loops[-1] in fit.at.loops)
 
 
-def pairs(facts: Facts) -> list[tuple[Call, Value, Value]]:
-    """Where features and their target are handed over together. Use through `facts.shared`."""
-    found = [(fit.at, fit.features, fit.target) for fit in facts.events(ModelFitted) if fit.target]
-    for split in facts.events(RowsSplit):
+def pairs(program: Program) -> list[tuple[Call, Value, Value]]:
+    """Where features and their target are handed over together. Use through `program.shared`."""
+    found = [(fit.at, fit.features, fit.target) for fit in program.events(ModelFitted) if fit.target]
+    for split in program.events(RowsSplit):
         if len(split.sources) > 1 and (split.internal or split.label == "train_test_split"):
             found.append((split.at, split.sources[0], split.sources[1]))
-    datasets = facts.calls("torch.utils.data.TensorDataset")
+    datasets = program.calls("torch.utils.data.TensorDataset")
     return found + [(call, call.args[0], call.args[1]) for call in datasets if len(call.args) == 2]
 
 
-def handles_rows(facts: Facts) -> bool:
+def handles_rows(program: Program) -> bool:
     """Whether anything in the file could leak. Most PyTorch scripts stop here."""
-    if any(map(facts.events, (RowsSplit, StepFitted, ModelFitted))):
+    if any(map(program.events, (RowsSplit, StepFitted, ModelFitted))):
         return True
-    datasets = [each.at.first for each in facts.events(LoaderBuilt)]
-    if len(set(datasets)) < len(datasets) or len(facts.calls(*_IN_MEMORY)) > 1:
+    datasets = [each.at.first for each in program.events(LoaderBuilt)]
+    if len(set(datasets)) < len(datasets) or len(program.calls(*_IN_MEMORY)) > 1:
         return True
     return any(
         not call.loops and not call.ambient.get(FORWARD) and call.ambient.keys().isdisjoint(_IN_A_NETWORK)
-        for call in facts.calls(*_HAND_WRITTEN)
+        for call in program.calls(*_HAND_WRITTEN)
     )

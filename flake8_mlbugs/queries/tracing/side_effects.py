@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, Escape, ItemSet, OuterSet
+from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet, OuterSet, Unseen
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Dict, List, Object, Value, contents_of, outermost_owner
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, recording_at
 from flake8_mlbugs.domain.hints import name_of
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.source.syntax import quote
 
@@ -34,21 +34,21 @@ class Effect(NamedTuple):
     """None for a `global` or `nonlocal` variable."""
 
 
-def host_calls(facts: Facts, library: str, *kinds: Host) -> Iterator[tuple[HostCall, Trace]]:
+def host_calls(program: Program, library: str, *kinds: Host) -> Iterator[tuple[HostCall, Trace]]:
     """The host calls of these kinds that one of the library's traces runs only once."""
-    for call in facts.events(HostCall):
+    for call in program.events(HostCall):
         if call.kind in kinds and (trace := recording_at(call.at, library)):
             yield call, trace
 
 
-def outer_effects(facts: Facts, library: str) -> Iterator[Effect]:
+def outer_effects(program: Program, library: str) -> Iterator[Effect]:
     """The changes to outer state that happen only while tracing.
 
     Counters of compilations and caches, told by their names, are meant to work that way and are left out.
     """
-    if not facts.events(Trace):
+    if not program.events(Trace):
         return
-    for at, owner, holder, target, value in _changes(facts):
+    for at, owner, holder, target, value in _changes(program):
         trace = recording_at(at, library)
         if not trace or not trace.made_outside(holder) or _is_own(holder, trace):
             continue
@@ -56,20 +56,20 @@ def outer_effects(facts: Facts, library: str) -> Iterator[Effect]:
             yield Effect(at, trace, target, value, owner)
 
 
-def _changes(facts: Facts) -> Iterator[tuple[Site, Value | None, Value, str, Value]]:
-    for variable in facts.events(OuterSet):
+def _changes(program: Program) -> Iterator[tuple[Site, Value | None, Value, str, Value]]:
+    for variable in program.events(OuterSet):
         yield variable.at, None, variable.scope, variable.name, variable.value
-    for field in facts.events(AttributeSet):
+    for field in program.events(AttributeSet):
         if TRACE in field.at.ambient and isinstance(field.owner, Object):
             yield field.at, field.owner, field.owner, quote(field.at.node, field.name), field.value
-    for added in facts.events(Appended):
+    for added in program.events(Appended):
         if TRACE in added.at.ambient:
             target = receiver_text(added.at, name_of(added.owner, "a list"))
             yield added.at, added.owner, added.owner, target, added.value
-    for item in facts.events(ItemSet):
+    for item in program.events(ItemSet):
         if TRACE in item.at.ambient and isinstance(item.owner, (Dict, List)):
             yield item.at, item.owner, item.owner, quote(item.at.node, "an item"), item.value
-    for escape in facts.events(Escape):
+    for escape in program.events(Unseen):
         call = escape.at
         if TRACE in call.ambient and call.op == ".append" and len(call.args) == 2:
             yield call, call.first, call.first, receiver_text(call, "a list"), call.args[1]

@@ -22,7 +22,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, WEIGHTED, Backward, Forward
 from flake8_mlbugs.domain.roles import ADDED_GROUPS, MANAGED
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 GRAPH_CUTS = frozenset(
     {"detach", "data", "item", "numpy", "tolist", "shape", "size", "len", "sample", "argmax", "argmin"}
@@ -201,11 +201,11 @@ def _forwards_behind(value: Value, differentiable: bool) -> Iterator[Forward]:
                 yield root
 
 
-def trained_forwards(facts: Facts) -> dict[Backward, list[Forward]]:
-    """For each backward, the network calls that its gradient flows into. Use through `facts.shared`."""
-    recorded = [each for each in facts.events(Forward) if not _records_no_graph(each)]
+def trained_forwards(program: Program) -> dict[Backward, list[Forward]]:
+    """For each backward, the network calls that its gradient flows into. Use through `program.shared`."""
+    recorded = [each for each in program.events(Forward) if not _records_no_graph(each)]
     trained: dict[Backward, list[Forward]] = {}
-    for backward in facts.events(Backward):
+    for backward in program.events(Backward):
         found = trained[backward] = []
         # Once every earlier call is found, the walk need not go on through the layers.
         missing = bisect_left(recorded, backward.at.born, key=lambda each: each.at.born)

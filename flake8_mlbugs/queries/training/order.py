@@ -10,18 +10,18 @@ from flake8_mlbugs.core.values.kinds import Object, sequence_of
 from flake8_mlbugs.core.values.sites import Invocation, Loop, Region, Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, SchedulerStep, Step
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
 
 
-def is_interleaved(facts: Facts, at: Site) -> bool:
+def is_interleaved(program: Program, at: Site) -> bool:
     """Whether the order of the training events in the site's run is unknown.
 
     The analysis runs a generator to its end at once, and takes sorted hooks in the order of their making.
     """
-    return at.entry in facts.shared(_interleaved_entries)
+    return at.entry in program.shared(_interleaved_entries)
 
 
 def names_an_update(function: Function) -> bool:
@@ -30,18 +30,18 @@ def names_an_update(function: Function) -> bool:
     return not _UPDATING.isdisjoint(words) and _PART_OF_AN_UPDATE.isdisjoint(words)
 
 
-def step_after(facts: Facts, backward: Backward) -> Step | None:
+def step_after(program: Program, backward: Backward) -> Step | None:
     """The next step of any optimizer, if it belongs to the same run."""
-    steps = facts.events(Step)
+    steps = program.events(Step)
     place = bisect_right(steps, backward.at.born, key=lambda each: each.at.born)
     return steps[place] if place < len(steps) and steps[place].at.entry is backward.at.entry else None
 
 
-def _interleaved_entries(facts: Facts) -> set[Region]:
+def _interleaved_entries(program: Program) -> set[Region]:
     return {
         each.at.entry
         for kind in (GradientsCleared, Backward, Step, SchedulerStep)
-        for each in facts.events(kind)
+        for each in program.events(kind)
         if any(map(_may_yield, each.at.invocations)) or any(map(_is_over_unordered_hooks, each.at.loops))
     }
 

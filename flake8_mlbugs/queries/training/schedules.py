@@ -20,7 +20,7 @@ from flake8_mlbugs.queries.paths.loop_kinds import (
     is_loader,
     iterated,
 )
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 _STEPS = frozenset({"steps", "iters", "iterations", "batches", "updates"})
 _WHOLE = frozenset({"total", "max", "training", "train", "estimated"})
@@ -35,10 +35,10 @@ class Unit(Enum):
     STEP = "step"
 
 
-def scheduler_steps(facts: Facts) -> dict[Value, list[SchedulerStep]]:
-    """The steps of each scheduler. Use through `facts.shared`."""
+def scheduler_steps(program: Program) -> dict[Value, list[SchedulerStep]]:
+    """The steps of each scheduler. Use through `program.shared`."""
     found: dict[Value, list[SchedulerStep]] = {}
-    for each in facts.events(SchedulerStep):
+    for each in program.events(SchedulerStep):
         found.setdefault(each.scheduler, []).append(each)
     return found
 

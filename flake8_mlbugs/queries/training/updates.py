@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 from flake8_mlbugs.core.flow.events import Event, Note, before
-from flake8_mlbugs.core.flow.notes import AttributeSet, Escape
+from flake8_mlbugs.core.flow.notes import AttributeSet, Unseen
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -31,7 +31,7 @@ from flake8_mlbugs.domain.events import (
     LossComputed,
     Step,
 )
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
     differentiable_inputs,
@@ -90,13 +90,13 @@ def _remembered(method: _Method) -> _Method:
 
 
 class HeldGradients:
-    """The training events of a file, and the links between them. Use through `facts.shared`."""
+    """The training events of a file, and the links between them. Use through `program.shared`."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
-        self.steps = facts.events(Step)
-        self.backwards = facts.events(Backward)
-        self.clearings = facts.events(GradientsCleared)
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.steps = program.events(Step)
+        self.backwards = program.events(Backward)
+        self.clearings = program.events(GradientsCleared)
         self.stepped: dict[Value, list[Step]] = {}
         for each in self.steps:
             self.stepped.setdefault(each.optimizer, []).append(each)
@@ -108,7 +108,7 @@ class HeldGradients:
         index = self._by_region.get(kind)
         if index is None:
             index = self._by_region[kind] = {}
-            for each in self._facts.events(kind):
+            for each in self._program.events(kind):
                 where = each.at.context.region
                 for around in (where.root, *where.loops):
                     index.setdefault(around, []).append(each)
@@ -144,7 +144,7 @@ class HeldGradients:
         return set(ancestors(Tuple(tuple(each.loss for each in self.backwards)), differentiable_inputs))
 
     @_remembered
-    def _reaches(self, escape: Escape, value: Value) -> bool:
+    def _reaches(self, escape: Unseen, value: Value) -> bool:
         return escape.reaches(value)
 
     @_remembered
@@ -152,7 +152,7 @@ class HeldGradients:
         return {each.optimizer for each in self.inside(region, Step)}
 
     def trained(self, backward: Backward) -> list[Forward]:
-        return self._facts.shared(trained_forwards)[backward]
+        return self._program.shared(trained_forwards)[backward]
 
     def related(self, one: Value, other: Value) -> bool:
         """Whether one is the other, or holds or wraps it."""
@@ -284,7 +284,7 @@ class HeldGradients:
 
     def hidden(self, event: Event, target: Value) -> bool:
         """Whether unseen code or an assignment to `.grad` may do anything to the target's gradients."""
-        if not isinstance(event, Escape):
+        if not isinstance(event, Unseen):
             return isinstance(event, AttributeSet) and _sets_gradient(event)
         if event.at.ambient.get(FORWARD):
             return False
@@ -338,7 +338,7 @@ class HeldGradients:
         """Whether a loop may use the gradients without a step. A read every nth time only logs them."""
         reads = self.inside(loop, GradientsRead)
         return any(not any(map(is_periodic, each.at.guards_within(loop))) for each in reads) or any(
-            self.hidden(each, target) for each in self.inside(loop, Escape)
+            self.hidden(each, target) for each in self.inside(loop, Unseen)
         )
 
 

@@ -7,24 +7,24 @@ from collections.abc import Collection, Iterator, Sequence
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS
 from flake8_mlbugs.core.values.kinds import Tuple, Value, contents_of
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 Ops = frozenset[str] | tuple[str, ...]
 _MAX_FOLLOWED = 200
 
 
-def _indexes(facts: Facts) -> dict[Ops, dict[Value, list[Call]]]:
+def _indexes(program: Program) -> dict[Ops, dict[Value, list[Call]]]:
     """Filled for each set of operations when a rule first asks about it."""
     return {}
 
 
-def users_of(facts: Facts, value: Value | None, ops: Ops) -> Sequence[Call]:
+def users_of(program: Program, value: Value | None, ops: Ops) -> Sequence[Call]:
     """The calls of `ops` that are given the value, alone or within a tuple or a choice, in running order."""
-    indexes = facts.shared(_indexes)
+    indexes = program.shared(_indexes)
     index = indexes.get(ops)
     if index is None:
         index = indexes[ops] = {}
-        for call in facts.calls(*ops):
+        for call in program.calls(*ops):
             for each in call.inputs:
                 index.setdefault(each, []).append(call)
                 if type(each) is Tuple or each.op in JOINS:
@@ -33,16 +33,16 @@ def users_of(facts: Facts, value: Value | None, ops: Ops) -> Sequence[Call]:
     return index.get(value, ()) if value else ()
 
 
-def applied_to(facts: Facts, value: Value | None, *ops: str) -> list[Call]:
+def applied_to(program: Program, value: Value | None, *ops: str) -> list[Call]:
     """The calls of `ops` whose receiver or first argument is the value itself."""
-    return [each for each in users_of(facts, value, ops) if each.first is value]
+    return [each for each in users_of(program, value, ops) if each.first is value]
 
 
-def descendants(facts: Facts, start: Call, ops: Ops, through: Collection[str]) -> Iterator[Call]:
+def descendants(program: Program, start: Call, ops: Ops, through: Collection[str]) -> Iterator[Call]:
     """The calls of `ops` that the result of `start` reaches, directly or by way of those in `through`."""
     calls, seen = [start], {start}
     for call in calls:
-        for user in users_of(facts, call.result, ops):
+        for user in users_of(program, call.result, ops):
             if user not in seen:
                 seen.add(user)
                 yield user

@@ -8,7 +8,7 @@ from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import LayerCalled, ModelFitted
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
 from flake8_mlbugs.queries.rows.uses import Use, model_uses
@@ -16,11 +16,11 @@ from flake8_mlbugs.queries.rows.uses import Use, model_uses
 _LEAVES_THE_ROWS = ("transform", "target_transform", "download")
 
 
-def held_out_evaluations(facts: Facts) -> Iterator[Site]:
+def held_out_evaluations(program: Program) -> Iterator[Site]:
     """The rows are one side of a split, or are called validation or test data, and none trained the model."""
-    uses = facts.shared(model_uses)
+    uses = program.shared(model_uses)
     fits = [each for each in uses if each.trains]
-    validated = {each.at for each in facts.events(ModelFitted) if each.validation}
+    validated = {each.at for each in program.events(ModelFitted) if each.validation}
     for use in uses:
         if not use.trains and (use.trace.held_out or use.at in validated or _in_evaluation_loop(use.at)):
             # A refit on all rows after the score does not undo it.
@@ -29,7 +29,7 @@ def held_out_evaluations(facts: Facts) -> Iterator[Site]:
             if not any(_share_rows(fit, use) for fit in own):
                 yield use.at
     # A Keras model in a custom loop is no `Use`; the loops tell what it reads.
-    calls = [each.at for each in facts.events(LayerCalled)]
+    calls = [each.at for each in program.events(LayerCalled)]
     trained_on = {loop.iterable for at in calls if not _in_evaluation_loop(at) for loop in at.loops}
     for at in calls:
         if any(loop.iterable not in trained_on and _is_called_held_out(loop.iterable) for loop in at.loops):

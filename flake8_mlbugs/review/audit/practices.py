@@ -11,7 +11,7 @@ from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Const, External, Value, constant
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.events import AUTOCAST, Forward, GradientsClipped, RowsSplit, SeedSet, Step
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.review.audit.held_out import held_out_evaluations
 from flake8_mlbugs.rules.advice._training import trainings
 
@@ -29,33 +29,33 @@ _DOES_NOT_SEED = {
 """For the library that trains, the calls that leave its initial weights and shuffling to chance."""
 
 
-def practices_seen(facts: Facts) -> dict[str, list[Site]]:
-    seeds = list(_seeds(facts))
+def practices_seen(program: Program) -> dict[str, list[Site]]:
+    seeds = list(_seeds(program))
     if not all(_repeats(seed) for _, seed in seeds):
         seeds = []
-    splits = [each.at for each in facts.events(RowsSplit) if each.internal]
+    splits = [each.at for each in program.events(RowsSplit) if each.internal]
     return {
         SEEDS: [at for at, seed in seeds if _is_literal(seed)],
         SEEDS_FROM_SETTINGS: [at for at, seed in seeds if not _is_literal(seed)],
-        "validation": splits + list(held_out_evaluations(facts)),
-        "mixed-precision": list(_autocasts(facts)),
-        "gradient-clipping": [each.at for each in facts.events(GradientsClipped) if _clips(facts, each)],
+        "validation": splits + list(held_out_evaluations(program)),
+        "mixed-precision": list(_autocasts(program)),
+        "gradient-clipping": [each.at for each in program.events(GradientsClipped) if _clips(program, each)],
     }
 
 
-def _seeds(facts: Facts) -> Iterator[tuple[Site, Value]]:
+def _seeds(program: Program) -> Iterator[tuple[Site, Value]]:
     """Those that reach the first training."""
-    runs = facts.shared(trainings)
+    runs = program.shared(trainings)
     run = next((each for each in runs if each.is_whole_run), runs[0] if runs else None)
     library = run.library if run else ""
     found: list[tuple[Site, Value]] = [
         (each.at, each.seed)
-        for each in facts.events(SeedSet)
+        for each in program.events(SeedSet)
         if not each.at.name.startswith(_DOES_NOT_SEED.get(library, ()))
     ]
-    found += [(call, call.inputs[0]) for call in facts.calls("key_from_seed") if call.inputs]
+    found += [(call, call.inputs[0]) for call in program.calls("key_from_seed") if call.inputs]
     if library in ("sklearn", ""):
-        made = [each.at for each in facts.events(Constructed)] + list(facts.calls("train_test_split"))
+        made = [each.at for each in program.events(Constructed)] + list(program.calls("train_test_split"))
         found += [(call, call.keywords["random_state"]) for call in made if "random_state" in call.keywords]
     for at, seed in found:
         # Not one in a function that nothing calls, or one that comes after the last training.
@@ -78,25 +78,25 @@ def _is_literal(seed: Value) -> bool:
     )
 
 
-def _autocasts(facts: Facts) -> Iterator[Site]:
-    for forward in facts.events(Forward):
+def _autocasts(program: Program) -> Iterator[Site]:
+    for forward in program.events(Forward):
         if cast := forward.at.ambient.get(AUTOCAST):
             enabled, dtype = cast.at["enabled"], cast.at["dtype"]
             is_narrow = dtype is None or (isinstance(dtype, External) and dtype.name.endswith(("16", "half")))
-            if is_narrow and (enabled is None or constant(enabled)) and _on_every_step(facts, cast.at):
+            if is_narrow and (enabled is None or constant(enabled)) and _on_every_step(program, cast.at):
                 yield cast.at
 
 
-def _clips(facts: Facts, clip: GradientsClipped) -> bool:
+def _clips(program: Program, clip: GradientsClipped) -> bool:
     """With an infinite limit, the call only measures the norm."""
     limit = clip.limit
     if limit is not None:
         is_infinite = isinstance(limit, External) and limit.name.endswith(".inf")
         if is_infinite or any(constant(each) in ("inf", math.inf) for each in ancestors(limit)):
             return False
-    return _on_every_step(facts, clip.at)
+    return _on_every_step(program, clip.at)
 
 
-def _on_every_step(facts: Facts, at: Site) -> bool:
+def _on_every_step(program: Program, at: Site) -> bool:
     """As opposed to behind a switch of its own, which may be off."""
-    return any(set(at.guards) <= set(step.at.guards) for step in facts.events(Step))
+    return any(set(at.guards) <= set(step.at.guards) for step in program.events(Step))

@@ -14,7 +14,7 @@ from flake8_mlbugs.core.values.kinds import Object
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import READY_MADE
 from flake8_mlbugs.files.document import Document, Span
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.review.analysing import facts_of
 from flake8_mlbugs.review.audit.configs import ConfigFile
 from flake8_mlbugs.review.audit.dependencies.declarations import Placed
@@ -86,8 +86,8 @@ def survey(document: Document, settings: Settings) -> Survey:
     found.assigns_seed = "seed" in words and any(map(assigns_seed, ast.walk(document.tree)))
     found.may_track = bool(_TRACKER_HINT.search(words))
     found.may_save = found.records.dumps or (not found.records.saves and bool(_SAVE_HINT.search(words)))
-    if found.is_ml and (facts := facts_of(document, settings)):
-        _read_facts(found, facts, document)
+    if found.is_ml and (program := facts_of(document, settings)):
+        _read_facts(found, program, document)
     return found
 
 
@@ -103,23 +103,23 @@ def _read_outline(found: Survey, outline: Outline, document: Document) -> None:
     found.records = records_of(outline, document)
 
 
-def _read_facts(found: Survey, facts: Facts, document: Document) -> None:
-    for each in facts.definitions:
+def _read_facts(found: Survey, program: Program, document: Document) -> None:
+    for each in program.definitions:
         if isinstance(each, Class) and not _NETWORKS.isdisjoint(each.instance_types):
             if not each.node.name.endswith("Loss"):
                 found.models.setdefault(each.node.name, span_of(each.node, document))
-    for made in facts.events(Constructed):
-        if made.at.module is facts.module and _is_library_model(made.instance):
+    for made in program.events(Constructed):
+        if made.at.module is program.module and _is_library_model(made.instance):
             found.models.setdefault(_model_name(made.at), span_of(made.at.node, document))
-    runs = facts.shared(trainings)
+    runs = program.shared(trainings)
     if run := next((each for each in runs if each.is_whole_run), None) or next(iter(runs), None):
         found.training, found.is_script = span_of(run.at.node, document), run.is_whole_run
     # These frameworks log and save checkpoints unless they are told not to.
     managed = any(each.library == "trainer" for each in runs)
     found.may_track |= managed
     found.may_save |= managed
-    for practice, sites in practices_seen(facts).items():
-        if at := next(filter(None, (in_checked_file(facts, each) for each in sites)), None):
+    for practice, sites in practices_seen(program).items():
+        if at := next(filter(None, (in_checked_file(program, each) for each in sites)), None):
             found.practices[practice] = span_of(at.node, document)
 
 

@@ -76,12 +76,12 @@ def _is_prose(value: ast.expr) -> bool:
 
 def _shapes(document: Document) -> list[str]:
     with ONE_AT_A_TIME:
-        facts = facts_of(document, keep_assignments=True)
-    if facts is None:
+        program = facts_of(document, keep_assignments=True)
+    if program is None:
         return []
     found = {
         (at.line, "the result" if isinstance(at.node, ast.Return) else ast.unparse(at.node), str(value.shape))
-        for at, value in facts.assignments
-        if at.module is facts.module and value.shape and not value.shape.guessed
+        for at, value in program.assignments
+        if at.module is program.module and value.shape and not value.shape.guessed
     }
     return [f"line {row}: {name} is {shape}" for row, name, shape in sorted(found)]

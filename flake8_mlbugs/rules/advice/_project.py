@@ -61,7 +61,7 @@ PROJECT_CHECKS: dict[str, ProjectCheck] = {}
 def project_rule(code: str) -> Callable[[ProjectCheck], ProjectCheck]:
     def register(check: ProjectCheck) -> ProjectCheck:
         @wraps(check)
-        def in_one_file(_facts: object) -> Iterable[Report]:
+        def in_one_file(_program: object) -> Iterable[Report]:
             return ()
 
         rule(code, Level.OPT_IN)(in_one_file)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
-    Escape,
     GradientsApplied,
     LoaderBuilt,
     LossComputed,
@@ -16,10 +15,11 @@ from flake8_mlbugs.domain.events import (
     StateAdvanced,
     Step,
     Trained,
+    Unseen,
 )
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.syntax import imports
 from flake8_mlbugs.queries.values import Object, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -45,29 +45,29 @@ class Training(NamedTuple):
         return start is None or (start.name == "main" and start.owner is None)
 
 
-def trainings(facts: Facts) -> list[Training]:
-    """In the order of the run. Use through `facts.shared`."""
-    found: list[tuple[Site, str]] = [(each.at, "keras") for each in facts.events(Trained)]
-    found += [(each.at, "keras") for each in facts.events(GradientsApplied) if each.at.loops]
+def trainings(program: Program) -> list[Training]:
+    """In the order of the run. Use through `program.shared`."""
+    found: list[tuple[Site, str]] = [(each.at, "keras") for each in program.events(Trained)]
+    found += [(each.at, "keras") for each in program.events(GradientsApplied) if each.at.loops]
     taken = {at.node for at, _ in found}
-    found += [(each.at, "torch") for each in looped_steps(facts) if each.at.node not in taken]
-    found += [(each.at, "jax") for each in facts.events(StateAdvanced) if each.at.loops]
+    found += [(each.at, "torch") for each in looped_steps(program) if each.at.node not in taken]
+    found += [(each.at, "jax") for each in program.events(StateAdvanced) if each.at.loops]
     found += [
         (each.at, "" if each.model.is_duck else "sklearn")
-        for each in facts.events(ModelFitted)
+        for each in program.events(ModelFitted)
         if each.at.node not in taken
     ]
     found += [
         (each.at, "sklearn")
-        for each in facts.events(RowsSplit)
+        for each in program.events(RowsSplit)
         if each.internal and each.at.node not in taken
     ]
-    found += [(each.at, "trainer") for each in facts.events(Escape) if _starts_a_trainer(each)]
+    found += [(each.at, "trainer") for each in program.events(Unseen) if _starts_a_trainer(each)]
     found.sort(key=lambda each: each[0].born)
-    return [Training(near, at, library) for at, library in found if (near := in_checked_file(facts, at))]
+    return [Training(near, at, library) for at, library in found if (near := in_checked_file(program, at))]
 
 
-def _starts_a_trainer(call: Escape) -> bool:
+def _starts_a_trainer(call: Unseen) -> bool:
     """By its class; for one that a config built, by its name in Lightning code."""
     if call.at.name not in ("fit", "train"):
         return False
@@ -79,25 +79,25 @@ def _starts_a_trainer(call: Escape) -> bool:
     )
 
 
-def looped_steps(facts: Facts) -> list[Step]:
+def looped_steps(program: Program) -> list[Step]:
     """The optimizer steps of the user's own loops."""
-    return [each for each in facts.events(Step) if each.at.loops and not each.at.ambient.get(FRAMEWORK)]
+    return [each for each in program.events(Step) if each.at.loops and not each.at.ambient.get(FRAMEWORK)]
 
 
-def first_run(facts: Facts, *libraries: str) -> Training | None:
+def first_run(program: Program, *libraries: str) -> Training | None:
     """The first training of a whole program, with one of these libraries if any are named."""
-    runs = (each for each in facts.shared(trainings) if each.is_whole_run)
+    runs = (each for each in program.shared(trainings) if each.is_whole_run)
     return next((each for each in runs if not libraries or each.library in libraries), None)
 
 
-def training_loaders(facts: Facts) -> list[LoaderBuilt]:
+def training_loaders(program: Program) -> list[LoaderBuilt]:
     """The loaders that feed a loop with a step, and the shuffling ones of a framework's training."""
-    built = facts.events(LoaderBuilt)
+    built = program.events(LoaderBuilt)
     if not built:
         return []
-    loops = {loop for step in looped_steps(facts) for loop in step.at.loops}
+    loops = {loop for step in looped_steps(program) for loop in step.at.loops}
     stepped = {each for loop in loops if loop.iterable for each in ancestors(loop.iterable, _wrapped)}
-    handed_over = any(each.library == "trainer" for each in facts.shared(trainings))
+    handed_over = any(each.library == "trainer" for each in program.shared(trainings))
     return [
         each
         for each in built
@@ -112,11 +112,11 @@ def _wrapped(value: Value) -> list[Value]:
     return [] if roles.LOADER in value.types and isinstance(value, Object) else list(inputs_of(value))
 
 
-def is_supervised(facts: Facts) -> bool:
+def is_supervised(program: Program) -> bool:
     """Whether a model is fitted to labelled rows, as opposed to generating or acting."""
     labelled = (
-        any(each.target for each in facts.events(ModelFitted))
-        or any(each.target for each in facts.events(LossComputed))
-        or any(each.resumes for each in facts.events(ModelFitted))
+        any(each.target for each in program.events(ModelFitted))
+        or any(each.target for each in program.events(LossComputed))
+        or any(each.resumes for each in program.events(ModelFitted))
     )
-    return labelled and not mentions(facts, _UNSUPERVISED)
+    return labelled and not mentions(program, _UNSUPERVISED)

@@ -8,13 +8,13 @@ import re
 from flake8_mlbugs.domain.events import (
     Backward,
     Constructed,
-    Escape,
     GradientsApplied,
     LoaderBuilt,
     ModelFitted,
     Step,
+    Unseen,
 )
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import SourceModule, nodes_in
 
 _HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+"
@@ -22,12 +22,12 @@ _NAME_FIELDS = ("id", "attr", "arg", "name", "module")
 _MAX_KEY_CHARS = 60
 
 
-def mentions(facts: Facts, pattern: str) -> bool:
+def mentions(program: Program, pattern: str) -> bool:
     """Whether a name or key matches, in the checked file or in a module that takes part in its training.
 
     This is how advice that something is missing stays silent on forms that the analysis does not know.
     """
-    return any(re.search(pattern, vocabulary(module)) for module in facts.shared(_modules_in_view))
+    return any(re.search(pattern, vocabulary(module)) for module in program.shared(_modules_in_view))
 
 
 def vocabulary(module: SourceModule) -> str:
@@ -47,6 +47,6 @@ def _read_vocabulary(module: SourceModule) -> str:
     return "\n".join(re.sub(_HUMP, " ", name).strip().lower() for name in names if isinstance(name, str))
 
 
-def _modules_in_view(facts: Facts) -> set[SourceModule]:
-    kinds = (Step, Backward, ModelFitted, GradientsApplied, LoaderBuilt, Escape, Constructed)
-    return {facts.module, *(each.at.module for kind in kinds for each in facts.events(kind))}
+def _modules_in_view(program: Program) -> set[SourceModule]:
+    kinds = (Step, Backward, ModelFitted, GradientsApplied, LoaderBuilt, Unseen, Constructed)
+    return {program.module, *(each.at.module for kind in kinds for each in program.events(kind))}

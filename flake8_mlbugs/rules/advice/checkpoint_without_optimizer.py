@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.values import Value, entries_of
 from flake8_mlbugs.rules.advice._training import looped_steps
 from flake8_mlbugs.rules.base import Report, rule
@@ -13,7 +13,7 @@ _PROGRESS = ("epoch", "step", "iter", "iteration")
 
 
 @rule("MLB825", Level.OPT_IN)
-def checkpoint_without_optimizer(facts: Facts) -> Iterator[Report]:
+def checkpoint_without_optimizer(program: Program) -> Iterator[Report]:
     """A checkpoint records its epoch, and not the optimizer's state.
 
     A run that resumes from it starts with empty momentum and Adam statistics, so the loss jumps and the
@@ -42,11 +42,11 @@ def checkpoint_without_optimizer(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the file is only for inference, and the epoch is a label.
     """
-    saves, steps = facts.calls("torch.save"), looped_steps(facts)
+    saves, steps = program.calls("torch.save"), looped_steps(program)
     if not saves or not steps or all(_is_stateless(each.optimizer) for each in steps):
         return
     optimizers = {option for each in steps for option in (each.optimizer, *each.optimizer.options())}
-    saved = [call.first for call in facts.calls("state_dict", ".state_dict")]
+    saved = [call.first for call in program.calls("state_dict", ".state_dict")]
     saved += [each for call in saves for each in (call.first, *entries_of(call.first).values())]
     if any(each in optimizers or hints.named(each, hints.OPTIMIZER) for each in saved):
         return
@@ -55,7 +55,7 @@ def checkpoint_without_optimizer(facts: Facts) -> Iterator[Report]:
         words = {word for key in entries for word in hints.words(key)}
         weights = any(option.op == "state_dict" for each in entries.values() for option in each.options())
         if weights and not words.isdisjoint(_PROGRESS) and words.isdisjoint(hints.OPTIMIZER):
-            if at := in_checked_file(facts, call):
+            if at := in_checked_file(program, call):
                 yield Report(
                     at,
                     "this checkpoint records how far training got but not the optimizer's state, so a "

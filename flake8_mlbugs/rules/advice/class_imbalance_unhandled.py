@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.rows import estimators
 from flake8_mlbugs.rules.advice._training import first_run
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -21,7 +21,7 @@ _PRECAUTIONS = (
 
 
 @rule("MLB841", Level.OPT_IN)
-def class_imbalance_unhandled(facts: Facts) -> Iterator[Report]:
+def class_imbalance_unhandled(program: Program) -> Iterator[Report]:
     """A classifier is split, trained and scored as if its classes were balanced.
 
     With one positive in a hundred, a model that always says no is 99% accurate, and a random split may
@@ -49,20 +49,20 @@ def class_imbalance_unhandled(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the classes are about equally common.
     """
-    splits = [each for each in facts.events(RowsSplit) if each.label in _UNSTRATIFIED]
-    if not splits or not first_run(facts) or not _classifies(facts):
+    splits = [each for each in program.events(RowsSplit) if each.label in _UNSTRATIFIED]
+    if not splits or not first_run(program) or not _classifies(program):
         return
-    if mentions(facts, r"\b(?:accuracy|acc|score|correct)\b") and not mentions(facts, _PRECAUTIONS):
+    if mentions(program, r"\b(?:accuracy|acc|score|correct)\b") and not mentions(program, _PRECAUTIONS):
         if splits[0].shuffled is not False or splits[0].label == "validation_split":
             yield Report(
-                in_checked_file(facts, splits[0].at) or splits[0].at,
+                in_checked_file(program, splits[0].at) or splits[0].at,
                 "the split is not stratified, the loss is not weighted and accuracy is the only metric, so "
                 "a rare class could be missed unseen; stratify, weight the classes and report recall or F1",
             )
 
 
-def _classifies(facts: Facts) -> bool:
-    fitted = (estimators.final_estimator(each.model) for each in facts.events(ModelFitted))
+def _classifies(program: Program) -> bool:
+    fitted = (estimators.final_estimator(each.model) for each in program.events(ModelFitted))
     return any(each and roles.CLASSIFIER in each.types for each in fitted) or mentions(
-        facts, r"cross ?entropy|\bbce|nll ?loss"
+        program, r"cross ?entropy|\bbce|nll ?loss"
     )

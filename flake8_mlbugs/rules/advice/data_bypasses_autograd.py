@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.events import AttributeSet, Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import overwrites
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import ancestors, inputs_of
@@ -18,7 +18,7 @@ _TO_HOST = ("numpy", "item", "tolist")
 
 
 @rule("MLB845", Level.OPT_IN, yields_to=["MLB030"])
-def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
+def data_bypasses_autograd(program: Program) -> Iterator[Report]:
     """`.data` is used to change a tensor behind autograd's back.
 
     Autograd notices in-place changes to a tensor that it saved, and raises an error. It does not notice
@@ -52,18 +52,18 @@ def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
     When the change surely comes between a step and the next forward pass. Initialising weights, and reading
     `.data` for a log, are not reported.
     """
-    backwards = facts.events(Backward)
+    backwards = program.events(Backward)
     if not backwards:
         return
     loops = {loop for each in backwards for loop in each.at.loops[:1]}
-    writes: list[Site] = [at for at, target in overwrites(facts) if target.op == "data"]
+    writes: list[Site] = [at for at, target in overwrites(program) if target.op == "data"]
     writes += [
         each.at
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
         if each.name == "data" and roles.TENSOR in each.owner.types
     ]
     for at in writes:
-        if any(at.inside(loop) for loop in loops) and at.module is facts.module:
+        if any(at.inside(loop) for loop in loops) and at.module is program.module:
             yield Report(
                 at,
                 "this writes through .data during training, where autograd cannot see the change or warn "
@@ -71,7 +71,7 @@ def data_bypasses_autograd(facts: Facts) -> Iterator[Report]:
             )
     for backward in backwards:
         for value in ancestors(backward.loss, lambda each: () if each.op in _TO_HOST else inputs_of(each)):
-            if (read := value.origin) and read.op == "data" and read.module is facts.module:
+            if (read := value.origin) and read.op == "data" and read.module is program.module:
                 if isinstance(read.node, ast.Attribute) and forwards_behind(read.first, differentiable=True):
                     yield Report(
                         read,

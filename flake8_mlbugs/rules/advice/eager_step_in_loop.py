@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import DRIVEN, TRACE, GradientTaken, LayerCalled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 
 _RUN_BY_KERAS = ("call", "train_step", "test_step", "predict_step")
 
 
 @rule("MLB804", Level.OPT_IN)
-def eager_step_in_loop(facts: Facts) -> Iterator[Report]:
+def eager_step_in_loop(program: Program) -> Iterator[Report]:
     """A TensorFlow training or inference step runs eagerly in a loop.
 
     Eager mode sends each operation through Python. `tf.function` records the step once as a graph, which
@@ -50,8 +50,8 @@ def eager_step_in_loop(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     While debugging, or when the step needs `.numpy()` or other Python work in its middle.
     """
-    taped = [each.at for each in facts.events(GradientTaken)]
-    called = [each.at for each in facts.events(LayerCalled) if _is_inference(each)]
+    taped = [each.at for each in program.events(GradientTaken)]
+    called = [each.at for each in program.events(LayerCalled) if _is_inference(each)]
     reported: list[Loop] = []
     for at, kind in (*((at, "training") for at in taped), *((at, "inference") for at in called)):
         if not at.loops or at.ambient.get(TRACE) or at.ambient.get(DRIVEN) or at.loops[-1] in reported:
@@ -61,7 +61,7 @@ def eager_step_in_loop(facts: Facts) -> Iterator[Report]:
         reported.append(at.loops[-1])
         yield Report(
             at,
-            f"this {kind} step runs eagerly on each round of the loop ({facts.where(at.loops[0].at)}), one "
+            f"this {kind} step runs eagerly on each round of the loop ({program.where(at.loops[0].at)}), one "
             "operation at a time; put it in a function under @tf.function",
             [(at.loops[0].at, "the loop")],
         )

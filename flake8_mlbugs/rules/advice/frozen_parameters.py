@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import switched_owners, switches
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import overlap
 from flake8_mlbugs.queries.values import constant
@@ -14,7 +14,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB846", Level.OPT_IN, yields_to=["MLB036", "MLB207"])
-def frozen_parameters(facts: Facts) -> Iterator[Report]:
+def frozen_parameters(program: Program) -> Iterator[Report]:
     """These parameters stay frozen during training: check that they should.
 
     A frozen layer raises no error and keeps its first weights. That is the point of transfer learning, and
@@ -45,13 +45,13 @@ def frozen_parameters(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     Once you have checked. This is a list, not a fault.
     """
-    runs = facts.shared(trainings)
+    runs = program.shared(trainings)
     if not runs:
         return
-    settings = [(each.at, switched_owners(each), each.on) for each in facts.shared(switches)]
+    settings = [(each.at, switched_owners(each), each.on) for each in program.shared(switches)]
     settings += [
         (each.at, [each.owner], flag if isinstance(flag := constant(each.value), bool) else None)
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
         if each.name == "trainable"
     ]
     for at, owners, on in settings:
@@ -67,12 +67,12 @@ def frozen_parameters(facts: Facts) -> Iterator[Report]:
         ]
         if any(each.born > run.source.born or set(each.loops) & set(run.source.loops) for each in thaws):
             continue
-        if at.module is facts.module and not any(each.op in ("new", "random", "tensor") for each in owners):
+        if at.module is program.module and not any(each.op in ("new", "random", "tensor") for each in owners):
             some = "some parameters" if at.loops and at.guards_within(at.loops[0]) else "the parameters"
-            but = f", except those thawed at {facts.where(thaws[0])}" if thaws else ""
+            but = f", except those thawed at {program.where(thaws[0])}" if thaws else ""
             yield Report(
                 at,
                 f"{some} that {name_of(owners[0], 'this module')} holds here stay frozen during training "
-                f"({facts.where(run.at)}){but}; check that they are not meant to learn",
+                f"({program.where(run.at)}){but}; check that they are not meant to learn",
                 [(run.at, "the training")],
             )

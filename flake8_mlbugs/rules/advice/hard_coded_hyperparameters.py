@@ -7,7 +7,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Constructed, ModelFitted
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Object, split
 from flake8_mlbugs.rules.advice._training import training_loaders, trainings
 from flake8_mlbugs.rules.base import Report, rule
@@ -20,7 +20,7 @@ _OPTAX = split("optax.{adam,adamw,sgd,rmsprop}")
 
 
 @rule("MLB822", Level.OPT_IN)
-def hard_coded_hyperparameters(facts: Facts) -> Iterator[Report]:
+def hard_coded_hyperparameters(program: Program) -> Iterator[Report]:
     """Hyperparameters are literals in the middle of the training code.
 
     Each experiment then needs an edit, and nothing records which values gave which result. Arguments, a
@@ -49,14 +49,14 @@ def hard_coded_hyperparameters(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     In a short example or a one-off notebook.
     """
-    runs = facts.shared(trainings)
+    runs = program.shared(trainings)
     if not runs:
         return
-    made = [each.at for each in facts.events(Constructed) if _is_tuned(each.instance)]
-    made += [each.at for each in facts.events(ModelFitted)] + facts.calls(*_OPTAX)
-    made += [each.at for each in facts.shared(training_loaders)]
+    made = [each.at for each in program.events(Constructed) if _is_tuned(each.instance)]
+    made += [each.at for each in program.events(ModelFitted)] + program.calls(*_OPTAX)
+    made += [each.at for each in program.shared(training_loaders)]
     literals: dict[str, tuple[Site, str]] = {}
-    for call in sorted((each for each in made if each.module is facts.module), key=lambda each: each.line):
+    for call in sorted((each for each in made if each.module is program.module), key=lambda each: each.line):
         for name in _HYPERPARAMETERS:
             node = _argument(call, name)
             if isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value:

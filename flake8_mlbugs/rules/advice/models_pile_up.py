@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Compiled
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB806", Level.OPT_IN)
-def models_pile_up(facts: Facts) -> Iterator[Report]:
+def models_pile_up(program: Program) -> Iterator[Report]:
     """Keras models are built in a loop that never clears the session.
 
     Keras keeps global state for each model that it builds, so a search or a cross-validation takes more
@@ -41,13 +41,13 @@ def models_pile_up(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the loop is short, or all the models are kept for an ensemble.
     """
-    for compiled in facts.events(Compiled):
+    for compiled in program.events(Compiled):
         loop = next((each for each in compiled.at.loops if each.spans(compiled.model.born)), None)
-        if loop and isinstance(compiled.model, Object) and not mentions(facts, "clear session"):
-            if at := in_checked_file(facts, compiled.model.origin or compiled.at):
+        if loop and isinstance(compiled.model, Object) and not mentions(program, "clear session"):
+            if at := in_checked_file(program, compiled.model.origin or compiled.at):
                 yield Report(
                     at,
-                    f"a new Keras model is built on each round of the loop ({facts.where(loop.at)}), and the "
+                    f"a new Keras model is built on each round of the loop ({program.where(loop.at)}), and the "
                     "state of the old ones piles up; call keras.backend.clear_session() first",
                     [(loop.at, "the loop")],
                     cause=loop.at,

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import Call, constant, inputs_of
@@ -18,7 +18,7 @@ _CREATORS = ("new", "random", "arange", "linspace", "eye")
 
 
 @rule("MLB802", Level.OPT_IN)
-def needless_device_transfer(facts: Facts) -> Iterator[Report]:
+def needless_device_transfer(program: Program) -> Iterator[Report]:
     """Data crosses between host and device one element at a time, or on every forward pass.
 
     Each `.item()` or `.cpu()` makes the host wait until the GPU has finished, and each `.to(device)` is a
@@ -41,10 +41,10 @@ def needless_device_transfer(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the code runs on the CPU only, or the loop is short and runs once.
     """
-    for call in facts.calls("item", "to"):
+    for call in program.calls("item", "to"):
         if not call.is_method or call.name not in _TRANSFERS:
             continue
-        if (loop := _loop_over_elements(call)) and not _runs_a_model(facts, loop):
+        if (loop := _loop_over_elements(call)) and not _runs_a_model(program, loop):
             yield Report(
                 call,
                 f".{call.name}() runs for each element of a tensor, and on a GPU each call is a wait or a "
@@ -75,8 +75,8 @@ def _loop_over_elements(call: Call) -> Loop | None:
     return loop if not on_host and forwards_behind(whole, differentiable=False) else None
 
 
-def _runs_a_model(facts: Facts, loop: Loop) -> bool:
-    return any(each.at.inside(loop) for each in facts.events(Forward))
+def _runs_a_model(program: Program, loop: Loop) -> bool:
+    return any(each.at.inside(loop) for each in program.events(Forward))
 
 
 def _built_on_the_host(move: Call) -> Call | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.values import Call, Const, Object, split
 from flake8_mlbugs.rules.advice._training import first_run, is_supervised
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -20,7 +20,7 @@ _AUGMENTS = (
 
 
 @rule("MLB843", Level.OPT_IN)
-def no_augmentation(facts: Facts) -> Iterator[Report]:
+def no_augmentation(program: Program) -> Iterator[Report]:
     """An image model is trained with no augmentation.
 
     The model sees the same pixels in every epoch, and learns them by heart sooner. Random crops and flips
@@ -55,17 +55,17 @@ def no_augmentation(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When no change to an image keeps its label. MNIST and its kin are not reported.
     """
-    run = first_run(facts, "torch", "keras", "trainer")
+    run = first_run(program, "torch", "keras", "trainer")
     if not run:
         return
     sources = [
-        each.at for each in facts.events(Constructed) if each.at.name.startswith("torchvision.datasets.")
+        each.at for each in program.events(Constructed) if each.at.name.startswith("torchvision.datasets.")
     ]
-    sources += facts.calls(*_KERAS_SOURCES)
+    sources += program.calls(*_KERAS_SOURCES)
     sources = [each for each in sources if "MNIST" not in each.name and not _has_unseen_transform(each)]
-    if sources and is_supervised(facts) and not mentions(facts, _AUGMENTS):
+    if sources and is_supervised(program) and not mentions(program, _AUGMENTS):
         yield Report(
-            in_checked_file(facts, sources[0]) or run.at,
+            in_checked_file(program, sources[0]) or run.at,
             "these images are trained on with no augmentation, so the model over-fits sooner; add random "
             "crops or flips to the training set",
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Applied, Constructed
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.training import gradients_off, is_managed
 from flake8_mlbugs.queries.values import Value, split
 from flake8_mlbugs.rules.advice._training import looped_steps, trainings
@@ -23,7 +23,7 @@ _KERAS = frozenset(split("keras.layers.{SimpleRNN,GRU,LSTM,MultiHeadAttention}")
 
 
 @rule("MLB842", Level.OPT_IN)
-def no_gradient_clipping(facts: Facts) -> Iterator[Report]:
+def no_gradient_clipping(program: Program) -> Iterator[Report]:
     """A recurrent or transformer model is trained with no gradient clipping.
 
     The gradients of these models spike now and then, and one spike can undo the training so far or turn the
@@ -55,23 +55,23 @@ def no_gradient_clipping(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the sequences are short, and the gradient norm is logged and steady.
     """
-    if not facts.shared(trainings):
+    if not program.shared(trainings):
         return
-    for at, layer, fix in _trained_sequence_layers(facts):
-        near = in_checked_file(facts, at)
-        if near and layer.origin and not mentions(facts, CLIPPING):
+    for at, layer, fix in _trained_sequence_layers(program):
+        near = in_checked_file(program, at)
+        if near and layer.origin and not mentions(program, CLIPPING):
             yield Report(
                 near,
-                f"{layer.types[0].rpartition('.')[2]} ({facts.where(layer.origin)}) is trained with no "
+                f"{layer.types[0].rpartition('.')[2]} ({program.where(layer.origin)}) is trained with no "
                 f"gradient clipping, so one spike can derail it; {fix}",
                 [(layer.origin, "the layer")],
             )
             return
 
 
-def _trained_sequence_layers(facts: Facts) -> Iterator[tuple[Site, Value, str]]:
-    applied = [each for each in facts.events(Applied) if not _TORCH.isdisjoint(each.module.types)]
-    for step in looped_steps(facts):
+def _trained_sequence_layers(program: Program) -> Iterator[tuple[Site, Value, str]]:
+    applied = [each for each in program.events(Applied) if not _TORCH.isdisjoint(each.module.types)]
+    for step in looped_steps(program):
         for each in applied:
             if (
                 each.at.inside(step.at.loops[0])
@@ -79,8 +79,8 @@ def _trained_sequence_layers(facts: Facts) -> Iterator[tuple[Site, Value, str]]:
                 and not is_managed(step.optimizer)
             ):
                 yield step.at, each.module, "call clip_grad_norm_(model.parameters(), 1.0) before the step"
-    layers = [each for each in facts.events(Constructed) if not _KERAS.isdisjoint(each.instance.types)]
-    for run in facts.shared(trainings):
+    layers = [each for each in program.events(Constructed) if not _KERAS.isdisjoint(each.instance.types)]
+    for run in program.shared(trainings):
         for made in layers:
             if (
                 run.library == "keras"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Step
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_managed
 from flake8_mlbugs.rules.advice._training import first_run
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -14,7 +14,7 @@ MIXED_PRECISION = r"autocast|\b(?:amp|apex|half|b?float16|[bf][fp]16|grad scaler
 
 
 @rule("MLB803", Level.OPT_IN)
-def no_mixed_precision(facts: Facts) -> Iterator[Report]:
+def no_mixed_precision(program: Program) -> Iterator[Report]:
     """A CUDA training loop computes everything in float32.
 
     Recent GPUs multiply 16-bit matrices much faster, and 16-bit activations take half the memory.
@@ -45,10 +45,10 @@ def no_mixed_precision(facts: Facts) -> Iterator[Report]:
     When the model is small enough that Python is the bottleneck, or the task needs full precision. With
     float16 in place of bfloat16, add a `GradScaler`.
     """
-    run = first_run(facts, "torch")
-    if not run or any(is_managed(each.optimizer) for each in facts.events(Step)):
+    run = first_run(program, "torch")
+    if not run or any(is_managed(each.optimizer) for each in program.events(Step)):
         return
-    if mentions(facts, r"\bcuda\b") and not mentions(facts, MIXED_PRECISION + r"|\bdouble\b|deepspeed"):
+    if mentions(program, r"\bcuda\b") and not mentions(program, MIXED_PRECISION + r"|\bdouble\b|deepspeed"):
         yield Report(
             run.at,
             "this CUDA training runs in float32, which is slower and takes more memory; run the forward pass "

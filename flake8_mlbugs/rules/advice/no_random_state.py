@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Object, split
 from flake8_mlbugs.rules.advice._seeds import seeded_generators
 from flake8_mlbugs.rules.advice._training import trainings
@@ -26,7 +26,7 @@ _RANDOM_IF_SHUFFLED = frozenset(split("sklearn.model_selection.{,Stratified,Grou
 
 
 @rule("MLB821", Level.OPT_IN)
-def no_random_state(facts: Facts) -> Iterator[Report]:
+def no_random_state(program: Program) -> Iterator[Report]:
     """A split or a random estimator has no `random_state`.
 
     Each run then holds out other rows or grows another model, so scores move with no change in the code. A
@@ -47,19 +47,19 @@ def no_random_state(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the spread over random splits is what you measure. A global `numpy.random.seed` counts as seeded.
     """
-    if not facts.shared(trainings):
+    if not program.shared(trainings):
         return
-    seeded = seeded_generators(facts)
-    if "torch" not in seeded and not mentions(facts, "seed"):
-        for call in facts.calls("random_split"):
+    seeded = seeded_generators(program)
+    if "torch" not in seeded and not mentions(program, "seed"):
+        for call in program.calls("random_split"):
             if call["generator"] is None:
                 yield _report(call, "random_split", "generator=torch.Generator().manual_seed(0)")
     if "numpy" in seeded:
         return
-    unseeded = [each for each in facts.calls("train_test_split") if each.const("shuffle", True) is True]
-    unseeded += [each.at for each in facts.events(Constructed) if _is_random(each.at, each.instance)]
+    unseeded = [each for each in program.calls("train_test_split") if each.const("shuffle", True) is True]
+    unseeded += [each.at for each in program.events(Constructed) if _is_random(each.at, each.instance)]
     for call in unseeded:
-        if call.const("random_state") is None and not _may_be_seeded_outside(facts, call):
+        if call.const("random_state") is None and not _may_be_seeded_outside(program, call):
             yield _report(call, call.name.rpartition(".")[2], "random_state=0")
 
 
@@ -69,15 +69,15 @@ def _is_random(call: Call, instance: Object) -> bool:
     return call.name in _RANDOM or (call.name in _RANDOM_IF_SHUFFLED and call.const("shuffle") is True)
 
 
-def _may_be_seeded_outside(facts: Facts, call: Call) -> bool:
+def _may_be_seeded_outside(program: Program, call: Call) -> bool:
     """By `set_params`, or by an ensemble that hands its own seed to its members."""
     return call.op != "train_test_split" and (
-        mentions(facts, "set params")
+        mentions(program, "set params")
         or any(
             call.result in each.at.inputs
             and each.at.name.startswith("sklearn.ensemble.")
             and each.at["random_state"]
-            for each in facts.events(Constructed)
+            for each in program.events(Constructed)
         )
     )
 

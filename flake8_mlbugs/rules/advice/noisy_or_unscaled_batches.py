@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import Backward, LossComputed, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import PASSES_ON, REDUCTIONS, summands
 from flake8_mlbugs.queries.paths import before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_managed, is_periodic
 from flake8_mlbugs.queries.values import Const, Value, ancestors
 from flake8_mlbugs.rules.advice._training import looped_steps, training_loaders
@@ -19,7 +19,7 @@ _ELEMENTWISE_ERRORS = frozenset({"pow", "square", "abs", "log"})
 
 
 @rule("MLB808", Level.OPT_IN, yields_to=["MLB070"])
-def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
+def noisy_or_unscaled_batches(program: Program) -> Iterator[Report]:
     """A tiny batch is not accumulated, or an accumulated loss is not divided.
 
     A step on four examples or fewer follows a noisy gradient, and accumulating several batches steadies it.
@@ -50,7 +50,7 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
     When each example is large, as in segmentation, and the learning rate was tuned for it; or when the sum
     is intended.
     """
-    steps = [each for each in looped_steps(facts) if not is_managed(each.optimizer)]
+    steps = [each for each in looped_steps(program) if not is_managed(each.optimizer)]
     for step in steps:
         loop = step.at.loops[0]
         counters = [each for each in step.at.guards_within(loop) if is_periodic(each)]
@@ -58,18 +58,18 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
         for backward in earlier if counters else ():
             if isinstance(backward, Backward) and backward.at.inside(loop) and not backward.by_framework:
                 every_round = not any(map(is_periodic, backward.at.guards_within(loop)))
-                if every_round and not _may_be_scaled(facts, backward):
+                if every_round and not _may_be_scaled(program, backward):
                     yield Report(
                         backward.at,
-                        f"gradients add up over several batches before the step ({facts.where(step.at)}) "
+                        f"gradients add up over several batches before the step ({program.where(step.at)}) "
                         "and the loss is not divided, so they are that many times too large; divide it by "
                         "their number",
                         [(step.at, "this runs only on some rounds")],
                     )
     if steps and not any(each.at.guards_within(each.at.loops[0]) for each in steps):
-        for built in facts.shared(training_loaders):
+        for built in program.shared(training_loaders):
             size = built.at.const("batch_size")
-            if isinstance(size, int) and size <= _TINY_BATCH and not mentions(facts, "accum"):
+            if isinstance(size, int) and size <= _TINY_BATCH and not mentions(program, "accum"):
                 yield Report(
                     built.at,
                     f"each step learns from a batch of {size}, so its gradient is noisy; raise batch_size, "
@@ -77,11 +77,11 @@ def noisy_or_unscaled_batches(facts: Facts) -> Iterator[Report]:
                 )
 
 
-def _may_be_scaled(facts: Facts, backward: Backward) -> bool:
+def _may_be_scaled(program: Program, backward: Backward) -> bool:
     """No only if every term is seen to be a library's loss, or an error written by hand, left as it is."""
     if "gradient" in backward.at.keywords or backward.loss in backward.at.args[:-1]:
         return True  # backward(weight)
-    computed = {each.at for each in facts.events(LossComputed)}
+    computed = {each.at for each in program.events(LossComputed)}
 
     def parts(value: Value) -> list[Value]:
         if not value.origin or value.origin in computed:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.advice._training import training_loaders
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -11,7 +11,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB801", Level.OPT_IN)
-def slow_data_loader(facts: Facts) -> Iterator[Report]:
+def slow_data_loader(program: Program) -> Iterator[Report]:
     """A training `DataLoader` has no workers, or does not pin memory for CUDA.
 
     With no workers each batch is read and transformed in the training process, so the GPU waits for it.
@@ -41,11 +41,11 @@ def slow_data_loader(facts: Facts) -> Iterator[Report]:
     When the data are tensors that already sit in memory or on the GPU. On Windows and macOS, workers need
     an `if __name__ == "__main__":` guard.
     """
-    for built in facts.shared(training_loaders):
+    for built in program.shared(training_loaders):
         faults = []
         if built.at.const("num_workers", 0) == 0:
             faults.append(("loads its batches in the training process", "num_workers=4"))
-        if built.at.const("pin_memory", False) is False and mentions(facts, r"\bcuda\b"):
+        if built.at.const("pin_memory", False) is False and mentions(program, r"\bcuda\b"):
             faults.append(("does not pin memory for CUDA", "pin_memory=True"))
         if faults:
             causes, fixes = zip(*faults, strict=True)

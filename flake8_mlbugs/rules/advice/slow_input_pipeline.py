@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Appended, ModelFitted
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, ancestors, split
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -20,7 +20,7 @@ _LISTERS = frozenset(split("os.{listdir,walk,scandir} glob.{glob,iglob} glob rgl
 
 
 @rule("MLB805", Level.OPT_IN)
-def slow_input_pipeline(facts: Facts) -> Iterator[Report]:
+def slow_input_pipeline(program: Program) -> Iterator[Report]:
     """A `tf.data` pipeline does not prefetch, or a whole folder of images is read into memory.
 
     Without prefetching, the next batch is prepared only once the step has finished. Decoded images are many
@@ -47,12 +47,12 @@ def slow_input_pipeline(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the data set is small and will stay so.
     """
-    runs = facts.shared(trainings)
+    runs = program.shared(trainings)
     if not runs:
         return
-    batches = facts.calls("dataset_batch", "dataset_padded_batch")
-    if batches and not facts.calls("dataset_prefetch", ".prefetch") and not mentions(facts, "prefetch"):
-        fed = [each.features for each in facts.events(ModelFitted)]
+    batches = program.calls("dataset_batch", "dataset_padded_batch")
+    if batches and not program.calls("dataset_prefetch", ".prefetch") and not mentions(program, "prefetch"):
+        fed = [each.features for each in program.events(ModelFitted)]
         fed += [loop.iterable for run in runs for loop in run.source.loops if loop.iterable]
         stages = {each.origin for value in fed for each in ancestors(value)}
         for call in batches:
@@ -62,11 +62,11 @@ def slow_input_pipeline(facts: Facts) -> Iterator[Report]:
                     "this training pipeline never prefetches, so each step waits for its batch; "
                     "end it with .prefetch(tf.data.AUTOTUNE)",
                 )
-    for read in facts.calls(*_IMAGE_READERS):
+    for read in program.calls(*_IMAGE_READERS):
         listing = next((loop for loop in read.loops if _lists_files(loop)), None)
         if (
             listing
-            and _is_kept(facts, read, listing)
+            and _is_kept(program, read, listing)
             and any(run.source.born > listing.ended for run in runs)
         ):
             yield Report(
@@ -83,12 +83,12 @@ def _lists_files(loop: Loop) -> bool:
     return any(each.origin and each.origin.name in _LISTERS for each in sources)
 
 
-def _is_kept(facts: Facts, read: Call, loop: Loop) -> bool:
+def _is_kept(program: Program, read: Call, loop: Loop) -> bool:
     if isinstance(loop.at.node, (ast.ListComp, ast.comprehension)):
         return True
     return any(
         each.at.inside(loop)
         and not loop.spans(each.owner.born)
         and read in (part.origin for part in ancestors(each.value))
-        for each in facts.events(Appended)
+        for each in program.events(Appended)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import forwards_behind, gradients_off
 from flake8_mlbugs.queries.values import Call, ancestors
@@ -12,7 +12,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB844", Level.OPT_IN, yields_to=["MLB030"])
-def unexplained_detach(facts: Facts) -> Iterator[Report]:
+def unexplained_detach(program: Program) -> Iterator[Report]:
     """A `detach()` on the way to the loss has no comment that says why.
 
     It stops part of the model from learning from that loss. That is right for a target or a GAN's fake
@@ -40,11 +40,13 @@ def unexplained_detach(facts: Facts) -> Iterator[Report]:
     When the pattern is plain to everyone who reads the code. A comment on the line, or on the line above,
     silences it.
     """
-    cuts = {each for each in facts.calls("detach") if each.module is facts.module and not gradients_off(each)}
+    cuts = {
+        each for each in program.calls("detach") if each.module is program.module and not gradients_off(each)
+    }
     cuts = {each for each in cuts if each.name == "detach" and not _is_explained(each)}
     if not cuts:
         return
-    for backward in facts.events(Backward):
+    for backward in program.events(Backward):
         for value in ancestors(backward.loss):
             if (cut := value.origin) and cut in cuts and forwards_behind(cut.first, differentiable=True):
                 cuts.remove(cut)

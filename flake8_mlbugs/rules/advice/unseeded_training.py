@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import HOST_DRAWS, SeedSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts, in_checked_file
+from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.rules.advice._seeds import seeded_generators
 from flake8_mlbugs.rules.advice._training import first_run
 from flake8_mlbugs.rules.advice._vocabulary import mentions
@@ -22,7 +22,7 @@ _SEED_CALLS = {
 
 
 @rule("MLB820", Level.OPT_IN)
-def unseeded_training(facts: Facts) -> Iterator[Report]:
+def unseeded_training(program: Program) -> Iterator[Report]:
     """A training script sets no seed, or leaves a generator that it uses unseeded.
 
     Initial weights, shuffling and dropout then differ between runs, so a result cannot be repeated, and a
@@ -54,27 +54,27 @@ def unseeded_training(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When runs are meant to differ. Then draw a seed and log it.
     """
-    run = first_run(facts, *_SEED_CALLS)
+    run = first_run(program, *_SEED_CALLS)
     # Hugging Face's Trainer seeds everything by itself.
-    if not run or (run.library == "trainer" and mentions(facts, "training arguments|transformers")):
+    if not run or (run.library == "trainer" and mentions(program, "training arguments|transformers")):
         return
-    seeded = seeded_generators(facts)
+    seeded = seeded_generators(program)
     if not seeded:
         # A `manual_seed` that set no global seed belongs to one `torch.Generator`.
-        if not mentions(facts, r"(?m)^(?!manual seed$).*seed|determinis"):
+        if not mentions(program, r"(?m)^(?!manual seed$).*seed|determinis"):
             yield Report(
                 run.at,
                 f"{NO_SEED}, so no two runs give the same model; call {_SEED_CALLS[run.library]} first",
             )
         return
-    first = next((each.at for each in facts.events(SeedSet)), run.at)
+    first = next((each.at for each in program.events(SeedSet)), run.at)
     uses: dict[str, Site] = {} if run.library == "trainer" else {run.library: run.at}
-    for draw in facts.calls(*HOST_DRAWS):
+    for draw in program.calls(*HOST_DRAWS):
         if draw.entry is run.source.entry or draw.entry.function is None:
             uses.setdefault(draw.name.partition(".")[0], draw)
     missing = {name: at for name, at in uses.items() if name not in seeded}
-    if missing and (at := in_checked_file(facts, first)):
-        places = ", ".join(f"{name} at {facts.where(use)}" for name, use in missing.items())
+    if missing and (at := in_checked_file(program, first)):
+        places = ", ".join(f"{name} at {program.where(use)}" for name, use in missing.items())
         yield Report(
             at,
             f"some generators are used and never seeded ({places}), so runs still differ; also call "

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import Backward, Escape, Forward
+from flake8_mlbugs.domain.events import Backward, Forward, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import split
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
@@ -15,7 +15,7 @@ _WAITS = split("item numpy tolist torch.{cuda,accelerator}.synchronize .synchron
 
 
 @rule("MLB807", Level.OPT_IN)
-def unsynchronized_timing(facts: Facts) -> Iterator[Report]:
+def unsynchronized_timing(program: Program) -> Iterator[Report]:
     """CUDA work is timed with no synchronization.
 
     CUDA calls return before the GPU has done the work, so the clock measures how long it took to queue it.
@@ -45,12 +45,15 @@ def unsynchronized_timing(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the time spans so many batches that the last one does not matter.
     """
-    if not facts.events(Forward) or not facts.calls(*_CLOCKS) or not mentions(facts, r"\bcuda\b"):
+    if not program.events(Forward) or not program.calls(*_CLOCKS) or not mentions(program, r"\bcuda\b"):
         return
-    work = [each.at for kind in (Forward, Backward) for each in facts.events(kind)]
-    waits: list[Site] = [*facts.calls(*_WAITS), *(each for each in facts.calls("to") if each.name == "cpu")]
-    waits += [each.at for each in facts.events(Escape) if each.at.name == "synchronize"]
-    for difference in facts.calls("sub"):
+    work = [each.at for kind in (Forward, Backward) for each in program.events(kind)]
+    waits: list[Site] = [
+        *program.calls(*_WAITS),
+        *(each for each in program.calls("to") if each.name == "cpu"),
+    ]
+    waits += [each.at for each in program.events(Unseen) if each.at.name == "synchronize"]
+    for difference in program.calls("sub"):
         end, start = (each.origin for each in (*difference.args, *difference.args)[:2])
         if not (start and end and start.op in _CLOCKS and end.op in _CLOCKS):
             continue
@@ -62,7 +65,7 @@ def unsynchronized_timing(facts: Facts) -> Iterator[Report]:
         if not any(last.born < each.born < end.born for each in waits):
             yield Report(
                 end,
-                f"the clock is read while the GPU may still be working ({facts.where(last)}), so the time is "
+                f"the clock is read while the GPU may still be working ({program.where(last)}), so the time is "
                 "too short; call torch.cuda.synchronize() before each reading",
                 [(start, "the timing starts"), (last, "this only queues the work")],
                 cause=start,

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import FORWARD, Backward, Escape, Forward, LossComputed, WeightsLoaded
+from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, LossComputed, Unseen, WeightsLoaded
 from flake8_mlbugs.queries.autograd import (
     REDUCTIONS,
     WEIGHTED_OPS,
@@ -21,7 +21,7 @@ from flake8_mlbugs.queries.autograd import (
 )
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import (
     HeldGradients,
@@ -72,27 +72,27 @@ class Severed(NamedTuple):
     consequence: str
 
 
-def severed(facts: Facts, cause: Cause) -> list[Severed]:
-    found = facts.shared(_all_severed)
+def severed(program: Program, cause: Cause) -> list[Severed]:
+    found = program.shared(_all_severed)
     return found and [each for each in found if each.cut.cause is cause]
 
 
-def _all_severed(facts: Facts) -> list[Severed]:
+def _all_severed(program: Program) -> list[Severed]:
     found: list[Severed] = []
-    for backward in facts.events(Backward):
-        gradients = facts.shared(Gradients)
-        if cuts := gradients.cuts(backward.loss, _start_of_training(facts, backward)):
-            found += [*_dead_terms(facts, gradients, backward)] or _starved_modules(facts, backward, cuts)
+    for backward in program.events(Backward):
+        gradients = program.shared(Gradients)
+        if cuts := gradients.cuts(backward.loss, _start_of_training(program, backward)):
+            found += [*_dead_terms(program, gradients, backward)] or _starved_modules(program, backward, cuts)
     return found
 
 
-def _start_of_training(facts: Facts, backward: Backward) -> int:
+def _start_of_training(program: Program, backward: Backward) -> int:
     """What comes before the training loop and before any network has run only prepares the data."""
-    loops, forwards = backward.at.loops, facts.events(Forward)
+    loops, forwards = backward.at.loops, program.events(Forward)
     return min(loops[-1].born, forwards[0].at.born) if loops and forwards else 0
 
 
-def _dead_terms(facts: Facts, gradients: Gradients, backward: Backward) -> Iterator[Severed]:
+def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> Iterator[Severed]:
     loss = backward.loss
     if gradients.link(loss) is Link.NONE:
         for cut in gradients.cuts(loss)[:1]:
@@ -127,13 +127,13 @@ def _dead_terms(facts: Facts, gradients: Gradients, backward: Backward) -> Itera
             is_reused = cut.result in ancestors(Tuple(tuple(live)))
             is_counted = any(each in live for each in gradients.reached(cut.source))
             is_sure = gradients.link(cut.source, ignoring_mode=True) is Link.LIVE
-            if is_sure and not is_reused and not is_counted and _is_loss_term(facts, term, cut):
+            if is_sure and not is_reused and not is_counted and _is_loss_term(program, term, cut):
                 yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
 
 
-def _is_loss_term(facts: Facts, term: Value, cut: Cut) -> bool:
+def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
     """As opposed to a baseline or an offset."""
-    losses = {each.result for each in facts.events(LossComputed)}
+    losses = {each.result for each in program.events(LossComputed)}
     parts = list(ancestors(term, lambda each: () if is_weighted(each) else inputs_of(each)))
     if any(
         hints.named(each, ("baseline", "offset", "const", "constant", "target"))
@@ -148,20 +148,22 @@ def _is_loss_term(facts: Facts, term: Value, cut: Cut) -> bool:
     )
 
 
-def _starved_modules(facts: Facts, backward: Backward, cuts: list[Cut]) -> Iterator[Severed]:
+def _starved_modules(program: Program, backward: Backward, cuts: list[Cut]) -> Iterator[Severed]:
     """Modules that the next optimizer step is for, and that every backward reaches only through a cut."""
-    gradients, step = facts.shared(Gradients), step_after(facts, backward)
+    gradients, step = program.shared(Gradients), step_after(program, backward)
     if step is None:
         return
     held = [
-        each for each in facts.shared(HeldGradients).held(step.optimizer) or () if roles.MODULE in each.types
+        each
+        for each in program.shared(HeldGradients).held(step.optimizer) or ()
+        if roles.MODULE in each.types
     ]
     modules = [each for each in held if not _is_fed(gradients, backward, each)]
-    modules += _cut_off_parts(facts, cuts, held)
+    modules += _cut_off_parts(program, cuts, held)
     if not modules:
         return
-    trained = facts.shared(_trained)
-    unseen = facts.shared(HeldGradients).inside(step.at.loops[-1], Escape) if step.at.loops else ()
+    trained = program.shared(_trained)
+    unseen = program.shared(HeldGradients).inside(step.at.loops[-1], Unseen) if step.at.loops else ()
     for module in modules:
         if not trained.isdisjoint(parts_of(module)):
             continue
@@ -177,7 +179,7 @@ def _starved_modules(facts: Facts, backward: Backward, cuts: list[Cut]) -> Itera
                 return
 
 
-def _cut_off_parts(facts: Facts, cuts: list[Cut], held: list[Value]) -> Iterator[Value]:
+def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iterator[Value]:
     """Submodules of a trained model whose output is detached on its way into the next layer.
 
     Only those that start at random count: with weights from elsewhere, or flags of their own, they may be
@@ -188,8 +190,8 @@ def _cut_off_parts(facts: Facts, cuts: list[Cut], held: list[Value]) -> Iterator
         if (
             cut.cause is not Cause.DETACHED
             or not forward
-            or facts.events(WeightsLoaded)
-            or facts.shared(switches)
+            or program.events(WeightsLoaded)
+            or program.shared(switches)
         ):
             continue
         if cut.at.guards != forward.at.guards:
@@ -201,12 +203,12 @@ def _cut_off_parts(facts: Facts, cuts: list[Cut], held: list[Value]) -> Iterator
         if not inner or (part := inner.module).op == "copy":
             continue
         is_input = any(
-            each.op in WEIGHTED_OPS for each in descendants(facts, cut.at, _FEATURE_OPS, _SAME_FEATURES)
+            each.op in WEIGHTED_OPS for each in descendants(program, cut.at, _FEATURE_OPS, _SAME_FEATURES)
         )
         if (
             is_input
             and any(covers(each, part) for each in held)
-            and not applied_to(facts, part, "parameters")
+            and not applied_to(program, part, "parameters")
         ):
             if is_fully_known(part) and has_weights_to_learn(part):
                 yield part
@@ -217,8 +219,10 @@ def _is_fed(gradients: Gradients, backward: Backward, module: Value) -> bool:
     return any(each is module or covers(module, each) for each in islice(_users(gradients, backward.loss), 4))
 
 
-def _trained(facts: Facts) -> set[Value]:
-    return set(_users(facts.shared(Gradients), Tuple(tuple(each.loss for each in facts.events(Backward)))))
+def _trained(program: Program) -> set[Value]:
+    return set(
+        _users(program.shared(Gradients), Tuple(tuple(each.loss for each in program.events(Backward))))
+    )
 
 
 def _users(gradients: Gradients, value: Value, *, ignoring_mode: bool = False) -> Iterator[Value]:

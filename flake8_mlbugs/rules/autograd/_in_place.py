@@ -5,20 +5,20 @@ from __future__ import annotations
 from flake8_mlbugs.domain.events import GRAD, ItemSet
 from flake8_mlbugs.queries.autograd import Change, overwrites
 from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Data, Value, constant
 
 
-def changes(facts: Facts) -> list[Change]:
-    """Those made while gradients are recorded. Use through `facts.shared`."""
+def changes(program: Program) -> list[Change]:
+    """Those made while gradients are recorded. Use through `program.shared`."""
     items = [
         Change(each.at, each.owner)
-        for each in facts.events(ItemSet)
+        for each in program.events(ItemSet)
         # Only a mapping takes a string as an index.
         if isinstance(each.at, Call) and not isinstance(constant(each.index), str)
     ]
     return [
-        each for each in overwrites(facts) + items if _may_be_tensor(each.target) and _is_recorded(each.at)
+        each for each in overwrites(program) + items if _may_be_tensor(each.target) and _is_recorded(each.at)
     ]
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Cause
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB031", Level.ERROR, yields_to=("MLB008",))
-def forward_without_gradients(facts: Facts) -> Iterator[Report]:
+def forward_without_gradients(program: Program) -> Iterator[Report]:
     """The forward pass that is being trained runs under `no_grad` or `inference_mode`.
 
     No graph is recorded there. `backward()` raises if nothing else in the loss needs a gradient; otherwise
@@ -37,12 +37,12 @@ def forward_without_gradients(facts: Facts) -> Iterator[Report]:
     When a module is left in the optimizer although it is meant to stay fixed. Teachers, target networks and
     frozen encoders that no optimizer holds are not reported, nor is code under `enable_grad`.
     """
-    for backward, cut, what, consequence in severed(facts, Cause.MODE):
+    for backward, cut, what, consequence in severed(program, Cause.MODE):
         switch = cut.culprit
         mode = switch.name.rpartition(".")[2]
         yield Report(
-            switch if switch.module is facts.module else backward.at,
-            f"{what} (backward on {facts.where(backward.at)}) depends on a forward pass under {mode}, so "
+            switch if switch.module is program.module else backward.at,
+            f"{what} (backward on {program.where(backward.at)}) depends on a forward pass under {mode}, so "
             f"{consequence}; run it with gradients on",
             [(cut.at, "computed with no graph"), (backward.at, "the gradient starts here")],
             cause=switch,

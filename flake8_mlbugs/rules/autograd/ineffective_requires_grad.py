@@ -18,7 +18,7 @@ from flake8_mlbugs.queries.autograd import (
 from flake8_mlbugs.queries.fixes import call_requires_grad
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import truth_of
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import own_line_statement, quote
 from flake8_mlbugs.queries.training import covers
 from flake8_mlbugs.queries.values import Attribute, Choice, Object, Value, constant, unwrapped
@@ -52,7 +52,7 @@ _SUBMODULES = hints.MODEL | {
 
 
 @rule("MLB037", Level.ERROR)
-def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
+def ineffective_requires_grad(program: Program) -> Iterator[Report]:
     """`requires_grad` is assigned on a module, or is misspelled, so nothing is frozen or unfrozen.
 
     Only tensors have this flag. On a module, or under another spelling, the assignment makes a new attribute
@@ -77,7 +77,7 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When your own code reads the attribute as a flag.
     """
-    for note in facts.events(AttributeSet):
+    for note in program.events(AttributeSet):
         if not note.name.startswith("re"):
             continue
         if note.name == "requires_grad" and _is_module(note.owner) and not _is_own_flag(note):
@@ -88,7 +88,7 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
             problem = f"{note.name} is not the requires_grad flag"
         else:
             continue
-        if not _is_through_data(note) and _is_so_anyway(facts, note):
+        if not _is_through_data(note) and _is_so_anyway(program, note):
             continue
         node = note.at.node
         owner = quote(node.value if isinstance(node, ast.Attribute) else None, "module")
@@ -96,7 +96,7 @@ def ineffective_requires_grad(facts: Facts) -> Iterator[Report]:
         yield Report(
             note.at,
             f"{problem}, so this assignment changes no parameter; call {call}",
-            fix=None if _is_through_data(note) else call_requires_grad(facts, note, _is_module(note.owner)),
+            fix=None if _is_through_data(note) else call_requires_grad(program, note, _is_module(note.owner)),
         )
 
 
@@ -155,16 +155,16 @@ def _is_own_flag(note: AttributeSet) -> bool:
     )
 
 
-def _is_so_anyway(facts: Facts, note: AttributeSet) -> bool:
+def _is_so_anyway(program: Program, note: AttributeSet) -> bool:
     wanted = truth_of(note.value)
     if (
         wanted is False
         and roles.TENSOR in note.owner.types
-        and facts.shared(Gradients).link(note.owner) is Link.NONE
+        and program.shared(Gradients).link(note.owner) is Link.NONE
     ):
         return True
     return any(
         switch.on is wanted and switch.at is not note.at and covers(owner, note.owner)
-        for switch in facts.shared(switches)
+        for switch in program.shared(switches)
         for owner in switched_owners(switch)
     )

@@ -17,7 +17,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import WEIGHTED_OPS
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Guard, Site, compatible, is_loader
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import CREATIONS, covers, is_managed, overlap
 from flake8_mlbugs.queries.values import (
@@ -59,7 +59,7 @@ _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
 
 
 @rule("MLB039", Level.ERROR)
-def input_left_on_cpu(facts: Facts) -> Iterator[Report]:
+def input_left_on_cpu(program: Program) -> Iterator[Report]:
     """A model is moved to a device, and its input or target stays on the CPU.
 
     The program runs on a machine with no GPU, where the device is the CPU too, and raises "Expected all
@@ -88,11 +88,11 @@ def input_left_on_cpu(facts: Facts) -> Iterator[Report]:
     When a hook, or a default device set in another file, places the tensors. A model that moves its own
     input is not reported, nor is one under `DataParallel`, Accelerate or Fabric.
     """
-    moves = [each for each in facts.calls("move_module") if each.name in ("to", "cuda", "cpu")]
+    moves = [each for each in program.calls("move_module") if each.name in ("to", "cuda", "cpu")]
     if not moves:
         return
-    for at, forward, source, role in _operands_on_cpu(facts):
-        if facts.shared(_is_placed_by_library):
+    for at, forward, source, role in _operands_on_cpu(program):
+        if program.shared(_is_placed_by_library):
             return
         move = next(
             (each for each in reversed(moves) if each.born < at.born and overlap(each.first, forward.module)),
@@ -107,8 +107,8 @@ def input_left_on_cpu(facts: Facts) -> Iterator[Report]:
         ):
             yield Report(
                 at,
-                f"{name_of(move.first, 'the model')} was moved to a device ({facts.where(move)}) but its "
-                f"{role} ({facts.where(source)}) is still on the CPU, which raises on a GPU; move it with "
+                f"{name_of(move.first, 'the model')} was moved to a device ({program.where(move)}) but its "
+                f"{role} ({program.where(source)}) is still on the CPU, which raises on a GPU; move it with "
                 ".to(device)",
                 [(move, "the model moves"), (source, "made on the CPU")],
                 cause=source,
@@ -137,25 +137,27 @@ def _may_be_accelerator(device: Value) -> bool:
     return hints.named(device, _DEVICE_WORDS)
 
 
-def _is_placed_by_library(facts: Facts) -> bool:
-    if facts.calls("torch.set_default_device", "torch.set_default_tensor_type", ".register_forward_pre_hook"):
+def _is_placed_by_library(program: Program) -> bool:
+    if program.calls(
+        "torch.set_default_device", "torch.set_default_tensor_type", ".register_forward_pre_hook"
+    ):
         return True
-    if any(each.first.op == "torch.device" for each in facts.calls(".__enter__")):
+    if any(each.first.op == "torch.device" for each in program.calls(".__enter__")):
         return True
-    return any(each.at.name.endswith(_PLACES_ITSELF) for each in facts.events(Constructed))
+    return any(each.at.name.endswith(_PLACES_ITSELF) for each in program.events(Constructed))
 
 
-def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
+def _operands_on_cpu(program: Program) -> Iterator[tuple[Site, Forward, Call, str]]:
     """The tensors that must be where a network's weights are, by where they were made."""
     own = [
         made
-        for made in facts.calls(*CREATIONS)
+        for made in program.calls(*CREATIONS)
         if "device" not in made.keywords and made.name.startswith("torch.") and _is_in_a_module(made)
     ]
-    given = [each for forward in facts.events(Forward) for each in forward.at.inputs[1:]]
-    for call in facts.calls(*WEIGHTED_OPS) if own or not all(map(_is_plainly_placed, given)) else ():
+    given = [each for forward in program.events(Forward) for each in forward.at.inputs[1:]]
+    for call in program.calls(*WEIGHTED_OPS) if own or not all(map(_is_plainly_placed, given)) else ():
         for operand in call.args[: 2 if call.op in ("rnn", "rnn_cell") else 1]:
-            source = _cpu_source(facts, operand, call)
+            source = _cpu_source(program, operand, call)
             if not source or not (forward := call.ambient.get(FORWARD)) or not (layer := call.layer):
                 continue
             # A module whose code is out of sight may move its input.
@@ -163,23 +165,27 @@ def _operands_on_cpu(facts: Facts) -> Iterator[tuple[Site, Forward, Call, str]]:
             if is_known and covers(forward.root.module, layer):
                 role = "input" if operand is call.first else "initial state"
                 yield forward.root.at, forward.root, source, role
-    for loss in facts.events(LossComputed):
-        if loss.target and (source := _cpu_source(facts, loss.target, loss.at)):
+    for loss in program.events(LossComputed):
+        if loss.target and (source := _cpu_source(program, loss.target, loss.at)):
             if forward := _network_behind(loss.prediction):
                 yield loss.at, forward, source, "target"
         weights = loss.at.keywords.get("weight") or loss.at.keywords.get("pos_weight")
-        if weights and _has_rows(weights) and not (loss.at.layer and _is_moved_or_held(facts, loss.at.layer)):
-            if (source := _cpu_source(facts, weights, loss.at)) and (
+        if (
+            weights
+            and _has_rows(weights)
+            and not (loss.at.layer and _is_moved_or_held(program, loss.at.layer))
+        ):
+            if (source := _cpu_source(program, weights, loss.at)) and (
                 forward := _network_behind(loss.prediction)
             ):
                 yield loss.at, forward, source, "loss weight"
     for made in own:
-        yield from _mixed_in_forward(facts, made)
-    for call in facts.calls("sub", "eq"):
+        yield from _mixed_in_forward(program, made)
+    for call in program.calls("sub", "eq"):
         if FORWARD not in call.ambient and len(call.args) == 2:
             for output, target in (call.args, call.args[::-1]):
                 if _has_rows(target) and (forward := _network_behind(output)):
-                    if source := _cpu_source(facts, target, call):
+                    if source := _cpu_source(program, target, call):
                         yield call, forward, source, "target"
 
 
@@ -187,16 +193,16 @@ def _is_in_a_module(made: Call) -> bool:
     return FORWARD in made.ambient or any(each.function.name == "__init__" for each in made.invocations)
 
 
-def _is_moved_or_held(facts: Facts, criterion: Value) -> bool:
+def _is_moved_or_held(program: Program, criterion: Value) -> bool:
     """A loss keeps its weights in a buffer, which moves with it."""
-    return any(covers(each.first, criterion) for each in facts.calls("move_module")) or any(
-        each.value is criterion and roles.MODULE in each.owner.types for each in facts.events(AttributeSet)
+    return any(covers(each.first, criterion) for each in program.calls("move_module")) or any(
+        each.value is criterion and roles.MODULE in each.owner.types for each in program.events(AttributeSet)
     )
 
 
-def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward, Call, str]]:
+def _mixed_in_forward(program: Program, made: Call) -> Iterator[tuple[Site, Forward, Call, str]]:
     """A tensor that a module makes for itself, and that is no buffer, meets its input or a layer's output."""
-    for call in descendants(facts, made, _MIXING | _VIEWS, _VIEWS):
+    for call in descendants(program, made, _MIXING | _VIEWS, _VIEWS):
         if call.op in _MIXING and len(call.args) == 2 and (forward := call.ambient.get(FORWARD)):
             for placed, own in (call.args, call.args[::-1]):
                 moved = unwrapped(placed, _STAYS_WITH_FIRST).origin
@@ -204,15 +210,15 @@ def _mixed_in_forward(facts: Facts, made: Call) -> Iterator[tuple[Site, Forward,
                 if (
                     is_placed
                     and _has_rows(own)
-                    and _cpu_source(facts, own, call) is made
-                    and not _is_set_again(facts, made)
+                    and _cpu_source(program, own, call) is made
+                    and not _is_set_again(program, made)
                 ):
                     yield call, forward.root, made, "own tensor"
 
 
-def _is_set_again(facts: Facts, made: Call) -> bool:
+def _is_set_again(program: Program, made: Call) -> bool:
     """Whether some other statement assigns the attribute that holds it, as an override of `_apply` does."""
-    stores = facts.events(AttributeSet)
+    stores = program.events(AttributeSet)
     return any(
         other.name == kept.name and other.at.node is not kept.at.node and other.owner is kept.owner
         for kept in stores
@@ -238,27 +244,27 @@ def _means_no_gpu(guard: Guard) -> bool:
     return is_about_gpus and (not guard.truth or guard.is_equality)
 
 
-def _maybe_moved(facts: Facts) -> set[Value]:
+def _maybe_moved(program: Program) -> set[Value]:
     """Tensors that a move may have reached although their origins do not show it."""
-    moves = facts.calls("move_module")
+    moves = program.calls("move_module")
     moved = {each.first for each in moves}
     moved.update(
         option
-        for each in (*moves, *facts.calls("to"))
+        for each in (*moves, *program.calls("to"))
         if isinstance(each.first, Choice)
         for option in each.first.options()
     )
-    moved.update(each.inputs[-1] for each in facts.calls(".register_buffer"))
+    moved.update(each.inputs[-1] for each in program.calls(".register_buffer"))
     # A dropped `x.to(device)` has its own rule.
     moved.update(
         each.value.origin.first
-        for each in facts.events(Discarded)
+        for each in program.events(Discarded)
         if each.value.origin and each.value.op == "to"
     )
-    stores: list[ItemSet | AttributeSet] = [*facts.events(ItemSet), *facts.events(AttributeSet)]
+    stores: list[ItemSet | AttributeSet] = [*program.events(ItemSet), *program.events(AttributeSet)]
     moved.update(each.value for each in stores if each.owner.is_duck)
-    moved.update(each.owner for each in facts.events(AttributeSet) if each.name == "data")
-    moved.update(held for each in facts.calls("builtins.setattr") for held in contents_of(each.first))
+    moved.update(each.owner for each in program.events(AttributeSet) if each.name == "data")
+    moved.update(held for each in program.calls("builtins.setattr") for held in contents_of(each.first))
     return moved
 
 
@@ -273,14 +279,14 @@ def _is_plainly_placed(value: Value) -> bool:
     return call.op not in _MAY_BE_ON_CPU or (call.op == "to" and call.name != "cpu" and not _stays(call))
 
 
-def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
+def _cpu_source(program: Program, value: Value, use: Site) -> Call | None:
     """Where a tensor that is surely on the CPU was made."""
     if _is_plainly_placed(value) or any(map(_means_no_gpu, use.guards)):
         return None
-    moved = facts.shared(_maybe_moved)
+    moved = program.shared(_maybe_moved)
     source = None
     for each in ancestors(
-        value, lambda each: () if _has_moved_sibling(facts, each) else _placed_inputs(each)
+        value, lambda each: () if _has_moved_sibling(program, each) else _placed_inputs(each)
     ):
         call = each.origin
         if isinstance(each, (Const, Tuple, List)):
@@ -299,7 +305,7 @@ def _cpu_source(facts: Facts, value: Value, use: Site) -> Call | None:
             if any(_may_be_placed(part, moved) for part in ancestors(made.first)):
                 return None
             source = source or call
-        elif _has_moved_sibling(facts, each) or (call.op == "to" and call.name == "cpu"):
+        elif _has_moved_sibling(program, each) or (call.op == "to" and call.name == "cpu"):
             source = source or call
         elif not _stays(call) or call.name in ("type", "type_as"):
             return None
@@ -333,12 +339,12 @@ def _placed_inputs(value: Value) -> Iterable[Value]:
     return call.args[:1] if _stays(call) and not _plain_loader(value) else ()
 
 
-def _has_moved_sibling(facts: Facts, part: Value) -> bool:
+def _has_moved_sibling(program: Program, part: Value) -> bool:
     """A loader out of sight gives CPU batches if the loop moves another part of the batch."""
     batch = part.origin.first if part.origin and part.op == "unpack" else None
     if batch is None or batch.origin is None or batch.op != "element" or not is_loader(batch.origin.first):
         return False
-    moved = [each.first for each in facts.calls("to") if _leaves_cpu(each)]
+    moved = [each.first for each in program.calls("to") if _leaves_cpu(each)]
     return any(
         each is not part and each.origin and each.op == "unpack" and each.origin.first is batch
         for each in moved

@@ -8,7 +8,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import asks_for_gradient, is_weighted, switched_owners, switches
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import MASKS
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import overlap
@@ -21,7 +21,7 @@ _NOT_TRAINED = frozenset({"ema", "target", "teacher", "momentum", "shadow", "ave
 
 
 @rule("MLB032", Level.ERROR)
-def leaf_changed_in_place(facts: Facts) -> Iterator[Report]:
+def leaf_changed_in_place(program: Program) -> Iterator[Report]:
     """A parameter, or another leaf that requires a gradient, is changed in place.
 
     Autograd refuses this with "a leaf Variable that requires grad is being used in an in-place operation".
@@ -49,10 +49,10 @@ def leaf_changed_in_place(facts: Facts) -> Iterator[Report]:
     `no_grad` or through `.data` are not reported. Nor is `copy_` in a function that only loads weights and
     has no caller in sight.
     """
-    for change in facts.shared(changes):
+    for change in program.shared(changes):
         leaf = _viewed(change.target)
-        made = _made_trainable(facts, leaf, change.at)
-        if made and not _may_be_frozen(facts, leaf, made) and _mode_is_known(facts, change.at):
+        made = _made_trainable(program, leaf, change.at)
+        if made and not _may_be_frozen(program, leaf, made) and _mode_is_known(program, change.at):
             name = name_of(leaf, "a parameter")
             yield Report(
                 change.at,
@@ -82,7 +82,7 @@ def _gathers(index: Value) -> bool:
     )
 
 
-def _made_trainable(facts: Facts, leaf: Value, at: Call) -> Site | None:
+def _made_trainable(program: Program, leaf: Value, at: Call) -> Site | None:
     if all(map(_is_trainable_leaf, leaf.options())):
         return leaf.options()[0].origin
     if isinstance(leaf, Attribute) and leaf.name in ("weight", "bias") and isinstance(leaf.owner, Argument):
@@ -91,7 +91,7 @@ def _made_trainable(facts: Facts, leaf: Value, at: Call) -> Site | None:
     if leaf.op in ("new", "new_like", "random", "random_like", "tensor", "detach", "batch") or (
         leaf.origin and leaf.op == "copy" and leaf.origin.first.op == "detach"
     ):
-        for switch in facts.shared(switches):
+        for switch in program.shared(switches):
             if switch.target is leaf and switch.on and switch.at.born < at.born:
                 return switch.at if compatible(switch.at.guards, at.guards) else None
     return None
@@ -101,29 +101,29 @@ def _is_trainable_leaf(value: Value) -> bool:
     return bool(value.origin and not value.origin.layer and (is_weighted(value) or asks_for_gradient(value)))
 
 
-def _may_be_frozen(facts: Facts, leaf: Value, since: Site) -> bool:
+def _may_be_frozen(program: Program, leaf: Value, since: Site) -> bool:
     owners = switched_owners(GradientSwitched(since, leaf, None))
     if any(not isinstance(each, Object) and hints.named(each, _NOT_TRAINED) for each in owners):
         return True
-    frozen = [owner for each in facts.shared(switches) if not each.on for owner in switched_owners(each)]
+    frozen = [owner for each in program.shared(switches) if not each.on for owner in switched_owners(each)]
     return any(overlap(one, other) for one in owners for other in frozen)
 
 
-def _mode_is_known(facts: Facts, at: Call) -> bool:
+def _mode_is_known(program: Program, at: Call) -> bool:
     """Private helpers, hooks, loaders and decorated functions are often called with gradients off."""
     if at.under_unknown_decorator:
         return False
     entry = at.entry.function
     if entry is None:
         return True
-    return not entry.name.startswith(("_", "on_")) and not _loads_for_a_caller(facts, at)
+    return not entry.name.startswith(("_", "on_")) and not _loads_for_a_caller(program, at)
 
 
-def _loads_for_a_caller(facts: Facts, at: Call) -> bool:
+def _loads_for_a_caller(program: Program, at: Call) -> bool:
     """Whether a function whose caller is out of sight only copies in values, and runs no model itself."""
     if at.name != "copy_" or any(isinstance(each, Attribute) and each.name == "grad" for each in _read(at)):
         return False
-    return not any(each.at.entry is at.entry for kind in (Forward, Backward) for each in facts.events(kind))
+    return not any(each.at.entry is at.entry for kind in (Forward, Backward) for each in program.events(kind))
 
 
 def _read(at: Call) -> Iterator[Value]:

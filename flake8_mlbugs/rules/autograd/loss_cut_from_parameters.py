@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Cause
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Tuple
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
@@ -17,7 +17,7 @@ _ADVICE = {
 
 
 @rule("MLB030", Level.ERROR, yields_to=("MLB008",))
-def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
+def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
     """`detach`, `.data`, `item`, `numpy` or a new tensor cuts the loss from the trained parameters.
 
     A value that has left the graph is a constant to autograd. If it is the whole loss, `backward()` raises,
@@ -49,7 +49,7 @@ def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
     When a term is added only to be shown. Detached targets, baselines, weights, straight-through estimators,
     recurrent states and a GAN's fake batch in the discriminator's step are not reported.
     """
-    for backward, cut, what, consequence in severed(facts, Cause.DETACHED):
+    for backward, cut, what, consequence in severed(program, Cause.DETACHED):
         at = cut.at
         spelled = ".data" if at.name == "data" else f"{at.name.removeprefix('builtins.')}()"
         advice = _ADVICE.get(at.op, "keep it as a tensor in the graph")
@@ -57,7 +57,7 @@ def loss_cut_from_parameters(facts: Facts) -> Iterator[Report]:
             advice = "use torch.stack"
         yield Report(
             at,
-            f"{spelled} cuts {what} (backward on {facts.where(backward.at)}) from the graph, so "
+            f"{spelled} cuts {what} (backward on {program.where(backward.at)}) from the graph, so "
             f"{consequence}; {advice}",
             [(backward.at, "the gradient starts here")],
             cause=at,

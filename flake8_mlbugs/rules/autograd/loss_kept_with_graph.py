@@ -20,7 +20,7 @@ from flake8_mlbugs.queries.autograd import (
 from flake8_mlbugs.queries.fixes import detach_loss, names_for
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import (
     Call,
@@ -53,7 +53,7 @@ _GATHERS = ("builtins.sum", "stack", "cat")
 
 
 @rule("MLB034", Level.WARNING)
-def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
+def loss_kept_with_graph(program: Program) -> Iterator[Report]:
     """A loss is summed or stored across iterations together with its graph.
 
     A loss tensor refers to the whole graph that computed it. A running total or a history of such tensors
@@ -85,7 +85,7 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
     When the loop is short. A sum that itself reaches a `backward()` is not reported, nor is one that
     starts afresh with each optimizer step.
     """
-    backwards = facts.events(Backward)
+    backwards = program.events(Backward)
     if not backwards:
         return
     reported: set[Site | None] = set()
@@ -93,7 +93,9 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
     for backward in backwards:
         for term in terms_of(backward.loss):
             by_term.setdefault(term, []).append(backward)
-    for at, age_of_holder, kept, verb in sorted(_kept_values(facts, by_term), key=lambda each: each[0].born):
+    for at, age_of_holder, kept, verb in sorted(
+        _kept_values(program, by_term), key=lambda each: each[0].born
+    ):
         if GRAD in at.ambient:
             continue
         passes = {backward for each in _carried(kept) for backward in by_term.get(each, ())}
@@ -101,8 +103,12 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
             continue
         for backward in sorted(passes, key=lambda each: each.at.born):
             span = _repeated_span(at, backward, holder)
-            loss = _loss_within(facts, kept, backward, span) if span else None
-            if loss and not _is_differentiated_later(facts, at, kept) and not _lasts_one_update(facts, at):
+            loss = _loss_within(program, kept, backward, span) if span else None
+            if (
+                loss
+                and not _is_differentiated_later(program, at, kept)
+                and not _lasts_one_update(program, at)
+            ):
                 if any(each.origin in reported and each.origin is not at for each in _carried(kept)):
                     break
                 reported.add(at)
@@ -113,13 +119,13 @@ def loss_kept_with_graph(facts: Facts) -> Iterator[Report]:
                     f"{name or 'the loss'} is {verb} with its graph on every step, so memory grows as "
                     f"training runs; use {name or 'loss'}.item() or .detach()",
                     [(backward.at, "this step has no further use for the graph")],
-                    detach_loss(facts, at, loss, backward),
+                    detach_loss(program, at, loss, backward),
                 )
                 break
 
 
 def _kept_values(
-    facts: Facts, terms: Collection[Value]
+    program: Program, terms: Collection[Value]
 ) -> Iterator[tuple[Site, Callable[[], int | None], Value, str]]:
     """Where a value is kept, how to tell when its holder was born, the value, and how."""
 
@@ -129,24 +135,24 @@ def _kept_values(
             and any(each in terms for each in _carried(value))
         )
 
-    for appended in facts.events(Appended):
+    for appended in program.events(Appended):
         if may_carry(appended.value) and (appended.at.loops or appended.at.entry.function):
-            yield appended.at, partial(_age_of_collection, facts, appended), appended.value, "stored"
-    for backward in facts.events(Backward):
+            yield appended.at, partial(_age_of_collection, program, appended), appended.value, "stored"
+    for backward in program.events(Backward):
         for step in backward.at.invocations:
             # `[train_step(batch) for batch in loader]`
             loop = step.parent
             if isinstance(loop, Loop) and isinstance(loop.at.node, (ast.ListComp, ast.GeneratorExp)):
                 if loop.at.node.elt is step.at.node and step.result:
                     yield step.at, partial(_born, loop.at), step.result, "collected"
-    for entry in facts.events(ItemSet):
+    for entry in program.events(ItemSet):
         if roles.NDARRAY in entry.owner.types:
             continue  # it takes the number alone
         if not isinstance(entry.index, Const) and any(
             _is_counter(entry.index, loop) for loop in entry.at.loops
         ):
             yield entry.at, partial(_born, entry.owner), entry.value, "stored"
-    for call in facts.calls("add", "cat"):
+    for call in program.calls("add", "cat"):
         if FORWARD in (ambient := call.ambient) or GRAD in ambient:
             continue
         parts = call.args if call.op == "add" else exact_items(call.first) or ()
@@ -158,24 +164,24 @@ def _kept_values(
             ):
                 yield (
                     call,
-                    partial(_age_of_total, facts, call, total),
+                    partial(_age_of_total, program, call, total),
                     added,
                     "summed" if call.op == "add" else "stored",
                 )
 
 
-def _age_of_collection(facts: Facts, appended: Appended) -> int | None:
+def _age_of_collection(program: Program, appended: Appended) -> int | None:
     """None if it does not grow: it has a greatest length, or items are taken out."""
     owner = appended.owner
-    if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(facts, owner, ".pop", ".popleft"):
+    if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(program, owner, ".pop", ".popleft"):
         return None
     at = appended.at
     if any(
         each.loops == at.loops and each.entry is at.entry and each.guards == at.guards
-        for each in applied_to(facts, owner, ".clear")
+        for each in applied_to(program, owner, ".clear")
     ):
         return None
-    holders = (each.first for each in users_of(facts, owner, (".setdefault",)) if each.args[-1] is owner)
+    holders = (each.first for each in users_of(program, owner, (".setdefault",)) if each.args[-1] is owner)
     return next(holders, owner).born
 
 
@@ -188,26 +194,26 @@ def _is_counter(index: Value, loop: Loop) -> bool:
     return index is loop.item and iterable is not None and iterable.op == "builtins.range"
 
 
-def _age_of_total(facts: Facts, call: Call, total: Value) -> int | None:
+def _age_of_total(program: Program, call: Call, total: Value) -> int | None:
     """If the sum goes back into what held `total`, a time before which that holder existed."""
     for loop in reversed(call.loops):
-        replaced = facts.shared(_replaced_by_sums).get((loop, call))
+        replaced = program.shared(_replaced_by_sums).get((loop, call))
         if replaced and not replaced.isdisjoint(_carried(total)):
             return loop.born - 1
     if not is_in_place(call):
         # `totals[key] = totals.get(key, 0) + loss`
         read = unwrapped(total, frozenset({"either"})).origin
-        entries = [each for each in facts.events(ItemSet) if each.value is call.result]
+        entries = [each for each in program.events(ItemSet) if each.value is call.result]
         return next((each.owner.born for each in entries if read and each.owner in read.args[:1]), None)
     if isinstance(total, Data) and not comes_from_network(total):
         return unwrapped(total, frozenset({"getitem"})).born
     return None
 
 
-def _replaced_by_sums(facts: Facts) -> dict[tuple[Loop, Call], set[Value]]:
+def _replaced_by_sums(program: Program) -> dict[tuple[Loop, Call], set[Value]]:
     """For each addition in a loop, the values from before the loop that its result goes on to replace."""
     replaced: dict[tuple[Loop, Call], set[Value]] = {}
-    for loop in facts.events(Loop):
+    for loop in program.events(Loop):
         for old, new in loop.replaced:
             for each in _carried(new):
                 if each.origin and each.op == "add":
@@ -247,22 +253,22 @@ def _repeated_span(at: Site, backward: Backward, holder_born: int) -> Region | N
     return next((each for each in regions if backward.at.inside(each) and holder_born < each.born), None)
 
 
-def _loss_within(facts: Facts, kept: Value, backward: Backward, span: Region) -> Value | None:
+def _loss_within(program: Program, kept: Value, backward: Backward, span: Region) -> Value | None:
     terms = {each for each in terms_of(backward.loss) if span.spans(each.born) and not is_coefficient(each)}
     for each in _carried(kept):
-        if each in terms and (each is backward.loss or _has_graph(facts, each)):
+        if each in terms and (each is backward.loss or _has_graph(program, each)):
             return each
     return None
 
 
-def _has_graph(facts: Facts, term: Value) -> bool:
-    link = facts.shared(Gradients).link(term)
+def _has_graph(program: Program, term: Value) -> bool:
+    link = program.shared(Gradients).link(term)
     return link is Link.LIVE or (link is Link.MAYBE and hints.named(term, hints.LOSS))
 
 
-def _is_differentiated_later(facts: Facts, at: Site, kept: Value) -> bool:
+def _is_differentiated_later(program: Program, at: Site, kept: Value) -> bool:
     """Whether a backward pass starts from the sum or the collection itself."""
-    for backward in facts.events(Backward):
+    for backward in program.events(Backward):
         if backward.at.born > at.born and not any(each.at is at for each in backward.at.invocations):
             for each in ancestors(
                 backward.loss, lambda each: inputs_of(each) if each.born > at.born or not each.born else ()
@@ -274,9 +280,9 @@ def _is_differentiated_later(facts: Facts, at: Site, kept: Value) -> bool:
     return False
 
 
-def _lasts_one_update(facts: Facts, at: Site) -> bool:
+def _lasts_one_update(program: Program, at: Site) -> bool:
     """Whether the holder is replaced each time that accumulated gradients are applied."""
-    owners = {each.owner for each in facts.events(Appended) if each.at is at}
+    owners = {each.owner for each in program.events(Appended) if each.at is at}
 
     def holds(value: Value) -> bool:
         return not owners.isdisjoint(nested_in(value)) or any(each.origin is at for each in _carried(value))
@@ -284,7 +290,7 @@ def _lasts_one_update(facts: Facts, at: Site) -> bool:
     def marks_update(guard: Guard) -> bool:
         return guard.truth if "sync_gradients" in guard.value.names else (guard.key, guard.truth) in stepping
 
-    stepping = {(guard.key, guard.truth) for each in facts.events(Step) for guard in each.at.guards}
+    stepping = {(guard.key, guard.truth) for each in program.events(Step) for guard in each.at.guards}
     stepping -= {(guard.key, guard.truth) for guard in at.guards}
     return any(
         guards and all(map(marks_update, guards)) and not holds(option)

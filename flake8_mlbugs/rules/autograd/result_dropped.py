@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.events import Discarded
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import assign_tensor
 from flake8_mlbugs.queries.paths import Site, is_loader
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import in_notebook, quote, starts_top_level_statement
 from flake8_mlbugs.queries.values import Call, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
@@ -29,7 +29,7 @@ _ALSO_PURE = _TENSOR_ONLY | {"scatter", "scatter_add", "index_put", "lerp", "add
 
 
 @rule("MLB038", Level.ERROR)
-def result_dropped(facts: Facts) -> Iterator[Report]:
+def result_dropped(program: Program) -> Iterator[Report]:
     """The result of an out-of-place tensor operation is dropped.
 
     `x.to(device)`, `x.masked_fill(...)` and `x.clamp(...)` give a new tensor and leave `x` as it was. As a
@@ -58,7 +58,7 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
     When the call is only timed, or made to see whether it raises. Modules and receivers of unknown type
     are not reported, nor is a top-level expression in a notebook, which is shown.
     """
-    for dropped in facts.events(Discarded):
+    for dropped in program.events(Discarded):
         at, call = dropped.at, dropped.value.origin
         if call is None or not (call.op in _OUT_OF_PLACE or (call.is_method and call.name in _ALSO_PURE)):
             continue
@@ -83,7 +83,7 @@ def result_dropped(facts: Facts) -> Iterator[Report]:
             at,
             f"{call.name.rpartition('.')[2]}() gives a new array and leaves {name} unchanged, so this "
             "statement does nothing; assign the result",
-            fix=assign_tensor(facts, call, subject) if _is_read_later(at, subject) else None,
+            fix=assign_tensor(program, call, subject) if _is_read_later(at, subject) else None,
         )
 
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Change, Gradients, Link, is_in_place
 from flake8_mlbugs.queries.fixes import compute_out_of_place
 from flake8_mlbugs.queries.paths import compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients
 from flake8_mlbugs.queries.values import Call, Value, constant, users_of
 from flake8_mlbugs.rules.autograd._in_place import changes
@@ -24,7 +24,7 @@ _SAVERS = _LAYERS_THAT_SAVE_INPUT | _SAVE_INPUT | _PRODUCTS
 
 
 @rule("MLB033", Level.ERROR)
-def saved_value_changed_in_place(facts: Facts) -> Iterator[Report]:
+def saved_value_changed_in_place(program: Program) -> Iterator[Report]:
     """A tensor that autograd saved for the backward pass is changed in place.
 
     A sigmoid, ReLU, softmax or exponential keeps its result to compute its gradient; a layer or a product
@@ -54,39 +54,39 @@ def saved_value_changed_in_place(facts: Facts) -> Iterator[Report]:
     When the module is only ever run for inference. `+=` on a value that nothing saved, such as the output
     of a batch norm in a residual block, is not reported.
     """
-    for change in facts.shared(changes):
+    for change in program.shared(changes):
         at = change.at
         if at.op == "dropout" and not constant(at["p"], 0.5 if at["p"] is None else 0):
             continue
-        if not (candidates := _possible_savers(facts, change.target)):
+        if not (candidates := _possible_savers(program, change.target)):
             continue
-        gradients = facts.shared(Gradients)
+        gradients = program.shared(Gradients)
         savers = {each for each in candidates if _saves(gradients, each, change)}
-        for root in _differentiated(facts, at) if savers else ():
+        for root in _differentiated(program, at) if savers else ():
             if saver := next((each for each in gradients.reached(root) if each in savers), None):
                 assert saver.origin
                 yield Report(
                     at.written_at,
-                    f"{change.spelled} overwrites a tensor that {saver.op} ({facts.where(saver.origin)}) "
+                    f"{change.spelled} overwrites a tensor that {saver.op} ({program.where(saver.origin)}) "
                     "saved for the backward pass, so backward() raises; make a new tensor instead",
                     [(saver.origin, "saved here"), (at, "overwritten here")],
-                    compute_out_of_place(facts, at, change.target),
+                    compute_out_of_place(program, at, change.target),
                 )
                 break
 
 
-def _possible_savers(facts: Facts, target: Value) -> list[Value]:
+def _possible_savers(program: Program, target: Value) -> list[Value]:
     if roles.PARAMETER in target.types or not (target.is_duck or roles.TENSOR in target.types):
         return []
     results = [
-        each.result for each in users_of(facts, target, _SAVERS) if each.result and target in each.args[:2]
+        each.result for each in users_of(program, target, _SAVERS) if each.result and target in each.args[:2]
     ]
     return [target, *results] if target.op in _SAVE_RESULT else results
 
 
-def _differentiated(facts: Facts, at: Call) -> list[Value]:
+def _differentiated(program: Program, at: Call) -> list[Value]:
     """The losses of later backward passes; with none in sight, what the running `forward` returns."""
-    if backwards := facts.shared(HeldGradients).inside(at.entry, Backward):
+    if backwards := program.shared(HeldGradients).inside(at.entry, Backward):
         later = [each for each in backwards if each.at.born > at.born]
         return [each.loss for each in later if compatible(each.at.guards, at.guards)]
     forwards = [each for each in at.invocations if each.function.name == "forward"]

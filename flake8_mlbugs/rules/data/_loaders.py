@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.domain.events import BatchDrawn, Escape, LoaderBuilt, OuterSet
+from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt, OuterSet, Unseen
 from flake8_mlbugs.queries.modes import (
     Usage,
     comes_from_held_out,
@@ -13,7 +13,7 @@ from flake8_mlbugs.queries.modes import (
     loaders_behind,
 )
 from flake8_mlbugs.queries.paths import iterated
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_read, name_of, own_line_statement
 from flake8_mlbugs.queries.training import gradients_off
 from flake8_mlbugs.queries.values import Object
@@ -21,12 +21,12 @@ from flake8_mlbugs.queries.values import Object
 _PARTS = frozenset({"torch.utils.data.Subset", "torch.utils.data.SubsetRandomSampler"})
 
 
-def serves_evaluation(facts: Facts, built: LoaderBuilt) -> bool:
+def serves_evaluation(program: Program, built: LoaderBuilt) -> bool:
     """Whether a loader serves evaluation, and never training."""
-    usage, side = facts.shared(Usage), side_of_loader(built)
+    usage, side = program.shared(Usage), side_of_loader(built)
     if side is False and not may_be_held_back(built):
         return False
-    if built.loader in usage.training_loaders or _is_left_over(facts, built):
+    if built.loader in usage.training_loaders or _is_left_over(program, built):
         return False
     if side:
         return True
@@ -38,7 +38,7 @@ def serves_evaluation(facts: Facts, built: LoaderBuilt) -> bool:
     # Nothing is trained in sight, so it takes a whole pass without gradients, and no unseen reader.
     loops = [usage.scoring_loop(each) for each in passes if gradients_off(each.at)]
     return any(loop and iterated(loop) is built.loader for loop in loops) and not any(
-        each.reaches(built.loader) for each in facts.events(Escape)
+        each.reaches(built.loader) for each in program.events(Unseen)
     )
 
 
@@ -51,15 +51,17 @@ def may_be_held_back(built: LoaderBuilt) -> bool:
     return all(held_out_by_name(name) is not False for name in (*part.names, *built.loader.names))
 
 
-def _is_left_over(facts: Facts, built: LoaderBuilt) -> bool:
+def _is_left_over(program: Program, built: LoaderBuilt) -> bool:
     """A function reads another loader that it builds, and never mentions this one again."""
     at = built.at
-    if not at.invocations or not any(each.at.inside(at.invocations[0]) for each in facts.events(BatchDrawn)):
+    if not at.invocations or not any(
+        each.at.inside(at.invocations[0]) for each in program.events(BatchDrawn)
+    ):
         return False
     match own_line_statement(at):
         case ast.Assign(targets=[ast.Name(id=name)]):
             return not is_read(at.scope_node, name) and all(
-                each.name != name for each in facts.events(OuterSet)
+                each.name != name for each in program.events(OuterSet)
             )
     return False
 

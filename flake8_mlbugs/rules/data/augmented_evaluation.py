@@ -17,7 +17,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Modes, Usage, inputs_to, loaders_behind
 from flake8_mlbugs.queries.paths import Loop, Site, is_counted, is_epoch_loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import (
@@ -42,7 +42,7 @@ _FORMULA = frozenset({"mul", "add", "sub", "lt", "gt", "le", "ge", "item", "and"
 
 
 @rule("MLB063", Level.WARNING)
-def augmented_evaluation(facts: Facts) -> Iterator[Report]:
+def augmented_evaluation(program: Program) -> Iterator[Report]:
     """Evaluation data goes through random augmentation.
 
     The score is then measured on distorted images, and differs from run to run. The usual causes are one
@@ -70,39 +70,39 @@ def augmented_evaluation(facts: Facts) -> Iterator[Report]:
     For test-time augmentation, and for losses that compare random views. Both are silent where the repeated
     passes are in sight.
     """
-    if not facts.events(Forward) and not facts.events(LoaderBuilt):
+    if not program.events(Forward) and not program.events(LoaderBuilt):
         return
-    draws = [each for each in facts.calls(AUGMENT, *DRAWS) if each.op == AUGMENT or _is_a_draw(each)]
+    draws = [each for each in program.calls(AUGMENT, *DRAWS) if each.op == AUGMENT or _is_a_draw(each)]
     if not draws:
         return
-    usage = facts.shared(Usage)
-    for built in facts.events(LoaderBuilt):
+    usage = program.shared(Usage)
+    for built in program.events(LoaderBuilt):
         if built.sample and (side_of_loader(built) is not False or may_be_held_back(built)):
             step = _sure_step(_random_steps(built.sample, draws[0]), built.at)
-            if not step or not serves_evaluation(facts, built) or _is_replaced_later(facts, built):
+            if not step or not serves_evaluation(program, built) or _is_replaced_later(program, built):
                 continue
-            if not _is_read_repeatedly(facts, usage, built):
+            if not _is_read_repeatedly(program, usage, built):
                 dataset = built.at.first
                 made = dataset.origin if isinstance(dataset, Object) else None
-                yield _report(facts, made or built.at, step)
+                yield _report(program, made or built.at, step)
     # A call is run once for each module that it may mean, on the same inputs.
     behind: dict[tuple[Value, ...], list[Call]] = {}
-    for forward in facts.events(Forward):
+    for forward in program.events(Forward):
         if forward.at.born > draws[0].born and forward not in usage.trained:
             given = inputs_to(forward)
             if given.items not in behind:
                 behind[given.items] = _random_steps(given, draws[0])
             step = _sure_step(behind[given.items], forward.at)
-            if step and usage.is_candidate(forward) and _is_evaluated_once(facts, usage, forward, step):
-                yield _report(facts, forward.at, step)
+            if step and usage.is_candidate(forward) and _is_evaluated_once(program, usage, forward, step):
+                yield _report(program, forward.at, step)
 
 
-def _report(facts: Facts, at: Site, step: Call) -> Report:
+def _report(program: Program, at: Site, step: Call) -> Report:
     written = step.written_at
     name = quote(getattr(written.node, "func", None), "random augmentation")
     return Report(
         at,
-        f"evaluation data goes through {name} ({facts.where(written)}), so the score is measured on randomly "
+        f"evaluation data goes through {name} ({program.where(written)}), so the score is measured on randomly "
         "distorted inputs; augment the training data only",
         [(written, "this step is random")],
         cause=written,
@@ -174,7 +174,7 @@ def _always_runs(step: Call, use: Site) -> bool:
     )
 
 
-def _is_replaced_later(facts: Facts, built: LoaderBuilt) -> bool:
+def _is_replaced_later(program: Program, built: LoaderBuilt) -> bool:
     """A data set is changed after the loader was built, or the transform of one that is out of sight is."""
     return any(
         (
@@ -183,28 +183,28 @@ def _is_replaced_later(facts: Facts, built: LoaderBuilt) -> bool:
             and each.at.born > built.loader.born
         )
         or (each.name == "transform" and not isinstance(each.owner, Object))
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
         if not each.at.invocations or not each.at.invocations[0].function.name.startswith("__")
     )
 
 
-def _is_read_repeatedly(facts: Facts, usage: Usage, built: LoaderBuilt) -> bool:
+def _is_read_repeatedly(program: Program, usage: Usage, built: LoaderBuilt) -> bool:
     dataset = built.at.first
     if any(hints.named(each, _ON_PURPOSE) for each in (built.loader, dataset, *inputs_of(dataset))):
         return True
-    drawn = [each.at for each in facts.events(BatchDrawn) if built.loader in each.loader.options()]
+    drawn = [each.at for each in program.events(BatchDrawn) if built.loader in each.loader.options()]
     return any(_draws_again(usage, loop) for at in drawn for loop in at.loops[1:]) or _has_unrolled_passes(
-        facts, usage, dataset
+        program, usage, dataset
     )
 
 
-def _has_unrolled_passes(facts: Facts, usage: Usage, dataset: Value) -> bool:
+def _has_unrolled_passes(program: Program, usage: Usage, dataset: Value) -> bool:
     """One loop after another runs the same weights on the data set."""
-    loaders = {each.loader for each in facts.events(LoaderBuilt) if each.at.first is dataset}
+    loaders = {each.loader for each in program.events(LoaderBuilt) if each.at.first is dataset}
     passes = [
         each for each in usage.candidates if each.at.loops and not loaders.isdisjoint(loaders_behind(each))
     ]
-    changes = [*usage.updates, *(each.at for each in facts.events(WeightsLoaded))]
+    changes = [*usage.updates, *(each.at for each in program.events(WeightsLoaded))]
     return any(
         one.module is other.module
         and one.at.loops[0] is not other.at.loops[0]
@@ -220,13 +220,13 @@ def _draws_again(usage: Usage, loop: Loop) -> bool:
     return is_counted(loop) and not usage.trains_in(loop) and not is_epoch_loop(loop)
 
 
-def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward, step: Call) -> bool:
+def _is_evaluated_once(program: Program, usage: Usage, forward: Forward, step: Call) -> bool:
     at = forward.at
     loaders = loaders_behind(forward)
     if any(each in usage.training_loaders for each in loaders) or usage.side(forward) is False:
         return False
     is_scored = usage.side(forward) or (loaders and usage.trained and forward in usage.scored)
-    if not is_scored and (loaders or step.op != AUGMENT or not _is_inference(facts, usage, forward)):
+    if not is_scored and (loaders or step.op != AUGMENT or not _is_inference(program, usage, forward)):
         return False
     if any(hints.named(each.function, _ON_PURPOSE) for each in at.invocations) or hints.named(
         forward.result or Value(), _ON_PURPOSE
@@ -245,13 +245,13 @@ def _is_evaluated_once(facts: Facts, usage: Usage, forward: Forward, step: Call)
         and each.at.invocations == at.invocations
     ]
     return not others and not any(
-        each.loader in loaders and each.sample for each in facts.events(LoaderBuilt)
+        each.loader in loaders and each.sample for each in program.events(LoaderBuilt)
     )
 
 
-def _is_inference(facts: Facts, usage: Usage, forward: Forward) -> bool:
+def _is_inference(program: Program, usage: Usage, forward: Forward) -> bool:
     """A network in eval mode picks a class, outside any training."""
-    if facts.shared(Modes).plain_mode(forward) is not False or any(map(usage.trains_in, forward.at.loops)):
+    if program.shared(Modes).plain_mode(forward) is not False or any(map(usage.trains_in, forward.at.loops)):
         return False
-    picks = [each.first for each in facts.calls("argmax", "max", "topk") if each.born > forward.at.born]
+    picks = [each.first for each in program.calls("argmax", "max", "topk") if each.born > forward.at.born]
     return forward in forwards_behind(Tuple(tuple(picks)), differentiable=False)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import LoaderBuilt
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import keep_last_batch
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import loader_text, serves_evaluation
 
 
 @rule("MLB068", Level.WARNING)
-def evaluation_drops_last_batch(facts: Facts) -> Iterator[Report]:
+def evaluation_drops_last_batch(program: Program) -> Iterator[Report]:
     """An evaluation loader has `drop_last=True`.
 
     The examples of the last, smaller batch are never scored. The metric then depends on the batch size, and
@@ -34,13 +34,13 @@ def evaluation_drops_last_batch(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the model needs batches of one fixed size, or the size of the data set is a multiple of it.
     """
-    dropping = [each for each in facts.events(LoaderBuilt) if each.at.const("drop_last") is True]
+    dropping = [each for each in program.events(LoaderBuilt) if each.at.const("drop_last") is True]
     for built in dropping:
-        if built.at.const("batch_size", 1) != 1 and serves_evaluation(facts, built):
+        if built.at.const("batch_size", 1) != 1 and serves_evaluation(program, built):
             is_shared = any(each is not built and each.at.node is built.at.node for each in dropping)
             yield Report(
                 built.at,
                 f"{loader_text(built)} serves evaluation with drop_last=True, so the last examples are never "
                 "scored; set drop_last=False for it",
-                fix=None if is_shared else keep_last_batch(facts, built.at),
+                fix=None if is_shared else keep_last_batch(program, built.at),
             )

@@ -8,7 +8,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage, inputs_to
 from flake8_mlbugs.queries.paths import Invocation, Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import source_of, statements_in
 from flake8_mlbugs.queries.values import NONE, Call, Tuple, Value, ancestors, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -26,7 +26,7 @@ _DRAWS_IN_PLACE = ("numpy.random.shuffle", "random.shuffle")
 
 
 @rule("MLB069", Level.WARNING)
-def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
+def reseeded_each_iteration(program: Program) -> Iterator[Report]:
     """The same seed is set on each iteration of one model's training.
 
     Every iteration then draws the same random numbers: the same order of batches, the same dropout masks, the
@@ -56,17 +56,17 @@ def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
     When the iterations are meant to be identical. A seed that depends on the iteration, a seed for each new
     model, and a seed whose generator is put back afterwards are not reported.
     """
-    for made in facts.calls(*_NEW_GENERATORS):
+    for made in program.calls(*_NEW_GENERATORS):
         seed = made.inputs[-1] if len(made.inputs) > made.is_method else NONE
         loop = (
-            _loop_with_one_seed(facts, made, seed) if made.loops and constant(seed, 0) is not None else None
+            _loop_with_one_seed(program, made, seed) if made.loops and constant(seed, 0) is not None else None
         )
-        if loop and _picks_the_batch(facts, made, loop):
-            yield _report(facts, made, made, loop)
-    for seeded in facts.events(SeedSet):
+        if loop and _picks_the_batch(program, made, loop):
+            yield _report(program, made, made, loop)
+    for seeded in program.events(SeedSet):
         at = seeded.at
-        loop = _loop_with_one_seed(facts, at, seeded.seed)
-        if loop is None or _is_undone(facts, seeded, loop) or not _is_drawn_from(facts, seeded, loop):
+        loop = _loop_with_one_seed(program, at, seeded.seed)
+        if loop is None or _is_undone(program, seeded, loop) or not _is_drawn_from(program, seeded, loop):
             continue
         # A helper that seeds is right in itself; its call in the loop is the mistake.
         place = next(
@@ -80,22 +80,22 @@ def reseeded_each_iteration(facts: Facts) -> Iterator[Report]:
         place = place or next(
             (each.at for each in at.invocations[:1] if each.at.inside(loop) and _only_seeds(each)), at
         )
-        yield _report(facts, place, at, loop)
+        yield _report(program, place, at, loop)
 
 
-def _report(facts: Facts, place: Site, seed: Site, loop: Loop) -> Report:
+def _report(program: Program, place: Site, seed: Site, loop: Loop) -> Report:
     return Report(
         place,
-        f"the same seed is set on every iteration of the training loop at {facts.where(loop.at)}, so "
+        f"the same seed is set on every iteration of the training loop at {program.where(loop.at)}, so "
         "each one draws the same random numbers; seed once, before the loop",
         [(loop.at, "the loop"), (seed, "the seed")],
         cause=loop.at,
     )
 
 
-def _loop_with_one_seed(facts: Facts, at: Site, seed: Value) -> Loop | None:
+def _loop_with_one_seed(program: Program, at: Site, seed: Value) -> Loop | None:
     """The loop of one model's training whose every iteration comes by the site with the same seed."""
-    loop = next((each for each in at.loops if _trains_one_model(facts, each)), None)
+    loop = next((each for each in at.loops if _trains_one_model(program, each)), None)
     if loop is None or not _is_fixed(seed, loop) or _mentions_a_counter(at, loop):
         return None
     is_occasional = any(
@@ -105,9 +105,9 @@ def _loop_with_one_seed(facts: Facts, at: Site, seed: Value) -> Loop | None:
     return None if is_occasional else loop
 
 
-def _picks_the_batch(facts: Facts, generator: Call, loop: Loop) -> bool:
+def _picks_the_batch(program: Program, generator: Call, loop: Loop) -> bool:
     """Whether the rows that are trained on are chosen by a generator of the loop's own."""
-    trained = [inputs_to(each) for each in facts.shared(Usage).trained if each.at.inside(loop)]
+    trained = [inputs_to(each) for each in program.shared(Usage).trained if each.at.inside(loop)]
     picks = [each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == "getitem"]
     indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
     return any(each is generator.result for each in ancestors(indices))
@@ -120,13 +120,13 @@ def _only_seeds(helper: Invocation) -> bool:
     )
 
 
-def _trains_one_model(facts: Facts, loop: Loop) -> bool:
+def _trains_one_model(program: Program, loop: Loop) -> bool:
     """Each iteration goes on from the weights that the one before left."""
-    learners = [each.optimizer for each in facts.events(Step) if each.at.inside(loop)]
-    learners += [each.model for each in facts.events(ModelFitted) if each.resumes and each.at.inside(loop)]
-    learners += [each.module for each in facts.shared(Usage).trained if each.at.inside(loop)]
-    restarts = [each.at for each in facts.events(WeightsLoaded)] + facts.calls(".reset_parameters")
-    restarts += [each for each in facts.calls(".apply") if hints.named(each.args[-1], ("init", "reset"))]
+    learners = [each.optimizer for each in program.events(Step) if each.at.inside(loop)]
+    learners += [each.model for each in program.events(ModelFitted) if each.resumes and each.at.inside(loop)]
+    learners += [each.module for each in program.shared(Usage).trained if each.at.inside(loop)]
+    restarts = [each.at for each in program.events(WeightsLoaded)] + program.calls(".reset_parameters")
+    restarts += [each for each in program.calls(".apply") if hints.named(each.args[-1], ("init", "reset"))]
     return (
         bool(learners)
         and all(each.born < loop.born for each in learners)
@@ -157,19 +157,19 @@ def _mentions_a_counter(at: Site, loop: Loop) -> bool:
     return any(not _COUNTERS.isdisjoint(hints.words(source_of(each, each.node))) for each in calls)
 
 
-def _is_undone(facts: Facts, seeded: SeedSet, loop: Loop) -> bool:
-    if any(each.inside(loop) for each in facts.calls(*_RESTORING_OPS)):
+def _is_undone(program: Program, seeded: SeedSet, loop: Loop) -> bool:
+    if any(each.inside(loop) for each in program.calls(*_RESTORING_OPS)):
         return True
     return any(
         each.at.inside(loop) and each.drawn_by == seeded.drawn_by and not _is_fixed(each.seed, loop)
-        for each in facts.events(SeedSet)
+        for each in program.events(SeedSet)
     )
 
 
-def _is_drawn_from(facts: Facts, seeded: SeedSet, loop: Loop) -> bool:
+def _is_drawn_from(program: Program, seeded: SeedSet, loop: Loop) -> bool:
     """A framework's generator serves dropout and shuffling unseen; others must be seen to feed the loss."""
     if not seeded.drawn_by:
         return True
-    losses = Tuple(tuple(each.loss for each in facts.events(Backward) if each.at.inside(loop)))
-    draws = [each.origin for each in ancestors(losses) if each.origin] + facts.calls(*_DRAWS_IN_PLACE)
+    losses = Tuple(tuple(each.loss for each in program.events(Backward) if each.at.inside(loop)))
+    draws = [each.origin for each in ancestors(losses) if each.origin] + program.calls(*_DRAWS_IN_PLACE)
     return any(each.name.startswith(seeded.drawn_by) and each.inside(loop) for each in draws)

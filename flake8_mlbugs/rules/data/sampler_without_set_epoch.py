@@ -3,11 +3,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, Escape
+from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import Usage
 from flake8_mlbugs.queries.paths import Loop, repeats
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import is_managed
 from flake8_mlbugs.queries.values import UNKNOWN, Choice, Const, Object, Value, ancestors
@@ -15,7 +15,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB066", Level.WARNING)
-def sampler_without_set_epoch(facts: Facts) -> Iterator[Report]:
+def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
     """A shuffling `DistributedSampler` is used for several epochs with no `set_epoch`.
 
     Its order is drawn from its seed plus the epoch that it was last told. Left alone, every epoch has the
@@ -52,24 +52,24 @@ def sampler_without_set_epoch(facts: Facts) -> Iterator[Report]:
     When the data set reorders itself between epochs. Evaluation loaders, and loaders that a framework has
     prepared, are not reported.
     """
-    for drawn in facts.events(BatchDrawn):
+    for drawn in program.events(BatchDrawn):
         loops = drawn.at.loops
         # A generator that starts over for ever has no loop of its own over the batches.
         outer = loops if isinstance(drawn.at.node, ast.YieldFrom) else loops[1:]
         epochs = next(filter(repeats, outer), None)
         for sampler in _shuffling_samplers(drawn.loader) if epochs else ():
-            usage = facts.shared(Usage)
+            usage = program.shared(Usage)
             if not epochs or not (usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders):
                 continue
             assert sampler.origin and sampler.arguments
             if sampler.born > epochs.born and sampler.arguments.const("seed") is UNKNOWN:
                 continue
-            if is_managed(drawn.loader) or _may_be_told(facts, sampler, drawn.loader, epochs):
+            if is_managed(drawn.loader) or _may_be_told(program, sampler, drawn.loader, epochs):
                 continue
             name = name_of(sampler, "sampler")
             yield Report(
                 sampler.origin,
-                f"this DistributedSampler is never told the epoch in the loop at {facts.where(epochs.at)}, "
+                f"this DistributedSampler is never told the epoch in the loop at {program.where(epochs.at)}, "
                 f"so every epoch has the same order; call {name}.set_epoch(epoch) at the start of each",
                 [(epochs.at, "the loop over epochs"), (drawn.at, "the loader is read here")],
             )
@@ -93,8 +93,8 @@ def _shuffling_samplers(loader: Value) -> list[Object]:
     ]
 
 
-def _may_be_told(facts: Facts, sampler: Object, loader: Value, epochs: Loop) -> bool:
-    for call in facts.calls("set_epoch"):
+def _may_be_told(program: Program, sampler: Object, loader: Value, epochs: Loop) -> bool:
+    for call in program.calls("set_epoch"):
         if sampler in call.first.options():
             if call.inside(epochs) and not isinstance(call["epoch"], Const):
                 return True
@@ -102,10 +102,10 @@ def _may_be_told(facts: Facts, sampler: Object, loader: Value, epochs: Loop) -> 
             return True
     return "epoch" in sampler.vars or any(
         each.at.inside(epochs) and (each.reaches(sampler) or each.reaches(loader)) and _may_tell(each)
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
     )
 
 
-def _may_tell(escape: Escape) -> bool:
+def _may_tell(escape: Unseen) -> bool:
     """Code that is run on every batch is no place to set the epoch."""
     return len(escape.at.loops) < 2

@@ -6,13 +6,13 @@ from flake8_mlbugs.domain.events import STREAM, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import shuffle
 from flake8_mlbugs.queries.modes import Usage
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.data._loaders import is_left_out, loader_text, side_of_loader
 
 
 @rule("MLB067", Level.OPT_IN)
-def training_never_shuffles(facts: Facts) -> Iterator[Report]:
+def training_never_shuffles(program: Program) -> Iterator[Report]:
     """A training loader never shuffles.
 
     `DataLoader` keeps the order of its data set unless told otherwise. Every epoch then has the same batches,
@@ -36,7 +36,7 @@ def training_never_shuffles(facts: Facts) -> Iterator[Report]:
     When the order matters, as for a stateful sequence model, or the data set shuffles itself. Loaders with a
     sampler, and iterable data sets, are not reported.
     """
-    for built in facts.events(LoaderBuilt):
+    for built in program.events(LoaderBuilt):
         made = built.at
         if made.const("shuffle") not in (None, False) or any(
             STREAM in each.types for each in made.first.options()
@@ -44,8 +44,8 @@ def training_never_shuffles(facts: Facts) -> Iterator[Report]:
             continue
         if not is_left_out(built, "sampler") or not is_left_out(built, "batch_sampler"):
             continue
-        usage = facts.shared(Usage)
-        drawn = any(built.loader in each.loader.options() for each in facts.events(BatchDrawn))
+        usage = program.shared(Usage)
+        drawn = any(built.loader in each.loader.options() for each in program.events(BatchDrawn))
         if built.loader in usage.training_loaders or (not drawn and side_of_loader(built) is False):
             yield Report(
                 made,

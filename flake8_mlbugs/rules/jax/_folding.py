@@ -6,24 +6,24 @@ from collections.abc import Hashable, Iterator
 
 from flake8_mlbugs.domain.events import FOLDED, SPLIT, KeyUsed, Use
 from flake8_mlbugs.queries.paths import compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Value, constant, identity, original
 from flake8_mlbugs.rules.base import Report
 
 
-def folded_onto_a_subkey(facts: Facts) -> Iterator[Report]:
+def folded_onto_a_subkey(program: Program) -> Iterator[Report]:
     """A folded key and the subkey that equals it are both drawn from, or both split."""
-    if not facts.calls(FOLDED):
+    if not program.calls(FOLDED):
         return
     subkeys: dict[Hashable, list[tuple[int, KeyUsed]]] = {}
-    for used in facts.events(KeyUsed):
+    for used in program.events(KeyUsed):
         part = original(used.key).origin
         if part and part.op in ("unpack", "getitem") and len(part.args) == 2:
             whole, place = part.first.origin, constant(part.args[1])
             if whole and whole.op == SPLIT and isinstance(place, int) and place >= 0:
                 subkeys.setdefault(identity(whole.first), []).append((place, used))
-    for used in facts.events(KeyUsed):
+    for used in program.events(KeyUsed):
         folded = original(used.key).origin
         if not folded or folded.op != FOLDED or len(folded.args) != 2 or used.how is Use.INIT:
             continue
@@ -34,7 +34,7 @@ def folded_onto_a_subkey(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     folded,
                     f"folding {place} into {quote(folded.node_of('key'), 'the key')} gives subkey {place} of "
-                    f"its split, which is {other.how.value} at {facts.where(other.at)}, so the random "
+                    f"its split, which is {other.how.value} at {program.where(other.at)}, so the random "
                     "numbers repeat; fold into a subkey of its own",
                     [(other.at, f"the same key is {other.how.value} here")],
                     cause=folded,

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from flake8_mlbugs.domain.events import GRADIENT, SEEDED, Discarded, Escape, KeyUsed, Use
+from flake8_mlbugs.domain.events import GRADIENT, SEEDED, Discarded, KeyUsed, Unseen, Use
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import is_held_out
 from flake8_mlbugs.queries.paths import Invocation, Loop, Site, compatible, iterated
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import in_notebook, quote
 from flake8_mlbugs.queries.values import (
     ARITHMETIC,
@@ -48,14 +48,14 @@ def is_fixed_on_purpose(use: KeyUse, loop: Loop) -> bool:
     return any(map(is_fixed_name, names))
 
 
-def only_predicts(facts: Facts, use: KeyUse, loop: Loop) -> bool:
+def only_predicts(program: Program, use: KeyUse, loop: Loop) -> bool:
     """A pass over data hands a model a key that it may not need: nothing draws, trains or is fed back."""
-    if use.how not in (Use.HANDED, Use.SPLIT) or trains(facts, loop):
+    if use.how not in (Use.HANDED, Use.SPLIT) or trains(program, loop):
         return False
-    draws = (each.at for each in facts.events(KeyUsed) if each.how is Use.DRAW)
+    draws = (each.at for each in program.events(KeyUsed) if each.how is Use.DRAW)
     if any(each.born > use.at.born and each.inside(loop) for each in draws):
         return False
-    runs = [each for each in facts.calls("flax_apply", ".apply") if each.inside(loop) and each["rngs"]]
+    runs = [each for each in program.calls("flax_apply", ".apply") if each.inside(loop) and each["rngs"]]
     carried = {old for old, _ in loop.replaced if not isinstance(old, Const)}
     items = list(ancestors(loop.item, contents_of)) if loop.item else []
     for run in runs:
@@ -82,24 +82,26 @@ def is_fixed_name(name: str) -> bool:
     return not _FIXED.isdisjoint(words) and hints.TRAINING.isdisjoint(words)
 
 
-def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
+def is_repeated_on_purpose(program: Program, first: KeyUse, second: KeyUse) -> bool:
     """Twin runs, warm-ups, target networks, and results that are compared or of which one is picked."""
     calls = [use.at.invocations_apart_from(other.at) for use, other in ((first, second), (second, first))]
     if all(calls) and all(
-        starts_a_run(facts, each[-1]) or _has_training_loop(facts, each[-1]) for each in calls
+        starts_a_run(program, each[-1]) or _has_training_loop(program, each[-1]) for each in calls
     ):
         return True
-    if all(calls) and _evaluates_again(facts, calls[0][-1], calls[1][-1]):
+    if all(calls) and _evaluates_again(program, calls[0][-1], calls[1][-1]):
         return True
-    if all(calls) and _builds_rival_models(facts, calls[0][-1], calls[1][-1]):
+    if all(calls) and _builds_rival_models(program, calls[0][-1], calls[1][-1]):
         return True
     if all(calls) and first.at.node is second.at.node:
         earlier, later = calls[0][-1], calls[1][-1]
-        if _are_parts_of_a_gradient(facts, earlier, later) or _shows_what_was_learnt(facts, earlier, later):
+        if _are_parts_of_a_gradient(program, earlier, later) or _shows_what_was_learnt(
+            program, earlier, later
+        ):
             return True
     if (shuffles_rows(first) and shuffles_rows(second)) or is_placeholder(second) or is_placeholder(first):
         return True
-    if _split_for_other_branches(facts, first, second):
+    if _split_for_other_branches(program, first, second):
         return True
     if second.how is Use.INIT and first.at.result in [original(each) for each in second.at.inputs]:
         # Flax's `init` reads only the shape of its example input.
@@ -113,9 +115,9 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
     results = [
         each[-1].result if each else use.at.result for each, use in zip(calls, (first, second), strict=True)
     ]
-    if _are_separate_experiments(facts, sites, results):
+    if _are_separate_experiments(program, sites, results):
         return True
-    is_dropped = any(note.at.node is sites[0].node for note in facts.events(Discarded))
+    is_dropped = any(note.at.node is sites[0].node for note in program.events(Discarded))
     if is_dropped and (alike or (first.how is Use.DRAW and sites[0] is first.at)):
         return True
     if alike:
@@ -124,47 +126,49 @@ def is_repeated_on_purpose(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
             return True
         if _is_started_over(sites[1], results):
             return True
-        compared = facts.calls(*split(_COMPARISONS))
+        compared = program.calls(*split(_COMPARISONS))
         if any(results[0] in call.args and results[1] in call.args for call in compared):
             return True
-        printed = [each for call in facts.calls("builtins.print") for each in call.args]
+        printed = [each for call in program.calls("builtins.print") for each in call.args]
         if all(each in printed for each in results):
             return True
-    return first.how is second.how and _one_is_picked(facts, first, second, results)
+    return first.how is second.how and _one_is_picked(program, first, second, results)
 
 
-def _evaluates_again(facts: Facts, first: Invocation, second: Invocation) -> bool:
+def _evaluates_again(program: Program, first: Invocation, second: Invocation) -> bool:
     """One evaluation, on other data or another model."""
     name = first.function.name
     is_evaluation = is_fixed_name(name) and not hints.EVALUATION.isdisjoint(hints.words(name))
-    return first.function is second.function and is_evaluation and not trains(facts, first)
+    return first.function is second.function and is_evaluation and not trains(program, first)
 
 
-def _are_parts_of_a_gradient(facts: Facts, first: Invocation, second: Invocation) -> bool:
+def _are_parts_of_a_gradient(program: Program, first: Invocation, second: Invocation) -> bool:
     """Two helpers differentiate at one point, so each draws the same sample again."""
     given = [[*map(identity, each.arguments.values())] for each in (first, second)]
     if first.function is second.function or given[0] != given[1]:
         return False
-    return all(any(call.inside(each) for call in facts.calls(GRADIENT)) for each in (first, second))
+    return all(any(call.inside(each) for call in program.calls(GRADIENT)) for each in (first, second))
 
 
-def _shows_what_was_learnt(facts: Facts, first: Invocation, second: Invocation) -> bool:
+def _shows_what_was_learnt(program: Program, first: Invocation, second: Invocation) -> bool:
     """One sampler is run on the first parameters and on the trained ones, with all else the same."""
-    if first.function is not second.function or second.at.loops or trains(facts, second):
+    if first.function is not second.function or second.at.loops or trains(program, second):
         return False
     pairs = zip(first.arguments.values(), second.arguments.values(), strict=False)
     changed = [(old, new) for old, new in pairs if identity(old) != identity(new)]
     if len(changed) != 1:
         return False
     old, new = changed[0]
-    runs = (loop for loop in facts.events(Loop) if old.born < loop.born < second.born)
-    return any(trains(facts, loop) and not second.at.inside(loop) for loop in runs) and old in ancestors(new)
+    runs = (loop for loop in program.events(Loop) if old.born < loop.born < second.born)
+    return any(trains(program, loop) and not second.at.inside(loop) for loop in runs) and old in ancestors(
+        new
+    )
 
 
-def are_parts_of_a_report(facts: Facts, first: KeyUse, second: KeyUse, uses: list[KeyUse]) -> bool:
+def are_parts_of_a_report(program: Program, first: KeyUse, second: KeyUse, uses: list[KeyUse]) -> bool:
     """Separate helpers share the key of a pass over held-out data, and none trains or feeds the other."""
     earlier, later = first.at.invocations_apart_from(second.at), second.at.invocations_apart_from(first.at)
-    if not earlier or not later or trains(facts, earlier[-1]) or trains(facts, later[-1]):
+    if not earlier or not later or trains(program, earlier[-1]) or trains(program, later[-1]):
         return False
     passes = (iterated(loop) for use in uses for loop in use.at.loops if not later[-1].at.inside(loop))
     if not any(is_held_out(data) for data in passes if data):
@@ -172,7 +176,7 @@ def are_parts_of_a_report(facts: Facts, first: KeyUse, second: KeyUse, uses: lis
     return earlier[-1].result not in later[-1].arguments.values()
 
 
-def _builds_rival_models(facts: Facts, first: Invocation, second: Invocation) -> bool:
+def _builds_rival_models(program: Program, first: Invocation, second: Invocation) -> bool:
     """Two different models that take turns in one training function: one key makes the comparison fair."""
     if first.function.name != "__init__" or second.function.name != "__init__":
         return False
@@ -180,7 +184,7 @@ def _builds_rival_models(facts: Facts, first: Invocation, second: Invocation) ->
     if first.function is second.function and [*map(identity, settings)] == [*map(identity, other_settings)]:
         return False
     places: dict[Value, set[tuple[ast.AST, str]]] = {one: set(), other: set()}
-    for gradient in facts.calls(GRADIENT):
+    for gradient in program.calls(GRADIENT):
         for run in gradient.invocations:
             for name, model in run.arguments.items():
                 places.get(model, set()).add((run.function.node, name))
@@ -191,8 +195,8 @@ def _spelling(node: ast.AST) -> str:
     return ast.dump(node.func) if isinstance(node, ast.Call) else ""
 
 
-def _has_training_loop(facts: Facts, invocation: Invocation) -> bool:
-    runs = (loop for loop in facts.events(Loop) if invocation.spans(loop.born) and trains(facts, loop))
+def _has_training_loop(program: Program, invocation: Invocation) -> bool:
+    runs = (loop for loop in program.events(Loop) if invocation.spans(loop.born) and trains(program, loop))
     return "epoch" not in invocation.function.name and any(runs)
 
 
@@ -211,10 +215,10 @@ def _is_for_a_copy(at: Site) -> bool:
     return not {"target", "ema", "teacher"}.isdisjoint(hints.words(at.module.lines[at.line - 1]))
 
 
-def _one_is_picked(facts: Facts, first: KeyUse, second: KeyUse, results: list[Value | None]) -> bool:
+def _one_is_picked(program: Program, first: KeyUse, second: KeyUse, results: list[Value | None]) -> bool:
     """Whether a `where` has one result behind each of its two arms."""
     behind: dict[Value, frozenset[Value]] = {each: frozenset({each}) for each in results if each}
-    arms = [call.args[1:] for call in facts.calls("where", "jax.lax.select") if call.born > second.at.born]
+    arms = [call.args[1:] for call in program.calls("where", "jax.lax.select") if call.born > second.at.born]
 
     def sources(value: Value) -> Iterable[Value]:
         return () if value in behind or 0 < value.born < first.at.born else inputs_of(value)
@@ -249,14 +253,14 @@ def is_placeholder(use: KeyUse) -> bool:
     return not _PLACEHOLDERS.isdisjoint(words)
 
 
-def _split_for_other_branches(facts: Facts, first: KeyUse, second: KeyUse) -> bool:
+def _split_for_other_branches(program: Program, first: KeyUse, second: KeyUse) -> bool:
     """Whether the subkeys go unused on the branch that uses their parent again."""
     if first.how is not Use.SPLIT or len(second.at.guards) <= len(first.at.guards):
         return False
-    users = [each.at for each in facts.events(KeyUsed) if first.at.result in roots(each.key)]
+    users = [each.at for each in program.events(KeyUsed) if first.at.result in roots(each.key)]
     users += [
         each.at
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
         if any(first.at.result in roots(given) for given in each.at.inputs)
     ]
     return not any(compatible(each.guards, second.at.guards) for each in users)
@@ -268,7 +272,9 @@ def _is_started_over(at: Site, results: list[Value | None]) -> bool:
     return "init" in hints.words(quote(getattr(at.node, "func", None), "")) and names[0] == names[1] != ()
 
 
-def _are_separate_experiments(facts: Facts, sites: tuple[Site, Site], results: list[Value | None]) -> bool:
+def _are_separate_experiments(
+    program: Program, sites: tuple[Site, Site], results: list[Value | None]
+) -> bool:
     """The cells of a notebook often share one key. That matters only if their numbers meet."""
     earlier, later = sites
     if (
@@ -279,7 +285,7 @@ def _are_separate_experiments(facts: Facts, sites: tuple[Site, Site], results: l
     ):
         return False
     covered: set[Value | None] = set()
-    for call in reversed(facts.calls(*ARITHMETIC, GRADIENT)):
+    for call in reversed(program.calls(*ARITHMETIC, GRADIENT)):
         if call.born > later.born and call.result and call.result not in covered:
             sources = set(ancestors(call.result))
             if sources.issuperset(results):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain.events import FOLDED, FRESH, SEEDED, SPLIT, Escape, KeyUsed, Use
+from flake8_mlbugs.domain.events import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Unseen, Use
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Event, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import called_name, mentions, receiver_text
 from flake8_mlbugs.queries.values import (
     READS,
@@ -55,14 +55,14 @@ def is_key(value: Value) -> bool:
     return value.op in _MAKE_KEYS
 
 
-def uses_by_key(facts: Facts) -> list[list[KeyUse]]:
+def uses_by_key(program: Program) -> list[list[KeyUse]]:
     """For each key, its uses in the order of the run."""
     groups: dict[Hashable, list[KeyUse]] = {}
-    for used in facts.events(KeyUsed):
+    for used in program.events(KeyUsed):
         groups.setdefault(identity(used.key), []).append(KeyUse(used, used.at, used.key, used.how))
-    if groups or facts.calls(SEEDED, FOLDED):
+    if groups or program.calls(SEEDED, FOLDED):
         drawn = set(groups)
-        for escape in facts.events(Escape):
+        for escape in program.events(Unseen):
             for use in _handed_over(escape):
                 if (which := identity(use.key)) in drawn or is_key(use.key):
                     groups.setdefault(which, []).append(use)
@@ -73,7 +73,7 @@ def uses_by_key(facts: Facts) -> list[list[KeyUse]]:
     ]
 
 
-def _handed_over(escape: Escape) -> Iterator[KeyUse]:
+def _handed_over(escape: Unseen) -> Iterator[KeyUse]:
     call = escape.at
     if len(call.args) <= call.is_method and not call.keywords:
         return
@@ -99,7 +99,7 @@ def _handed_over(escape: Escape) -> Iterator[KeyUse]:
 
 def may_advance(event: Event, key: Value) -> bool:
     """Whether unseen code got at the object that keeps the key, and may have replaced it."""
-    if not isinstance(event, Escape):
+    if not isinstance(event, Unseen):
         return False
     if any(identity(each) == identity(key) for each in event.at.inputs):
         return False

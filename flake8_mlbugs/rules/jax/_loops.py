@@ -5,21 +5,21 @@ from __future__ import annotations
 from flake8_mlbugs.domain.events import GRADIENT, StateAdvanced, StateCreated
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Region, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 
 _TIMING = ("bench", "profil", "warm", "timeit", "timing")
 
 
-def trains(facts: Facts, region: Region) -> bool:
+def trains(program: Program, region: Region) -> bool:
     """Whether gradients are taken or applied in the region."""
-    return any(each.inside(region) for each in facts.calls(GRADIENT)) or any(
-        each.at.inside(region) for each in facts.events(StateAdvanced)
+    return any(each.inside(region) for each in program.calls(GRADIENT)) or any(
+        each.at.inside(region) for each in program.events(StateAdvanced)
     )
 
 
-def starts_a_run(facts: Facts, region: Region) -> bool:
+def starts_a_run(program: Program, region: Region) -> bool:
     """Whether a model is initialised or trained to its end in the region, as in a sweep over settings."""
-    return any(each.at.inside(region) for each in facts.events(StateCreated)) and trains(facts, region)
+    return any(each.at.inside(region) for each in program.events(StateCreated)) and trains(program, region)
 
 
 def measures_time(loop: Loop) -> bool:

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import TRACE, Tested, Trace, Tracer, Tracing
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.tracing import may_be_container, traced
 from flake8_mlbugs.queries.values import Call, Value, operands_through
@@ -21,7 +21,7 @@ _FLAGS = frozenset(
 
 
 @rule("MLB103", Level.ERROR)
-def branch_on_traced_value(facts: Facts) -> Iterator[Report]:
+def branch_on_traced_value(program: Program) -> Iterator[Report]:
     """Python's `if`, `while` or `assert` tests a traced value.
 
     Under `jit`, `vmap` and `lax` control flow a value has a shape and a dtype but no numbers, so Python
@@ -53,17 +53,17 @@ def branch_on_traced_value(facts: Facts) -> Iterator[Report]:
     When the function only runs under `jax.disable_jit`. Static arguments, shapes, dtypes, `is None`, and
     functions under `grad` alone are not reported.
     """
-    if not facts.events(Trace):
+    if not program.events(Trace):
         return
-    tests = [(each.at, [each.value]) for each in facts.events(Tested) if TRACE in each.at.ambient]
+    tests = [(each.at, [each.value]) for each in program.events(Tested) if TRACE in each.at.ambient]
     # The last operand of `and` or `or` is handed on untested.
-    tests += [(each, each.args[:-1] or each.args) for each in facts.calls("and", "or", "not")]
+    tests += [(each, each.args[:-1] or each.args) for each in program.calls("and", "or", "not")]
     for at, values in tests:
-        if at.ambient.get(TRACE) and (report := _first_traced(facts, at, values)):
+        if at.ambient.get(TRACE) and (report := _first_traced(program, at, values)):
             yield report
 
 
-def _first_traced(facts: Facts, at: Site, values: list[Value]) -> Report | None:
+def _first_traced(program: Program, at: Site, values: list[Value]) -> Report | None:
     for part in (part for value in values for part in operands_through(value, ("not", "and", "or"))):
         found = traced(part, at, _ABSTRACT)
         if not found or found.trace.library != "jax" or (may_be_container(part) and not _is_flag(part)):
@@ -76,7 +76,7 @@ def _first_traced(facts: Facts, at: Site, values: list[Value]) -> Report | None:
         return Report(
             at,
             f"{quote(at.node, 'this test')} is traced by {found.trace.label} "
-            f"({facts.where(found.trace.made)}), so Python cannot branch on it and JAX raises; "
+            f"({program.where(found.trace.made)}), so Python cannot branch on it and JAX raises; "
             f"{advice}use {means}",
             tracer_trail(found, at),
             cause=at,

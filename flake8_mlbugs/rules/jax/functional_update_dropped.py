@@ -9,14 +9,14 @@ from flake8_mlbugs.domain.events import (
     UPDATED,
     AttributeSet,
     Discarded,
-    Escape,
     StateAdvanced,
+    Unseen,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import assign_copy
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Event, Loop, Site, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import assignment_of, may_be_shown, mentions, name_of, quote, targets_of
 from flake8_mlbugs.queries.values import (
     Call,
@@ -41,7 +41,7 @@ from flake8_mlbugs.rules.jax._unread import (
 
 
 @rule("MLB108", Level.ERROR)
-def functional_update_dropped(facts: Facts) -> Iterator[Report]:
+def functional_update_dropped(program: Program) -> Iterator[Report]:
     """The result of `.at[]`, or the next state of an optimizer, is thrown away.
 
     These operations change nothing: they return an updated copy. If it is dropped or never read, the array
@@ -76,29 +76,29 @@ def functional_update_dropped(facts: Facts) -> Iterator[Report]:
     When each iteration is meant to start from the same state, as in a line search. `nnx.Optimizer.update`
     works in place and plain SGD has no state, so these are not reported.
     """
-    if not facts.calls(AT_UPDATE, UPDATED) and not facts.events(StateAdvanced):
+    if not program.calls(AT_UPDATE, UPDATED) and not program.events(StateAdvanced):
         return
-    for note in facts.events(Discarded):
+    for note in program.events(Discarded):
         call = note.value.origin
         if call and call.op in (AT_UPDATE, UPDATED) and not may_be_shown(note.at):
             if call.node is note.at.node:
                 yield _discarded(call)
             elif report := _helper_discarded(note.at, call):
                 yield report
-    copies = facts.calls(AT_UPDATE, UPDATED)
-    copies += [each.at for each in facts.events(StateAdvanced) if each.at.op == UPDATED]
+    copies = program.calls(AT_UPDATE, UPDATED)
+    copies += [each.at for each in program.events(StateAdvanced) if each.at.op == UPDATED]
     for call in {each.node: each for each in copies}.values():
         if report := _never_read(call):
             yield report
-    for call in facts.calls(UPDATED):
-        if report := _parameters_never_move(facts, call):
+    for call in program.calls(UPDATED):
+        if report := _parameters_never_move(program, call):
             yield report
-    for update in facts.events(StateAdvanced):
+    for update in program.events(StateAdvanced):
         if report := (
-            _never_fed_back(facts, update)
-            or _never_kept(facts, update)
-            or _never_stored(facts, update)
-            or _started_over(facts, update)
+            _never_fed_back(program, update)
+            or _never_kept(program, update)
+            or _never_stored(program, update)
+            or _started_over(program, update)
         ):
             yield report
 
@@ -195,11 +195,11 @@ def _state_name(update: StateAdvanced) -> str:
     return name_of(original(update.old), name_of(update.old, "the state"))
 
 
-def _never_fed_back(facts: Facts, update: StateAdvanced) -> Report | None:
+def _never_fed_back(program: Program, update: StateAdvanced) -> Report | None:
     loop = stuck_in(update.old, update.at.loops)
     if loop and loop is not update.at.loops[0] and not _keeps_the_updates(loop, update):
         return None
-    if not loop or measures_time(loop) or starts_a_run(facts, loop) or _evaluates(loop):
+    if not loop or measures_time(loop) or starts_a_run(program, loop) or _evaluates(loop):
         return None
     reach = before(update.at, lambda event: event is update or _may_replace(event, update.old), within=loop)
     if reach.events != [update]:
@@ -207,14 +207,14 @@ def _never_fed_back(facts: Facts, update: StateAdvanced) -> Report | None:
     return Report(
         _where_lost(update, loop),
         f"the state that {quote(getattr(update.at.node, 'func', None), 'the update')} returns never replaces "
-        f"{_state_name(update)}, so every iteration of the loop at {facts.where(loop.at)} starts from the "
+        f"{_state_name(update)}, so every iteration of the loop at {program.where(loop.at)} starts from the "
         "first state; pass the new state on",
         [(update.at, "the new state is made here"), (loop.at, "the loop")],
         cause=update.at,
     )
 
 
-def _parameters_never_move(facts: Facts, call: Call) -> Report | None:
+def _parameters_never_move(program: Program, call: Call) -> Report | None:
     """The optimizer's state goes on from step to step, while the parameters stay the first ones."""
     if (
         not call.name.endswith("apply_updates")
@@ -222,13 +222,13 @@ def _parameters_never_move(facts: Facts, call: Call) -> Report | None:
         or not (loop := stuck_in(call.first, call.loops[:1]))
     ):
         return None
-    updates = [each for each in facts.events(StateAdvanced) if each.at.loops[:1] == [loop]]
+    updates = [each for each in program.events(StateAdvanced) if each.at.loops[:1] == [loop]]
     if not updates or any(stuck_in(each.old, [loop]) for each in updates) or measures_time(loop):
         return None
     kept = Tuple(tuple(new for _, new in loop.replaced))
     if call.result in ancestors(kept) or any(
         each.at.born > call.born and each.at.inside(loop) and each.reaches(call.result)
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
     ):
         return None
     old = name_of(original(call.first), "the old ones")
@@ -236,7 +236,7 @@ def _parameters_never_move(facts: Facts, call: Call) -> Report | None:
     return Report(
         outermost[0].at if outermost else call,
         f"the parameters that apply_updates returns never replace {old}, so the "
-        f"loop at {facts.where(loop.at)} trains nothing; pass the new parameters on",
+        f"loop at {program.where(loop.at)} trains nothing; pass the new parameters on",
         [(call, "the new parameters are made here"), (loop.at, "the loop")],
         cause=call,
     )
@@ -244,7 +244,7 @@ def _parameters_never_move(facts: Facts, call: Call) -> Report | None:
 
 def _may_replace(event: Event, state: Value) -> bool:
     owners = list(determinants(state))[1:]
-    return isinstance(event, Escape) and any(
+    return isinstance(event, Unseen) and any(
         event.reaches(each) for each in owners if isinstance(each, Object)
     )
 
@@ -263,7 +263,7 @@ def _where_lost(update: StateAdvanced, loop: Loop) -> Site:
     return at
 
 
-def _never_kept(facts: Facts, update: StateAdvanced) -> Report | None:
+def _never_kept(program: Program, update: StateAdvanced) -> Report | None:
     """With no loop in sight: a step function that hands back the very state that it was given."""
     invocation = next(iter(update.at.invocations), None)
     if not invocation or not invocation.result or update.at.guards_within(invocation):
@@ -281,7 +281,7 @@ def _never_kept(facts: Facts, update: StateAdvanced) -> Report | None:
     )
 
 
-def _never_stored(facts: Facts, update: StateAdvanced) -> Report | None:
+def _never_stored(program: Program, update: StateAdvanced) -> Report | None:
     """With no loop in sight: a method that keeps the new parameters on `self`, but not the new state."""
     field = update.at.node_of("state")
     statement = assignment_of(update.at) if isinstance(field, ast.Attribute) else None
@@ -290,7 +290,7 @@ def _never_stored(facts: Facts, update: StateAdvanced) -> Report | None:
         return None
     if not isinstance(targets[1], ast.Name) or not is_unread(update.at, statement, targets[1].id):
         return None
-    stored = [each for each in facts.events(AttributeSet) if each.at.inside(update.at.invocations[0])]
+    stored = [each for each in program.events(AttributeSet) if each.at.inside(update.at.invocations[0])]
     if any(each.name == field.attr for each in stored):
         return None
     if not any(source is update.at.result for each in stored for source in ancestors(each.value)):
@@ -304,7 +304,7 @@ def _never_stored(facts: Facts, update: StateAdvanced) -> Report | None:
     )
 
 
-def _started_over(facts: Facts, update: StateAdvanced) -> Report | None:
+def _started_over(program: Program, update: StateAdvanced) -> Report | None:
     """Each step makes the first state again, and goes on with the trained parameters."""
     made, loops = original(update.old).origin, update.at.loops
     if not made or made.op != "optimizer_state" or made.name != "init" or not loops:
@@ -312,12 +312,12 @@ def _started_over(facts: Facts, update: StateAdvanced) -> Report | None:
     if made.loops != loops or made.guards_within(loops[0]) or not _keeps_the_updates(loops[0], update):
         return None
     if any(
-        each.old is update.new or original(each.old) is update.new for each in facts.events(StateAdvanced)
+        each.old is update.new or original(each.old) is update.new for each in program.events(StateAdvanced)
     ):
         return None
     return Report(
         made,
-        f"the optimizer's state is made anew on each iteration of the loop at {facts.where(loops[0].at)}, so "
+        f"the optimizer's state is made anew on each iteration of the loop at {program.where(loops[0].at)}, so "
         "its momentum and schedule never build up; call init once, before the loop",
         [(update.at, "its only update")],
         cause=update.at,

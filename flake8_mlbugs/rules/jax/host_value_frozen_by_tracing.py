@@ -6,13 +6,13 @@ from flake8_mlbugs.domain.events import Host, HostCall, Trace, Tracing, recordin
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail
 
 
 @rule("MLB110", Level.ERROR)
-def host_value_frozen_by_tracing(facts: Facts) -> Iterator[Report]:
+def host_value_frozen_by_tracing(program: Program) -> Iterator[Report]:
     """A traced function draws from NumPy's or Python's generator, or reads the clock.
 
     The call runs once, while JAX traces the function, and its result becomes a constant of the compiled
@@ -42,7 +42,7 @@ def host_value_frozen_by_tracing(facts: Facts) -> Iterator[Report]:
     When you want one random constant, such as a fixed projection. Callbacks, initialisers, and generators
     that are given their seed inside the function are not reported.
     """
-    for note in facts.events(HostCall):
+    for note in program.events(HostCall):
         if note.kind not in (Host.RANDOM, Host.CLOCK):
             continue
         traces = [each for each in traces_at(note.at) if each.library == "jax"]
@@ -55,7 +55,7 @@ def host_value_frozen_by_tracing(facts: Facts) -> Iterator[Report]:
         advice = "pass a key and use jax.random" if what == "draw" else "read the clock outside the function"
         yield Report(
             note.at,
-            f"{note.label} runs once, while {trace.label} ({facts.where(trace.made)}) traces, so every {who} "
+            f"{note.label} runs once, while {trace.label} ({program.where(trace.made)}) traces, so every {who} "
             f"gets the same {what}; {advice}",
             trace_trail(trace, note.at),
         )

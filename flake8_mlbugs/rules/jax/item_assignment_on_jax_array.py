@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import update_with_at
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import imports, quote
 from flake8_mlbugs.queries.tracing import may_be_container, traced
 from flake8_mlbugs.queries.values import ARITHMETIC, SLICE, Const, Data, Tuple, Value, constant, unwrapped
@@ -20,7 +20,7 @@ _GIVE_LISTS = ("split", "meshgrid", "_arrays", "gradient", "_1d", "_2d", "_3d", 
 
 
 @rule("MLB101", Level.ERROR)
-def item_assignment_on_jax_array(facts: Facts) -> Iterator[Report]:
+def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
     """An item of a JAX array is assigned in place.
 
     JAX arrays are immutable, so `x[i] = v` raises a TypeError. It is easy to miss in a branch that seldom
@@ -46,7 +46,7 @@ def item_assignment_on_jax_array(facts: Facts) -> Iterator[Report]:
     When the code shows the error on purpose. Dicts, lists, NumPy arrays, NNX variables and Pallas
     references are not reported.
     """
-    for note in facts.events(ItemSet):
+    for note in program.events(ItemSet):
         if not isinstance(note.owner, Data) or isinstance(constant(note.index), str):
             continue
         if (_is_jax_array(note.owner) or _is_traced_array(note)) and not _may_be_reference(note):
@@ -57,7 +57,9 @@ def item_assignment_on_jax_array(facts: Facts) -> Iterator[Report]:
                 f"{name} is a JAX array, which is immutable, so assigning to an item raises TypeError; "
                 f"write {name} = {name}.at[...].set(...)",
                 [(source, "the array comes from here")] if source else [],
-                update_with_at(facts, note) if _is_jax_array(note.owner) or _is_used_as_array(note) else None,
+                update_with_at(program, note)
+                if _is_jax_array(note.owner) or _is_used_as_array(note)
+                else None,
             )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Trace, recording_at
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop, is_sweep
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.tracing import is_cached
 from flake8_mlbugs.queries.values import Function, Method, Wrapper
 from flake8_mlbugs.rules.base import Report, rule
@@ -14,7 +14,7 @@ from flake8_mlbugs.rules.jax._loops import measures_time, runs_once, starts_a_ru
 
 
 @rule("MLB109", Level.WARNING)
-def jit_of_fresh_function(facts: Facts) -> Iterator[Report]:
+def jit_of_fresh_function(program: Program) -> Iterator[Report]:
     """`jit` is applied to a new function object on each iteration.
 
     JAX caches compiled code by the identity of the function. A lambda, nested `def`, `partial`, bound method
@@ -48,20 +48,20 @@ def jit_of_fresh_function(facts: Facts) -> Iterator[Report]:
     When each iteration needs a program of its own. `jit(f)` on the same `f` traces once, and a function that
     is compiled for a whole inner loop or run pays for itself, so these are not reported.
     """
-    for trace in facts.events(Trace):
+    for trace in program.events(Trace):
         made = trace.made
         if trace.library != "jax" or not trace.is_compilation or recording_at(made, "jax"):
             continue
         loop = next(iter(made.loops), None)
         if not loop or next(iter(trace.at.loops), None) is not loop or not _is_fresh(trace, loop):
             continue
-        if is_sweep(loop) or measures_time(loop) or starts_a_run(facts, loop):
+        if is_sweep(loop) or measures_time(loop) or starts_a_run(program, loop):
             continue
         if runs_once(made, loop) or is_cached(made, loop):
             continue
         yield Report(
             made,
-            f"{trace.label} gets a new function on each iteration of the loop at {facts.where(loop.at)}, "
+            f"{trace.label} gets a new function on each iteration of the loop at {program.where(loop.at)}, "
             "so it compiles again every time; apply it once, outside the loop, and pass what changes as "
             "arguments",
             [(loop.at, "the loop"), (trace.at, "compiled and called here")],

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import SEEDED, AttributeSet, KeyUsed, Use
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Site, after, before, compatible, is_listed, repeats
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.values import (
     DATACLASS,
@@ -57,7 +57,7 @@ _CALLED_OFTEN = frozenset(
 
 
 @rule("MLB104", Level.ERROR)
-def key_reused(facts: Facts) -> Iterator[Report]:
+def key_reused(program: Program) -> Iterator[Report]:
     """A random key is used twice.
 
     A JAX key is not a generator: the same key always gives the same bits. Two draws from it are equal or
@@ -92,24 +92,24 @@ def key_reused(facts: Facts) -> Iterator[Report]:
     that unseen code is given together with the loop's counter. Nor are samples from before and after
     training, or two gradient helpers that draw one sample again from the same arguments.
     """
-    if not facts.events(KeyUsed) and not facts.calls(SEEDED):
+    if not program.events(KeyUsed) and not program.calls(SEEDED):
         return
-    groups = uses_by_key(facts)
+    groups = uses_by_key(program)
     by_key = {identity(uses[0].key): uses for uses in groups}
     for uses in groups:
-        reports = _second_uses(facts, uses) if len(uses) > 1 else iter(())
+        reports = _second_uses(program, uses) if len(uses) > 1 else iter(())
         report = next(reports, None)
         for use in uses:
             report = (
                 report
-                or _never_advanced(facts, use)
-                or _carried_over(facts, use, by_key)
+                or _never_advanced(program, use)
+                or _carried_over(program, use, by_key)
                 or _returned_stale(use)
-                or _kept_stale(facts, use)
+                or _kept_stale(program, use)
             )
-        if report and not stands_for_many(uses[0].key, facts.events(Loop), uses[0].at.born):
+        if report and not stands_for_many(uses[0].key, program.events(Loop), uses[0].at.born):
             yield report
-    yield from folded_onto_a_subkey(facts)
+    yield from folded_onto_a_subkey(program)
 
 
 def _name(use: KeyUse, at: Site) -> str:
@@ -124,7 +124,7 @@ def _name(use: KeyUse, at: Site) -> str:
     return quote(direct, name_of(original(use.key), "the key"))
 
 
-def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
+def _second_uses(program: Program, uses: list[KeyUse]) -> Iterator[Report]:
     by_event = {use.event: use for use in uses}
     for place, second in enumerate(uses):
         if not any(_may_precede(first, second) for first in reversed(uses[:place])):
@@ -135,13 +135,13 @@ def _second_uses(facts: Facts, uses: list[KeyUse]) -> Iterator[Report]:
         for first in (by_event[event] for event in reach.events if event in by_event):
             if first.at.born >= second.at.born or not (first.sure or second.sure):
                 continue
-            if _may_exclude(first.at, second.at) or are_parts_of_a_report(facts, first, second, uses):
+            if _may_exclude(first.at, second.at) or are_parts_of_a_report(program, first, second, uses):
                 continue
             if any(each.how is Use.SPLIT and is_leftover(each.at) for each in (first, second)):
                 continue
-            if not is_repeated_on_purpose(facts, first, second):
+            if not is_repeated_on_purpose(program, first, second):
                 earlier, later = branching_calls(first, second)
-                yield _twice(facts, first, second, earlier, later)
+                yield _twice(program, first, second, earlier, later)
 
 
 def _may_precede(first: KeyUse, second: KeyUse) -> bool:
@@ -149,7 +149,9 @@ def _may_precede(first: KeyUse, second: KeyUse) -> bool:
     return (first.sure or second.sure) and same_run and compatible(first.at.guards, second.at.guards)
 
 
-def _twice(facts: Facts, first: KeyUse, second: KeyUse, earlier: Site, later: Site, when: str = "") -> Report:
+def _twice(
+    program: Program, first: KeyUse, second: KeyUse, earlier: Site, later: Site, when: str = ""
+) -> Report:
     harm = (
         "both get the same subkeys"
         if first.how is second.how is Use.SPLIT
@@ -158,7 +160,7 @@ def _twice(facts: Facts, first: KeyUse, second: KeyUse, earlier: Site, later: Si
     steps = [(first.at, f"{first.how.value} here"), (second.at, f"{second.how.value} here")]
     return Report(
         later,
-        f"{_name(second, later)} was already {first.how.value} at {facts.where(earlier)}{when}, so {harm}; "
+        f"{_name(second, later)} was already {first.how.value} at {program.where(earlier)}{when}, so {harm}; "
         "split it first, and give each use a subkey of its own",
         [each for each in steps if each[0] is not later],
         cause=earlier,
@@ -175,27 +177,31 @@ def _may_exclude(first: Site, second: Site) -> bool:
     return all(own) and not all(guard.is_setting for guards in own for guard in guards)
 
 
-def _never_advanced(facts: Facts, use: KeyUse) -> Report | None:
+def _never_advanced(program: Program, use: KeyUse) -> Report | None:
     loops = use.at.loops
     if not loops or not use.sure:
         return None
     made = original(use.key).origin
     reseeded = made if made and made.op == SEEDED and made.inside(loops[0]) else None
     loop = stuck_in(reseeded.first if reseeded else use.key, loops)
-    if reseeded and not (loop and (trains(facts, loop) or (use.how is Use.DRAW and repeats(loop)))):
+    if reseeded and not (loop and (trains(program, loop) or (use.how is Use.DRAW and repeats(loop)))):
         return None
     if not loop or runs_once(use.at, loop) or measures_time(loop) or is_fixed_on_purpose(use, loop):
         return None
-    if runs_for_one_item(use.at, loop) or only_predicts(facts, use, loop) or may_fold_in_the_step(use, loop):
+    if (
+        runs_for_one_item(use.at, loop)
+        or only_predicts(program, use, loop)
+        or may_fold_in_the_step(use, loop)
+    ):
         return None
-    if starts_a_run(facts, loop) or _is_a_sweep(use, loop) or is_placeholder(use):
+    if starts_a_run(program, loop) or _is_a_sweep(use, loop) or is_placeholder(use):
         return None
     if (
         shuffles_rows(use)
         and (
             isinstance(loop.at.node, ast.Call) or any(each is loop.item for each in ancestors(use.at.args[1]))
         )
-        and not trains(facts, loop)
+        and not trains(program, loop)
     ):
         return None
     reach = before(use.at, lambda event: event is use.event or may_advance(event, use.key), within=loop)
@@ -205,7 +211,7 @@ def _never_advanced(facts: Facts, use: KeyUse) -> Report | None:
     cause = "is made from the same seed" if reseeded else "is never advanced"
     return Report(
         at,
-        f"{_name(use, at)} {cause} in the loop at {facts.where(loop.at)}, so every iteration gets the same "
+        f"{_name(use, at)} {cause} in the loop at {program.where(loop.at)}, so every iteration gets the same "
         "random numbers; split it on each iteration, or use fold_in with the step",
         [(loop.at, "the loop"), *([(use.at, f"{use.how.value} here")] if at is not use.at else [])],
     )
@@ -234,7 +240,7 @@ def _where_passed(use: KeyUse, loop: Loop) -> Site:
     return use.at
 
 
-def _carried_over(facts: Facts, use: KeyUse, by_key: dict[Hashable, list[KeyUse]]) -> Report | None:
+def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[KeyUse]]) -> Report | None:
     """The key that one iteration leaves for the next was already used by it."""
     loop = next(iter(use.at.loops), None)
     if not loop or use.how is Use.HANDED:
@@ -246,7 +252,7 @@ def _carried_over(facts: Facts, use: KeyUse, by_key: dict[Hashable, list[KeyUse]
             if first.at.inside(loop) and not first.at.guards_within(loop)[1:]:
                 if before(use.at, {first.event}.__contains__, within=loop).events:
                     later, earlier = branching_calls(use, first)
-                    return _twice(facts, first, use, earlier, later, " on the iteration before")
+                    return _twice(program, first, use, earlier, later, " on the iteration before")
     return None
 
 
@@ -275,7 +281,7 @@ def _returned_stale(use: KeyUse) -> Report | None:
     )
 
 
-def _kept_stale(facts: Facts, use: KeyUse) -> Report | None:
+def _kept_stale(program: Program, use: KeyUse) -> Report | None:
     """With no caller in sight, a method that is made to be called again, and leaves `self.key` as it was."""
     method = use.at.entry.function
     if not method or not method.owner or not use.sure or use.how is Use.INIT:
@@ -294,7 +300,7 @@ def _kept_stale(facts: Facts, use: KeyUse) -> Report | None:
     field = next((name for name, value in owner.vars.items() if value is original(use.key)), None)
     if not isinstance(field, str) or is_fixed_name(field):
         return None
-    changes = (each for each in facts.events(AttributeSet) if each.owner is owner and each.name == field)
+    changes = (each for each in program.events(AttributeSet) if each.owner is owner and each.name == field)
     if (
         any(each.at.inside(invocations[-1]) for each in changes)
         or after(use.event, lambda event: may_advance(event, use.key)).events

@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import make_array
 from flake8_mlbugs.queries.paths import Loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.tracing import traced
 from flake8_mlbugs.queries.values import ARITHMETIC, Tuple, constant
@@ -19,7 +19,7 @@ MIN_UNROLLED_ITERATIONS = 100
 
 
 @rule("MLB105", Level.WARNING)
-def list_or_long_loop(facts: Facts) -> Iterator[Report]:
+def list_or_long_loop(program: Program) -> Iterator[Report]:
     """A Python list is passed where JAX wants an array, or a long Python loop is compiled.
 
     Unlike NumPy, `jnp.sum`, `jnp.mean` and most of their kin refuse lists and raise a TypeError. And under
@@ -64,7 +64,7 @@ def list_or_long_loop(facts: Facts) -> Iterator[Report]:
     When you have measured that the unrolled loop is faster. `jnp.stack`, `jnp.concatenate` and `jnp.array`
     take lists, and loops over layers or of unknown length are not reported.
     """
-    for note in facts.events(SequenceAsArray):
+    for note in program.events(SequenceAsArray):
         call = note.at
         node = call.node.args[0] if isinstance(call.node, ast.Call) and call.node.args else None
         if any(guard.value.op == "isinstance" for guard in call.guards):
@@ -77,18 +77,18 @@ def list_or_long_loop(facts: Facts) -> Iterator[Report]:
             [(note.sequence.origin, "the list")] if note.sequence.origin else [],
             make_array(call),
         )
-    if facts.events(Trace):
-        yield from _unrolled_loops(facts)
+    if program.events(Trace):
+        yield from _unrolled_loops(program)
 
 
-def _unrolled_loops(facts: Facts) -> Iterator[Report]:
-    for loop in facts.events(Loop):
+def _unrolled_loops(program: Program) -> Iterator[Report]:
+    for loop in program.events(Loop):
         trace = recording_at(loop.at, "jax")
         count = _length(loop) if trace else 0
-        if trace and count >= MIN_UNROLLED_ITERATIONS and _computes(facts, loop):
+        if trace and count >= MIN_UNROLLED_ITERATIONS and _computes(program, loop):
             yield Report(
                 loop.at,
-                f"{trace.label} ({facts.where(trace.made)}) unrolls all {count} iterations of this loop, "
+                f"{trace.label} ({program.where(trace.made)}) unrolls all {count} iterations of this loop, "
                 "which makes compilation slow; use lax.scan, lax.fori_loop or vmap",
                 trace_trail(trace, loop.at),
             )
@@ -107,8 +107,10 @@ def _length(loop: Loop) -> int:
     return (shape.sizes[0] or 0) if shape and shape.rank and JAX_ARRAY in iterable.types else 0
 
 
-def _computes(facts: Facts, loop: Loop) -> bool:
+def _computes(program: Program, loop: Loop) -> bool:
     """Whether the body makes traced values, as opposed to a table of constants."""
     made = [new for _, new in loop.replaced]
-    made += [call.result for call in facts.calls(*ARITHMETIC, "getitem") if call.result and call.inside(loop)]
+    made += [
+        call.result for call in program.calls(*ARITHMETIC, "getitem") if call.result and call.inside(loop)
+    ]
     return any(traced(each, loop.at, [Tracing.RECORDED]) for each in made)

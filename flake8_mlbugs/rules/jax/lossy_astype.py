@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import Tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.tracing import traced
 from flake8_mlbugs.queries.values import ARITHMETIC, External, Value, constant, operands_through
 from flake8_mlbugs.rules.base import Report, rule
@@ -36,7 +36,7 @@ _FORMULA_OPS = ARITHMETIC | {"round", "floor", "getitem", "reshape"}
 
 
 @rule("MLB107", Level.OPT_IN)
-def lossy_astype(facts: Facts) -> Iterator[Report]:
+def lossy_astype(program: Program) -> Iterator[Report]:
     """`astype` on a JAX array clamps, wraps round, or is ignored.
 
     To an 8- or 16-bit integer, JAX clamps floats (300.0 becomes 255, where NumPy gives 44) and wraps
@@ -60,7 +60,7 @@ def lossy_astype(facts: Facts) -> Iterator[Report]:
     When the values are known to fit, or 64-bit mode is switched on in another file or by the environment.
     The rule cannot see either, which is why it is opt-in.
     """
-    for call in facts.calls("cast"):
+    for call in program.calls("cast"):
         array, dtype = call.first, call["dtype"]
         name = dtype.name.rpartition(".")[2] if isinstance(dtype, External) else constant(dtype)
         if name not in _SMALL_INTEGERS and name not in _WIDE:
@@ -68,7 +68,7 @@ def lossy_astype(facts: Facts) -> Iterator[Report]:
         if not _is_jax(array, call):
             continue
         if name in _WIDE:
-            if "x64" not in (facts.module.source + call.module.source).lower():
+            if "x64" not in (program.module.source + call.module.source).lower():
                 yield Report(
                     call,
                     f"astype({name}) gives 32 bits, because 64-bit mode is off; call "

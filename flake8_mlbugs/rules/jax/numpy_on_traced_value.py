@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, Tracing
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.tracing import may_be_container, traced
 from flake8_mlbugs.queries.values import Value, unwrapped
@@ -38,7 +38,7 @@ _ADVICE = {
 
 
 @rule("MLB106", Level.ERROR)
-def numpy_on_traced_value(facts: Facts) -> Iterator[Report]:
+def numpy_on_traced_value(program: Program) -> Iterator[Report]:
     """NumPy, `math`, `float` or `item` is given a traced value.
 
     These need numbers, and a tracer has none, so JAX raises TracerArrayConversionError or
@@ -69,8 +69,8 @@ def numpy_on_traced_value(facts: Facts) -> Iterator[Report]:
     When the function only runs under `jax.disable_jit`. NumPy on shapes and constants is not reported, nor
     are `np.sum`, `np.mean`, `np.reshape` and others that call the array's own method.
     """
-    yield from _tables_indexed(facts)
-    for note in facts.events(HostCall):
+    yield from _tables_indexed(program)
+    for note in program.events(HostCall):
         call = note.at
         if note.kind is not Host.CONVERSION:
             continue
@@ -95,13 +95,13 @@ def numpy_on_traced_value(facts: Facts) -> Iterator[Report]:
         yield Report(
             call,
             f"{note.label} needs numbers, but gets a value traced by {found.trace.label} "
-            f"({facts.where(found.trace.made)}), so JAX raises; {advice}",
+            f"({program.where(found.trace.made)}), so JAX raises; {advice}",
             tracer_trail(found, call),
         )
 
 
-def _tables_indexed(facts: Facts) -> Iterator[Report]:
-    for call in facts.calls("getitem") if facts.events(Trace) else ():
+def _tables_indexed(program: Program) -> Iterator[Report]:
+    for call in program.calls("getitem") if program.events(Trace) else ():
         table, index = call.args
         if NDARRAY not in table.types or not call.ambient.get(TRACE) or not _is_surely_numpy(table, call):
             continue
@@ -110,7 +110,7 @@ def _tables_indexed(facts: Facts) -> Iterator[Report]:
             yield Report(
                 call,
                 f"{name_of(table, 'the table')} is a NumPy array, which cannot be indexed by a value traced "
-                f"by {found.trace.label} ({facts.where(found.trace.made)}); convert it with jnp.asarray",
+                f"by {found.trace.label} ({program.where(found.trace.made)}); convert it with jnp.asarray",
                 tracer_trail(found, call),
             )
 

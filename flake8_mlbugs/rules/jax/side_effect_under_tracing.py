@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain.events import Host, Tracing
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.tracing import Effect, host_calls, outer_effects, traced
 from flake8_mlbugs.queries.values import Dict, Object, Tuple, Value, ancestors, constant, contents_of
@@ -14,7 +14,7 @@ from flake8_mlbugs.rules.jax._traces import trace_trail, tracer_trail
 
 
 @rule("MLB102", Level.WARNING, yields_to=("MLB110",))
-def side_effect_under_tracing(facts: Facts) -> Iterator[Report]:
+def side_effect_under_tracing(program: Program) -> Iterator[Report]:
     """A traced function changes outer state, or prints a traced value.
 
     The Python body of a function under `jit`, `pmap` or `lax` control flow runs once, on tracers. A counter
@@ -49,7 +49,7 @@ def side_effect_under_tracing(facts: Facts) -> Iterator[Report]:
     When the effect is meant to happen once for each compilation. Local containers, callbacks, the arguments
     of `nnx.jit`, `print("compiling")`, printed shapes, and counters or caches named as such are not reported.
     """
-    for effect in outer_effects(facts, "jax"):
+    for effect in outer_effects(program, "jax"):
         leaks = traced(effect.value, effect.at, tuple(Tracing)) is not None
         if leaks or _accumulates(effect):
             stored = " and keeps a tracer instead of numbers" if leaks else ""
@@ -59,7 +59,7 @@ def side_effect_under_tracing(facts: Facts) -> Iterator[Report]:
                 f"changed only while tracing{stored}; return the value and store it in the caller",
                 trace_trail(effect.trace, effect.at),
             )
-    for note, trace in host_calls(facts, "jax", Host.OUTPUT):
+    for note, trace in host_calls(program, "jax", Host.OUTPUT):
         shown = [part for each in note.at.inputs for part in ancestors(each, _shown_parts)]
         found = next(filter(None, (traced(each, note.at, [Tracing.RECORDED]) for each in shown)), None)
         if found and not any("trac" in str(constant(each, "")).lower() for each in shown):

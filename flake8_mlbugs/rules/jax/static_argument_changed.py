@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import TRACE, AttributeSet, ItemSet, OuterSet, Trace
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Invocation, Site, after, before, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits, mentions, nodes_in, quote, statements_in, targets_of
 from flake8_mlbugs.queries.tracing import callable_name, callee_of
 from flake8_mlbugs.queries.values import (
@@ -28,7 +28,7 @@ _CLEARING = ("jax.clear_caches", ".clear_cache", "._clear_cache", "equinox.clear
 
 
 @rule("MLB111", Level.WARNING)
-def static_argument_changed(facts: Facts) -> Iterator[Report]:
+def static_argument_changed(program: Program) -> Iterator[Report]:
     """A static argument such as `self`, or a global, is changed between calls of a compiled function.
 
     `jit` bakes a static argument into the compiled code, and recognises it later by its hash. An ordinary
@@ -74,30 +74,30 @@ def static_argument_changed(facts: Facts) -> Iterator[Report]:
     When you clear the cache after the change. Classes that define `__hash__`, and attributes that the
     compiled function does not read, are not reported.
     """
-    traces = [each for each in facts.events(Trace) if each.library == "jax" and each.is_compilation]
-    if not traces or facts.calls(*_CLEARING):
+    traces = [each for each in program.events(Trace) if each.library == "jax" and each.is_compilation]
+    if not traces or program.calls(*_CLEARING):
         return
     compiled = _Compiled(traces)
-    for change in facts.events(AttributeSet):
+    for change in program.events(AttributeSet):
         if _may_be_baked_in(change.owner) and not change.at.ambient.get(TRACE):
             is_late, is_unseen = compiled.may_precede(change.at), _is_stepped_on_unseen(change)
             readers = compiled.reading_attribute(change.owner, change.name) if is_late or is_unseen else []
             trace = _called_around(change.at, change.owner, readers)
             if trace := trace or next(filter(_outlives_the_call, readers if is_unseen else ()), None):
-                yield _stale(facts, change.at, quote(change.at.node, change.name), trace)
-    for item in facts.events(ItemSet):
+                yield _stale(program, change.at, quote(change.at.node, change.name), trace)
+    for item in program.events(ItemSet):
         key = constant(item.index)
         if isinstance(item.owner, Dict) and isinstance(key, str) and not item.at.ambient.get(TRACE):
             readers = compiled.reading_attribute(item.owner, key) if compiled.may_precede(item.at) else []
             if trace := _called_around(item.at, item.owner, readers):
-                yield _stale(facts, item.at, quote(item.at.node, key), trace)
-    for outer in facts.events(OuterSet):
+                yield _stale(program, item.at, quote(item.at.node, key), trace)
+    for outer in program.events(OuterSet):
         if isinstance(outer.scope, Scope) and not outer.at.ambient.get(TRACE):
             readers = compiled.reading(Variable(outer.scope, outer.name))
             if trace := _called_around(outer.at, outer.scope, readers):
-                yield _stale(facts, outer.at, outer.name, trace)
+                yield _stale(program, outer.at, outer.name, trace)
     for function, calls in compiled.calls.items():
-        yield from _rebound(facts, compiled, function, calls)
+        yield from _rebound(program, compiled, function, calls)
 
 
 class _Compiled:
@@ -145,11 +145,11 @@ class _Compiled:
         return found
 
 
-def _stale(facts: Facts, at: Site, changed: str, trace: Trace) -> Report:
+def _stale(program: Program, at: Site, changed: str, trace: Trace) -> Report:
     name = callable_name(trace.function, "")
     return Report(
         at,
-        f"{changed} is changed after {trace.label} ({facts.where(trace.made)}) baked it into "
+        f"{changed} is changed after {trace.label} ({program.where(trace.made)}) baked it into "
         f"{f'{name}()' if name else 'the function'}, which goes on using the old value; pass it as an "
         "ordinary argument",
         [(trace.made, "compiled here"), (trace.at, "traced here")],
@@ -212,10 +212,12 @@ def _outlives_the_call(trace: Trace) -> bool:
     return not trace.made.invocations or trace.made.invocations[-1].function.name == "__init__"
 
 
-def _rebound(facts: Facts, compiled: _Compiled, function: Function, traces: list[Trace]) -> Iterator[Report]:
+def _rebound(
+    program: Program, compiled: _Compiled, function: Function, traces: list[Trace]
+) -> Iterator[Report]:
     """Plain assignments in a variable's own scope, in a loop with a call or between two calls."""
     defined, module = function.at, function.closure.module
-    if defined.module is not facts.module or not any(each.at.loops for each in traces):
+    if defined.module is not program.module or not any(each.at.loops for each in traces):
         return
     homes: dict[Scope, list[Invocation]] = {module: []}
     if defined.invocations and function.closure.parent:
@@ -237,7 +239,7 @@ def _rebound(facts: Facts, compiled: _Compiled, function: Function, traces: list
                 if _repeats_with(statement, trace, at) or _is_called_again(statement, trace, at, calls):
                     if name in changeable and not _may_retrace(name, at, body):
                         changeable.remove(name)
-                        yield _stale(facts, at.on(statement), name, trace)
+                        yield _stale(program, at.on(statement), name, trace)
 
 
 def _is_repeated(trace: Trace, at: Site) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import CLASS_NUMBERS, SYMBOLIC
 from flake8_mlbugs.queries.values import Attribute, Call, Const, Data, Tuple, Value, constant
 
@@ -30,18 +30,18 @@ _ENCODERS = {"sklearn.preprocessing.LabelEncoder": False, "sklearn.preprocessing
 _DRAWS = ("numpy.random.randint", "randint", "integers")
 
 
-def losses_in_use(facts: Facts) -> list[LossApplied]:
-    """Less those of a model that only serves inside another, as a GAN's generator. Use `facts.shared`."""
-    losses = facts.events(LossApplied)
+def losses_in_use(program: Program) -> list[LossApplied]:
+    """Less those of a model that only serves inside another, as a GAN's generator. Use `program.shared`."""
+    losses = program.events(LossApplied)
     if not losses:
         return []
-    trained = {each.model for each in facts.events(Trained)}
+    trained = {each.model for each in program.events(Trained)}
     inside_another = {
         each.layer
-        for each in facts.events(LayerCalled)
+        for each in program.events(LayerCalled)
         if DRIVEN not in each.at.ambient and each.result and SYMBOLIC in each.result.types
     }
-    inside_another |= {inner.layer for each in facts.events(LayerCalled) for inner in each.inner}
+    inside_another |= {inner.layer for each in program.events(LayerCalled) for inner in each.inner}
     return [each for each in losses if each.compiled in trained or each.compiled not in inside_another]
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from flake8_mlbugs.domain.events import LAYER_CALL, Escape, LayerCalled, Unset
+from flake8_mlbugs.domain.events import LAYER_CALL, LayerCalled, Unseen, Unset
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.training import DROPS, NORMALISES, calls_in_graph, keras_parts
 from flake8_mlbugs.queries.values import Function, Object, Value, constant
@@ -21,7 +21,7 @@ class ModeLayer(NamedTuple):
     label: str
 
 
-def layer_that_follows(facts: Facts, called: LayerCalled) -> ModeLayer | None:
+def layer_that_follows(program: Program, called: LayerCalled) -> ModeLayer | None:
     """A dropout or batch-norm layer whose mode is that of the call, and not fixed inside the model."""
     calls = [(called, called.frozen)]
     for each, frozen in calls:
@@ -33,7 +33,7 @@ def layer_that_follows(facts: Facts, called: LayerCalled) -> ModeLayer | None:
                 for inner in (*each.inner, *calls_in_graph(each.layer))
                 if isinstance(inner.training, Unset) or inner.training is each.training
             ]
-    return _not_reached(facts, called, [each for each, _ in calls])
+    return _not_reached(program, called, [each for each, _ in calls])
 
 
 def _mode_layer(layer: Value, frozen: bool) -> ModeLayer | None:
@@ -48,11 +48,11 @@ def _mode_layer(layer: Value, frozen: bool) -> ModeLayer | None:
     return ModeLayer(layer.origin, "batch norm") if NORMALISES in layer.types and not frozen else None
 
 
-def _not_reached(facts: Facts, called: LayerCalled, following: list[LayerCalled]) -> ModeLayer | None:
+def _not_reached(program: Program, called: LayerCalled, following: list[LayerCalled]) -> ModeLayer | None:
     """A layer under `if training:`, or in a part of the model that was too long to follow."""
     unfollowed = [
         running.layer
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
         if isinstance(each.callee, Function) and (running := each.at.ambient.get(LAYER_CALL)) in following
     ]
     layers = [part for each in unfollowed for part in keras_parts(each)]

@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.events import LayerCalled, traces_at
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import RANDOM
 from flake8_mlbugs.queries.values import JOINS, Call, constant
 from flake8_mlbugs.rules.base import Report, rule
@@ -19,7 +19,7 @@ _PREVIEW = 10
 
 
 @rule("MLB206", Level.ERROR)
-def dataset_stages_out_of_order(facts: Facts) -> Iterator[Report]:
+def dataset_stages_out_of_order(program: Program) -> Iterator[Report]:
     """A `tf.data` pipeline is split after a shuffle, or cached after a shuffle or augmentation.
 
     `shuffle` draws a new order on every pass, also with a seed. The two sides of a later `take` and `skip`
@@ -49,10 +49,10 @@ def dataset_stages_out_of_order(facts: Facts) -> Iterator[Report]:
     When a cache is meant to fix one random draw. One that is followed by a split or another shuffle, or that
     holds validation data, is not reported.
     """
-    yield from _splits_after_shuffle(facts)
-    for cache in facts.calls("dataset_cache"):
+    yield from _splits_after_shuffle(program)
+    for cache in program.calls("dataset_cache"):
         if not cache.result or not hints.named(cache.result, hints.EVALUATION):
-            yield from _cached_randomness(facts, cache)
+            yield from _cached_randomness(program, cache)
 
 
 def _upstream(stage: Call, stop: str) -> list[Call]:
@@ -75,26 +75,26 @@ def _reshuffles(stage: Call) -> bool:
     return stage.op in ("dataset_list_files", *_LOADERS) and stage.const("shuffle") in (None, True)
 
 
-def _splits_after_shuffle(facts: Facts) -> Iterator[Report]:
-    for label, one, other in _splits(facts):
+def _splits_after_shuffle(program: Program) -> Iterator[Report]:
+    for label, one, other in _splits(program):
         shuffle = next(filter(_reshuffles, _upstream(other, "dataset_cache")), None)
         if shuffle and shuffle in _upstream(one, "dataset_cache"):
             cure = "reshuffle_each_iteration=False" if shuffle.is_method else "shuffle=False"
             yield Report(
                 _at_method(shuffle),
                 f"{shuffle.name.rpartition('.')[2]} reorders the data on every pass, so the sides of the "
-                f"{label} split ({facts.where(other)}) overlap; split first, or pass {cure}",
+                f"{label} split ({program.where(other)}) overlap; split first, or pass {cure}",
                 [(_at_method(one), "one side"), (_at_method(other), "the other side")],
                 cause=shuffle.born,
             )
 
 
-def _splits(facts: Facts) -> Iterator[tuple[str, Call, Call]]:
+def _splits(program: Program) -> Iterator[tuple[str, Call, Call]]:
     """Pairs of stages that share out elements by their position."""
-    for take, skip in product(facts.calls("dataset_take"), facts.calls("dataset_skip")):
+    for take, skip in product(program.calls("dataset_take"), program.calls("dataset_skip")):
         if _are_two_sides(take, skip):
             yield "take/skip", take, skip
-    for one, other in combinations(facts.calls("dataset_shard", "dataset_filter"), 2):
+    for one, other in combinations(program.calls("dataset_shard", "dataset_filter"), 2):
         if one.op == other.op and one.first is other.first and compatible(one.guards, other.guards):
             if one.op == "dataset_shard" or one.first.op == "dataset_enumerate":
                 yield one.name, one, other
@@ -109,18 +109,18 @@ def _are_two_sides(take: Call, skip: Call) -> bool:
     return True
 
 
-def _cached_randomness(facts: Facts, cache: Call) -> Iterator[Report]:
+def _cached_randomness(program: Program, cache: Call) -> Iterator[Report]:
     stages = _upstream(cache, "dataset_repeat")
     later = [
         each
-        for each in facts.calls("dataset_shuffle", "dataset_skip", "dataset_batch", "dataset_prefetch")
+        for each in program.calls("dataset_shuffle", "dataset_skip", "dataset_batch", "dataset_prefetch")
         if each.born > cache.born and cache in _upstream(each, "")
     ]
     if any(each.result and hints.named(each.result, hints.EVALUATION) for each in later):
         return
     on_purpose = any(each.op in ("dataset_shuffle", "dataset_skip") for each in later)
     for stage in stages:
-        if stage.op == "dataset_map" and (draw := _random_draw(facts, stage)):
+        if stage.op == "dataset_map" and (draw := _random_draw(program, stage)):
             harm, evidence = "augmentation", [(draw, "the random draw")]
         elif stage.op == "dataset_shuffle" and _reshuffles(stage) and not on_purpose:
             if any(each.op in ("dataset_take", "dataset_skip") for each in stages[: stages.index(stage)]):
@@ -131,18 +131,18 @@ def _cached_randomness(facts: Facts, cache: Call) -> Iterator[Report]:
         step = stage.name.rpartition(".")[2]
         yield Report(
             _at_method(cache),
-            f"cache() comes after the random {step} ({facts.where(_at_method(stage))}), so every epoch "
+            f"cache() comes after the random {step} ({program.where(_at_method(stage))}), so every epoch "
             f"repeats the first one's {harm}; cache first",
             [(_at_method(stage), f"the {step}"), *evidence],
             cause=cache,
         )
 
 
-def _random_draw(facts: Facts, mapping: Call) -> Site | None:
-    draws: list[Site] = [*facts.calls("tensorflow_random")]
+def _random_draw(program: Program, mapping: Call) -> Site | None:
+    draws: list[Site] = [*program.calls("tensorflow_random")]
     draws += [
         each.at
-        for called in facts.events(LayerCalled)
+        for called in program.events(LayerCalled)
         for each in (called, *called.inner)
         if RANDOM in each.layer.types and constant(each.training, False) is not False
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import LossApplied, Targets, Trained
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._losses import labels_in, last_step, losses_in_use, width_of
 
@@ -13,7 +13,7 @@ _CLASSES = (Targets.ONE_HOT, Targets.SPARSE)
 
 
 @rule("MLB202", Level.ERROR)
-def last_layer_does_not_fit_loss(facts: Facts) -> Iterator[Report]:
+def last_layer_does_not_fit_loss(program: Program) -> Iterator[Report]:
     """A Keras model's last layer, its loss and its labels do not go together.
 
     | Task | Last layer | Loss | Labels |
@@ -44,16 +44,16 @@ def last_layer_does_not_fit_loss(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When you mean to score a softmax with a binary loss for each class, as some segmentation models do.
     """
-    for loss in facts.shared(losses_in_use):
+    for loss in program.shared(losses_in_use):
         if (
-            report := _wrong_width(facts, loss)
-            or _wrong_activation(facts, loss)
-            or _wrong_labels(facts, loss)
+            report := _wrong_width(program, loss)
+            or _wrong_activation(program, loss)
+            or _wrong_labels(program, loss)
         ):
             yield report
 
 
-def _wrong_width(facts: Facts, loss: LossApplied) -> Report | None:
+def _wrong_width(program: Program, loss: LossApplied) -> Report | None:
     shape = loss.prediction.shape
     if shape is None or width_of(loss.prediction) != 1:
         return None
@@ -71,19 +71,19 @@ def _wrong_width(facts: Facts, loss: LossApplied) -> Report | None:
     made = shape.axes[-1].at or shape.at
     return Report(
         loss.at,
-        f"{loss.label} gets one unit ({facts.where(made)}), so there are no classes to choose between; use "
+        f"{loss.label} gets one unit ({program.where(made)}), so there are no classes to choose between; use "
         "binary_crossentropy, or one unit for each class",
         [(made, "one unit")],
         cause=loss.prediction.scales[0].at.written_at if loss.prediction.scales else made,
     )
 
 
-def _wrong_activation(facts: Facts, loss: LossApplied) -> Report | None:
+def _wrong_activation(program: Program, loss: LossApplied) -> Report | None:
     if loss.targets is Targets.OTHER:
         return None
     right = "sigmoid" if loss.targets is Targets.BINARY else "softmax"
     if scaled := last_step(loss, Scale.RELU, Scale.TANH):
-        trained = any(each.model is loss.compiled for each in facts.events(Trained))
+        trained = any(each.model is loss.compiled for each in program.events(Trained))
         if scaled.kind is Scale.TANH and right == "sigmoid" and loss.compiled and not trained:
             # A GAN's generator is often compiled for form's sake.
             return None
@@ -102,17 +102,17 @@ def _wrong_activation(facts: Facts, loss: LossApplied) -> Report | None:
         return None
     return Report(
         loss.at,
-        f"the {scaled.kind.value} ({facts.where(scaled.at.written_at)}) before {loss.label} {harm}; {advice}",
+        f"the {scaled.kind.value} ({program.where(scaled.at.written_at)}) before {loss.label} {harm}; {advice}",
         scale_trail(scaled, loss.at, "the last activation"),
         cause=scaled.at.written_at,
     )
 
 
-def _wrong_labels(facts: Facts, loss: LossApplied) -> Report | None:
+def _wrong_labels(program: Program, loss: LossApplied) -> Report | None:
     labels = labels_in(loss.target) if loss.target and loss.targets is not Targets.OTHER else None
     if labels is None:
         return None
-    width, where = width_of(loss.prediction), facts.where(labels.at)
+    width, where = width_of(loss.prediction), program.where(labels.at)
     if labels.one_hot and loss.targets is Targets.SPARSE:
         problem = f"takes class numbers but gets one-hot labels ({where}); use categorical_crossentropy"
     elif not labels.one_hot and loss.targets is Targets.ONE_HOT and _is_batch(loss, width):

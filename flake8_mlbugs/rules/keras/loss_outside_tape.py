@@ -6,7 +6,7 @@ from functools import cached_property
 from flake8_mlbugs.domain.events import FORWARD, PREDICT, GradientTaken
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import LAYER, NEW_WEIGHTS, called_by, keras_parts
 from flake8_mlbugs.queries.values import JOINS, Attribute, Call, Const, Data, Value, ancestors, inputs_of
@@ -19,7 +19,7 @@ _STRUCTURES = ("tensorflow.nest.", "keras.tree.", "tree.")
 
 
 @rule("MLB203", Level.ERROR)
-def loss_outside_tape(facts: Facts) -> Iterator[Report]:
+def loss_outside_tape(program: Program) -> Iterator[Report]:
     """The loss, or a term of it, is computed outside the `GradientTape` that differentiates it.
 
     A tape knows only the operations that run inside its `with` block. If the forward pass or the last
@@ -53,10 +53,10 @@ def loss_outside_tape(facts: Facts) -> Iterator[Report]:
     When the term is meant to be a constant; `tf.stop_gradient` says so. Targets, such as those of
     Q-learning, are not reported.
     """
-    for gradient in facts.events(GradientTaken):
+    for gradient in program.events(GradientTaken):
         if opened := gradient.tape.origin:
             path = _Path(gradient, opened)
-            tape = f"the GradientTape ({facts.where(opened)})"
+            tape = f"the GradientTape ({program.where(opened)})"
             if found := path.through_numpy():
                 problem = f"is a NumPy array, which {tape} cannot follow"
                 advice = "call the model, and keep to tensors"

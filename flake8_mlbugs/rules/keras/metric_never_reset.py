@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.domain.events import DRIVEN, Escape, MetricUsed, Trained
+from flake8_mlbugs.domain.events import DRIVEN, MetricUsed, Trained, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_reset_state
 from flake8_mlbugs.queries.paths import Loop, is_epoch_loop, repeats_a_pass
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import SourceModule, imports, name_of, receiver_text, spells
 from flake8_mlbugs.queries.training import METRIC
 from flake8_mlbugs.queries.values import Object, Value
@@ -15,7 +15,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB209", Level.ERROR)
-def metric_never_reset(facts: Facts) -> Iterator[Report]:
+def metric_never_reset(program: Program) -> Iterator[Report]:
     """A Keras metric is never reset between the epochs of a custom loop.
 
     A metric adds up everything that it has seen. `fit` resets it for each epoch; a custom loop has to call
@@ -49,8 +49,8 @@ def metric_never_reset(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When you want the running average over the whole run.
     """
-    uses = [each for each in facts.events(MetricUsed) if DRIVEN not in each.at.ambient]
-    yield from _dropped_spelling(facts, uses)
+    uses = [each for each in program.events(MetricUsed) if DRIVEN not in each.at.ambient]
+    yield from _dropped_spelling(program, uses)
     for read in uses:
         metric = read.metric
         if read.action != "read" or not isinstance(metric, Object) or metric.origin is None:
@@ -58,11 +58,11 @@ def metric_never_reset(facts: Facts) -> Iterator[Report]:
         for update in uses:
             epochs = _epoch_loop(update) if update.metric is metric and update.action == "update" else None
             if epochs and read.at.inside(epochs) and epochs not in metric.origin.loops:
-                if not _may_be_reset(facts, metric, epochs):
+                if not _may_be_reset(program, metric, epochs):
                     name = receiver_text(read.at, name_of(metric, "metric"))
                     yield Report(
                         read.at,
-                        f"{name} is never reset in the epoch loop ({facts.where(epochs.at)}), so this is the "
+                        f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is the "
                         f"average of all epochs so far; call {name}.reset_state() once an epoch",
                         [(metric.origin, "made once"), (update.at, "updated here")],
                         cause=metric,
@@ -70,13 +70,13 @@ def metric_never_reset(facts: Facts) -> Iterator[Report]:
                 break
 
 
-def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
+def _dropped_spelling(program: Program, uses: list[MetricUsed]) -> Iterator[Report]:
     for use in uses:
         at, metric = use.at, use.metric
         func = getattr(at.node, "func", None)
         if getattr(func, "attr", None) != "reset_states" or not isinstance(metric, Object):
             continue
-        if METRIC in metric.types and not metric.cls and _needs_keras_3(facts, at.module):
+        if METRIC in metric.types and not metric.cls and _needs_keras_3(program, at.module):
             name = receiver_text(at, name_of(metric, "metric"))
             yield Report(
                 at,
@@ -86,10 +86,10 @@ def _dropped_spelling(facts: Facts, uses: list[MetricUsed]) -> Iterator[Report]:
             )
 
 
-def _needs_keras_3(facts: Facts, module: SourceModule) -> bool:
+def _needs_keras_3(program: Program, module: SourceModule) -> bool:
     """Keras 2 has no `ops`. A file that looks at the version, or catches errors, may run on both."""
     either = ("__version__", "ImportError", "AttributeError", "hasattr")
-    return facts.uses("keras.ops") and not spells(module, *either) and not imports(module, "tf_keras")
+    return program.uses("keras.ops") and not spells(module, *either) and not imports(module, "tf_keras")
 
 
 def _epoch_loop(update: MetricUsed) -> Loop | None:
@@ -101,11 +101,11 @@ def _epoch_loop(update: MetricUsed) -> Loop | None:
     return loops[0] if loops and is_epoch_loop(loops[0]) else None
 
 
-def _may_be_reset(facts: Facts, metric: Value, epochs: Loop) -> bool:
-    for each in facts.events(MetricUsed):
+def _may_be_reset(program: Program, metric: Value, epochs: Loop) -> bool:
+    for each in program.events(MetricUsed):
         if each.action == "reset" and each.at.inside(epochs):
             if metric in each.metric.options() or METRIC not in each.metric.types:
                 return True
-    if any(each.at.inside(epochs) for each in facts.events(Trained)):
+    if any(each.at.inside(epochs) for each in program.events(Trained)):
         return True
-    return any(each.at.inside(epochs) and each.reaches(metric) for each in facts.events(Escape))
+    return any(each.at.inside(epochs) and each.reaches(metric) for each in program.events(Unseen))

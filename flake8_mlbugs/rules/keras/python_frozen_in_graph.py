@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_enclosed, quote
 from flake8_mlbugs.queries.tracing import Effect, callable_name, host_calls, outer_effects
 from flake8_mlbugs.queries.training import NORMALISES, WEIGHTED
@@ -20,7 +20,7 @@ _INSTEAD = {Host.RANDOM: "tf.random", Host.CLOCK: "tf.timestamp", Host.OUTPUT: "
 
 
 @rule("MLB205", Level.ERROR)
-def python_frozen_in_graph(facts: Facts) -> Iterator[Report]:
+def python_frozen_in_graph(program: Program) -> Iterator[Report]:
     """Python that must run on every call is inside `tf.function` or `Dataset.map`, which run it once.
 
     TensorFlow runs the function once to record a graph, and from then on runs only the graph. A number from
@@ -49,27 +49,27 @@ def python_frozen_in_graph(facts: Facts) -> Iterator[Report]:
     When one fixed draw is what you want; make it outside the function to say so. A variable that is created
     once under an `if`, NumPy on shapes, and code inside `tf.py_function` are not reported.
     """
-    if not any(each.library == _LIBRARY for each in facts.events(Trace)):
+    if not any(each.library == _LIBRARY for each in program.events(Trace)):
         return
-    for call, trace in host_calls(facts, _LIBRARY, *_INSTEAD):
+    for call, trace in host_calls(program, _LIBRARY, *_INSTEAD):
         if call.kind is Host.OUTPUT and not _prints_a_tensor(call.at.inputs, trace):
             continue
         harm = "shows a placeholder" if call.kind is Host.OUTPUT else "gives the same value on every call"
         if call.kind is not Host.RANDOM or not _is_set_up(call.at, trace):
             yield _report(call.at, trace, f"{call.label} runs", f"it {harm}; use {_INSTEAD[call.kind]}")
-    for effect in outer_effects(facts, _LIBRARY):
-        if _accumulates(facts, effect) and not _is_set_up(effect.at, effect.trace):
+    for effect in outer_effects(program, _LIBRARY):
+        if _accumulates(program, effect) and not _is_set_up(effect.at, effect.trace):
             advice = "later calls leave it as it is; return the value, or keep it in a tf.Variable"
             yield _report(effect.at, effect.trace, f"{effect.target} changes", advice)
-    yield from _new_variables(facts)
-    yield from _conversions(facts)
+    yield from _new_variables(program)
+    yield from _conversions(program)
 
 
-def _conversions(facts: Facts) -> Iterator[Report]:
-    reads = [(each, ".numpy()") for each in facts.calls("numpy")]
+def _conversions(program: Program) -> Iterator[Report]:
+    reads = [(each, ".numpy()") for each in program.calls("numpy")]
     reads += [
         (each.at, each.label)
-        for each, _ in host_calls(facts, _LIBRARY, Host.CONVERSION)
+        for each, _ in host_calls(program, _LIBRARY, Host.CONVERSION)
         if each.at.name.startswith("numpy.")
     ]
     for read, label in reads:
@@ -91,11 +91,11 @@ def _report(at: Site, trace: Trace, what: str, harm: str) -> Report:
     return Report(at, message, [(trace.made, "traced from here")], cause=at)
 
 
-def _new_variables(facts: Facts) -> Iterator[Report]:
-    made: list[Site] = [*facts.calls("new_variable")]
+def _new_variables(program: Program) -> Iterator[Report]:
+    made: list[Site] = [*program.calls("new_variable")]
     made += [
         each.layer.origin
-        for called in facts.events(LayerCalled)
+        for called in program.events(LayerCalled)
         for each in (called, *called.inner)
         if each.layer.origin and not {WEIGHTED, NORMALISES}.isdisjoint(each.layer.types)
     ]
@@ -128,7 +128,7 @@ def _prints_a_tensor(arguments: list[Value], trace: Trace) -> bool:
     return shown and "trac" not in text and trace.label == "tf.function"
 
 
-def _accumulates(facts: Facts, effect: Effect) -> bool:
+def _accumulates(program: Program, effect: Effect) -> bool:
     """A history or a counter. A plain assignment may only hand a tensor on within the graph."""
     if isinstance(effect.at.node, ast.Call):
         return effect.trace.label != "Keras"
@@ -136,7 +136,7 @@ def _accumulates(facts: Facts, effect: Effect) -> bool:
     if made and made.op in ("add", "sub", "mul") and made.first.op == "unstable":
         return True
     return any(
-        each.result is effect.value and isinstance(each.at.first, Const) for each in facts.events(Augmented)
+        each.result is effect.value and isinstance(each.at.first, Const) for each in program.events(Augmented)
     )
 
 

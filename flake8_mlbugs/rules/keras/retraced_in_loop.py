@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Augmented, Constructed, Trace
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop, bound_of
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.tracing import callable_name, is_cached
 from flake8_mlbugs.queries.training import LAYER
@@ -26,7 +26,7 @@ _FEW = 3
 
 
 @rule("MLB208", Level.WARNING)
-def retraced_in_loop(facts: Facts) -> Iterator[Report]:
+def retraced_in_loop(program: Program) -> Iterator[Report]:
     """A `tf.function` is traced anew on each iteration of a loop.
 
     Each `tf.function(f)` has a cache of its own, so wrapping a function inside a loop records the graph
@@ -55,17 +55,17 @@ def retraced_in_loop(facts: Facts) -> Iterator[Report]:
     When the loop is short and each graph then runs for long. A loop that also builds a new model needs a new
     function, and is not reported.
     """
-    for trace in facts.events(Trace):
+    for trace in program.events(Trace):
         if trace.label != "tf.function" or trace.outer or not (loops := trace.at.loops):
             continue
         name = callable_name(trace.function)
         if loops[0] in trace.made.loops:
             if is_cached(trace.made, loops[0]):
                 continue
-            if not _is_short(loops[0]) and not _builds_a_model(facts, trace, loops[0]):
+            if not _is_short(loops[0]) and not _builds_a_model(program, trace, loops[0]):
                 yield Report(
                     trace.made,
-                    f"tf.function wraps {name} anew on each iteration ({facts.where(loops[0].at)}), so it is "
+                    f"tf.function wraps {name} anew on each iteration ({program.where(loops[0].at)}), so it is "
                     "traced every time; wrap it once, before the loop",
                     [(loops[0].at, "the loop"), (trace.at, "traced here")],
                     cause=trace.made,
@@ -73,12 +73,12 @@ def retraced_in_loop(facts: Facts) -> Iterator[Report]:
         elif trace.made.const("input_signature") is None:
             for argument in trace.at.inputs:
                 if loop := _counted_by(
-                    facts, argument, [each for each in loops if each not in trace.made.loops]
+                    program, argument, [each for each in loops if each not in trace.made.loops]
                 ):
                     yield Report(
                         trace.at,
                         f"{name_of(argument, 'an argument')} is a Python number that each iteration changes "
-                        f"({facts.where(loop.at)}), so tf.function traces {name} again; pass a tensor",
+                        f"({program.where(loop.at)}), so tf.function traces {name} again; pass a tensor",
                         [(loop.at, "the loop"), (trace.made, "the tf.function")],
                         cause=trace.at,
                     )
@@ -89,9 +89,9 @@ def _is_short(loop: Loop) -> bool:
     return isinstance(count, int) and count < _FEW
 
 
-def _builds_a_model(facts: Facts, trace: Trace, loop: Loop) -> bool:
-    built = [each.at for each in facts.events(Constructed) if LAYER in each.instance.types]
-    built += facts.calls("new_variable")
+def _builds_a_model(program: Program, trace: Trace, loop: Loop) -> bool:
+    built = [each.at for each in program.events(Constructed) if LAYER in each.instance.types]
+    built += program.calls("new_variable")
     function = outermost_owner(trace.function)
     is_fresh = (
         function.origin is not None and function.op in ("call", "element") and loop.spans(function.born)
@@ -99,7 +99,7 @@ def _builds_a_model(facts: Facts, trace: Trace, loop: Loop) -> bool:
     return is_fresh or any(each.inside(loop) for each in built)
 
 
-def _counted_by(facts: Facts, argument: Value, loops: list[Loop]) -> Loop | None:
+def _counted_by(program: Program, argument: Value, loops: list[Loop]) -> Loop | None:
     """The loop whose counter, or running total, a plain Python number is computed from."""
 
     found = None
@@ -112,7 +112,7 @@ def _counted_by(facts: Facts, argument: Value, loops: list[Loop]) -> Loop | None
         elif made and made.op == "element" and _lists_numbers(made.first):
             found = found or next((each for each in loops if each.item is leaf), None)
         elif made and made.op == "unstable":
-            found = found or _stepped_by(facts, leaf, loops)
+            found = found or _stepped_by(program, leaf, loops)
         elif leaf.types or (made and made.op != "attribute"):
             return None
     return None if found and _is_short(found) else found
@@ -124,9 +124,9 @@ def _lists_numbers(iterable: Value) -> bool:
     return numbers or iterable.op == "tolist"
 
 
-def _stepped_by(facts: Facts, number: Value, loops: list[Loop]) -> Loop | None:
+def _stepped_by(program: Program, number: Value, loops: list[Loop]) -> Loop | None:
     """`step += 1` or `rate *= 0.9`."""
-    for each in facts.events(Augmented):
+    for each in program.events(Augmented):
         old, operand = each.at.args
         if number in (old, *old.options()) and isinstance(constant(operand), (int, float)):
             return next((loop for loop in loops if each.at.inside(loop)), None)

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import AttributeSet, Compiled, Escape, Trained
+from flake8_mlbugs.domain.events import AttributeSet, Compiled, Trained, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, after, before, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import holds, keras_parts, owner_of
 from flake8_mlbugs.queries.values import Object, Value, constant
@@ -13,7 +13,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB207", Level.ERROR)
-def trainable_changed_without_compile(facts: Facts) -> Iterator[Report]:
+def trainable_changed_without_compile(program: Program) -> Iterator[Report]:
     """`trainable` changes between two calls of `fit`, and the model is not compiled again.
 
     The first `fit` fixes the weights that the training step updates. Without a new `compile`, layers that
@@ -50,21 +50,21 @@ def trainable_changed_without_compile(facts: Facts) -> Iterator[Report]:
     When the change is meant for another model that shares the layers. A GAN that freezes its discriminator
     for the combined model is not reported.
     """
-    models = dict.fromkeys(each.model for each in facts.events(Trained))
-    changes = [each for each in facts.events(AttributeSet) if each.name == "trainable"] if models else []
+    models = dict.fromkeys(each.model for each in program.events(Trained))
+    changes = [each for each in program.events(AttributeSet) if each.name == "trainable"] if models else []
     for change in changes:
-        if not change.at.loops and change.at.born < facts.events(Trained)[0].at.born:
+        if not change.at.loops and change.at.born < program.events(Trained)[0].at.born:
             continue
         for model in models:
             if holds(model, owner_of(change.owner)) and (fits := _fits_around(change, model)):
                 if _differs(change, changes, *fits) and not _serves_another_model(
-                    facts, change, model, fits[0]
+                    program, change, model, fits[0]
                 ):
                     name = receiver_text(fits[1].at, "the model")
                     yield Report(
                         change.at,
-                        f"trainable changes after {name} was fitted ({facts.where(fits[0].at)}), so the next "
-                        f"fit ({facts.where(fits[1].at)}) still updates the old weights; compile again first",
+                        f"trainable changes after {name} was fitted ({program.where(fits[0].at)}), so the next "
+                        f"fit ({program.where(fits[1].at)}) still updates the old weights; compile again first",
                         [(fits[0].at, "fixes the trained weights"), (fits[1].at, "ignores the change")],
                         cause=fits[1],
                     )
@@ -76,9 +76,9 @@ def _fits_around(change: AttributeSet, model: Value) -> tuple[Trained, Trained] 
     def concerns(event: Event) -> bool:
         if isinstance(event, (Trained, Compiled)):
             return event.model is model or not set(event.model.options()).isdisjoint(model.options())
-        return isinstance(event, Escape) and event.reaches(model) and not _is_harmless(event, model)
+        return isinstance(event, Unseen) and event.reaches(model) and not _is_harmless(event, model)
 
-    earlier = [each for each in before(change.at, concerns).events if not isinstance(each, Escape)]
+    earlier = [each for each in before(change.at, concerns).events if not isinstance(each, Unseen)]
     later = after(change, concerns).events
     if not later or not all(isinstance(each, Trained) for each in later):
         return None
@@ -88,14 +88,14 @@ def _fits_around(change: AttributeSet, model: Value) -> tuple[Trained, Trained] 
     return (first, second) if isinstance(first, Trained) and isinstance(second, Trained) else None
 
 
-def _is_harmless(escape: Escape, model: Value) -> bool:
+def _is_harmless(escape: Unseen, model: Value) -> bool:
     return escape.callee is model and escape.at.is_method
 
 
-def _serves_another_model(facts: Facts, change: AttributeSet, model: Value, first: Trained) -> bool:
+def _serves_another_model(program: Program, change: AttributeSet, model: Value, first: Trained) -> bool:
     """Whether the changed layers also belong to a model compiled since, as a GAN's discriminator does."""
     part = owner_of(change.owner)
-    uses: list[Compiled | Trained] = [*facts.events(Compiled), *facts.events(Trained)]
+    uses: list[Compiled | Trained] = [*program.events(Compiled), *program.events(Trained)]
     return any(
         each.model is not model and (holds(each.model, part) or each.model.is_duck)
         for each in uses

@@ -20,7 +20,7 @@ from flake8_mlbugs.queries.fixes import pass_training_flag
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import reads_held_out_data
 from flake8_mlbugs.queries.paths import is_epoch_loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.training import SYMBOLIC, called_by, holds, keras_parts
 from flake8_mlbugs.queries.values import Tuple, Value, ancestors, constant
@@ -32,7 +32,7 @@ _SAMPLING = frozenset({"mc", "monte", "uncertainty", "bayesian", "stochastic", "
 
 
 @rule("MLB204", Level.ERROR)
-def wrong_training_flag(facts: Facts) -> Iterator[Report]:
+def wrong_training_flag(program: Program) -> Iterator[Report]:
     """A custom loop trains a Keras model without `training=True`, or evaluates it with the flag.
 
     `fit` passes the flag, but a plain `model(x)` runs in inference mode, also under a `GradientTape`. Dropout
@@ -67,28 +67,30 @@ def wrong_training_flag(facts: Facts) -> Iterator[Report]:
     When you fine-tune with fixed batch statistics. `training=False` on a model with pretrained weights says
     so, and is not reported. Nor is Monte Carlo dropout, which calls the model on one input again and again.
     """
-    if not facts.events(LayerCalled) or facts.calls("keras.backend.set_learning_phase"):
+    if not program.events(LayerCalled) or program.calls("keras.backend.set_learning_phase"):
         return
-    for gradient in facts.events(GradientTaken):
-        yield from _trained_without(facts, gradient)
-    for called in facts.events(LayerCalled):
-        if constant(called.training) is True and _is_evaluation(facts, called):
-            if layer := layer_that_follows(facts, called):
+    for gradient in program.events(GradientTaken):
+        yield from _trained_without(program, gradient)
+    for called in program.events(LayerCalled):
+        if constant(called.training) is True and _is_evaluation(program, called):
+            if layer := layer_that_follows(program, called):
                 yield Report(
                     called.at,
                     f"{_text(called)} is evaluated with training=True, so its {layer.label} "
-                    f"({facts.where(layer.at)}) distorts the results; pass training=False",
+                    f"({program.where(layer.at)}) distorts the results; pass training=False",
                     [(layer.at, f"the {layer.label}")],
-                    pass_training_flag(facts, called.at, False),
+                    pass_training_flag(program, called.at, False),
                     cause=called.at,
                 )
 
 
-def _trained_without(facts: Facts, gradient: GradientTaken) -> Iterator[Report]:
-    on_tape = [each for each in facts.events(LayerCalled) if recorded(each.at, gradient.tape)]
-    unflagged = [each for each in on_tape if _lacks_flag(each) or _is_turned_off(facts, each, on_tape)]
-    unflagged = [each for each in unflagged if layer_that_follows(facts, each)]
-    applied = (each.gradients for each in facts.events(GradientsApplied) if each.at.born >= gradient.at.born)
+def _trained_without(program: Program, gradient: GradientTaken) -> Iterator[Report]:
+    on_tape = [each for each in program.events(LayerCalled) if recorded(each.at, gradient.tape)]
+    unflagged = [each for each in on_tape if _lacks_flag(each) or _is_turned_off(program, each, on_tape)]
+    unflagged = [each for each in unflagged if layer_that_follows(program, each)]
+    applied = (
+        each.gradients for each in program.events(GradientsApplied) if each.at.born >= gradient.at.born
+    )
     if not unflagged or not any(gradient.result in ancestors(each) for each in applied):
         return
     models = watched(gradient)
@@ -99,14 +101,14 @@ def _trained_without(facts: Facts, gradient: GradientTaken) -> Iterator[Report]:
             and not _is_bootstrap(called, on_tape)
             and any(holds(each, called.layer) for each in models)
         ):
-            if layer := layer_that_follows(facts, called):
+            if layer := layer_that_follows(program, called):
                 harm = "does nothing" if layer.label == "dropout" else "never learns the data's statistics"
                 yield Report(
                     called.at,
                     f"{_text(called)} is trained without training=True, so its {layer.label} "
-                    f"({facts.where(layer.at)}) {harm}; pass training=True",
+                    f"({program.where(layer.at)}) {harm}; pass training=True",
                     [(layer.at, f"the {layer.label}"), (gradient.at, "the gradient is taken here")],
-                    pass_training_flag(facts, called.at, True),
+                    pass_training_flag(program, called.at, True),
                     cause=called.at,
                 )
 
@@ -137,9 +139,9 @@ def _lacks_flag(called: LayerCalled) -> bool:
     return constant(called.training) is False and isinstance(called.at.node_of("training"), ast.Name)
 
 
-def _is_turned_off(facts: Facts, called: LayerCalled, on_tape: list[LayerCalled]) -> bool:
+def _is_turned_off(program: Program, called: LayerCalled, on_tape: list[LayerCalled]) -> bool:
     """`training=False` is meant for pretrained statistics, and beside a call that has the flag on."""
-    if constant(called.training) is not False or facts.calls(".load_weights", ".restore"):
+    if constant(called.training) is not False or program.calls(".load_weights", ".restore"):
         return False
     if any(each.layer is called.layer and constant(each.training) is not False for each in on_tape):
         return False
@@ -150,7 +152,7 @@ def _is_turned_off(facts: Facts, called: LayerCalled, on_tape: list[LayerCalled]
     )
 
 
-def _is_evaluation(facts: Facts, called: LayerCalled) -> bool:
+def _is_evaluation(program: Program, called: LayerCalled) -> bool:
     at, result = called.at, called.result
     if at.ambient.get(TAPES, ()) != () or result is None or SYMBOLIC in result.types or not at["training"]:
         return False
@@ -169,9 +171,9 @@ def _is_evaluation(facts: Facts, called: LayerCalled) -> bool:
     ):
         return False
     scored = [
-        *(each.prediction for each in facts.events(LossApplied)),
-        *(value for each in facts.events(MetricUsed) for value in each.at.inputs[1:]),
-        *(each.first for each in facts.calls("argmax", "square", "abs") if LAYER_CALL not in each.ambient),
+        *(each.prediction for each in program.events(LossApplied)),
+        *(value for each in program.events(MetricUsed) for value in each.at.inputs[1:]),
+        *(each.first for each in program.calls("argmax", "square", "abs") if LAYER_CALL not in each.ambient),
     ]
     later = Tuple(tuple(each for each in scored if each.born > at.born))
     return any(called_by(each) is called for each in ancestors(later))

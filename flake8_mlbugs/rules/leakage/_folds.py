@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.queries.paths import Loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Use, model_uses, spelling
 from flake8_mlbugs.queries.values import (
     NONE,
@@ -33,21 +33,21 @@ class Omission(NamedTuple):
     calls: frozenset[Call]
 
 
-def omissions(facts: Facts) -> list[Omission]:
-    """`fold != k`, `delete(rows, parts[k])`, or `[:k]` with `[k + 1:]`. Use through `facts.shared`."""
-    if not facts.events(Loop):
+def omissions(program: Program) -> list[Omission]:
+    """`fold != k`, `delete(rows, parts[k])`, or `[:k]` with `[k + 1:]`. Use through `program.shared`."""
+    if not program.events(Loop):
         return []
     found = [
         Omission(turn, frozenset({call}))
-        for call in facts.calls("ne")
+        for call in program.calls("ne")
         if len(call.args) == 2 and Const not in map(type, call.args)
         for turn in filter(_is_turn, call.args)
     ]
-    for call in facts.calls(*_EXCLUSIONS):
+    for call in program.calls(*_EXCLUSIONS):
         found += [Omission(turn, frozenset({call})) for each in call.args[1:2] for turn in _turns(each)]
     heads: dict[Value, tuple[Call, Value]] = {}
     tails: dict[Value, tuple[Call, Value]] = {}
-    for call in facts.calls("getitem"):
+    for call in program.calls("getitem"):
         if (bounds := call.args[-1].origin) and bounds.op == "slice":
             start, stop = (NONE if constant(each, 0) is None else each for each in bounds.args[:2])
             if (start is NONE) != (stop is NONE):
@@ -79,7 +79,7 @@ def _turns(bound: Value) -> Iterator[Value]:
     return filter(_is_turn, ancestors(bound, operands))
 
 
-def fold_loop(facts: Facts, training: Use) -> Loop | None:
+def fold_loop(program: Program, training: Use) -> Loop | None:
     """The loop whose folds the training rows come from. A TimeSeriesSplit never scores old rows."""
     splits = [
         rows.split.at
@@ -87,14 +87,14 @@ def fold_loop(facts: Facts, training: Use) -> Loop | None:
         if rows.split and rows.split.folds and rows.split.label != "TimeSeriesSplit"
     ]
     turns: set[Value] = set()
-    if written := facts.shared(omissions):
+    if written := program.shared(omissions):
         behind = {each.origin for each in ancestors(training.features)}
         turns = {each.turn for each in written if each.calls <= behind}
     for loop in reversed(training.at.loops):
-        if _takes_a_fold(loop, splits) or _goes_through_collected_folds(facts, loop, splits):
+        if _takes_a_fold(loop, splits) or _goes_through_collected_folds(program, loop, splits):
             return loop
         if loop.item and not turns.isdisjoint(ancestors(loop.item, _unless_drawn)):
-            if _scores_in(facts, loop, training):
+            if _scores_in(program, loop, training):
                 return loop
     return None
 
@@ -106,7 +106,7 @@ def _takes_a_fold(loop: Loop, splits: list[Call]) -> bool:
     return any(part and part.args[1].origin in splits for part in parts)
 
 
-def _goes_through_collected_folds(facts: Facts, loop: Loop, splits: list[Call]) -> bool:
+def _goes_through_collected_folds(program: Program, loop: Loop, splits: list[Call]) -> bool:
     """Whether its items were yielded or listed by an earlier loop over the folds, one for each."""
     items = sequence_of(loop.iterable) if splits else None
     if items is None:
@@ -114,7 +114,7 @@ def _goes_through_collected_folds(facts: Facts, loop: Loop, splits: list[Call]) 
     made = [each.born for each in nested_in(items)]
     return any(
         not loop.at.inside(each) and any(map(each.spans, made)) and _takes_a_fold(each, splits)
-        for each in facts.events(Loop)
+        for each in program.events(Loop)
     )
 
 
@@ -123,6 +123,6 @@ def _unless_drawn(value: Value) -> Iterable[Value]:
     return () if value.op in ("element", "batch", "counter") else inputs_of(value)
 
 
-def _scores_in(facts: Facts, loop: Loop, training: Use) -> bool:
-    uses = facts.shared(model_uses)
+def _scores_in(program: Program, loop: Loop, training: Use) -> bool:
+    uses = program.shared(model_uses)
     return any(not use.trains and use.model is training.model and use.at.inside(loop) for use in uses)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import TRANSFORM, ModelFitted, RowsSplit, StepFitted, Unpacked
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
     HELD_OUT,
     Cut,
@@ -60,23 +60,23 @@ class Leak(NamedTuple):
         steps: list[tuple[Site, str]] = [(self.mark.at, done), (self.crossing.at, "the rows are split here")]
         return [*steps, (self.use.at, "and reach a model here")] if self.use.model else steps
 
-    def split_text(self, facts: Facts) -> str:
-        return f"{self.crossing.label} ({facts.where(self.crossing.at)})"
+    def split_text(self, program: Program) -> str:
+        return f"{self.crossing.label} ({program.where(self.crossing.at)})"
 
 
-def destinations(facts: Facts) -> list[Use]:
+def destinations(program: Program) -> list[Use]:
     """The uses of models; and for rows that are split with no model in sight, the split or its sides."""
-    if not facts.shared(handles_rows):
+    if not program.shared(handles_rows):
         return []
-    trace, uses = facts.shared(Tracer).trace, facts.shared(model_uses)
+    trace, uses = program.shared(Tracer).trace, program.shared(model_uses)
     reached = {rows for use in uses if use.trace.rows for rows in use.trace.rows.upwards()}
     split_up = {rows.split for rows in reached}
     unmodelled = [
         Use(split.at, None, split.sources[0], trace(split.sources[0]), True, split=split)
-        for split in facts.events(RowsSplit)
-        if not split.internal and split not in split_up and split.at not in facts.shared(_subsamplings)
+        for split in program.events(RowsSplit)
+        if not split.internal and split not in split_up and split.at not in program.shared(_subsamplings)
     ]
-    for call in facts.calls("getitem", "unpack"):
+    for call in program.calls("getitem", "unpack"):
         if (
             (side := call.result)
             and side.names
@@ -84,20 +84,20 @@ def destinations(facts: Facts) -> list[Use]:
             and trace(side).rows not in reached
         ):
             unmodelled.append(Use(call, None, side, trace(side), not trace(side).held_out))
-    for call in facts.calls(TRANSFORM):
+    for call in program.calls(TRANSFORM):
         if (side := call.result) and trace(side).called is Side.TRAINING and trace(side).rows not in reached:
             unmodelled.append(Use(call, None, side, trace(side), True))
-    if any(use.trace.marks for use in (*uses, *unmodelled)) or facts.events(StepFitted):
-        uses = uses + [use for use in unmodelled if not _is_plotted(facts, use)]
+    if any(use.trace.marks for use in (*uses, *unmodelled)) or program.events(StepFitted):
+        uses = uses + [use for use in unmodelled if not _is_plotted(program, use)]
     return [use for use in uses if not (use.trace.marks and is_in_a_check(use.at))]
 
 
-def _plotted(facts: Facts) -> set[Value]:
-    return set(ancestors(Tuple(tuple(each for call in facts.calls(*_PLOTS) for each in call.inputs))))
+def _plotted(program: Program) -> set[Value]:
+    return set(ancestors(Tuple(tuple(each for call in program.calls(*_PLOTS) for each in call.inputs))))
 
 
-def _is_plotted(facts: Facts, use: Use) -> bool:
-    plotted = facts.shared(_plotted)
+def _is_plotted(program: Program, use: Use) -> bool:
+    plotted = program.shared(_plotted)
     if use.split is None:
         return use.features in plotted
     return any(each.origin and each.op == "part" and each.origin.args[1].origin is use.at for each in plotted)
@@ -120,26 +120,26 @@ def _only_asserts(function: ast.AST) -> bool:
     return asserts
 
 
-def _subsamplings(facts: Facts) -> set[Call | None]:
+def _subsamplings(program: Program) -> set[Call | None]:
     """The calls of `train_test_split` whose held-out side is thrown away."""
-    held_out = [part for note in facts.events(Unpacked) for part in note.parts[1:2] if part.op == "part"]
+    held_out = [part for note in program.events(Unpacked) for part in note.parts[1:2] if part.op == "part"]
     return {part.origin.args[1].origin for part in held_out if part.origin and part.names == ("_",)}
 
 
 class _Splits:
     """Which cuts part training rows from held-out rows."""
 
-    def __init__(self, facts: Facts) -> None:
-        uses = facts.shared(destinations)
-        fits = {fit.at for fit in facts.events(ModelFitted)}
-        self._unused = facts.shared(_subsamplings)
+    def __init__(self, program: Program) -> None:
+        uses = program.shared(destinations)
+        fits = {fit.at for fit in program.events(ModelFitted)}
+        self._unused = program.shared(_subsamplings)
         uses = [use for use in uses if use.trace.rows and any(map(_is_picked, use.trace.rows.upwards()))]
         trained = {use.trace.rows: None for use in uses if use.trains and use.trace.rows}
         judged = {
             use.trace.rows: None
             for use in uses
             if not use.trains and use.trace.rows and use.trace.called is not Side.TRAINING
-            if use.trace.held_out or use.at in fits or use.result in facts.shared(scores_of)
+            if use.trace.held_out or use.at in fits or use.result in program.shared(scores_of)
         }
         self._by_hand: set[Rows] = set()
         for one in trained:
@@ -167,16 +167,16 @@ def _crossing(split: RowsSplit) -> Crossing:
     return Crossing(split.at, split.label, split.shuffled, split.folds, split.keeps_groups)
 
 
-def all_leaks(facts: Facts) -> list[Leak]:
-    """For each mark the splits that it crosses, hold-outs before folds. Use through `facts.shared`."""
+def all_leaks(program: Program) -> list[Leak]:
+    """For each mark the splits that it crosses, hold-outs before folds. Use through `program.shared`."""
     found: dict[tuple[Call, Touch, Site], Leak] = {}
-    adapted = [fit for fit in facts.events(StepFitted) if fit.at.name == "adapt"]
-    for use in facts.shared(destinations):
+    adapted = [fit for fit in program.events(StepFitted) if fit.at.name == "adapt"]
+    for use in program.shared(destinations):
         marks = [mark for mark in use.trace.marks if mark.touch is not Touch.RESCALED]
-        marks += _adapted_layers(facts, adapted, use) if adapted else ()
+        marks += _adapted_layers(program, adapted, use) if adapted else ()
         if use.trace.rows is None or not marks:
             continue
-        made_by = facts.shared(_Splits).made_by
+        made_by = program.shared(_Splits).made_by
         cuts = [(rows, each) for rows in use.trace.rows.upwards() if (each := made_by(rows))][::-1]
         for mark in marks:
             for crossing in _crossed(mark, use, cuts):
@@ -186,11 +186,13 @@ def all_leaks(facts: Facts) -> list[Leak]:
     )
 
 
-def _adapted_layers(facts: Facts, adapted: list[StepFitted], use: Use) -> Iterator[Mark]:
+def _adapted_layers(program: Program, adapted: list[StepFitted], use: Use) -> Iterator[Mark]:
     """A Keras preprocessing layer transforms the rows inside the model."""
     for fit in adapted:
         if use.model and use.trains and fit.at.born < use.at.born:
-            yield Mark(Touch.STEP, fit.at, fit.label, facts.shared(Tracer).trace(fit.features).bare, fit.step)
+            yield Mark(
+                Touch.STEP, fit.at, fit.label, program.shared(Tracer).trace(fit.features).bare, fit.step
+            )
 
 
 def _crossed(mark: Mark, use: Use, cuts: list[tuple[Rows, Crossing]]) -> Iterator[Crossing]:

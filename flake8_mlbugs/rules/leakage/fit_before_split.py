@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks, learns
 
 
 @rule("MLB050", Level.ERROR, yields_to=["MLB082"])
-def fit_before_split(facts: Facts) -> Iterator[Report]:
+def fit_before_split(program: Program) -> Iterator[Report]:
     """A preprocessing step is fitted on rows that are later split, or on training and test rows joined.
 
     A scaler, imputer, vectorizer or feature selector learns from the rows that it is fitted on. If the test
@@ -43,11 +43,11 @@ def fit_before_split(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     In a transductive task, where the features of the test rows are known at training time.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         if learns(leak.mark) and not leak.crossing.folds:
             yield Report(
                 leak.mark.at,
-                f"{leak.mark.label} is fitted on rows from both sides of {leak.split_text(facts)}, so the "
+                f"{leak.mark.label} is fitted on rows from both sides of {leak.split_text(program)}, so the "
                 "held-out rows shape the features and the score is optimistic; fit it on the training rows "
                 "only",
                 leak.trail("it is fitted here"),

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import transform_only
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
     Mark,
     Side,
@@ -26,7 +26,7 @@ _DISTINCT = frozenset({"unique", "numpy.unique", ".unique"})
 
 
 @rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])
-def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
+def fit_on_test_rows(program: Program) -> Iterator[Report]:
     """A step or model is fitted on test or validation rows.
 
     A step that is fitted again gives the test rows another scale, vocabulary or fill value than the model
@@ -62,12 +62,12 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When each data set is normalised by itself on purpose, to adapt to another site or instrument.
     """
-    uses = facts.shared(destinations)
-    if not uses and not facts.events(StepFitted):
+    uses = program.shared(destinations)
+    if not uses and not program.events(StepFitted):
         return
-    for use, mark in _refits(facts, uses):
+    for use, mark in _refits(program, uses):
         if mark.source and only_held_out(mark.source) and not _feeds_a_second_stage(mark, uses):
-            if _renumbers_classes(facts, mark):
+            if _renumbers_classes(program, mark):
                 continue
             side = side_text(mark.source)
             if mark.touch is Touch.STATISTIC:
@@ -81,15 +81,15 @@ def fit_on_test_rows(facts: Facts) -> Iterator[Report]:
                     "training rows; fit it on the training rows and only transform these"
                 )
             trail = [(use.at, "the result reaches a model here")] if use.model else []
-            yield Report(mark.at, message, trail, transform_only(facts, mark.at, mark.step), cause=mark.at)
-    yield from _models_fitted_on_test_rows(facts, uses)
+            yield Report(mark.at, message, trail, transform_only(program, mark.at, mark.step), cause=mark.at)
+    yield from _models_fitted_on_test_rows(program, uses)
 
 
-def _renumbers_classes(facts: Facts, mark: Mark) -> bool:
+def _renumbers_classes(program: Program, mark: Mark) -> bool:
     """The least and greatest of values that are counted as classes are the same on both sides."""
     return mark.label in ("min", "max") and any(
         call.first.op in _DISTINCT and call.first.origin and call.first.origin.first is mark.at.first
-        for call in facts.calls("len")
+        for call in program.calls("len")
     )
 
 
@@ -103,7 +103,7 @@ def _feeds_a_second_stage(mark: Mark, uses: list[Use]) -> bool:
     )
 
 
-def _refits(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
+def _refits(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     for use in uses:
         for mark in use.trace.marks:
             if not only_held_out(mark.source):
@@ -111,19 +111,19 @@ def _refits(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
             encodes = mark.step and estimators.step_with(mark.step, roles.ENCODER)
             if mark.touch is Touch.STATISTIC or learns(mark) or encodes:
                 yield use, mark
-    yield from _refits_with_no_model(facts, uses)
+    yield from _refits_with_no_model(program, uses)
 
 
-def _refits_with_no_model(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
+def _refits_with_no_model(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     """The same step on the training rows shows what the result is for."""
-    if not (fits := facts.events(StepFitted)):
+    if not (fits := program.events(StepFitted)):
         return
-    trace = facts.shared(Tracer).trace
+    trace = program.shared(Tracer).trace
     if not any(trace(fit.features).held_out for fit in fits):
         return
     evaluating = {use.at.entry for use in uses if use.model and not use.trains}
     on_training_rows = [fit for fit in fits if not trace(fit.features).held_out]
-    steps = {call.first for call in facts.calls(TRANSFORM) if trace(call.args[1]).called is Side.TRAINING}
+    steps = {call.first for call in program.calls(TRANSFORM) if trace(call.args[1]).called is Side.TRAINING}
     labels = {fit.label for fit in on_training_rows}
     for fit in fits:
         mark = Mark(Touch.STEP, fit.at, fit.label, trace(fit.features), fit.step)
@@ -132,13 +132,13 @@ def _refits_with_no_model(facts: Facts, uses: list[Use]) -> Iterator[tuple[Use, 
             yield Use(fit.at, None, fit.features, trace(fit.features), False), mark
 
 
-def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Report]:
-    for use, fit in facts.shared(evaluations):
+def _models_fitted_on_test_rows(program: Program, uses: list[Use]) -> Iterator[Report]:
+    for use, fit in program.shared(evaluations):
         if not fit or not fit.model or not have_the_same_rows(use, fit) or not fit.target:
             continue
         if not use.trace.held_out or is_in_a_check(use.at):
             continue
-        if roles.CALIBRATOR in fit.model.types or use.result not in facts.shared(scores_of):
+        if roles.CALIBRATOR in fit.model.types or use.result not in program.shared(scores_of):
             continue
         earlier = [
             each for each in uses if each.trains and each.model is fit.model and each.at.born < fit.at.born
@@ -147,7 +147,7 @@ def _models_fitted_on_test_rows(facts: Facts, uses: list[Use]) -> Iterator[Repor
             yield Report(
                 fit.at,
                 f"{name_of(fit.model, 'the model')} is fitted on the {side_text(fit.trace)} rows that it is "
-                f"scored on ({facts.where(use.at)}), so the score measures memory; fit it on the training "
+                f"scored on ({program.where(use.at)}), so the score measures memory; fit it on the training "
                 "rows",
                 [(use.at, "the same rows are scored here")],
             )

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks, learns
 
 
 @rule("MLB053", Level.ERROR, yields_to=["MLB050", "MLB082"])
-def fit_outside_cross_validation(facts: Facts) -> Iterator[Report]:
+def fit_outside_cross_validation(program: Program) -> Iterator[Report]:
     """Preprocessing or feature selection is fitted outside cross-validation.
 
     The step has seen every fold, so no fold is new to the model and the scores are optimistic. A search
@@ -39,11 +39,11 @@ def fit_outside_cross_validation(facts: Facts) -> Iterator[Report]:
     When the step ignores the target, the rows are many, and the reported score comes from a separate test
     set.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         if learns(leak.mark) and leak.crossing.folds:
             yield Report(
                 leak.mark.at,
-                f"{leak.mark.label} is fitted once on the rows of all the folds of {leak.split_text(facts)}, "
+                f"{leak.mark.label} is fitted once on the rows of all the folds of {leak.split_text(program)}, "
                 "so each held-out fold has shaped its own features; put it in a Pipeline, or fit it in each "
                 "fold",
                 leak.trail("it is fitted here"),

@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch, Tracer, pairs
 from flake8_mlbugs.queries.values import Call, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB081", Level.WARNING, yields_to=["MLB056"])
-def future_values_in_features(facts: Facts) -> Iterator[Report]:
+def future_values_in_features(program: Program) -> Iterator[Report]:
     """A feature holds values of later rows: `shift(-k)`, or a centred window.
 
     The model learns from information that will not exist when it has to predict, so the backtest is better
@@ -41,10 +41,10 @@ def future_values_in_features(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the later values are known in advance, such as holidays, or the file lists the newest rows first.
     """
-    if not facts.calls(".shift", ".rolling", ".diff", ".pct_change"):
+    if not program.calls(".shift", ".rolling", ".diff", ".pct_change"):
         return
-    trace = facts.shared(Tracer).trace
-    for at, features, target in facts.shared(pairs):
+    trace = program.shared(Tracer).trace
+    for at, features, target in program.shared(pairs):
         given, wanted = trace(features), trace(target)
         if (
             at.op == "train_test_split"
@@ -55,10 +55,14 @@ def future_values_in_features(facts: Facts) -> Iterator[Report]:
             # The whole table is split, and the features are picked later.
             continue
         for mark in given.touched(Touch.FUTURE):
-            if mark.sure and not _runs_backwards(mark.at) and not _is_shifted_back(facts, mark.at, features):
+            if (
+                mark.sure
+                and not _runs_backwards(mark.at)
+                and not _is_shifted_back(program, mark.at, features)
+            ):
                 yield Report(
                     mark.at,
-                    f"{mark.label} puts values of later rows into the features ({facts.where(at)}), and "
+                    f"{mark.label} puts values of later rows into the features ({program.where(at)}), and "
                     "those are not known when a prediction is made; look backwards only",
                     [(at, "they are used as features here")],
                     cause=mark.at,
@@ -80,11 +84,11 @@ def _runs_backwards(step: Call) -> bool:
     return is_reversed
 
 
-def _is_shifted_back(facts: Facts, step: Call, features: Value) -> bool:
+def _is_shifted_back(program: Program, step: Call, features: Value) -> bool:
     """Whether the result is at once delayed by as many rows as it looks ahead."""
     reach = step.const("window" if step.op == ".rolling" else "periods")
     ahead = (reach // 2 if step.op == ".rolling" else -reach) if isinstance(reach, int) else 1
-    for shift in facts.calls(".shift"):
+    for shift in program.calls(".shift"):
         source, delay = shift.first.origin, shift.const("periods", 1)
         if (
             source

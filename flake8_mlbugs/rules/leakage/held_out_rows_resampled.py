@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Resampled
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Tracer, Use, model_uses
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import side_text
 
 
 @rule("MLB083", Level.ERROR)
-def held_out_rows_resampled(facts: Facts) -> Iterator[Report]:
+def held_out_rows_resampled(program: Program) -> Iterator[Report]:
     """Test or validation rows are over-sampled or under-sampled.
 
     Precision, accuracy and F1 depend on the balance of the classes. On a rebalanced test set they describe
@@ -39,12 +39,12 @@ def held_out_rows_resampled(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a balanced test set is the stated protocol, and the report says so.
     """
-    for made in facts.events(Resampled):
-        rows = facts.shared(Tracer).trace(made.features)
+    for made in program.events(Resampled):
+        rows = program.shared(Tracer).trace(made.features)
         # `resample` on test rows is how a confidence interval is bootstrapped.
         if made.label == "resample" or not rows.held_out:
             continue
-        users = [use for use in facts.shared(model_uses) if _comes_from(use, made)]
+        users = [use for use in program.shared(model_uses) if _comes_from(use, made)]
         if not any(use.trains for use in users):
             yield Report(
                 made.at,

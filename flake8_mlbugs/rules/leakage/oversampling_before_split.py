@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB052", Level.ERROR)
-def oversampling_before_split(facts: Facts) -> Iterator[Report]:
+def oversampling_before_split(program: Program) -> Iterator[Report]:
     """Rows are over-sampled or augmented before the split or cross-validation.
 
     Copies and near-copies of one row end up on both sides, so the model is scored on rows that it has seen.
@@ -37,11 +37,11 @@ def oversampling_before_split(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the split keeps each row together with its copies.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         if leak.mark.touch is Touch.COPIED and not leak.crossing.keeps_groups:
             yield Report(
                 leak.mark.at,
-                f"{leak.mark.label} runs before {leak.split_text(facts)}, so copies of training rows land "
+                f"{leak.mark.label} runs before {leak.split_text(program)}, so copies of training rows land "
                 "among the held-out rows and inflate the score; apply it to the training rows only",
                 leak.trail("rows are added here"),
                 cause=leak.mark.at,

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import ModelFitted, Tested
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Side, Use, model_uses
 from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
@@ -15,7 +15,7 @@ _PICKING = ("argmax", "argmin", "builtins.max", "builtins.min")
 
 
 @rule("MLB057", Level.OPT_IN)
-def selection_on_test_rows(facts: Facts) -> Iterator[Report]:
+def selection_on_test_rows(program: Program) -> Iterator[Report]:
     """The test rows pick the model, the epoch or the hyperparameters.
 
     The best of many test scores is too high, because it includes the luck of the choice. Inner folds, and
@@ -52,14 +52,14 @@ def selection_on_test_rows(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the rows are only called test, and the final score comes from elsewhere.
     """
-    judged = [use for use in facts.shared(model_uses) if not use.trains and use.trace.rows]
+    judged = [use for use in program.shared(model_uses) if not use.trains and use.trace.rows]
     tests = [use for use in judged if use.trace.called is Side.TEST and not _in_folds(use)]
     tests = [use for use in tests if not _has_another_hold_out(judged, use)]
-    for fit in facts.events(ModelFitted):
+    for fit in program.events(ModelFitted):
         if fit.selects and any(use.at is fit.at for use in tests):
             yield Report(fit.at, _message("when training stops"))
     repeated = {use.result: use for use in tests if use.result and (use.at.loops or len(tests) > 1)}
-    for at, value in _choices(facts) if repeated else ():
+    for at, value in _choices(program) if repeated else ():
         sources = ancestors_up_to(value, repeated)
         if use := next((repeated[each] for each in sources if each in repeated), None):
             yield Report(
@@ -90,9 +90,9 @@ def _has_another_hold_out(judged: list[Use], first: Use) -> bool:
     )
 
 
-def _choices(facts: Facts) -> Iterator[tuple[Site, Value]]:
+def _choices(program: Program) -> Iterator[tuple[Site, Value]]:
     """`if score > best`, and the largest of the collected scores."""
-    for test in facts.events(Tested):
+    for test in program.events(Tested):
         made = test.value.origin
         if made and made.op in ORDERINGS and not any(isinstance(each, Const) for each in made.args):
             if any(
@@ -100,6 +100,6 @@ def _choices(facts: Facts) -> Iterator[tuple[Site, Value]]:
                 for each in made.args
             ):
                 yield test.at, test.value
-    for call in facts.calls(*_PICKING):
+    for call in program.calls(*_PICKING):
         if len(call.args) == 1 and not isinstance(call.first, Data):
             yield call, call.first

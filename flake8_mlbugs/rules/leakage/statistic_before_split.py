@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch, Tracer
 from flake8_mlbugs.queries.values import ancestors
 from flake8_mlbugs.rules.base import Report, rule
@@ -11,7 +11,7 @@ from flake8_mlbugs.rules.leakage._leaks import Leak, all_leaks
 
 
 @rule("MLB058", Level.WARNING, yields_to=["MLB082"])
-def statistic_before_split(facts: Facts) -> Iterator[Report]:
+def statistic_before_split(program: Program) -> Iterator[Report]:
     """A mean, deviation, extreme or fill value is taken over all rows before the split.
 
     This is a scaler or imputer written by hand, and it leaks in the same way: the test rows move the
@@ -38,7 +38,7 @@ def statistic_before_split(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the statistic is a known bound, such as the largest pixel value.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         mark, source = leak.mark, leak.mark.source
         if mark.touch is not Touch.STATISTIC or not source or not source.rows:
             continue
@@ -48,21 +48,21 @@ def statistic_before_split(facts: Facts) -> Iterator[Report]:
         if mark.at.op == "pandas.qcut" and not leak.use.model and not leak.crossing.folds:
             # With no model in sight, the bins may only serve to stratify the split.
             continue
-        if _makes_synthetic_data(facts, leak):
+        if _makes_synthetic_data(program, leak):
             continue
         yield Report(
             mark.at,
-            f"the {mark.label} is taken over rows from both sides of {leak.split_text(facts)}, so the "
+            f"the {mark.label} is taken over rows from both sides of {leak.split_text(program)}, so the "
             "held-out rows shape the features; take it from the training rows only",
             leak.trail("it is taken here"),
             cause=mark.at,
         )
 
 
-def _makes_synthetic_data(facts: Facts, leak: Leak) -> bool:
+def _makes_synthetic_data(program: Program, leak: Leak) -> bool:
     """The target is computed from the scaled features, so the scaling is a part of the data."""
-    products = facts.calls("matmul", "dot", "numpy.dot")
+    products = program.calls("matmul", "dot", "numpy.dot")
     if not products or leak.use.target is None:
         return False
-    trace, behind = facts.shared(Tracer).trace, set(ancestors(leak.use.target))
+    trace, behind = program.shared(Tracer).trace, set(ancestors(leak.use.target))
     return any(call.result in behind and leak.mark in trace(call.first).marks for call in products)

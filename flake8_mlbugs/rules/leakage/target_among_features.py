@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import TRANSFORM
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Tracer, estimators, model_uses, pairs
 from flake8_mlbugs.queries.values import Call, Data, Object, Tuple, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB056", Level.ERROR)
-def target_among_features(facts: Facts) -> Iterator[Report]:
+def target_among_features(program: Program) -> Iterator[Report]:
     """The target column is among the features.
 
     The model copies that column and scores almost perfectly, then fails on data where the target is not
@@ -41,32 +41,32 @@ def target_among_features(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the model is meant to reconstruct its input.
     """
-    for at, features, target in facts.shared(pairs):
-        trace = facts.shared(Tracer).trace
+    for at, features, target in program.shared(pairs):
+        trace = program.shared(Tracer).trace
         given, wanted = trace(features), trace(target)
         if not given.columns or not wanted.columns or given.rows is not wanted.rows:
             continue
         if not given.columns.holds(wanted.columns) or given.columns.single is not None:
             continue
-        if _sees_every_column(facts, at, given.columns.is_whole):
+        if _sees_every_column(program, at, given.columns.is_whole):
             name = wanted.columns.single
             column = repr(name) if isinstance(name, (str, int)) else "of the target"
             made = _picked_at(features) or at
             yield Report(
                 made,
-                f"the column {column} is still among the features when it is the target ({facts.where(at)}), "
+                f"the column {column} is still among the features when it is the target ({program.where(at)}), "
                 "so the model only learns to copy it; drop it from the features",
                 [(at, "features and target are used here")],
                 cause=made,
             )
 
 
-def _sees_every_column(facts: Facts, at: Call, whole_table: bool) -> bool:
+def _sees_every_column(program: Program, at: Call, whole_table: bool) -> bool:
     """A pipeline, or a model out of sight, may pick its own columns."""
-    use = next((each for each in facts.shared(model_uses) if each.at is at), None)
+    use = next((each for each in program.shared(model_uses) if each.at is at), None)
     if use is None:
         # After a split, the target may still be dropped from each side.
-        models = any(each.at.entry is at.entry for each in facts.shared(model_uses))
+        models = any(each.at.entry is at.entry for each in program.shared(model_uses))
         return at.op != "train_test_split" or not (whole_table or models)
     model = use.model or at.first
     while isinstance(model, Object) and model.arguments and roles.SEARCH in model.types:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Mark, Touch, Tracer, estimators, pairs
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB082", Level.ERROR)
-def target_encoding_on_all_rows(facts: Facts) -> Iterator[Report]:
+def target_encoding_on_all_rows(program: Program) -> Iterator[Report]:
     """Categories are replaced by statistics of the target, taken over all rows.
 
     Each test row's target then goes into its own feature. For a rare category the feature is nearly the
@@ -41,18 +41,18 @@ def target_encoding_on_all_rows(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the target is missing in every held-out row, so that none can enter the statistic.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         mark = leak.mark
         if leak.crossing.by_hand and _joins_files(mark):
             continue
         encoder = estimators.step_with(mark.step, roles.TARGET_ENCODER) if mark.step else None
-        if encoder or (mark.touch is Touch.GROUP_STATISTIC and _is_of_the_target(facts, mark)):
+        if encoder or (mark.touch is Touch.GROUP_STATISTIC and _is_of_the_target(program, mark)):
             what = (
                 estimators.label_of(encoder, "") if encoder else f"the target's {mark.label} for each group"
             )
             yield Report(
                 mark.at,
-                f"{what} is computed on rows from both sides of {leak.split_text(facts)}, so each held-out "
+                f"{what} is computed on rows from both sides of {leak.split_text(program)}, so each held-out "
                 "row's own target is in its features; compute it on the training rows only",
                 leak.trail("the target is read here"),
                 cause=mark.at,
@@ -65,10 +65,10 @@ def _joins_files(mark: Mark) -> bool:
     return rows is not None and any(each.joins_sides and not each.parent for each in rows.upwards())
 
 
-def _is_of_the_target(facts: Facts, mark: Mark) -> bool:
+def _is_of_the_target(program: Program, mark: Mark) -> bool:
     column = mark.source.columns if mark.source else None
-    trace = facts.shared(Tracer).trace
-    targets = [trace(target).columns for _, _, target in facts.shared(pairs)]
+    trace = program.shared(Tracer).trace
+    targets = [trace(target).columns for _, _, target in program.shared(pairs)]
     if column is None or column.single is None:
         return column is not None and column in targets
     return any(each and each.only == column.only for each in targets)

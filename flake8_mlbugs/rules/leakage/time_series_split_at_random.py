@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB054", Level.WARNING)
-def time_series_split_at_random(facts: Facts) -> Iterator[Report]:
+def time_series_split_at_random(program: Program) -> Iterator[Report]:
     """Lags, rolling values or overlapping windows are split at random.
 
     Neighbouring rows share most of their values. After a shuffle each test row has near-copies among the
@@ -40,12 +40,12 @@ def time_series_split_at_random(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the task is to fill gaps inside a known period, not to forecast.
     """
-    for leak in facts.shared(all_leaks):
+    for leak in program.shared(all_leaks):
         if leak.mark.touch is Touch.NEIGHBOURS and leak.crossing.shuffled:
             yield Report(
                 leak.crossing.at,
                 f"{leak.crossing.label} shuffles rows that hold values of their neighbours "
-                f"({leak.mark.label}, {facts.where(leak.mark.at)}), so held-out values are in the training "
+                f"({leak.mark.label}, {program.where(leak.mark.at)}), so held-out values are in the training "
                 "rows; split by time (shuffle=False, TimeSeriesSplit)",
                 leak.trail("neighbouring rows are mixed here"),
                 cause=leak.mark.at,

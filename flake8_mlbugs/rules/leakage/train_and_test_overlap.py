@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import LossComputed, MetricComputed
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Cut, Rows, Side, Use, evaluations, scores_of, shuffle_key, spelling
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import ORDERINGS, Call, Data, constant
@@ -13,7 +13,7 @@ from flake8_mlbugs.rules.leakage._leaks import side_text
 
 
 @rule("MLB059", Level.ERROR, yields_to=["MLB051", "MLB055"])
-def train_and_test_overlap(facts: Facts) -> Iterator[Report]:
+def train_and_test_overlap(program: Program) -> Iterator[Report]:
     """The model is scored on rows that it was also trained on.
 
     It was fitted on all rows, the slices overlap, or the two sets come from separate random splits of the
@@ -43,28 +43,28 @@ def train_and_test_overlap(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the score is only a check that the final model loads and runs.
     """
-    for use, fit in facts.shared(evaluations):
+    for use, fit in program.shared(evaluations):
         if not fit or not fit.trace.rows or not use.trace.rows:
             continue
         trained, scored = _whole(fit.trace.rows), _whole(use.trace.rows)
         how = _overlap(trained, scored)
         if not how or fit.trace.held_out:
             continue
-        if not use.trace.held_out and not _is_meant_as_hold_out(facts, trained, scored, use):
+        if not use.trace.held_out and not _is_meant_as_hold_out(program, trained, scored, use):
             continue
         by_network = use.at.layer is not None
-        if by_network or (fit.target and (use.target or use.result in facts.shared(scores_of))):
+        if by_network or (fit.target and (use.target or use.result in program.shared(scores_of))):
             yield Report(
                 fit.at,
                 f"{name_of(fit.model or Data(), 'the model')} is trained on {side_text(use.trace)} rows that "
-                f"it is then scored on ({facts.where(use.at)}), as {how}; train on rows that the score does "
+                f"it is then scored on ({program.where(use.at)}), as {how}; train on rows that the score does "
                 "not use",
                 [(use.at, "it is scored here")],
                 cause=fit.at,
             )
 
 
-def _is_meant_as_hold_out(facts: Facts, trained: Rows, scored: Rows, use: Use) -> bool:
+def _is_meant_as_hold_out(program: Program, trained: Rows, scored: Rows, use: Use) -> bool:
     """With no name to say so: the model learns from one end of the rows, and is scored on the other."""
     if not scored.bounds or not trained.bounds or use.trace.called is Side.TRAINING:
         return False
@@ -73,7 +73,10 @@ def _is_meant_as_hold_out(facts: Facts, trained: Rows, scored: Rows, use: Use) -
     if start or not stop or not later_start or (later_stop and later_stop <= stop):
         return False
     # Predictions that are cut before they are scored may have begun early to warm up.
-    scores: list[MetricComputed | LossComputed] = [*facts.events(MetricComputed), *facts.events(LossComputed)]
+    scores: list[MetricComputed | LossComputed] = [
+        *program.events(MetricComputed),
+        *program.events(LossComputed),
+    ]
     return use.target is not None or any(each.prediction is use.result for each in scores)
 
 

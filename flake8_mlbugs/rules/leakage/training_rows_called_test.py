@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import DRAWS, STREAM, AttributeSet, Unpacked
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
     HELD_OUT,
     Side,
@@ -29,7 +29,7 @@ _PRINTING = ("format", "builtins.print")
 
 
 @rule("MLB055", Level.ERROR)
-def training_rows_called_test(facts: Facts) -> Iterator[Report]:
+def training_rows_called_test(program: Program) -> Iterator[Report]:
     """Training rows are scored, and the result is called a test or validation score.
 
     A model always does better on the rows that it was fitted on. The variable's name, or the text that is
@@ -59,17 +59,17 @@ def training_rows_called_test(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     In a smoke test that only checks that the model can fit its data.
     """
-    runs = facts.shared(evaluations)
+    runs = program.shared(evaluations)
     for use, fit in runs:
         if not fit or not _on_training_rows(use, fit) or use.trace.opaque or _is_another_array(use, fit):
             continue
         at: Site = use.at
-        claim = _claim(facts, use, fit)
+        claim = _claim(program, use, fit)
         # A helper that scores both sides has one set of names for both.
         alike = [run for run in runs if run[0].at.node is at.node] if claim and at.invocations else []
         if not claim or not all(_on_training_rows(*run) for run in alike):
-            at, claim = _callers_claim(facts, use, fit)
-        if claim and not _gives_other_samples(facts, use):
+            at, claim = _callers_claim(program, use, fit)
+        if claim and not _gives_other_samples(program, use):
             yield Report(
                 at,
                 f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
@@ -78,7 +78,7 @@ def training_rows_called_test(facts: Facts) -> Iterator[Report]:
             )
 
 
-def _gives_other_samples(facts: Facts, use: Use) -> bool:
+def _gives_other_samples(program: Program, use: Use) -> bool:
     """One dataset may serve both sides, if it makes its samples up or is switched from one to the other."""
     drawn = use.trace.rows.at if use.trace.rows else None
     loader = drawn.args[1].arguments if drawn and drawn.op == "batch" else None
@@ -86,10 +86,10 @@ def _gives_other_samples(facts: Facts, use: Use) -> bool:
         return False
     if STREAM in dataset.types or any(each.op in DRAWS for each in ancestors_up_to(use.features, {dataset})):
         return True
-    return any(each.owner is dataset and each.at.born > loader.born for each in facts.events(AttributeSet))
+    return any(each.owner is dataset and each.at.born > loader.born for each in program.events(AttributeSet))
 
 
-def _callers_claim(facts: Facts, use: Use, fit: Use) -> tuple[Site, str | None]:
+def _callers_claim(program: Program, use: Use, fit: Use) -> tuple[Site, str | None]:
     """`val_loss = evaluate(model, train_loader)`: the caller hands over the rows, and names the result."""
     drawn = use.trace.rows.at if use.trace.rows else None
     if use.at.layer and not (drawn and drawn.op == "batch"):
@@ -101,7 +101,7 @@ def _callers_claim(facts: Facts, use: Use, fit: Use) -> tuple[Site, str | None]:
         if names and all(map(_names_a_held_out_score, names)):
             if any(
                 each.at.inside(helper) and each.trace.rows is not use.trace.rows
-                for each in facts.shared(model_uses)
+                for each in program.shared(model_uses)
             ):
                 break
             return helper.at, f"the score is called {names[0]}"
@@ -121,30 +121,30 @@ def _is_another_array(use: Use, fit: Use) -> bool:
     return use.features.op == fit.features.op == "part" and use.features is not fit.features
 
 
-def _claim(facts: Facts, use: Use, fit: Use) -> str | None:
+def _claim(program: Program, use: Use, fit: Use) -> str | None:
     """How the program calls this a held-out score."""
     if use.trace.called in HELD_OUT and fit.trace.called not in HELD_OUT:
         return f"{name_of(use.features, 'the input')} is named as {side_text(use.trace)} data"
     if use.result is None:
         # `eval_set=[(X_train, y_train), (X_val, y_val)]` watches both on purpose.
-        alone = sum(each.at is use.at and not each.trains for each in facts.shared(model_uses)) == 1
+        alone = sum(each.at is use.at and not each.trains for each in program.shared(model_uses)) == 1
         return "this is the validation data" if alone and "validation_data" in use.at.keywords else None
-    scores = facts.shared(scores_of).get(use.result, [])
-    shown = [each for score in scores for each in (score, *_parts(facts, score))]
+    scores = program.shared(scores_of).get(use.result, [])
+    shown = [each for score in scores for each in (score, *_parts(program, score))]
     if any(Side.TRAINING in sides_in(name) for each in (use.result, *shown) for name in each.names):
         return None
     for score in shown:
         if side_named(score.names) in HELD_OUT:
             return f"the score is called {name_of(score, 'a test score')}"
-    for call in facts.calls(*_PRINTING) if shown else ():
+    for call in program.calls(*_PRINTING) if shown else ():
         if (side := _caption(call, shown)) in HELD_OUT and side:
-            return f"the score is shown as a {side.value} score ({facts.where(call)})"
+            return f"the score is shown as a {side.value} score ({program.where(call)})"
     return None
 
 
-def _parts(facts: Facts, score: Value) -> list[Value]:
+def _parts(program: Program, score: Value) -> list[Value]:
     """`loss, accuracy = model.evaluate(...)`."""
-    return [part for note in facts.events(Unpacked) if note.value is score for part in note.parts]
+    return [part for note in program.events(Unpacked) if note.value is score for part in note.parts]
 
 
 def _caption(call: Call, scores: list[Value]) -> Side | None:

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Forward, LossComputed
 from flake8_mlbugs.domain.tensors import Scale, Scaled
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Entry
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Argument,
     Call,
@@ -23,17 +23,17 @@ _SAME_SCORES = frozenset({"reshape", "flatten", "squeeze", "transpose", "permute
 _ACTIVATIONS = {Scale.SOFTMAX: "softmax", Scale.SIGMOID: "sigmoid"}
 
 
-def presumed_scale(facts: Facts, loss: LossComputed, kind: Scale) -> Scaled | None:
+def presumed_scale(program: Program, loss: LossComputed, kind: Scale) -> Scaled | None:
     """The activation that ends the network, if the loss is given the first argument of its loss function.
 
     That is a `loss` method of the network's class, or a loss beside the only network of the file.
     """
     function = loss.at.entry.function
-    if function is None or not _scores_first_argument(loss, function) or facts.calls("log", "log_softmax"):
+    if function is None or not _scores_first_argument(loss, function) or program.calls("log", "log_softmax"):
         return None
-    networks = facts.shared(_networks)
+    networks = program.shared(_networks)
     own = [function.owner] if function.owner in networks else networks
-    for call in facts.calls(_ACTIVATIONS[kind]) if len(own) == 1 else ():
+    for call in program.calls(_ACTIVATIONS[kind]) if len(own) == 1 else ():
         outermost = next(
             (each for each in reversed(call.invocations) if each.function.name == "forward"), None
         )
@@ -68,13 +68,13 @@ def _is_loss(function: Function) -> bool:
     return hints.named(named, hints.LOSS)
 
 
-def _networks(facts: Facts) -> list[Class]:
+def _networks(program: Program) -> list[Class]:
     """The file's modules that no other is seen to call."""
-    entries = [each.function for each in facts.events(Entry) if each.function]
+    entries = [each.function for each in program.events(Entry) if each.function]
     classes = [each.owner for each in entries if each.name == "forward" and not _is_loss(each)]
     classes += [
         each.module.cls
-        for each in facts.events(Forward)
+        for each in program.events(Forward)
         if isinstance(each.module, Object)
         and all(call.function.name != "forward" for call in each.at.invocations)
     ]

@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.events import FORWARD, LossComputed
 from flake8_mlbugs.domain.tensors import TEMPERATURE, Scale, Scaled, scale_reaching
 from flake8_mlbugs.queries.autograd import asks_for_gradient
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import covers
 from flake8_mlbugs.queries.values import Call, Value, constant, exact_items, second_operand, unwrapped
 from flake8_mlbugs.rules.losses._own_network import presumed_scale
@@ -22,9 +22,9 @@ _OWN_LIBRARIES = ("torch", "timm", "optax", "jax")
 """A mismatch with a Keras or TensorFlow loss has a rule of its own."""
 
 
-def losses_given(facts: Facts, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
+def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
     """The losses that expect one scale and are given one of `kinds`."""
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         if loss.expects is not expects or not loss.at.name.startswith(_OWN_LIBRARIES):
             continue
         if loss.prediction.scales:
@@ -32,32 +32,32 @@ def losses_given(facts: Facts, expects: Scale, *kinds: Scale) -> Iterator[tuple[
         else:
             kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
             is_presumable = kind in kinds and expects is not Scale.PROBABILITIES
-            scaled = presumed_scale(facts, loss, kind) if is_presumable else None
-        if scaled and not is_hooked(facts, scaled):
+            scaled = presumed_scale(program, loss, kind) if is_presumable else None
+        if scaled and not is_hooked(program, scaled):
             yield loss, scaled
 
 
-def is_hooked(facts: Facts, scaled: Scaled) -> bool:
+def is_hooked(program: Program, scaled: Scaled) -> bool:
     """Whether a forward hook may replace the output that has this scale."""
     forward = scaled.at.ambient.get(FORWARD)
     maker = scaled.at.layer or (forward.module if forward else None)
     return maker is not None and any(
-        covers(each.first, maker) for each in facts.calls(".register_forward_hook")
+        covers(each.first, maker) for each in program.calls(".register_forward_hook")
     )
 
 
-def softmaxes_given(facts: Facts, *kinds: Scale) -> Iterator[tuple[Call, Scaled]]:
+def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Scaled]]:
     """The softmaxes that open a hand-written loss or a policy, and are given one of `kinds`.
 
     Other softmaxes, such as those of attention, may squash their input on purpose.
     """
-    for call in facts.calls("softmax", "log_softmax"):
+    for call in program.calls("softmax", "log_softmax"):
         scores = call.first
         if not scores.scales and scores.origin and scores.op == "div":
             if _is_temperature(second_operand(scores.origin)):
                 scores = scores.origin.first
         if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):
-            if call.op == "log_softmax" or call in facts.shared(_scored_softmaxes):
+            if call.op == "log_softmax" or call in program.shared(_scored_softmaxes):
                 yield call, scaled
 
 
@@ -66,9 +66,9 @@ def _is_temperature(value: Value) -> bool:
     return number >= 1 if isinstance(number, (int, float)) else hints.named(value, TEMPERATURE)
 
 
-def _scored_softmaxes(facts: Facts) -> set[Call]:
-    scored = [each.prediction for each in facts.events(LossComputed)]
-    scored += [each.first for each in facts.calls("log")]
+def _scored_softmaxes(program: Program) -> set[Call]:
+    scored = [each.prediction for each in program.events(LossComputed)]
+    scored += [each.first for each in program.calls("log")]
     return {scaled.at for value in scored for scaled in value.scales}
 
 

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import take_logits
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import is_hooked, is_named_logits, learnt_product
 
@@ -15,7 +15,7 @@ _NEGATIVE = (Scale.TANH, Scale.LOG_SIGMOID, Scale.LOG_SOFTMAX)
 
 
 @rule("MLB022", Level.ERROR)
-def logits_into_bce(facts: Facts) -> Iterator[Report]:
+def logits_into_bce(program: Program) -> Iterator[Report]:
     """`BCELoss` is given raw logits instead of probabilities.
 
     `BCELoss` takes values from 0 to 1. It raises as soon as one score leaves that range, which on a GPU
@@ -44,31 +44,31 @@ def logits_into_bce(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a value named `logits` really holds probabilities. Renaming it is the better cure.
     """
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         better = _WITH_LOGITS.get(loss.label)
         if not better or not loss.at.name.startswith("torch."):
             continue
-        if any(is_hooked(facts, each) for each in loss.prediction.scales):
+        if any(is_hooked(program, each) for each in loss.prediction.scales):
             continue
         advice = f"{loss.label}, which takes probabilities and raises outside 0 to 1; use {better}"
         if scaled := scale_reaching(loss.prediction, loss.at, Scale.LOGITS):
             made = scaled.at.written_at
-            fix = None if scaled.guards else take_logits(facts, loss, better)
+            fix = None if scaled.guards else take_logits(program, loss, better)
             evidence = scale_trail(scaled, loss.at, "the last layer, with no sigmoid after it")
             yield Report(
-                loss.at, f"raw logits ({facts.where(made)}) feed {advice}", evidence, fix, cause=made
+                loss.at, f"raw logits ({program.where(made)}) feed {advice}", evidence, fix, cause=made
             )
         elif scaled := scale_reaching(loss.prediction, loss.at, *_NEGATIVE):
             made = scaled.at.written_at
             yield Report(
                 loss.at,
-                f"{scaled.kind.value} ({facts.where(made)}) gives negative values and feeds "
+                f"{scaled.kind.value} ({program.where(made)}) gives negative values and feeds "
                 f"{advice} on the logits",
                 scale_trail(scaled, loss.at, "not probabilities"),
                 cause=made,
             )
         elif product := learnt_product(loss.prediction):
             evidence = [(product, "the scores, with no sigmoid after them")]
-            yield Report(loss.at, f"raw logits ({facts.where(product)}) feed {advice}", evidence)
+            yield Report(loss.at, f"raw logits ({program.where(product)}) feed {advice}", evidence)
         elif is_named_logits(loss.prediction):
             yield Report(loss.at, f"a value named logits (the model is out of sight) feeds {advice}")

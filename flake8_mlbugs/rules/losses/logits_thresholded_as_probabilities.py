@@ -8,7 +8,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import compare_with_zero
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import ORDERINGS, Call, Value, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
@@ -18,7 +18,7 @@ _SAME_SCORES = RESHAPES | {"detach", "data", "numpy", "item", "tolist", "getitem
 
 
 @rule("MLB084", Level.ERROR)
-def logits_thresholded_as_probabilities(facts: Facts) -> Iterator[Report]:
+def logits_thresholded_as_probabilities(program: Program) -> Iterator[Report]:
     """Logits are compared with 0.5, as if they were probabilities.
 
     A logit of 0.5 is a probability of 0.62. Every prediction between the two is counted as negative, so
@@ -45,40 +45,40 @@ def logits_thresholded_as_probabilities(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the threshold was tuned on the logits. A linear output that is trained by regression is not reported.
     """
-    for call in facts.calls(*ORDERINGS, "round"):
+    for call in program.calls(*ORDERINGS, "round"):
         if call.op == "round":
             scores = call.first if len(call.inputs) == 1 else None
         else:
             others = [each for each in call.args if constant(each) != 0.5]
             scores = others[0] if len(others) == 1 and len(call.args) == 2 else None
-        if scores is None or not (proof := _shown_to_be_logits(facts, scores, call)):
+        if scores is None or not (proof := _shown_to_be_logits(program, scores, call)):
             continue
-        if _is_a_margin(facts, scores):
+        if _is_a_margin(program, scores):
             continue
         name = name_of(scores, "this value")
         verb = "rounded" if call.op == "round" else "compared with 0.5"
         yield Report(
             call,
-            f"{name} holds logits ({facts.where(proof)}) and is {verb}, which puts the threshold at a "
+            f"{name} holds logits ({program.where(proof)}) and is {verb}, which puts the threshold at a "
             "probability of 0.62; compare with 0, or apply a sigmoid first",
             [(proof, "shows that these are logits")],
-            compare_with_zero(facts, call),
+            compare_with_zero(program, call),
         )
 
 
-def _is_a_margin(facts: Facts, scores: Value) -> bool:
+def _is_a_margin(program: Program, scores: Value) -> bool:
     """A gap between two logits, or a band from -0.5 to 0.5."""
     return unwrapped(scores, _SAME_SCORES).op == "sub" or any(
-        scores in each.args and -0.5 in map(constant, each.args) for each in facts.calls(*ORDERINGS)
+        scores in each.args and -0.5 in map(constant, each.args) for each in program.calls(*ORDERINGS)
     )
 
 
-def _shown_to_be_logits(facts: Facts, scores: Value, at: Call) -> Site | None:
+def _shown_to_be_logits(program: Program, scores: Value, at: Call) -> Site | None:
     """A linear output may be a regression, so some loss or sigmoid, or else its name, must say."""
     producer = _producer(scores)
     if producer is None:
         return None
-    losses = [each for each in facts.events(LossComputed) if _producer(each.prediction) is producer]
+    losses = [each for each in program.events(LossComputed) if _producer(each.prediction) is producer]
     if losses:
         agree = all(
             each.binary and each.expects is Scale.LOGITS
@@ -88,7 +88,9 @@ def _shown_to_be_logits(facts: Facts, scores: Value, at: Call) -> Site | None:
         return next((each.at for each in losses if agree and compatible(each.at.guards, at.guards)), None)
     if scores.scale is not Scale.LOGITS:
         return None
-    if sigmoid := next((each for each in facts.calls("sigmoid") if _producer(each.first) is producer), None):
+    if sigmoid := next(
+        (each for each in program.calls("sigmoid") if _producer(each.first) is producer), None
+    ):
         return sigmoid
     is_named = any(hints.named(each, LOGITS_WORDS) for each in (scores, unwrapped(scores, _SAME_SCORES)))
     return scores.scales[0].at.written_at if is_named else None

@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.autograd import (
 from flake8_mlbugs.queries.fixes import swap_prediction_and_target
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import is_loader
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Value, ancestors, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
@@ -31,7 +31,7 @@ _FROM_DATA = RESHAPES | {"getitem", "unpack", "one_hot", "identity"}
 
 
 @rule("MLB027", Level.ERROR)
-def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
+def loss_arguments_swapped(program: Program) -> Iterator[Report]:
     """The prediction and the target are swapped in a loss that is not symmetric.
 
     PyTorch and optax take the prediction first; Keras and scikit-learn take the truth first. With float
@@ -60,11 +60,11 @@ def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
     When a reverse cross-entropy is meant. Symmetric losses, such as MSE and L1, are not reported. Nor are
     positional arguments of a `tf.nn` loss in code with sessions: before TensorFlow 1.0 the logits came first.
     """
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         if loss.target is None or (loss.expects is None and loss.at.op not in _ASYMMETRIC):
             continue
-        if _is_prediction(loss.target) and _holds_labels(facts, loss, loss.target):
-            if _may_take_logits_first(facts, loss):
+        if _is_prediction(loss.target) and _holds_labels(program, loss, loss.target):
+            if _may_take_logits_first(program, loss):
                 continue
             truth, prediction = (
                 name_of(loss.prediction, "the labels"),
@@ -74,20 +74,20 @@ def loss_arguments_swapped(facts: Facts) -> Iterator[Report]:
                 loss.at,
                 f"{loss.label} gets {truth} as its prediction and {prediction} as its target, so it "
                 "minimises the wrong quantity; swap the two arguments",
-                fix=swap_prediction_and_target(facts, loss),
+                fix=swap_prediction_and_target(program, loss),
             )
 
 
-def _may_take_logits_first(facts: Facts, loss: LossComputed) -> bool:
+def _may_take_logits_first(program: Program, loss: LossComputed) -> bool:
     """TensorFlow 1 refuses positional arguments here, so graph code that gives them is older still."""
     is_positional = loss.at.name.startswith("tensorflow.nn.") and bool(loss.at.args)
-    return is_positional and bool(facts.calls(*_GRAPH_MODE))
+    return is_positional and bool(program.calls(*_GRAPH_MODE))
 
 
-def _holds_labels(facts: Facts, loss: LossComputed, target: Value) -> bool:
+def _holds_labels(program: Program, loss: LossComputed, target: Value) -> bool:
     """Whether what stands in the prediction's place is the truth."""
     source = unwrapped(loss.prediction, _FROM_DATA)
-    if any(each.target is source and each.on for each in facts.shared(switches)):
+    if any(each.target is source and each.on for each in program.shared(switches)):
         return False
     if target.scale is Scale.SOFTMAX and loss.at.op == "kl_div" and source.op in ("new", "new_like"):
         return False  # the divergence from a fixed prior
@@ -96,7 +96,7 @@ def _holds_labels(facts: Facts, loss: LossComputed, target: Value) -> bool:
     # Whatever it is called: plain data is scored against an output that is no distribution over classes.
     if not loss.at.name.startswith("torch.") or target.scale not in (Scale.LOGITS, Scale.SIGMOID):
         return False
-    link = facts.shared(Gradients).link
+    link = program.shared(Gradients).link
     is_data = link(source) is Link.NONE and not any(map(_may_be_output, ancestors(source)))
     return is_data and link(target) is Link.LIVE
 

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_tr
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import REDUCTIONS, terms_of
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import spells
 from flake8_mlbugs.queries.values import Call, ancestors, applied_to, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
@@ -25,7 +25,7 @@ _NORMALISERS = ("logsumexp", "exp", "log_softmax", "softmax")
 
 
 @rule("MLB024", Level.ERROR)
-def nll_without_log_probabilities(facts: Facts) -> Iterator[Report]:
+def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
     """`NLLLoss`, `KLDivLoss` or a hand-written likelihood is given something other than log-probabilities.
 
     These losses take no logarithm and do not normalise. On raw scores the loss has no lower bound, and the
@@ -53,51 +53,53 @@ def nll_without_log_probabilities(facts: Facts) -> Iterator[Report]:
     each row, is not reported. A loss function that nothing in the file calls is taken to score the file's
     only network: ignore the finding if its caller takes the logarithm.
     """
-    for loss, scaled in losses_given(facts, Scale.LOG_SOFTMAX, *_NOT_LOGARITHMS):
-        if not _only_selects(facts, loss, scaled) and not _is_normalised_apart(facts, loss):
+    for loss, scaled in losses_given(program, Scale.LOG_SOFTMAX, *_NOT_LOGARITHMS):
+        if not _only_selects(program, loss, scaled) and not _is_normalised_apart(program, loss):
             made = scaled.at.written_at
             verb = "feed" if scaled.kind is Scale.LOGITS else "feeds"
             yield Report(
                 loss.at,
-                f"{scaled.kind.value} ({facts.where(made)}) {verb} {loss.label}, which takes "
+                f"{scaled.kind.value} ({program.where(made)}) {verb} {loss.label}, which takes "
                 "log-probabilities, so the wrong quantity is minimised; apply log_softmax to the logits",
                 scale_trail(scaled, loss.at, "not log-probabilities"),
                 cause=made,
             )
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         if (
             loss.at.op == "nll_loss"
             and not loss.prediction.scales
             and (product := learnt_product(loss.prediction))
         ):
-            if loss.at.const("reduction") != "none" and not _is_normalised_apart(facts, loss):
+            if loss.at.const("reduction") != "none" and not _is_normalised_apart(program, loss):
                 yield Report(
                     loss.at,
-                    f"raw scores ({facts.where(product)}) feed {loss.label}, which takes log-probabilities, "
+                    f"raw scores ({program.where(product)}) feed {loss.label}, which takes log-probabilities, "
                     "so the wrong quantity is minimised; apply log_softmax to the logits",
                     [(product, "not log-probabilities")],
                 )
-    yield from _wrong_targets(facts)
-    yield from _hand_written(facts)
+    yield from _wrong_targets(program)
+    yield from _hand_written(program)
 
 
-def _is_normalised_apart(facts: Facts, loss: LossComputed) -> bool:
+def _is_normalised_apart(program: Program, loss: LossComputed) -> bool:
     """`nll_loss(scores, y) + logsumexp(scores)` is cross-entropy."""
-    return bool(applied_to(facts, loss.prediction, "logsumexp"))
+    return bool(applied_to(program, loss.prediction, "logsumexp"))
 
 
-def _only_selects(facts: Facts, loss: LossComputed, scaled: Scaled) -> bool:
+def _only_selects(program: Program, loss: LossComputed, scaled: Scaled) -> bool:
     if loss.at.op != "nll_loss" or loss.at.const("reduction") != "none":
         return False
-    return scaled.kind is Scale.SOFTMAX or bool(applied_to(facts, loss.result, "neg"))
+    return scaled.kind is Scale.SOFTMAX or bool(applied_to(program, loss.result, "neg"))
 
 
-def _wrong_targets(facts: Facts) -> Iterator[Report]:
-    for call in facts.calls("kl_div"):
+def _wrong_targets(program: Program) -> Iterator[Report]:
+    for call in program.calls("kl_div"):
         is_log, target = call.const("log_target", False), call["target"]
         if target is None or not isinstance(is_log, bool):
             continue
-        if any(each.owner is call.layer and each.name == "log_target" for each in facts.events(AttributeSet)):
+        if any(
+            each.owner is call.layer and each.name == "log_target" for each in program.events(AttributeSet)
+        ):
             continue
         if scaled := scale_reaching(
             target, call, Scale.LOGITS, Scale.SOFTMAX if is_log else Scale.LOG_SOFTMAX
@@ -105,16 +107,18 @@ def _wrong_targets(facts: Facts) -> Iterator[Report]:
             wanted, cure = ("log-probabilities", "log_softmax") if is_log else ("probabilities", "softmax")
             yield Report(
                 call,
-                f"the target is {scaled.kind.value} ({facts.where(scaled.at.written_at)}), but with "
+                f"the target is {scaled.kind.value} ({program.where(scaled.at.written_at)}), but with "
                 f"log_target={is_log} the KL loss takes {wanted}, so it is NaN or no divergence; use {cure} "
                 "for the target",
                 scale_trail(scaled, call, "the target"),
             )
 
 
-def _is_minimised(facts: Facts, negation: Call) -> bool:
-    losses = [unwrapped(term, REDUCTIONS) for each in facts.events(Backward) for term in terms_of(each.loss)]
-    return any(each.origin is negation for each in losses) and bool(facts.events(Step))
+def _is_minimised(program: Program, negation: Call) -> bool:
+    losses = [
+        unwrapped(term, REDUCTIONS) for each in program.events(Backward) for term in terms_of(each.loss)
+    ]
+    return any(each.origin is negation for each in losses) and bool(program.events(Step))
 
 
 def _may_be_normalised_elsewhere(at: Call) -> bool:
@@ -122,12 +126,12 @@ def _may_be_normalised_elsewhere(at: Call) -> bool:
     return spells(at.module, "log_softmax", ".apply(", ".apply_fn(")
 
 
-def _hand_written(facts: Facts) -> Iterator[Report]:
+def _hand_written(program: Program) -> Iterator[Report]:
     """`-sum(one_hot(y) * logits)`, with no normalising term anywhere."""
-    for negation in facts.calls("neg"):
+    for negation in program.calls("neg"):
         scores = picked_by_label(unwrapped(negation.first, REDUCTIONS))
-        if scores and scores.scale is Scale.SOFTMAX and _is_minimised(facts, negation):
-            softmax = facts.where(scores.scales[0].at.written_at)
+        if scores and scores.scale is Scale.SOFTMAX and _is_minimised(program, negation):
+            softmax = program.where(scores.scales[0].at.written_at)
             yield Report(
                 negation,
                 f"this negative log-likelihood is taken of a softmax ({softmax}) with no logarithm, "
@@ -135,7 +139,7 @@ def _hand_written(facts: Facts) -> Iterator[Report]:
             )
         if scores is None or not hints.named(scores, LOGITS_WORDS):
             continue
-        if any(scores in ancestors(call.first) for call in facts.calls(*_NORMALISERS)):
+        if any(scores in ancestors(call.first) for call in program.calls(*_NORMALISERS)):
             continue
         is_unseen = (
             not scores.scales and is_named_logits(scores) and not _may_be_normalised_elsewhere(negation)

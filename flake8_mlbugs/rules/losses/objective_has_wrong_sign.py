@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.autograd import (
     terms_of,
 )
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import held_by, step_after
 from flake8_mlbugs.queries.values import (
     Call,
@@ -43,7 +43,7 @@ _ON_PURPOSE = frozenset(
 
 
 @rule("MLB026", Level.WARNING)
-def objective_has_wrong_sign(facts: Facts) -> Iterator[Report]:
+def objective_has_wrong_sign(program: Program) -> Iterator[Report]:
     """The whole objective is a minimised likelihood or similarity, or a negated standard loss.
 
     Optimizers minimise. With the sign the wrong way round the printed loss falls nicely, while the model
@@ -73,32 +73,32 @@ def objective_has_wrong_sign(facts: Facts) -> Iterator[Report]:
     When the model is meant to unlearn. Policy gradients, ELBOs, attacks on the input, adversarial games,
     `maximize=True` and one term of several are not reported.
     """
-    for backward in facts.events(Backward):
+    for backward in program.events(Backward):
         if backward.loss.op in _USUAL:
             continue
         core, sign = _core(backward.loss)
-        if core.origin is None or not (problem := _problem(facts, core, sign)):
+        if core.origin is None or not (problem := _problem(program, core, sign)):
             continue
-        if _is_turned_by_hand(facts, backward):
+        if _is_turned_by_hand(program, backward):
             continue
-        step = step_after(facts, backward)
-        if step and _descends_on_weights(facts, step, core):
+        step = step_after(program, backward)
+        if step and _descends_on_weights(program, step, core):
             names = [each.function.name for each in (*backward.at.invocations, *core.origin.invocations)]
             names += [name for each in terms_of(backward.loss) for name in each.names]
             if _ON_PURPOSE.isdisjoint(word for name in names for word in hints.words(name)):
                 yield Report(
                     core.origin,
-                    f"{problem} is minimised (backward on {facts.where(backward.at)}), so training makes the "
+                    f"{problem} is minimised (backward on {program.where(backward.at)}), so training makes the "
                     "model worse; flip the sign of the loss",
                     [(backward.at, "minimised from here"), (step.at, "the optimizer descends")],
                 )
 
 
-def _is_turned_by_hand(facts: Facts, backward: Backward) -> bool:
+def _is_turned_by_hand(program: Program, backward: Backward) -> bool:
     """The sign may come from the argument of `backward`, or from a change to the gradients."""
     if backward.at.first is backward.loss and (backward.at.args[1:] or "gradient" in backward.at.keywords):
         return True
-    return any(gradient_owner(each.first) for each in facts.calls("neg", "mul"))
+    return any(gradient_owner(each.first) for each in program.calls("neg", "mul"))
 
 
 def _core(loss: Value) -> tuple[Value, int]:
@@ -125,13 +125,13 @@ def _core(loss: Value) -> tuple[Value, int]:
     return loss, sign
 
 
-def _problem(facts: Facts, core: Value, sign: int) -> str | None:
+def _problem(program: Program, core: Value, sign: int) -> str | None:
     call = core.origin
     assert call
-    is_only_objective = facts.shared(_has_one_objective)
+    is_only_objective = program.shared(_has_one_objective)
     if sign < 0:
         loss = next(
-            (each for each in facts.events(LossComputed) if each.result is core and each.target), None
+            (each for each in program.events(LossComputed) if each.result is core and each.target), None
         )
         return f"the negated {loss.label}" if loss and is_only_objective else None
     if call.op in ("similarity", "cosine_similarity"):
@@ -149,8 +149,8 @@ def _problem(facts: Facts, core: Value, sign: int) -> str | None:
     return "an overlap score" if _is_overlap_score(call) else None
 
 
-def _has_one_objective(facts: Facts) -> bool:
-    return len({each.at.node for each in facts.events(Backward)}) == 1
+def _has_one_objective(program: Program) -> bool:
+    return len({each.at.node for each in program.events(Backward)}) == 1
 
 
 def _is_bernoulli_likelihood(call: Call) -> bool:
@@ -192,7 +192,7 @@ def _is_overlap_score(call: Call) -> bool:
     return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == "sum" for each in below)
 
 
-def _descends_on_weights(facts: Facts, step: Step, core: Value) -> bool:
+def _descends_on_weights(program: Program, step: Step, core: Value) -> bool:
     for optimizer in step.optimizer.options():
         if isinstance(optimizer, Object) and optimizer.arguments:
             if optimizer.arguments.const("maximize", False) is not False:
@@ -202,6 +202,6 @@ def _descends_on_weights(facts: Facts, step: Step, core: Value) -> bool:
     held = held_by(step.optimizer)
     if held is not None:
         return any(roles.TENSOR not in each.types for each in held)
-    switched = {each.target for each in facts.shared(switches)}
+    switched = {each.target for each in program.shared(switches)}
     on_input = any(each in switched or asks_for_gradient(each) for each in ancestors(core))
     return comes_from_network(core) and not on_input

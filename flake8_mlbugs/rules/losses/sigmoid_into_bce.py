@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import losses_given
 
 
 @rule("MLB021", Level.WARNING)
-def sigmoid_into_bce(facts: Facts) -> Iterator[Report]:
+def sigmoid_into_bce(program: Program) -> Iterator[Report]:
     """A sigmoid feeds `BCELoss`, where `BCEWithLogitsLoss` would be exact.
 
     In floating point a sigmoid reaches exactly 0 or 1. There is no NaN, since the loss clamps its logarithm,
@@ -39,12 +39,12 @@ def sigmoid_into_bce(facts: Facts) -> Iterator[Report]:
     When the scores are known to stay small. A product or mix of probabilities has no logit form, and is not
     reported.
     """
-    for loss, scaled in losses_given(facts, Scale.PROBABILITIES, Scale.SIGMOID):
+    for loss, scaled in losses_given(program, Scale.PROBABILITIES, Scale.SIGMOID):
         if loss.binary and loss.at.op == "binary_cross_entropy":
             better = "BCEWithLogitsLoss" if loss.at.layer else "binary_cross_entropy_with_logits"
             yield Report(
                 loss.at,
-                f"sigmoid ({facts.where(scaled.at.written_at)}) feeds {loss.label}, so the gradient dies on "
+                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, so the gradient dies on "
                 f"confident mistakes; drop the sigmoid and use {better}",
                 scale_trail(scaled, loss.at, "the sigmoid"),
                 cause=scaled.at.written_at,

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import losses_given
 
 
 @rule("MLB023", Level.ERROR, yields_to=["MLB201"])
-def sigmoid_twice(facts: Facts) -> Iterator[Report]:
+def sigmoid_twice(program: Program) -> Iterator[Report]:
     """A sigmoid is applied twice, or feeds a loss that applies its own.
 
     The sigmoid of a probability lies between 0.5 and 0.73. The model can never predict the negative class,
@@ -37,20 +37,20 @@ def sigmoid_twice(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a gate is meant to stay in that narrow range.
     """
-    for loss, scaled in losses_given(facts, Scale.LOGITS, Scale.SIGMOID):
+    for loss, scaled in losses_given(program, Scale.LOGITS, Scale.SIGMOID):
         if loss.binary:
             yield Report(
                 loss.at,
-                f"sigmoid ({facts.where(scaled.at.written_at)}) feeds {loss.label}, which applies it again, "
+                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, which applies it again, "
                 "so predictions stay between 0.5 and 0.73; pass the logits",
                 scale_trail(scaled, loss.at, "the first sigmoid"),
                 cause=scaled.at.written_at,
             )
-    for call in facts.calls("sigmoid", "log_sigmoid"):
+    for call in program.calls("sigmoid", "log_sigmoid"):
         if first := scale_reaching(call.first, call, Scale.SIGMOID):
             yield Report(
                 call,
-                f"the input already went through a sigmoid ({facts.where(first.at.written_at)}), so a second "
+                f"the input already went through a sigmoid ({program.where(first.at.written_at)}), so a second "
                 "one keeps every value between 0.5 and 0.73; apply it once",
                 scale_trail(first, call, "the first sigmoid"),
                 cause=first.at.written_at,

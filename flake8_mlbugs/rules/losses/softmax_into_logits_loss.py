@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import losses_given, softmaxes_given
 
 
 @rule("MLB020", Level.ERROR, yields_to=["MLB201"])
-def softmax_into_logits_loss(facts: Facts) -> Iterator[Report]:
+def softmax_into_logits_loss(program: Program) -> Iterator[Report]:
     """A loss or distribution that takes logits is given a softmax.
 
     Cross-entropy applies a softmax of its own. Given probabilities, it sees scores that differ by at most 1:
@@ -40,19 +40,19 @@ def softmax_into_logits_loss(facts: Facts) -> Iterator[Report]:
     softmax that is used only as the target or at inference; these are not reported. A `loss` method that
     nothing in the file calls is taken to score what its class's `forward` returns.
     """
-    for loss, scaled in losses_given(facts, Scale.LOGITS, Scale.SOFTMAX):
+    for loss, scaled in losses_given(program, Scale.LOGITS, Scale.SOFTMAX):
         again = "squashes it again" if loss.binary else "applies it again"
         yield Report(
             loss.at,
-            f"softmax ({facts.where(scaled.at.written_at)}) feeds {loss.label}, which {again} and flattens "
+            f"softmax ({program.where(scaled.at.written_at)}) feeds {loss.label}, which {again} and flattens "
             "the gradients; pass the logits",
             scale_trail(scaled, loss.at, "the softmax"),
             cause=scaled.at.written_at,
         )
-    for call, scaled in softmaxes_given(facts, Scale.SOFTMAX):
+    for call, scaled in softmaxes_given(program, Scale.SOFTMAX):
         yield Report(
             call,
-            f"softmax ({facts.where(scaled.at.written_at)}) feeds {call.op}, which applies it again and "
+            f"softmax ({program.where(scaled.at.written_at)}) feeds {call.op}, which applies it again and "
             "flattens the gradients; pass the logits",
             scale_trail(scaled, call, "the first softmax"),
             cause=scaled.at.written_at,

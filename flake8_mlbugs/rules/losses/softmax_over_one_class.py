@@ -7,13 +7,13 @@ from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Axis, Role, Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB028", Level.ERROR, yields_to=["MLB202"])
-def softmax_over_one_class(facts: Facts) -> Iterator[Report]:
+def softmax_over_one_class(program: Program) -> Iterator[Report]:
     """A softmax or cross-entropy is taken over a single class.
 
     The softmax of one score is 1, whatever the score. The output is constant, cross-entropy is 0, and no
@@ -39,12 +39,12 @@ def softmax_over_one_class(facts: Facts) -> Iterator[Report]:
     When the layer has one output only in a degenerate configuration. One score for each of K candidates,
     reshaped to K classes or normalised along the candidates' axis, is not reported.
     """
-    for call in facts.calls("softmax", "log_softmax"):
+    for call in program.calls("softmax", "log_softmax"):
         if axis := _single_class(call.first, _softmax_axis(call)):
             yield _report(
-                facts, call.written_at, axis, call.op, "use a sigmoid, or normalise along another axis"
+                program, call.written_at, axis, call.op, "use a sigmoid, or normalise along another axis"
             )
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         if (
             loss.expects is Scale.LOGITS
             and not loss.binary
@@ -54,7 +54,7 @@ def softmax_over_one_class(facts: Facts) -> Iterator[Report]:
             is_channels_first = loss.at.op == "cross_entropy" and shape is not None and len(shape.axes) > 1
             if axis := _single_class(loss.prediction, 1 if is_channels_first else -1):
                 yield _report(
-                    facts, loss.at, axis, loss.label, "use a binary loss, or one output for each class"
+                    program, loss.at, axis, loss.label, "use a binary loss, or one output for each class"
                 )
 
 
@@ -79,11 +79,11 @@ def _single_class(scores: Value, place: object) -> Axis | None:
     return None if isinstance(axis.at, Call) and axis.at.op == "matmul" else axis
 
 
-def _report(facts: Facts, at: Site, axis: Axis, label: str, advice: str) -> Report:
+def _report(program: Program, at: Site, axis: Axis, label: str, advice: str) -> Report:
     layer = axis.at.written_at if axis.at else at
     return Report(
         at,
-        f"{label} runs over a single score ({facts.where(layer)}), so its result is constant and passes no "
+        f"{label} runs over a single score ({program.where(layer)}), so its result is constant and passes no "
         f"gradient; {advice}",
         [(layer, "one output")],
         cause=layer,

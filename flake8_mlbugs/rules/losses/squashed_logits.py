@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import losses_given, softmaxes_given
 
@@ -16,7 +16,7 @@ _HARM = {
 
 
 @rule("MLB029", Level.WARNING, yields_to=["MLB202"])
-def squashed_logits(facts: Facts) -> Iterator[Report]:
+def squashed_logits(program: Program) -> Iterator[Report]:
     """A ReLU, sigmoid or tanh is the last step before cross-entropy.
 
     Logits should be free to take any value. Behind a ReLU, a class whose score is negative gets no
@@ -45,15 +45,15 @@ def squashed_logits(facts: Facts) -> Iterator[Report]:
     """
     uses = [
         (loss.at, loss.label, scaled)
-        for loss, scaled in losses_given(facts, Scale.LOGITS, *_HARM)
+        for loss, scaled in losses_given(program, Scale.LOGITS, *_HARM)
         if not (loss.binary and scaled.kind is Scale.SIGMOID)
     ]
-    uses += [(call, call.op, scaled) for call, scaled in softmaxes_given(facts, *_HARM)]
+    uses += [(call, call.op, scaled) for call, scaled in softmaxes_given(program, *_HARM)]
     for at, label, scaled in uses:
         made = scaled.at.written_at
         yield Report(
             at,
-            f"{scaled.kind.value} ({facts.where(made)}) is the last step before {label}, so "
+            f"{scaled.kind.value} ({program.where(made)}) is the last step before {label}, so "
             f"{_HARM[scaled.kind]}; pass the last layer's output as it is",
             scale_trail(scaled, at, "the last activation"),
             cause=made,

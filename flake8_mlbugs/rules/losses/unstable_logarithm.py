@@ -7,7 +7,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import fuse_log_softmax
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
     Value,
@@ -48,7 +48,7 @@ _COMPLEMENT_LIMIT = 16
 
 
 @rule("MLB025", Level.WARNING)
-def unstable_logarithm(facts: Facts) -> Iterator[Report]:
+def unstable_logarithm(program: Program) -> Iterator[Report]:
     """The logarithm of a softmax, a sigmoid or a sum of exponentials is taken in two steps.
 
     Once scores are about 100 apart, a float32 probability is exactly 0 and an exponential overflows; for
@@ -72,7 +72,7 @@ def unstable_logarithm(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the scores are known to stay small. An epsilon, a clamp or a subtracted maximum is not reported.
     """
-    for call in facts.calls("log"):
+    for call in program.calls("log"):
         source = unwrapped(call.first, _SELECTS)
         made = source.origin
         if made is None or not (found := _unstable_form(source, made)):
@@ -82,10 +82,10 @@ def unstable_logarithm(facts: Facts) -> Iterator[Report]:
             better = better.replace("logsigmoid", "log_sigmoid")
         yield Report(
             call,
-            f"log of {form} ({facts.where(inner.written_at)}) becomes infinite for large scores, and what "
+            f"log of {form} ({program.where(inner.written_at)}) becomes infinite for large scores, and what "
             f"follows NaN; use {better}",
             [(inner.written_at, "saturates or overflows here")],
-            fuse_log_softmax(facts, call, inner),
+            fuse_log_softmax(program, call, inner),
         )
 
 

@@ -7,7 +7,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import swap_truth_and_prediction
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import is_given_with_the_input, prediction_behind
@@ -17,7 +17,7 @@ _TRUTH_WORDS = frozenset({"true", "truth", "actual", "ytrue"})
 
 
 @rule("MLB061", Level.ERROR)
-def metric_arguments_swapped(facts: Facts) -> Iterator[Report]:
+def metric_arguments_swapped(program: Program) -> Iterator[Report]:
     """The truth and the prediction are swapped in a metric where their order matters.
 
     scikit-learn's metrics take `y_true` first. Swapped, precision becomes recall, a confusion matrix is
@@ -43,7 +43,7 @@ def metric_arguments_swapped(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When one model's predictions are the reference for another, or the matrix is meant to be transposed.
     """
-    for metric in facts.events(MetricComputed):
+    for metric in program.events(MetricComputed):
         if metric.symmetric:
             continue
         made = prediction_behind(metric.truth)
@@ -54,11 +54,11 @@ def metric_arguments_swapped(facts: Facts) -> Iterator[Report]:
             # Two predictions may be compared, of which one comes from a model that is out of sight.
             if not is_given_with_the_input(metric.prediction, made):
                 continue
-            if unpacked := _unpacked_at(facts, metric):
+            if unpacked := _unpacked_at(program, metric):
                 yield Report(
                     unpacked,
                     f"the predictions and the truth are unpacked under each other's names, so {metric.label} "
-                    f"({facts.where(metric.at)}) measures something else; swap the names",
+                    f"({program.where(metric.at)}) measures something else; swap the names",
                     [*trail, (metric.at, "they are scored here")],
                 )
                 continue
@@ -79,9 +79,9 @@ def _is_swapped_by_name(metric: MetricComputed) -> bool:
     return hints.named(metric.truth, _PREDICTION_WORDS) and hints.named(metric.prediction, _TRUTH_WORDS)
 
 
-def _unpacked_at(facts: Facts, metric: MetricComputed) -> Site | None:
+def _unpacked_at(program: Program, metric: MetricComputed) -> Site | None:
     """Where the truth got the name of a prediction."""
-    for note in facts.events(Unpacked):
+    for note in program.events(Unpacked):
         parts = note.parts
         if metric.truth in parts and metric.prediction in parts:
             target = getattr(note.at.node, "elts", [])[parts.index(metric.prediction)]

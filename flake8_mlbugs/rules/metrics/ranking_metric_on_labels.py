@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import PREDICT, MetricComputed
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import estimators
 from flake8_mlbugs.queries.values import ORDERINGS, Call, Const, Value, sequence_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -17,7 +17,7 @@ _ON_LABELS = ("accuracy_score", "f1_score", "precision_score", "recall_score", "
 
 
 @rule("MLB062", Level.ERROR, yields_to=["MLB061"])
-def ranking_metric_on_labels(facts: Facts) -> Iterator[Report]:
+def ranking_metric_on_labels(program: Program) -> Iterator[Report]:
     """`roc_auc_score`, `log_loss` or another metric of confidence is given hard labels.
 
     These metrics judge how a model ranks its examples. On the output of a classifier's `predict`, or after a
@@ -45,7 +45,7 @@ def ranking_metric_on_labels(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the model gives no scores at all; `balanced_accuracy_score` then says the same more plainly.
     """
-    metrics = facts.events(MetricComputed)
+    metrics = program.events(MetricComputed)
     for metric in metrics:
         if not metric.needs_scores or _is_last_resort(metric):
             continue
@@ -54,7 +54,7 @@ def ranking_metric_on_labels(facts: Facts) -> Iterator[Report]:
         if made := _labels_made_at(metric.prediction, labels):
             yield Report(
                 metric.at,
-                f"{metric.label} needs scores, but is given hard labels ({facts.where(made)}), so it sees "
+                f"{metric.label} needs scores, but is given hard labels ({program.where(made)}), so it sees "
                 "one threshold only; pass predict_proba or decision_function",
                 [(made, "the scores become labels here")],
             )

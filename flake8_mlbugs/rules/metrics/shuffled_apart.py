@@ -6,7 +6,7 @@ from itertools import pairwise
 from flake8_mlbugs.domain.events import LossComputed, RowsSplit
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Trace, Tracer, pairs
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Call, Value
@@ -26,7 +26,7 @@ _SEEDING = (
 
 
 @rule("MLB065", Level.ERROR)
-def shuffled_apart(facts: Facts) -> Iterator[Report]:
+def shuffled_apart(program: Program) -> Iterator[Report]:
     """Features and labels are shuffled separately.
 
     Each shuffle draws its own order, so the rows no longer line up with their labels. Training runs, and
@@ -55,10 +55,10 @@ def shuffled_apart(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     In a permutation test, which breaks the link on purpose.
     """
-    if not facts.calls("shuffle", ".sample", "torch.randperm") and len(facts.events(RowsSplit)) < 2:
+    if not program.calls("shuffle", ".sample", "torch.randperm") and len(program.events(RowsSplit)) < 2:
         return
-    trace = facts.shared(Tracer).trace
-    for at, features, target in (*facts.shared(pairs), *_batches(facts), *_named_pairs(facts)):
+    trace = program.shared(Tracer).trace
+    for at, features, target in (*program.shared(pairs), *_batches(program), *_named_pairs(program)):
         one, other = trace(features).order, trace(target).order
         if one is None or other is None or not trace(features).rows or not trace(target).rows:
             continue
@@ -67,23 +67,23 @@ def shuffled_apart(facts: Facts) -> Iterator[Report]:
         )
         calls = [key for key in (*own, *others) if isinstance(key, Call)]
         # Labels that are shuffled alone make a permutation test.
-        if not own or not calls or _is_reseeded(facts, calls):
+        if not own or not calls or _is_reseeded(program, calls):
             continue
         if others or _was_aligned(trace(features), trace(target)):
             last = max(calls, key=lambda call: call.born)
             yield Report(
                 last,
                 f"{name_of(features, 'the features')} and {name_of(target, 'the labels')} are shuffled apart "
-                f"before they are used together ({facts.where(at)}), so rows get the wrong labels; index "
+                f"before they are used together ({program.where(at)}), so rows get the wrong labels; index "
                 "both with one permutation",
                 [*((call, "this is one shuffle") for call in calls), (at, "they are paired here")],
                 cause=last,
             )
 
 
-def _batches(facts: Facts) -> Iterator[tuple[Call, Value, Value]]:
+def _batches(program: Program) -> Iterator[tuple[Call, Value, Value]]:
     """The input of a network, and the target that its output is compared with."""
-    for loss in facts.events(LossComputed):
+    for loss in program.events(LossComputed):
         # A loader keeps each sample with its label.
         is_loose = loss.target and without_reshaping(loss.target).op != "batch"
         forward = prediction_behind(loss.prediction) if is_loose else None
@@ -91,19 +91,19 @@ def _batches(facts: Facts) -> Iterator[tuple[Call, Value, Value]]:
             yield loss.at, forward.args[1], loss.target
 
 
-def _named_pairs(facts: Facts) -> Iterator[tuple[Call, Value, Value]]:
+def _named_pairs(program: Program) -> Iterator[tuple[Call, Value, Value]]:
     """Two shuffles in a row, the second of something that is named as labels."""
-    for one, other in pairwise(facts.calls("shuffle")):
+    for one, other in pairwise(program.calls("shuffle")):
         if one.context.region is other.context.region and one.result and other.result:
             if hints.named(other.first, _LABELS) and hints.named(one.first, _FEATURES):
                 yield other, one.result, other.result
 
 
-def _is_reseeded(facts: Facts, calls: list[Call]) -> bool:
+def _is_reseeded(program: Program, calls: list[Call]) -> bool:
     """The generator was put back between two shuffles, or each has its own."""
     first, last = min(call.born for call in calls), max(call.born for call in calls)
     generators = {call.first for call in calls if call.is_method and call.op != ".sample"}
-    return len(generators) > 1 or any(first < call.born < last for call in facts.calls(*_SEEDING))
+    return len(generators) > 1 or any(first < call.born < last for call in program.calls(*_SEEDING))
 
 
 def _was_aligned(features: Trace, target: Trace) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, Unpacked
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import reorder_split
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import HELD_OUT, Side, side_named
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.values import Call, Value
@@ -13,7 +13,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB060", Level.ERROR)
-def split_unpacked_in_wrong_order(facts: Facts) -> Iterator[Report]:
+def split_unpacked_in_wrong_order(program: Program) -> Iterator[Report]:
     """The results of scikit-learn's `train_test_split` are unpacked in the wrong order.
 
     It returns the training part and then the test part of each array. Unpacked as pairs of features and
@@ -37,8 +37,8 @@ def split_unpacked_in_wrong_order(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the names mean something other than the two sides.
     """
-    splits = {each.at for each in facts.events(RowsSplit) if each.label == "train_test_split"}
-    for note in facts.events(Unpacked) if splits else ():
+    splits = {each.at for each in program.events(RowsSplit) if each.label == "train_test_split"}
+    for note in program.events(Unpacked) if splits else ():
         call, targets = _split_behind(note.parts), getattr(note.at.node, "elts", [])
         if call is None or call not in splits or len(targets) != 2 * len(call.args):
             continue
@@ -46,7 +46,7 @@ def split_unpacked_in_wrong_order(facts: Facts) -> Iterator[Report]:
         sides = [side_named((name,)) for name in names]
         held_out = [None if side is None else side in HELD_OUT for side in sides]
         misnamed = _is_in_pairs(sides) or _sides_disagree(held_out) or _is_reversed(held_out, call)
-        if misnamed or _fits_features_on_features(facts, note):
+        if misnamed or _fits_features_on_features(program, note):
             yield Report(
                 note.at,
                 f"train_test_split returns the training and the test part of each array in turn, so "
@@ -79,7 +79,7 @@ def _is_reversed(held_out: list[bool | None], call: Call) -> bool:
     return held_out[:2] == [True, False] and small
 
 
-def _fits_features_on_features(facts: Facts, note: Unpacked) -> bool:
+def _fits_features_on_features(program: Program, note: Unpacked) -> bool:
     return len(note.parts) > 2 and any(
-        [fit.features, fit.target] == note.parts[:2] for fit in facts.events(ModelFitted)
+        [fit.features, fit.target] == note.parts[:2] for fit in program.events(ModelFitted)
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Cut, Mark, Touch, Trace, Use, estimators, evaluations
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import ancestors, ancestors_up_to
@@ -15,7 +15,7 @@ _SCALING = frozenset({"div", "mul", "sub", "log", "log1p", ".transform", ".apply
 
 
 @rule("MLB064", Level.ERROR)
-def transform_skipped_on_test_rows(facts: Facts) -> Iterator[Report]:
+def transform_skipped_on_test_rows(program: Program) -> Iterator[Report]:
     """The test rows skip a transformation that the training rows had.
 
     The model was trained on scaled values and is given raw ones. The shapes match, so nothing raises, and
@@ -48,7 +48,7 @@ def transform_skipped_on_test_rows(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the point is to show what happens without the transformation.
     """
-    for use, fit in facts.shared(evaluations):
+    for use, fit in program.shared(evaluations):
         if not fit or not fit.trace.marks or not use.trace.held_out or not _is_in_sight(use.trace):
             continue
         for mark in fit.trace.marks:
@@ -56,7 +56,7 @@ def transform_skipped_on_test_rows(facts: Facts) -> Iterator[Report]:
                 label = f"scaling by the {mark.label}" if mark.touch is Touch.STATISTIC else mark.label
                 yield Report(
                     use.at,
-                    f"the training rows went through {label} ({facts.where(mark.at)}), but "
+                    f"the training rows went through {label} ({program.where(mark.at)}), but "
                     f"{name_of(use.features, 'the input here')} did not, so the model sees another scale; "
                     "transform it in the same way",
                     [

@@ -10,34 +10,34 @@ from flake8_mlbugs.domain.events import AttributeSet, Forward
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage
 from flake8_mlbugs.queries.paths import Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import assigned_in, is_read, own_line_statement, statements_in
 from flake8_mlbugs.queries.values import ORDERINGS, Value, operands_through
 
 BEST = frozenset({"best", "top", "champion"})
 
 
-def aliases_of_trained_models(facts: Facts) -> Iterator[tuple[Site, ast.expr | None]]:
+def aliases_of_trained_models(program: Program) -> Iterator[tuple[Site, ast.expr | None]]:
     """The target and the source of `best = model`, on some rounds of a loop that trains `model`."""
     models = {
         each.module: None
-        for each in facts.events(Forward)
-        if each.at.loops and len(each.module.names) > 1 and each in facts.shared(Usage).trained
+        for each in program.events(Forward)
+        if each.at.loops and len(each.module.names) > 1 and each in program.shared(Usage).trained
     }
     for model in models:
-        for loop in _training_loops(facts, model):
+        for loop in _training_loops(program, model):
             yield from _variables(loop, model)
-    for store in facts.events(AttributeSet) if models else ():
+    for store in program.events(AttributeSet) if models else ():
         if store.value in models and roles.MODULE not in store.owner.types:
-            if is_picked_during_training(facts, store.at, store.value):
+            if is_picked_during_training(program, store.at, store.value):
                 yield store.at, _source_of(store.at)
 
 
-def is_picked_during_training(facts: Facts, at: Site, model: Value) -> bool:
+def is_picked_during_training(program: Program, at: Site, model: Value) -> bool:
     """Whether the site runs on the rounds of the model's training in which one number beats another."""
     return any(
         each.op in ORDERINGS and not any(side.op == "counter" for side in each.origin.args)
-        for loop in _training_loops(facts, model)
+        for loop in _training_loops(program, model)
         if at.inside(loop)
         for guard in at.guards_within(loop)
         for each in operands_through(guard.value, ("and", "or", "not"))
@@ -45,8 +45,8 @@ def is_picked_during_training(facts: Facts, at: Site, model: Value) -> bool:
     )
 
 
-def _training_loops(facts: Facts, model: Value) -> list[Loop]:
-    trained = facts.shared(Usage).trained
+def _training_loops(program: Program, model: Value) -> list[Loop]:
+    trained = program.shared(Usage).trained
     loops = {loop for each in trained if each.module is model for loop in each.at.loops}
     return sorted((loop for loop in loops if model.born < loop.born), key=lambda loop: loop.born)
 

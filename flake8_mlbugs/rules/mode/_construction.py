@@ -5,7 +5,7 @@ from __future__ import annotations
 from flake8_mlbugs.domain.events import Applied
 from flake8_mlbugs.queries.modes import module_methods
 from flake8_mlbugs.queries.paths import Invocation, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Object, Value
 
@@ -20,10 +20,10 @@ def running_method(at: Site) -> Invocation | None:
     return methods[0] if methods else None
 
 
-def freshly_built(facts: Facts) -> list[tuple[Applied, Invocation]]:
-    """Each layer that a method builds and calls at once, and that method. Use through `facts.shared`."""
+def freshly_built(program: Program) -> list[tuple[Applied, Invocation]]:
+    """Each layer that a method builds and calls at once, and that method. Use through `program.shared`."""
     found = []
-    for applied in facts.events(Applied):
+    for applied in program.events(Applied):
         layer = applied.module
         builders = layer.origin.invocations if layer.origin else ()
         # Most layers come from a constructor, which is the cheapest thing to rule out.

@@ -9,7 +9,7 @@ from flake8_mlbugs.domain.events import FRAMEWORK, Forward, ModeSet
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Modes, Usage, in_evaluating_function
 from flake8_mlbugs.queries.paths import Site, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import spells
 from flake8_mlbugs.queries.training import covers, gradients_off, is_periodic
 from flake8_mlbugs.queries.values import ANY, Argument, Value
@@ -60,9 +60,9 @@ def _stands_for(switched: Value, module: Value) -> bool:
     return covers(switched, module)
 
 
-def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[ModeSet]:
+def _switches_elsewhere(program: Program, forward: Forward, training: bool) -> list[ModeSet]:
     """Where other functions set this mode, provided that the file never sets the other one."""
-    switches = [each for each in facts.events(ModeSet) if "pretrained" not in each.at.name]
+    switches = [each for each in program.events(ModeSet) if "pretrained" not in each.at.name]
     if any(each.training is not training for each in switches):
         return []
     found = [
@@ -73,24 +73,24 @@ def _switches_elsewhere(facts: Facts, forward: Forward, training: bool) -> list[
         and _stands_for(each.module, forward.module)
     ]
     # The syntax counts too, since a call may lie where the analysis did not go.
-    if found and spells(facts.module, ".eval(" if training else ".train("):
+    if found and spells(program.module, ".eval(" if training else ".train("):
         return []
-    return found if found and not facts.shared(Modes).last_changes(forward).events else []
+    return found if found and not program.shared(Modes).last_changes(forward).events else []
 
 
-def left_training(facts: Facts, forward: Forward) -> ModeSet | None:
+def left_training(program: Program, forward: Forward) -> ModeSet | None:
     """The `train()` of the file's training function, if its evaluating function has no `eval()` to match."""
-    usage = facts.shared(Usage)
+    usage = program.shared(Usage)
     if not gradients_off(forward.at) or not _is_evaluator(usage, forward):
         return None
-    switches = _switches_elsewhere(facts, forward, True)
+    switches = _switches_elsewhere(program, forward, True)
     return next((each for each in switches if usage.trains_in(each.at.invocations[0])), None)
 
 
-def left_evaluating(facts: Facts, forward: Forward) -> ModeSet | None:
+def left_evaluating(program: Program, forward: Forward) -> ModeSet | None:
     """The `eval()` of the file's evaluating function, if its training function has no `train()` to match."""
-    switches = _switches_elsewhere(facts, forward, False) if _trains_one_epoch(forward.at) else ()
-    return next((each for each in switches if _starts_an_evaluation(facts.shared(Usage), each)), None)
+    switches = _switches_elsewhere(program, forward, False) if _trains_one_epoch(forward.at) else ()
+    return next((each for each in switches if _starts_an_evaluation(program.shared(Usage), each)), None)
 
 
 def _starts_an_evaluation(usage: Usage, switch: ModeSet) -> bool:
@@ -100,12 +100,12 @@ def _starts_an_evaluation(usage: Usage, switch: ModeSet) -> bool:
     )
 
 
-def left_for_the_next_call(facts: Facts, forward: Forward) -> ModeSet | None:
+def left_for_the_next_call(program: Program, forward: Forward) -> ModeSet | None:
     """The `eval()` of a training step that evaluates on every nth call, in a run with no `train()`."""
-    switches, at = facts.events(ModeSet), forward.at
+    switches, at = program.events(ModeSet), forward.at
     if any(each.training is not False for each in switches) or not _public_name(at, steps=True):
         return None
-    modes = facts.shared(Modes)
+    modes = program.shared(Modes)
     for each in switches:
         if each.at.born > at.born and each.at.entry is at.entry and not each.at.loops:
             if any(map(is_periodic, each.at.guards)) and modes.switches_all_of(each, forward.module):
@@ -113,9 +113,9 @@ def left_for_the_next_call(facts: Facts, forward: Forward) -> ModeSet | None:
     return None
 
 
-def turns_gradients_off_itself(facts: Facts, forward: Forward) -> bool:
+def turns_gradients_off_itself(program: Program, forward: Forward) -> bool:
     """Whether the function calls `eval()`, and the file shows that no caller adds the `no_grad`."""
-    usage, at = facts.shared(Usage), forward.at
+    usage, at = program.shared(Usage), forward.at
     if not (_is_evaluator(usage, forward) and _sets_eval_itself(forward)):
         return False
     return _is_a_trainers_own(usage, forward) or any(

@@ -10,7 +10,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, READY_MADE, Constructed, Forward
 from flake8_mlbugs.queries.modes import module_methods, receiver_of
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote, receiver_text
 from flake8_mlbugs.queries.training import covers, parts_of
 from flake8_mlbugs.queries.values import Attribute, Call, Object, Value
@@ -23,15 +23,15 @@ class Layer(NamedTuple):
     label: str
 
 
-def has_mode_dependent_layers(facts: Facts) -> bool:
-    """Whether any dropout or batch norm is in sight. Use through `facts.shared`."""
-    return bool(facts.calls("dropout")) or any(
+def has_mode_dependent_layers(program: Program) -> bool:
+    """Whether any dropout or batch norm is in sight. Use through `program.shared`."""
+    return bool(program.calls("dropout")) or any(
         roles.DROPOUT in each.instance.types or roles.BATCH_NORM in each.instance.types
-        for each in facts.events(Constructed)
+        for each in program.events(Constructed)
     )
 
 
-def mode_dependent_layer(facts: Facts, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
+def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
     """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
     skipped = {part for each in ignored for part in parts_of(each)}
     parts = [each for each in parts_of(forward.module) if each not in skipped]
@@ -40,7 +40,7 @@ def mode_dependent_layer(facts: Facts, forward: Forward, ignored: Sequence[Value
             holder = _ready_made_owner(part) if role == roles.BATCH_NORM else part
             if role in holder.types and isinstance(holder, Object) and holder.origin and _is_active(holder):
                 return Layer(holder.origin, label)
-        if role == roles.DROPOUT and (call := _functional_dropout(facts, forward)):
+        if role == roles.DROPOUT and (call := _functional_dropout(program, forward)):
             return Layer(call, label)
     return None
 
@@ -55,8 +55,8 @@ def _is_active(layer: Object) -> bool:
     return not made or (made.const("p") != 0 and made.const("track_running_stats") is not False)
 
 
-def _functional_dropout(facts: Facts, forward: Forward) -> Call | None:
-    for call in facts.calls("dropout"):
+def _functional_dropout(program: Program, forward: Forward) -> Call | None:
+    for call in program.calls("dropout"):
         running, training = call.ambient.get(FORWARD), call["training"]
         if running and running.root is forward and training and training.op == "training":
             if call.const("p") != 0:
@@ -64,8 +64,8 @@ def _functional_dropout(facts: Facts, forward: Forward) -> Call | None:
     return None
 
 
-def harm_text(facts: Facts, layer: Layer | None) -> str:
-    return f"its {layer.label} ({facts.where(layer.at)})" if layer else "any dropout or batch norm in it"
+def harm_text(program: Program, layer: Layer | None) -> str:
+    return f"its {layer.label} ({program.where(layer.at)})" if layer else "any dropout or batch norm in it"
 
 
 class Use(NamedTuple):

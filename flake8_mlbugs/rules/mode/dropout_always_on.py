@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.fixes import pass_the_mode
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import module_methods, receiver_of
 from flake8_mlbugs.queries.paths import Invocation
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Attribute, Call, Choice, Object, Tuple, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -18,7 +18,7 @@ _ON_PURPOSE = frozenset({"mc", "monte", "bayesian", "always", "permanent", "pren
 
 
 @rule("MLB043", Level.ERROR)
-def dropout_always_on(facts: Facts) -> Iterator[Report]:
+def dropout_always_on(program: Program) -> Iterator[Report]:
     """Dropout stays active in eval mode.
 
     `F.dropout` drops unless it is given `training=False`, and an `nn.Dropout` that is built inside `forward`
@@ -42,7 +42,7 @@ def dropout_always_on(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     For Monte Carlo dropout. Writing `training=True` shows that intent, and is not reported.
     """
-    calls = facts.calls("dropout")
+    calls = program.calls("dropout")
     for call in calls:
         if call.layer is None and call["training"] is None and (method := _unswitched_in(call)):
             name = quote(getattr(call.node, "func", None), "dropout")
@@ -52,7 +52,7 @@ def dropout_always_on(facts: Facts) -> Iterator[Report]:
                 "random; pass training=self.training",
                 fix=pass_the_mode(call, method),
             )
-    fresh = {each.module for each, _ in facts.shared(freshly_built)} if calls else set()
+    fresh = {each.module for each, _ in program.shared(freshly_built)} if calls else set()
     for call in calls:
         layer = call.layer
         if (
@@ -60,11 +60,11 @@ def dropout_always_on(facts: Facts) -> Iterator[Report]:
             and layer
             and layer.origin
             and _unswitched_in(call)
-            and not _is_switched(facts, layer)
+            and not _is_switched(program, layer)
         ):
             if not any(
                 each.owner is not layer and each.value is layer and each.at.guards
-                for each in facts.events(AttributeSet)
+                for each in program.events(AttributeSet)
             ):
                 yield Report(
                     layer.origin,
@@ -100,7 +100,7 @@ def _tells_the_mode(value: Value) -> bool:
     return value.op == "training" or hints.named(value, vocabulary)
 
 
-def _is_switched(facts: Facts, layer: Value) -> bool:
-    return any(each.module is layer for each in facts.events(ModeSet)) or (
+def _is_switched(program: Program, layer: Value) -> bool:
+    return any(each.module is layer for each in program.events(ModeSet)) or (
         isinstance(layer, Object) and "training" in layer.vars
     )

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import GRAD, AttributeSet, Escape, Forward, ModeSet
+from flake8_mlbugs.domain.events import GRAD, AttributeSet, Forward, ModeSet, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import turn_gradients_off
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import GRADIENT_OPS, Modes, Usage, inputs_to
 from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER, Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import gradients_off, is_weightless, overlap
 from flake8_mlbugs.queries.values import ancestors, nested_in
 from flake8_mlbugs.rules.base import Report, rule
@@ -20,7 +20,7 @@ _PLAIN_MANAGERS = ("builtins.", "contextlib.nullcontext", "tempfile.")
 
 
 @rule("MLB042", Level.WARNING)
-def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
+def evaluation_builds_graphs(program: Program) -> Iterator[Report]:
     """An evaluation loop records gradients that nothing uses.
 
     `eval()` does not turn autograd off. Each batch keeps every activation alive for a backward pass that
@@ -52,28 +52,28 @@ def evaluation_builds_graphs(facts: Facts) -> Iterator[Report]:
     not reported. A function whose callers are out of sight is reported only if it calls `eval()`, and either
     another such function in the file uses `no_grad`, or it is a method of the class that trains the model.
     """
-    for forward in facts.events(Forward):
+    for forward in program.events(Forward):
         at = forward.at
         if not at.loops or GRAD in at.ambient:
             continue
-        usage = facts.shared(Usage)
+        usage = program.shared(Usage)
         if usage.trains_in(at.loops[0]) or _in_unknown_block(at) or not usage.is_candidate(forward):
             continue
-        if not _callers_leave_gradients_on(facts, usage, forward) or _may_need_no_graph(facts, forward):
+        if not _callers_leave_gradients_on(program, usage, forward) or _may_need_no_graph(program, forward):
             continue
         if (loop := _batch_loop(usage, forward)) is None:
             continue
-        if not _is_evaluation(facts, usage, forward) or _may_take_gradients(facts, forward, loop):
+        if not _is_evaluation(program, usage, forward) or _may_take_gradients(program, forward, loop):
             continue
         if is_weightless(forward.module):
             continue
         use = use_of(forward, loop.at)
         yield Report(
             use.at,
-            f"{use.name} runs with gradients on in an evaluation loop ({facts.where(loop.at)}), so each "
+            f"{use.name} runs with gradients on in an evaluation loop ({program.where(loop.at)}), so each "
             "batch keeps a graph that nothing uses; wrap the loop in torch.no_grad()",
             [(loop.at, "no backward in this loop")],
-            turn_gradients_off(facts, loop),
+            turn_gradients_off(program, loop),
             cause=loop.at,
         )
 
@@ -96,7 +96,7 @@ def _batch_loop(usage: Usage, forward: Forward) -> Loop | None:
     return usage.scoring_loop(forward)
 
 
-def _callers_leave_gradients_on(facts: Facts, usage: Usage, forward: Forward) -> bool:
+def _callers_leave_gradients_on(program: Program, usage: Usage, forward: Forward) -> bool:
     """A caller or decorator out of sight may have turned gradients off, unless the same run also trains."""
     at = forward.at
     if at.under_unknown_decorator:
@@ -104,14 +104,14 @@ def _callers_leave_gradients_on(facts: Facts, usage: Usage, forward: Forward) ->
     function = at.entry.function
     if function is None or usage.trains_in(at.entry):
         return True
-    if facts.calls("torch.set_grad_enabled"):
+    if program.calls("torch.set_grad_enabled"):
         return False
-    return function.name == "main" or turns_gradients_off_itself(facts, forward)
+    return function.name == "main" or turns_gradients_off_itself(program, forward)
 
 
-def _is_evaluation(facts: Facts, usage: Usage, forward: Forward) -> bool:
-    changes = facts.shared(Modes).last_changes(forward)
-    if any(isinstance(each, Escape) for each in changes.events):
+def _is_evaluation(program: Program, usage: Usage, forward: Forward) -> bool:
+    changes = program.shared(Modes).last_changes(forward)
+    if any(isinstance(each, Unseen) for each in changes.events):
         return False
     switched = [each for each in changes.events if isinstance(each, ModeSet) and each.training is False]
     if switched and len(switched) == len(changes.events) and not changes.open:
@@ -124,28 +124,28 @@ def _is_evaluation(facts: Facts, usage: Usage, forward: Forward) -> bool:
     )
 
 
-def _may_need_no_graph(facts: Facts, forward: Forward) -> bool:
+def _may_need_no_graph(program: Program, forward: Forward) -> bool:
     """Frozen weights record nothing, and neither did the volatile inputs of early PyTorch."""
-    frozen = [each.owner for each in facts.events(AttributeSet) if each.name == "requires_grad"]
-    frozen += [each.first for each in facts.calls(".requires_grad_", "requires_grad_")]
-    if frozen and not any(overlap(each.module, forward.module) for each in facts.shared(Usage).trained):
+    frozen = [each.owner for each in program.events(AttributeSet) if each.name == "requires_grad"]
+    frozen += [each.first for each in program.calls(".requires_grad_", "requires_grad_")]
+    if frozen and not any(overlap(each.module, forward.module) for each in program.shared(Usage).trained):
         return True
-    return any("volatile" in each.keywords for each in facts.calls("identity")) or any(
-        each.name == "volatile" for each in facts.events(AttributeSet)
+    return any("volatile" in each.keywords for each in program.calls("identity")) or any(
+        each.name == "volatile" for each in program.events(AttributeSet)
     )
 
 
-def _may_take_gradients(facts: Facts, forward: Forward, loop: Loop) -> bool:
+def _may_take_gradients(program: Program, forward: Forward, loop: Loop) -> bool:
     result = forward.result
     if result is None or (result.origin and gradients_off(result.origin)):
         return True
-    if any(each.inside(loop) for each in facts.calls(*GRADIENT_OPS, ".requires_grad_", "requires_grad_")):
+    if any(each.inside(loop) for each in program.calls(*GRADIENT_OPS, ".requires_grad_", "requires_grad_")):
         return True
-    if any(each.name == "requires_grad" and each.at.inside(loop) for each in facts.events(AttributeSet)):
+    if any(each.name == "requires_grad" and each.at.inside(loop) for each in program.events(AttributeSet)):
         return True
     return any(
         each.at.inside(loop)
         and not {"backward", "step", "update", "optimize"}.isdisjoint(hints.words(each.at.name))
         and (each.at.name != "update" or not each.at.is_method or hints.named(each.at.first, hints.OPTIMIZER))
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
     )

@@ -6,10 +6,10 @@ from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     PRETRAINED,
     Constructed,
-    Escape,
     Forward,
     LossComputed,
     ModeSet,
+    Unseen,
     WeightsLoaded,
 )
 from flake8_mlbugs.findings import Level
@@ -17,7 +17,7 @@ from flake8_mlbugs.queries.fixes import switch_mode
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Modes, Usage, in_evaluating_function, inputs_to, module_methods
 from flake8_mlbugs.queries.paths import Event, Loop, Site, before, is_counted, is_epoch_loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import spells
 from flake8_mlbugs.queries.training import (
     forwards_behind,
@@ -48,7 +48,7 @@ _GENERATOR = frozenset({"generator", "gen", "g", "netg"})
 
 
 @rule("MLB040", Level.ERROR)
-def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
+def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
     """A model is evaluated, or used for inference, while it is in train mode.
 
     A module starts in train mode, and neither `no_grad` nor `load_state_dict` changes that. Dropout then
@@ -82,29 +82,29 @@ def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
     samples from a GAN's generator, are not reported, unless the code around them shows that
     it expects eval mode.
     """
-    forwards = facts.events(Forward)
-    if forwards and not facts.shared(has_mode_dependent_layers):
+    forwards = program.events(Forward)
+    if forwards and not program.shared(has_mode_dependent_layers):
         # Only a module that is out of sight can mind, and only if the program thinks that it does.
-        is_switched = any(each.training for each in facts.events(ModeSet))
+        is_switched = any(each.training for each in program.events(ModeSet))
         forwards = forwards if is_switched else ()
     for forward in forwards:
-        usage = facts.shared(Usage)
-        if forward in usage.trained or facts.shared(Modes).plain_mode(forward) is False:
+        usage = program.shared(Usage)
+        if forward in usage.trained or program.shared(Modes).plain_mode(forward) is False:
             continue
-        if (not facts.events(ModeSet) and _is_named_generator(forward)) or not usage.is_candidate(forward):
+        if (not program.events(ModeSet) and _is_named_generator(forward)) or not usage.is_candidate(forward):
             continue
-        habit = left_training(facts, forward)
-        evidence = True if habit else _evidence_of_evaluation(facts, usage, forward)
-        if evidence is None or (cause := habit or _cause_of_train_mode(facts, usage, forward)) is None:
+        habit = left_training(program, forward)
+        evidence = True if habit else _evidence_of_evaluation(program, usage, forward)
+        if evidence is None or (cause := habit or _cause_of_train_mode(program, usage, forward)) is None:
             continue
-        layer = mode_dependent_layer(facts, forward, _loaded_in_eval_mode(facts, forward, cause))
+        layer = mode_dependent_layer(program, forward, _loaded_in_eval_mode(program, forward, cause))
         if layer is None and not (
             evidence and isinstance(cause, ModeSet) and not is_fully_known(forward.module)
         ):
             continue
-        if _is_on_purpose(facts, usage, forward, cause, layer):
+        if _is_on_purpose(program, usage, forward, cause, layer):
             continue
-        if _is_generator(facts, forward) and not _eval_was_meant(facts, usage, forward):
+        if _is_generator(program, forward) and not _eval_was_meant(program, usage, forward):
             continue
         use = use_of(forward, cause.at)
         trail = [
@@ -113,22 +113,22 @@ def evaluation_in_train_mode(facts: Facts) -> Iterator[Report]:
         loop = next((each for each in use.at.loops[:1] if not usage.trains_in(each)), None)
         yield Report(
             use.at,
-            f"{use.name} is evaluated in train mode, so {harm_text(facts, layer)} distorts the results; "
+            f"{use.name} is evaluated in train mode, so {harm_text(program, layer)} distorts the results; "
             f"call {use.name}.eval() first",
             [*trail, (layer.at, f"the {layer.label}")] if layer else trail,
-            switch_mode(facts, *use, loop, training=False) if _switches_back(usage, use, cause) else None,
+            switch_mode(program, *use, loop, training=False) if _switches_back(usage, use, cause) else None,
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
         )
 
 
-def _evidence_of_evaluation(facts: Facts, usage: Usage, forward: Forward) -> bool | None:
+def _evidence_of_evaluation(program: Program, usage: Usage, forward: Forward) -> bool | None:
     """True if the call is surely an evaluation, False if it is some kind of inference, None if neither."""
     at = forward.at
     if usage.side(forward):
         return True
     if _is_dry_run(usage, forward):
         return None
-    if not _has_learnt(facts, usage, forward):
+    if not _has_learnt(program, usage, forward):
         return None
     if in_evaluating_function(at):
         return True
@@ -150,7 +150,7 @@ def _evidence_of_evaluation(facts: Facts, usage: Usage, forward: Forward) -> boo
         )
     return (
         False
-        if not trains and _is_loaded(facts, forward) and not _may_be_trained_unseen(facts, forward)
+        if not trains and _is_loaded(program, forward) and not _may_be_trained_unseen(program, forward)
         else None
     )
 
@@ -164,27 +164,27 @@ def _is_dry_run(usage: Usage, forward: Forward) -> bool:
     return forward not in usage.scored and not (is_trained and any(each.names for each in inputs))
 
 
-def _is_loaded(facts: Facts, forward: Forward) -> bool:
+def _is_loaded(program: Program, forward: Forward) -> bool:
     return any(
         each.at.born < forward.at.born and overlap(each.module, forward.module)
-        for each in facts.events(WeightsLoaded)
+        for each in program.events(WeightsLoaded)
     )
 
 
-def _has_learnt(facts: Facts, usage: Usage, forward: Forward) -> bool:
+def _has_learnt(program: Program, usage: Usage, forward: Forward) -> bool:
     """Running a network with random weights is a smoke test."""
     return (
         any(each.entry is forward.at.entry for each in usage.updates)
-        or _is_loaded(facts, forward)
+        or _is_loaded(program, forward)
         or any(PRETRAINED in each.types for each in parts_of(forward.module))
     )
 
 
-def _may_be_trained_unseen(facts: Facts, forward: Forward) -> bool:
+def _may_be_trained_unseen(program: Program, forward: Forward) -> bool:
     """A loss is computed with gradients on, or the result is handed to a caller that is out of sight."""
     if any(
         each.at.born > forward.at.born and each.at.entry is forward.at.entry
-        for each in facts.events(LossComputed)
+        for each in program.events(LossComputed)
     ):
         return True
     return forward.at.entry.function is not None and forward.at.entry.function.name != "main"
@@ -198,13 +198,13 @@ def _reads_training_batch(usage: Usage, forward: Forward) -> bool:
     )
 
 
-def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event | None:
+def _cause_of_train_mode(program: Program, usage: Usage, forward: Forward) -> Event | None:
     """An event that shows the module to be in train mode, if every path has one."""
     module = forward.module
-    changes = facts.shared(Modes).last_changes(forward)
+    changes = program.shared(Modes).last_changes(forward)
     if any(
         isinstance(each, ModeSet)
-        and not (each.training and facts.shared(Modes).switches_all_of(each, module))
+        and not (each.training and program.shared(Modes).switches_all_of(each, module))
         for each in changes.events
     ):
         return None
@@ -212,13 +212,13 @@ def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event 
         if all(isinstance(each, ModeSet) or _is_new(each) for each in changes.events):
             return max(changes.events, key=lambda each: isinstance(each, ModeSet))
     if not changes.events:
-        if cause := _built_for_serving(facts, forward) or _mode_of_the_original(facts, usage, forward):
+        if cause := _built_for_serving(program, forward) or _mode_of_the_original(program, usage, forward):
             return cause
     # Whatever came earlier, it has been trained since in the mode that it is in now.
     steps = before(
         forward.at,
         lambda each: (
-            facts.shared(Modes).may_set(each, module) or (each in usage.trained and each.module is module)
+            program.shared(Modes).may_set(each, module) or (each in usage.trained and each.module is module)
         ),
     )
     if steps.events and not steps.open and all(isinstance(each, Forward) for each in steps.events):
@@ -226,51 +226,55 @@ def _cause_of_train_mode(facts: Facts, usage: Usage, forward: Forward) -> Event 
     return None
 
 
-def _mode_of_the_original(facts: Facts, usage: Usage, forward: Forward) -> Event | None:
+def _mode_of_the_original(program: Program, usage: Usage, forward: Forward) -> Event | None:
     """A deep copy starts in the mode that its original was in."""
     copied = forward.module.origin
     if copied is None or copied.name != "copy.deepcopy" or copied.entry is not forward.at.entry:
         return None
-    return _cause_of_train_mode(facts, usage, Forward(copied, copied.first))
+    return _cause_of_train_mode(program, usage, Forward(copied, copied.first))
 
 
 def _is_new(event: Event) -> bool:
     return isinstance(event, Constructed) and not event.instance.symbolic
 
 
-def _built_for_serving(facts: Facts, forward: Forward) -> Constructed | None:
+def _built_for_serving(program: Program, forward: Forward) -> Constructed | None:
     """A global, or an attribute of a plain object, built elsewhere, that nothing ever switches."""
     module = forward.module
-    if module_methods(forward.at) or not _is_loaded(facts, forward) or FRAMEWORK in forward.at.ambient:
+    if module_methods(forward.at) or not _is_loaded(program, forward) or FRAMEWORK in forward.at.ambient:
         return None
     # Unseen code that is only given functions, as a web framework's decorator is, does what they do.
-    unseen = [each for each in facts.events(Escape) if not _only_registers(each)]
-    if any(facts.shared(Modes).may_set(each, module) for each in (*facts.events(ModeSet), *unseen)):
+    unseen = [each for each in program.events(Unseen) if not _only_registers(each)]
+    if any(program.shared(Modes).may_set(each, module) for each in (*program.events(ModeSet), *unseen)):
         return None
     if spells(forward.at.module, ".eval("):
         return None
     return next(
-        (each for each in facts.events(Constructed) if each.instance is module and _is_new(each)), None
+        (each for each in program.events(Constructed) if each.instance is module and _is_new(each)), None
     )
 
 
-def _only_registers(call: Escape) -> bool:
+def _only_registers(call: Unseen) -> bool:
     given = call.at.inputs[call.at.is_method :]
     return any(isinstance(each, Function) for each in given) and all(
         isinstance(each, (Function, Const)) for each in given
     )
 
 
-def _loaded_in_eval_mode(facts: Facts, forward: Forward, cause: Event) -> list[Value]:
+def _loaded_in_eval_mode(program: Program, forward: Forward, cause: Event) -> list[Value]:
     """Parts that came in eval mode stay so until `train()` is called."""
     if isinstance(cause, ModeSet):
         return []
     return [
-        each.module for each in facts.events(ModeSet) if not each.training and each.at.born < forward.at.born
+        each.module
+        for each in program.events(ModeSet)
+        if not each.training and each.at.born < forward.at.born
     ]
 
 
-def _is_on_purpose(facts: Facts, usage: Usage, forward: Forward, cause: Event, layer: Layer | None) -> bool:
+def _is_on_purpose(
+    program: Program, usage: Usage, forward: Forward, cause: Event, layer: Layer | None
+) -> bool:
     at = forward.at
     if any(not _ON_PURPOSE.isdisjoint(hints.words(each.function.name)) for each in at.invocations):
         return True
@@ -310,12 +314,12 @@ def _is_named_generator(forward: Forward) -> bool:
     return any(hints.named(each, _GENERATOR) for each in (forward.module, *classes))
 
 
-def _is_generator(facts: Facts, forward: Forward) -> bool:
+def _is_generator(program: Program, forward: Forward) -> bool:
     """GANs are sampled in train mode on purpose: their generators rely on batch statistics and dropout."""
     module = forward.module
     if _is_named_generator(forward):
         return True
-    trained = facts.shared(trained_forwards)
+    trained = program.shared(trained_forwards)
     judges = [each for forwards in trained.values() for each in forwards if not overlap(each.module, module)]
     return len({each.at.node for each in trained}) > 1 and any(
         source.module is module
@@ -324,7 +328,7 @@ def _is_generator(facts: Facts, forward: Forward) -> bool:
     )
 
 
-def _eval_was_meant(facts: Facts, usage: Usage, forward: Forward) -> bool:
+def _eval_was_meant(program: Program, usage: Usage, forward: Forward) -> bool:
     """Another trained module has just been put in eval mode, or this one is switched back afterwards."""
     at, trained = forward.at, {each.module for each in usage.trained}
     latest = before(
@@ -340,7 +344,7 @@ def _eval_was_meant(facts: Facts, usage: Usage, forward: Forward) -> bool:
         and each.module is forward.module
         and each.at.born > at.born
         and each.at.inside(sampling)
-        for each in facts.events(ModeSet)
+        for each in program.events(ModeSet)
     )
 
 

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import module_methods
 from flake8_mlbugs.queries.paths import Invocation, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import covers, has_weights_to_learn, may_update, overlap, parts_of
 from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
@@ -15,7 +15,7 @@ from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, runn
 
 
 @rule("MLB045", Level.ERROR)
-def layer_built_in_forward(facts: Facts) -> Iterator[Report]:
+def layer_built_in_forward(program: Program) -> Iterator[Report]:
     """A layer with parameters is built inside `forward`.
 
     It gets new random weights on every call. The optimizer does not hold them and the checkpoint does not
@@ -44,15 +44,15 @@ def layer_built_in_forward(facts: Facts) -> Iterator[Report]:
     built once before the optimizer is, are not reported.
     """
     reported: list[Value] = []
-    for applied, method in facts.shared(freshly_built):
+    for applied, method in program.shared(freshly_built):
         layer = applied.module
         if not layer.origin or layer.op == "copy" or any(covers(each, layer) for each in reported):
             continue
         reported.append(layer)
-        if not has_weights_to_learn(layer) or _gets_its_weights(facts, layer):
+        if not has_weights_to_learn(layer) or _gets_its_weights(program, layer):
             continue
         name, where = label_of(layer), method.function.name
-        kept = _kept_for_later_calls(facts, layer, method)
+        kept = _kept_for_later_calls(program, layer, method)
         if kept is None:
             yield Report(
                 layer.origin,
@@ -60,21 +60,21 @@ def layer_built_in_forward(facts: Facts) -> Iterator[Report]:
                 "learns; build it in __init__",
                 [(applied.at, "it is applied here")],
             )
-        elif step := _misses_it(facts, kept):
+        elif step := _misses_it(program, kept):
             yield Report(
                 layer.origin,
                 f"{name} is built inside {where}, after the optimizer has collected the parameters, so it "
                 "never learns; build it in __init__",
                 [(step.optimizer.origin or step.at, "the optimizer is built here")],
             )
-    yield from _fresh_parameters(facts)
+    yield from _fresh_parameters(program)
 
 
-def _fresh_parameters(facts: Facts) -> Iterator[Report]:
-    for call in facts.calls("new_parameter"):
+def _fresh_parameters(program: Program) -> Iterator[Report]:
+    for call in program.calls("new_parameter"):
         method, parameter = running_method(call), call.result
         if method and method.function.name == "forward" and parameter and call.first.op == "random":
-            if has_weights_to_learn(parameter) and not _kept_for_later_calls(facts, parameter, method):
+            if has_weights_to_learn(parameter) and not _kept_for_later_calls(program, parameter, method):
                 yield Report(
                     call,
                     f"{label_of(parameter)} is built inside forward, so it has new random values on every "
@@ -82,7 +82,7 @@ def _fresh_parameters(facts: Facts) -> Iterator[Report]:
                 )
 
 
-def _gets_its_weights(facts: Facts, layer: Value) -> bool:
+def _gets_its_weights(program: Program, layer: Value) -> bool:
     """Its weights are assigned, loaded or trained on the spot."""
     parts = [each for each in parts_of(layer) if isinstance(each, Object)]
     if any(
@@ -91,21 +91,21 @@ def _gets_its_weights(facts: Facts, layer: Value) -> bool:
         if each is layer or not getattr(layer, "cls", None)
     ):
         return True
-    touched = [each.module for each in facts.events(WeightsLoaded)]
+    touched = [each.module for each in program.events(WeightsLoaded)]
     touched += [
         each.first
-        for each in facts.calls("parameters")
+        for each in program.calls("parameters")
         if not each.invocations or each.invocations[0].function.name != "__init__"
     ]
     return any(each in parts for each in touched)
 
 
-def _kept_for_later_calls(facts: Facts, layer: Value, method: Invocation) -> Site | None:
+def _kept_for_later_calls(program: Program, layer: Value, method: Invocation) -> Site | None:
     """Where it is stored on the module, if that happens on some calls only, or in a set-up method."""
     writes: list[AttributeSet | ItemSet | Appended] = [
-        *facts.events(AttributeSet),
-        *facts.events(ItemSet),
-        *facts.events(Appended),
+        *program.events(AttributeSet),
+        *program.events(ItemSet),
+        *program.events(Appended),
     ]
     stores = [
         each.at
@@ -114,23 +114,23 @@ def _kept_for_later_calls(facts: Facts, layer: Value, method: Invocation) -> Sit
     ]
     stores += [
         each
-        for each in facts.calls(".add_module", ".register_module", ".register_parameter")
+        for each in program.calls(".add_module", ".register_module", ".register_parameter")
         if layer in each.inputs
     ]
     is_forward = any(each.function.name == "forward" for each in (method, *module_methods(method.at)))
     return next((each for each in stores if each.guards_within(method) or not is_forward), None)
 
 
-def _misses_it(facts: Facts, kept: Site) -> Step | None:
+def _misses_it(program: Program, kept: Site) -> Step | None:
     """A step by an optimizer that was built for the model before the model's first call."""
     forward = kept.ambient.get(FORWARD)
     if forward is None:
         return None
     model = forward.root.module
-    first_call = min(each.at.born for each in facts.events(Forward) if overlap(each.module, model))
+    first_call = min(each.at.born for each in program.events(Forward) if overlap(each.module, model))
     steps = [
         each
-        for each in facts.events(Step)
+        for each in program.events(Step)
         if each.at.entry is kept.entry and may_update(each.optimizer, model)
     ]
     return steps[0] if steps and all(each.optimizer.born < first_call for each in steps) else None

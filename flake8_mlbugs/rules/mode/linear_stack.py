@@ -9,7 +9,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import module_methods
 from flake8_mlbugs.queries.paths import Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import (
     Call,
@@ -31,7 +31,7 @@ _CHANGE_OF_SPACE = frozenset({"emb", "embed", "embedding", "embeddings", "proj",
 
 
 @rule("MLB047", Level.WARNING)
-def linear_stack(facts: Facts) -> Iterator[Report]:
+def linear_stack(program: Program) -> Iterator[Report]:
     """Linear layers follow each other with no non-linearity between them.
 
     Two linear maps make one linear map, so the extra layer adds weights and no power. A network made only of
@@ -54,18 +54,18 @@ def linear_stack(facts: Facts) -> Iterator[Report]:
     first layer whose output is also used elsewhere are not reported. Nor is a file that registers a
     forward hook, which may supply the activation.
     """
-    calls = facts.calls("linear")
-    if not calls or facts.calls(".register_forward_hook", ".register_forward_pre_hook"):
+    calls = program.calls("linear")
+    if not calls or program.calls(".register_forward_hook", ".register_forward_pre_hook"):
         return
     for second in calls:
         first = _linear_behind(second.first) if second.layer else None
         if first and _belong_together(first, second) and not _is_factorised(first, second):
-            if not _has_other_uses(facts, first, second, calls) and _order_is_known(facts, second):
-                yield _report(facts, first, second)
+            if not _has_other_uses(program, first, second, calls) and _order_is_known(program, second):
+                yield _report(program, first, second)
     if not any(each.layer and each.layer.origin and each.layer.origin.loops for each in calls):
         return
-    rounds = [(each.start, each.end) for each in facts.events(Repeated)]
-    rounds += [pair for loop in facts.events(Loop) if module_methods(loop.at) for pair in loop.replaced]
+    rounds = [(each.start, each.end) for each in program.events(Repeated)]
+    rounds += [pair for loop in program.events(Loop) if module_methods(loop.at) for pair in loop.replaced]
     for start, end in rounds:
         call = _only_linear(start, end)
         if call and call.layer and call.layer.origin and call.layer.origin.loops:
@@ -126,11 +126,11 @@ def _belong_together(first: Call, second: Call) -> bool:
     return first.written_at.invocations[:1] == second.written_at.invocations[:1]
 
 
-def _order_is_known(facts: Facts, call: Call) -> bool:
+def _order_is_known(program: Program, call: Call) -> bool:
     """It is not, once a layer has been put into the container at an unknown place."""
     container = _container(call)
     return not container or all(
-        isinstance(each.index, Const) for each in facts.events(ItemSet) if each.owner is container.module
+        isinstance(each.index, Const) for each in program.events(ItemSet) if each.owner is container.module
     )
 
 
@@ -156,7 +156,7 @@ def _at_least(size: Value | None) -> int:
     return math.prod(number for each in factors if isinstance(number := constant(each), int))
 
 
-def _has_other_uses(facts: Facts, first: Call, second: Call, linear: list[Call]) -> bool:
+def _has_other_uses(program: Program, first: Call, second: Call, linear: list[Call]) -> bool:
     """Whether the first layer's output is a representation in its own right, as the trunk of two heads is."""
     middle = first.result
     if any(
@@ -172,7 +172,7 @@ def _has_other_uses(facts: Facts, first: Call, second: Call, linear: list[Call])
     results = [container.result] if container else [each.result for each in module_methods(second)[:1]]
     results += [
         each.value
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
         if each.at.born > first.born and each.value is middle
     ]
     return any(middle in set(ancestors(each, sources)) for each in results if each)
@@ -184,12 +184,12 @@ def _place(call: Call) -> Site:
     return call.written_at if container and container.at.node is call.node else call
 
 
-def _report(facts: Facts, first: Call, second: Call) -> Report:
+def _report(program: Program, first: Call, second: Call) -> Report:
     at = _place(second)
     names = [quote(getattr(_place(each).node, "func", None), "Linear") for each in (first, second)]
     return Report(
         at,
-        f"{names[1]} follows {names[0]} ({facts.where(_place(first))}) with no activation between them, so "
+        f"{names[1]} follows {names[0]} ({program.where(_place(first))}) with no activation between them, so "
         "the two are one linear map; add a non-linearity such as ReLU",
         [(_place(first), "the first layer")],
         cause=_builder(second),

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Discarded, NotCalled
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.queries.fixes import call_library_method, call_own_method
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Method
 from flake8_mlbugs.rules.base import Report, rule
@@ -23,7 +23,7 @@ _CONSEQUENCES = {
 
 
 @rule("MLB048", Level.ERROR)
-def method_not_called(facts: Facts) -> Iterator[Report]:
+def method_not_called(program: Program) -> Iterator[Report]:
     """`model.eval`, `optimizer.step`, `loss.backward` or the like is named but not called.
 
     Without its parentheses the statement only looks the method up. It raises nothing and does nothing.
@@ -46,10 +46,10 @@ def method_not_called(facts: Facts) -> Iterator[Report]:
     When a notebook cell is meant to display the method.
     """
     named: list[tuple[Site, str, Fix | None]] = [
-        (each.at, each.name, call_library_method(facts, each.at, each.owner, each.name))
-        for each in facts.events(NotCalled)
+        (each.at, each.name, call_library_method(program, each.at, each.owner, each.name))
+        for each in program.events(NotCalled)
     ]
-    for each in facts.events(Discarded):
+    for each in program.events(Discarded):
         if isinstance(node := each.at.node, ast.Attribute) and node.attr in _CONSEQUENCES:
             if isinstance(each.value, Method):
                 named.append((each.at, node.attr, call_own_method(each.at, each.value)))

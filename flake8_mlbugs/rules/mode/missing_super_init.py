@@ -4,17 +4,17 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import AttributeSet, Constructed, Escape
+from flake8_mlbugs.domain.events import AttributeSet, Constructed, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_super_init
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in, quote
 from flake8_mlbugs.queries.values import Class, Function, Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB046", Level.ERROR)
-def missing_super_init(facts: Facts) -> Iterator[Report]:
+def missing_super_init(program: Program) -> Iterator[Report]:
     """A module's `__init__` does not call `super().__init__()` before it stores its layers.
 
     That call creates the tables of parameters, submodules and hooks. Without them, assigning a layer or
@@ -38,12 +38,12 @@ def missing_super_init(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     For a base class that relies on subclasses in other files to make the call first.
     """
-    for built in facts.events(Constructed):
+    for built in program.events(Constructed):
         instance = built.instance
         if instance.cls and instance.arguments is None and roles.MODULE in instance.types:
             if not instance.incomplete:
-                yield from _never_called(facts, instance, instance.cls)
-    for store in facts.events(AttributeSet):
+                yield from _never_called(program, instance, instance.cls)
+    for store in program.events(AttributeSet):
         made = store.owner.arguments
         if made is None or made.born < store.at.born or roles.MODULE not in store.owner.types:
             continue
@@ -53,7 +53,7 @@ def missing_super_init(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     store.at,
                     f"{quote(store.at.node, store.name)} is assigned before super().__init__() "
-                    f"({facts.where(made)}), which raises AttributeError; move that call to the top",
+                    f"({program.where(made)}), which raises AttributeError; move that call to the top",
                     cause=made,
                 )
 
@@ -75,7 +75,7 @@ def _calls_a_base(function: ast.AST, before_line: float = float("inf")) -> bool:
     return False
 
 
-def _never_called(facts: Facts, instance: Object, cls: Class) -> Iterator[Report]:
+def _never_called(program: Program, instance: Object, cls: Class) -> Iterator[Report]:
     for each in cls.lineage:
         initialiser = each.vars.get("__init__")
         if not isinstance(initialiser, Function) or isinstance(node := initialiser.node, ast.Lambda):
@@ -84,7 +84,7 @@ def _never_called(facts: Facts, instance: Object, cls: Class) -> Iterator[Report
             continue
         seen = not any(
             escape.at.first is instance
-            for escape in facts.events(Escape)
+            for escape in program.events(Unseen)
             if escape.at.invocations
             and escape.at.invocations[0].function is initialiser
             and "init" in escape.at.name

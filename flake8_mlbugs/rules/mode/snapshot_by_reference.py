@@ -4,13 +4,13 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import Appended, AttributeSet, Escape, ItemSet
+from flake8_mlbugs.domain.events import Appended, AttributeSet, ItemSet, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import copy_model, copy_state
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage
 from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import own_line_statement, quote
 from flake8_mlbugs.queries.training import is_periodic
 from flake8_mlbugs.queries.values import (
@@ -43,7 +43,7 @@ _SAVING_OPS = ("torch.save", "pickle.dump", "pickle.dumps", ".load_state_dict")
 
 
 @rule("MLB049", Level.ERROR)
-def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
+def snapshot_by_reference(program: Program) -> Iterator[Report]:
     """The best weights are kept by reference while training goes on.
 
     `state_dict()` returns the live tensors, and a shallow `.copy()` shares them too. Every later step changes
@@ -79,8 +79,8 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
     built afresh in each round, and one that is taken every nth epoch and used only after the loop, are not
     reported.
     """
-    for call in facts.calls("state_dict"):
-        if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(facts, call, call.result)):
+    for call in program.calls("state_dict"):
+        if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(program, call, call.result)):
             text = quote(call.node, "state_dict()")
             yield Report(
                 call,
@@ -89,16 +89,16 @@ def snapshot_by_reference(facts: Facts) -> Iterator[Report]:
                 trail,
                 copy_state(call),
             )
-    for at, source in aliases_of_trained_models(facts):
+    for at, source in aliases_of_trained_models(program):
         text = quote(source, "model")
         yield Report(
             at,
             f"{quote(at.node, 'this')} is only another name for {text}, so later training overwrites it; "
             f"keep copy.deepcopy({text})",
-            fix=copy_model(facts, at, source),
+            fix=copy_model(program, at, source),
         )
-    for call in facts.calls("copy"):
-        if call.name == "copy.copy" and is_picked_during_training(facts, call, call.first):
+    for call in program.calls("copy"):
+        if call.name == "copy.copy" and is_picked_during_training(program, call, call.first):
             yield Report(
                 call,
                 f"{quote(call.node, 'a shallow copy')} shares its layers with the model, so later training "
@@ -124,12 +124,12 @@ def _holds(value: Value | None, state: Value) -> bool:
     return value is not None and state in ancestors(value, _shared_with)
 
 
-def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]] | None:
+def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, str]] | None:
     """The evidence that the state is still wanted after the model has changed."""
-    if _is_refilled(facts, call, state):
+    if _is_refilled(program, call, state):
         return None
-    usage = facts.shared(Usage)
-    saves = facts.calls(*_SAVING_OPS)
+    usage = program.shared(Usage)
+    saves = program.calls(*_SAVING_OPS)
     own = [each for each in saves if each.born > call.born and _holds(_given_to(each), state)]
     for use in own:
         is_restored = use.is_method and use.first is call.first and not isinstance(_given_to(use), Choice)
@@ -138,11 +138,11 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     if own and not state.names and all(_is_written_out(each, call) for each in own):
         return None
     outer = [each for each in call.loops if call.first.born < each.born]
-    if not outer and (call.loops or not _is_kept_on_self(facts, call, state)):
+    if not outer and (call.loops or not _is_kept_on_self(program, call, state)):
         return None
     if outer and usage.trains_in(outer[0]) and not _choices(call, outer[0]):
-        return _collected(facts, outer[0], state)
-    names = _names_holding(facts, call, state)
+        return _collected(program, outer[0], state)
+    names = _names_holding(program, call, state)
     is_best = any(not BEST.isdisjoint(hints.words(name)) for name in names)
     loop = next((each for each in outer if is_best or usage.trains_in(each)), None)
     if outer and loop is None:
@@ -150,7 +150,7 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     region = loop or call.entry
     chosen = _choices(call, region)
     if not chosen and not (is_best and loop is None):
-        return _collected(facts, loop, state) if loop else None
+        return _collected(program, loop, state) if loop else None
     late = [each for each in own if not all(guard in each.guards for guard in chosen)]
     late += [each for each in saves if each not in own and _is_read_by_name(_given_to(each), names)]
     if loop and not is_best and _is_the_latest(chosen) and not any(each.inside(loop) for each in late):
@@ -158,12 +158,12 @@ def _goes_stale(facts: Facts, call: Call, state: Value) -> list[tuple[Site, str]
     if late:
         return [(late[0], "used here, after more training")]
     returned = loop and any(_holds(each.result, state) for each in loop.at.invocations)
-    if returned or (is_best and not own and not _is_passed_on(facts, call, state)):
+    if returned or (is_best and not own and not _is_passed_on(program, call, state)):
         return [(region.at or call, "training goes on")]
     return None
 
 
-def _is_refilled(facts: Facts, call: Call, state: Value) -> bool:
+def _is_refilled(program: Program, call: Call, state: Value) -> bool:
     """Whether a loop puts a copy in the place of each tensor, in the round in which the state is taken."""
     return any(
         each.at.born > call.born
@@ -172,7 +172,7 @@ def _is_refilled(facts: Facts, call: Call, state: Value) -> bool:
         and all(map(each.at.inside, call.loops))
         and _holds(each.owner, state)
         and not _holds(each.value, state)
-        for each in facts.events(ItemSet)
+        for each in program.events(ItemSet)
     )
 
 
@@ -188,8 +188,8 @@ def _is_the_latest(chosen: list[Guard]) -> bool:
     return any(map(is_periodic, chosen)) and all(each.is_equality or is_periodic(each) for each in chosen)
 
 
-def _collected(facts: Facts, loop: Loop, state: Value) -> list[tuple[Site, str]] | None:
-    for each in facts.events(Appended):
+def _collected(program: Program, loop: Loop, state: Value) -> list[tuple[Site, str]] | None:
+    for each in program.events(Appended):
         if each.at.inside(loop) and each.owner.born < loop.born and _holds(each.value, state):
             return [(loop.at, "each round keeps the same tensors")]
     return None
@@ -217,18 +217,18 @@ def _trains_between(usage: Usage, call: Call, use: Call) -> bool:
     )
 
 
-def _names_holding(facts: Facts, call: Call, state: Value) -> set[str]:
+def _names_holding(program: Program, call: Call, state: Value) -> set[str]:
     """The variables and attributes that the statement binds to the state, or to a shallow copy of it."""
     names = set(state.names)
     statement = own_line_statement(call)
     if isinstance(statement, ast.Assign) and not any(
-        each.first is state and each.name == "copy.deepcopy" for each in facts.calls("copy")
+        each.first is state and each.name == "copy.deepcopy" for each in program.calls("copy")
     ):
         shallow = isinstance(statement.value, ast.Dict) or (
             isinstance(statement.value, ast.Call)
             and any(
                 each.node is statement.value and _holds(each.result, state)
-                for each in facts.calls("copy", ".copy", "copy.copy", "builtins.dict")
+                for each in program.calls("copy", ".copy", "copy.copy", "builtins.dict")
             )
         )
         if shallow:
@@ -238,21 +238,21 @@ def _names_holding(facts: Facts, call: Call, state: Value) -> set[str]:
     return names
 
 
-def _is_kept_on_self(facts: Facts, call: Call, state: Value) -> bool:
+def _is_kept_on_self(program: Program, call: Call, state: Value) -> bool:
     """A callback keeps it from one call to the next."""
     function = call.entry.function
     return bool(function and function.owner and function.name != "__init__") and any(
         each.at.born > call.born and each.owner.born < call.entry.born and _holds(each.value, state)
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
     )
 
 
-def _is_passed_on(facts: Facts, call: Call, state: Value) -> bool:
+def _is_passed_on(program: Program, call: Call, state: Value) -> bool:
     """Unseen code gets it at once, and may save it."""
     return any(
         each.at.born > call.born
         and each.at.guards[: len(call.guards)] == call.guards
         and each.at.first is not state
         and any(_holds(given, state) for given in each.at.inputs[each.at.is_method :])
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
     )

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import READY_MADE, Applied, AttributeSet, Constructed, Escape
+from flake8_mlbugs.domain.events import READY_MADE, Applied, AttributeSet, Constructed, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import register_container
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import module_methods, receiver_of
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in, quote
 from flake8_mlbugs.queries.training import CREATIONS, covers, has_weights_to_learn
 from flake8_mlbugs.queries.values import (
@@ -51,7 +51,7 @@ _OWN_BOOKKEEPING = ("parameters", "state_dict", "__setattr__")
 
 
 @rule("MLB044", Level.ERROR)
-def unregistered_parameters(facts: Facts) -> Iterator[Report]:
+def unregistered_parameters(program: Program) -> Iterator[Report]:
     """A module holds layers or parameters that PyTorch does not register.
 
     Only modules and parameters that are assigned directly count. Those in a plain list, tuple or dict, and
@@ -80,8 +80,8 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
     out of sight count only if the module calls them, and they are deep copies or go by a name like `blocks`.
     A move is reported only if the parameter's data is seen to be made on the CPU.
     """
-    stores = facts.events(AttributeSet)
-    converts = bool(facts.calls("new_parameter"))
+    stores = program.events(AttributeSet)
+    converts = bool(program.calls("new_parameter"))
     for store in stores:
         owner, is_plain = store.owner, type(store.value) in _PLAIN
         if not (is_plain or converts) or roles.MODULE not in owner.types or not isinstance(owner, Object):
@@ -89,7 +89,7 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
         if not owner.cls and not _root_of(store, owner).cls:
             continue
         if is_plain:
-            yield from _plain_container(facts, store, owner)
+            yield from _plain_container(program, store, owner)
         elif (made := store.value.origin) and made.args and made.args[0].op == "new_parameter":
             parameter = made.args[0]
             if has_weights_to_learn(parameter) and not any(
@@ -98,7 +98,7 @@ def unregistered_parameters(facts: Facts) -> Iterator[Report]:
                 yield from _converted_parameter(store, made)
 
 
-def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterator[Report]:
+def _plain_container(program: Program, store: AttributeSet, owner: Object) -> Iterator[Report]:
     container, held = store.value, owner.vars.get(store.name)
     if not held or container not in held.options() or owner.incomplete or _hides_one(container):
         return
@@ -106,12 +106,12 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
     own = [
         each
         for each in _members(container)
-        if (each.born > root.born or _is_loose(facts, each, root)) and has_weights_to_learn(each)
+        if (each.born > root.born or _is_loose(program, each, root)) and has_weights_to_learn(each)
     ]
-    own += [each for each in nested_in(container) if _is_unseen_layer(facts, each, store, root)]
+    own += [each for each in nested_in(container) if _is_unseen_layer(program, each, store, root)]
     registered = _registered(owner) | _registered(root) if own else set()
     lost = [each for each in own if each not in registered]
-    if not lost or root.incomplete or _is_looked_after(facts, store, owner, lost):
+    if not lost or root.incomplete or _is_looked_after(program, store, owner, lost):
         return
     kind = "dict" if isinstance(container, Dict) else "tuple" if isinstance(container, Tuple) else "list"
     what = "Parameter" if lost[0].op == "new_parameter" else "Module"
@@ -122,7 +122,7 @@ def _plain_container(facts: Facts, store: AttributeSet, owner: Object) -> Iterat
         f"{quote(store.at.node, store.name)} is a plain {kind}, so its {members} "
         f"are never trained, saved or moved with the model; use nn.{holder}",
         [(lost[0].origin, "not registered")] if lost[0].origin else [],
-        register_container(facts, store, owner, holder),
+        register_container(program, store, owner, holder),
     )
 
 
@@ -133,7 +133,7 @@ def _root_of(store: AttributeSet, owner: Object) -> Object:
     return root if isinstance(root, Object) and root.born < owner.born else owner
 
 
-def _is_unseen_layer(facts: Facts, value: Value, store: AttributeSet, owner: Object) -> bool:
+def _is_unseen_layer(program: Program, value: Value, store: AttributeSet, owner: Object) -> bool:
     """An unknown that is called, and is copied over and over (only weights are worth that) or named so."""
     made = value.origin
     if made is None or not value.is_duck or isinstance(value, Choice) or value.born < owner.born:
@@ -143,12 +143,12 @@ def _is_unseen_layer(facts: Facts, value: Value, store: AttributeSet, owner: Obj
     is_built = isinstance(value, Object) and not value.cls
     if not (is_cloned or ((is_given or is_built) and not _LAYERS.isdisjoint(hints.words(store.name)))):
         return False
-    return any(each.module is value for each in facts.events(Applied)) or any(
-        each.callee is value and each.at.name == "__call__" for each in facts.events(Escape)
+    return any(each.module is value for each in program.events(Applied)) or any(
+        each.callee is value and each.at.name == "__call__" for each in program.events(Unseen)
     )
 
 
-def _is_loose(facts: Facts, layer: Value, owner: Object) -> bool:
+def _is_loose(program: Program, layer: Value, owner: Object) -> bool:
     """A layer that was built for the owner: no other module has it, and no unseen code got it."""
     if not isinstance(layer, Object) or not layer.origin or not owner.origin:
         return False
@@ -157,8 +157,8 @@ def _is_loose(facts: Facts, layer: Value, owner: Object) -> bool:
         return False
     if layer.origin.entry is not owner.origin.entry or READY_MADE in layer.types:
         return False
-    return layer not in facts.shared(_registered_anywhere) and not any(
-        layer.born < each.at.born < owner.born and each.reaches(layer) for each in facts.events(Escape)
+    return layer not in program.shared(_registered_anywhere) and not any(
+        layer.born < each.at.born < owner.born and each.reaches(layer) for each in program.events(Unseen)
     )
 
 
@@ -167,8 +167,8 @@ def _is_written_within(inner: Site, outer: Site) -> bool:
     return inner.module is outer.module and inner.node in nodes_in((outer.node,))
 
 
-def _registered_anywhere(facts: Facts) -> set[Value]:
-    modules = [each.instance for each in facts.events(Constructed) if roles.MODULE in each.instance.types]
+def _registered_anywhere(program: Program) -> set[Value]:
+    modules = [each.instance for each in program.events(Constructed) if roles.MODULE in each.instance.types]
     return {part for each in modules for part in _registered(each) if part is not each}
 
 
@@ -205,13 +205,13 @@ def _registered(owner: Object) -> set[Value]:
     return set(ancestors(owner, children))
 
 
-def _is_looked_after(facts: Facts, store: AttributeSet, owner: Object, lost: list[Value]) -> bool:
+def _is_looked_after(program: Program, store: AttributeSet, owner: Object, lost: list[Value]) -> bool:
     lineage = [each for held in (owner, _root_of(store, owner)) if held.cls for each in held.cls.lineage]
     if any(name in each.pending for each in lineage for name in _OWN_BOOKKEEPING):
         return True
     if any(
         each.first in lost or (each.first.op == "either" and covers(each.first, lost[0]))
-        for each in facts.calls("parameters")
+        for each in program.calls("parameters")
         if not each.inside(store.at.invocations[0] if store.at.invocations else store.at.entry)
     ):
         return True
@@ -222,13 +222,13 @@ def _is_looked_after(facts: Facts, store: AttributeSet, owner: Object, lost: lis
         and each.value is not owner
         and not covers(each.value, owner)
         and covers(each.value, lost[0])
-        for each in facts.events(AttributeSet)
+        for each in program.events(AttributeSet)
     ):
         return True
     builder = next(iter(store.at.invocations), None)
     return any(
         builder and each.at.inside(builder) and each.at.born > store.at.born and each.reaches(store.value)
-        for each in facts.events(Escape)
+        for each in program.events(Unseen)
     )
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, GradientsCleared, Step
+from flake8_mlbugs.domain.events import AttributeSet, Backward, GradientsCleared, Step, Unseen
 from flake8_mlbugs.domain.tensors import gradient_owner, tensor_behind
 from flake8_mlbugs.queries.autograd import is_in_place, overwrites
 from flake8_mlbugs.queries.paths import Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, parameter_owners
 from flake8_mlbugs.queries.values import JOINS, Call, Value, operands_through, unwrapped
 
@@ -23,10 +23,10 @@ class UnclearedUpdate(NamedTuple):
     loop: Loop
 
 
-def uncleared_updates(facts: Facts) -> Iterator[UnclearedUpdate]:
+def uncleared_updates(program: Program) -> Iterator[UnclearedUpdate]:
     """The updates whose loop does nothing to any gradient but add to it and read it."""
-    gradients = facts.shared(HeldGradients)
-    for at, leaf in _updates(facts):
+    gradients = program.shared(HeldGradients)
+    for at, leaf in _updates(program):
         loop = next((each for each in at.loops if gradients.inside(each, Backward)), None)
         owners = parameter_owners(leaf) or [leaf]
         if loop is None or any(each.born > loop.born for each in owners):
@@ -35,12 +35,12 @@ def uncleared_updates(facts: Facts) -> Iterator[UnclearedUpdate]:
             continue
         if any(
             gradients.hidden(event, owner)
-            for kind in (AttributeSet, Escape)
+            for kind in (AttributeSet, Unseen)
             for event in gradients.inside(loop, kind)
             for owner in owners
         ):
             continue
-        is_reset = any(each.at.inside(loop) and gradient_owner(each.target) for each in overwrites(facts))
+        is_reset = any(each.at.inside(loop) and gradient_owner(each.target) for each in overwrites(program))
         # A leaf that the loop makes anew starts with no gradient.
         is_remade = any(
             old is leaf and tensor_behind(new) is not leaf and not _overwrote(new)
@@ -50,13 +50,15 @@ def uncleared_updates(facts: Facts) -> Iterator[UnclearedUpdate]:
             yield UnclearedUpdate(at, leaf, gradients.inside(loop, Backward)[0], loop)
 
 
-def _updates(facts: Facts) -> Iterator[tuple[Site, Value]]:
+def _updates(program: Program) -> Iterator[tuple[Site, Value]]:
     """Where a tensor is moved in place, or through `.data`, by a multiple of its own gradient."""
     moves: list[tuple[Site, Value, Call | None]] = [
-        (each.at, tensor_behind(each.target), each.at) for each in overwrites(facts)
+        (each.at, tensor_behind(each.target), each.at) for each in overwrites(program)
     ]
     moves += [
-        (each.at, each.owner, each.value.origin) for each in facts.events(AttributeSet) if each.name == "data"
+        (each.at, each.owner, each.value.origin)
+        for each in program.events(AttributeSet)
+        if each.name == "data"
     ]
     for at, leaf, change in moves:
         if change and change.op in ("add", "sub"):

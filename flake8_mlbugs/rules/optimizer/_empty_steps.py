@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake8_mlbugs.domain.events import FORWARD, Backward, Escape, Forward, GradientsCleared, Step
+from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, GradientsCleared, Step, Unseen
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Event, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, differentiable_inputs, is_interleaved
 from flake8_mlbugs.queries.values import Value, ancestors
 
@@ -22,15 +22,15 @@ class EmptyStep(NamedTuple):
     """The backward pass of the same iteration whose gradients were thrown away."""
 
 
-def empty_steps(facts: Facts) -> list[EmptyStep]:
-    """The steps that follow a clearing on every path, with no backward since. Use through `facts.shared`."""
-    if not facts.events(GradientsCleared):
+def empty_steps(program: Program) -> list[EmptyStep]:
+    """The steps that follow a clearing on every path, with no backward since. Use through `program.shared`."""
+    if not program.events(GradientsCleared):
         return []
-    gradients = facts.shared(HeldGradients)
+    gradients = program.shared(HeldGradients)
     found = [
         _empty(gradients, step) for step in gradients.steps if not isinstance(step.at.previous, Backward)
     ]
-    return [each for each in found if each and not is_interleaved(facts, each.step.at)]
+    return [each for each in found if each and not is_interleaved(program, each.step.at)]
 
 
 def _empty(gradients: HeldGradients, step: Step) -> EmptyStep | None:
@@ -85,7 +85,7 @@ def _is_spent(gradients: HeldGradients, backward: Backward, cleared: GradientsCl
 
 def may_run_backward(event: Event) -> bool:
     """Whether unseen code may differentiate: by its name, or because it is given a network's output."""
-    if not isinstance(event, Escape) or event.at.ambient.get(FORWARD):
+    if not isinstance(event, Unseen) or event.at.ambient.get(FORWARD):
         return False
     call = event.at
     names = event.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)

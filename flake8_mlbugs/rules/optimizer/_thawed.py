@@ -5,17 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import Escape, GradientSwitched, ParametersGiven, Step
+from flake8_mlbugs.domain.events import GradientSwitched, ParametersGiven, Step, Unseen
 from flake8_mlbugs.queries.autograd import switched_owners, switches
 from flake8_mlbugs.queries.paths import compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, overlap
 from flake8_mlbugs.queries.values import List, Value, nested_in
 
 
-def thawed_too_late(facts: Facts) -> Iterator[tuple[GradientSwitched, ParametersGiven]]:
+def thawed_too_late(program: Program) -> Iterator[tuple[GradientSwitched, ParametersGiven]]:
     """Where the last optimizer to be built is the only one that steps, and gets no more parameters."""
-    gradients, every = facts.shared(HeldGradients), facts.shared(switches)
+    gradients, every = program.shared(HeldGradients), program.shared(switches)
     for thaw in every:
         at = thaw.at
         if thaw.on is not True or not (givings := gradients.inside(at.entry, ParametersGiven)):
@@ -47,7 +47,7 @@ def thawed_too_late(facts: Facts) -> Iterator[tuple[GradientSwitched, Parameters
         is_left_out = _keeps_only_trainable(given.parameters) or all(
             gradients.shares(optimizer, each) is False for each in frozen
         )
-        if is_left_out and not any(each.reaches(optimizer) for each in gradients.inside(at.entry, Escape)):
+        if is_left_out and not any(each.reaches(optimizer) for each in gradients.inside(at.entry, Unseen)):
             yield thaw, given
 
 

@@ -6,14 +6,14 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ACCUMULATE, Backward, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Guard, Site, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, is_periodic
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB070", Level.ERROR, yields_to=("MLB002",))
-def accumulation_defeated(facts: Facts) -> Iterator[Report]:
+def accumulation_defeated(program: Program) -> Iterator[Report]:
     """Gradients are cleared for every batch, but the optimizer steps only after several.
 
     Each clearing throws away what the batches before it added, so a step sees one batch and the others are
@@ -44,17 +44,17 @@ def accumulation_defeated(facts: Facts) -> Iterator[Report]:
     When a network is meant to learn from every nth batch only. Then skip its backward pass as well, which
     saves the time and is not reported.
     """
-    for step in facts.events(Step) if facts.events(GradientsCleared) else ():
-        gradients = facts.shared(HeldGradients)
+    for step in program.events(Step) if program.events(GradientsCleared) else ():
+        gradients = program.shared(HeldGradients)
         if not _may_accumulate(gradients, step):
             continue
         backwards = _repeated_backwards(gradients, step)
         found = [_defeating(gradients, each, step) for each in backwards]
-        if found and all(found) and (cleared := found[0]) and not is_interleaved(facts, step.at):
+        if found and all(found) and (cleared := found[0]) and not is_interleaved(program, step.at):
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
             yield Report(
                 cleared.at,
-                f"{clear} discards the gradients being accumulated, so each step ({facts.where(step.at)}) "
+                f"{clear} discards the gradients being accumulated, so each step ({program.where(step.at)}) "
                 "uses only the last batch; clear them only right after the step",
                 [(backwards[0].at, "runs for every batch"), (step.at, "runs after several")],
             )

@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps
 
 
 @rule("MLB002", Level.ERROR)
-def cleared_before_step(facts: Facts) -> Iterator[Report]:
+def cleared_before_step(program: Program) -> Iterator[Report]:
     """Gradients are cleared between the backward pass and the optimizer's step.
 
     The step then finds no gradients and leaves the weights as they were. Nothing is raised, and the loss
@@ -38,12 +38,12 @@ def cleared_before_step(facts: Facts) -> Iterator[Report]:
     When a hook has already applied the gradients. Clearing another optimizer's gradients is not reported,
     nor is a clearing that a second backward pass follows.
     """
-    for step, cleared, wasted in facts.shared(empty_steps):
+    for step, cleared, wasted in program.shared(empty_steps):
         if wasted:
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
             yield Report(
                 cleared.at,
-                f"{clear} erases the gradients of the backward ({facts.where(wasted.at)}) before the step "
-                f"({facts.where(step.at)}), so the weights never change; move it before the backward",
+                f"{clear} erases the gradients of the backward ({program.where(wasted.at)}) before the step "
+                f"({program.where(step.at)}), so the weights never change; move it before the backward",
                 [(wasted.at, "computes the gradients"), (step.at, "finds none")],
             )

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import GradientsClipped, ParametersGiven
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import keep_as_list
 from flake8_mlbugs.queries.paths import Loop, Site, iterated
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import may_stop_early, name_of
 from flake8_mlbugs.queries.values import Call, Dict, List, Tuple, Value, ancestors, contents_of, nested_in
 from flake8_mlbugs.rules.base import Report, rule
@@ -21,7 +21,7 @@ _CONSUMERS = (
 
 
 @rule("MLB071", Level.ERROR)
-def exhausted_parameters(facts: Facts) -> Iterator[Report]:
+def exhausted_parameters(program: Program) -> Iterator[Report]:
     """`parameters()`, or a `filter` or generator over it, is used again after it has been run through.
 
     It is an iterator, and is empty the second time. An optimizer that is given it raises an error, or gets an
@@ -52,12 +52,12 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the first use stops early on purpose. A loop with a `break`, and `next`, do not count as a use.
     """
-    if not facts.calls("parameter", _FLATTENING) and not any(
-        each.result and each.result.names for each in facts.calls("parameters")
+    if not program.calls("parameter", _FLATTENING) and not any(
+        each.result and each.result.names for each in program.calls("parameters")
     ):
         return
     uses: dict[Value, list[Site]] = {}
-    for at, value in _uses(facts):
+    for at, value in _uses(program):
         if value.names and _is_parameter_iterator(value):
             uses.setdefault(value, []).append(at)
     for iterator, sites in uses.items():
@@ -66,28 +66,28 @@ def exhausted_parameters(facts: Facts) -> Iterator[Report]:
         if made and (found := _second_use(made, sites)):
             first, again = found
             name = name_of(iterator, "the iterator")
-            when = "the first iteration" if first is again else facts.where(first)
+            when = "the first iteration" if first is again else program.where(first)
             yield Report(
                 again,
                 f"{name} is an iterator that {when} has used up, so no parameters are left here; make it a "
-                f"list ({facts.where(made)})",
+                f"list ({program.where(made)})",
                 [(made, "gives an iterator"), (first, "runs through it")],
-                keep_as_list(facts, iterator, first),
+                keep_as_list(program, iterator, first),
                 cause=made,
             )
 
 
-def _uses(facts: Facts) -> Iterator[tuple[Site, Value]]:
-    for given in facts.events(ParametersGiven):
+def _uses(program: Program) -> Iterator[tuple[Site, Value]]:
+    for given in program.events(ParametersGiven):
         parameters = given.parameters
         for each in (parameters,) if parameters.op == "parameters" else ancestors(parameters, _groups):
             yield given.at, each
-    for clip in facts.events(GradientsClipped):
+    for clip in program.events(GradientsClipped):
         yield clip.at, clip.target
-    for call in facts.calls(*_CONSUMERS):
+    for call in program.calls(*_CONSUMERS):
         for each in call.args:
             yield call, each
-    for loop in facts.events(Loop):
+    for loop in program.events(Loop):
         if (source := iterated(loop)) and source.names:
             yield loop.at, source
 

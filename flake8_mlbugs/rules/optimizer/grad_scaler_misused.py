@@ -7,17 +7,17 @@ from operator import attrgetter
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
-    Escape,
     GradientsCleared,
     GradientsClipped,
     GradientsRead,
     Step,
     Unscaled,
+    Unseen,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
 from flake8_mlbugs.queries.paths import Event, Loop, after, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors
@@ -26,7 +26,7 @@ from flake8_mlbugs.rules.optimizer._text import optimizer_text, spelled
 
 
 @rule("MLB009", Level.ERROR)
-def grad_scaler_misused(facts: Facts) -> Iterator[Report]:
+def grad_scaler_misused(program: Program) -> Iterator[Report]:
     """A `GradScaler` is used without one of its steps: `scale`, `unscale_`, `step` or `update`.
 
     After `scaler.scale(loss).backward()` the gradients are some 65,000 times too large. Clipping them before
@@ -61,18 +61,18 @@ def grad_scaler_misused(facts: Facts) -> Iterator[Report]:
     When the scaler is always disabled by a setting. A limit that is multiplied by `scaler.get_scale()` is not
     reported.
     """
-    for scale in facts.calls("scaler_scale"):
-        backward = facts.shared(_backwards_by_loss).get(scale.result)
+    for scale in program.calls("scaler_scale"):
+        backward = program.shared(_backwards_by_loss).get(scale.result)
         if backward and not _is_disabled(scale.first):
-            yield from _still_scaled(facts, scale, backward)
-    for step in facts.events(Step):
+            yield from _still_scaled(program, scale, backward)
+    for step in program.events(Step):
         if step.at.op == "scaler_step" and not _is_disabled(step.at.first):
-            if (report := _incomplete(facts, step)) and not is_interleaved(facts, step.at):
+            if (report := _incomplete(program, step)) and not is_interleaved(program, step.at):
                 yield report
 
 
-def _backwards_by_loss(facts: Facts) -> dict[Value | None, Backward]:
-    return {loss: each for each in reversed(facts.events(Backward)) for loss in each.loss.options()}
+def _backwards_by_loss(program: Program) -> dict[Value | None, Backward]:
+    return {loss: each for each in reversed(program.events(Backward)) for loss in each.loss.options()}
 
 
 def _is_disabled(scaler: Value) -> bool:
@@ -80,12 +80,12 @@ def _is_disabled(scaler: Value) -> bool:
     return made is not None and made.const("enabled") is False
 
 
-def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Report]:
-    gradients = facts.shared(HeldGradients)
+def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator[Report]:
+    gradients = program.shared(HeldGradients)
 
     def may_unscale(event: Event) -> bool:
         return isinstance(event, (Unscaled, GradientsRead)) or (
-            isinstance(event, Escape) and event.reaches(scale.first) and not event.at.ambient.get(FORWARD)
+            isinstance(event, Unseen) and event.reaches(scale.first) and not event.at.ambient.get(FORWARD)
         )
 
     def next_of(*kinds: type[Event]) -> list[Event]:
@@ -109,10 +109,10 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
             unscale = f"{scaler}.unscale_({name or 'optimizer'})"
             yield Report(
                 clip.at,
-                f"the gradients are clipped while still scaled ({facts.where(backward.at)}), so almost "
+                f"the gradients are clipped while still scaled ({program.where(backward.at)}), so almost "
                 f"nothing is left of them after unscaling; call {unscale} first",
                 scaled,
-                None if any(map(may_unscale, ends)) else unscale_before(facts, clip, steps),
+                None if any(map(may_unscale, ends)) else unscale_before(program, clip, steps),
             )
     if steps and not any(map(may_unscale, ends)) and not any(each.at.op == "scaler_step" for each in steps):
         step = steps[0]
@@ -120,28 +120,28 @@ def _still_scaled(facts: Facts, scale: Call, backward: Backward) -> Iterator[Rep
             repaired = f"{scaler}.step({optimizer_text(step)})"
             yield Report(
                 step.at,
-                f"a plain step applies the scaled gradients ({facts.where(backward.at)}), which are "
+                f"a plain step applies the scaled gradients ({program.where(backward.at)}), which are "
                 f"thousands of times too large and may be infinite; call {repaired}, then {scaler}.update()",
                 scaled,
             )
 
 
-def _runs_in(facts: Facts, op: str, loop: Loop) -> list[Call]:
-    calls = facts.calls(op)
+def _runs_in(program: Program, op: str, loop: Loop) -> list[Call]:
+    calls = program.calls(op)
     born = attrgetter("born")
     return calls[bisect_left(calls, loop.born, key=born) : bisect_left(calls, loop.ended, key=born)]
 
 
-def _incomplete(facts: Facts, step: Step) -> Report | None:
-    gradients, scaler, loops = facts.shared(HeldGradients), step.at.first, step.at.loops
+def _incomplete(program: Program, step: Step) -> Report | None:
+    gradients, scaler, loops = program.shared(HeldGradients), step.at.first, step.at.loops
     if not loops or (
-        _runs_in(facts, "scaler_scale", loops[0]) and _runs_in(facts, "scaler_update", loops[0])
+        _runs_in(program, "scaler_scale", loops[0]) and _runs_in(program, "scaler_update", loops[0])
     ):
         return None
     name = receiver_text(step.at, "scaler")
     loop = gradients.backward_loop(step.at, step.optimizer)
     if loop is None or any(
-        each.reaches(scaler) and not each.at.ambient.get(FORWARD) for each in gradients.inside(loop, Escape)
+        each.reaches(scaler) and not each.at.ambient.get(FORWARD) for each in gradients.inside(loop, Unseen)
     ):
         return None
     backward = next(
@@ -154,20 +154,20 @@ def _incomplete(facts: Facts, step: Step) -> Report | None:
     )
     if backward is None:
         return None
-    if not _runs_in(facts, "scaler_scale", loop):
+    if not _runs_in(program, "scaler_scale", loop):
         return Report(
             backward.at,
-            f"the loss is not scaled, so {name}.step ({facts.where(step.at)}) raises an error once the "
+            f"the loss is not scaled, so {name}.step ({program.where(step.at)}) raises an error once the "
             f"scaler is enabled; call {name}.scale(loss).backward()",
             [(step.at, "expects scaled gradients")],
         )
-    if scaler.born < loop.born and not _runs_in(facts, "scaler_update", loop):
+    if scaler.born < loop.born and not _runs_in(program, "scaler_update", loop):
         return Report(
             step.at,
             f"{name}.update() is not called after each step, so the next {name}.step raises an error once "
             f"the scaler is enabled; call {name}.update() after the step",
             [(loop.at, "nothing in this loop updates the scaler")],
-            update_scaler(facts, step, loop),
+            update_scaler(program, step, loop),
             cause=scaler,
         )
     return None

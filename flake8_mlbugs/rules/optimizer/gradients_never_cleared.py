@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, GradientsCleared, GradientsRead, Step
+from flake8_mlbugs.domain.events import AttributeSet, Backward, GradientsCleared, GradientsRead, Step, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import clear_gradients
 from flake8_mlbugs.queries.paths import Event, Site, after, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import HeldGradients, container_of, is_interleaved, names_an_update
 from flake8_mlbugs.queries.values import Object, Value, library_name, operands_through
@@ -19,7 +19,7 @@ _CONDITIONS = ("and", "or", "not", "any", "all", "item")
 
 
 @rule("MLB001", Level.ERROR)
-def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
+def gradients_never_cleared(program: Program) -> Iterator[Report]:
     """A training loop never clears an optimizer's gradients.
 
     `backward()` adds to the gradients that are already there. With no `zero_grad()` between one step and the
@@ -48,29 +48,29 @@ def gradients_never_cleared(facts: Facts) -> Iterator[Report]:
     class keeps for itself. Accumulating over several batches is not reported, as long as the gradients are
     cleared once for each step.
     """
-    for step in facts.events(Step):
-        gradients = facts.shared(HeldGradients)
+    for step in program.events(Step):
+        gradients = program.shared(HeldGradients)
         find = _in_a_loop if step.at.loops else _in_a_method
         found = find(gradients, step) or _in_a_closure(gradients, step)
-        if found is None or is_interleaved(facts, step.at):
+        if found is None or is_interleaved(program, step.at):
             continue
         backward, scope = found
         clear = f"{optimizer_text(step)}.zero_grad()"
         place = "in the closure" if step.closure else "once for each step"
         yield Report(
             step.at,
-            f"gradients are never cleared between steps, so each backward ({facts.where(backward.at)}) adds "
+            f"gradients are never cleared between steps, so each backward ({program.where(backward.at)}) adds "
             f"to all the earlier ones; call {clear} {place}",
             [(backward.at, "adds to the gradients"), (scope, "this repeats it without clearing them")],
-            clear_gradients(facts, step, backward),
+            clear_gradients(program, step, backward),
             cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,
         )
-    for update in uncleared_updates(facts) if facts.events(GradientsRead) else ():
+    for update in uncleared_updates(program) if program.events(GradientsRead) else ():
         name = name_of(update.leaf, "weight")
         yield Report(
             update.at,
             f"{name}.grad is never cleared between updates, so each backward "
-            f"({facts.where(update.backward.at)}) adds to all the earlier ones; set {name}.grad = None "
+            f"({program.where(update.backward.at)}) adds to all the earlier ones; set {name}.grad = None "
             "after the update",
             [
                 (update.backward.at, "adds to the gradients"),
@@ -141,7 +141,7 @@ def _in_a_method(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | N
         return None
     if step.at.under_unknown_decorator or any(
         gradients.handled_by_hand(each, optimizer)
-        for kind in (Escape, AttributeSet, GradientsRead)
+        for kind in (Unseen, AttributeSet, GradientsRead)
         for each in gradients.inside(entry, kind)
     ):
         return None
@@ -156,7 +156,7 @@ def _in_a_closure(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | 
     entry = step.at.entry
     events = [
         each
-        for kind in (Backward, GradientsCleared, Escape, AttributeSet)
+        for kind in (Backward, GradientsCleared, Unseen, AttributeSet)
         for each in gradients.inside(entry, kind)
     ]
     inside = [each for each in events if any(call.at.node is step.at.node for call in each.at.invocations)]

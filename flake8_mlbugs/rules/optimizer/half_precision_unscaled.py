@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import AUTOCAST, FORWARD, Autocast, Backward, S
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible, guards_for
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, differentiable_inputs, gradients_off
 from flake8_mlbugs.queries.values import Const, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
@@ -15,7 +15,7 @@ _LARGE_FACTOR = 64
 
 
 @rule("MLB073", Level.WARNING)
-def half_precision_unscaled(facts: Facts) -> Iterator[Report]:
+def half_precision_unscaled(program: Program) -> Iterator[Report]:
     """A model is trained under float16 `autocast` with no `GradScaler`.
 
     The backward pass then runs in float16 too, where gradients below about 6e-8 become zero. Layers far from
@@ -47,14 +47,14 @@ def half_precision_unscaled(facts: Facts) -> Iterator[Report]:
     When the optimizer scales the loss itself. bfloat16 needs no scaler and is not reported, nor is a backward
     pass that a framework runs.
     """
-    if not facts.calls("torch.autocast", "torch.cuda.amp.autocast"):
+    if not program.calls("torch.autocast", "torch.cuda.amp.autocast"):
         return
-    scaling = {each.entry for each in facts.calls("scaler_scale", "scaler_step")}
-    for backward in facts.events(Backward):
+    scaling = {each.entry for each in program.calls("scaler_scale", "scaler_step")}
+    for backward in program.events(Backward):
         at = backward.at
         if backward.by_framework or at.entry in scaling or _is_scaled_by_hand(backward.loss):
             continue
-        gradients = facts.shared(HeldGradients)
+        gradients = program.shared(HeldGradients)
         calls = [each.origin for each in ancestors(backward.loss, differentiable_inputs) if each.origin]
         casts = [
             each.ambient.get(AUTOCAST)
@@ -65,7 +65,7 @@ def half_precision_unscaled(facts: Facts) -> Iterator[Report]:
         if cast and gradients.inside(at.entry, Step):
             yield Report(
                 at,
-                f"this backward runs through float16 autocast ({facts.where(cast.at)}) with no GradScaler, "
+                f"this backward runs through float16 autocast ({program.where(cast.at)}) with no GradScaler, "
                 "so small gradients become zero; use scaler.scale(loss).backward(), or dtype=torch.bfloat16",
                 [(cast.at, "computes in float16")],
                 cause=cast.at,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Region, after, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
 from flake8_mlbugs.queries.values import External, constant
 from flake8_mlbugs.rules.base import Report, rule
@@ -15,7 +15,7 @@ _NO_LIMIT = 1e6
 
 
 @rule("MLB005", Level.ERROR)
-def misplaced_clipping(facts: Facts) -> Iterator[Report]:
+def misplaced_clipping(program: Program) -> Iterator[Report]:
     """Gradients are clipped before the backward pass or after the step.
 
     Clipping changes the gradients that exist at that moment. Before `backward()` there are none, and after
@@ -44,8 +44,8 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the call only measures the norm. With an infinite limit it is not reported.
     """
-    for clip in facts.events(GradientsClipped):
-        gradients, at = facts.shared(HeldGradients), clip.at
+    for clip in program.events(GradientsClipped):
+        gradients, at = program.shared(HeldGradients), clip.at
         if _is_plainly_in_place(clip):
             continue
         scope = _stepping_scope(gradients, clip)
@@ -59,8 +59,8 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
             not steps
             or not backwards
             or _only_measures(clip)
-            or is_interleaved(facts, at)
-            or any(each.step in steps for each in facts.shared(empty_steps))
+            or is_interleaved(program, at)
+            or any(each.step in steps for each in program.shared(empty_steps))
         ):
             continue
         if _finds_none_to_use(gradients, clip, steps) or _precedes_each_backward(gradients, clip, steps):
@@ -71,7 +71,7 @@ def misplaced_clipping(facts: Facts) -> Iterator[Report]:
             )
             yield Report(
                 at,
-                f"gradients are clipped {order} ({facts.where(event.at)}), so every update uses unclipped "
+                f"gradients are clipped {order} ({program.where(event.at)}), so every update uses unclipped "
                 "ones; clip between backward() and step()",
                 [(event.at, f"the clipping comes {order}")],
             )

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGi
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, after, compatible
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, receiver_text
 from flake8_mlbugs.queries.training import (
     HeldGradients,
@@ -26,7 +26,7 @@ _HOOKS = (
 
 
 @rule("MLB004", Level.ERROR)
-def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
+def optimizer_never_stepped(program: Program) -> Iterator[Report]:
     """A training loop clears an optimizer's gradients and computes new ones, but never steps it.
 
     Only `step()` changes the weights. With two optimizers, as in a GAN, the other network still learns, which
@@ -54,19 +54,19 @@ def optimizer_never_stepped(facts: Facts) -> Iterator[Report]:
     the step in another file. A loop that reads `.grad`, for a saliency map or an update by hand, is not
     reported, nor is a file that registers a backward hook.
     """
-    for cleared in facts.events(GradientsCleared):
-        gradients = facts.shared(HeldGradients)
+    for cleared in program.events(GradientsCleared):
+        gradients = program.shared(HeldGradients)
         if _is_plainly_stepped(gradients, cleared):
             continue
         find = _unused_backward if cleared.at.loops else _unused_in_function
-        for optimizer in _optimizers_of(facts, gradients, cleared):
+        for optimizer in _optimizers_of(program, gradients, cleared):
             backward = find(gradients, cleared, optimizer)
-            if backward and not facts.calls(*_HOOKS) and not is_interleaved(facts, cleared.at):
+            if backward and not program.calls(*_HOOKS) and not is_interleaved(program, cleared.at):
                 name = name_of(optimizer, "optimizer")
                 name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
                 yield Report(
                     backward.at,
-                    f"{name} is cleared ({facts.where(cleared.at)}) and given gradients, but never stepped, "
+                    f"{name} is cleared ({program.where(cleared.at)}) and given gradients, but never stepped, "
                     f"so its weights never change; call {name}.step() after the backward",
                     [(cleared.at, "clears the gradients")],
                     cause=cleared.at,
@@ -85,7 +85,7 @@ def _is_plainly_stepped(gradients: HeldGradients, cleared: GradientsCleared) -> 
     return False
 
 
-def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCleared) -> list[Value]:
+def _optimizers_of(program: Program, gradients: HeldGradients, cleared: GradientsCleared) -> list[Value]:
     target = cleared.target
     if isinstance(target, Object) and target.cls and roles.OPTIMIZER in target.types:
         # The project's own optimizer may update its weights from any of its methods.
@@ -95,7 +95,7 @@ def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCle
     # Cleared through the model, which attacks and saliency maps do too: only an unused optimizer is suspect.
     return [
         each.optimizer
-        for each in facts.shared(_never_stepped)
+        for each in program.shared(_never_stepped)
         if each.at.born < cleared.at.born
         and not any(gradients.same(other, each.optimizer) is not False for other in gradients.stepped)
         and not is_managed(each.optimizer)
@@ -104,9 +104,9 @@ def _optimizers_of(facts: Facts, gradients: HeldGradients, cleared: GradientsCle
     ]
 
 
-def _never_stepped(facts: Facts) -> list[ParametersGiven]:
-    stepped = facts.shared(HeldGradients).stepped
-    return [each for each in facts.events(ParametersGiven) if each.optimizer not in stepped]
+def _never_stepped(program: Program) -> list[ParametersGiven]:
+    stepped = program.shared(HeldGradients).stepped
+    return [each for each in program.events(ParametersGiven) if each.optimizer not in stepped]
 
 
 def _unused_backward(

@@ -9,15 +9,15 @@ from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     AttributeSet,
     Constructed,
-    Escape,
     SchedulerDriven,
     SchedulerMade,
     SchedulerStep,
     Step,
+    Unseen,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Guard, Site, after, before, compatible, is_epoch_loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, receiver_text
 from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, scheduler_steps
 from flake8_mlbugs.queries.values import Argument, Object, Value, nested_in
@@ -25,7 +25,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB006", Level.WARNING)
-def scheduler_out_of_step(facts: Facts) -> Iterator[Report]:
+def scheduler_out_of_step(program: Program) -> Iterator[Report]:
     """A learning-rate scheduler is stepped before the optimizer's first step, or is never stepped.
 
     A scheduler sets the first rate when it is made. Stepping it before any training skips that rate and
@@ -60,8 +60,8 @@ def scheduler_out_of_step(facts: Facts) -> Iterator[Report]:
     In code for PyTorch 1.0 or older, which expected the scheduler first. A scheduler that is given the epoch,
     or is handed to a framework or a callback, is not reported.
     """
-    for made in facts.events(SchedulerMade):
-        if step := _training_without(facts, made):
+    for made in program.events(SchedulerMade):
+        if step := _training_without(program, made):
             name = name_of(made.scheduler, "scheduler")
             yield Report(
                 made.scheduler.origin or made.at,
@@ -69,29 +69,29 @@ def scheduler_out_of_step(facts: Facts) -> Iterator[Report]:
                 "after the optimizer's step, once for each epoch or batch",
                 [(step.at, "the optimizer is stepped here")],
             )
-    for early in facts.events(SchedulerStep):
-        if (step := _first_step_after(facts, early)) and not is_interleaved(facts, early.at):
+    for early in program.events(SchedulerStep):
+        if (step := _first_step_after(program, early)) and not is_interleaved(program, early.at):
             name = receiver_text(early.at, "scheduler")
             yield Report(
                 early.at,
-                f"{name}.step() runs before the optimizer's first step ({facts.where(step.at)}), so the "
+                f"{name}.step() runs before the optimizer's first step ({program.where(step.at)}), so the "
                 "schedule's first learning rate is skipped; step the scheduler after the optimizer",
                 [(step.at, "the optimizer is first stepped here")],
             )
 
 
-def _training_without(facts: Facts, made: SchedulerMade) -> Step | None:
+def _training_without(program: Program, made: SchedulerMade) -> Step | None:
     """A step of the scheduler's optimizer, if the whole training is in sight and never uses the scheduler."""
-    scheduler, gradients = made.scheduler, facts.shared(HeldGradients)
+    scheduler, gradients = made.scheduler, program.shared(HeldGradients)
     assert isinstance(scheduler, Object)
-    if not made.optimizer or scheduler in facts.shared(scheduler_steps) or _has_own_step(scheduler):
+    if not made.optimizer or scheduler in program.shared(scheduler_steps) or _has_own_step(scheduler):
         return None
     # One constructor call may be run for several entry points.
-    twins = [each.scheduler for each in facts.events(SchedulerMade) if _made_at(each) is _made_at(made)]
-    used = [each.scheduler for each in facts.events(SchedulerDriven)]
+    twins = [each.scheduler for each in program.events(SchedulerMade) if _made_at(each) is _made_at(made)]
+    used = [each.scheduler for each in program.events(SchedulerDriven)]
     used += [
         each.scheduler
-        for each in facts.events(SchedulerStep)
+        for each in program.events(SchedulerStep)
         if each.at.entry is made.at.entry or not isinstance(each.scheduler, Argument)
     ]
     if any(each in twins or not isinstance(each, Object) for each in used):
@@ -103,7 +103,7 @@ def _training_without(facts: Facts, made: SchedulerMade) -> Step | None:
             and compatible(step.at.guards, made.at.guards)
             and _runs_all_epochs(step)
         ):
-            return None if any(_is_handed_on(facts, each, step) for each in twins) else step
+            return None if any(_is_handed_on(program, each, step) for each in twins) else step
     return None
 
 
@@ -123,28 +123,28 @@ def _runs_all_epochs(step: Step) -> bool:
     return bool(loops)
 
 
-def _is_handed_on(facts: Facts, scheduler: Value, step: Step) -> bool:
+def _is_handed_on(program: Program, scheduler: Value, step: Step) -> bool:
     def holds(value: Value) -> bool:
         return scheduler in nested_in(value)
 
     outermost = step.at.invocations[-1:]
     return (
-        any(each.reaches(scheduler) and not each.at.ambient.get(FORWARD) for each in facts.events(Escape))
+        any(each.reaches(scheduler) and not each.at.ambient.get(FORWARD) for each in program.events(Unseen))
         or any(
             any(map(holds, each.at.inputs))
-            for each in facts.events(Constructed)
+            for each in program.events(Constructed)
             if roles.SCHEDULER in each.instance.types
         )
         or any(each.result and holds(each.result) for each in outermost if step.at.entry.function)
-        or any(each.owner is scheduler and each.name == "last_epoch" for each in facts.events(AttributeSet))
+        or any(each.owner is scheduler and each.name == "last_epoch" for each in program.events(AttributeSet))
     )
 
 
-def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
-    gradients, scheduler, at = facts.shared(HeldGradients), early.scheduler, early.at
+def _first_step_after(program: Program, early: SchedulerStep) -> Step | None:
+    gradients, scheduler, at = program.shared(HeldGradients), early.scheduler, early.at
     if early.argument or any(each.function.name == "__init__" for each in at.invocations):
         return None
-    made = facts.shared(_makings).get(scheduler)
+    made = program.shared(_makings).get(scheduler)
     if (
         made
         and made.optimizer
@@ -160,7 +160,7 @@ def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
     def steps(event: Event) -> bool:
         if made and made.optimizer:
             return gradients.stepped_by(event, made.optimizer) or (
-                isinstance(event, Escape) and event.reaches(made.optimizer)
+                isinstance(event, Unseen) and event.reaches(made.optimizer)
             )
         return isinstance(event, Step)
 
@@ -178,11 +178,11 @@ def _first_step_after(facts: Facts, early: SchedulerStep) -> Step | None:
     # An unknown that is stepped for each batch may be a hand-written warm-up, which has to go first.
     if made is None:
         return step if per_epoch and at.loops and not isinstance(scheduler, Object) else None
-    return step if at.loops or len(facts.shared(scheduler_steps)[scheduler]) == 1 else None
+    return step if at.loops or len(program.shared(scheduler_steps)[scheduler]) == 1 else None
 
 
-def _makings(facts: Facts) -> dict[Value, SchedulerMade]:
-    return {each.scheduler: each for each in reversed(facts.events(SchedulerMade))}
+def _makings(program: Program) -> dict[Value, SchedulerMade]:
+    return {each.scheduler: each for each in reversed(program.events(SchedulerMade))}
 
 
 def _holds_at_first(guard: Guard, at: Site, step: Step) -> bool:

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import SchedulerDriven, SchedulerMade, Schedule
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, bound_of, is_batch_loop, is_epoch_loop
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote, receiver_text
 from flake8_mlbugs.queries.training import HeldGradients, Unit, horizon_unit, scheduler_steps
 from flake8_mlbugs.queries.values import Const, Value
@@ -14,7 +14,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB007", Level.WARNING)
-def scheduler_unit_mismatch(facts: Facts) -> Iterator[Report]:
+def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     """A scheduler's length counts epochs and it is stepped for each batch, or the reverse.
 
     A scheduler only counts calls of `step()`. One that is sized in epochs and stepped for each batch runs
@@ -46,10 +46,10 @@ def scheduler_unit_mismatch(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a short cycle is meant. The unit is read from how the length is computed, never from the class alone.
     """
-    for made in facts.events(SchedulerMade):
+    for made in program.events(SchedulerMade):
         if made.horizon is None:
             continue
-        for driven in facts.events(SchedulerDriven):
+        for driven in program.events(SchedulerDriven):
             unit = horizon_unit(made, []) if driven.scheduler is made.scheduler and driven.interval else None
             if unit and unit.value != driven.interval:
                 yield Report(
@@ -57,12 +57,12 @@ def scheduler_unit_mismatch(facts: Facts) -> Iterator[Report]:
                     f"{_mismatch(_length(made), unit, 'Lightning steps the scheduler')}; return it as "
                     f'{{"scheduler": ..., "interval": "{unit.value}"}}',
                 )
-        steps = facts.shared(scheduler_steps).get(made.scheduler, [])
-        units = [_wrong_unit(facts, made, each) for each in steps]
+        steps = program.shared(scheduler_steps).get(made.scheduler, [])
+        units = [_wrong_unit(program, made, each) for each in steps]
         # Where it is stepped in two places, a setting picks the right one.
         if units and (unit := units[0]) and all(units):
             name = receiver_text(steps[0].at, "the scheduler")
-            problem = _mismatch(f"{_length(made)} ({facts.where(made.at)})", unit, f"{name} is stepped")
+            problem = _mismatch(f"{_length(made)} ({program.where(made.at)})", unit, f"{name} is stepped")
             place = "after each optimizer step" if unit is Unit.STEP else "once for each epoch"
             yield Report(
                 steps[0].at,
@@ -82,9 +82,9 @@ def _mismatch(length: str, unit: Unit, stepping: str) -> str:
     return f"{length} counts epochs, but {stepping} after each batch, so the schedule runs out far too early"
 
 
-def _wrong_unit(facts: Facts, made: SchedulerMade, stepped: SchedulerStep) -> Unit | None:
+def _wrong_unit(program: Program, made: SchedulerMade, stepped: SchedulerStep) -> Unit | None:
     """The unit of the length, if the scheduler is stepped in the other one."""
-    gradients, at = facts.shared(HeldGradients), stepped.at
+    gradients, at = program.shared(HeldGradients), stepped.at
     if stepped.argument or not at.loops:
         return None
     loop = at.loops[0]
@@ -106,15 +106,15 @@ def _wrong_unit(facts: Facts, made: SchedulerMade, stepped: SchedulerStep) -> Un
     over_batches = is_batch_loop(loop) or (not is_epoch_loop(loop) and any(map(bound_of, loops[1:2])))
     if unit is not Unit.EPOCH or not each_time or not over_batches or made.at.born > loop.born:
         return None
-    return None if _caps_steps(facts, made, loops) else unit
+    return None if _caps_steps(program, made, loops) else unit
 
 
-def _caps_steps(facts: Facts, made: SchedulerMade, loops: list[Loop]) -> bool:
+def _caps_steps(program: Program, made: SchedulerMade, loops: list[Loop]) -> bool:
     """`if step >= n: break` makes `n` a number of steps, even if it also bounds the loop over epochs."""
     lengths = [made.length, *filter(None, map(bound_of, loops[1:2]))]
     return any(
         limit in lengths and not _is_epoch_number(count, loops)
-        for test in facts.calls("eq", "ge", "gt", "le", "lt")
+        for test in program.calls("eq", "ge", "gt", "le", "lt")
         if test.inside(loops[-1]) and len(test.args) == 2
         for count, limit in (test.args, test.args[::-1])
     )

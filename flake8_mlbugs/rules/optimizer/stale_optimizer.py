@@ -7,12 +7,12 @@ from flake8_mlbugs.domain.events import (
     FORWARD,
     AttributeSet,
     Backward,
-    Escape,
     Forward,
     GradientsRead,
     ItemSet,
     ParametersGiven,
     Step,
+    Unseen,
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Gradients, switches
@@ -28,7 +28,7 @@ from flake8_mlbugs.queries.paths import (
     is_epoch_loop,
     iterated,
 )
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.training import (
     HeldGradients,
@@ -51,7 +51,7 @@ _OTHER_RUNS = frozenset(
 
 
 @rule("MLB008", Level.ERROR, yields_to=("MLB080",))
-def stale_optimizer(facts: Facts) -> Iterator[Report]:
+def stale_optimizer(program: Program) -> Iterator[Report]:
     """An optimizer is rebuilt on each iteration, or does not hold the weights that are being trained.
 
     Adam, and SGD with momentum, keep running averages, which a new optimizer has lost. And an optimizer holds
@@ -84,48 +84,50 @@ def stale_optimizer(facts: Facts) -> Iterator[Report]:
     When the state is reset on purpose. A new optimizer for a new model, for reloaded weights, or for another
     stage, task or fold is not reported.
     """
-    for given in facts.events(ParametersGiven):
-        gradients, optimizer = facts.shared(HeldGradients), given.optimizer
+    for given in program.events(ParametersGiven):
+        gradients, optimizer = program.shared(HeldGradients), given.optimizer
         if not isinstance(optimizer, Object) or not optimizer.origin or given.at.name != "__init__":
             continue
         steps, made = gradients.steps_of(optimizer), optimizer.origin
         if not steps:
             continue
         if made.loops and (held := gradients.held(optimizer)):
-            yield from _rebuilt(facts, optimizer, made, held, steps[0])
+            yield from _rebuilt(program, optimizer, made, held, steps[0])
         for step in {each.at.node: each for each in steps}.values():
-            if report := _other_model(facts, optimizer, made, step):
+            if report := _other_model(program, optimizer, made, step):
                 yield report
                 break
-        if changes := facts.shared(_layers_set):
-            yield from _replaced_layers(facts, optimizer, made, changes)
-    for thaw, given in thawed_too_late(facts) if facts.shared(switches) else ():
+        if changes := program.shared(_layers_set):
+            yield from _replaced_layers(program, optimizer, made, changes)
+    for thaw, given in thawed_too_late(program) if program.shared(switches) else ():
         name = name_of(given.optimizer, "the optimizer")
         yield Report(
             thaw.at,
-            f"this unfreezes weights that {name} was built without ({facts.where(given.at)}), so they get "
+            f"this unfreezes weights that {name} was built without ({program.where(given.at)}), so they get "
             f"gradients and are never updated; pass them to {name}.add_param_group, or build it anew",
             [(given.at, "takes only what is trainable here")],
             cause=given.at,
         )
 
 
-def _rebuilt(facts: Facts, optimizer: Object, made: Call, held: list[Value], step: Step) -> Iterator[Report]:
+def _rebuilt(
+    program: Program, optimizer: Object, made: Call, held: list[Value], step: Step
+) -> Iterator[Report]:
     loop = made.loops[0]
     if not step.at.inside(loop) or not _keeps_state(optimizer) or not _is_one_training(loop, step):
         return
-    if not _runs_each_time(facts.shared(HeldGradients), made, loop):
+    if not _runs_each_time(program.shared(HeldGradients), made, loop):
         return
     for each in (option for value in held for option in value.options()):
         if each.born > loop.born or (
             each.origin and not all(loop.at.inside(outer) for outer in each.origin.loops)
         ):
             return
-    if not _starts_afresh(facts, loop, optimizer):
+    if not _starts_afresh(program, loop, optimizer):
         name = name_of(optimizer, "the optimizer")
         yield Report(
             made,
-            f"{name} is rebuilt on each iteration of the loop at {facts.where(loop.at)}, so its momentum and "
+            f"{name} is rebuilt on each iteration of the loop at {program.where(loop.at)}, so its momentum and "
             "running averages are lost each time; build it once, before the loop",
             [(loop.at, "repeats this for the same weights")],
         )
@@ -168,22 +170,22 @@ def _is_one_training(loop: Loop, step: Step) -> bool:
     return is_epoch_loop(loop) or (bound is not None and len(inner) == 1 and over_data)
 
 
-def _starts_afresh(facts: Facts, loop: Loop, optimizer: Value) -> bool:
+def _starts_afresh(program: Program, loop: Loop, optimizer: Value) -> bool:
     """Whether each iteration may reset the weights, change what is trained, or restore the optimizer."""
-    gradients = facts.shared(HeldGradients)
-    resets = facts.calls(
+    gradients = program.shared(HeldGradients)
+    resets = program.calls(
         ".load_state_dict", ".reset_parameters", ".apply", ".requires_grad_", ".copy_", ".zero_"
     )
     return (
         any(each.inside(loop) for each in resets)
         or any(
-            loop.born < each.born < optimizer.born and _is_over_layers(each) for each in facts.events(Loop)
+            loop.born < each.born < optimizer.born and _is_over_layers(each) for each in program.events(Loop)
         )
-        or any(each.at.inside(loop) and gradients.hidden(each, optimizer) for each in facts.events(Escape))
+        or any(each.at.inside(loop) and gradients.hidden(each, optimizer) for each in program.events(Unseen))
         or any(
             each.at.inside(loop)
             and (each.name in ("requires_grad", "data", "state") or roles.MODULE in each.value.types)
-            for each in facts.events(AttributeSet)
+            for each in program.events(AttributeSet)
         )
     )
 
@@ -207,33 +209,33 @@ def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
     )
 
 
-def _is_unheld(facts: Facts, module: Value, at: Site) -> bool:
+def _is_unheld(program: Program, module: Value, at: Site) -> bool:
     """Whether no optimizer of this run can hold the module."""
-    gradients = facts.shared(HeldGradients)
+    gradients = program.shared(HeldGradients)
     own = [each.optimizer for each in gradients.inside(at.entry, ParametersGiven)]
     own += [each.optimizer for each in gradients.inside(at.entry, Step)]
     return all(gradients.shares(each, module) is False for each in own) and not any(
-        gradients.shares(each.optimizer, module) for each in facts.events(ParametersGiven)
+        gradients.shares(each.optimizer, module) for each in program.events(ParametersGiven)
     )
 
 
-def _other_model(facts: Facts, optimizer: Object, made: Call, step: Step) -> Report | None:
-    gradients = facts.shared(HeldGradients)
+def _other_model(program: Program, optimizer: Object, made: Call, step: Step) -> Report | None:
+    gradients = program.shared(HeldGradients)
     if _runs_only_held_networks(gradients, step):
         return None
-    if not _is_duplicate(gradients, optimizer, step) and not _is_idle(facts, optimizer, step):
+    if not _is_duplicate(gradients, optimizer, step) and not _is_idle(program, optimizer, step):
         return None
     last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
     backwards = [each for each in last if isinstance(each, Backward)]
     for forward in (each for backward in backwards for each in gradients.trained(backward)):
-        if has_weights(forward.module) and _is_unheld(facts, forward.module, step.at):
+        if has_weights(forward.module) and _is_unheld(program, forward.module, step.at):
             name, trained = name_of(optimizer, "the optimizer"), name_of(forward.module, "the model")
             built = forward.module.origin or forward.at
             # What keeps the gradient from the network that it does hold is then no second bug.
-            cuts = facts.shared(Gradients).cuts(backwards[0].loss)
+            cuts = program.shared(Gradients).cuts(backwards[0].loss)
             return Report(
                 made,
-                f"{name} holds another model's parameters, so {trained} ({facts.where(built)}) gets "
+                f"{name} holds another model's parameters, so {trained} ({program.where(built)}) gets "
                 f"gradients and is never updated; build {name} from the parameters of {trained}",
                 [(built, "the model that is trained"), (step.at, "updates other weights")],
                 cause=cuts[0].culprit if cuts else None,
@@ -265,12 +267,12 @@ def _runs_only_held_networks(gradients: HeldGradients, step: Step) -> bool:
     )
 
 
-def _is_idle(facts: Facts, optimizer: Value, step: Step) -> bool:
+def _is_idle(program: Program, optimizer: Value, step: Step) -> bool:
     """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
-    gradients, scope = facts.shared(HeldGradients), _scope(step)
-    if _plainly_trains(facts, optimizer, scope) or any(
+    gradients, scope = program.shared(HeldGradients), _scope(step)
+    if _plainly_trains(program, optimizer, scope) or any(
         gradients.handled_by_hand(each, optimizer)
-        for kind in (AttributeSet, GradientsRead, Escape)
+        for kind in (AttributeSet, GradientsRead, Unseen)
         for each in gradients.inside(scope, kind)
     ):
         return False
@@ -288,11 +290,11 @@ def _is_idle(facts: Facts, optimizer: Value, step: Step) -> bool:
     return True
 
 
-def _plainly_trains(facts: Facts, optimizer: Value, scope: Region) -> bool:
+def _plainly_trains(program: Program, optimizer: Value, scope: Region) -> bool:
     """Its network runs with gradients on, in a loop where nothing is detached."""
-    network, forwards = _whole_network(optimizer), facts.shared(HeldGradients).inside(scope, Forward)
+    network, forwards = _whole_network(optimizer), program.shared(HeldGradients).inside(scope, Forward)
     return any(each.module is network and not gradients_off(each.at) for each in forwards) and not any(
-        each.inside(scope) for each in facts.calls("detach", "data")
+        each.inside(scope) for each in program.calls("detach", "data")
     )
 
 
@@ -311,10 +313,10 @@ def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bo
     )
 
 
-def _layers_set(facts: Facts) -> list[AttributeSet | ItemSet]:
+def _layers_set(program: Program) -> list[AttributeSet | ItemSet]:
     """The layers that are put into a model after some optimizer was built."""
-    first = facts.events(ParametersGiven)[0].at.born
-    changes: list[AttributeSet | ItemSet] = [*facts.events(AttributeSet), *facts.events(ItemSet)]
+    first = program.events(ParametersGiven)[0].at.born
+    changes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
     return [
         each
         for each in changes
@@ -325,9 +327,9 @@ def _layers_set(facts: Facts) -> list[AttributeSet | ItemSet]:
 
 
 def _replaced_layers(
-    facts: Facts, optimizer: Object, made: Call, changes: list[AttributeSet | ItemSet]
+    program: Program, optimizer: Object, made: Call, changes: list[AttributeSet | ItemSet]
 ) -> Iterator[Report]:
-    gradients = facts.shared(HeldGradients)
+    gradients = program.shared(HeldGradients)
     for change in changes:
         at, layer = change.at, change.value
         if layer.born < made.born:
@@ -340,7 +342,7 @@ def _replaced_layers(
         if not later or not compatible(at.guards, later[0].at.guards) or not has_weights(layer):
             continue
         given_later = any(
-            each.at.born > at.born and each.at.entry is at.entry for each in facts.events(ParametersGiven)
+            each.at.born > at.born and each.at.entry is at.entry for each in program.events(ParametersGiven)
         )
         model = next((each for each in gradients.held(optimizer) or () if covers(each, change.owner)), None)
         if (
@@ -351,7 +353,7 @@ def _replaced_layers(
             name = name_of(optimizer, "the optimizer")
             yield Report(
                 at,
-                f"{quote(at.node, 'this layer')} is set after {name} was built ({facts.where(made)}), so the "
+                f"{quote(at.node, 'this layer')} is set after {name} was built ({program.where(made)}), so the "
                 "new layer is never updated; build the optimizer after changing the model",
                 [(made, "takes the parameters that exist here")],
             )

@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import AttributeSet, Backward, Escape, Forward, GradientsRead, Step
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsRead, Step, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, after, before
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, parameter_owners
 from flake8_mlbugs.queries.values import Attribute, Object
 from flake8_mlbugs.rules.base import Report, rule
@@ -14,7 +14,7 @@ from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
 @rule("MLB003", Level.ERROR)
-def step_without_backward(facts: Facts) -> Iterator[Report]:
+def step_without_backward(program: Program) -> Iterator[Report]:
     """An optimizer steps with no backward pass since its gradients were cleared.
 
     The backward pass is missing, or comes after the step. A step with no gradients changes nothing and
@@ -42,29 +42,29 @@ def step_without_backward(facts: Facts) -> Iterator[Report]:
     When the model's `forward` runs the backward pass in code that is out of sight. Closures, the `backward`
     of a framework, and gradients assigned to `.grad` are understood.
     """
-    for step, cleared, wasted in facts.shared(empty_steps):
-        gradients = facts.shared(HeldGradients)
+    for step, cleared, wasted in program.shared(empty_steps):
+        gradients = program.shared(HeldGradients)
         if wasted or not _is_meant_to_train(gradients, step):
             continue
         name = optimizer_text(step)
         yield Report(
             step.at,
-            f"{name} steps with no backward since its gradients were cleared ({facts.where(cleared.at)}), so "
+            f"{name} steps with no backward since its gradients were cleared ({program.where(cleared.at)}), so "
             "the weights never change; call backward() on the loss before the step",
             [(cleared.at, "clears the gradients")],
         )
-    for step in facts.events(Step):
-        if (late := _overtaken(facts.shared(HeldGradients), step)) and not is_interleaved(facts, step.at):
+    for step in program.events(Step):
+        if (late := _overtaken(program.shared(HeldGradients), step)) and not is_interleaved(program, step.at):
             yield Report(
                 step.at,
-                f"{optimizer_text(step)} steps before the backward ({facts.where(late.at)}), so it never "
+                f"{optimizer_text(step)} steps before the backward ({program.where(late.at)}), so it never "
                 "gets the gradients of the present loss; call backward() before the step",
                 [(late.at, "computes the gradients")],
             )
-        elif not facts.events(Backward) and (copy := _copy_of_nothing(facts.shared(HeldGradients), step)):
+        elif not program.events(Backward) and (copy := _copy_of_nothing(program.shared(HeldGradients), step)):
             yield Report(
                 step.at,
-                f"{optimizer_text(step)} steps on copied gradients ({facts.where(copy.at)}) that no backward "
+                f"{optimizer_text(step)} steps on copied gradients ({program.where(copy.at)}) that no backward "
                 "has computed, so the weights never change; call backward() on the loss before the copy",
                 [(copy.at, "copies gradients that are None")],
             )
@@ -109,7 +109,7 @@ def _copy_of_nothing(gradients: HeldGradients, step: Step) -> AttributeSet | Non
             return None
         if any(
             may_run_backward(each) or any(map(each.reaches, networks))
-            for each in gradients.inside(entry, Escape)
+            for each in gradients.inside(entry, Unseen)
         ):
             return None
     return copies[0]

@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import Escape
+from flake8_mlbugs.domain.events import Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import compatible, iterated
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import HeldGradients, is_managed
 from flake8_mlbugs.queries.values import (
@@ -32,7 +32,7 @@ _RANK = frozenset({"rank", "world", "shard", "shards", "partition", "replica", "
 
 
 @rule("MLB072", Level.WARNING)
-def unsharded_loader(facts: Facts) -> Iterator[Report]:
+def unsharded_loader(program: Program) -> Iterator[Report]:
     """A distributed model is trained from a loader that gives every process the whole dataset.
 
     `DistributedDataParallel` averages gradients; it does not split the data. With no `DistributedSampler`
@@ -61,8 +61,8 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
     When each process reads its own files. Iterable datasets, data or seeds that depend on the rank, and
     loaders that a framework has prepared are not reported.
     """
-    for wrapping in facts.calls(*_DISTRIBUTED):
-        gradients = facts.shared(HeldGradients)
+    for wrapping in program.calls(*_DISTRIBUTED):
+        gradients = program.shared(HeldGradients)
         for backward in gradients.backwards:
             if backward.at.born < wrapping.born or not compatible(backward.at.guards, wrapping.guards):
                 continue
@@ -77,7 +77,7 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
             loaders = _possible(source, wrapping) if source else []
             if (
                 loaders
-                and all(_is_whole(facts, each, wrapping) for each in loaders)
+                and all(_is_whole(program, each, wrapping) for each in loaders)
                 and (made := loaders[0].origin)
                 and (model := wrapping.result)
                 and any(gradients.related(model, each.module) for each in gradients.trained(backward))
@@ -85,7 +85,7 @@ def unsharded_loader(facts: Facts) -> Iterator[Report]:
                 yield Report(
                     made,
                     f"{name_of(loaders[0], 'this loader')} gives every process of the distributed model "
-                    f"({facts.where(wrapping)}) the whole dataset, so they repeat each other's work; "
+                    f"({program.where(wrapping)}) the whole dataset, so they repeat each other's work; "
                     f"{_advice(loaders[0])}, and call its set_epoch in each epoch",
                     [(wrapping, "the model is distributed here"), (backward.at, "and trained here")],
                 )
@@ -104,7 +104,7 @@ def _possible(loader: Value, wrapping: Call) -> list[Value]:
     return [each for guards, each in alternatives if compatible(guards, wrapping.guards)]
 
 
-def _is_whole(facts: Facts, loader: Value, wrapping: Call) -> bool:
+def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
     made = loader.arguments if isinstance(loader, Object) and not loader.cls else None
     if made is None or is_managed(loader) or made.const("batch_sampler") is not None:
         return False
@@ -126,13 +126,13 @@ def _is_whole(facts: Facts, loader: Value, wrapping: Call) -> bool:
         return False
     seeds = [
         each
-        for call in facts.calls("seed", "torch.manual_seed")
+        for call in program.calls("seed", "torch.manual_seed")
         for value in call.inputs
         for each in ancestors(value)
     ]
     if any(map(_is_rank, [*sources, *seeds])) or (any(each.op == "random" for each in sources) and not seeds):
         return False
-    unseen = [each for each in facts.events(Escape) if compatible(each.at.guards, wrapping.guards)]
+    unseen = [each for each in program.events(Unseen) if compatible(each.at.guards, wrapping.guards)]
     return not any(
         each.at.born > value.born and each.reaches(value) for each in unseen for value in (dataset, loader)
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import FORWARD, ColumnMetVector, LossShapes, SequenceRead
 from flake8_mlbugs.domain.tensors import Shape, cannot_match
 from flake8_mlbugs.queries.paths import Guard, Loop, Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.values import (
     COMPARISONS,
@@ -150,9 +150,9 @@ def _is_in_try(at: Site) -> bool:
     return tree is not None and any(at.line in rows for rows in at.module.memo(_guarded_rows, tree))
 
 
-def broadcast_behind(facts: Facts, call: Call) -> Call | None:
+def broadcast_behind(program: Program, call: Call) -> Call | None:
     """An earlier meeting of a column and a vector that this call's arguments came through."""
-    met: set[Value | None] = {each.at.result for each in facts.events(ColumnMetVector)}
+    met: set[Value | None] = {each.at.result for each in program.events(ColumnMetVector)}
     found = (
         next((each for each in ancestors(Tuple(tuple(call.inputs))) if each in met), None) if met else None
     )
@@ -165,12 +165,12 @@ def regrouping_behind(shape: Shape) -> Site | None:
     return made if isinstance(made, Call) and made.op == "reshape" else None
 
 
-def misread_behind(facts: Facts, loss: LossShapes) -> SequenceRead | None:
+def misread_behind(program: Program, loss: LossShapes) -> SequenceRead | None:
     """The layer whose batch axis the prediction runs over, while the target is as long as its time axis."""
     if not loss.prediction.rank or not loss.target.rank:
         return None
     rows, wanted = loss.prediction.axes[0], loss.target.axes[0]
-    for read in facts.events(SequenceRead) if cannot_match(rows.size, wanted.size) else ():
+    for read in program.events(SequenceRead) if cannot_match(rows.size, wanted.size) else ():
         if read.shape and read.shape.rank == 3:
             batch, time = read.shape.axes[not read.batch_first], read.shape.axes[read.batch_first]
             if rows.source is batch.source and wanted.size == time.size and batch.size != 1:

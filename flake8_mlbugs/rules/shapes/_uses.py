@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_read
 from flake8_mlbugs.queries.values import (
     COMPARISONS,
@@ -59,13 +59,13 @@ _FOLLOWED = (
 )
 
 
-def direct_uses(facts: Facts, value: Value | None) -> Sequence[Call]:
-    return users_of(facts, value, _FOLLOWED)
+def direct_uses(program: Program, value: Value | None) -> Sequence[Call]:
+    return users_of(program, value, _FOLLOWED)
 
 
-def uses_of(facts: Facts, start: Call, through: frozenset[str] = ELEMENTWISE) -> Iterator[Call]:
+def uses_of(program: Program, start: Call, through: frozenset[str] = ELEMENTWISE) -> Iterator[Call]:
     """The array operations that the result of `start` reaches, directly or by way of those in `through`."""
-    return descendants(facts, start, _FOLLOWED, through)
+    return descendants(program, start, _FOLLOWED, through)
 
 
 def minds_axes(call: Call) -> bool:
@@ -89,14 +89,14 @@ def root_of(value: Value) -> Value:
     return value
 
 
-def indices_of(facts: Facts, pair: Call) -> list[Call]:
+def indices_of(program: Program, pair: Call) -> list[Call]:
     """Where the second result of `torch.max(x, dim)` is taken out and given a use or a name."""
-    parts = direct_uses(facts, pair.result)
+    parts = direct_uses(program, pair.result)
     return [
         each
         for each in parts
         if each.op in ("getitem", "unpack") and constant(each.args[-1]) == 1
-        if each.result and (direct_uses(facts, each.result) or _may_be_read(each, each.result))
+        if each.result and (direct_uses(program, each.result) or _may_be_read(each, each.result))
     ]
 
 

@@ -8,14 +8,14 @@ from flake8_mlbugs.domain.tensors import Axis, Shape
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.fixes import drop_last_axis
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.values import Call, Value
 
 
-def placed(facts: Facts, shape: Shape, axis: Axis | None = None) -> str:
+def placed(program: Program, shape: Shape, axis: Axis | None = None) -> str:
     """A shape, and the line that gave it or gave one of its axes: `[B, 1] (line 12)`."""
-    return f"{shape} ({facts.where(origin_of(shape, axis))})"
+    return f"{shape} ({program.where(origin_of(shape, axis))})"
 
 
 def origin_of(shape: Shape, axis: Axis | None = None) -> Site:
@@ -44,5 +44,5 @@ def operand_text(call: Call, value: Value, fallback: str) -> str:
     return quote(operand_node(call, value), name_of(value, fallback))
 
 
-def squeeze_fix(facts: Facts, call: Call, column: Value) -> Fix | None:
-    return drop_last_axis(facts, call, column, operand_node(call, column))
+def squeeze_fix(program: Program, call: Call, column: Value) -> Fix | None:
+    return drop_last_axis(program, call, column, operand_node(call, column))

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import use_axis
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
@@ -18,7 +18,7 @@ _TO_A_LOSS = _uses.CONVERSIONS | {"getitem", "log"}
 
 
 @rule("MLB015", Level.ERROR)
-def across_the_batch(facts: Facts) -> Iterator[Report]:
+def across_the_batch(program: Program) -> Iterator[Report]:
     """Softmax, argmax or normalize runs over the batch axis.
 
     The examples of a batch then compete with each other, where the classes of one example should. Each
@@ -45,32 +45,32 @@ def across_the_batch(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the rows are meant to compete, as the instances of one bag do in attention pooling.
     """
-    for each in facts.events(AxisCompared):
+    for each in program.events(AxisCompared):
         classes = _class_axis(each)
-        if classes is not None and _is_about_examples(facts, each) and not may_be_avoided(each.at):
+        if classes is not None and _is_about_examples(program, each) and not may_be_avoided(each.at):
             at = each.at.written_at
             yield Report(
                 at,
-                f"{each.at.op} runs over axis {each.axis} of {placed(facts, each.shape)}, which is the "
+                f"{each.at.op} runs over axis {each.axis} of {placed(program, each.shape)}, which is the "
                 f"batch, so the examples compete with each other; use axis {classes}",
                 [shape_evidence(each.shape)],
-                use_axis(facts, each.at, classes),
+                use_axis(program, each.at, classes),
                 cause=at,
             )
-    for call in facts.calls("softmax", "log_softmax", "normalize", "argmax"):
+    for call in program.calls("softmax", "log_softmax", "normalize", "argmax"):
         if call.const("dim") != 0:
             continue
         rank_unknown = call.first.shape is None or call.first.shape.open
-        if sign := (_sign_of_a_batch(facts, call) if rank_unknown else None) or _pooled_over_steps(
-            facts, call
+        if sign := (_sign_of_a_batch(program, call) if rank_unknown else None) or _pooled_over_steps(
+            program, call
         ):
             at = call.written_at
             yield Report(
                 at,
-                f"{call.op} runs over axis 0, which {facts.where(sign)} shows to be the batch, so the "
+                f"{call.op} runs over axis 0, which {program.where(sign)} shows to be the batch, so the "
                 "examples compete with each other; use axis 1",
                 [(sign, "axis 0 is the batch here")],
-                use_axis(facts, call, 1),
+                use_axis(program, call, 1),
                 cause=at,
             )
 
@@ -85,38 +85,38 @@ def _class_axis(compared: AxisCompared) -> int | None:
     return outputs[-1] if axis.counts_examples or leads else None
 
 
-def _is_about_examples(facts: Facts, compared: AxisCompared) -> bool:
+def _is_about_examples(program: Program, compared: AxisCompared) -> bool:
     """Whether the result is taken as one for each example. The best example of a class is a fair question."""
     call = compared.at
     if call.op not in _PICKS:
-        uses = list(_uses.uses_of(facts, call))
+        uses = list(_uses.uses_of(program, call))
         pools = any(use.op == "sum" and use.const("axis") == 0 for use in uses)
-        return not pools and not any(use.op == "transpose" for use in uses) and not _has_twin(facts, call)
-    picks = [call] if call.op.startswith("arg") else _uses.indices_of(facts, call)
+        return not pools and not any(use.op == "transpose" for use in uses) and not _has_twin(program, call)
+    picks = [call] if call.op.startswith("arg") else _uses.indices_of(program, call)
     for pick in picks:
-        labelled = any(use.op in ("eq", "ne") for use in _uses.uses_of(facts, pick, _uses.LAYOUT))
+        labelled = any(use.op in ("eq", "ne") for use in _uses.uses_of(program, pick, _uses.LAYOUT))
         if labelled or (compared.shape.axes[compared.axis].is_batch and call.op == "argmax"):
             return True
     return False
 
 
-def _has_twin(facts: Facts, call: Call) -> bool:
+def _has_twin(program: Program, call: Call) -> bool:
     """Whether the same scores are also normalised along another axis."""
-    siblings = _uses.direct_uses(facts, call.first)
+    siblings = _uses.direct_uses(program, call.first)
     return any(each.op == call.op and each.const("dim") != call.const("dim") for each in siblings)
 
 
-def _sign_of_a_batch(facts: Facts, call: Call) -> Call | None:
+def _sign_of_a_batch(program: Program, call: Call) -> Call | None:
     """With the rank unknown: the loader that made the input, or the count or loss that takes the result."""
     shape = call.first.shape
     is_scores = shape and shape.axes and shape.axes[-1].role is Role.FEATURE and shape.axes[-1].size != 1
     if is_scores and (batch := _uses.batch_behind(call.first)):
         return batch
     if call.op == "argmax":
-        matches = (use for use in _uses.uses_of(facts, call, _uses.CONVERSIONS) if use.op == "eq")
-        counts = (use for each in matches for use in _uses.uses_of(facts, each, _uses.CONVERSIONS))
+        matches = (use for use in _uses.uses_of(program, call, _uses.CONVERSIONS) if use.op == "eq")
+        counts = (use for each in matches for use in _uses.uses_of(program, each, _uses.CONVERSIONS))
         return next((use for use in counts if use.op in ("sum", "mean")), None) if is_scores else None
-    for use in _uses.uses_of(facts, call, _TO_A_LOSS):
+    for use in _uses.uses_of(program, call, _TO_A_LOSS):
         if use.op == "nll_loss" and not (
             (target := use["target"]) and target.shape and target.shape.rank == 0
         ):
@@ -124,7 +124,7 @@ def _sign_of_a_batch(facts: Facts, call: Call) -> Call | None:
     return None
 
 
-def _pooled_over_steps(facts: Facts, call: Call) -> Call | None:
+def _pooled_over_steps(program: Program, call: Call) -> Call | None:
     """One score for each step weights the steps, which are then summed along axis 1."""
     shape = call.first.shape
     if (
@@ -136,5 +136,5 @@ def _pooled_over_steps(facts: Facts, call: Call) -> Call | None:
         return None
     if shape.axes[-1].size != 1 or shape.axes[-1].role is not Role.FEATURE:
         return None
-    sums = [use for use in _uses.uses_of(facts, call, _uses.CONVERSIONS | {"mul"}) if use.op == "sum"]
+    sums = [use for use in _uses.uses_of(program, call, _uses.CONVERSIONS | {"mul"}) if use.op == "sum"]
     return sums[0] if sums and all(each.const("axis") == 1 for each in sums) else None

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import name_the_axis
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 
 @rule("MLB014", Level.OPT_IN)
-def bare_squeeze(facts: Facts) -> Iterator[Report]:
+def bare_squeeze(program: Program) -> Iterator[Report]:
     """`squeeze()` without an axis also drops a batch of one.
 
     It removes every axis of size 1. The last batch of an epoch may hold one example, and then the result has
@@ -42,16 +42,16 @@ def bare_squeeze(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When a batch never holds just one example, as with `drop_last=True`, or a single result is meant.
     """
-    for call in facts.calls("squeeze"):
+    for call in program.calls("squeeze"):
         shape = call.first.shape
         if shape and call.const("axis") is None and (units := _meant_axes(shape)):
             axis = str(units[0]) if len(units) == 1 else str(tuple(units))
             yield Report(
                 call,
-                f"squeeze() on {placed(facts, shape)} also drops the batch axis when a batch holds one "
+                f"squeeze() on {placed(program, shape)} also drops the batch axis when a batch holds one "
                 f"example; name the axis: squeeze({axis})",
                 [shape_evidence(shape)],
-                name_the_axis(facts, call, axis),
+                name_the_axis(program, call, axis),
             )
 
 

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import Role, differ
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.values import Call, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
@@ -24,7 +24,7 @@ _DIFFERENCES = ("sub", "eq", "ne", "log_prob")
 
 
 @rule("MLB010", Level.ERROR)
-def column_against_vector(facts: Facts) -> Iterator[Report]:
+def column_against_vector(program: Program) -> Iterator[Report]:
     """A column `[N, 1]` meets a vector `[N]`, and broadcasts to `[N, N]`.
 
     Every entry is paired with every other instead of with its own. Nothing raises, and the mean of the
@@ -53,8 +53,8 @@ def column_against_vector(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When all pairs are wanted. Adding the axis on the spot, as in `a[:, None] - b`, is not reported.
     """
-    for met in facts.events(ColumnMetVector):
-        if not _pairs_up(facts, met) or _wants_all_pairs(facts, met) or may_be_avoided(met.at):
+    for met in program.events(ColumnMetVector):
+        if not _pairs_up(program, met) or _wants_all_pairs(program, met) or may_be_avoided(met.at):
             continue
         call, unit = met.at, met.column_shape.axes[-1]
         column, vector = (
@@ -63,16 +63,16 @@ def column_against_vector(facts: Facts) -> Iterator[Report]:
         )
         yield Report(
             call,
-            f"{column} is {placed(facts, met.column_shape, unit)} and {vector} is "
-            f"{placed(facts, met.vector_shape)}, so they broadcast to a square that pairs every entry with "
+            f"{column} is {placed(program, met.column_shape, unit)} and {vector} is "
+            f"{placed(program, met.vector_shape)}, so they broadcast to a square that pairs every entry with "
             "every other; drop the last axis with squeeze(-1)",
             [shape_evidence(met.column_shape, unit), shape_evidence(met.vector_shape)],
-            squeeze_fix(facts, call, met.column),
+            squeeze_fix(program, call, met.column),
             cause=call,
         )
 
 
-def _pairs_up(facts: Facts, met: ColumnMetVector) -> bool:
+def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
     """Whether the two run over the same things, so that entry i belongs with entry i."""
     *rows, unit = met.column_shape.axes
     axes, op = met.vector_shape.axes, met.at.op
@@ -92,16 +92,16 @@ def _pairs_up(facts: Facts, met: ColumnMetVector) -> bool:
     # The lengths are unknown, so only what is done with the two can show that they belong together.
     is_score = unit.role is Role.FEATURE
     return source.op not in ("arange", "linspace") and (
-        (is_score and op in _DIFFERENCES) or ((is_score or op in _DIFFERENCES) and _is_totalled(facts, met))
+        (is_score and op in _DIFFERENCES) or ((is_score or op in _DIFFERENCES) and _is_totalled(program, met))
     )
 
 
-def _is_totalled(facts: Facts, met: ColumnMetVector) -> bool:
-    uses = list(_uses.uses_of(facts, met.at))
+def _is_totalled(program: Program, met: ColumnMetVector) -> bool:
+    uses = list(_uses.uses_of(program, met.at))
     return any(map(_uses.totals, uses)) and not any(map(_uses.minds_axes, uses))
 
 
-def _wants_all_pairs(facts: Facts, met: ColumnMetVector) -> bool:
+def _wants_all_pairs(program: Program, met: ColumnMetVector) -> bool:
     unit = met.column_shape.axes[-1]
     if _uses.root_of(met.column) is _uses.root_of(met.vector):
         return True
@@ -110,10 +110,10 @@ def _wants_all_pairs(facts: Facts, met: ColumnMetVector) -> bool:
     node = operand_node(met.at, met.column)
     on_the_spot = node is not None and unit.at is not None and unit.at.node in nodes_in((node,))
     if unit.role is Role.ADDED:
-        return on_the_spot or not _is_totalled(facts, met)
+        return on_the_spot or not _is_totalled(program, met)
     return any(
         _uses.minds_axes(use) or (on_the_spot and use.op in _uses.PRODUCTS) or _meets_a_product(use)
-        for use in _uses.uses_of(facts, met.at)
+        for use in _uses.uses_of(program, met.at)
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.domain.events import LossShapes
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import (
     broadcast_behind,
@@ -20,7 +20,7 @@ _SQUEEZE = "drop the last axis with squeeze(-1)"
 
 
 @rule("MLB011", Level.ERROR, yields_to=("MLB010", "MLB012", "MLB016", "MLB028"))
-def loss_shapes_differ(facts: Facts) -> Iterator[Report]:
+def loss_shapes_differ(program: Program) -> Iterator[Report]:
     """A loss is given a prediction and a target whose shapes do not go together.
 
     `MSELoss`, `L1Loss` and their kin only warn, and broadcast. With `[N, 1]` against `[N]` every prediction
@@ -49,10 +49,10 @@ def loss_shapes_differ(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When one target is meant for several predictions. `expand_as` says so, and silences PyTorch's warning too.
     """
-    for loss in facts.events(LossShapes):
+    for loss in program.events(LossShapes):
         advice = _class_advice(loss.prediction, loss.target) if loss.by_class else _element_advice(loss)
         call = loss.at
-        if advice is None or may_be_avoided(call) or misread_behind(facts, loss):
+        if advice is None or may_be_avoided(call) or misread_behind(program, loss):
             continue
         prediction, target = call["input"], call["target"]
         assert prediction and target
@@ -64,12 +64,12 @@ def loss_shapes_differ(facts: Facts) -> Iterator[Report]:
         yield Report(
             call,
             f"{call.name.rpartition('.')[2]} compares {operand_text(call, prediction, 'a prediction')} "
-            f"{placed(facts, loss.prediction, unit)} with {operand_text(call, target, 'a target')} "
-            f"{placed(facts, loss.target)}, "
+            f"{placed(program, loss.prediction, unit)} with {operand_text(call, target, 'a target')} "
+            f"{placed(program, loss.target)}, "
             f"{_BROADCASTS if stretches else 'which raises'}; {advice}",
             [shape_evidence(loss.prediction, unit), shape_evidence(loss.target)],
-            squeeze_fix(facts, call, column) if advice == _SQUEEZE else None,
-            cause=broadcast_behind(facts, call) or regrouping_behind(loss.prediction) or call,
+            squeeze_fix(program, call, column) if advice == _SQUEEZE else None,
+            cause=broadcast_behind(program, call) or regrouping_behind(loss.prediction) or call,
         )
 
 

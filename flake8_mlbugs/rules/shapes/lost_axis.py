@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import COMPARISONS, Call, Const, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
@@ -19,7 +19,7 @@ _MAX_STEPS = 4
 
 
 @rule("MLB017", Level.ERROR, yields_to=("MLB028",))
-def lost_axis(facts: Facts) -> Iterator[Report]:
+def lost_axis(program: Program) -> Iterator[Report]:
     """Argmax runs over one column, or a reduced axis is dropped and then broadcast along the wrong one.
 
     The argmax of a single column is always 0, so every example gets the same class. A statistic of each row
@@ -45,26 +45,26 @@ def lost_axis(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the matrix is symmetric and its columns are meant.
     """
-    for each in facts.events(AxisCompared):
+    for each in program.events(AxisCompared):
         call, axis = each.at, each.shape.axes[each.axis]
-        picks = call.op.startswith("arg") or (call.op in ("max", "min") and _uses.indices_of(facts, call))
+        picks = call.op.startswith("arg") or (call.op in ("max", "min") and _uses.indices_of(program, call))
         if picks and axis.size == 1 and axis.role is Role.FEATURE and not may_be_avoided(call):
             yield Report(
                 call,
-                f"{call.op} runs over the one column of {placed(facts, each.shape, axis)}, so its index is "
+                f"{call.op} runs over the one column of {placed(program, each.shape, axis)}, so its index is "
                 "always 0; compare the score with a threshold, or give the model one output for each class",
                 [shape_evidence(each.shape, axis)],
                 cause=axis.at,
             )
-    reduced = {each.result: each for each in facts.calls(*_STATISTICS) if _drops_inner_axis(each)}
-    for call in facts.calls("sub", "div", *COMPARISONS) if reduced else ():
+    reduced = {each.result: each for each in program.calls(*_STATISTICS) if _drops_inner_axis(each)}
+    for call in program.calls("sub", "div", *COMPARISONS) if reduced else ():
         if len(call.args) != 2:
             continue
         whole, part = call.args
         statistic = next((reduced[each] for each in _sources(part) if each in reduced), None)
         if statistic and _is_taken_of(statistic, whole) and not may_be_avoided(call):
             name = operand_text(call, whole, "the tensor")
-            shape = f" {placed(facts, whole.shape)}" if whole.shape else ""
+            shape = f" {placed(program, whole.shape)}" if whole.shape else ""
             keyword = (
                 "keepdim"
                 if (statistic.result and roles.TENSOR in statistic.result.types)
@@ -73,7 +73,7 @@ def lost_axis(facts: Facts) -> Iterator[Report]:
             )
             yield Report(
                 call,
-                f"{statistic.op} ({facts.where(statistic)}) drops axis {statistic.const('axis')} of "
+                f"{statistic.op} ({program.where(statistic)}) drops axis {statistic.const('axis')} of "
                 f"{name}{shape}, so its result is broadcast along the wrong axis; pass {keyword}=True",
                 [(statistic, "the axis is dropped here")],
                 cause=call,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, applied_to, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
@@ -15,7 +15,7 @@ from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 
 @rule("MLB013", Level.ERROR)
-def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
+def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     """`view` or `reshape` is used to move an axis.
 
     Both keep the elements in their order, and only cut that order up anew. The result has the wanted shape,
@@ -44,7 +44,7 @@ def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the axes that are passed all have the size 1, or trained weights rely on the mixed order.
     """
-    for each in facts.events(Reshaped):
+    for each in program.events(Reshaped):
         before = [axis for axis in each.before.axes if axis.size != 1]
         after = [axis for axis in each.after.axes if axis.size != 1]
         if len(after) < 2 or not before or _only_flattens(before, after):
@@ -61,12 +61,12 @@ def reshape_reorders_axes(facts: Facts) -> Iterator[Report]:
             or _splits_around(before, after)
             or (each.before.open and _folds_heads_into_batch(before[-1], after))
             or (whole and len(before) == 4 and _splits_around(after, before))
-            or _moves_the_features(facts, each, before, after)
+            or _moves_the_features(program, each, before, after)
         )
         if moves and not _has_no_order(each) and not may_be_avoided(each.at):
             yield Report(
                 each.at,
-                f"{each.at.name.rpartition('.')[2]} turns {placed(facts, each.before)} into {each.after} "
+                f"{each.at.name.rpartition('.')[2]} turns {placed(program, each.before)} into {each.after} "
                 "without moving any element, so entries of different axes get mixed; use permute or "
                 "transpose to move an axis, and reshape only to merge or split neighbours",
                 [shape_evidence(each.before)],
@@ -152,7 +152,7 @@ def _folds_heads_into_batch(width: Axis, after: list[Axis]) -> bool:
     return heads not in (None, 1) and bool(heads and divided(first, heads) and not divided(steps, heads))
 
 
-def _moves_the_features(facts: Facts, reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
+def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
     """With other sizes out of sight, the layer that made a tensor still tells where its features lie."""
     features = next((each for each in before if each.role is Role.FEATURE), None)
     made = features.at if features else None
@@ -181,7 +181,7 @@ def _moves_the_features(facts: Facts, reshaped: Reshaped, before: list[Axis], af
         made.op == "embedding"
         and features is before[-1]
         and after[1].size == features.size != after[2].size
-        and bool(applied_to(facts, reshaped.at.result, "conv"))
+        and bool(applied_to(program, reshaped.at.result, "conv"))
     )
 
 

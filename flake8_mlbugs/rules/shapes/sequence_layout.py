@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import LossShapes, SequenceRead
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_batch_first
 from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import SLICE, Call, Object, Tuple, Value, constant, exact_items, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
@@ -18,7 +18,7 @@ _SAME_LAYOUT = _uses.ELEMENTWISE | {"linear", "layer_norm"}
 
 
 @rule("MLB016", Level.ERROR)
-def sequence_layout(facts: Facts) -> Iterator[Report]:
+def sequence_layout(program: Program) -> Iterator[Report]:
     """A recurrent or attention layer takes the batch axis for time, and time for the batch.
 
     PyTorch's layers expect `[time, batch, features]` unless they are made with `batch_first=True`. Given the
@@ -47,44 +47,44 @@ def sequence_layout(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the rows of a batch really are consecutive steps.
     """
-    for read in facts.events(SequenceRead):
+    for read in program.events(SequenceRead):
         call, shape, time = read.at, read.shape, int(read.batch_first)
         if shape and shape.rank == 3 and shape.axes[1 - time].counts_examples:
             continue
         if shape and shape.rank == 3 and shape.axes[time].is_batch and not _is_one_sequence(read):
             sign, evidence = (
-                f"is given {placed(facts, shape)}, whose axis {time} is the batch",
+                f"is given {placed(program, shape)}, whose axis {time} is the batch",
                 shape_evidence(shape),
             )
         elif not time and (not shape or shape.open) and (batch := _uses.batch_behind(call.first)):
             sign, evidence = (
-                f"is given a loader's batch ({facts.where(batch)})",
+                f"is given a loader's batch ({program.where(batch)})",
                 (batch, "axis 0 is the batch"),
             )
-        elif (shape is None or shape.rank in (3, None)) and (use := _read_as_time(facts, read)):
-            sign = f"its output is read with axis {1 - time} as time ({facts.where(use)})"
+        elif (shape is None or shape.rank in (3, None)) and (use := _read_as_time(program, read)):
+            sign = f"its output is read with axis {1 - time} as time ({program.where(use)})"
             evidence = use, f"axis {1 - time} is taken to be time here"
-        elif not time and (not shape or shape.guessed) and (earlier := _batch_major_source(facts, call)):
-            sign = f"is given the output of a batch_first layer ({facts.where(earlier)})"
+        elif not time and (not shape or shape.guessed) and (earlier := _batch_major_source(program, call)):
+            sign = f"is given the output of a batch_first layer ({program.where(earlier)})"
             evidence = earlier, "axis 0 is the batch here"
         elif not time and (not shape or shape.rank != 2) and (added := _positions_added(call)):
-            sign = f"positions are added along axis 1 of its input ({facts.where(added)})"
+            sign = f"positions are added along axis 1 of its input ({program.where(added)})"
             evidence = added, "axis 1 is taken to be time here"
         elif loss := next(
-            (each.at for each in facts.events(LossShapes) if misread_behind(facts, each) is read), None
+            (each.at for each in program.events(LossShapes) if misread_behind(program, each) is read), None
         ):
-            sign = f"the targets ({facts.where(loss)}) have one entry for each of its steps"
+            sign = f"the targets ({program.where(loss)}) have one entry for each of its steps"
             evidence = loss, "these count the examples"
         else:
             continue
         made = _constructor(call)
         yield Report(
             call,
-            f"{call.name.rpartition('.')[2]} ({facts.where(made)}) takes axis {time} for time but {sign}, so "
+            f"{call.name.rpartition('.')[2]} ({program.where(made)}) takes axis {time} for time but {sign}, so "
             f"it mixes the examples of a batch; {'drop' if time else 'pass'} batch_first=True, or transpose "
             "the input",
             [(made, "the layer is made here"), evidence],
-            None if time else pass_batch_first(facts, call, made),
+            None if time else pass_batch_first(program, call, made),
             cause=call.written_at,
         )
 
@@ -95,10 +95,10 @@ def _is_one_sequence(read: SequenceRead) -> bool:
     return read.batch_first and read.shape.axes[0].size == 1
 
 
-def _batch_major_source(facts: Facts, call: Call) -> Call | None:
+def _batch_major_source(program: Program, call: Call) -> Call | None:
     source = unwrapped(call.first, _KEEPS_THE_LAYOUT)
     return next(
-        (each.at for each in facts.events(SequenceRead) if each.batch_first and each.at.result is source),
+        (each.at for each in program.events(SequenceRead) if each.batch_first and each.at.result is source),
         None,
     )
 
@@ -134,7 +134,7 @@ def _without_a_leading_unit(value: Value) -> Value:
     return value
 
 
-def _read_as_time(facts: Facts, read: SequenceRead) -> Call | None:
+def _read_as_time(program: Program, read: SequenceRead) -> Call | None:
     """Where the last step is taken, or the steps are pooled, along the layer's batch axis."""
     batch = int(not read.batch_first)
     if read.shape and read.shape.rank == 3 and read.shape.axes[batch].size == 1:
@@ -142,7 +142,7 @@ def _read_as_time(facts: Facts, read: SequenceRead) -> Call | None:
     if read.batch_first and (read.shape is None or read.shape.rank != 3):
         # With one sequence and no batch, axis 0 is time in either layout.
         return None
-    for use in _uses.uses_of(facts, read.at, _SAME_LAYOUT):
+    for use in _uses.uses_of(program, read.at, _SAME_LAYOUT):
         if use.op == "mean" and use.const("axis") == batch and not read.batch_first:
             return use
         if use.op == "getitem":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import Reshaped, SizesClash
 from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import broadcast_behind, may_be_avoided
@@ -13,7 +13,7 @@ from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 
 @rule("MLB012", Level.ERROR, yields_to=("MLB010", "MLB013", "MLB016", "MLB017"))
-def sizes_cannot_match(facts: Facts) -> Iterator[Report]:
+def sizes_cannot_match(program: Program) -> Iterator[Report]:
     """An operation or layer is given sizes that it will refuse.
 
     The run fails when it gets there, which may be after the data has loaded or the job has waited for a GPU.
@@ -40,31 +40,31 @@ def sizes_cannot_match(facts: Facts) -> Iterator[Report]:
     ## When to ignore
     When the line is there to show the error, or code out of sight changes the layer before it runs.
     """
-    for clash in facts.events(SizesClash):
+    for clash in program.events(SizesClash):
         call = clash.at
         if may_be_avoided(call):
             continue
-        message = clash.problem.format(*(placed(facts, each) for each in clash.shapes))
+        message = clash.problem.format(*(placed(program, each) for each in clash.shapes))
         evidence = [shape_evidence(each) for each in clash.shapes]
         made = call.written_at
         if made is not call:
             evidence.append((made, "the layer is made here"))
         in_container = made is not call and call.layer is not None and not call.layer.names
         yield Report(
-            made if in_container else call, message, evidence, cause=broadcast_behind(facts, call) or made
+            made if in_container else call, message, evidence, cause=broadcast_behind(program, call) or made
         )
-    for reshaped in facts.events(Reshaped):
-        if (row := _row_that_fits(facts, reshaped)) and not may_be_avoided(reshaped.at):
+    for reshaped in program.events(Reshaped):
+        if (row := _row_that_fits(program, reshaped)) and not may_be_avoided(reshaped.at):
             yield Report(
                 reshaped.at,
-                f"{placed(facts, reshaped.before)} is cut into rows of {reshaped.after.axes[1]} for a linear "
+                f"{placed(program, reshaped.before)} is cut into rows of {reshaped.after.axes[1]} for a linear "
                 f"layer, so the rows are no longer the examples; the size that fits is {row}",
                 [shape_evidence(reshaped.before)],
                 cause=reshaped.at,
             )
 
 
-def _row_that_fits(facts: Facts, reshaped: Reshaped) -> int | None:
+def _row_that_fits(program: Program, reshaped: Reshaped) -> int | None:
     """`view(-1, k)` between a convolution and a linear layer, where one image does not hold k numbers."""
     before, after = reshaped.before, reshaped.after
     if before.rank != 4 or after.rank != 2 or before.guessed or before.axes[1].role is not Role.FEATURE:
@@ -78,4 +78,4 @@ def _row_that_fits(facts: Facts, reshaped: Reshaped) -> int | None:
         or width == before.axes[1].size
     ):
         return None
-    return row if any(use.op == "linear" for use in _uses.uses_of(facts, reshaped.at)) else None
+    return row if any(use.op == "linear" for use in _uses.uses_of(program, reshaped.at)) else None

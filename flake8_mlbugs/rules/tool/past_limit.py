@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB901", Level.WARNING)
-def past_limit(facts: Facts) -> Iterator[Report]:
+def past_limit(program: Program) -> Iterator[Report]:
     """The file is past a limit of size or nesting, and was not analysed.
 
     The message names the limit. Such files are mostly generated. The limits keep a run quick and its memory

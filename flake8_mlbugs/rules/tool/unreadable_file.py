@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Facts
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 
 
 @rule("MLB902", Level.ERROR)
-def unreadable_file(facts: Facts) -> Iterator[Report]:
+def unreadable_file(program: Program) -> Iterator[Report]:
     """A file or notebook cell cannot be read, or is not valid Python.
 
     The other files, and the other cells of the notebook, are still checked. flake8 has E902 and E999 for the
