@@ -77,7 +77,7 @@ def test_nothing_is_run_and_no_installed_source_is_read(tmp_path):
     program = """
         import os, sys
         sys.path.remove("")
-        from flake8_mlbugs.project.reexports import find_definition
+        from flake8_mlbugs.source.reexports import find_definition
         assert "astroid" not in sys.modules
         sys.path.insert(0, "")
         ask = lambda: find_definition("api.py", "Net", [os.getcwd()])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import (
@@ -16,18 +17,19 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     exact_items,
 )
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import tick
 
 _TRUTHY = object()
 PURE_OPS = frozenset(
     COMPARISONS
-    | {"is", "is_not", "in", "not_in", "not", "and", "or"}
-    | {"add", "sub", "mul", "mod", "floordiv", "len", "isinstance", "hasattr", "getitem"}
+    | {ops.IS, ops.IS_NOT, ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR}
+    | {ops.ADD, ops.SUB, ops.MUL, ops.MOD, ops.FLOORDIV, ops.LEN, ops.ISINSTANCE, ops.HASATTR, ops.GETITEM}
 )
 _DEFINITIONS = frozenset({Function, Class, Method, Module})
 _MAX_DEPTH = 4
 _MAX_GUARDS_CONSULTED = 40
-_SETTING_OPS = (None, "attribute", "getitem", ".get", ".lower")
+_SETTING_OPS = (None, ops.ATTRIBUTE, ops.GETITEM, Op(".get"), Op(".lower"))
 
 
 class Guard:
@@ -51,7 +53,7 @@ class Guard:
     def is_setting(self) -> bool:
         """Whether it tests a configuration value, as opposed to something computed."""
         value = self.value
-        if value.origin and value.op in ("in", "not_in"):
+        if value.origin and value.op in (ops.IN, ops.NOT_IN):
             value = value.origin.args[0]
         if type(value) is External:  # `FLAGS.mode`
             return True
@@ -91,19 +93,19 @@ def guards_for(value: Value, truth: bool, depth: int = 0) -> tuple[Guard, ...]:
     call = value.origin
     if call and depth < _MAX_DEPTH:
         op, args = call.op, call.args
-        if op in ("not", "bool") and args:
-            return guards_for(args[0], truth == (op == "bool"), depth + 1)
-        if op == ("and" if truth else "or"):
+        if op in (ops.NOT, ops.BOOL) and args:
+            return guards_for(args[0], truth == (op == ops.BOOL), depth + 1)
+        if op == (ops.AND if truth else ops.OR):
             parts = [guard for each in args for guard in guards_for(each, truth, depth + 1)]
             return (*parts, _guard(value, _TRUTHY, truth))
-        if op in ("eq", "is", "ne", "is_not") and len(args) == 2:
+        if op in (ops.EQ, ops.IS, ops.NE, ops.IS_NOT) and len(args) == 2:
             subject, other = args if isinstance(args[1], Const) else args[::-1]
             if isinstance(other, Const):
-                holds = truth == (op in ("eq", "is"))
+                holds = truth == (op in (ops.EQ, ops.IS))
                 if isinstance(other.value, bool):
                     return guards_for(subject, holds == other.value, depth + 1)
                 return (_guard(subject, other.value, holds),)
-        if op == ("not_in" if truth else "in") and (items := exact_items(args[1])):
+        if op == (ops.NOT_IN if truth else ops.IN) and (items := exact_items(args[1])):
             parts = [_guard(args[0], each.value, False) for each in items if isinstance(each, Const)]
             return (*parts, _guard(value, _TRUTHY, truth))
     return (_guard(value, _TRUTHY, truth),)

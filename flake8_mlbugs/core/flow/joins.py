@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.guards import opaque_guard
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Alternative, Choice, Const, Data, Some, Tuple, Value
 
@@ -39,7 +40,7 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
     flat = tuple(distinct.values())
     if len(flat) == 1:
         return flat[0][1]
-    origin = Call(at.node, at.context, at.previous, "either", [value for _, value in flat])
+    origin = Call(at.node, at.context, at.previous, ops.EITHER, [value for _, value in flat])
     result = Choice(origin, flat) if len(flat) <= MAX_ALTERNATIVES else Data(origin)
     distinct.pop(_NONE_KEY, None)
     _share_facts(result, list(distinct.values()))

@@ -18,6 +18,7 @@ from flake8_mlbugs.core.flow.joins import join, join_contents
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Scope
 from flake8_mlbugs.core.values.kinds import ITEMS, Alternative, Choice, Const, Data, Entity, TypeTest, Value
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Entry, Site, tick
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -64,13 +65,13 @@ class State:
         self.journal: list[tuple[Holder, Hashable, Value | None]] = []
         self.fork_born = 0
         self.notes: defaultdict[type, list[Any]] = defaultdict(list)
-        self.calls: defaultdict[str, list[Call]] = defaultdict(list)
+        self.calls: defaultdict[Op, list[Call]] = defaultdict(list)
 
     def site(self, node: ast.AST) -> Site:
         return Site(node, self.context, self.tail)
 
     def new_call(
-        self, node: ast.AST, op: str, args: list[Value], keywords: Mapping[str, Value] = NO_KEYWORDS
+        self, node: ast.AST, op: Op, args: list[Value], keywords: Mapping[str, Value] = NO_KEYWORDS
     ) -> Call:
         return Call(node, self.context, self.tail, op, args, keywords)
 

@@ -12,6 +12,7 @@ from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.names import assign_name
 from flake8_mlbugs.core.run.operators import BINARY, combine
 from flake8_mlbugs.core.run.subscripts import set_item
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import (
     Choice,
     Const,
@@ -56,20 +57,20 @@ def _unpack(vm: Interpreter, value: Value, target: ast.Tuple | ast.List) -> list
             return [join(column, vm.site(target)) for column in zip(*rows, strict=True)]
     sequence = sequence_of(value)
     if star is None and (models := registry.methods_for(value.types, "__unpack__")):
-        modelled = apply_models(vm, models, vm.new_call(target, "unpack", [value, Const(count)]))
+        modelled = apply_models(vm, models, vm.new_call(target, ops.UNPACK, [value, Const(count)]))
         sequence = sequence_of(modelled) or sequence
     items = sequence.items if sequence else ()
     if star is None:
         if sequence and sequence.exact and len(items) == count:
             return list(items)
         if len(items) == 1 and isinstance(run := items[0], Some) and len(run.items) == 1:
-            return [Data(vm.new_call(target, "unpack", [run.items[0], Const(n)])) for n in range(count)]
-        return [vm.derive(vm.new_call(target, "unpack", [value, Const(n)]), ()) for n in range(count)]
+            return [Data(vm.new_call(target, ops.UNPACK, [run.items[0], Const(n)])) for n in range(count)]
+        return [vm.derive(vm.new_call(target, ops.UNPACK, [value, Const(n)]), ()) for n in range(count)]
     rest_end = len(items) - (count - star - 1)
     if sequence and rest_end >= star and Tuple((*items[:star], *items[rest_end:])).exact:
         return [*items[:star], List(None, items[star:rest_end]), *items[rest_end:]]
     return [
-        Data(vm.new_call(target, "unpack", [value, Const(n if n < star else None)])) for n in range(count)
+        Data(vm.new_call(target, ops.UNPACK, [value, Const(n if n < star else None)])) for n in range(count)
     ]
 
 
@@ -105,7 +106,7 @@ def run_augmented(vm: Interpreter, node: ast.AugAssign) -> None:
             old = vm.item(owner, index := vm.eval(target.slice), target)
     call = vm.new_call(node, BINARY[type(node.op)], [old, vm.eval(node.value)])
     if (
-        call.op == "add"
+        call.op == ops.ADD
         and sequence_of(old)
         and not isinstance(old, (Tuple, Data))
         and isinstance(old, Entity)

@@ -11,6 +11,7 @@ from flake8_mlbugs.core.run import names, registry
 from flake8_mlbugs.core.run.classes import find_member, is_reassigned
 from flake8_mlbugs.core.run.imports import module_member
 from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module, Scope, Super
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
@@ -47,19 +48,19 @@ def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Va
     found = defined_attribute(vm, owner, name, node)
     if found is None or (type(found) is Attribute and found.owner is owner):
         if models := registry.attributes_for(owner.types, name):
-            call = vm.new_call(node, "attribute", [owner])
+            call = vm.new_call(node, ops.ATTRIBUTE, [owner])
             call.name = name
             found = apply_models(vm, models, call) or found
     return found or placeholder(vm, owner, name, node)
 
 
 def attribute_dict(vm: Interpreter, owner: Value, node: ast.AST) -> Data:
-    return Data(vm.new_call(node, "vars", [owner]), (ATTRIBUTE_DICT,))
+    return Data(vm.new_call(node, ops.VARS, [owner]), (ATTRIBUTE_DICT,))
 
 
 def placeholder(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Attribute:
     """The stable unknown that stands for an attribute nothing in sight has set."""
-    call = vm.new_call(node, "attribute", [owner])
+    call = vm.new_call(node, ops.ATTRIBUTE, [owner])
     call.name = name
     result = Attribute(call, owner, name)
     if isinstance(owner, Entity):
@@ -102,7 +103,7 @@ def _delegated(vm: Interpreter, owner: Object, cls: Class, name: str, node: ast.
     fallback = None if name.startswith("_") else find_member(vm, cls.lineage, "__getattr__")
     if type(fallback) is not Function or vm.frame.function is fallback or is_reassigned(cls, name):
         return None
-    return vm.call(fallback, vm.new_call(node, "", [owner, Const(name)]))
+    return vm.call(fallback, vm.new_call(node, ops.UNNAMED, [owner, Const(name)]))
 
 
 def _bound(
@@ -118,7 +119,7 @@ def _bound(
     if instance is None:
         return member
     if function.kind.endswith("property"):
-        value = vm.call(member, vm.new_call(node, "", [instance]))
+        value = vm.call(member, vm.new_call(node, ops.UNNAMED, [instance]))
         if function.kind == "cached property" and isinstance(instance, Entity):
             instance.vars[function.name] = value
             if isinstance(value, Object):
@@ -131,11 +132,11 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
     if isinstance(owner, Object) and owner.cls and name not in owner.vars:
         member = find_member(vm, owner.cls.lineage, name)
         if type(member) is Function and member.setter:
-            vm.call(member.setter, vm.new_call(node, "", [owner, value]))
+            vm.call(member.setter, vm.new_call(node, ops.UNNAMED, [owner, value]))
             return
     vm.emit(AttributeSet(vm.site(node), owner, name, value))
     if isinstance(owner, Data) and (models := registry.methods_for(owner.types, "__setattr__")):
-        if apply_models(vm, models, vm.new_call(node, "setattr", [owner, Const(name), value])):
+        if apply_models(vm, models, vm.new_call(node, ops.SETATTR, [owner, Const(name), value])):
             return
     if (
         isinstance(value, Const)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import attributes, classes, functions, library_calls, registry
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
 from flake8_mlbugs.core.values.kinds import (
@@ -50,11 +51,11 @@ def _arguments(vm: Interpreter, node: ast.Call) -> Call:
             args.append(vm.evaluators[type(each)](vm, each))
     if node.keywords:
         keywords, is_open = _keywords(vm, node)
-        result = Call(node, vm.context, vm.tail, "", args, keywords)
+        result = Call(node, vm.context, vm.tail, ops.UNNAMED, args, keywords)
         if is_open:
             result.open_keywords = True
     else:
-        result = Call(node, vm.context, vm.tail, "", args)
+        result = Call(node, vm.context, vm.tail, ops.UNNAMED, args)
     if is_spread and Some in (kinds := list(map(type, args))):
         known = kinds.index(Some)
         result.args, result.rest = args[:known], tuple(args[known:])
@@ -92,7 +93,7 @@ def call(vm: Interpreter, callee: Value, made: Call) -> Value:
         return callee.invoke(vm, made)
     if type(callee) is Attribute:
         return _call_undefined(vm, callee.owner, callee.name, made, callee)
-    if callee.origin and callee.origin.op == "or":
+    if callee.origin and callee.origin.op == ops.OR:
         # `(new_name or old_name)()`
         return call(vm, vm.either(callee.origin.args, made), made)
     return call_method(vm, callee, "__call__", made)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.run import library_calls, names, registry
 from flake8_mlbugs.core.run.lazy import own_member
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.kinds import ANY, Argument, Data, External, Object, Value
@@ -45,7 +46,7 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
         if type(decorator) is Function and decorator.closure.module is vm.scope.module:
             # The project's own mostly enter the class in a registry.
             made = vm.eval(written) if isinstance(written, ast.Call) else decorator
-            vm.call(made, vm.new_call(written, "", [cls]))
+            vm.call(made, vm.new_call(written, ops.UNNAMED, [cls]))
 
 
 def _instance_types(base: Value) -> tuple[str, ...]:
@@ -81,7 +82,7 @@ def is_reassigned(cls: Class, attribute: str) -> bool:
 
 
 def instantiate(vm: Interpreter, cls: Class, call: Call, *, symbolic: bool = False) -> Object:
-    call.name, call.op = cls.node.name, "instance"
+    call.name, call.op = cls.node.name, ops.INSTANCE
     instance = call.result = Object(call, cls.instance_types)
     instance.cls, instance.symbolic = cls, symbolic
     if initialiser := find_member(vm, cls.lineage, "__init__"):
@@ -91,7 +92,7 @@ def instantiate(vm: Interpreter, cls: Class, call: Call, *, symbolic: bool = Fal
             _bind_fields(vm, instance, cls, call)
         library_calls.initialise(vm, instance, call.with_args(list(call.args)))
         if find_member(vm, cls.lineage, "__post_init__"):
-            vm.call_method(instance, "__post_init__", vm.new_call(call.node, "", []))
+            vm.call_method(instance, "__post_init__", vm.new_call(call.node, ops.UNNAMED, []))
     if not instance.incomplete:
         cls.first_instance = cls.first_instance or instance
     vm.emit(Constructed(call, instance))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.notes import Tested
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Data, Value
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ def decide(vm: Interpreter, node: ast.expr) -> Test:
 
 def tested_value(vm: Interpreter, node: ast.expr) -> Value:
     value = vm.eval(node)
-    if type(node) is ast.BoolOp and value.origin and value.op == "either":
-        value = Data(vm.new_call(node, "or", list(value.options())))
+    if type(node) is ast.BoolOp and value.origin and value.op == ops.EITHER:
+        value = Data(vm.new_call(node, ops.OR, list(value.options())))
     if isinstance(value, Data):
         vm.emit(Tested(vm.site(node), value))
     return value

@@ -17,6 +17,7 @@ from flake8_mlbugs.core.run.imports import Imported
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.kinds import ANY, Argument, Attribute, External, Object, Value
@@ -107,7 +108,7 @@ class _Entries:
         fresh: dict[str, bool] = {}
         for holder, key, old in self._vm.journal[fork.mark :]:
             if holder is instance and isinstance(key, str):
-                unset = old is None or isinstance(old, Attribute) or old.op == "unstable"
+                unset = old is None or isinstance(old, Attribute) or old.op == ops.UNSTABLE
                 fresh.setdefault(key, unset and classes.writers_of(instance.cls, key) == 1)
         return {
             key: instance.vars[key] for key in fresh if fresh[key] and isinstance(instance.vars[key], Object)
@@ -138,7 +139,7 @@ class _Entries:
         keywords = {
             each.arg: value for (each, _), value in zip(parameters[count:], values[count:], strict=True)
         }
-        call = vm.new_call(function.node, "", [*given, *values[:count]], keywords)
+        call = vm.new_call(function.node, ops.UNNAMED, [*given, *values[:count]], keywords)
         call.open_keywords = spec.kwarg is not None
         if spec.vararg:
             call.rest = vm.items(Argument(), call)
@@ -198,7 +199,7 @@ class _Entries:
                 call = call.with_args(call.args[1:])
                 call.node = cls.node
             else:
-                call = vm.new_call(cls.node, "", [])
+                call = vm.new_call(cls.node, ops.UNNAMED, [])
                 call.open_keywords = True
             made.append(classes.instantiate(vm, cls, call, symbolic=True))
 

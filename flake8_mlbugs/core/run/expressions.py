@@ -13,6 +13,7 @@ from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.attributes import get_attribute
 from flake8_mlbugs.core.run.conditions import decide
 from flake8_mlbugs.core.run.subscripts import SLICE, set_entry, update_entries
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Scope
 from flake8_mlbugs.core.values.kinds import NONE, STRING, Const, Data, Dict, List, Some, Tuple, Value
 
@@ -45,7 +46,7 @@ def _subscript(vm: Interpreter, node: ast.Subscript) -> Value:
 
 def _slice(vm: Interpreter, node: ast.Slice) -> Value:
     bounds = [vm.eval(part) if part else NONE for part in (node.lower, node.upper, node.step)]
-    return Data(vm.new_call(node, "slice", bounds), SLICE)
+    return Data(vm.new_call(node, ops.SLICE, bounds), SLICE)
 
 
 def _displayed(vm: Interpreter, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
@@ -67,12 +68,12 @@ def _tuple(vm: Interpreter, node: ast.Tuple) -> Value:
 def _list(vm: Interpreter, node: ast.List | ast.Set) -> Value:
     items = _displayed(vm, node.elts)
     return List(
-        vm.new_call(node, "list", []), items, "builtins.list" if type(node) is ast.List else "builtins.set"
+        vm.new_call(node, ops.LIST, []), items, "builtins.list" if type(node) is ast.List else "builtins.set"
     )
 
 
 def _dict(vm: Interpreter, node: ast.Dict) -> Value:
-    result = Dict(vm.new_call(node, "dict", []))
+    result = Dict(vm.new_call(node, ops.DICT, []))
     for key, value in zip(node.keys[:MAX_ITEMS], node.values, strict=False):
         if key is None:
             update_entries(vm, result, vm.eval(value), node)
@@ -84,7 +85,7 @@ def _dict(vm: Interpreter, node: ast.Dict) -> Value:
 
 
 def _comprehension(vm: Interpreter, node: Comprehension) -> Value:
-    made = vm.new_call(node, "comprehension", [])
+    made = vm.new_call(node, ops.COMPREHENSION, [])
     result = Dict(made) if isinstance(node, ast.DictComp) else List(made, (), _COLLECTIONS[type(node)])
 
     def produce() -> None:
@@ -149,7 +150,7 @@ def _formatted(vm: Interpreter, node: ast.JoinedStr) -> Value:
     texts = [part.value for part in parts if isinstance(part, Const) and isinstance(part.value, (str, int))]
     if plain and len(texts) == len(parts):
         return operators.folded("".join(map(str, texts)))
-    return vm.derive(vm.new_call(node, "format", parts), STRING)
+    return vm.derive(vm.new_call(node, ops.FORMAT, parts), STRING)
 
 
 def _inner(vm: Interpreter, node: ast.Await | ast.Starred) -> Value:

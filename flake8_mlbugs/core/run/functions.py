@@ -10,6 +10,7 @@ from flake8_mlbugs.core.flow import budget
 from flake8_mlbugs.core.flow.frames import Exits, Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.run import names
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Scope
 from flake8_mlbugs.core.values.kinds import (
@@ -26,6 +27,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     Wrapper,
 )
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Invocation
 
 if TYPE_CHECKING:
@@ -78,7 +80,7 @@ def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.e
         return
     if vm.budget.returns_its_argument[decorator] >= budget.DECORATOR_RUNS:
         return
-    result = vm.call(decorator, vm.new_call(node, "", [function.decorated]))
+    result = vm.call(decorator, vm.new_call(node, ops.UNNAMED, [function.decorated]))
     if result is function.decorated and isinstance(decorator, Function):
         vm.budget.returns_its_argument[decorator] += 1
     if isinstance(result, (Function, Wrapper)):
@@ -135,7 +137,7 @@ def _is_stub(function: Function, receiver: Value | None) -> bool:
 
 def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:
     """Run a function's body. Gives its result, and its scope unless the call was not followed."""
-    call.name = call.op = function.name
+    call.name, call.op = function.name, Op(function.name)
     refusal = _refusal(vm, function, frame)
     if refusal is not None or _is_stub(function, frame.receiver):
         if refusal:
@@ -171,7 +173,7 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
 
 
 def _unseen(vm: Interpreter, function: Function, call: Call) -> Value:
-    call.op = "call"
+    call.op = ops.CALL
     return vm.escape(function, call)
 
 
@@ -264,7 +266,7 @@ def run_yield(vm: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
         leave(vm, frame.returns, value)
         return NONE
     if frame.yielded is None:
-        frame.yielded = List(vm.new_call(node, "generator", []), (), "types.GeneratorType")
+        frame.yielded = List(vm.new_call(node, ops.GENERATOR, []), (), "types.GeneratorType")
         frame.yielded.born = frame.returns.fork.born if frame.returns else 0
     vm.append(frame.yielded, [value] if isinstance(node, ast.Yield) else vm.items(value, vm.site(node)))
     return Data()

@@ -14,9 +14,11 @@ from flake8_mlbugs.core.run import attributes, calls, library_calls, loops, subs
 from flake8_mlbugs.core.run.expressions import EXPRESSIONS
 from flake8_mlbugs.core.run.imports import Imported
 from flake8_mlbugs.core.run.statements import STATEMENTS
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Module, Scope
 from flake8_mlbugs.core.values.kinds import ITEMS, Choice, Data, Entity, Some, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Entry, Site
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
@@ -83,18 +85,18 @@ class Interpreter(State):
         self, callee: Value, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
     ) -> Value:
         """Call a value, as a library calls back into the user's code."""
-        call = self.new_call(at.node, "", list(args), keywords)
+        call = self.new_call(at.node, ops.UNNAMED, list(args), keywords)
         budget = self.budget
         if not budget.enter_callback():
             budget.tell(call, "layers or callbacks nest too deep")
-            call.op = "call"
+            call.op = ops.CALL
             return self.escape(callee, call)
         result = self.call(callee, call)
         budget.callbacks -= 1
         return result
 
     def operate(
-        self, op: str, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
+        self, op: Op, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
     ) -> Data:
         """The result of the neutral operation `op`, refiners applied."""
         return self.derive(self.new_call(at.node, op, list(args), keywords))

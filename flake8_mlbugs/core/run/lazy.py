@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.values.definitions import Function, LazyScope, Module, Scope
 from flake8_mlbugs.core.values.kinds import Const, Dict, Value
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Entry, Site
 from flake8_mlbugs.source.bindings import decorated_by_own_functions, names_bound_by, names_read_by
 
@@ -41,7 +42,7 @@ def _finish_member(vm: Interpreter, scope: LazyScope, name: str) -> None:
     if type(value) is Dict and not value.vars and type(scope) is Module and scope.source.tree:
         # It may be a registry, which the module's own decorators fill.
         _run_long_ago(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
-    elif value and value.op == "enum.auto":
+    elif value and value.op == Op("enum.auto"):
         scope.vars[name] = Const(name.lower())
 
 

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import Constructed, Unseen
 from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Const, Data, External, List, Object, Value
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:
@@ -80,7 +82,8 @@ def is_transparent(name: str) -> bool:
 
 
 def call_external(vm: Interpreter, callee: External, call: Call) -> Value:
-    name = call.name = call.op = callee.name
+    name = call.name = callee.name
+    call.op = Op(name)
     vm.budget.steps += 1
     if (models := registry.FUNCTIONS.get(name)) and (result := apply_models(vm, models, call)):
         return result
@@ -113,7 +116,7 @@ def initialise(vm: Interpreter, instance: Object, call: Call) -> None:
     for model in reversed(registry.methods_for(instance.types, "__init__")):
         if model.handler:
             bound = as_method_call(instance, "__init__", call)
-            bound.op, bound.signature = "__init__", model.signature
+            bound.op, bound.signature = ops.INIT, model.signature
             model.handler(vm, bound)
 
 
@@ -130,7 +133,9 @@ def call_library_method(vm: Interpreter, receiver: Value, name: str, call: Call)
 
 
 def as_method_call(receiver: Value, name: str, call: Call) -> Call:
-    bound = Call(call.node, call.context, call.previous, f".{name}", [receiver, *call.args], call.keywords)
+    bound = Call(
+        call.node, call.context, call.previous, Op(f".{name}"), [receiver, *call.args], call.keywords
+    )
     bound.name, bound.is_method = name, True
     if call.rest or call.open_keywords:
         bound.rest, bound.open_keywords = call.rest, call.open_keywords

@@ -19,6 +19,7 @@ from flake8_mlbugs.core.run.conditions import decide
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.names import unstable
 from flake8_mlbugs.core.run.operators import ARITHMETIC
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Scope
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
@@ -50,7 +51,7 @@ def _known_items(vm: Interpreter, iterable: Value, at: Site) -> Tuple | None:
     if isinstance(iterable, Dict) and OTHER_ENTRIES not in iterable.vars:
         return Tuple(tuple(map(Const, entries_of(iterable))))
     if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__iter__"):
-        return sequence_of(vm.call_method(iterable, "__iter__", vm.new_call(at.node, "", [])))
+        return sequence_of(vm.call_method(iterable, "__iter__", vm.new_call(at.node, ops.UNNAMED, [])))
     return sequence_of(iterable)
 
 
@@ -60,13 +61,13 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
         present = iterable.without_constants()
         return join([(guards, element(vm, each, at)) for guards, each in present], at)
     if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__next__"):
-        return vm.call_method(iterable, "__next__", vm.new_call(at.node, "", []))
+        return vm.call_method(iterable, "__next__", vm.new_call(at.node, ops.UNNAMED, []))
     sequence = _known_items(vm, iterable, at)
     if sequence and (possible := list(sequence.flattened())):
         if all(isinstance(each, Const) for each in possible):
-            return Data(vm.new_call(at.node, "element", [iterable]))
+            return Data(vm.new_call(at.node, ops.ELEMENT, [iterable]))
         return vm.current(vm.either(possible, at))
-    call = vm.new_call(at.node, "element", [iterable])
+    call = vm.new_call(at.node, ops.ELEMENT, [iterable])
     modelled = apply_models(vm, registry.methods_for(iterable.types, "__iter__"), call)
     return modelled or vm.derive(call, ())
 
@@ -236,7 +237,7 @@ def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
                 each for each in new.scales if all(guard.born < loop.born for guard in each.guards)
             )
             if scales != new.scales or (new.op in ARITHMETIC and not new.shape):
-                carried = Data(vm.new_call(loop.at.node, "carried", [new]), new.types)
+                carried = Data(vm.new_call(loop.at.node, ops.CARRIED, [new]), new.types)
                 carried.names, carried.scales, carried.shape = new.names, scales, new.shape
                 vm.store(holder, key, carried)
 

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.run import functions
 from flake8_mlbugs.core.run.assignments import assign
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import NONE, Choice, Data, Value
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Invocation
 
 if TYPE_CHECKING:
@@ -51,10 +53,10 @@ def enter_manager(vm: Interpreter, manager: Value, node: ast.expr, cleanups: lis
 def _enter(vm: Interpreter, manager: Value, node: ast.expr) -> tuple[Value, Cleanup]:
     if isinstance(manager, functions.Suspended):
         return _enter_generator(vm, manager, node)
-    value = vm.call_method(manager, "__enter__", vm.new_call(node, "", []))
+    value = vm.call_method(manager, "__enter__", vm.new_call(node, ops.UNNAMED, []))
     return (
-        manager if value.op == ".__enter__" else value,
-        lambda: vm.call_method(manager, "__exit__", vm.new_call(node, "", [NONE, NONE, NONE])),
+        manager if value.op == Op(".__enter__") else value,
+        lambda: vm.call_method(manager, "__exit__", vm.new_call(node, ops.UNNAMED, [NONE, NONE, NONE])),
     )
 
 

@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.notes import OuterSet
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.imports import from_star_imports, library
 from flake8_mlbugs.core.run.lazy import own_member
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Module, Scope
 from flake8_mlbugs.core.values.kinds import Const, Data, Entity, Value
 from flake8_mlbugs.source.bindings import STAR
@@ -88,7 +89,7 @@ def assign_name(vm: Interpreter, name: str, value: Value, node: ast.AST) -> None
 
 def unstable(vm: Interpreter, value: Value, node: ast.AST) -> Data:
     """A constant that other code, or a later iteration, may have changed by the time it is read."""
-    return Data(vm.new_call(node, "unstable", [value]))
+    return Data(vm.new_call(node, ops.UNSTABLE, [value]))
 
 
 def declare_outer(vm: Interpreter, node: ast.Global | ast.Nonlocal) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from flake8_mlbugs.core.flow.joins import MAX_ITEMS, bounded
 from flake8_mlbugs.core.run.conditions import known_truth
 from flake8_mlbugs.core.run.subscripts import lacks_key, update_entries
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import (
@@ -27,44 +28,45 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
+from flake8_mlbugs.core.values.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 BINARY = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "div",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.Pow: "pow",
-    ast.MatMult: "matmul",
-    ast.LShift: "lshift",
-    ast.RShift: "rshift",
-    ast.BitAnd: "bitand",
-    ast.BitOr: "bitor",
-    ast.BitXor: "bitxor",
+    ast.Add: ops.ADD,
+    ast.Sub: ops.SUB,
+    ast.Mult: ops.MUL,
+    ast.Div: ops.DIV,
+    ast.FloorDiv: ops.FLOORDIV,
+    ast.Mod: ops.MOD,
+    ast.Pow: ops.POW,
+    ast.MatMult: ops.MATMUL,
+    ast.LShift: ops.LSHIFT,
+    ast.RShift: ops.RSHIFT,
+    ast.BitAnd: ops.BITAND,
+    ast.BitOr: ops.BITOR,
+    ast.BitXor: ops.BITXOR,
 }
 _COMPARISONS = {
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-    ast.Is: "is",
-    ast.IsNot: "is_not",
-    ast.In: "in",
-    ast.NotIn: "not_in",
+    ast.Eq: ops.EQ,
+    ast.NotEq: ops.NE,
+    ast.Lt: ops.LT,
+    ast.LtE: ops.LE,
+    ast.Gt: ops.GT,
+    ast.GtE: ops.GE,
+    ast.Is: ops.IS,
+    ast.IsNot: ops.IS_NOT,
+    ast.In: ops.IN,
+    ast.NotIn: ops.NOT_IN,
 }
 ARITHMETIC = frozenset(BINARY.values())
-_FOLDS: dict[str, Callable[[Any, Any], object]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "pow")},
+_FOLDS: dict[Op, Callable[[Any, Any], object]] = {
+    **{name: getattr(operator, name) for name in (ops.ADD, ops.SUB, ops.MUL, ops.FLOORDIV, ops.MOD, ops.POW)},
     **{name: getattr(operator, name) for name in COMPARISONS},
-    "div": operator.truediv,
-    "in": lambda part, whole: part in whole,
-    "not_in": lambda part, whole: part not in whole,
+    ops.DIV: operator.truediv,
+    ops.IN: lambda part, whole: part in whole,
+    ops.NOT_IN: lambda part, whole: part not in whole,
 }
 _SEQUENCES = (Tuple, List)
 _MAX_TEXT = 400
@@ -86,13 +88,13 @@ def filled(template: str, gap: str, part: Const) -> Value:
     return Data(None, STRING)
 
 
-def _fold(op: str, left: Any, right: Any) -> Value:
+def _fold(op: Op, left: Any, right: Any) -> Value:
     texts = isinstance(left, (str, bytes)) or isinstance(right, (str, bytes))
     try:
         if (
             op in _FOLDS
-            and not (texts and op in ("mul", "mod"))
-            and not (op == "pow" and abs(right) > _MAX_EXPONENT)
+            and not (texts and op in (ops.MUL, ops.MOD))
+            and not (op == ops.POW and abs(right) > _MAX_EXPONENT)
         ):
             return folded(_FOLDS[op](left, right))
     except (ArithmeticError, TypeError, ValueError):
@@ -116,15 +118,15 @@ def combine(vm: Interpreter, call: Call) -> Value:
     left, right = call.args
     if isinstance(left, Const):
         if isinstance(right, Const):
-            if call.op == "mod" and isinstance(left.value, str):
+            if call.op == ops.MOD and isinstance(left.value, str):
                 return filled(left.value, "%s", right)
             return _fold(call.op, left.value, right.value)
         if isinstance(left.value, str):
-            call.op = "format"
+            call.op = ops.FORMAT
             return vm.derive(call, STRING)
     if (type(left) in _SEQUENCES or type(right) in _SEQUENCES) and (joined := _sequences(vm, call)):
         return joined
-    if call.op == "bitor" and (type(left) is Dict or type(right) is Dict):
+    if call.op == ops.BITOR and (type(left) is Dict or type(right) is Dict):
         merged = Dict(call)
         for each in (left, right):
             update_entries(vm, merged, each, call.node)
@@ -137,9 +139,9 @@ def _sequences(vm: Interpreter, call: Call) -> Value | None:
     if any(isinstance(each, Data) and each.types and not sequence_of(each) for each in call.args):
         return None
     sequence, other = (left, right) if isinstance(left, (Tuple, List)) else (right, left)
-    if call.op == "add":
+    if call.op == ops.ADD:
         items = (*vm.items(left, call), *vm.items(right, call))
-    elif call.op == "mul":
+    elif call.op == ops.MUL:
         items = vm.items(sequence, call)
         count = other.value if isinstance(other, Const) else None
         items = items * count if isinstance(count, int) and 0 <= count <= MAX_ITEMS else (Some(items),)
@@ -153,12 +155,14 @@ def unary(vm: Interpreter, node: ast.UnaryOp) -> Value:
     value = vm.eval(node.operand)
     if isinstance(node.op, ast.Not):
         truth = known_truth(vm, value)
-        return vm.derive(vm.new_call(node, "not", [value]), ()) if truth is None else FALSE if truth else TRUE
+        return (
+            vm.derive(vm.new_call(node, ops.NOT, [value]), ()) if truth is None else FALSE if truth else TRUE
+        )
     if isinstance(node.op, ast.UAdd):
         return value
     if isinstance(node.op, ast.USub) and isinstance(value, Const) and isinstance(value.value, (int, float)):
         return Const(-value.value, node)
-    return vm.derive(vm.new_call(node, "neg" if isinstance(node.op, ast.USub) else "invert", [value]))
+    return vm.derive(vm.new_call(node, ops.NEG if isinstance(node.op, ast.USub) else ops.INVERT, [value]))
 
 
 def boolean(vm: Interpreter, node: ast.BoolOp) -> Value:
@@ -182,7 +186,7 @@ def boolean(vm: Interpreter, node: ast.BoolOp) -> Value:
         return vm.either(undecided, vm.site(node))
     if isinstance(value, Const) and isinstance(value.value, bool) and value.value is decisive:
         return value
-    return vm.derive(vm.new_call(node, "or" if decisive else "and", undecided), ())
+    return vm.derive(vm.new_call(node, ops.OR if decisive else ops.AND, undecided), ())
 
 
 def compare(vm: Interpreter, node: ast.Compare) -> Value:
@@ -192,29 +196,29 @@ def compare(vm: Interpreter, node: ast.Compare) -> Value:
         right = vm.eval(operand)
         results.append(compared(vm, node, _COMPARISONS[type(kind)], left, right))
         left = right
-    return results[0] if len(results) == 1 else vm.derive(vm.new_call(node, "and", results), ())
+    return results[0] if len(results) == 1 else vm.derive(vm.new_call(node, ops.AND, results), ())
 
 
-def compared(vm: Interpreter, node: ast.AST, op: str, left: Value, right: Value) -> Value:
-    if op in ("is", "is_not"):
+def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) -> Value:
+    if op in (ops.IS, ops.IS_NOT):
         if (
             isinstance(right, Const)
             and len(same := {_is_constant(each, right) for each in left.options()}) == 1
         ):
             if None not in same:
-                return TRUE if (op == "is") in same else FALSE
+                return TRUE if (op == ops.IS) in same else FALSE
         return Data(vm.new_call(node, op, [left, right]))
     if isinstance(left, Const):
         if isinstance(right, Const):
             return _fold(op, left.value, right.value)
-        if op in ("in", "not_in") and lacks_key(right, left):
-            return FALSE if op == "in" else TRUE
+        if op in (ops.IN, ops.NOT_IN) and lacks_key(right, left):
+            return FALSE if op == ops.IN else TRUE
         literal = isinstance(right, Tuple) or (right.origin is not None and not right.names)
-        items = exact_items(right) if literal and op in ("in", "not_in") else None
+        items = exact_items(right) if literal and op in (ops.IN, ops.NOT_IN) else None
         if items and all(isinstance(each, Const) for each in items):
             return _fold(op, left.value, [each.value for each in items if isinstance(each, Const)])
     call = vm.new_call(node, op, [left, right])
-    return Data(call) if op in ("in", "not_in") else vm.derive(call)
+    return Data(call) if op in (ops.IN, ops.NOT_IN) else vm.derive(call)
 
 
 def _is_constant(value: Value, wanted: Const) -> bool | None:
@@ -222,5 +226,5 @@ def _is_constant(value: Value, wanted: Const) -> bool | None:
         return type(value.value) is type(wanted.value) and value.value == wanted.value
     if isinstance(value, Data):
         # What a library computed is not None; an annotated argument still may be.
-        return False if wanted.value is None and value.types and value.op not in (None, "either") else None
+        return False if wanted.value is None and value.types and value.op not in (None, ops.EITHER) else None
     return None if isinstance(value, External) else False

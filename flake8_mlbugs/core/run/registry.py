@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call, Signature, signature
 from flake8_mlbugs.core.values.kinds import ANY, Data, External, Value
+from flake8_mlbugs.core.values.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -31,7 +33,7 @@ class Model(NamedTuple):
     handler: Handler | None
     """None for a plain operation, whose result the refiners of `op` describe."""
     signature: Signature
-    op: str
+    op: Op
     types: tuple[str, ...] = ()
 
 
@@ -43,7 +45,7 @@ class ClassModel(NamedTuple):
 FUNCTIONS: defaultdict[str, list[Model]] = defaultdict(list)
 METHODS: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
 ATTRIBUTES: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
-REFINERS: defaultdict[str, list[Refiner]] = defaultdict(list)
+REFINERS: defaultdict[Op, list[Refiner]] = defaultdict(list)
 CLASSES: dict[str, ClassModel] = {}
 FAMILIES: dict[str, str] = {}
 ALIASES: dict[str, str] = {}
@@ -79,7 +81,7 @@ def split(names: Names) -> list[str]:
 
 
 def _register(
-    lists: Iterable[list[Model]], params: str, op: str, first: bool
+    lists: Iterable[list[Model]], params: str, op: Op, first: bool
 ) -> Callable[[_Handler], _Handler]:
     def register(handler: _Handler) -> _Handler:
         model = Model(handler, signature(params), op)
@@ -93,14 +95,14 @@ def _register(
 
 
 def function(
-    names: Names, *, params: str = "", op: str = "", first: bool = False
+    names: Names, *, params: str = "", op: Op = ops.UNNAMED, first: bool = False
 ) -> Callable[[_Handler], _Handler]:
     """Model library functions. `first` is for a handler that only observes, or takes a special case."""
     return _register([FUNCTIONS[name] for name in split(names)], params, op, first)
 
 
 def method(
-    types: Names, names: Names, *, params: str = "self", op: str = "", first: bool = False
+    types: Names, names: Names, *, params: str = "self", op: Op = ops.UNNAMED, first: bool = False
 ) -> Callable[[_Handler], _Handler]:
     """Model methods; the type ANY matches unknown receivers.
 
@@ -112,7 +114,7 @@ def method(
     )
 
 
-def attribute(types: Names, names: Names, *, op: str = "") -> Callable[[_Handler], _Handler]:
+def attribute(types: Names, names: Names, *, op: Op = ops.UNNAMED) -> Callable[[_Handler], _Handler]:
     """Model attribute reads. The handler's call has the owner as its one argument."""
     return _register(
         [ATTRIBUTES[owner, name] for owner in split(types) for name in split(names)], "self", op, False
@@ -120,7 +122,7 @@ def attribute(types: Names, names: Names, *, op: str = "") -> Callable[[_Handler
 
 
 def operation(
-    op: str,
+    op: Op,
     *,
     functions: Names = (),
     types: Names = (),
@@ -147,7 +149,7 @@ def refine(ops: Names) -> Callable[[_Refiner], _Refiner]:
 
     def register(refiner: _Refiner) -> _Refiner:
         for op in split(ops):
-            REFINERS[op].append(refiner)
+            REFINERS[Op(op)].append(refiner)
         return refiner
 
     return register

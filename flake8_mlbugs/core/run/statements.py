@@ -16,7 +16,9 @@ from flake8_mlbugs.core.run.conditions import Test, decide, known_truth, tested_
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.operators import compared
 from flake8_mlbugs.core.run.registry import REFINERS, methods_for
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import TRUE, Const, Data, Value, exact_items
+from flake8_mlbugs.core.values.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -79,7 +81,7 @@ def _match(vm: Interpreter, node: ast.Match) -> None:
     def test(case: ast.match_case) -> Test:
         value = _matches(vm, case.pattern, subject)
         if case.guard:
-            value = Data(vm.new_call(case.guard, "and", [value, vm.eval(case.guard)]))
+            value = Data(vm.new_call(case.guard, ops.AND, [value, vm.eval(case.guard)]))
         return Test(vm, value)
 
     _first_true(vm, [(partial(test, case), case.body) for case in node.cases], (), node)
@@ -88,28 +90,28 @@ def _match(vm: Interpreter, node: ast.Match) -> None:
 def _matches(vm: Interpreter, pattern: ast.pattern, subject: Value) -> Value:
     """Whether the subject fits. The pattern's names are bound either way."""
     if isinstance(pattern, ast.MatchValue):
-        return compared(vm, pattern, "eq", subject, vm.eval(pattern.value))
+        return compared(vm, pattern, ops.EQ, subject, vm.eval(pattern.value))
     if isinstance(pattern, ast.MatchSingleton):
-        return compared(vm, pattern, "is", subject, Const(pattern.value))
+        return compared(vm, pattern, ops.IS, subject, Const(pattern.value))
     if isinstance(pattern, ast.MatchAs):
         if pattern.name:
             names.assign_name(vm, pattern.name, subject, pattern)
         return _matches(vm, pattern.pattern, subject) if pattern.pattern else TRUE
     if isinstance(pattern, ast.MatchOr):
-        return _combined(vm, pattern, "or", [_matches(vm, each, subject) for each in pattern.patterns])
+        return _combined(vm, pattern, ops.OR, [_matches(vm, each, subject) for each in pattern.patterns])
     items = exact_items(subject)
     if isinstance(pattern, ast.MatchSequence) and items and len(items) == len(pattern.patterns):
-        return _combined(vm, pattern, "and", list(map(partial(_matches, vm), pattern.patterns, items)))
+        return _combined(vm, pattern, ops.AND, list(map(partial(_matches, vm), pattern.patterns, items)))
     for part in ast.walk(pattern):
         if name := getattr(part, "name", None) or getattr(part, "rest", None):
             names.assign_name(vm, name, Data(), part)
     return Data()
 
 
-def _combined(vm: Interpreter, node: ast.pattern, op: str, parts: list[Value]) -> Value:
+def _combined(vm: Interpreter, node: ast.pattern, op: Op, parts: list[Value]) -> Value:
     truths = set(map(truth_of, parts))
-    if (op == "or") in truths or None not in truths:
-        return Const(any(truths) if op == "or" else all(truths))
+    if (op == ops.OR) in truths or None not in truths:
+        return Const(any(truths) if op == ops.OR else all(truths))
     return Data(vm.new_call(node, op, parts))
 
 
@@ -160,7 +162,7 @@ def _delete(vm: Interpreter, node: ast.Delete) -> None:
         elif isinstance(target, ast.Subscript):
             owner, index = vm.eval(target.value), vm.eval(target.slice)
             apply_models(
-                vm, methods_for(owner.types, "__delitem__"), vm.new_call(target, "delitem", [owner, index])
+                vm, methods_for(owner.types, "__delitem__"), vm.new_call(target, ops.DELITEM, [owner, index])
             )
 
 
@@ -173,7 +175,7 @@ def _assert(vm: Interpreter, node: ast.Assert) -> None:
     truth = known_truth(vm, value)
     if truth is None:
         if "assert" in REFINERS:
-            vm.derive(vm.new_call(node, "assert", [value]))
+            vm.derive(vm.new_call(node, ops.ASSERT, [value]))
     elif isinstance(node.test, ast.Constant) and not truth:
         vm.stop()
 

@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.notes import ItemSet
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import (
     OTHER_ENTRIES,
     Choice,
@@ -39,7 +40,7 @@ def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Valu
     if isinstance(owner, Choice) and owner.holds_objects:
         present = owner.without_constants()
         return join([(guards, get_item(vm, each, index, node)) for guards, each in present], vm.site(node))
-    call = vm.new_call(node, "getitem", [owner, index])
+    call = vm.new_call(node, ops.GETITEM, [owner, index])
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__getitem__"):
         return vm.call_method(owner, "__getitem__", call.with_args([index]))
     found = None
@@ -97,7 +98,7 @@ def _from_sequence(
             return None
     elif index.types == SLICE and index.origin:
         part = _sliced(sequence, index.origin.args)
-        return Tuple(part) if isinstance(owner, Tuple) else List(vm.new_call(node, "list", [owner]), part)
+        return Tuple(part) if isinstance(owner, Tuple) else List(vm.new_call(node, ops.LIST, [owner]), part)
     possible = list(sequence.flattened())
     if not possible or (len(possible) == 1 and isinstance(possible[0], Const) and isinstance(owner, List)):
         return None
@@ -147,12 +148,12 @@ def update_entries(vm: Interpreter, owner: Entity, source: Value, node: ast.AST)
         return
     for key, value in entries_of(owner).items():
         if isinstance(value, Const):
-            vm.store(owner, (key,), Data(vm.new_call(node, "unstable", [value])))
-    set_entry(vm, owner, Data(), Data(vm.new_call(node, "element", [source])), node)
+            vm.store(owner, (key,), Data(vm.new_call(node, ops.UNSTABLE, [value])))
+    set_entry(vm, owner, Data(), Data(vm.new_call(node, ops.ELEMENT, [source])), node)
 
 
 def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
-    call = vm.new_call(node, "setitem", [owner, index, value])
+    call = vm.new_call(node, ops.SETITEM, [owner, index, value])
     vm.emit(ItemSet(call, owner, index, value))
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__setitem__"):
         vm.call_method(owner, "__setitem__", call.with_args([index, value]))

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Final
 
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Const, Data, Tuple, Value
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Site, tick
 
 if TYPE_CHECKING:
@@ -50,7 +52,7 @@ class Call(Site):
         node: ast.AST,
         context: Context,
         previous: Event,
-        op: str,
+        op: Op,
         args: list[Value],
         keywords: Mapping[str, Value] = NO_KEYWORDS,
     ) -> None:
@@ -116,7 +118,12 @@ class Call(Site):
     def with_args(self, args: list[Value], keywords: Mapping[str, Value] | None = None) -> Call:
         """A fresh call from the same place, as a wrapper makes to what it wraps."""
         call = Call(
-            self.node, self.context, self.previous, "", args, self.keywords if keywords is None else keywords
+            self.node,
+            self.context,
+            self.previous,
+            ops.UNNAMED,
+            args,
+            self.keywords if keywords is None else keywords,
         )
         if self.rest or self.open_keywords:
             call.rest, call.open_keywords = self.rest, self.open_keywords

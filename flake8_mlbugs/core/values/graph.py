@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Choice, Data, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.core.values.ops import Op
 
 MAX_ANCESTORS = 4000
 _CONTAINERS = frozenset({Tuple, List, Dict})
-ORDERINGS = frozenset({"lt", "le", "gt", "ge"})
-COMPARISONS = ORDERINGS | {"eq", "ne"}
-JOINS = frozenset({"either", "carried"})
+ORDERINGS = frozenset({ops.LT, ops.LE, ops.GT, ops.GE})
+COMPARISONS = ORDERINGS | {ops.EQ, ops.NE}
+JOINS = frozenset({ops.EITHER, ops.CARRIED})
 """Operations that the analysis inserts where paths or iterations meet. They change nothing."""
 
 
@@ -45,21 +47,21 @@ def second_operand(call: Call) -> Value:
     return call.args[1] if len(call.args) > 1 else call.keywords.get("other") or Data()
 
 
-def unwrapped(value: Value, ops: frozenset[str]) -> Value:
-    """Go back through the first input for as long as the operation is one of `ops`."""
-    while value.origin and value.origin.op in ops and value.origin.args:
+def unwrapped(value: Value, through: frozenset[Op]) -> Value:
+    """Go back through the first input for as long as the operation is one of `through`."""
+    while value.origin and value.origin.op in through and value.origin.args:
         value = value.origin.args[0]
     return value
 
 
-def ancestors_through(value: Value, ops: Collection[str]) -> Iterator[Value]:
+def ancestors_through(value: Value, through: Collection[Op]) -> Iterator[Value]:
     """As `ancestors`, but the walk goes on only through these operations."""
-    return ancestors(value, lambda each: inputs_of(each) if each.op in ops else ())
+    return ancestors(value, lambda each: inputs_of(each) if each.op in through else ())
 
 
-def operands_through(value: Value, ops: Collection[str]) -> Iterator[Value]:
+def operands_through(value: Value, through: Collection[Op]) -> Iterator[Value]:
     """As `ancestors_through`, less keyword arguments: the parts of a condition or a formula."""
-    return ancestors(value, lambda each: each.origin.args if each.origin and each.op in ops else ())
+    return ancestors(value, lambda each: each.origin.args if each.origin and each.op in through else ())
 
 
 def ancestors_up_to(value: Value, ends: Collection[Value | None]) -> Iterator[Value]:

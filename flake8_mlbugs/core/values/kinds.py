@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import repeat
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import tick
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Value:
     """Whether reading it must go through `Interpreter.current`."""
 
     @property
-    def op(self) -> str | None:
+    def op(self) -> Op | None:
         return self.origin.op if self.origin else None
 
     @property
