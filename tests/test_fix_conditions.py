@@ -189,6 +189,7 @@ WITHOUT_A_FIX = [
     ("MLB038", "ones(3)", "ones(3, requires_grad=True)"),
     ("MLB040", "[model(x)", "[net(x)"),
     ("MLB042", "model.eval()", "model.eval()\ntorch = unseen.backend()"),
+    ("MLB042", "out = model(x)", "out = model(unseen.attack(model, x))"),
     ("MLB044", "in self.layers]", "in self.layers + [torch.sigmoid]]"),
     ("MLB044", "in self.layers]", "in self.layers[1:] * 2]"),
     ("MLB044", "in self.layers]", "in self.layers.copy()]"),
@@ -216,6 +217,8 @@ WITHOUT_A_FIX = [
     ("MLB201", "pass", "labels = net.predict(x) > 0.5"),
 ]
 NOT_SAFE = [
+    ("MLB042", "out = model(x)", "unseen.perturb(x)\n    out = model(x)"),
+    ("MLB042", ".item())", ".item())\n    penalty = weight.pow(2).sum()\npenalty.backward()"),
     ("MLB034", "backward()", "backward(retain_graph=True)"),
     ("MLB042", "print(", "unseen.explain(out)\n    print("),
     ("MLB042", "model.eval()", "model = unseen.load()\nmodel.eval()"),

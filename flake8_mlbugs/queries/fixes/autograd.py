@@ -11,7 +11,15 @@ from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, inputs_of, n
 from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import READY_MADE, Backward, Forward, ModeSet, ParametersGiven, SequenceRead
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    READY_MADE,
+    Backward,
+    Forward,
+    ModeSet,
+    ParametersGiven,
+    SequenceRead,
+)
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.autograd.cuts import asks_for_gradient
 from flake8_mlbugs.queries.autograd.gradients import Gradients, Link
@@ -165,11 +173,17 @@ def turn_gradients_off(program: Program, loop: Loop) -> Fix | None:
     differentiated += [(each, each.first) for each in program.calls(*GRADIENT_OPS)]
     if any(is_inside(at) or has_graph(at, value) for at, value in differentiated):
         return None
+    unseen = [each for each in program.events(Unseen) if is_inside(each.at)]
+    outside = [each for each in unseen if FORWARD not in each.at.ambient]
+    if any(each.reaches(forward.module) for each in outside for forward in forwards):
+        return None  # it may be an attack, which takes gradients
     entries = {each.at.invocations[-1] for each in runs if each.at.entry.function and each.at.invocations}
     is_handed_on = (
         any(has_graph(each.at, *each.at.inputs) for each in program.events(Unseen))
         or any(has_graph(each.at, each.value) for each in program.events(AttributeSet) if is_inside(each.at))
         or any(each.result is None or has_graph(forwards[0].at, each.result) for each in entries)
+        or not all(map(_is_given_plain_values, unseen))
+        or any(_is_made_in(runs, value) for at, value in differentiated if at.born > runs[0].born)
         or any(each.training for each in program.events(ModeSet) if is_inside(each.at))
     )
     # Without gradients, attention layers take a faster path whose results differ.
@@ -177,6 +191,16 @@ def turn_gradients_off(program: Program, loop: Loop) -> Fix | None:
     safe = not is_handed_on and not attends and all(_is_plain_network(each.module) for each in forwards)
     edit = edits.enclose_loop(loop.at, f"{manager}()")
     return edits.make_fix("Wrap the loop in torch.no_grad()", edit, safe=safe)
+
+
+def _is_given_plain_values(unseen: Unseen) -> bool:
+    """As a logger or a progress bar is. Code that gets a tensor may differentiate with respect to it."""
+    given = (each for value in unseen.at.inputs[unseen.at.is_method :] for each in nested_in(value))
+    return all(isinstance(each, Const) or "".join(each.types[:1]).startswith("builtins.") for each in given)
+
+
+def _is_made_in(loops: list[Loop], value: Value) -> bool:
+    return any(loop.spans(each.born) for each in ancestors(value, _graph_inputs) for loop in loops)
 
 
 def _graph_inputs(value: Value) -> Iterable[Value]:
