@@ -189,7 +189,11 @@ WITHOUT_A_FIX = [
     ("MLB038", "ones(3)", "ones(3, requires_grad=True)"),
     ("MLB040", "[model(x)", "[net(x)"),
     ("MLB042", "model.eval()", "model.eval()\ntorch = unseen.backend()"),
-    ("MLB042", "out = model(x)", "out = model(unseen.attack(model, x))"),
+    (
+        "MLB042",
+        "model.eval()\nfor x, y in test_loader:",
+        "for x, y in test_loader:\n    unseen.attack(model, x)\n    model.eval()",
+    ),
     ("MLB044", "in self.layers]", "in self.layers + [torch.sigmoid]]"),
     ("MLB044", "in self.layers]", "in self.layers[1:] * 2]"),
     ("MLB044", "in self.layers]", "in self.layers.copy()]"),
