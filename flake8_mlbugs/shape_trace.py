@@ -13,7 +13,7 @@ from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
 from flake8_mlbugs.core.values.kinds import Argument, Data, Object, Value
 from flake8_mlbugs.core.values.sites import Context, Entry, Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, names_a_batch, symbol
 
 _STEPS = 200_000
@@ -62,6 +62,6 @@ def _input(vm: Interpreter, sizes: Sequence[int | str], named: dict[str, Axis], 
             named[name] = Axis(symbol(unknown), Role.BATCH if names_a_batch(name) else None, at)
     source = vm.main.source.source
     kind = roles.TENSOR if "torch" in source else roles.JAX_ARRAY if "jax" in source else roles.NDARRAY
-    value = Data(vm.new_call(at.node, "input", []), (kind,))
+    value = Data(vm.new_call(at.node, ops.INPUT, []), (kind,))
     value.shape = Shape([named[each] if isinstance(each, str) else each for each in sizes], False, at)
     return value

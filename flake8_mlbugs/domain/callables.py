@@ -9,6 +9,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.kinds import Argument, Const, Value, Wrapper, library_name
 from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace
 from flake8_mlbugs.source.bindings import statements_in
 from flake8_mlbugs.source.syntax import nodes_in
@@ -82,7 +83,7 @@ def run_if_never_called(vm: Interpreter, wrapper: Wrapper) -> None:
             if trace.made.node is made.node:
                 return
         required = [Argument() for each in callee.parameters if each.default is None]
-        call = vm.new_call(made.node, "", list(required))
+        call = vm.new_call(made.node, ops.UNNAMED, list(required))
         vm.call(wrapper, call)
 
     vm.postponed.append((function, run))
@@ -90,7 +91,7 @@ def run_if_never_called(vm: Interpreter, wrapper: Wrapper) -> None:
 
 def is_cached(made: Site, loop: Loop) -> bool:
     """Whether a wrapper is made under `if key not in cache`, on first use, or by a memoised factory."""
-    if any(each.value.op in ("in", "not_in", "hasattr") for each in made.guards_within(loop)):
+    if any(each.value.op in (ops.IN, ops.NOT_IN, ops.HASATTR) for each in made.guards_within(loop)):
         return True
     decorators = [
         each for call in made.invocations if loop.spans(call.born) for each in call.function.decorators

@@ -18,6 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.hints import name_of
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import (
     COMPOSITE,
     LEARNS,
@@ -26,7 +27,7 @@ from flake8_mlbugs.domain.roles import (
     SEARCH,
 )
 
-_RETURNS_ITSELF = (".fit", ".set_params", ".set_output")
+_RETURNS_ITSELF = (Op(".fit"), Op(".set_params"), Op(".set_output"))
 _SCALER_NAMES = frozenset({"scaler", "standardizer", "standardiser"})
 _LEARNER_NAMES = _SCALER_NAMES | {"imputer", "pca", "svd", "vectorizer", "vectoriser", "tfidf"}
 

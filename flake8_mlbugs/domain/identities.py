@@ -17,11 +17,11 @@ from flake8_mlbugs.core.values.kinds import (
     contents_of,
 )
 from flake8_mlbugs.core.values.sites import Loop
-from flake8_mlbugs.domain.events import FOLDED
+from flake8_mlbugs.domain import ops
 
 _MAX_PATH = 6
-_COPIES = ("carried", "tracer")
-READS = frozenset({"attribute", "getitem", "unpack", FOLDED})
+_COPIES = (ops.CARRIED, ops.TRACER)
+READS = frozenset({ops.ATTRIBUTE, ops.GETITEM, ops.UNPACK, ops.KEY_FOLD_IN})
 """The operations that may give the same value each time."""
 
 
@@ -39,11 +39,11 @@ def _steps(value: Value) -> tuple[Hashable, list[Value]] | None:
         return None
     if isinstance(value, Attribute):
         return value.name, [value.owner]
-    if call.op != "attribute" and len(call.args) == 2:
+    if call.op != ops.ATTRIBUTE and len(call.args) == 2:
         index = original(call.args[1])
         fixed = isinstance(index, Const) and index.value is not None
-        if fixed or index.op == "counter" or isinstance(index, Argument):
-            return call.op == FOLDED, call.args
+        if fixed or index.op == ops.COUNTER or isinstance(index, Argument):
+            return call.op == ops.KEY_FOLD_IN, call.args
     return None
 
 

@@ -18,7 +18,9 @@ from flake8_mlbugs.core.values.kinds import (
     contents_of,
     with_owners,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LAYER_CALL, LayerCalled
+from flake8_mlbugs.domain.ops import Op
 
 LAYER = "keras.layers.Layer"
 MODEL = "keras.Model"
@@ -36,12 +38,8 @@ OUTPUTS = "<outputs>"
 """Where a functional model keeps its symbolic outputs."""
 SOME_LAYER = "<some layer>"
 """Where a model keeps the one unknown that stands for each of its `layers`."""
-LAYER_OP = "keras_layer"
-"""The `op` of a layer or model that is no neutral operation."""
-NEW_WEIGHTS = ("new_variable", "new_weight")
+NEW_WEIGHTS = (ops.NEW_VARIABLE, ops.NEW_WEIGHT)
 """The `op`s of `tf.Variable` and `add_weight`."""
-CLASS_NUMBERS = "class_numbers"
-"""The `op` of integer labels from a loader; the keyword `classes` says how many there are."""
 
 
 def called_by(value: Value) -> LayerCalled | None:
@@ -77,7 +75,12 @@ def keras_parts(model: Value) -> Iterator[Value]:
 def owner_of(part: Value) -> Value:
     """The model behind an unknown part of it, such as `model.layers[3]` or `model.get_layer(name)`."""
     while isinstance(part, Data) and part.origin and part.origin.args:
-        if not isinstance(part, Attribute) and part.op not in ("getitem", "element", "unpack", ".get_layer"):
+        if not isinstance(part, Attribute) and part.op not in (
+            ops.GETITEM,
+            ops.ELEMENT,
+            ops.UNPACK,
+            Op(".get_layer"),
+        ):
             break
         part = part.origin.args[0]
     return part

@@ -10,10 +10,12 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors
 from flake8_mlbugs.core.values.kinds import Data, List, Tuple, Value, constant, contents_of
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain.events import AT_UPDATE, GRADIENT, Trace, Tracer, Tracing, traces_at
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import Trace, Tracer, Tracing, traces_at
+from flake8_mlbugs.domain.ops import Op
 
-_ON_ALL_INPUTS = ARITHMETIC | JOINS | ORDERINGS | {"neg", "invert", "builtins.sum", GRADIENT}
-_PARTS = frozenset({"getitem", "unpack", "element", "setitem", "detach", "leaf"})
+_ON_ALL_INPUTS = ARITHMETIC | JOINS | ORDERINGS | {ops.NEG, ops.INVERT, Op("builtins.sum"), ops.GRADIENT}
+_PARTS = frozenset({ops.GETITEM, ops.UNPACK, ops.ELEMENT, ops.SETITEM, ops.DETACH, ops.LEAF})
 _ARRAY_MEMBERS = frozenset(
     {"sum", "mean", "max", "min", "any", "all", "prod", "std", "var", "argmax", "argmin", "cumsum", "dot"}
     | {"reshape", "astype", "squeeze", "ravel", "flatten", "transpose", "clip", "round", "abs", "T", "real"}
@@ -46,7 +48,7 @@ def traced(value: Value, at: Site, kinds: Collection[Tracing]) -> Traced | None:
         if (
             not call
             or not isinstance(each, Data)
-            or (call.op == "detach" and Tracing.DIFFERENTIATED in kinds)
+            or (call.op == ops.DETACH and Tracing.DIFFERENTIATED in kinds)
         ):
             return ()
         return call.inputs if is_recorded(call) else _computed_from(call)
@@ -55,7 +57,7 @@ def traced(value: Value, at: Site, kinds: Collection[Tracing]) -> Traced | None:
         if isinstance(each, Tracer) and each.trace in running:
             return Traced(each, each.trace)
         call = each.origin
-        if call and isinstance(each, Data) and call.op not in ("tensor", "detach") and is_recorded(call):
+        if call and isinstance(each, Data) and call.op not in (ops.TENSOR, ops.DETACH) and is_recorded(call):
             for trace in traces_at(call):
                 if trace.kind is Tracing.RECORDED and trace in running:
                     return Traced(each, trace)
@@ -64,11 +66,11 @@ def traced(value: Value, at: Site, kinds: Collection[Tracing]) -> Traced | None:
 
 def _computed_from(call: Call) -> Iterable[Value]:
     """Sizes, dtypes and unknown attributes are static, so only what is listed passes a stand-in on."""
-    if call.op in _ON_ALL_INPUTS or call.op == AT_UPDATE:
+    if call.op in _ON_ALL_INPUTS or call.op == ops.AT_UPDATE:
         return call.args
-    if call.op in ("eq", "ne"):
+    if call.op in (ops.EQ, ops.NE):
         return () if any(map(_is_never_an_array, call.args)) else call.args
-    if call.op in _PARTS or call.op == "stacked" or call.name.rpartition(".")[2] in _ARRAY_MEMBERS:
+    if call.op in _PARTS or call.op == ops.STACKED or call.name.rpartition(".")[2] in _ARRAY_MEMBERS:
         return call.args[:1]
     return ()
 
@@ -76,7 +78,7 @@ def _computed_from(call: Call) -> Iterable[Value]:
 def may_be_container(value: Value) -> bool:
     """Whether a traced value may be a list, dict or None that only holds stand-ins."""
     while not value.types and value.origin and value.origin.args:
-        if isinstance(value, Tracer) or value.op == GRADIENT:
+        if isinstance(value, Tracer) or value.op == ops.GRADIENT:
             return True
         if value.op in JOINS:
             return any(map(may_be_container, value.origin.args))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Value
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -28,7 +28,7 @@ def _shuffled(vm: Interpreter, call: Call) -> Data | None:
     if rows is None or (call.is_method and not _is_generator(call.args[0])):
         return None
     types = rows.types if call.name.endswith("shuffle") else (roles.NDARRAY,)
-    return vm.derive(vm.new_call(call.node, "shuffle", [rows, Data(call)]), types)
+    return vm.derive(vm.new_call(call.node, ops.SHUFFLE, [rows, Data(call)]), types)
 
 
 @function("numpy.random.shuffle random.shuffle", params="x")

@@ -14,10 +14,12 @@ from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 
 _Kind = TypeVar("_Kind", bound=Note | Region)
 _Result = TypeVar("_Result")
-_TESTS = PURE_OPS | {"unpack", "either"}
+_TESTS = PURE_OPS | {ops.UNPACK, ops.EITHER}
 
 
 class Program:
@@ -35,14 +37,14 @@ class Program:
         """The notes or events of exactly this type. `Loop` and `Entry` regions are listed too."""
         return self._vm.notes.get(kind, ())
 
-    def calls(self, *ops: str) -> list[Call]:
+    def calls(self, *wanted: Op) -> list[Call]:
         """The library calls and operators with these `op`s."""
         calls = self._vm.calls
         found: list[Call] = []
-        for op in ops:
+        for op in wanted:
             if op in calls:
                 found += calls[op]
-        return sorted(found, key=attrgetter("born")) if found and len(ops) > 1 else found
+        return sorted(found, key=attrgetter("born")) if found and len(wanted) > 1 else found
 
     def all_calls(self) -> list[Call]:
         """Those of every `op`, in no order."""

@@ -144,12 +144,12 @@ def operation(
             METHODS[owner, name].append(model)
 
 
-def refine(ops: Names) -> Callable[[_Refiner], _Refiner]:
+def refine(*refined: Op) -> Callable[[_Refiner], _Refiner]:
     """Add facts (shape, scale) to the results of operations, or emit events for them. All refiners run."""
 
     def register(refiner: _Refiner) -> _Refiner:
-        for op in split(ops):
-            REFINERS[Op(op)].append(refiner)
+        for op in refined:
+            REFINERS[op].append(refiner)
         return refiner
 
     return register

@@ -14,8 +14,6 @@ from flake8_mlbugs.core.flow.notes import (
 )
 from flake8_mlbugs.domain.events.autograd import ChangedInPlace, GradientSwitched
 from flake8_mlbugs.domain.events.fitting import (
-    PREDICT,
-    TRANSFORM,
     MetricComputed,
     ModelFitted,
     Predicted,
@@ -23,20 +21,7 @@ from flake8_mlbugs.domain.events.fitting import (
     RowsSplit,
     StepFitted,
 )
-from flake8_mlbugs.domain.events.functional import (
-    AT_UPDATE,
-    FOLDED,
-    FRESH,
-    GRADIENT,
-    SEEDED,
-    SPLIT,
-    UPDATED,
-    KeyUsed,
-    SequenceAsArray,
-    StateAdvanced,
-    StateCreated,
-    Use,
-)
+from flake8_mlbugs.domain.events.functional import KeyUsed, SequenceAsArray, StateAdvanced, StateCreated, Use
 from flake8_mlbugs.domain.events.keras import (
     DRIVEN,
     LAYER_CALL,
@@ -52,7 +37,6 @@ from flake8_mlbugs.domain.events.keras import (
     Unset,
 )
 from flake8_mlbugs.domain.events.loading import (
-    AUGMENT,
     DRAWS,
     EPOCH_SEEDED,
     HOST_DRAWS,

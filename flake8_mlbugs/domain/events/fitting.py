@@ -8,11 +8,6 @@ from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 
-TRANSFORM = "transform"
-"""The `op` of a preprocessing step's output. Its arguments are the step, then the data."""
-PREDICT = "predict"
-"""The `op` of a model's predictions. Its arguments are the model, then the data."""
-
 
 @dataclass(eq=False, repr=False)
 class ModelFitted(Event):

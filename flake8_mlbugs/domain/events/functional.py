@@ -9,14 +9,6 @@ from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 
-SEEDED, SPLIT, FOLDED, FRESH = "key_from_seed", "key_split", "key_fold_in", "key_fresh"
-"""The operations that make random keys."""
-GRADIENT = "gradient"
-AT_UPDATE = "at_update"
-"""`x.at[i].set(v)` and its kin."""
-UPDATED = "updated_copy"
-"""Any other operation whose only effect is the changed copy that it returns."""
-
 
 class Use(Enum):
     """How a key was used up. The value is how messages say it."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 
 STREAM = "<stream>"
 """The role of a data set that is iterated, and cannot be shuffled by its loader."""
@@ -17,13 +19,11 @@ EPOCH_SEEDED = "<epoch-seeded-sampler>"
 _NUMPY = "rand randn randint random random_sample normal uniform choice permutation shuffle beta binomial"
 _PYTHON = "random uniform randint randrange choice choices sample shuffle gauss getrandbits"
 HOST_DRAWS = (
-    *(f"numpy.random.{name}" for name in _NUMPY.split()),
-    *(f"random.{name}" for name in _PYTHON.split()),
+    *(Op(f"numpy.random.{name}") for name in _NUMPY.split()),
+    *(Op(f"random.{name}") for name in _PYTHON.split()),
 )
 """The `op`s that draw from NumPy's or Python's global generator."""
-DRAWS = ("random", "random_like", *HOST_DRAWS)
-AUGMENT = "augment"
-"""The `op` of a random transform's output. The call's `layer` is the transform."""
+DRAWS = (ops.RANDOM, ops.RANDOM_LIKE, *HOST_DRAWS)
 
 
 @dataclass(eq=False, repr=False)

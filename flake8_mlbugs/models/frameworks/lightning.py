@@ -27,7 +27,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     GRAD,
@@ -102,7 +102,7 @@ def _train_batch(vm: Interpreter, module: Object, optimizers: list[Value], call:
 def _run_if_defined(vm: Interpreter, module: Object, hook: str, at: Call) -> Value | None:
     if not module.cls or not find_member(vm, module.cls.lineage, hook):
         return None
-    call = vm.new_call(at.node, "", [])
+    call = vm.new_call(at.node, ops.UNNAMED, [])
     call.rest = (Some((Data(),)),)
     return vm.call_method(module, hook, call)
 

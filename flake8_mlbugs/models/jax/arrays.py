@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, List, Tuple, Value
-from flake8_mlbugs.domain.events import AT_UPDATE, Host, SequenceAsArray
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import Host, SequenceAsArray
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import JAX_ARRAY, NDARRAY
 from flake8_mlbugs.models.host import observe
 from flake8_mlbugs.source.syntax import imports
@@ -35,7 +37,7 @@ REFUSE_LISTS = split(
 )
 """Functions of `jax.numpy` that raise if their first argument is a list or tuple."""
 
-_LEAVES = ("jax.tree.leaves", "jax.tree_util.tree_leaves")
+_LEAVES = (Op("jax.tree.leaves"), Op("jax.tree_util.tree_leaves"))
 _needs_numbers = observe(Host.CONVERSION)
 function([f"numpy.{name}" for name in NEED_NUMBERS], first=True)(_needs_numbers)
 function(
@@ -56,13 +58,13 @@ def _refuse_lists(vm: Interpreter, call: Call) -> None:
 @method(
     [JAX_ARRAY, NDARRAY, ANY],
     "set add subtract multiply mul divide power min max apply",
-    op=AT_UPDATE,
+    op=ops.AT_UPDATE,
     first=True,
 )
 def _update_at(vm: Interpreter, call: Call) -> Value | None:
     """The receiver `x.at[index]` has the type of its index, if that is an array."""
     indexed = call.args[0].origin
-    helper = indexed.args[0].origin if indexed and indexed.op == "getitem" else None
+    helper = indexed.args[0].origin if indexed and indexed.op == ops.GETITEM else None
     if not helper or helper.name != "at" or not helper.args:
         return None
     array = helper.args[0]
@@ -75,7 +77,7 @@ def _update_at(vm: Interpreter, call: Call) -> Value | None:
     return result
 
 
-@function("jax.device_get", params="x", op="numpy")
+@function("jax.device_get", params="x", op=ops.NUMPY)
 def _device_get(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, (NDARRAY,) if JAX_ARRAY in call.first.types else ())
 

@@ -12,6 +12,7 @@ from flake8_mlbugs.core.run.registry import function
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import NONE, Const, Data, Object, Tuple, Value, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.stand_ins import map_leaves, run_body, stacked
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _CARRY = "<carry>"
-_CONJUNCTION = frozenset({"bitand"})
+_CONJUNCTION = frozenset({ops.BITAND})
 
 registry.alias("jax.tree_util.{tree_map,tree_multimap} jax.{tree_map,tree_multimap}", "jax.tree.map")
 
@@ -66,7 +67,7 @@ def _fori_loop(vm: Interpreter, call: Call) -> Value | None:
         return None
 
     def step(carry: Value) -> Value:
-        counter = Data(vm.new_call(call.node, "counter", []), ("builtins.int",))
+        counter = Data(vm.new_call(call.node, ops.COUNTER, []), ("builtins.int",))
         return run_body(vm, call, body, [counter, carry])
 
     return _iterate(vm, call, start, step)
@@ -101,7 +102,7 @@ def _operands(call: Call, skipped: int) -> list[Value]:
 
 def _equalities(test: Value) -> tuple[Guard, ...]:
     """What `flag & (step == 0)` pins down where it holds."""
-    parts = (each for each in operands_through(test, _CONJUNCTION) if each.op == "eq")
+    parts = (each for each in operands_through(test, _CONJUNCTION) if each.op == ops.EQ)
     return tuple(guard for each in parts for guard in guards_for(each, True) if guard.is_equality)
 
 
@@ -133,7 +134,7 @@ def _switch(vm: Interpreter, call: Call) -> Value | None:
     return _one_of(vm, call, [partial(run_body, vm, call, body, _operands(call, 2)) for body in branches])
 
 
-@function("jax.tree.map", params="f tree", op="tree_map")
+@function("jax.tree.map", params="f tree", op=ops.TREE_MAP)
 def _tree_map(vm: Interpreter, call: Call) -> Value | None:
     """One unknown leaf of each tree stands for them all."""
     if len(call.args) < 2 or call.rest:
@@ -141,9 +142,9 @@ def _tree_map(vm: Interpreter, call: Call) -> Value | None:
     convert, *trees = call.args
 
     def step(_: Value) -> Value:
-        return vm.invoke(convert, [Data(vm.new_call(call.node, "leaf", [tree])) for tree in trees], call)
+        return vm.invoke(convert, [Data(vm.new_call(call.node, ops.LEAF, [tree])) for tree in trees], call)
 
     leaf = _iterate(vm, call, NONE, step)
-    result = call.result = Data(vm.new_call(call.node, "tree_map", [leaf, *trees]))
+    result = call.result = Data(vm.new_call(call.node, ops.TREE_MAP, [leaf, *trees]))
     vm.calls[call.op].append(call)
     return result

@@ -8,7 +8,8 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Dict, Object, Value, contents_of
-from flake8_mlbugs.domain.events import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import KeyUsed, Use
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.shapes.creation import sized
 
@@ -25,8 +26,8 @@ _OTHER_SAMPLERS = (
 _INITIALISER = "<initialiser>"
 
 registry.alias("flax.{linen,nnx}.initializers", "jax.nn.initializers")
-registry.operation(SEEDED, functions="jax.random.{PRNGKey,key}", params="seed", gives=JAX_ARRAY)
-registry.operation(FRESH, functions="jax.random.clone", params="key", gives=JAX_ARRAY)
+registry.operation(ops.KEY_FROM_SEED, functions="jax.random.{PRNGKey,key}", params="seed", gives=JAX_ARRAY)
+registry.operation(ops.KEY_FRESH, functions="jax.random.clone", params="key", gives=JAX_ARRAY)
 
 
 def use_keys(vm: Interpreter, call: Call, given: Value | None, how: Use) -> None:
@@ -36,14 +37,14 @@ def use_keys(vm: Interpreter, call: Call, given: Value | None, how: Use) -> None
             vm.emit(KeyUsed(call, key, how))
 
 
-@function("jax.random.fold_in", params="key data", op=FOLDED)
+@function("jax.random.fold_in", params="key data", op=ops.KEY_FOLD_IN)
 def _fold_in(vm: Interpreter, call: Call) -> Value:
     """Keys are told apart by the two arguments, so these are put in their places."""
     call.args, call.keywords = [call["key"] or Data(), call["data"] or Data()], {}
     return vm.derive(call, (JAX_ARRAY,))
 
 
-@function("jax.random.split", params="key num", op=SPLIT)
+@function("jax.random.split", params="key num", op=ops.KEY_SPLIT)
 def _split(vm: Interpreter, call: Call) -> Value:
     use_keys(vm, call, call["key"], Use.SPLIT)
     return vm.derive(call, (JAX_ARRAY,))

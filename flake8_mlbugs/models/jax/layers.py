@@ -12,7 +12,9 @@ from flake8_mlbugs.core.run.classes import DATACLASS
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call, signature
 from flake8_mlbugs.core.values.kinds import Object, Value, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Use
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.jax.keys import use_keys
@@ -49,7 +51,7 @@ def _convolved(call: Call) -> Shape:
     return given.having([given.axes[0] if batched else None, *[None] * (given.rank - 2), channels], call)
 
 
-def layer(op: str, classes: str, params: str = "", *, channels_last: bool = False) -> None:
+def layer(op: Op, classes: str, params: str = "", *, channels_last: bool = False) -> None:
     """Declare layers. A parameter written "features|out_features" reaches the operation by its last name."""
     names = registry.split(classes)
     for name in names:
@@ -72,20 +74,22 @@ def layer(op: str, classes: str, params: str = "", *, channels_last: bool = Fals
         return result
 
 
-layer("linear", "flax.linen.Dense", "features|out_features")
-layer("linear", "flax.nnx.Linear equinox.nn.Linear", "in_features out_features")
-layer("conv", "flax.linen.Conv", "features|out_channels kernel_size", channels_last=True)
+layer(ops.LINEAR, "flax.linen.Dense", "features|out_features")
+layer(ops.LINEAR, "flax.nnx.Linear equinox.nn.Linear", "in_features out_features")
+layer(ops.CONV, "flax.linen.Conv", "features|out_channels kernel_size", channels_last=True)
 layer(
-    "conv",
+    ops.CONV,
     "flax.nnx.Conv",
     "in_features|in_channels out_features|out_channels kernel_size",
     channels_last=True,
 )
-layer("conv", "equinox.nn.Conv{1,2,3}d", "in_channels out_channels kernel_size stride padding dilation")
-layer("conv_transpose", "flax.linen.ConvTranspose", "features|out_channels kernel_size", channels_last=True)
-layer("embedding", "flax.{linen,nnx}.Embed", "num_embeddings features|embedding_dim")
-layer("dropout", "flax.{linen,nnx}.Dropout equinox.nn.Dropout")
-layer("layer_norm", "flax.{linen,nnx}.{LayerNorm,RMSNorm,GroupNorm,BatchNorm} equinox.nn.{LayerNorm,RMSNorm}")
+layer(ops.CONV, "equinox.nn.Conv{1,2,3}d", "in_channels out_channels kernel_size stride padding dilation")
+layer(ops.CONV_TRANSPOSE, "flax.linen.ConvTranspose", "features|out_channels kernel_size", channels_last=True)
+layer(ops.EMBEDDING, "flax.{linen,nnx}.Embed", "num_embeddings features|embedding_dim")
+layer(ops.DROPOUT, "flax.{linen,nnx}.Dropout equinox.nn.Dropout")
+layer(
+    ops.LAYER_NORM, "flax.{linen,nnx}.{LayerNorm,RMSNorm,GroupNorm,BatchNorm} equinox.nn.{LayerNorm,RMSNorm}"
+)
 
 
 @method(_EQUINOX_LAYER, "__init__")
@@ -104,7 +108,7 @@ def _perceptron(vm: Interpreter, call: Call) -> Value | None:
     made = module.arguments
     if not made or not inputs or not (width := made["out_size"]):
         return None
-    last = vm.new_call(call.node, "linear", [inputs], {"out_features": width})
+    last = vm.new_call(call.node, ops.LINEAR, [inputs], {"out_features": width})
     last.name, last.layer, last.signature = "equinox.nn.MLP", module, signature("input")
     result, finish = vm.derive(last, (JAX_ARRAY,)), made["final_activation"]
     return vm.invoke(finish, [result], call) if finish else result

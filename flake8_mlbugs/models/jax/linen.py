@@ -11,7 +11,8 @@ from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.kinds import FALSE, Const, Data, Object, Tuple, Value, Wrapper, constant
-from flake8_mlbugs.domain.events import FRESH, StateCreated, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import StateCreated, Use
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.keys import use_keys
 from flake8_mlbugs.models.jax.layers import LINEN
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 
 _OPTIONS = ("rngs", "method", "mutable", "capture_intermediates")
 
-registry.operation(FRESH, types=LINEN, methods="make_rng", params="self name", gives=JAX_ARRAY)
-registry.operation("flax_parameter", types=LINEN, methods="param", params="self name", gives=JAX_ARRAY)
+registry.operation(ops.KEY_FRESH, types=LINEN, methods="make_rng", params="self name", gives=JAX_ARRAY)
+registry.operation(ops.FLAX_PARAMETER, types=LINEN, methods="param", params="self name", gives=JAX_ARRAY)
 
 
 @method(LINEN, "__init__")
@@ -30,17 +31,17 @@ def _set_up(vm: Interpreter, call: Call) -> None:
     """Flax runs `setup` before the first use of a module, and nothing can tell that from at once."""
     module = call.args[0]
     if isinstance(module, Object) and module.cls and find_member(vm, module.cls.lineage, "setup"):
-        vm.call_method(module, "setup", vm.new_call(call.node, "", []))
+        vm.call_method(module, "setup", vm.new_call(call.node, ops.UNNAMED, []))
 
 
-@method(LINEN, "init init_with_output", params="self rngs", op="flax_init")
+@method(LINEN, "init init_with_output", params="self rngs", op=ops.FLAX_INIT)
 def _init(vm: Interpreter, call: Call) -> Value:
     use_keys(vm, call, call["rngs"], Use.INIT)
     vm.emit(StateCreated(call))
     return vm.derive(call, ())
 
 
-@method(LINEN, "apply", params="self variables", op="flax_apply")
+@method(LINEN, "apply", params="self variables", op=ops.FLAX_APPLY)
 def _apply(vm: Interpreter, call: Call) -> Value:
     module, options = call.args[0], call.keywords
     evaluates = call.const("deterministic") is True or False in (call.const("train"), call.const("training"))

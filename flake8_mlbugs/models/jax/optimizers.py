@@ -10,8 +10,9 @@ from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
 from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import given
-from flake8_mlbugs.domain.events import GRADIENT, UPDATED, StateAdvanced, StateCreated
+from flake8_mlbugs.domain.events import StateAdvanced, StateCreated
 from flake8_mlbugs.domain.identities import original
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.stand_ins import STRUCT
@@ -33,9 +34,9 @@ _STATELESS = "optax.{clip,clip_by_global_norm,scale,add_decayed_weights,identity
 registry.declare_class([_OPTIMIZER, STRUCT])
 registry.declare_class("flax.struct.PyTreeNode", bases=[STRUCT, DATACLASS])
 registry.declare_class(TRAIN_STATE, bases="flax.struct.PyTreeNode")
-registry.operation(UPDATED, functions="optax.apply_updates", params="params updates")
-registry.operation(UPDATED, functions="equinox.apply_updates", params="model updates")
-registry.operation(UPDATED, functions="equinox.tree_at", params="where pytree")
+registry.operation(ops.UPDATED_COPY, functions="optax.apply_updates", params="params updates")
+registry.operation(ops.UPDATED_COPY, functions="equinox.apply_updates", params="model updates")
+registry.operation(ops.UPDATED_COPY, functions="equinox.tree_at", params="where pytree")
 
 
 @function([*_STATEFUL, _STATELESS, "optax.chain"])
@@ -58,21 +59,21 @@ def _keeps_state(optimizer: Value) -> bool:
     return made.name in _STATEFUL
 
 
-@method(_OPTIMIZER, "init", params="self params", op="optimizer_state")
+@method(_OPTIMIZER, "init", params="self params", op=ops.OPTIMIZER_STATE)
 def _initial_state(vm: Interpreter, call: Call) -> Value:
     vm.emit(StateCreated(call))
     return vm.derive(call, ())
 
 
-@method([_OPTIMIZER, ANY], "update", params="self updates state params", op="optimizer_update", first=True)
+@method([_OPTIMIZER, ANY], "update", params="self updates state params", op=ops.OPTIMIZER_UPDATE, first=True)
 def _update(vm: Interpreter, call: Call) -> Value | None:
     if not (gradients := given(call, "updates")) or not (state := call["state"]):
         return None
     if _OPTIMIZER not in call.args[0].types:
         # NNX's optimizer takes (model, grads), and works in place.
-        if original(gradients).op != GRADIENT and original(state).op != "optimizer_state":
+        if original(gradients).op != ops.GRADIENT and original(state).op != ops.OPTIMIZER_STATE:
             return None
-    updates, following = vm.derive(call, ()), Data(vm.new_call(call.node, "optimizer_state", [state]))
+    updates, following = vm.derive(call, ()), Data(vm.new_call(call.node, ops.OPTIMIZER_STATE, [state]))
     if _keeps_state(call.args[0]):
         vm.emit(StateAdvanced(call, state, following))
     return Tuple((updates, following))
@@ -82,7 +83,7 @@ def _train_state(vm: Interpreter, call: Call, cls: Class | None) -> Value:
     state = Object(call, cls.instance_types if cls else registry.types_of(TRAIN_STATE))
     state.cls, state.incomplete = cls, call.open_keywords
     state.vars.update(call.keywords.items())
-    state.vars["step"] = Data(vm.new_call(call.node, "step_count", []), (JAX_ARRAY,))
+    state.vars["step"] = Data(vm.new_call(call.node, ops.STEP_COUNT, []), (JAX_ARRAY,))
     vm.emit(StateCreated(call))
     return state
 
@@ -100,12 +101,12 @@ def _create_subclass(vm: Interpreter, call: Call) -> Value | None:
     )
 
 
-@method([STRUCT, DATACLASS], "replace", op=UPDATED)
+@method([STRUCT, DATACLASS], "replace", op=ops.UPDATED_COPY)
 def _replace(vm: Interpreter, call: Call) -> Value:
     return replaced(call.args[0], call)
 
 
-@method([TRAIN_STATE, ANY], "apply_gradients", op=UPDATED, first=True)
+@method([TRAIN_STATE, ANY], "apply_gradients", op=ops.UPDATED_COPY, first=True)
 def _apply_gradients(vm: Interpreter, call: Call) -> Value | None:
     """Keras's method of this name takes its gradients by position."""
     state = call.args[0]
@@ -114,7 +115,7 @@ def _apply_gradients(vm: Interpreter, call: Call) -> Value | None:
     result = replaced(state, call)
     if isinstance(result, Object):
         result.vars.update((name, Data(call)) for name in ("params", "opt_state"))
-        result.vars["step"] = Data(vm.new_call(call.node, "step_count", []), (JAX_ARRAY,))
+        result.vars["step"] = Data(vm.new_call(call.node, ops.STEP_COUNT, []), (JAX_ARRAY,))
         del result.vars["grads"]
     vm.emit(StateAdvanced(call, state, result))
     return result

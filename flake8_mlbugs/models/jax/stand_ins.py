@@ -24,6 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
 )
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace, Tracer, Tracing, tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY, NDARRAY
 from flake8_mlbugs.models.python.records import copy_of
@@ -62,7 +63,7 @@ def is_recorded(call: Call) -> bool:
     """Whether a call computes an array, as opposed to reading a size or dtype."""
     module, _, name = call.name.rpartition(".")
     if call.layer is not None:
-        return module.startswith(("flax.", "equinox.")) and call.op != "forward"
+        return module.startswith(("flax.", "equinox.")) and call.op != ops.FORWARD
     return (module in _RECORDED_MODULES and name not in _STATIC) or call.name == "optax.global_norm"
 
 
@@ -116,7 +117,7 @@ def stand_in(
         if arrays and JAX_ARRAY not in source.types and NDARRAY not in source.types:
             return source
         is_array = isinstance(source, Const) or not _NUMBERS.isdisjoint(source.types)
-        origin = vm.new_call(trace.at.node, "tracer", [source])
+        origin = vm.new_call(trace.at.node, ops.TRACER, [source])
         tracer = origin.result = Tracer(origin, trace, source, (JAX_ARRAY,) if is_array else ())
         tracer.scales, shape = source.scales, source.shape
         if view is View.WHOLE:
@@ -125,7 +126,7 @@ def stand_in(
             tracer.shape = shape.having(shape.axes[1:], shape.at)
         return tracer
 
-    return map_leaves(value, leaf, vm.new_call(trace.at.node, "tracer", [value]))
+    return map_leaves(value, leaf, vm.new_call(trace.at.node, ops.TRACER, [value]))
 
 
 def stacked(
@@ -134,13 +135,13 @@ def stacked(
     """The results of all rows, for the result of one."""
 
     def leaf(row: Value) -> Value:
-        result = Data(vm.new_call(at.node, "stacked", [row]), (JAX_ARRAY,) if row.types else ())
+        result = Data(vm.new_call(at.node, ops.STACKED, [row]), (JAX_ARRAY,) if row.types else ())
         result.scales = row.scales
         if leading and row.shape:
             result.shape = row.shape if row.shape.open else row.shape.having([rows, *row.shape.axes], at)
         return result
 
-    return map_leaves(value, leaf, vm.new_call(at.node, "stacked", [value]))
+    return map_leaves(value, leaf, vm.new_call(at.node, ops.STACKED, [value]))
 
 
 def new_trace(call: Call, made: Call, function: Value, kind: Tracing = Tracing.RECORDED) -> Trace:
@@ -156,7 +157,7 @@ def run_body(
     keywords: Mapping[str, Value] = NO_KEYWORDS,
 ) -> Value:
     """Call the body of a `lax` operation, with every argument traced."""
-    trace = new_trace(vm.new_call(call.node, "", list(args)), call, function)
+    trace = new_trace(vm.new_call(call.node, ops.UNNAMED, list(args)), call, function)
     trace.own = tuple(args)
     with tracing(vm, trace):
         trace.result = vm.invoke(function, [stand_in(vm, each, trace) for each in args], call, keywords)

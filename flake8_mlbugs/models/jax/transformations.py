@@ -20,8 +20,9 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
     exact_items,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import callee_of, run_if_never_called
-from flake8_mlbugs.domain.events import GRADIENT, SPLIT, TRACE, Trace, Tracing, tracing
+from flake8_mlbugs.domain.events import TRACE, Trace, Tracing, tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.stand_ins import View, new_trace, stacked, stand_in
 
@@ -86,7 +87,7 @@ def _count_rows(made: Call, call: Call, static: set[int | str]) -> int | None:
         if place in static or _mapped_axis(made, place) != 0:
             continue
         shape, rows = value.shape, None
-        if value.origin and value.op == SPLIT:
+        if value.origin and value.op == ops.KEY_SPLIT:
             rows = value.origin.const("num", 2)
         elif shape and shape.rank and not shape.guessed:
             rows = shape.axes[0].size
@@ -167,7 +168,7 @@ def _gradients(vm: Interpreter, trace: Trace, result: Value) -> Value:
     loss, aux = (vm.item(result, Const(n), call.node) for n in (0, 1)) if has_aux else (result, NONE)
     of_one_array = made["argnums"] is None and JAX_ARRAY in call.first.types
     gradients = vm.derive(
-        vm.new_call(call.node, GRADIENT, [loss, call.first]), (JAX_ARRAY,) if of_one_array else ()
+        vm.new_call(call.node, ops.GRADIENT, [loss, call.first]), (JAX_ARRAY,) if of_one_array else ()
     )
     if made.name.endswith("value_and_grad"):
         return Tuple((Tuple((loss, aux)) if has_aux else loss, gradients))
@@ -175,7 +176,7 @@ def _gradients(vm: Interpreter, trace: Trace, result: Value) -> Value:
 
 
 def _derivative(vm: Interpreter, trace: Trace, result: Value) -> Value:
-    return vm.derive(vm.new_call(trace.at.node, GRADIENT, [result, trace.at.first]), ())
+    return vm.derive(vm.new_call(trace.at.node, ops.GRADIENT, [result, trace.at.first]), ())
 
 
 _COMPILED = Transformation(Tracing.RECORDED)

@@ -21,9 +21,11 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
     contents_of,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import Callee, callee_of
 from flake8_mlbugs.domain.events import LAYER_CALL, TRACE, LayerCalled, Trace, Unset, tracing
-from flake8_mlbugs.domain.keras_models import DROPS, LAYER, LAYER_OP, MODEL, NORMALISES, SOME_LAYER, SYMBOLIC
+from flake8_mlbugs.domain.keras_models import DROPS, LAYER, MODEL, NORMALISES, SOME_LAYER, SYMBOLIC
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.source.syntax import imports
 
@@ -144,7 +146,7 @@ def _run_library(vm: Interpreter, call: Call) -> Value:
 
 
 def layer_output(
-    vm: Interpreter, call: Call, op: str = LAYER_OP, given: Value | None = None, **keywords: Value
+    vm: Interpreter, call: Call, op: Op = ops.KERAS_LAYER, given: Value | None = None, **keywords: Value
 ) -> Data:
     """The neutral operation `op` of a layer, on `given` or else on the inputs of its APPLY call."""
     made = vm.new_call(call.node, op, [given] if given else call.args[1:], keywords)

@@ -21,9 +21,10 @@ from flake8_mlbugs.core.values.kinds import (
     entries_of,
     exact_items,
 )
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.callables import callee_of
-from flake8_mlbugs.domain.keras_models import CLASS_NUMBERS, DATASET
+from flake8_mlbugs.domain.keras_models import DATASET
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.keras.calls import uses_tensorflow
 from flake8_mlbugs.models.keras.graphs import run_traced
@@ -42,7 +43,7 @@ registry.declare_class(DATASET)
 
 
 def _stage(call: Call, element: Value | None) -> Object:
-    call.op = f"dataset_{call.name.rpartition('.')[2]}"
+    call.op = Op(f"dataset_{call.name.rpartition('.')[2]}")
     stage = Object(call, (DATASET,))
     if element:
         stage.vars[_ELEMENT] = element
@@ -71,7 +72,7 @@ def _is_dataset(vm: Interpreter, call: Call) -> bool:
     if not uses_tensorflow(vm) or not {"batched", "remove_columns"}.isdisjoint(call.keywords):
         return False
     made = owner.origin
-    while made and made.args and made.op in ("unpack", "getitem"):
+    while made and made.args and made.op in (ops.UNPACK, ops.GETITEM):
         made = made.args[0].origin
     if made and made.name.startswith("tensorflow_datasets."):
         return True
@@ -84,7 +85,7 @@ def _is_dataset(vm: Interpreter, call: Call) -> bool:
 @function(f"{DATASET}.from_tensor_slices", params="tensors")
 def _slices(vm: Interpreter, call: Call) -> Value:
     def row(rows: Value) -> Value:
-        return vm.derive(vm.new_call(call.node, "element", [rows]), (roles.TF_TENSOR,))
+        return vm.derive(vm.new_call(call.node, ops.ELEMENT, [rows]), (roles.TF_TENSOR,))
 
     known = not isinstance(call.first, Data) or call.first.types or call.first.shape
     return _stage(call, _each_part(call.first, row) if known else None)
@@ -123,7 +124,7 @@ def _batch(vm: Interpreter, call: Call) -> Value | None:
     stage, element, axis = _stage(call, None), _element(call.args[0]), Axis(None, Role.BATCH, call)
 
     def batched(part: Value) -> Value:
-        result = vm.derive(vm.new_call(call.node, "batched", [part, stage]), part.types)
+        result = vm.derive(vm.new_call(call.node, ops.BATCHED, [part, stage]), part.types)
         shape = part.shape
         result.shape = shape.having([axis, *shape.axes], shape.at) if shape and not shape.open else shape
         return result
@@ -142,7 +143,7 @@ def _map(vm: Interpreter, call: Call) -> Value | None:
     args = list(element.items) if isinstance(element, Tuple) else [element] if element else []
     needed = sum(each.default is None for each in callee.parameters) if callee else 1
     if len(args) < needed:
-        args = [Data(vm.new_call(call.node, "element", [call.args[0]])) for _ in range(needed)]
+        args = [Data(vm.new_call(call.node, ops.ELEMENT, [call.args[0]])) for _ in range(needed)]
     result = run_traced(vm, call, "Dataset.map", convert, call.with_args(args, {}))
     return _stage(call, Tuple(items) if (items := exact_items(result)) else result)
 
@@ -153,14 +154,14 @@ def _item(vm: Interpreter, call: Call) -> Value | None:
 
     def fresh(part: Value) -> Value:
         # The variable of each loop names its own value, and remembers the dataset that it came from.
-        result = vm.derive(vm.new_call(call.node, "identity", [part, call.args[0]]), part.types)
+        result = vm.derive(vm.new_call(call.node, ops.IDENTITY, [part, call.args[0]]), part.types)
         result.shape = part.shape
         return result
 
     return _each_part(element, fresh) if element else None
 
 
-def _labels(vm: Interpreter, call: Call, op: str, axes: list[Axis | int | None], **keywords: Value) -> Data:
+def _labels(vm: Interpreter, call: Call, op: Op, axes: list[Axis | int | None], **keywords: Value) -> Data:
     made = vm.new_call(call.node, op, [Data()], keywords)
     made.name = call.name
     result = Data(made, (roles.NDARRAY,))
@@ -172,11 +173,11 @@ def _labelled_batches(vm: Interpreter, call: Call, mode: object) -> Value:
     batch = Axis(None, Role.BATCH, call)
     labels = Data()
     if mode == "categorical":
-        labels = _labels(vm, call, "one_hot", [batch, None])
+        labels = _labels(vm, call, ops.ONE_HOT, [batch, None])
     elif mode in ("int", "sparse", "binary"):
         column = mode == "binary" and "dataset_from" in call.name
-        labels = _labels(vm, call, CLASS_NUMBERS, [batch, 1] if column else [batch])
-    return _stage(call, Tuple((Data(vm.new_call(call.node, "element", [Data()])), labels)))
+        labels = _labels(vm, call, ops.CLASS_NUMBERS, [batch, 1] if column else [batch])
+    return _stage(call, Tuple((Data(vm.new_call(call.node, ops.ELEMENT, [Data()])), labels)))
 
 
 for _kind in ("image", "text"):
@@ -207,7 +208,7 @@ def _flow_arrays(vm: Interpreter, call: Call) -> Value | None:
     images, labels = call["x"], call["y"]
     if images is None or labels is None or isinstance(labels, Const):
         return None
-    return _stage(call, Tuple((Data(vm.new_call(call.node, "element", [images])), labels)))
+    return _stage(call, Tuple((Data(vm.new_call(call.node, ops.ELEMENT, [images])), labels)))
 
 
 @function([f"keras.datasets.{name}.load_data" for name in _CLASSES])
@@ -216,8 +217,8 @@ def _load_data(vm: Interpreter, call: Call) -> Value:
 
     def pair(side: str) -> Value:
         rows = Axis(None, Role.ROWS, call)
-        features = Data(vm.new_call(call.node, "read", [Const(side)]), (roles.NDARRAY,))
+        features = Data(vm.new_call(call.node, ops.READ, [Const(side)]), (roles.NDARRAY,))
         axes: list[Axis | int | None] = [rows, 1] if name.startswith("cifar") else [rows]
-        return Tuple((features, _labels(vm, call, CLASS_NUMBERS, axes, classes=Const(_CLASSES[name]))))
+        return Tuple((features, _labels(vm, call, ops.CLASS_NUMBERS, axes, classes=Const(_CLASSES[name]))))
 
     return Tuple((pair("train"), pair("test")))

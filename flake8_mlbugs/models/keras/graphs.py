@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Tuple, Value, Wrapper, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import callee_of, run_if_never_called
 from flake8_mlbugs.domain.events import TRACE, Trace, tracing
 
@@ -73,7 +74,7 @@ def _run_eager(vm: Interpreter, made: Call, inner: Value, inputs: Value | None) 
     def invoke(vm: Interpreter, call: Call) -> Value:
         with vm.ambient(**{TRACE: None}):
             result = vm.invoke(inner, call.args, call, call.keywords)
-        return vm.derive(vm.new_call(call.node, "callback", [result, *call.args]), ())
+        return vm.derive(vm.new_call(call.node, ops.CALLBACK, [result, *call.args]), ())
 
     if inputs is None:
         return Wrapper(made, inner, invoke)

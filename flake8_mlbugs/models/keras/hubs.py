@@ -8,6 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRIVEN
 from flake8_mlbugs.domain.keras_models import MODEL
 from flake8_mlbugs.domain.tensors import Scale, Scaled
@@ -56,4 +57,4 @@ def _logits(vm: Interpreter, call: Call) -> Value:
 def _run_transformer(vm: Interpreter, call: Call) -> Value | None:
     """It gives a record of outputs, of which a compiled loss gets the logits."""
     driver: Call | None = call.ambient.get(DRIVEN)
-    return _logits(vm, call) if driver and driver.op == "compile" and driver.first is call.layer else None
+    return _logits(vm, call) if driver and driver.op == ops.COMPILE and driver.first is call.layer else None

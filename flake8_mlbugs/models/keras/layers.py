@@ -19,7 +19,9 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
     exact_items,
 )
-from flake8_mlbugs.domain.keras_models import DROPS, LAYER, LAYER_OP, NORMALISES, RANDOM, SYMBOLIC, WEIGHTED
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.keras_models import DROPS, LAYER, NORMALISES, RANDOM, SYMBOLIC, WEIGHTED
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Scale, Scaled, Shape
 from flake8_mlbugs.models.keras.calls import APPLY, layer_output, made_with, output_types
 from flake8_mlbugs.models.shapes.extents import axis_from
@@ -27,7 +29,7 @@ from flake8_mlbugs.models.shapes.extents import axis_from
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_NEUTRAL = frozenset({"softmax", "log_softmax", "sigmoid", "log_sigmoid", "relu", "tanh"})
+_NEUTRAL = frozenset({ops.SOFTMAX, ops.LOG_SOFTMAX, ops.SIGMOID, ops.LOG_SIGMOID, ops.RELU, ops.TANH})
 _LAST_AXIS = Const(-1)
 
 
@@ -71,7 +73,7 @@ def activate(vm: Interpreter, call: Call, activation: Value | None, value: Value
         return value
     if not isinstance(activation, (Const, External, Data)):
         return vm.invoke(activation, [value], call)
-    op = name if isinstance(name, str) and name in _NEUTRAL else "activation"
+    op = Op(name) if isinstance(name, str) and name in _NEUTRAL else ops.ACTIVATION
     result = layer_output(vm, call, op, value, **({"dim": _LAST_AXIS} if op.endswith("softmax") else {}))
     result.shape = value.shape
     return result
@@ -90,13 +92,13 @@ def _with_width(shape: Shape | None, width: Value | None, at: Call) -> Shape:
 
 def _dense(vm: Interpreter, call: Call, made: Call, given: Value) -> Value:
     units = made["units"] or Data()
-    result = layer_output(vm, call, "linear", given, out_features=units)
+    result = layer_output(vm, call, ops.LINEAR, given, out_features=units)
     result.shape = _with_width(given.shape, units, made)
     return activate(vm, call, _activation_of(call, made), result)
 
 
 def _conv(vm: Interpreter, call: Call, made: Call, given: Value) -> Value:
-    result = layer_output(vm, call, LAYER_OP, given)
+    result = layer_output(vm, call, ops.KERAS_LAYER, given)
     assert result.origin
     result.scales = (Scaled(Scale.LOGITS, result.origin),)
     if made.const("data_format") in (None, "channels_last"):
@@ -151,7 +153,7 @@ def _activation(vm: Interpreter, call: Call) -> Value:
 
 @layer("Softmax", "axis")
 def _softmax(vm: Interpreter, call: Call) -> Value:
-    result = layer_output(vm, call, "softmax", call.args[1], dim=made_with(call)["axis"] or _LAST_AXIS)
+    result = layer_output(vm, call, ops.SOFTMAX, call.args[1], dim=made_with(call)["axis"] or _LAST_AXIS)
     result.shape = call.args[1].shape
     return result
 
@@ -243,7 +245,7 @@ def _each_step(vm: Interpreter, call: Call) -> Value | None:
     if inner is None or LAYER not in inner.types:
         return None
     step = vm.invoke(inner, [layer_output(vm, call)], call)
-    result = layer_output(vm, call, LAYER_OP, step)
+    result = layer_output(vm, call, ops.KERAS_LAYER, step)
     result.scales = step.scales
     result.shape = Shape(step.shape.axes[-1:], True, step.shape.at) if step.shape else None
     return result

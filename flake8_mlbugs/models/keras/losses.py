@@ -10,6 +10,7 @@ from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call, signature
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Value
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossApplied, LossComputed, Targets
 from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.domain.tensors import Scale
@@ -37,7 +38,7 @@ registry.declare_family("keras.losses", LOSS)
 
 def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object) -> Value:
     prediction, target, label = call["input"] or Data(), call["target"], call.name.rpartition(".")[2]
-    call.op = "keras_loss"
+    call.op = ops.KERAS_LOSS
     result = vm.derive(call, (TF_TENSOR,))
     known = from_logits if isinstance(from_logits, bool) and targets is not Targets.OTHER else None
     expects = None if known is None else Scale.LOGITS if known else Scale.PROBABILITIES

@@ -24,6 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.keras_models import LAYER, MODEL, NORMALISES, OUTPUTS, SOME_LAYER, SYMBOLIC
 from flake8_mlbugs.domain.tensors import Axis, Role, Scale, Scaled, Shape
 from flake8_mlbugs.models.keras.calls import APPLY, layer_output, made_with
@@ -187,7 +188,7 @@ def _output(vm: Interpreter, call: Call) -> Value:
 
 def _some_layer(vm: Interpreter, call: Call) -> Value:
     model = call.args[0]
-    part = Attribute(vm.new_call(call.node, "attribute", [model]), model, "layer")
+    part = Attribute(vm.new_call(call.node, ops.ATTRIBUTE, [model]), model, "layer")
     part.born = model.born
     return model.vars.setdefault(SOME_LAYER, part) if isinstance(model, Entity) else part
 

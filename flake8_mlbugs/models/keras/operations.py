@@ -8,7 +8,9 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import alias, function, operation
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.keras_models import SYMBOLIC
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import NDARRAY, TF_TENSOR
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.shapes.extents import axis_from
@@ -42,42 +44,53 @@ _X = "input|x|x1|logits"
 _AXIS = "dim|axis"
 
 
-def _declare(op: str, names: str, params: str = _X) -> None:
+def _declare(op: Op, names: str, params: str = _X) -> None:
     operation(op, functions=names, params=params, gives=TF_TENSOR)
 
 
 # `keras.backend` is Keras 2's name for most of `keras.ops`.
-for _op in ("exp", "log", "sqrt", "abs", "square", "sign", "round", "sigmoid", "tanh", "relu"):
+for _op in (
+    ops.EXP,
+    ops.LOG,
+    ops.SQRT,
+    ops.ABS,
+    ops.SQUARE,
+    ops.SIGN,
+    ops.ROUND,
+    ops.SIGMOID,
+    ops.TANH,
+    ops.RELU,
+):
     _declare(_op, f"keras.ops.{_op} keras.backend.{_op}")
-for _op in ("sum", "mean", "prod", "max", "min", "std", "var", "argmax", "argmin"):
+for _op in (ops.SUM, ops.MEAN, ops.PROD, ops.MAX, ops.MIN, ops.STD, ops.VAR, ops.ARGMAX, ops.ARGMIN):
     _declare(_op, f"keras.ops.{_op} keras.backend.{_op}", f"{_X} {_AXIS} keepdim|keepdims")
-for _op, _name in (("add", "add"), ("sub", "subtract"), ("mul", "multiply"), ("div", "divide")):
+for _op, _name in ((ops.ADD, "add"), (ops.SUB, "subtract"), (ops.MUL, "multiply"), (ops.DIV, "divide")):
     _declare(_op, f"keras.ops.{_name} tensorflow.math.{_name}", f"{_X} other|x2|y")
-_declare("matmul", "keras.ops.matmul tensorflow.linalg.matmul", f"{_X}|a other|x2|b")
-_declare("eq", "keras.{ops,backend}.equal", f"{_X} other|x2|y")
-_declare("clamp", "keras.{ops,backend}.clip", f"{_X} min|x_min max|x_max")
-_declare("cast", "keras.{ops,backend}.cast", f"{_X} dtype")
-_declare("reshape", "keras.{ops,backend}.reshape", f"{_X} shape|newshape")
-_declare("squeeze", "keras.{ops,backend}.squeeze", f"{_X} {_AXIS}")
-_declare("unsqueeze", "keras.{ops,backend}.expand_dims", f"{_X} {_AXIS}")
-_declare("transpose", "keras.ops.transpose", f"{_X} dim0|axes")
-_declare("cat", "keras.ops.concatenate", f"tensors|xs {_AXIS}")
-_declare("stack", "keras.{ops,backend}.stack", f"tensors|x {_AXIS}")
-_declare("new", "keras.ops.{zeros,ones}", "size|shape")
-_declare("new_like", "keras.{ops,backend}.{zeros,ones}_like")
-_declare("tensor", "keras.ops.{array,convert_to_tensor}", "data|x")
-_declare("detach", "keras.{ops,backend}.stop_gradient", "input|variable|variables")
-_declare("one_hot", "keras.{ops,backend}.one_hot", f"{_X}|indices num_classes")
-_declare("softmax", "keras.{ops,backend,activations}.softmax tensorflow.math.softmax", f"{_X} {_AXIS}")
-_declare("log_softmax", "keras.{ops,activations}.log_softmax tensorflow.math.log_softmax", f"{_X} {_AXIS}")
-_declare("log_sigmoid", "keras.{ops,activations}.log_sigmoid")
-for _op in ("sigmoid", "tanh", "relu"):
+_declare(ops.MATMUL, "keras.ops.matmul tensorflow.linalg.matmul", f"{_X}|a other|x2|b")
+_declare(ops.EQ, "keras.{ops,backend}.equal", f"{_X} other|x2|y")
+_declare(ops.CLAMP, "keras.{ops,backend}.clip", f"{_X} min|x_min max|x_max")
+_declare(ops.CAST, "keras.{ops,backend}.cast", f"{_X} dtype")
+_declare(ops.RESHAPE, "keras.{ops,backend}.reshape", f"{_X} shape|newshape")
+_declare(ops.SQUEEZE, "keras.{ops,backend}.squeeze", f"{_X} {_AXIS}")
+_declare(ops.UNSQUEEZE, "keras.{ops,backend}.expand_dims", f"{_X} {_AXIS}")
+_declare(ops.TRANSPOSE, "keras.ops.transpose", f"{_X} dim0|axes")
+_declare(ops.CAT, "keras.ops.concatenate", f"tensors|xs {_AXIS}")
+_declare(ops.STACK, "keras.{ops,backend}.stack", f"tensors|x {_AXIS}")
+_declare(ops.NEW, "keras.ops.{zeros,ones}", "size|shape")
+_declare(ops.NEW_LIKE, "keras.{ops,backend}.{zeros,ones}_like")
+_declare(ops.TENSOR, "keras.ops.{array,convert_to_tensor}", "data|x")
+_declare(ops.DETACH, "keras.{ops,backend}.stop_gradient", "input|variable|variables")
+_declare(ops.ONE_HOT, "keras.{ops,backend}.one_hot", f"{_X}|indices num_classes")
+_declare(ops.SOFTMAX, "keras.{ops,backend,activations}.softmax tensorflow.math.softmax", f"{_X} {_AXIS}")
+_declare(ops.LOG_SOFTMAX, "keras.{ops,activations}.log_softmax tensorflow.math.log_softmax", f"{_X} {_AXIS}")
+_declare(ops.LOG_SIGMOID, "keras.{ops,activations}.log_sigmoid")
+for _op in (ops.SIGMOID, ops.TANH, ops.RELU):
     _declare(_op, f"keras.activations.{_op}")
-_declare("identity", "keras.activations.linear")
-_declare("activation", "keras.{ops,activations}.{gelu,silu,swish,elu,selu,leaky_relu,softplus}")
-operation("numpy", functions="keras.ops.convert_to_numpy", params=_X, gives=NDARRAY)
+_declare(ops.IDENTITY, "keras.activations.linear")
+_declare(ops.ACTIVATION, "keras.{ops,activations}.{gelu,silu,swish,elu,selu,leaky_relu,softplus}")
+operation(ops.NUMPY, functions="keras.ops.convert_to_numpy", params=_X, gives=NDARRAY)
 _declare(
-    "tensorflow_random",
+    ops.TENSORFLOW_RANDOM,
     "tensorflow.random.{shuffle,categorical,gamma} keras.random.shuffle "
     "tensorflow.image.random_{flip_left_right,flip_up_down,brightness,contrast,saturation,hue,crop} "
     "tensorflow.image.random_jpeg_quality tensorflow.image.sample_distorted_bounding_box",
@@ -88,7 +101,7 @@ _declare(
 @function(
     "tensorflow.random.{uniform,normal,truncated_normal} keras.random.{uniform,normal,randint}",
     params="shape",
-    op="tensorflow_random",
+    op=ops.TENSORFLOW_RANDOM,
 )
 def _draw(vm: Interpreter, call: Call) -> Value:
     result, sizes = vm.derive(call, (TF_TENSOR,)), exact_items(call["shape"])

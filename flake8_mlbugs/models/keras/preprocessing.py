@@ -8,7 +8,8 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import NONE, Data, Value
-from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import StepFitted
 from flake8_mlbugs.domain.keras_models import LAYER
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.domain.tensors import Shape
@@ -46,12 +47,12 @@ def _fit_generator(vm: Interpreter, call: Call) -> Value:
 def _transform(vm: Interpreter, call: Call) -> Value | None:
     if len(call.args) < 2:
         return None
-    made = vm.new_call(call.node, TRANSFORM, call.args[:2])
+    made = vm.new_call(call.node, ops.TRANSFORM, call.args[:2])
     made.name, made.layer = call.args[0].types[0], call.layer
     return vm.derive(made, output_types(call) if call.layer else ())
 
 
-@function("keras.utils.to_categorical", params="input|x|y num_classes", op="one_hot")
+@function("keras.utils.to_categorical", params="input|x|y num_classes", op=ops.ONE_HOT)
 def _to_categorical(vm: Interpreter, call: Call) -> Value:
     """Unlike other one-hot functions, it replaces a last axis of 1."""
     result, shape = vm.derive(call, (NDARRAY,)), call.first.shape
@@ -64,6 +65,6 @@ def _to_categorical(vm: Interpreter, call: Call) -> Value:
 
 
 registry.operation(
-    "pad_sequences", functions="keras.utils.pad_sequences", params="input|sequences", gives=NDARRAY
+    ops.PAD_SEQUENCES, functions="keras.utils.pad_sequences", params="input|sequences", gives=NDARRAY
 )
 registry.alias("keras.preprocessing.sequence.pad_sequences", "keras.utils.pad_sequences")

@@ -8,6 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method, refine
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Object, Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TAPES, GradientsApplied, GradientTaken, MetricUsed
 from flake8_mlbugs.domain.keras_models import LAYER, METRIC, MODEL, NEW_WEIGHTS, VARIABLE
 from flake8_mlbugs.domain.roles import TF_TENSOR
@@ -46,7 +47,7 @@ def _paused(vm: Interpreter, call: Call) -> Value:
     return NONE
 
 
-@method(_TAPE, "gradient jacobian batch_jacobian", params="self target sources|source", op="gradient")
+@method(_TAPE, "gradient jacobian batch_jacobian", params="self target sources|source", op=ops.GRADIENT)
 def _gradient(vm: Interpreter, call: Call) -> Value:
     target, sources = call["target"] or Data(), call["sources"] or Data()
     result = vm.derive(call, ())
@@ -70,36 +71,36 @@ def _apply(vm: Interpreter, call: Call) -> None:
         vm.emit(GradientsApplied(call, gradients))
 
 
-@function(VARIABLE, params="initial_value trainable", op="new_variable")
+@function(VARIABLE, params="initial_value trainable", op=ops.NEW_VARIABLE)
 def _variable(vm: Interpreter, call: Call) -> Value:
     result = vm.derive(call, registry.types_of(VARIABLE))
     result.shape = call.first.shape
     return result
 
 
-@method(LAYER, "add_weight add_variable", op="new_weight")
+@method(LAYER, "add_weight add_variable", op=ops.NEW_WEIGHT)
 def _weight(vm: Interpreter, call: Call) -> Value:
     call.args = call.args[1:]
     return vm.derive(call, registry.types_of(VARIABLE))
 
 
-@refine("matmul add")
+@refine(ops.MATMUL, ops.ADD)
 def _dense_by_hand(vm: Interpreter, call: Call, result: Data) -> None:
     """`x @ kernel + bias` gives raw scores, as a layer does."""
     if len(call.args) == 2 and call.args[1].op in NEW_WEIGHTS:
-        if call.op == "matmul":
+        if call.op == ops.MATMUL:
             result.scales = (Scaled(Scale.LOGITS, call),)
         elif call.args[0].scale is Scale.LOGITS:
             result.scales = call.args[0].scales
 
 
-@method(METRIC, "update_state __call__", op="metric")
+@method(METRIC, "update_state __call__", op=ops.METRIC)
 def _update(vm: Interpreter, call: Call) -> Value:
     vm.emit(MetricUsed(call, call.args[0], "update"))
     return vm.derive(call, ())
 
 
-@method(METRIC, "result", op="metric")
+@method(METRIC, "result", op=ops.METRIC)
 def _read(vm: Interpreter, call: Call) -> Value:
     vm.emit(MetricUsed(call, call.args[0], "read"))
     return vm.derive(call, (TF_TENSOR,))

@@ -23,10 +23,10 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
 )
 from flake8_mlbugs.core.values.sites import Context
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import given
 from flake8_mlbugs.domain.events import (
     DRIVEN,
-    PREDICT,
     Compiled,
     ModelFitted,
     Predicted,
@@ -57,7 +57,7 @@ _SELECTING = ("keras.callbacks.EarlyStopping", "keras.callbacks.ReduceLROnPlatea
 
 def _compile_of(model: Value) -> Call | None:
     marker = model.vars.get(_COMPILED) if isinstance(model, Entity) else None
-    return marker.origin if marker and marker.op == "compile" else None
+    return marker.origin if marker and marker.op == ops.COMPILE else None
 
 
 def _run(vm: Interpreter, call: Call, callee: Value, args: list[Value], **keywords: Value) -> Value:
@@ -70,7 +70,7 @@ def _run(vm: Interpreter, call: Call, callee: Value, args: list[Value], **keywor
         return vm.invoke(callee, args, call, keywords)
 
 
-@method(MODEL, "compile", params=_COMPILE, op="compile")
+@method(MODEL, "compile", params=_COMPILE, op=ops.COMPILE)
 def _compile(vm: Interpreter, call: Call) -> Value:
     model = call.args[0]
     vm.emit(Compiled(call, model))
@@ -129,7 +129,7 @@ def _batch(vm: Interpreter, call: Call) -> tuple[Value, Value | None]:
     return features, target
 
 
-@method(MODEL, _FITS, params=_FIT, op="keras_fit")
+@method(MODEL, _FITS, params=_FIT, op=ops.KERAS_FIT)
 def _fit(vm: Interpreter, call: Call) -> Value:
     model, rows = call.args[0], call["x"] or Data()
     if call.name == "fit_generator":
@@ -157,7 +157,7 @@ def _selects(callback: Value) -> bool:
     return made.name in _SELECTING or made.const("save_best_only") is True
 
 
-@method(MODEL, "evaluate test_on_batch", params="self x y", op=PREDICT)
+@method(MODEL, "evaluate test_on_batch", params="self x y", op=ops.PREDICT)
 def _evaluate(vm: Interpreter, call: Call) -> Value:
     if (target := _batch(vm, call)[1]) and not own_method(vm, call.args[0], "test_step"):
         _apply_losses(vm, call.args[0], target)
@@ -166,7 +166,7 @@ def _evaluate(vm: Interpreter, call: Call) -> Value:
     return result
 
 
-@method(MODEL, "predict predict_on_batch predict_generator", params="self x|generator", op=PREDICT)
+@method(MODEL, "predict predict_on_batch predict_generator", params="self x|generator", op=ops.PREDICT)
 def _predict(vm: Interpreter, call: Call) -> Value:
     model, rows = call.args[0], call["x"] or Data()
     output = model.vars.get(_OUTPUT) if isinstance(model, Entity) else None
@@ -182,8 +182,8 @@ def _predict(vm: Interpreter, call: Call) -> Value:
     return result
 
 
-@method(MODEL, "compute_loss", params="self x y y_pred", op="keras_loss")
-@method(MODEL, "compiled_loss", params="self y y_pred", op="keras_loss")
+@method(MODEL, "compute_loss", params="self x y y_pred", op=ops.KERAS_LOSS)
+@method(MODEL, "compiled_loss", params="self y y_pred", op=ops.KERAS_LOSS)
 def _compiled_loss(vm: Interpreter, call: Call) -> Value:
     if output := call["y_pred"]:
         _apply_losses(vm, call.args[0], call["y"] or Data(), output)

@@ -8,6 +8,7 @@ from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.kinds import ANY, Value
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import TABLE, TABLES
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def _assign_computed(vm: Interpreter, call: Call) -> Value | None:
     table = call.first
     for name, given in call.keywords.items():
         column = vm.invoke(given, [table], call) if isinstance(given, (Function, Method)) else given
-        step = vm.new_call(call.node, ".assign", [table])
+        step = vm.new_call(call.node, Op(".assign"), [table])
         step.name, step.is_method, step.keywords = "assign", True, {name: column}
         table = vm.derive(step, table.types or (TABLE, ANY))
     return table

@@ -9,8 +9,8 @@ from flake8_mlbugs.core.run.registry import attribute, method, operation, refine
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Attribute, Const, Data, Value, constant
-from flake8_mlbugs.domain import hints, roles
-from flake8_mlbugs.domain.events import TRANSFORM
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import FRAME, GROUPS, NDARRAY, SERIES, TABLE, TABLES, is_table
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _UNSURE_TABLE = (TABLE, ANY)
 _INDEXERS = frozenset({"loc", "iloc", "at", "iat", "ix"})
-_STATISTICS = ("mean", ".mean", "std", "max")
+_STATISTICS = (ops.MEAN, Op(".mean"), ops.STD, ops.MAX)
 _FRAME_NAMES = frozenset({"df", "dataframe"})
 
 # Methods that only pandas has, so that calling one shows the receiver to be a table.
@@ -40,25 +40,25 @@ SHARED_METHODS = {
     "copy astype replace rename interpolate clip abs round where mask isin": "self",
     "head tail query merge join assign filter reindex rank cumsum add sub mul div": "self",
 }
-_NEUTRAL_OPS = {
-    **{name: name for name in ("mean", "median", "std", "var", "min", "max", "sum", "copy")},
-    **{name: name for name in ("add", "sub", "mul", "div", "abs", "round")},
-    "astype": "cast",
+_NEUTRAL_OPS: dict[str, Op] = {
+    **{name: name for name in (ops.MEAN, ops.MEDIAN, ops.STD, ops.VAR, ops.MIN, ops.MAX, ops.SUM, ops.COPY)},
+    **{name: name for name in (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.ABS, ops.ROUND)},
+    "astype": ops.CAST,
 }
 
 operation(
-    "read",
+    ops.READ,
     functions="pandas.read_{csv,table,excel,parquet,json,feather,hdf,sql,sql_query,fwf,stata}",
     params="filepath_or_buffer|io|path|path_or_buf|sql",
     gives=FRAME,
 )
-operation("table", functions=FRAME, params="data", gives=FRAME)
-operation("table", functions=SERIES, params="data", gives=SERIES)
-operation("concat", functions="pandas.concat", params="objs axis", gives=TABLE)
-operation(".merge", functions="pandas.merge", params="left right", gives=FRAME)
-operation("dummies", functions="pandas.get_dummies", params="data", gives=FRAME)
-operation("numpy", types=(*TABLES, ANY), methods="to_numpy", params="self", gives=NDARRAY)
-operation(".groupby", types=(*TABLES, ANY), methods="groupby", params="self by", gives=GROUPS)
+operation(ops.TABLE, functions=FRAME, params="data", gives=FRAME)
+operation(ops.TABLE, functions=SERIES, params="data", gives=SERIES)
+operation(ops.CONCAT, functions="pandas.concat", params="objs axis", gives=TABLE)
+operation(Op(".merge"), functions="pandas.merge", params="left right", gives=FRAME)
+operation(ops.DUMMIES, functions="pandas.get_dummies", params="data", gives=FRAME)
+operation(ops.NUMPY, types=(*TABLES, ANY), methods="to_numpy", params="self", gives=NDARRAY)
+operation(Op(".groupby"), types=(*TABLES, ANY), methods="groupby", params="self by", gives=GROUPS)
 
 
 def is_tabular(value: Value) -> bool:
@@ -101,16 +101,16 @@ def _changed_in_place(vm: Interpreter, table: Data, result: Data, call: Call) ->
     vm.mutate(table, result)
     if isinstance(table, Attribute) and is_tabular(table.owner):
         _store(vm, table.owner, Const(table.name), result, call)
-    elif table.origin and table.op == "getitem" and not table.names[1:]:
+    elif table.origin and table.op == ops.GETITEM and not table.names[1:]:
         owner, key = table.origin.args
-        if not isinstance(constant(key), int) and key.op != "slice":
+        if not isinstance(constant(key), int) and key.op != ops.SLICE:
             _store(vm, owner, key, result, call)
 
 
 def _store(vm: Interpreter, owner: Value, key: Value, value: Value, at: Call, indexer: str = "") -> None:
     table = vm.current(owner)
     if isinstance(table, Data):
-        call = vm.new_call(at.node, "setitem", [table, key, value])
+        call = vm.new_call(at.node, ops.SETITEM, [table, key, value])
         call.name = indexer
         changed = vm.derive(call, _types_like(table))
         changed.shape = changed.shape or table.shape
@@ -137,8 +137,8 @@ def _is_prepared_column(column: Value, table: Value) -> bool:
     """Whether pandas, a preprocessing step or a statistic made it from the unknown that it is stored in."""
     prepared = False
     while column is not table and (made := column.origin) and made.args and roles.TENSOR not in column.types:
-        prepared |= is_table(column) or made.op == TRANSFORM or made.args[-1].op in _STATISTICS
-        column = made.args[made.op == TRANSFORM]
+        prepared |= is_table(column) or made.op == ops.TRANSFORM or made.args[-1].op in _STATISTICS
+        column = made.args[made.op == ops.TRANSFORM]
     return prepared and column is table
 
 
@@ -146,7 +146,7 @@ def _is_prepared_column(column: Value, table: Value) -> bool:
 def _set_through_column(vm: Interpreter, call: Call) -> Value | None:
     """`df["a"][mask] = 0`."""
     column = call.args[0]
-    if not isinstance(column, Data) or column.op != "getitem":
+    if not isinstance(column, Data) or column.op != ops.GETITEM:
         return None
     _changed_in_place(vm, column, vm.derive(call), call)
     return NONE
@@ -159,7 +159,7 @@ def _set_column(vm: Interpreter, call: Call) -> Value | None:
         return None
     if constant(name) == "columns":
         if isinstance(table, Data):
-            vm.mutate(table, vm.operate(".rename", [table], call))
+            vm.mutate(table, vm.operate(Op(".rename"), [table], call))
     else:
         _store(vm, table, name, value, call)
     return NONE
@@ -172,7 +172,7 @@ def _remove_column(vm: Interpreter, call: Call) -> Value | None:
         return None
     column = vm.item(table, key, call.node)
     vm.mutate(
-        table, vm.derive(vm.new_call(call.node, ".drop", [table], {"columns": key}), _types_like(table))
+        table, vm.derive(vm.new_call(call.node, Op(".drop"), [table], {"columns": key}), _types_like(table))
     )
     return column
 
@@ -183,12 +183,12 @@ def _insert_column(vm: Interpreter, call: Call) -> Value:
     return NONE
 
 
-@attribute(TABLES, "values", op="numpy")
+@attribute(TABLES, "values", op=ops.NUMPY)
 def _values(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, (NDARRAY,))
 
 
-@refine("getitem")
+@refine(ops.GETITEM)
 def _selected(vm: Interpreter, call: Call, result: Data) -> None:
     owner = call.args[0]
     if isinstance(owner, Attribute):
@@ -207,8 +207,8 @@ def _apply(vm: Interpreter, call: Call) -> Value | None:
     if isinstance(function, (Function, Method)):
         by_cell = call.name == "map" or SERIES in table.types or isinstance(table, Attribute)
         by_cell = GROUPS not in table.types and (by_cell or call.const("axis", 0) not in (0, "index"))
-        given = Data(vm.new_call(call.node, "cell" if by_cell else "column", [table]), _UNSURE_TABLE)
-        call = vm.new_call(call.node, "applied", [table, vm.invoke(function, [given], call)])
+        given = Data(vm.new_call(call.node, ops.CELL if by_cell else ops.COLUMN, [table]), _UNSURE_TABLE)
+        call = vm.new_call(call.node, ops.APPLIED, [table, vm.invoke(function, [given], call)])
     return vm.derive(call, _types_like(table))
 
 

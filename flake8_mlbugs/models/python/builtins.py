@@ -33,7 +33,8 @@ from flake8_mlbugs.core.values.kinds import (
     is_placeholder,
 )
 from flake8_mlbugs.core.values.sites import tick
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -90,7 +91,7 @@ def _setattr(vm: Interpreter, call: Call) -> Value | None:
     return NONE
 
 
-@function("builtins.hasattr", op="hasattr")
+@function("builtins.hasattr", op=ops.HASATTR)
 def _hasattr(vm: Interpreter, call: Call) -> Value:
     owner, name = call.first, constant(call.args[-1]) if call.args else None
     if (
@@ -116,7 +117,7 @@ def _callable(vm: Interpreter, call: Call) -> Value | None:
     )
 
 
-@function("builtins.isinstance", op="isinstance")
+@function("builtins.isinstance", op=ops.ISINSTANCE)
 def _isinstance(vm: Interpreter, call: Call) -> Value:
     if len(call.args) == 2:
         kinds = exact_items(call.args[1]) or call.args[1:]
@@ -171,7 +172,7 @@ def _type(vm: Interpreter, call: Call) -> Value | None:
     return value.cls if isinstance(value, Object) and len(call.args) == 1 else None
 
 
-@function("builtins.{int,float}", op="item")
+@function("builtins.{int,float}", op=ops.ITEM)
 def _number(vm: Interpreter, call: Call) -> Value:
     value = constant(call.first)
     if isinstance(value, (int, float)) and abs(value) < 2**63:
@@ -179,13 +180,13 @@ def _number(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, (call.name,))
 
 
-@function("builtins.bool", op="bool")
+@function("builtins.bool", op=ops.BOOL)
 def _bool(vm: Interpreter, call: Call) -> Value:
     return Const(bool(call.first.value)) if isinstance(call.first, Const) else vm.derive(call, ())
 
 
-@function("builtins.{str,repr,format}", op="format")
-@method("builtins.str", "format join", op="format")
+@function("builtins.{str,repr,format}", op=ops.FORMAT)
+@method("builtins.str", "format join", op=ops.FORMAT)
 def _text(vm: Interpreter, call: Call) -> Value:
     value = constant(call.first)
     if call.name == "builtins.str" and isinstance(value, (str, int)):
@@ -203,17 +204,17 @@ def _string_method(vm: Interpreter, call: Call) -> Value | None:
     return Const(getattr(str, call.name)(*texts)) if len(texts) == len(call.args) == wanted else None
 
 
-@function("builtins.sum", params="iterable start", op="add")
+@function("builtins.sum", params="iterable start", op=ops.ADD)
 def _sum(vm: Interpreter, call: Call) -> Value:
     """Python's `sum` is a chain of additions; one addition of all the terms stands for it."""
     terms = list(Tuple(vm.items(call.first, call)).flattened()) or [Data()]
-    total = vm.new_call(call.node, "builtins.sum", [*terms, *call.args[1:]])
+    total = vm.new_call(call.node, Op("builtins.sum"), [*terms, *call.args[1:]])
     total.name = call.name
     return vm.derive(total)
 
 
-registry.operation("abs", functions="builtins.abs", params="input")
-registry.operation("round", functions="builtins.round", params="input")
+registry.operation(ops.ABS, functions="builtins.abs", params="input")
+registry.operation(ops.ROUND, functions="builtins.round", params="input")
 
 
 @function("builtins.{min,max}")
@@ -282,7 +283,7 @@ def _namespace(vm: Interpreter, call: Call) -> Value:
     return result
 
 
-@function("copy.{copy,deepcopy}", op="copy")
+@function("copy.{copy,deepcopy}", op=ops.COPY)
 def _copy(vm: Interpreter, call: Call) -> Value:
     original = call.first
     if isinstance(original, Data):

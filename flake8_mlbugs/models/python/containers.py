@@ -26,6 +26,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
+from flake8_mlbugs.domain import ops
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -47,7 +48,7 @@ def _collect(vm: Interpreter, call: Call) -> Value:
     source = call.first
     if isinstance(source, Data) and source.types and not sequence_of(source):
         # The rows of an array or frame stay one value, so that what is known of them is kept.
-        call.op = "tolist"
+        call.op = ops.TOLIST
         return vm.derive(call, ())
     items = vm.items(source, call) if call.args else ()
     if call.name in ("builtins.set", "builtins.sorted") and items:
@@ -55,7 +56,7 @@ def _collect(vm: Interpreter, call: Call) -> Value:
     return Tuple(items) if call.name == "builtins.tuple" else List(call, items)
 
 
-@function("builtins.len", op="len")
+@function("builtins.len", op=ops.LEN)
 def _len(vm: Interpreter, call: Call) -> Value:
     value = call.first
     items = exact_items(value)

@@ -24,6 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
+from flake8_mlbugs.domain import ops
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -51,7 +52,7 @@ def _range(vm: Interpreter, call: Call) -> Value:
     return _lazy(call)
 
 
-@method("builtins.range", "__iter__", op="counter")
+@method("builtins.range", "__iter__", op=ops.COUNTER)
 def _counter(vm: Interpreter, call: Call) -> Value:
     return Data(call, ("builtins.int",))
 
@@ -94,7 +95,7 @@ def _numbered(call: Call, items: tuple[Value, ...], number: int | None) -> tuple
             number = None
             pairs.append(Some(_numbered(call, item.items, None), item.guards))
         else:
-            counter = Data(Call(call.node, call.context, call.previous, "counter", []), ("builtins.int",))
+            counter = Data(Call(call.node, call.context, call.previous, ops.COUNTER, []), ("builtins.int",))
             pairs.append(Tuple((counter if number is None else Const(number), item)))
             number = None if number is None else number + 1
     return tuple(pairs)
@@ -102,7 +103,7 @@ def _numbered(call: Call, items: tuple[Value, ...], number: int | None) -> tuple
 
 @method("builtins.enumerate", "__iter__ __next__ next")
 def _enumerated_item(vm: Interpreter, call: Call) -> Value:
-    counter = Data(vm.new_call(call.node, "counter", [call.args[0]]), ("builtins.int",))
+    counter = Data(vm.new_call(call.node, ops.COUNTER, [call.args[0]]), ("builtins.int",))
     return Tuple((counter, vm.element(_made_by(call).first, call)))
 
 

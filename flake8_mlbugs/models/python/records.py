@@ -27,6 +27,7 @@ from flake8_mlbugs.core.values.kinds import (
     sequence_of,
 )
 from flake8_mlbugs.core.values.sites import tick
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.models.python.containers import fill
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def _read_global(vm: Interpreter, call: Call) -> Value | None:
 def _owner(call: Call) -> Object | None:
     """None for a copy of the dict, or one of several."""
     made = call.args[0].origin
-    return made.first if made and made.op == "vars" and isinstance(made.first, Object) else None
+    return made.first if made and made.op == ops.VARS and isinstance(made.first, Object) else None
 
 
 @method(ATTRIBUTE_DICT, "update")

@@ -6,19 +6,28 @@ import re
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value, constant, sequence_of
+from flake8_mlbugs.domain import ops
 
 _SUBARRAY_TYPE = re.compile(r"\s*[(\d]")
 _RESHAPING_KEYWORDS = {
-    "new_like": ("shape",),
-    "tensor": ("shape", "ndmin", "ndmax"),
-    "repeat": ("total_repeat_length",),
-    "matmul": ("axes",),
-    "one_hot": ("axis",),
+    ops.NEW_LIKE: ("shape",),
+    ops.TENSOR: ("shape", "ndmin", "ndmax"),
+    ops.REPEAT: ("total_repeat_length",),
+    ops.MATMUL: ("axes",),
+    ops.ONE_HOT: ("axis",),
 }
-_MOST_BY_POSITION = {"new_like": 2, "tensor": 2, "matmul": 2, "dot": 2, "one_hot": 2}
+_MOST_BY_POSITION = {ops.NEW_LIKE: 2, ops.TENSOR: 2, ops.MATMUL: 2, ops.DOT: 2, ops.ONE_HOT: 2}
 """Later places hold a shape, an axis or an output array in some library."""
-_MANY_OPERANDS = ("einsum", "new", "new_like")
-_TYPE_PLACES = {"new": 1, "new_like": 1, "tensor": 1, "cast": 1, "eye": 3, "arange": 3, "linspace": 5}
+_MANY_OPERANDS = (ops.EINSUM, ops.NEW, ops.NEW_LIKE)
+_TYPE_PLACES = {
+    ops.NEW: 1,
+    ops.NEW_LIKE: 1,
+    ops.TENSOR: 1,
+    ops.CAST: 1,
+    ops.EYE: 3,
+    ops.ARANGE: 3,
+    ops.LINSPACE: 5,
+}
 """The first place where NumPy may take a `dtype`."""
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Object, Value, constant, exact_items
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import AUGMENT
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size
 from flake8_mlbugs.models.shapes.extents import is_number, set_first_axis, size_of
 from flake8_mlbugs.models.shapes.transfer import infers, label, shape_of
@@ -26,7 +26,7 @@ PICTURES: dict[str, Picture] = {
     "USPS": (1, 16, 16),
     "STL10": (3, 96, 96),
 }
-_TRANSFORMS = ("image_transform", AUGMENT)
+_TRANSFORMS = (ops.IMAGE_TRANSFORM, ops.AUGMENT)
 _CROPS = ("CenterCrop", "RandomCrop", "RandomResizedCrop")
 _KEEP_THE_SIZE = [
     "ToTensor",
@@ -55,13 +55,13 @@ _KEEP_THE_SIZE = [
 _LAST_BATCH = "<last batch>"
 
 
-@infers("batch")
+@infers(ops.BATCH)
 def _batch(vm: Interpreter, call: Call) -> Shape | None:
     loader = call.args[-1]
     if not isinstance(loader, Object) or LOADER not in loader.types or not loader.arguments:
         return None
     sample, axis = call.args[0], _batch_axis(call, loader, loader.arguments)
-    shape = Shape((), False, call) if sample.op == "label" or is_number(sample) else shape_of(sample)
+    shape = Shape((), False, call) if sample.op == ops.LABEL or is_number(sample) else shape_of(sample)
     if shape is None or shape.open:
         assert isinstance(call.result, Data)
         set_first_axis(call.result, axis)
@@ -85,7 +85,7 @@ def _batch_axis(call: Call, loader: Object, options: Call) -> Axis:
     return last.shape.axes[0]
 
 
-@infers(_TRANSFORMS)
+@infers(*_TRANSFORMS)
 def _transformed(vm: Interpreter, call: Call) -> Shape | None:
     if not call.result or roles.TENSOR not in call.result.types or not call.name.startswith("torchvision"):
         return None
@@ -105,13 +105,13 @@ def _picture(image: Value) -> Picture:
         return channels.size, height.size, width.size
     if made is None:
         return _UNSEEN
-    if made.op == "image":
+    if made.op == ops.IMAGE:
         dataset = made.args[0]
         own_loader = isinstance(dataset, Object) and (
             dataset.cls or (dataset.arguments and dataset.arguments["loader"])
         )
         return _UNSEEN if own_loader else PICTURES.get(dataset.types[0].rpartition(".")[2], _UNSEEN)
-    if made.op == ".convert":
+    if made.op == Op(".convert"):
         mode = constant(made.args[-1])
         return 3 if mode == "RGB" else 1 if mode == "L" else None, None, None
     options = getattr(made.layer, "arguments", None)

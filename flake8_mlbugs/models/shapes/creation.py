@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, External, Tuple, Value, constant, sequence_of
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Shape
 from flake8_mlbugs.models.shapes.extents import axis_from, is_number, shape_from, size_arguments, size_of
 from flake8_mlbugs.models.shapes.transfer import (
@@ -30,17 +31,17 @@ def sized(call: Call, parameter: str, start: int, *, spread: bool) -> Shape | No
     return None if sizes is None else shape_from(sizes, call)
 
 
-@infers("new new_sized")
+@infers(ops.NEW, ops.NEW_SIZED)
 def _new(vm: Interpreter, call: Call) -> Shape | None:
     if call.name == "new" and len(call.args) == 2 and not call.rest and not is_number(call.args[1]):
         return None
     if any(isinstance(each, External) and each.name.endswith(("object", "object_")) for each in call.inputs):
         return None  # its entries may be arrays
     spread = library_of(call) == TORCH and not call.name.endswith("full")
-    return sized(call, "size", int(call.op == "new_sized"), spread=spread)
+    return sized(call, "size", int(call.op == ops.NEW_SIZED), spread=spread)
 
 
-@infers("random")
+@infers(ops.RANDOM)
 def _random(vm: Interpreter, call: Call) -> Shape | None:
     if call.name in ("torch.rand", "torch.randn"):
         return sized(call, "size", 0, spread=True)
@@ -50,13 +51,13 @@ def _random(vm: Interpreter, call: Call) -> Shape | None:
     return None
 
 
-@infers("new_like random_like")
+@infers(ops.NEW_LIKE, ops.RANDOM_LIKE)
 def _like(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     return shape and shape.having(shape.axes, call)
 
 
-@infers("arange")
+@infers(ops.ARANGE)
 def _arange(vm: Interpreter, call: Call) -> Shape:
     if (
         call.rest
@@ -70,12 +71,12 @@ def _arange(vm: Interpreter, call: Call) -> Shape:
         return Shape([len(range(*bounds))], False, call)
     if len(call.args) in (1, 2) and all(whole_number(each) == 0 for each in call.args[:-1]):
         end = call.args[-1]
-        if end.op not in ("div", "mul") and not isinstance(end, Const):
+        if end.op not in (ops.DIV, ops.MUL) and not isinstance(end, Const):
             return Shape([size_of(end)], False, call)
     return Shape([None], False, call)
 
 
-@infers("linspace")
+@infers(ops.LINSPACE)
 def _linspace(vm: Interpreter, call: Call) -> Shape | None:
     if call.const("retstep") or not (steps := call["steps"]):
         return None
@@ -83,7 +84,7 @@ def _linspace(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([size_of(steps)], False, call, guessed=not plain)
 
 
-@infers("eye")
+@infers(ops.EYE)
 def _eye(vm: Interpreter, call: Call) -> Shape | None:
     rows, columns = call["n"], call["m"]
     if rows is None:
@@ -93,7 +94,7 @@ def _eye(vm: Interpreter, call: Call) -> Shape | None:
     )
 
 
-@infers("tensor")
+@infers(ops.TENSOR)
 def _tensor(vm: Interpreter, call: Call) -> Shape | None:
     data = call.first
     if label(call).endswith("Tensor"):
@@ -130,7 +131,7 @@ def list_length(sequence: Tuple, at: Call) -> Axis:
         settled = source is None or next(iter(at.loops), at.entry).born < source.born
         return Axis(len(sequence.items) if settled else None, None, at)
     made = source.origin if source else None
-    if made and made.op == "comprehension" and len(made.args) == len(sequence.items) == 1:
+    if made and made.op == ops.COMPREHENSION and len(made.args) == len(sequence.items) == 1:
         counted = made.args[0].origin
         unfiltered = not any(each.ifs for each in getattr(made.node, "generators", ()))
         if unfiltered and counted and counted.name == "builtins.range" and len(counted.args) == 1:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value, constant, sequence_of
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cancelled, names_a_batch, product
 from flake8_mlbugs.models.shapes.extents import axis_from
 from flake8_mlbugs.models.shapes.products import contracted
@@ -23,14 +23,14 @@ Groups = list[list[str]]
 _GAP = ["..."]
 _LAYERS = "einops.layers.torch.{Rearrange,Reduce}"
 
-registry.operation("rearrange", functions="einops.{rearrange,repeat,reduce}", params="tensor pattern")
-registry.operation("named_einsum", functions="einops.einsum")
+registry.operation(ops.REARRANGE, functions="einops.{rearrange,repeat,reduce}", params="tensor pattern")
+registry.operation(ops.NAMED_EINSUM, functions="einops.einsum")
 registry.declare_class(_LAYERS, bases=MODULE, params="pattern")
 
 
 @registry.method(_LAYERS, APPLY)
 def _layer(vm: Interpreter, call: Call) -> Value:
-    return vm.derive(as_operation(call, "rearrange", "input"), (roles.TENSOR,))
+    return vm.derive(as_operation(call, ops.REARRANGE, "input"), (roles.TENSOR,))
 
 
 def _groups(side: str) -> Groups:
@@ -40,7 +40,7 @@ def _groups(side: str) -> Groups:
     ]
 
 
-@infers("rearrange")
+@infers(ops.REARRANGE)
 def _rearrange(vm: Interpreter, call: Call) -> Shape | None:
     pattern = call.const("pattern")
     if not isinstance(pattern, str) or pattern.count("->") != 1:
@@ -100,7 +100,7 @@ def _read(call: Call, groups: Groups, shape: Shape, named: dict[str, Axis]) -> l
     return None if gap is None or shape.open else list(shape.axes[gap : len(shape.axes) - len(tail)])
 
 
-@infers("named_einsum")
+@infers(ops.NAMED_EINSUM)
 def _einsum(vm: Interpreter, call: Call) -> Shape | None:
     pattern = constant(call.args[-1]) if call.args and not call.rest else None
     if not isinstance(pattern, str) or "->" not in pattern:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Data, External, Value, library_name, sequence_of
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import Axis, Shape, sole_unknown
 from flake8_mlbugs.models.shapes.extents import Sliced, is_number
@@ -19,22 +19,29 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 KEEPS_SHAPE = (
-    "exp log sqrt abs square sin cos sign floor ceil round log1p neg invert pointwise clamp copy cast to "
-    "detach data numpy identity dropout sigmoid log_sigmoid relu tanh activation new_parameter masked_fill "
-    "reorder gumbel_softmax"
+    *(ops.EXP, ops.LOG, ops.SQRT, ops.ABS, ops.SQUARE, ops.SIN, ops.COS, ops.SIGN, ops.FLOOR),
+    *(ops.CEIL, ops.ROUND, ops.LOG1P, ops.NEG, ops.INVERT, ops.POINTWISE, ops.CLAMP, ops.COPY),
+    *(ops.CAST, ops.TO, ops.DETACH, ops.DATA, ops.NUMPY, ops.IDENTITY, ops.DROPOUT, ops.SIGMOID),
+    *(ops.LOG_SIGMOID, ops.RELU, ops.TANH, ops.ACTIVATION, ops.NEW_PARAMETER, ops.MASKED_FILL),
+    *(ops.REORDER, ops.GUMBEL_SOFTMAX),
 )
-BROADCASTS = "add sub mul div floordiv mod pow eq ne lt le gt ge bitand bitor bitxor maximum minimum"
-_TAKE_ARRAYS = frozenset({"clamp", "masked_fill", "pointwise", "relu", "activation", "gumbel_softmax"})
+BROADCASTS = (
+    *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.MOD, ops.POW, ops.EQ, ops.NE, ops.LT),
+    *(ops.LE, ops.GT, ops.GE, ops.BITAND, ops.BITOR, ops.BITXOR, ops.MAXIMUM, ops.MINIMUM),
+)
+_TAKE_ARRAYS = frozenset(
+    {ops.CLAMP, ops.MASKED_FILL, ops.POINTWISE, ops.RELU, ops.ACTIVATION, ops.GUMBEL_SOFTMAX}
+)
 """Bounds, masks, slopes and the like may be arrays, which broadcast."""
 _ATTENTION_RANK = 4
 
 
-@infers(KEEPS_SHAPE)
+@infers(*KEEPS_SHAPE)
 def _same(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     if shape is None or call.layer or call.op not in _TAKE_ARRAYS:
         return shape
-    if call.op in ("relu", "activation") and call.name.startswith("torch."):
+    if call.op in (ops.RELU, ops.ACTIVATION) and call.name.startswith("torch."):
         return shape
     return unless_widened(shape, call, [each for each in call.inputs if each is not call.first])
 
@@ -54,24 +61,24 @@ def unless_widened(shape: Shape, call: Call, operands: Sequence[Value]) -> Shape
             is_sure &= not isinstance(each, Data) or is_number(each) or _is_a_limit(each)
     # No mask has more axes than the scores of several attention heads.
     is_widest = len(shape.axes) >= _ATTENTION_RANK and all(each.size != 1 for each in shape.axes)
-    if is_sure or (call.op == "masked_fill" and is_widest):
+    if is_sure or (call.op == ops.MASKED_FILL and is_widest):
         return shape
     return Shape(shape.axes, shape.open, shape.at, guessed=True)
 
 
 def _is_a_limit(value: Value) -> bool:
     """`float("-inf")`, `-math.inf` or `torch.finfo(dtype).min`."""
-    source = unwrapped(value, frozenset({"neg", "attribute"}))
+    source = unwrapped(value, frozenset({ops.NEG, ops.ATTRIBUTE}))
     return isinstance(source, External) or library_name(source).endswith(("builtins.float", "finfo", "iinfo"))
 
 
-@infers("triangle")
+@infers(ops.TRIANGLE)
 def _triangle(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     return shape if shape and len(shape.axes) > 1 else None
 
 
-@infers(BROADCASTS)
+@infers(*BROADCASTS)
 def _binary(vm: Interpreter, call: Call) -> Shape | None:
     args = call.args
     if len(args) != 2:
@@ -82,7 +89,7 @@ def _binary(vm: Interpreter, call: Call) -> Shape | None:
     return None
 
 
-@infers("where")
+@infers(ops.WHERE)
 def _where(vm: Interpreter, call: Call) -> Shape | None:
     operands = [each for name in ("condition", "input", "other") if (each := call[name])]
     return broadcast_values(vm, call, operands) if len(operands) == 3 else None

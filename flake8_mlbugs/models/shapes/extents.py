@@ -25,7 +25,8 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     sequence_of,
 )
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, names_a_batch, product, symbol
 from flake8_mlbugs.models.shapes.transfer import is_absent, learn, table_shape, whole_number
 
@@ -36,15 +37,17 @@ NUMBER = "<number>"
 """A key that marks a value as a plain number, as an annotation or its use as a size does."""
 _UNKNOWN_SHAPE = ("<shape>",)
 _OWNERS = (*roles.ARRAYS, ANY)
-_ARITHMETIC: dict[str | None, Callable[[Size, Size], Size]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "floordiv": operator.floordiv,
+_ARITHMETIC: dict[Op | None, Callable[[Size, Size], Size]] = {
+    ops.ADD: operator.add,
+    ops.SUB: operator.sub,
+    ops.MUL: operator.mul,
+    ops.FLOORDIV: operator.floordiv,
 }
-_ON_NUMBERS = frozenset({*_ARITHMETIC, "div", "pow", "mod", "neg", "sqrt", "log", "exp", "abs"})
-_GIVES_NUMBER = frozenset({"len", "item", "counter", "size", "numel"})
-_SAME_AXES = frozenset({"to", "cast", "copy", "detach", "numpy"})
+_ON_NUMBERS = frozenset(
+    {*_ARITHMETIC, ops.DIV, ops.POW, ops.MOD, ops.NEG, ops.SQRT, ops.LOG, ops.EXP, ops.ABS}
+)
+_GIVES_NUMBER = frozenset({ops.LEN, ops.ITEM, ops.COUNTER, ops.SIZE, ops.NUMEL})
+_SAME_AXES = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DETACH, ops.NUMPY})
 _NAMESPACES = frozenset({"np", "xp", "jnp", "numpy", "ops", "backend", "K"})
 """An unknown of such a name is a library, so `xp.reshape(x, shape)` is no method of a tensor."""
 _MAX_DEPTH = 6
@@ -78,7 +81,7 @@ class Extent(Data):
 def _extent(vm: Interpreter, axis: Axis, owner: Value, at: Call) -> Value:
     if axis.extent is None:
         known = isinstance(axis.size, int)
-        axis.extent = KnownExtent(axis) if known else Extent(vm.new_call(at.node, "size", [owner]), axis)
+        axis.extent = KnownExtent(axis) if known else Extent(vm.new_call(at.node, ops.SIZE, [owner]), axis)
     return axis.extent
 
 
@@ -111,21 +114,21 @@ def _shape(vm: Interpreter, call: Call) -> Value | None:
     return Data(call, _UNKNOWN_SHAPE)
 
 
-attribute((*_OWNERS, roles.FRAME, roles.SERIES), "shape", op="shape")(_shape)
+attribute((*_OWNERS, roles.FRAME, roles.SERIES), "shape", op=ops.SHAPE)(_shape)
 
 
-@method((roles.TENSOR, ANY), "size", params="self dim", op="shape")
+@method((roles.TENSOR, ANY), "size", params="self dim", op=ops.SHAPE)
 def _size(vm: Interpreter, call: Call) -> Value | None:
     if (dim := call["dim"]) is None:
         return _shape(vm, call)
     owner, place = call.args[0], whole_number(dim)
     if place is None:
-        return Data(vm.new_call(call.node, "size", [owner, dim]))
+        return Data(vm.new_call(call.node, ops.SIZE, [owner, dim]))
     return _extent(vm, axis_at(owner, place), owner, call)
 
 
-@attribute(_OWNERS, "ndim", op="shape")
-@method((roles.TENSOR, ANY), "dim ndimension", op="shape")
+@attribute(_OWNERS, "ndim", op=ops.SHAPE)
+@method((roles.TENSOR, ANY), "dim ndimension", op=ops.SHAPE)
 def _rank(vm: Interpreter, call: Call) -> Value | None:
     shape = table_shape(call.args[0])
     return Const(len(shape.axes)) if shape and not shape.open and not shape.guessed else None
@@ -133,7 +136,7 @@ def _rank(vm: Interpreter, call: Call) -> Value | None:
 
 def _measured(value: Value) -> Value | None:
     """The tensor whose shape, of unknown rank, this value is."""
-    return value.origin.args[0] if value.origin and value.op == "shape" else None
+    return value.origin.args[0] if value.origin and value.op == ops.SHAPE else None
 
 
 @method(_UNKNOWN_SHAPE, "__getitem__")
@@ -168,11 +171,11 @@ def _shape_unpacked(vm: Interpreter, call: Call) -> Value | None:
     return Tuple(tuple(_extent(vm, axis, owner, call) for axis in axes))
 
 
-@refine("assert")
+@refine(ops.ASSERT)
 def _asserted(vm: Interpreter, call: Call, result: Data) -> None:
     test = call.args[0]
-    for each in test.origin.args if test.origin and test.op == "and" else (test,):
-        if each.origin and each.op == "eq" and len(each.origin.args) == 2:
+    for each in test.origin.args if test.origin and test.op == ops.AND else (test,):
+        if each.origin and each.op == ops.EQ and len(each.origin.args) == 2:
             left, right = each.origin.args
             _learn_equal(vm, left, right, call)
             _learn_equal(vm, right, left, call)
@@ -188,7 +191,7 @@ def _learn_equal(vm: Interpreter, query: Value, answer: Value, at: Call) -> None
         return
     if asked.name in ("ndim", "dim", "ndimension"):
         owner = asked.args[0]
-    elif asked.op == "len":
+    elif asked.op == ops.LEN:
         owner = _measured(asked.args[0])
     if owner:
         learn(vm, owner, Shape([axis_at(owner, n - rank) for n in range(rank)], False, at))
@@ -205,13 +208,17 @@ def size_of(value: Value, depth: int = 0) -> Size:
         args = made.args
         if made.op in _ARITHMETIC and len(args) == 2 and not any(map(_is_fraction, args)):
             right = size_of(args[1], depth + 1)
-            if right != 0 or made.op != "floordiv":
+            if right != 0 or made.op != ops.FLOORDIV:
                 return _ARITHMETIC[made.op](size_of(args[0], depth + 1), right)
-        elif made.op == "len" and isinstance(args[0], Data):
+        elif made.op == ops.LEN and isinstance(args[0], Data):
             return axis_at(args[0], 0).size
-        elif made.op == "item" and (isinstance(args[0], Extent) or args[0].op == "prod"):
+        elif made.op == ops.ITEM and (isinstance(args[0], Extent) or args[0].op == ops.PROD):
             return size_of(args[0], depth + 1)
-        elif made.op in ("prod", "math.prod") and len(made.inputs) == 1 and (items := exact_items(args[0])):
+        elif (
+            made.op in (ops.PROD, Op("math.prod"))
+            and len(made.inputs) == 1
+            and (items := exact_items(args[0]))
+        ):
             if not any(each.shape or sequence_of(each) for each in items):
                 return product(size_of(each, depth + 1) for each in items)
     return symbol(value)
@@ -226,7 +233,7 @@ def axis_from(value: Value, at: Call, role: Role | None = None) -> Axis:
     if role is None:
         if isinstance(value, (Extent, KnownExtent)):
             return value.axis
-        if value.origin and value.op == "len" and isinstance(value.origin.first, Data):
+        if value.origin and value.op == ops.LEN and isinstance(value.origin.first, Data):
             return axis_at(value.origin.first, 0)
     size = size_of(value)
     axis = Axis(None if isinstance(size, int) and size < 0 else size, role, at)

@@ -11,7 +11,7 @@ from flake8_mlbugs.core.run.subscripts import SLICE
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import Const, Data, External, List, Tuple, Value, constant, sequence_of
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, names_a_batch, symbol
 from flake8_mlbugs.models.shapes.creation import array_shape
 from flake8_mlbugs.models.shapes.extents import Sliced, axis_at, is_number, set_first_axis, size_of
@@ -34,7 +34,18 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _CARRIES = frozenset(
-    {"getitem", "to", "copy", "detach", "numpy", "reshape", "flatten", "squeeze", "unsqueeze", "element"}
+    {
+        ops.GETITEM,
+        ops.TO,
+        ops.COPY,
+        ops.DETACH,
+        ops.NUMPY,
+        ops.RESHAPE,
+        ops.FLATTEN,
+        ops.SQUEEZE,
+        ops.UNSQUEEZE,
+        ops.ELEMENT,
+    }
 )
 _NUMBERS = ("arange", "argmax", "argmin", "randint", "randperm", "permutation", "long", "integers")
 
@@ -43,7 +54,7 @@ def _is_new_axis(index: Value) -> bool:
     return is_absent(index) or (isinstance(index, External) and index.name.endswith(".newaxis"))
 
 
-@infers("getitem")
+@infers(ops.GETITEM)
 def _getitem(vm: Interpreter, call: Call) -> Shape | None:
     owner, index = call.args[0], call.args[-1]
     shape = shape_of(owner)
@@ -71,7 +82,7 @@ def _indexed(call: Call, shape: Shape, indices: Sequence[Value]) -> Shape | None
     used = sum(not _is_new_axis(each) for each in indices) - len(gaps)
     if len(gaps) > 1 or (shape.open and (gaps != [0] or used > len(shape.axes))):
         return _last_axis(call, shape, indices)
-    if not shape.axes and (call.first.op == "data" or library_of(call) != TORCH):
+    if not shape.axes and (call.first.op == ops.DATA or library_of(call) != TORCH):
         # `loss.data[0]` was right in the PyTorch that such code was written for; NumPy's entries may be text.
         return None
     if used > len(shape.axes):
@@ -123,7 +134,7 @@ def _by_arrays(call: Call, shape: Shape, indices: Sequence[Value]) -> Shape | No
     """`q[arange(n), actions]`: one entry for each pair."""
     shapes = [sure_shape(each) for each in indices]
     counted = next(
-        (each for each, index in zip(shapes, indices, strict=True) if each and index.op == "arange"), None
+        (each for each, index in zip(shapes, indices, strict=True) if each and index.op == ops.ARANGE), None
     )
     if len(indices) != 2 or not counted or shape.open or any(each and each.rank != 1 for each in shapes):
         return None
@@ -138,7 +149,7 @@ def _picked(index: Value, axis: Axis, call: Call) -> tuple[list[Axis], int, bool
     shape = array_shape(index, call) if isinstance(index, (List, Tuple, Data)) else None
     role = axis.role if axis.role in (Role.BATCH, Role.ROWS) else None
     if shape is None or shape.open:
-        sliced = index.origin and index.op == "getitem" and index.origin.args[-1].types == SLICE
+        sliced = index.origin and index.op == ops.GETITEM and index.origin.args[-1].types == SLICE
         return ([Axis(symbol(index), role, call)], 1, True) if sliced or index.op in COMPARISONS else None
     source = index
     while source.origin and source.origin.args and source.op in _CARRIES:
@@ -186,16 +197,16 @@ def _sliced(axis: Axis, bounds: Call, call: Call) -> Axis:
     return Axis(symbol(Sliced(whole, start, stop, step)), role, call)
 
 
-@infers("element unpack")
+@infers(ops.ELEMENT, ops.UNPACK)
 def _row(vm: Interpreter, call: Call) -> Shape | None:
     owner = call.args[0]
-    if owner.op == "batch" and not owner.shape and call.op == "unpack" and isinstance(call.result, Data):
+    if owner.op == ops.BATCH and not owner.shape and call.op == ops.UNPACK and isinstance(call.result, Data):
         set_first_axis(call.result, axis_at(owner, 0))
     if has_parts(owner):
-        return part_shape(call, call.args[1] if call.op == "unpack" else None)
+        return part_shape(call, call.args[1] if call.op == ops.UNPACK else None)
     if (whole := shape_of(owner)) and whole.axes and not whole.open:
         # What is unpacked may be a pair on the paths that can really be taken.
-        fits = call.op == "element" or whole.axes[0].size == len(getattr(call.node, "elts", ()))
+        fits = call.op == ops.ELEMENT or whole.axes[0].size == len(getattr(call.node, "elts", ()))
         shape = Shape(whole.axes[1:], False, whole.at, whole.guessed or not fits)
     else:
         return None
@@ -204,16 +215,16 @@ def _row(vm: Interpreter, call: Call) -> Shape | None:
     return shape
 
 
-@attribute(roles.TENSOR, "values indices", op="getitem")
+@attribute(roles.TENSOR, "values indices", op=ops.GETITEM)
 def _named_part(vm: Interpreter, call: Call) -> Value | None:
     """`x.max(1).values` is `x.max(1)[0]`."""
-    if call.args[0].op not in ("max", "min", "median", "topk"):
+    if call.args[0].op not in (ops.MAX, ops.MIN, ops.MEDIAN, ops.TOPK):
         return None
     call.args.append(Const(int(call.name == "indices")))
     return vm.derive(call)
 
 
-@infers("gather")
+@infers(ops.GATHER)
 def _gather(vm: Interpreter, call: Call) -> Shape | None:
     source, index = shape_of(call.first), shape_of(call["index"])
     if library_of(call) != TORCH:
@@ -236,7 +247,7 @@ def _gather(vm: Interpreter, call: Call) -> Shape | None:
     return index.having(axes, call)
 
 
-@infers("index_select")
+@infers(ops.INDEX_SELECT)
 def _index_select(vm: Interpreter, call: Call) -> Shape | None:
     shape, index = shape_of(call.first), sure_shape(call["index"])
     if not shape or (place := place_of(call, shape, call.const("dim"))) is None:
@@ -245,7 +256,7 @@ def _index_select(vm: Interpreter, call: Call) -> Shape | None:
     return shape.spliced(place, [count], call)
 
 
-@infers("one_hot")
+@infers(ops.ONE_HOT)
 def _one_hot(vm: Interpreter, call: Call) -> Shape | None:
     shape, classes = shape_of(call.first), call["num_classes"]
     if shape is None or label(call) != "one_hot":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import operation
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ITEMS, Const, Data, Tuple, exact_items, sequence_of
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.roles import TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match, divided
 from flake8_mlbugs.models.shapes.creation import list_length
@@ -75,7 +76,7 @@ def _agreed(
     return axes
 
 
-@infers("cat")
+@infers(ops.CAT)
 def _cat(vm: Interpreter, call: Call) -> Shape | None:
     if not (members := _members(call)):
         return None
@@ -106,7 +107,7 @@ def _cat(vm: Interpreter, call: Call) -> Shape | None:
     return best.having(axes, call)
 
 
-@infers("stack")
+@infers(ops.STACK)
 def _stack(vm: Interpreter, call: Call) -> Shape | None:
     members = _members(call)
     return _stacked(call, members, call.const("axis", 0)) if members else None
@@ -123,11 +124,14 @@ def _stacked(call: Call, members: tuple[Tuple, list[Shape | None], Shape], axis:
 
 
 operation(
-    "pad_sequence", functions="torch.nn.utils.rnn.pad_sequence", params="sequences batch_first", gives=TENSOR
+    ops.PAD_SEQUENCE,
+    functions="torch.nn.utils.rnn.pad_sequence",
+    params="sequences batch_first",
+    gives=TENSOR,
 )
 
 
-@infers("pad_sequence")
+@infers(ops.PAD_SEQUENCE)
 def _padded(vm: Interpreter, call: Call) -> Shape | None:
     """Only sequences of known rank tell the rank of the batch."""
     batch_first, members = call.const("batch_first", False), _members(call)
@@ -153,7 +157,7 @@ def _give_parts(vm: Interpreter, call: Call, parts: list[Shape], count: Size | N
         and 0 < count <= _MAX_ITEMS
         and isinstance(whole := call.result, Data)
     ):
-        items = [vm.derive(vm.new_call(call.node, "unpack", [whole, Const(n)])) for n in range(count)]
+        items = [vm.derive(vm.new_call(call.node, ops.UNPACK, [whole, Const(n)])) for n in range(count)]
         whole.vars[ITEMS] = Tuple(tuple(items))
 
 
@@ -177,14 +181,14 @@ def _give_uneven_parts(call: Call, shape: Shape, place: int) -> None:
     set_parts(call, _resized(call, shape, place, [None]), repeated=True, uneven=True)
 
 
-@infers("chunk")
+@infers(ops.CHUNK)
 def _chunk(vm: Interpreter, call: Call) -> None:
     count = whole_number(call["chunks"])
     if count and count > 0 and (cut := _cut(call)):
         _give_runs(vm, call, *cut, (cut[0].axes[cut[1]].size + count - 1) // count)
 
 
-@infers("split")
+@infers(ops.SPLIT)
 def _split(vm: Interpreter, call: Call) -> None:
     sections, library = call["sections"], library_of(call)
     if not sections or not (cut := _cut(call)):
@@ -208,7 +212,7 @@ def _split(vm: Interpreter, call: Call) -> None:
         _give_parts(vm, call, _resized(call, shape, place, [whole // count]), count)
 
 
-@infers("unbind")
+@infers(ops.UNBIND)
 def _unbind(vm: Interpreter, call: Call) -> None:
     if cut := _cut(call):
         shape, place = cut

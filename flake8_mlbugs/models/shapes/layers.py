@@ -15,6 +15,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     is_assigned,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match, text_of
 from flake8_mlbugs.models.shapes.elementwise import broadcast
 from flake8_mlbugs.models.shapes.extents import axis_from, is_number, size_of
@@ -85,7 +86,7 @@ def expect_rank(call: Call, shape: Shape | None, *ranks: int) -> None:
         )
 
 
-@infers("linear")
+@infers(ops.LINEAR)
 def _linear(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     if call.layer:
@@ -101,7 +102,7 @@ def _linear(vm: Interpreter, call: Call) -> Shape | None:
     return shape.having([*shape.axes[:-1], output], call)
 
 
-@infers("embedding")
+@infers(ops.EMBEDDING)
 def _embedding(vm: Interpreter, call: Call) -> Shape | None:
     if not call.layer:
         return None
@@ -144,7 +145,7 @@ def _slide(call: Call, shape: Shape, kernel: Sizes, strides: Sizes) -> list[Axis
         option(call, "dilation") if "avg" not in call.name.lower() else None, count, [1] * count
     )
     extras = _each_axis(option(call, "output_padding"), count, [0] * count)
-    ceil = call.const("ceil_mode", False) if call.op == "pool" else False
+    ceil = call.const("ceil_mode", False) if call.op == ops.POOL else False
     result: list[Axis | Size | None] = []
     for axis, k, stride, pad, dilation, extra in zip(
         axes, kernel, strides, pads, dilations, extras, strict=True
@@ -155,7 +156,7 @@ def _slide(call: Call, shape: Shape, kernel: Sizes, strides: Sizes) -> list[Axis
         span = dilation * (k - 1) + 1
         room = axis.size + 2 * pad - span
         size: Size | None
-        if call.op == "conv_transpose":
+        if call.op == ops.CONV_TRANSPOSE:
             size = (axis.size - 1) * stride - 2 * pad + span + extra
         elif ceil is False:
             size = room // stride + 1
@@ -169,7 +170,7 @@ def _slide(call: Call, shape: Shape, kernel: Sizes, strides: Sizes) -> list[Axis
             size -= (size - 1) * stride >= reach
         else:
             size = None
-        if isinstance(size, int) and size <= 0 and call.op != "conv_transpose":
+        if isinstance(size, int) and size <= 0 and call.op != ops.CONV_TRANSPOSE:
             raise ClashError(
                 f"the window of {label(call)} is {text_of(span)} wide, more than {{}} has left; pad, or "
                 "shrink the input less",
@@ -179,7 +180,7 @@ def _slide(call: Call, shape: Shape, kernel: Sizes, strides: Sizes) -> list[Axis
     return result
 
 
-@infers("conv conv_transpose")
+@infers(ops.CONV, ops.CONV_TRANSPOSE)
 def _conv(vm: Interpreter, call: Call) -> Shape | None:
     if not (count := _spatial(call)):
         return None
@@ -193,7 +194,7 @@ def _conv(vm: Interpreter, call: Call) -> Shape | None:
     elif (weight := sure_shape(call["weight"])) and weight.rank == count + 2:
         made, taken = (each.size for each in weight.axes[:2])
         groups = size_of(call["groups"] or Const(1))
-        made, taken = (made, taken * groups) if call.op == "conv" else (taken * groups, made)
+        made, taken = (made, taken * groups) if call.op == ops.CONV else (taken * groups, made)
         expect(call, shape, -count - 1, taken, "in_channels")
         channels, kernel = Axis(made, Role.FEATURE, call), [each.size for each in weight.axes[2:]]
     else:
@@ -202,15 +203,15 @@ def _conv(vm: Interpreter, call: Call) -> Shape | None:
     return shape.having([*shape.axes[: -count - 1], channels, *spatial], call)
 
 
-@infers("pool adaptive_pool")
+@infers(ops.POOL, ops.ADAPTIVE_POOL)
 def _pool(vm: Interpreter, call: Call) -> Shape | None:
     count = _spatial(call)
     gives_pair = call.const("return_indices", False) is not False or (
-        call.op != "pool" and len(call.args) > 2
+        call.op != ops.POOL and len(call.args) > 2
     )
-    if not count or gives_pair or (call.op != "pool" and call.layer and _has_more_arguments(call)):
+    if not count or gives_pair or (call.op != ops.POOL and call.layer and _has_more_arguments(call)):
         return None
-    if call.op == "pool":
+    if call.op == ops.POOL:
         shape = _image(call, count)
         kernel = _each_axis(option(call, "kernel_size"), count, [None] * count)
         spatial = _slide(call, shape, kernel, _each_axis(option(call, "stride"), count, kernel))
@@ -227,7 +228,7 @@ def _has_more_arguments(call: Call) -> bool:
     return made is not None and len(made.args) > 1
 
 
-@infers("interpolate")
+@infers(ops.INTERPOLATE)
 def _interpolate(vm: Interpreter, call: Call) -> Shape | None:
     shape = sure_shape(call.first)
     if shape is None or shape.open or len(shape.axes) < 3:
@@ -250,7 +251,7 @@ def _scaled(size: Size, factor: object) -> Size | None:
     )
 
 
-@infers("pixel_shuffle")
+@infers(ops.PIXEL_SHUFFLE)
 def _pixel_shuffle(vm: Interpreter, call: Call) -> Shape | None:
     shape, given = shape_of(call.first), call["upscale_factor"]
     if not shape or len(shape.axes) < 3 or not given or (factor := size_of(given)) == 0:
@@ -261,7 +262,7 @@ def _pixel_shuffle(vm: Interpreter, call: Call) -> Shape | None:
     )
 
 
-@infers("batch_norm layer_norm")
+@infers(ops.BATCH_NORM, ops.LAYER_NORM)
 def _norm(vm: Interpreter, call: Call) -> Shape | None:
     shape, name, count = shape_of(call.first), label(call), _spatial(call)
     if name.startswith("BatchNorm") and count:
@@ -285,7 +286,7 @@ def _norm(vm: Interpreter, call: Call) -> Shape | None:
     return shape
 
 
-@infers("cosine_similarity")
+@infers(ops.COSINE_SIMILARITY)
 def _similarity(vm: Interpreter, call: Call) -> Shape | None:
     one, other = shape_of(call["x1"]), shape_of(call["x2"])
     if not one or not other:

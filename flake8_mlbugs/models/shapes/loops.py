@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.graph import inputs_of
 from flake8_mlbugs.core.values.kinds import Data, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Shape
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def forget_changing_shapes(
             break
         shown.append(value)
     # Sizes that were read off a tensor are plain numbers, whose uses the value graph does not show.
-    measured = {each.args[0] for each in vm.calls.get("shape", ()) if each.born > since}
+    measured = {each.args[0] for each in vm.calls.get(ops.SHAPE, ()) if each.born > since}
     made = _made_since(since, [*results, *shown, *measured])
     varying = {old for old, _ in changed}
     tainted = not measured.isdisjoint(varying)

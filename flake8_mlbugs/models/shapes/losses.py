@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossShapes
 from flake8_mlbugs.domain.tensors import Role, Shape, cannot_match
 from flake8_mlbugs.models.shapes.elementwise import broadcast_values
@@ -22,9 +23,16 @@ from flake8_mlbugs.models.shapes.transfer import (
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_BY_CLASS = ("cross_entropy", "nll_loss")
-_EXACT = ("binary_cross_entropy", "binary_cross_entropy_with_logits")
-_BROADCASTING = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss", "kl_div", "poisson_nll_loss")
+_BY_CLASS = (ops.CROSS_ENTROPY, ops.NLL_LOSS)
+_EXACT = (ops.BINARY_CROSS_ENTROPY, ops.BINARY_CROSS_ENTROPY_WITH_LOGITS)
+_BROADCASTING = (
+    ops.MSE_LOSS,
+    ops.L1_LOSS,
+    ops.SMOOTH_L1_LOSS,
+    ops.HUBER_LOSS,
+    ops.KL_DIV,
+    ops.POISSON_NLL_LOSS,
+)
 _ELEMENTWISE = {
     "Normal": "loc scale",
     "Laplace": "loc scale",
@@ -33,7 +41,7 @@ _ELEMENTWISE = {
 }
 
 
-@infers([*_BY_CLASS, *_EXACT, *_BROADCASTING])
+@infers(*_BY_CLASS, *_EXACT, *_BROADCASTING)
 def _loss(vm: Interpreter, call: Call) -> Shape | None:
     if not call.name.startswith("torch."):
         return None
@@ -96,12 +104,12 @@ def _one_draw(vm: Interpreter, call: Call) -> Shape | None:
     return scores.having(axes, call)
 
 
-@infers("sample rsample entropy")
+@infers(ops.SAMPLE, ops.RSAMPLE, ops.ENTROPY)
 def _sample(vm: Interpreter, call: Call) -> Shape | None:
     return _one_draw(vm, call) if len(call.inputs) == 1 and not call.rest else None
 
 
-@infers("log_prob")
+@infers(ops.LOG_PROB)
 def _log_prob(vm: Interpreter, call: Call) -> Shape | None:
     draw, value = _one_draw(vm, call), call["value"]
     if draw is None or value is None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import constant, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.models.shapes.elementwise import broadcast
 from flake8_mlbugs.models.shapes.transfer import (
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _RANKS = {"mm": 2, "spmm": 2, "bmm": 3}
 
 
-@infers("matmul dot")
+@infers(ops.MATMUL, ops.DOT)
 def _matmul(vm: Interpreter, call: Call) -> Shape | None:
     left, right = shape_of(call.first), shape_of(call.args[1] if len(call.args) > 1 else call["other"])
     if library_of(call) == TENSORFLOW and (call.keywords or len(call.args) > 2):
@@ -33,7 +34,7 @@ def _matmul(vm: Interpreter, call: Call) -> Shape | None:
         left, right = _of_rank(call, left, rank), _of_rank(call, right, rank)
     if not right or not right.axes or (right.open and len(right.axes) < 2):
         return None
-    if call.op == "dot" and (right.rank not in (1, 2) or not left):
+    if call.op == ops.DOT and (right.rank not in (1, 2) or not left):
         return None
     if left is None:
         return (
@@ -80,7 +81,7 @@ def _of_rank(call: Call, shape: Shape | None, rank: int) -> Shape:
     return Shape([*[None] * (rank - len(tail)), *tail], False, shape.at if shape else call)
 
 
-@infers("einsum")
+@infers(ops.EINSUM)
 def _einsum(vm: Interpreter, call: Call) -> Shape | None:
     equation = constant(call.first)
     if not isinstance(equation, str) or "->" not in equation or call.rest:

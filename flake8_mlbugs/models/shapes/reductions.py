@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import Data, Value, sequence_of
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.roles import TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
@@ -28,16 +29,19 @@ from flake8_mlbugs.models.shapes.transfer import (
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-REDUCTIONS = "sum mean prod max min std var median any all argmax argmin amax logsumexp norm"
-_PICKS = ("max", "min", "argmax", "argmin")
+REDUCTIONS = (
+    *(ops.SUM, ops.MEAN, ops.PROD, ops.MAX, ops.MIN, ops.STD, ops.VAR, ops.MEDIAN, ops.ANY, ops.ALL),
+    *(ops.ARGMAX, ops.ARGMIN, ops.AMAX, ops.LOGSUMEXP, ops.NORM),
+)
+_PICKS = (ops.MAX, ops.MIN, ops.ARGMAX, ops.ARGMIN)
 
 
-@infers(REDUCTIONS)
+@infers(*REDUCTIONS)
 def _reduce(vm: Interpreter, call: Call) -> Shape | None:
     library, axis = library_of(call), call["axis"]
     if library == PANDAS:
         return None
-    gives_pair = call.op in ("max", "min", "median") and not is_absent(axis)
+    gives_pair = call.op in (ops.MAX, ops.MIN, ops.MEDIAN) and not is_absent(axis)
     if gives_pair and library == TORCH and (other := _second_tensor(call)):
         return broadcast_values(vm, call, [call.first, other])
     shape, keep = shape_of(call.first), _keeps_axes(call, library)
@@ -76,9 +80,9 @@ def _second_tensor(call: Call) -> Value | None:
 
 
 def _keeps_axes(call: Call, library: str | None) -> object:
-    if call.op != "norm" and len(call.args) > 2:
+    if call.op != ops.NORM and len(call.args) > 2:
         third = call.args[2]
-        takes_another = call.op in _PICKS[2:] if library == TENSORFLOW else call.op in ("std", "var")
+        takes_another = call.op in _PICKS[2:] if library == TENSORFLOW else call.op in (ops.STD, ops.VAR)
         if library == NUMPY or takes_another:
             return call.const("keepdim", False) if len(call.args) == 3 else UNKNOWN
         return getattr(third, "value", UNKNOWN)
@@ -128,12 +132,12 @@ def _note_compared(vm: Interpreter, call: Call, shape: Shape, place: int) -> Non
         vm.emit(AxisCompared(call, shape, place))
 
 
-@infers("softmax log_softmax normalize")
+@infers(ops.SOFTMAX, ops.LOG_SOFTMAX, ops.NORMALIZE)
 def _normalised(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     if shape is None:
         return None
-    axis = call.const("dim", 1 if call.op == "normalize" else None)
+    axis = call.const("dim", 1 if call.op == ops.NORMALIZE else None)
     if axis is None and shape.rank and library_of(call) == TORCH:
         axis = 0 if shape.rank in (1, 3) else 1
     if (place := place_of(call, shape, axis)) is not None:
@@ -142,13 +146,13 @@ def _normalised(vm: Interpreter, call: Call) -> Shape | None:
     return unless_widened(shape, call, [*mask, *filter(None, [call.keywords.get("where")])])
 
 
-@infers("cumsum")
+@infers(ops.CUMSUM)
 def _accumulated(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     return shape if shape and shape.axes and whole_numbers(call["axis"]) else None
 
 
-@infers("topk")
+@infers(ops.TOPK)
 def _top(vm: Interpreter, call: Call) -> None:
     shape, count = shape_of(call.first), call["k"]
     if shape and count and (place := place_of(call, shape, call.const("dim", -1))) is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import attribute, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, Data, Some, Value, exact_items
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cancelled, divided, product
 from flake8_mlbugs.models.shapes.creation import array_shape
@@ -38,7 +38,7 @@ def _elements(axes: Sequence[Axis]) -> Size:
     return product(each.size for each in axes)
 
 
-@infers("reshape")
+@infers(ops.RESHAPE)
 def _reshape(vm: Interpreter, call: Call) -> Shape | None:
     sizes = size_arguments(call, "shape", 1, spread=call.is_method)
     if sizes is None or (call.name == "view" and library_of(call) == NUMPY):
@@ -123,12 +123,12 @@ def _scores_as_rows(before: Shape, after: Shape) -> Shape:
     return after
 
 
-@infers("reshape_as")
+@infers(ops.RESHAPE_AS)
 def _reshape_as(vm: Interpreter, call: Call) -> Shape | None:
     return shape_of(call["other"])
 
 
-@infers("flatten")
+@infers(ops.FLATTEN)
 def _flatten(vm: Interpreter, call: Call) -> Shape | None:
     library, shape = library_of(call), shape_of(call.first)
     if library == PANDAS:
@@ -158,7 +158,7 @@ def _merged(call: Call, shape: Shape, start: object, end: object) -> Shape | Non
     return _scores_as_rows(shape, shape.spliced(first, [merged], call, last + 1 - first))
 
 
-@infers("unflatten")
+@infers(ops.UNFLATTEN)
 def _unflatten(vm: Interpreter, call: Call) -> Shape | None:
     shape, sizes = shape_of(call.first), exact_items(call["sizes"] or call["unflattened_size"])
     if not shape or not sizes or (place := place_of(call, shape, call.const("dim"))) is None:
@@ -171,7 +171,7 @@ def _unflatten(vm: Interpreter, call: Call) -> Shape | None:
     return shape.spliced(place, parts, call)
 
 
-@infers("squeeze")
+@infers(ops.SQUEEZE)
 def _squeeze(vm: Interpreter, call: Call) -> Shape | None:
     shape, axis = shape_of(call.first), call["axis"]
     if shape is None or len(call.args) > 2:
@@ -202,7 +202,7 @@ def _squeeze(vm: Interpreter, call: Call) -> Shape | None:
     return _scores_as_rows(shape, shape.having(kept, call)) if kept or not shape.open else None
 
 
-@infers("unsqueeze")
+@infers(ops.UNSQUEEZE)
 def _unsqueeze(vm: Interpreter, call: Call) -> Shape | None:
     shape, axis = shape_of(call.first) or array_shape(call.first, call), whole_number(call["axis"])
     added = Axis(1, Role.ADDED, call)
@@ -236,12 +236,12 @@ def _order(call: Call, parameter: str) -> list[int] | None:
     return numbers if len(numbers) == len(given) else None
 
 
-@infers("permute")
+@infers(ops.PERMUTE)
 def _permute(vm: Interpreter, call: Call) -> Shape | None:
     return _permuted(call, shape_of(call.first), _order(call, "dims"))
 
 
-@infers("transpose")
+@infers(ops.TRANSPOSE)
 def _transpose(vm: Interpreter, call: Call) -> Shape | None:
     shape, library, name = shape_of(call.first), library_of(call), label(call)
     if library == PANDAS:
@@ -263,13 +263,13 @@ def _transpose(vm: Interpreter, call: Call) -> Shape | None:
     return shape.having(axes, call)
 
 
-@attribute((*roles.ARRAYS, ANY), "T mT", op="transpose")
+@attribute((*roles.ARRAYS, ANY), "T mT", op=ops.TRANSPOSE)
 def _transposed(vm: Interpreter, call: Call) -> Value | None:
     owner = call.args[0]
     return vm.derive(call) if owner.shape or not owner.is_duck else None
 
 
-@infers("moveaxis")
+@infers(ops.MOVEAXIS)
 def _moveaxis(vm: Interpreter, call: Call) -> Shape | None:
     if not (shape := shape_of(call.first)):
         return None
@@ -281,7 +281,7 @@ def _moveaxis(vm: Interpreter, call: Call) -> Shape | None:
     return shape.having(axes, call)
 
 
-@infers("expand")
+@infers(ops.EXPAND)
 def _expand(vm: Interpreter, call: Call) -> Shape | None:
     if call.name == "expand_as":
         return shape_of(call.args[1]) if len(call.args) == 2 else None
@@ -301,11 +301,11 @@ def _expand(vm: Interpreter, call: Call) -> Shape | None:
     return after.having(axes, call)
 
 
-@infers("repeat tile")
+@infers(ops.REPEAT, ops.TILE)
 def _repeat(vm: Interpreter, call: Call) -> Shape | None:
     library, shape = library_of(call), shape_of(call.first)
-    if call.op == "tile" or (call.name == "repeat" and (library == TORCH or len(call.args) > 3)):
-        counts = size_arguments(call, "dims" if call.op == "tile" else "repeats", 1, spread=call.is_method)
+    if call.op == ops.TILE or (call.name == "repeat" and (library == TORCH or len(call.args) > 3)):
+        counts = size_arguments(call, "dims" if call.op == ops.TILE else "repeats", 1, spread=call.is_method)
         return _tiled(call, shape, counts) if counts and Some not in map(type, counts) else None
     count = call["repeats"]
     if library not in (TORCH, NUMPY) or not shape or not count:
@@ -321,7 +321,7 @@ def _repeat(vm: Interpreter, call: Call) -> Shape | None:
 
 
 def _tiled(call: Call, shape: Shape | None, counts: Sequence[Value]) -> Shape | None:
-    exact = call.op == "repeat"
+    exact = call.op == ops.REPEAT
     if shape is None or shape.guessed:
         return Shape([None] * len(counts), not exact, call)
     if exact and len(counts) < len(shape.axes):
@@ -336,7 +336,7 @@ def _tiled(call: Call, shape: Shape | None, counts: Sequence[Value]) -> Shape | 
     return Shape(axes, shape.open and not exact, call)
 
 
-@infers("pad")
+@infers(ops.PAD)
 def _pad(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call.first)
     if shape is None:
@@ -355,12 +355,12 @@ def _pad(vm: Interpreter, call: Call) -> Shape | None:
 
 
 _IN_PLACE = {
-    "squeeze_": ("squeeze", "self dim|axis"),
-    "unsqueeze_": ("unsqueeze", "self dim|axis"),
-    "transpose_": ("transpose", "self dim0 dim1"),
-    "t_": ("transpose", "self"),
-    "resize_": ("resize", "self"),
-    "resize_as_": ("resize", "self"),
+    "squeeze_": (ops.SQUEEZE, "self dim|axis"),
+    "unsqueeze_": (ops.UNSQUEEZE, "self dim|axis"),
+    "transpose_": (ops.TRANSPOSE, "self dim0 dim1"),
+    "t_": (ops.TRANSPOSE, "self"),
+    "resize_": (ops.RESIZE, "self"),
+    "resize_as_": (ops.RESIZE, "self"),
 }
 
 
@@ -379,4 +379,4 @@ def _in_place(vm: Interpreter, call: Call) -> Value | None:
 
 for _name, (_op, _params) in _IN_PLACE.items():
     method((roles.TENSOR, ANY), _name, params=_params, op=_op)(_in_place)
-method(roles.NDARRAY, "resize", op="resize")(_in_place)
+method(roles.NDARRAY, "resize", op=ops.RESIZE)(_in_place)

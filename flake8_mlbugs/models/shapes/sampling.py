@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value, sequence_of
 from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.shapes.extents import axis_from, is_number, is_one_size, shape_from
 from flake8_mlbugs.models.shapes.transfer import infers, is_absent, label, shape_of
@@ -32,7 +33,7 @@ def _is_generator(value: Value) -> bool:
     )
 
 
-@infers([f"{owner}.{name}" for owner in ("numpy.random", "") for name in _DRAWS])
+@infers(*[Op(f"{owner}.{name}") for owner in ("numpy.random", "") for name in _DRAWS])
 def _drawn(vm: Interpreter, call: Call) -> Shape | None:
     if (call.is_method and not _is_generator(call.args[0])) or not call.result:
         return None
@@ -55,7 +56,7 @@ def _drawn(vm: Interpreter, call: Call) -> Shape | None:
     return shape_from(sizes, call)
 
 
-@infers("torch.randperm")
+@infers(Op("torch.randperm"))
 def _permutation(vm: Interpreter, call: Call) -> Shape | None:
     if not call.args or not call.result:
         return None
@@ -63,7 +64,7 @@ def _permutation(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([axis_from(call.args[0], call)], False, call)
 
 
-@infers("torch.multinomial .multinomial")
+@infers(Op("torch.multinomial"), Op(".multinomial"))
 def _multinomial(vm: Interpreter, call: Call) -> Shape | None:
     weights, count = shape_of(call.first), call.args[1] if len(call.args) > 1 else call["num_samples"]
     if (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Object, constant, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import SequenceRead
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match
 from flake8_mlbugs.models.shapes.elementwise import broadcast
@@ -43,7 +44,7 @@ def _state(call: Call) -> Shape | None:
     return sure_shape((exact_items(given) or (given,))[0])
 
 
-@infers("rnn")
+@infers(ops.RNN)
 def _recurrent(vm: Interpreter, call: Call) -> Shape | None:
     shape = sure_shape(call.first)
     _note_read(vm, call, shape_of(call.first), _flag(call, "batch_first"))
@@ -58,16 +59,16 @@ def _recurrent(vm: Interpreter, call: Call) -> Shape | None:
     return shape.having([*shape.axes[:-1], width], call)
 
 
-@infers("rnn_state rnn_memory")
+@infers(ops.RNN_STATE, ops.RNN_MEMORY)
 def _recurrent_state(vm: Interpreter, call: Call) -> Shape | None:
     shape, state, batch_first = sure_shape(call.first), _state(call), _flag(call, "batch_first")
-    width = _width(call) if call.op == "rnn_state" else features(call, "hidden_size")
+    width = _width(call) if call.op == ops.RNN_STATE else features(call, "hidden_size")
     layers = Axis(size_of(option(call, "num_layers") or Const(1)) * _directions(call), None, call)
     if shape and shape.rank == 2:
         return Shape([layers, width], False, call)
     batch = shape.axes[not batch_first] if shape and shape.rank == 3 and batch_first is not None else None
     if state and state.rank == 3:
-        if call.op == "rnn_state":
+        if call.op == ops.RNN_STATE:
             expect(call, state, -1, width.size, "hidden_size")
             wanted = Shape([layers, batch, width], False, call)
             if any(cannot_match(a.size, b.size) for a, b in zip(state.axes, wanted.axes, strict=True)):
@@ -80,7 +81,7 @@ def _recurrent_state(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([layers, batch or Axis(None, Role.BATCH, call), width], False, call, guessed=not known)
 
 
-@infers("rnn_cell")
+@infers(ops.RNN_CELL)
 def _cell(vm: Interpreter, call: Call) -> Shape | None:
     shape, width = sure_shape(call.first), features(call, "hidden_size")
     expect_rank(call, shape, 1, 2)
@@ -90,7 +91,7 @@ def _cell(vm: Interpreter, call: Call) -> Shape | None:
     return known.having([*known.axes[:-1], width], call) if known else Shape([width], True, call)
 
 
-@infers("attention")
+@infers(ops.ATTENTION)
 def _attention(vm: Interpreter, call: Call) -> Shape | None:
     shape = shape_of(call["query"])
     _note_read(vm, call, shape, _flag(call, "batch_first"))
@@ -99,7 +100,7 @@ def _attention(vm: Interpreter, call: Call) -> Shape | None:
     return shape or Shape([features(call, "embed_dim")], True, call)
 
 
-@infers("attention_weights")
+@infers(ops.ATTENTION_WEIGHTS)
 def _attention_weights(vm: Interpreter, call: Call) -> Shape | None:
     query, key, batch_first = sure_shape(call["query"]), sure_shape(call["key"]), _flag(call, "batch_first")
     usual = {"need_weights": True, "average_attn_weights": True, "add_bias_kv": False, "add_zero_attn": False}
@@ -110,7 +111,7 @@ def _attention_weights(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([query.axes[not batch_first], query.axes[batch_first], key.axes[batch_first]], False, call)
 
 
-@infers("transformer")
+@infers(ops.TRANSFORMER)
 def _transformer(vm: Interpreter, call: Call) -> Shape | None:
     shape, options = shape_of(call["input"]), call
     if block := call["encoder_layer"] or call["decoder_layer"]:
@@ -133,7 +134,7 @@ def _transformer(vm: Interpreter, call: Call) -> Shape | None:
     return shape or (Shape([Axis(size_of(width), Role.FEATURE, call)], True, call) if width else None)
 
 
-@infers("scaled_dot_product_attention")
+@infers(ops.SCALED_DOT_PRODUCT_ATTENTION)
 def _dot_product_attention(vm: Interpreter, call: Call) -> Shape | None:
     query, key, value = (shape_of(call[name]) for name in ("query", "key", "value"))
     if not query or not value or min(len(query.axes), len(value.axes)) < 2:

@@ -19,8 +19,9 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
     sequence_of,
 )
-from flake8_mlbugs.domain import estimators, roles
-from flake8_mlbugs.domain.events import PREDICT, TRANSFORM, ModelFitted
+from flake8_mlbugs.domain import estimators, ops, roles
+from flake8_mlbugs.domain.events import ModelFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size
 from flake8_mlbugs.models.shapes.creation import list_length
 from flake8_mlbugs.models.shapes.extents import axis_at, is_number, set_first_axis, size_of
@@ -58,7 +59,10 @@ KEEP_A_COLUMN = ("LinearRegression", "KNeighborsRegressor")
 """Fitted on a column, these predict a column."""
 FLATTEN_A_COLUMN = ("RandomForestRegressor", "GradientBoostingRegressor", "DecisionTreeRegressor", "SVR")
 _DEFAULT_SAMPLES = 100
-_KEEP_THE_TABLE = "cast copy abs round .fillna .ffill .bfill .replace .rename .clip .shift .diff .pct_change"
+_KEEP_THE_TABLE = (
+    *(ops.CAST, ops.COPY, ops.ABS, ops.ROUND, Op(".fillna"), Op(".ffill"), Op(".bfill")),
+    *(Op(".replace"), Op(".rename"), Op(".clip"), Op(".shift"), Op(".diff"), Op(".pct_change")),
+)
 _NOT_COLUMNS = ("T", "columns", "index", "dtypes")
 _ROWS_OF = "<rows of side {}>"
 
@@ -73,17 +77,17 @@ def _rows(table: Value, at: Call) -> Axis:
 def _is_frame(value: Value) -> bool:
     """A reduction of a frame, or a column picked by a variable, is typed as a frame but is not one."""
     return roles.FRAME in value.types and value.op not in (
-        "mean",
-        "median",
-        "std",
-        "var",
-        "min",
-        "max",
-        "sum",
+        ops.MEAN,
+        ops.MEDIAN,
+        ops.STD,
+        ops.VAR,
+        ops.MIN,
+        ops.MAX,
+        ops.SUM,
     )
 
 
-@infers("getitem")
+@infers(ops.GETITEM)
 def _selected(vm: Interpreter, call: Call) -> Shape | None:
     owner, key = call.args[0], call.args[-1]
     if isinstance(key, Const):
@@ -137,7 +141,7 @@ def _columns(call: Call, frame: Value, key: Value, *, by_place: bool) -> Shape |
     return Shape([_rows(frame, call), 1 if single else None], False, call)
 
 
-@infers(f"numpy {_KEEP_THE_TABLE}")
+@infers(ops.NUMPY, *_KEEP_THE_TABLE)
 def _same_table(vm: Interpreter, call: Call) -> Shape | None:
     return table_shape(call.first) if is_labelled(call.first) else None
 
@@ -149,29 +153,29 @@ def _frame_of(column: Value) -> Value | None:
     return None
 
 
-@attribute(ANY, "values", op="numpy")
+@attribute(ANY, "values", op=ops.NUMPY)
 def _column_values(vm: Interpreter, call: Call) -> Value | None:
     return vm.derive(call, (roles.NDARRAY,)) if _frame_of(call.first) else None
 
 
-@infers("numpy")
+@infers(ops.NUMPY)
 def _column(vm: Interpreter, call: Call) -> Shape | None:
     frame = _frame_of(call.first)
     return Shape([_rows(frame, call)], False, call) if frame else None
 
 
-@infers(".drop setitem")
+@infers(Op(".drop"), ops.SETITEM)
 def _other_columns(vm: Interpreter, call: Call) -> Shape | None:
     frame = call.first
     by_column = "columns" in call.keywords or call.const("axis") in (1, "columns")
     if not _is_frame(frame) or not (
-        by_column or (call.op == "setitem" and frame.shape and frame.shape.rank == 2)
+        by_column or (call.op == ops.SETITEM and frame.shape and frame.shape.rank == 2)
     ):
         return None
     return Shape([_rows(frame, call), None], False, call)
 
 
-@infers("part resampled")
+@infers(ops.PART, ops.RESAMPLED)
 def _some_rows(vm: Interpreter, call: Call) -> Shape | None:
     """The parts that one call makes of its arrays have the same rows."""
     if len(call.args) < 2 or not isinstance(token := call.args[1], Data) or not isinstance(call.result, Data):
@@ -190,12 +194,12 @@ def _some_rows(vm: Interpreter, call: Call) -> Shape | None:
     return shape if shape and shape.open else None
 
 
-@infers("shuffle")
+@infers(ops.SHUFFLE)
 def _shuffled(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([size_of(call.first)], False, call) if is_number(call.first) else table_shape(call.first)
 
 
-@infers(TRANSFORM)
+@infers(ops.TRANSFORM)
 def _transformed(vm: Interpreter, call: Call) -> Shape | None:
     step, data = call.args
     if "sklearn.preprocessing.LabelEncoder" in step.types and call.result:
@@ -207,7 +211,7 @@ def _transformed(vm: Interpreter, call: Call) -> Shape | None:
     return shape if shape and shape.rank == 2 else Shape([_rows(data, call), None], False, call)
 
 
-@infers(PREDICT)
+@infers(ops.PREDICT)
 def _predicted(vm: Interpreter, call: Call) -> Shape | None:
     model = call.args[0]
     last = estimators.final_estimator(model)
@@ -234,7 +238,7 @@ def _predicted(vm: Interpreter, call: Call) -> Shape | None:
     return Shape([rows], False, call, guessed) if not is_column or kind in FLATTEN_A_COLUMN else None
 
 
-@infers("metric")
+@infers(ops.METRIC)
 def _confusions(vm: Interpreter, call: Call) -> Shape | None:
     if call.name != "sklearn.metrics.confusion_matrix" or not call.result:
         return None
@@ -247,7 +251,7 @@ def _features_and_target(call: Call, rows: Size | None, columns: Size | None) ->
     return [Shape([examples, columns], False, call), Shape([examples], False, call)]
 
 
-@infers([f"sklearn.datasets.{name}" for name in DATA_SETS])
+@infers(*[Op(f"sklearn.datasets.{name}") for name in DATA_SETS])
 def _loaded(vm: Interpreter, call: Call) -> None:
     if call.args or call.const("as_frame") or call["n_class"] or not isinstance(call.result, Data):
         return
@@ -260,7 +264,7 @@ def _loaded(vm: Interpreter, call: Call) -> None:
             part.shape, part.types = shape, (roles.NDARRAY,)
 
 
-@infers([f"sklearn.datasets.{name}" for name in GENERATORS])
+@infers(*[Op(f"sklearn.datasets.{name}") for name in GENERATORS])
 def _generated(vm: Interpreter, call: Call) -> None:
     if call.rest or call.const("n_targets", 1) != 1 or call.const("return_X_y") is False:
         return

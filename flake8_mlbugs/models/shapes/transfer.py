@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import Names, refine
+from flake8_mlbugs.core.run.registry import refine
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import TRUE, Const, Data, Tuple, Value, exact_items, is_assigned
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import SizesClash
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import TABLE
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.shapes.arguments import has_unmodelled_argument
@@ -45,11 +46,11 @@ class ClashError(Exception):
         self.sure = sure or not any(each.guessed for each in shapes)
 
 
-def infers(ops: Names) -> Callable[[Transfer], Transfer]:
+def infers(*inferred: Op) -> Callable[[Transfer], Transfer]:
     """Register what gives the result of these operations its shape."""
 
     def register(transfer: Transfer) -> Transfer:
-        @refine(ops)
+        @refine(*inferred)
         def apply(vm: Interpreter, call: Call, result: Data) -> None:
             if has_unmodelled_argument(call):
                 return
@@ -103,7 +104,7 @@ def learn(vm: Interpreter, value: Value, shape: Shape) -> None:
 
 def _stands_for_several(value: Data, at: Site) -> bool:
     """One value stands for all the items of a list whose length is unknown."""
-    if value.op == "element":
+    if value.op == ops.ELEMENT:
         return all(loop.item is not value for loop in at.loops)
     return value.origin is not None and not all(map(at.inside, value.origin.loops))
 
@@ -150,7 +151,7 @@ def part_shape(call: Call, index: Value | None) -> Shape | None:
 
 
 def _is_loop_item(call: Call) -> bool:
-    return call.op == "element" and bool(call.loops) and call.loops[0].at.node is call.node
+    return call.op == ops.ELEMENT and bool(call.loops) and call.loops[0].at.node is call.node
 
 
 def has_parts(value: Value) -> bool:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Value
-from flake8_mlbugs.domain import estimators, hints, roles
+from flake8_mlbugs.domain import estimators, hints, ops, roles
 from flake8_mlbugs.domain.callables import given
-from flake8_mlbugs.domain.events import PREDICT, TRANSFORM, ModelFitted, Predicted, Resampled, StepFitted
+from flake8_mlbugs.domain.events import ModelFitted, Predicted, Resampled, StepFitted
 from flake8_mlbugs.domain.tensors import Scale, Scaled
 from flake8_mlbugs.models.sklearn.splits import cross_validated, outputs
 
@@ -119,7 +119,7 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
 
 
 def _transformed(vm: Interpreter, at: Call, step: Value, features: Value) -> Data:
-    call = vm.new_call(at.node, TRANSFORM, [step, features])
+    call = vm.new_call(at.node, ops.TRANSFORM, [step, features])
     call.name = at.name
     return vm.derive(call, (roles.NDARRAY,) if roles.SCALER in step.types else ())
 
@@ -127,7 +127,7 @@ def _transformed(vm: Interpreter, at: Call, step: Value, features: Value) -> Dat
 @method("sklearn.base.TransformerMixin", "fit_transform", params=_XY)
 def _fit_then_transform(vm: Interpreter, call: Call) -> Value:
     vm.call_method(call.args[0], "fit", call.with_args(call.args[1:]))
-    return vm.call_method(call.args[0], "transform", vm.new_call(call.node, "", call.args[1:2]))
+    return vm.call_method(call.args[0], "transform", vm.new_call(call.node, ops.UNNAMED, call.args[1:2]))
 
 
 @function(list(_FUNCTION_FORMS), params="X|a * axis")
@@ -143,7 +143,7 @@ def _function_form(vm: Interpreter, call: Call) -> Value | None:
     (roles.ESTIMATOR, roles.PIPELINE, ANY),
     "predict predict_proba predict_log_proba decision_function predict_classes score",
     params=_XY,
-    op=PREDICT,
+    op=ops.PREDICT,
 )
 def _predict(vm: Interpreter, call: Call) -> Value | None:
     model, features = estimators.itself(call.args[0]), given(call, "X")
@@ -161,7 +161,7 @@ def _predict(vm: Interpreter, call: Call) -> Value | None:
     return result
 
 
-@method((roles.SAMPLER, ANY), "fit_resample fit_sample", params=_XY, op="resampled")
+@method((roles.SAMPLER, ANY), "fit_resample fit_sample", params=_XY, op=ops.RESAMPLED)
 def _resample(vm: Interpreter, call: Call) -> Value:
     sampler = call.args[0]
     adds = estimators.step_with(sampler, roles.OVER_SAMPLER) is not None or (
@@ -171,7 +171,7 @@ def _resample(vm: Interpreter, call: Call) -> Value:
     return _resampled(vm, call, estimators.label_of(sampler, "the sampler"), sources, adds)
 
 
-@function("sklearn.utils.resample", op="resampled")
+@function("sklearn.utils.resample", op=ops.RESAMPLED)
 def _bootstrap(vm: Interpreter, call: Call) -> Value | None:
     if not call.args or call.rest:
         return None
@@ -180,10 +180,10 @@ def _bootstrap(vm: Interpreter, call: Call) -> Value | None:
 
 def _resampled(vm: Interpreter, call: Call, label: str, sources: list[Value], adds: bool) -> Value:
     vm.emit(Resampled(call, label, sources[0], adds))
-    return outputs(vm, call, "resampled", sources)
+    return outputs(vm, call, ops.RESAMPLED, sources)
 
 
-@function("xgboost.{,Quantile}DMatrix lightgbm.Dataset catboost.Pool", params="data label", op="labelled")
+@function("xgboost.{,Quantile}DMatrix lightgbm.Dataset catboost.Pool", params="data label", op=ops.LABELLED)
 def _labelled(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, ())
 
@@ -193,7 +193,7 @@ def _boost(vm: Interpreter, call: Call) -> Value | None:
     rows = given(call, "dtrain")
     if rows is None:
         return None
-    target = given(rows.origin, "label") if rows.origin and rows.op == "labelled" else None
+    target = given(rows.origin, "label") if rows.origin and rows.op == ops.LABELLED else None
     if call.name.endswith("cv"):
         cross_validated(vm, call, call.name, rows, target, call)
         return None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import MetricComputed
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ registry.CUSTOMARY_NAMES.update({name: f"sklearn.metrics.{name}" for name in _AL
 
 
 @registry.function(
-    [f"sklearn.metrics.{name}" for name in _ALL], params="y_true|y1 y_pred|y_score|y_proba|y2", op="metric"
+    [f"sklearn.metrics.{name}" for name in _ALL], params="y_true|y1 y_pred|y_score|y_proba|y2", op=ops.METRIC
 )
 def _metric(vm: Interpreter, call: Call) -> Value:
     label, truth, prediction = call.name.rpartition(".")[2], call["y_true"], call["y_pred"]

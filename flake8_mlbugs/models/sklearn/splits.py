@@ -12,8 +12,9 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import declare_class, function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, FALSE, TRUE, Const, Data, Object, Tuple, Value
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import RowsSplit
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import NDARRAY
 
 if TYPE_CHECKING:
@@ -39,21 +40,21 @@ for _name in ("train_test_split", "cross_val_score", "KFold", "StratifiedKFold",
     registry.CUSTOMARY_NAMES[_name] = f"sklearn.model_selection.{_name}"
 
 
-def outputs(vm: Interpreter, call: Call, op: str, sources: list[Value]) -> Value:
+def outputs(vm: Interpreter, call: Call, op: Op, sources: list[Value]) -> Value:
     """What a call makes of each of its arrays: one value, or a tuple of them."""
     token = Data(call)
     made = tuple(_output(vm, call, op, [source, token]) for source in sources)
     return made[0] if len(made) == 1 else Tuple(made)
 
 
-def _output(vm: Interpreter, call: Call, op: str, args: list[Value]) -> Data:
+def _output(vm: Interpreter, call: Call, op: Op, args: list[Value]) -> Data:
     source = args[0]
     result = vm.derive(vm.new_call(call.node, op, args), source.types if isinstance(source, Data) else ())
     result.scales = source.scales
     return result
 
 
-@function("sklearn.model_selection.train_test_split", op="train_test_split")
+@function("sklearn.model_selection.train_test_split", op=ops.TRAIN_TEST_SPLIT)
 def _train_test_split(vm: Interpreter, call: Call) -> Value | None:
     if not call.args or call.rest:
         return None
@@ -63,13 +64,15 @@ def _train_test_split(vm: Interpreter, call: Call) -> Value | None:
     )
     token = Data(call)
     return Tuple(
-        tuple(_output(vm, call, "part", [each, token, side]) for each in call.args for side in (FALSE, TRUE))
+        tuple(
+            _output(vm, call, ops.PART, [each, token, side]) for each in call.args for side in (FALSE, TRUE)
+        )
     )
 
 
 @function("sklearn.utils.shuffle")
 def _shuffle(vm: Interpreter, call: Call) -> Value | None:
-    return outputs(vm, call, "shuffle", call.args) if call.args and not call.rest else None
+    return outputs(vm, call, ops.SHUFFLE, call.args) if call.args and not call.rest else None
 
 
 def _shuffles(splitter: Value | None) -> bool | None:
@@ -85,7 +88,7 @@ def _shuffles(splitter: Value | None) -> bool | None:
     return shuffle if isinstance(shuffle, bool) else None
 
 
-@method((_SPLITTER, ANY), "split", params="self X y groups", op="folds")
+@method((_SPLITTER, ANY), "split", params="self X y groups", op=ops.FOLDS)
 def _split(vm: Interpreter, call: Call) -> Value | None:
     splitter, rows = call.args[0], call["X"]
     if not isinstance(rows, (Data, Object, Tuple)):
@@ -104,7 +107,7 @@ def _split(vm: Interpreter, call: Call) -> Value | None:
 def _fold(vm: Interpreter, call: Call) -> Value:
     token = Data(call.args[0].origin)
     positions = Data(None, (NDARRAY,))
-    return Tuple(tuple(_output(vm, call, "part", [positions, token, side]) for side in (FALSE, TRUE)))
+    return Tuple(tuple(_output(vm, call, ops.PART, [positions, token, side]) for side in (FALSE, TRUE)))
 
 
 def cross_validated(

@@ -21,6 +21,7 @@ from flake8_mlbugs.core.values.kinds import (
     entries_of,
     sequence_of,
 )
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Repeated
 from flake8_mlbugs.models.python.containers import DICT_LIKE, LIST_LIKE, fill
 from flake8_mlbugs.models.shapes.loops import forget_changing_shapes
@@ -97,11 +98,11 @@ def _same(value: Value) -> Value:
 
 def _repeatedly(vm: Interpreter, run: Some, value: Value, call: Call, apply: _Apply) -> Value:
     """Layers that a loop added: how many there are, and so their sizes, is unknown."""
-    start = Data(vm.new_call(call.node, "carried", [value]), value.types)
+    start = Data(vm.new_call(call.node, ops.CARRIED, [value]), value.types)
     start.shape = value.shape
     end = vm.branch([((opaque_guard(),), partial(in_turn, vm, run.items, start, call, apply))], call.node)
     vm.emit(Repeated(call, start, end))
     forget_changing_shapes(vm, start.born, [(start, end)], [end])
-    result = Data(vm.new_call(call.node, "carried", [end]), end.types)
+    result = Data(vm.new_call(call.node, ops.CARRIED, [end]), end.types)
     result.scales, result.shape = end.scales if end.scale else (), end.shape
     return result

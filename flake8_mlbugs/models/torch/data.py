@@ -20,8 +20,9 @@ from flake8_mlbugs.core.values.kinds import (
     entries_of,
     exact_items,
 )
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import EPOCH_SEEDED, SAMPLE_TRANSFORM, STREAM, BatchDrawn, LoaderBuilt
+from flake8_mlbugs.domain.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 DATASET = "torch.utils.data.Dataset"
 LOADER = "torch.utils.data.DataLoader"
 _TENSOR_DATASET = "torch.utils.data.TensorDataset"
-_SUBSET = "torch.utils.data.Subset"
+_SUBSET = Op("torch.utils.data.Subset")
 _CONCATENATED = "torch.utils.data.ConcatDataset"
 _SAMPLER = "torch.utils.data.Sampler"
 _BATCH_SAMPLER = "torch.utils.data.BatchSampler"
@@ -76,7 +77,7 @@ def _tensor_sample(vm: Interpreter, call: Call) -> Value | None:
     made = _arguments(call)
     if not made or made.rest:
         return None
-    return Tuple(tuple(vm.operate("element", [tensor], call) for tensor in made.args))
+    return Tuple(tuple(vm.operate(ops.ELEMENT, [tensor], call) for tensor in made.args))
 
 
 @method(_SUBSET, "__getitem__")
@@ -91,7 +92,7 @@ def _concatenated_sample(vm: Interpreter, call: Call) -> Value | None:
     return vm.item(vm.element(made.first, call), Data(), call.node) if made else None
 
 
-@function("torch.utils.data.random_split", params="dataset lengths generator", op="random_split")
+@function("torch.utils.data.random_split", params="dataset lengths generator", op=ops.RANDOM_SPLIT)
 def _random_split(vm: Interpreter, call: Call) -> Value | None:
     """Subsets, each with its own part of the call's result as its indices."""
     lengths = exact_items(call["lengths"])
@@ -100,13 +101,15 @@ def _random_split(vm: Interpreter, call: Call) -> Value | None:
     rows = vm.derive(call, ())
     subsets = []
     for place in range(len(lengths)):
-        made = vm.new_call(call.node, _SUBSET, [call.first, vm.operate("unpack", [rows, Const(place)], call)])
+        made = vm.new_call(
+            call.node, _SUBSET, [call.first, vm.operate(ops.UNPACK, [rows, Const(place)], call)]
+        )
         made.name = _SUBSET
         subsets.append(vm.construct(made))
     return Tuple(tuple(subsets))
 
 
-@method((_SAMPLER, ANY), "set_epoch", params="self epoch", op="set_epoch")
+@method((_SAMPLER, ANY), "set_epoch", params="self epoch", op=ops.SET_EPOCH)
 def _set_epoch(vm: Interpreter, call: Call) -> Value:
     return NONE
 
@@ -147,5 +150,5 @@ def _collated(vm: Interpreter, sample: Value, loader: Value, call: Call) -> Valu
         for key, part in entries.items():
             batch.vars[key,] = _collated(vm, Data() if isinstance(part, Dict) else part, loader, call)
         return batch
-    is_array = not set(roles.ARRAYS).isdisjoint(sample.types) or sample.op == "label"
-    return vm.derive(vm.new_call(call.node, "batch", [sample, loader]), (roles.TENSOR,) if is_array else ())
+    is_array = not set(roles.ARRAYS).isdisjoint(sample.types) or sample.op == ops.LABEL
+    return vm.derive(vm.new_call(call.node, ops.BATCH, [sample, loader]), (roles.TENSOR,) if is_array else ())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import function
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Tuple, Value
+from flake8_mlbugs.domain import ops
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -19,4 +20,4 @@ def _data_parallel(vm: Interpreter, call: Call) -> Value | None:
     module, given = call["module"], call["inputs"]
     if module is None or given is None or isinstance(given, Tuple) or "module_kwargs" in call.keywords:
         return None
-    return vm.invoke(module, [vm.operate("to", [given], call)], call)
+    return vm.invoke(module, [vm.operate(ops.TO, [given], call)], call)

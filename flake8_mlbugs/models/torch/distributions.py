@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, Const, Data, Value
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Scale
 
@@ -46,13 +46,13 @@ _takes_logits("Bernoulli", "probs logits", binary=True)
 _takes_logits("Binomial", "total_count probs logits", binary=True)
 _takes_logits("RelaxedBernoulli", "temperature probs logits", binary=True)
 
-registry.operation("log_prob", types=(DISTRIBUTION, ANY), methods="log_prob", params="self value")
-for _op in ("sample", "rsample", "entropy"):
+registry.operation(ops.LOG_PROB, types=(DISTRIBUTION, ANY), methods="log_prob", params="self value")
+for _op in (ops.SAMPLE, ops.RSAMPLE, ops.ENTROPY):
     registry.operation(_op, types=DISTRIBUTION, methods=_op, params="self", gives=roles.TENSOR)
-registry.operation("kl_divergence", functions=f"{_PACKAGE}.kl_divergence", params="p q", gives=roles.TENSOR)
+registry.operation(ops.KL_DIVERGENCE, functions=f"{_PACKAGE}.kl_divergence", params="p q", gives=roles.TENSOR)
 
 
-@registry.function("torch.nn.functional.gumbel_softmax", params="logits tau hard", op="gumbel_softmax")
+@registry.function("torch.nn.functional.gumbel_softmax", params="logits tau hard", op=ops.GUMBEL_SOFTMAX)
 def _gumbel_softmax(vm: Interpreter, call: Call) -> Value:
     result: Data = vm.derive(call, (roles.TENSOR,))
     vm.emit(LossComputed(call, "gumbel_softmax", Scale.LOGITS, call.first, None, result))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeGuard
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import ANY, Attribute, Choice, Data, Value
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ChangedInPlace, GradientSwitched
 from flake8_mlbugs.models.torch.modules import MODULE
 
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _TENSORS = (roles.TENSOR, ANY)
-_SAME_OPERATION = "add sub mul div pow neg abs exp log sqrt sigmoid tanh relu round floor ceil sign"
+_SAME_OPERATION = (
+    *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, ops.NEG, ops.ABS, ops.EXP, ops.LOG, ops.SQRT),
+    *(ops.SIGMOID, ops.TANH, ops.RELU, ops.ROUND, ops.FLOOR, ops.CEIL, ops.SIGN),
+)
 _OVERWRITES = (
     "zero fill copy fill_diagonal normal uniform bernoulli clamp_min clamp_max addcmul addcdiv lerp renorm "
     "masked_fill masked_scatter scatter scatter_add index_fill index_add index_copy index_put nan_to_num"
@@ -40,22 +43,22 @@ def _overwrite(vm: Interpreter, call: Call) -> Value | None:
     return result
 
 
-for _op in _SAME_OPERATION.split():
+for _op in _SAME_OPERATION:
     registry.method(_TENSORS, f"{_op}_", params="self other", op=_op)(_overwrite)
-for _op in ("sigmoid", "tanh", "relu", "exp", "log"):
+for _op in (ops.SIGMOID, ops.TANH, ops.RELU, ops.EXP, ops.LOG):
     registry.function(f"torch.{_op}_", params="input", op=_op)(_overwrite)
-registry.function("torch.{clamp_,clip_}", params="input min max", op="clamp")(_overwrite)
-registry.method(_TENSORS, "clamp_ clip_", params="self min max", op="clamp")(_overwrite)
-registry.method(_TENSORS, [f"{name}_" for name in _OVERWRITES.split()], op="overwrite")(_overwrite)
+registry.function("torch.{clamp_,clip_}", params="input min max", op=ops.CLAMP)(_overwrite)
+registry.method(_TENSORS, "clamp_ clip_", params="self min max", op=ops.CLAMP)(_overwrite)
+registry.method(_TENSORS, [f"{name}_" for name in _OVERWRITES.split()], op=ops.OVERWRITE)(_overwrite)
 
 
-@registry.refine("sigmoid softmax log_softmax exp log clamp")
+@registry.refine(ops.SIGMOID, ops.SOFTMAX, ops.LOG_SOFTMAX, ops.EXP, ops.LOG, ops.CLAMP)
 def _written_to_out(vm: Interpreter, call: Call, result: Data) -> None:
     if call.keywords and isinstance(target := call.keywords.get("out"), Data) and target.scales:
         vm.mutate(target, result)
 
 
-@registry.refine("relu activation dropout")
+@registry.refine(ops.RELU, ops.ACTIVATION, ops.DROPOUT)
 def _inplace_layer(vm: Interpreter, call: Call, result: Data) -> None:
     if (len(call.args) > 1 or "inplace" in call.keywords) and call.const("inplace") is True:
         vm.emit(ChangedInPlace(call, call.first, result))
@@ -68,7 +71,7 @@ def _requires_grad(vm: Interpreter, call: Call) -> Value | None:
     return None if MODULE in target.types else target
 
 
-@registry.method(_TENSORS, "detach_", op="detach")
+@registry.method(_TENSORS, "detach_", op=ops.DETACH)
 def _detach_in_place(vm: Interpreter, call: Call) -> Value:
     target = call.args[0]
     vm.emit(GradientSwitched(call, target, False))

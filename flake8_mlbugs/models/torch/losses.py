@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, Data, Value
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.models.torch.layers import as_operation, functional, layer
 from flake8_mlbugs.models.torch.modules import APPLY, MODULE
@@ -20,7 +21,7 @@ _LEGACY = "size_average reduce reduction"
 
 
 def loss(
-    op: str,
+    op: Op,
     cls: str,
     params: str = _LEGACY,
     expects: Scale | None = None,
@@ -38,32 +39,38 @@ def loss(
 
 
 _CLASS_LOSS = "weight size_average ignore_index reduce reduction"
-loss("cross_entropy", "CrossEntropyLoss", f"{_CLASS_LOSS} label_smoothing", Scale.LOGITS)
-loss("nll_loss", "NLLLoss", _CLASS_LOSS, Scale.LOG_SOFTMAX)
-loss("kl_div", "KLDivLoss", f"{_LEGACY} log_target", Scale.LOG_SOFTMAX)
-loss("binary_cross_entropy", "BCELoss", f"weight {_LEGACY}", Scale.PROBABILITIES, binary=True)
+loss(ops.CROSS_ENTROPY, "CrossEntropyLoss", f"{_CLASS_LOSS} label_smoothing", Scale.LOGITS)
+loss(ops.NLL_LOSS, "NLLLoss", _CLASS_LOSS, Scale.LOG_SOFTMAX)
+loss(ops.KL_DIV, "KLDivLoss", f"{_LEGACY} log_target", Scale.LOG_SOFTMAX)
+loss(ops.BINARY_CROSS_ENTROPY, "BCELoss", f"weight {_LEGACY}", Scale.PROBABILITIES, binary=True)
 loss(
-    "binary_cross_entropy_with_logits",
+    ops.BINARY_CROSS_ENTROPY_WITH_LOGITS,
     "BCEWithLogitsLoss",
     f"weight {_LEGACY} pos_weight",
     Scale.LOGITS,
     binary=True,
 )
 loss(
-    "multilabel_soft_margin_loss", "MultiLabelSoftMarginLoss", f"weight {_LEGACY}", Scale.LOGITS, binary=True
+    ops.MULTILABEL_SOFT_MARGIN_LOSS,
+    "MultiLabelSoftMarginLoss",
+    f"weight {_LEGACY}",
+    Scale.LOGITS,
+    binary=True,
 )
-loss("ctc_loss", "CTCLoss", "", Scale.LOG_SOFTMAX, inputs="input|log_probs target|targets")
-loss("poisson_nll_loss", "PoissonNLLLoss", "log_input full size_average eps reduce reduction")
-loss("mse_loss", "MSELoss")
-loss("l1_loss", "L1Loss")
-loss("smooth_l1_loss", "SmoothL1Loss", f"{_LEGACY} beta")
-loss("huber_loss", "HuberLoss", "reduction delta")
+loss(ops.CTC_LOSS, "CTCLoss", "", Scale.LOG_SOFTMAX, inputs="input|log_probs target|targets")
+loss(ops.POISSON_NLL_LOSS, "PoissonNLLLoss", "log_input full size_average eps reduce reduction")
+loss(ops.MSE_LOSS, "MSELoss")
+loss(ops.L1_LOSS, "L1Loss")
+loss(ops.SMOOTH_L1_LOSS, "SmoothL1Loss", f"{_LEGACY} beta")
+loss(ops.HUBER_LOSS, "HuberLoss", "reduction delta")
 
-layer("cosine_similarity", "CosineSimilarity", "dim eps", inputs="x1 x2")
-registry.operation("similarity", functions="pytorch_msssim.{ssim,ms_ssim}", params="X Y", gives=roles.TENSOR)
+layer(ops.COSINE_SIMILARITY, "CosineSimilarity", "dim eps", inputs="x1 x2")
+registry.operation(
+    ops.SIMILARITY, functions="pytorch_msssim.{ssim,ms_ssim}", params="X Y", gives=roles.TENSOR
+)
 
 
-def _other_library(classes: str, op: str, inputs: str, *, role: str = roles.LOSS) -> None:
+def _other_library(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS) -> None:
     registry.declare_class(classes, bases=[MODULE, role])
 
     @registry.method(classes, APPLY)
@@ -71,18 +78,18 @@ def _other_library(classes: str, op: str, inputs: str, *, role: str = roles.LOSS
         return vm.derive(as_operation(call, op, inputs), (roles.TENSOR,))
 
 
-_other_library("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", "cross_entropy", "input|x target")
-_other_library("timm.loss.BinaryCrossEntropy", "binary_cross_entropy_with_logits", "input|x target")
-_other_library("torchcrf.CRF", "log_prob", "emissions tags", role=roles.OPAQUE)
+_other_library("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", ops.CROSS_ENTROPY, "input|x target")
+_other_library("timm.loss.BinaryCrossEntropy", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target")
+_other_library("torchcrf.CRF", ops.LOG_PROB, "emissions tags", role=roles.OPAQUE)
 registry.operation(
-    "binary_cross_entropy_with_logits",
+    ops.BINARY_CROSS_ENTROPY_WITH_LOGITS,
     functions="torchvision.ops.sigmoid_focal_loss",
     params="input|inputs target|targets alpha gamma reduction",
     gives=roles.TENSOR,
 )
 
 
-@registry.method(ANY, "__call__", op="unknown_loss", first=True)
+@registry.method(ANY, "__call__", op=ops.UNKNOWN_LOSS, first=True)
 def _unknown_loss(vm: Interpreter, call: Call) -> Value | None:
     """A callable named like a loss, given tensors, touches no mode or gradient."""
     callee, *args = call.args
@@ -101,5 +108,5 @@ def _unknown_loss(vm: Interpreter, call: Call) -> Value | None:
 
 
 registry.operation(
-    "all_reduce", functions="horovod.torch.{allreduce,allgather}", params="tensor", gives=roles.TENSOR
+    ops.ALL_REDUCE, functions="horovod.torch.{allreduce,allgather}", params="tensor", gives=roles.TENSOR
 )

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, External, Value, Wrapper
 from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import AUTOCAST, Autocast, Step, Unscaled
+from flake8_mlbugs.domain.ops import Op
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -38,7 +39,7 @@ def _scaler(vm: Interpreter, call: Call) -> Value | None:
     scaler, given = call.args[0], call["optimizer"]
     if not is_scaler(scaler):
         return None
-    call.op = f"scaler_{call.name.rstrip('_')}"
+    call.op = Op(f"scaler_{call.name.rstrip('_')}")
     if call.name == "step" and given:
         vm.emit(Step(call, given))
     elif call.name == "unscale_" and given:

@@ -9,7 +9,7 @@ from flake8_mlbugs.core.flow.guards import guards_for
 from flake8_mlbugs.core.run.registry import attribute, method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import Data, Entity, Value
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, ModeSet
 from flake8_mlbugs.models.torch.modules import MODULES, is_module, learn_module
 
@@ -23,7 +23,7 @@ def _set_mode(vm: Interpreter, call: Call) -> Value | None:
     sure = is_module(module)
     if len(call.inputs) > 2 or (not sure and (len(call.inputs) > 1 and not isinstance(mode, bool))):
         return None
-    if mode is UNKNOWN and (given := call["mode"]) and given.op != "training":
+    if mode is UNKNOWN and (given := call["mode"]) and given.op != ops.TRAINING:
         # `model.train(phase == "train")` goes with every other test of the phase.
         arms = [(guards_for(given, truth), partial(_emit_mode, vm, call, truth)) for truth in (True, False)]
         vm.branch(arms, call.node)
@@ -41,7 +41,7 @@ def _emit_mode(vm: Interpreter, call: Call, training: bool | None) -> None:
     vm.emit(ModeSet(at, call.args[0], training))
 
 
-@attribute(MODULES, "training", op="training")
+@attribute(MODULES, "training", op=ops.TRAINING)
 def _training(vm: Interpreter, call: Call) -> Value:
     forward = vm.context.ambient.get(FORWARD)
     holder = forward.root if forward else None

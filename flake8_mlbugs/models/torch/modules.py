@@ -22,15 +22,16 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     constant,
 )
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Applied, Forward, WeightsLoaded
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.python.containers import LIST_LIKE
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 MODULE = "torch.nn.Module"
-SEQUENTIAL = "torch.nn.Sequential"
+SEQUENTIAL = Op("torch.nn.Sequential")
 PARAMETERS = "<parameters>"
 """The type of what `parameters()` and `named_parameters()` give."""
 WRAPPER = "<module-wrapper>"
@@ -73,7 +74,7 @@ def is_module(value: Value) -> bool:
 def _is_built_as_a_model(value: Value) -> bool:
     """The result of unseen code that is called `build_model`, `Net` or the like."""
     made = value.origin
-    if made is None or made.op not in ("call", made.name, f".{made.name}"):
+    if made is None or made.op not in (ops.CALL, made.name, Op(f".{made.name}")):
         return False
     name = made.name.rpartition(".")[2]
     words = hints.words(name)
@@ -142,7 +143,7 @@ def _library_forward(vm: Interpreter, module: Value, call: Call) -> Value:
 def unseen_output(vm: Interpreter, applied: Call, types: tuple[str, ...] = ()) -> Data:
     """What layers that are out of sight make of the inputs of an APPLY call."""
     call = applied.with_args(applied.args[1:])
-    call.op, call.name, call.layer = "forward", "forward", applied.layer
+    call.op, call.name, call.layer = ops.FORWARD, "forward", applied.layer
     return vm.derive(call, types)
 
 
@@ -183,7 +184,7 @@ def _register(vm: Interpreter, call: Call) -> Value:
     return NONE
 
 
-@method(MODULES, "to cuda cpu float half double bfloat16 type to_empty share_memory", op="move_module")
+@method(MODULES, "to cuda cpu float half double bfloat16 type to_empty share_memory", op=ops.MOVE_MODULE)
 def _move(vm: Interpreter, call: Call) -> Value | None:
     """Modules move in place. An unknown that came from outside may be one, so it keeps its identity too."""
     value = call.args[0]
@@ -212,7 +213,7 @@ def _is_from_outside(value: Value) -> bool:
     if origin is None or isinstance(value, Attribute):
         return not hints.named(value, hints.BATCH)
     return (
-        origin.op in ("call", "copy", "either")
+        origin.op in (ops.CALL, ops.COPY, ops.EITHER)
         or origin.op == origin.name
         or origin.name == "from_pretrained"
     )
@@ -225,18 +226,18 @@ def _in_place(vm: Interpreter, call: Call) -> Value | None:
         return None
     if call.name == "apply" and len(call.args) > 1:
         # `apply(set_eval)` may change the mode of any part.
-        part = Attribute(vm.new_call(call.node, "attribute", [call.args[0]]), call.args[0], "module")
+        part = Attribute(vm.new_call(call.node, ops.ATTRIBUTE, [call.args[0]]), call.args[0], "module")
         vm.invoke(call.args[1], [part], call)
     return call.args[0]
 
 
-@method(MODULES, "parameters named_parameters", op="parameters")
+@method(MODULES, "parameters named_parameters", op=ops.PARAMETERS)
 def _parameters(vm: Interpreter, call: Call) -> Value:
     learn_module(call.args[0])
     return Object(call, (PARAMETERS,))
 
 
-@method(PARAMETERS, "__iter__", op="parameter")
+@method(PARAMETERS, "__iter__", op=ops.PARAMETER)
 def _parameter(vm: Interpreter, call: Call) -> Value:
     parameter = Data(call, registry.types_of(roles.PARAMETER))
     origin = call.args[0].origin
@@ -247,7 +248,7 @@ def _parameter(vm: Interpreter, call: Call) -> Value:
 def _submodules(vm: Interpreter, call: Call) -> Value:
     """One unknown part stands for each of them."""
     owner = call.args[0]
-    part = Attribute(vm.new_call(call.node, "attribute", [owner]), owner, "module")
+    part = Attribute(vm.new_call(call.node, ops.ATTRIBUTE, [owner]), owner, "module")
     item = Tuple((Data(), part)) if call.name.startswith("named") else part
     return List(call, (Some((item,)),), "types.GeneratorType")
 
@@ -259,22 +260,24 @@ def _load(vm: Interpreter, call: Call) -> Value:
     return Data(call)
 
 
-@method(MODULES, "state_dict", op="state_dict")
+@method(MODULES, "state_dict", op=ops.STATE_DICT)
 def _state_dict(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, ())
 
 
-@function(roles.PARAMETER, params="data requires_grad", op="new_parameter")
+@function(roles.PARAMETER, params="data requires_grad", op=ops.NEW_PARAMETER)
 def _new_parameter(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, registry.types_of(roles.PARAMETER))
 
 
-@function("torch.autograd.Variable", params="data", op="identity")
+@function("torch.autograd.Variable", params="data", op=ops.IDENTITY)
 def _variable(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, (roles.TENSOR,))
 
 
-@attribute((roles.TENSOR, ANY), "data", op="data")
+@attribute((roles.TENSOR, ANY), "data", op=ops.DATA)
 def _data(vm: Interpreter, call: Call) -> Value | None:
     owner = call.args[0]
-    return vm.derive(call, (roles.TENSOR,)) if roles.TENSOR in owner.types or owner.op == "forward" else None
+    return (
+        vm.derive(call, (roles.TENSOR,)) if roles.TENSOR in owner.types or owner.op == ops.FORWARD else None
+    )

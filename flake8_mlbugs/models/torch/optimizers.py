@@ -21,7 +21,7 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
     exact_items,
 )
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     Backward,
     GradientsCleared,
@@ -30,6 +30,7 @@ from flake8_mlbugs.domain.events import (
     ParametersGiven,
     Step,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ADDED_GROUPS
 from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.models.torch.mixed_precision import is_scaler
@@ -98,7 +99,7 @@ def _add_group(vm: Interpreter, call: Call) -> Value:
 def _backward(vm: Interpreter, call: Call) -> Value | None:
     """With a loss as its argument, `backward` belongs to a framework, which may do more than that."""
     loss = call.args[0]
-    if vm.calls.get("mxnet.autograd.record"):
+    if vm.calls.get(Op("mxnet.autograd.record")):
         # MXNet overwrites gradients, and has no `zero_grad`.
         return None
     if (
@@ -118,7 +119,7 @@ def _autograd_backward(vm: Interpreter, call: Call) -> Value:
 
 
 registry.operation(
-    "torch.autograd.grad",
+    Op("torch.autograd.grad"),
     functions="torch.autograd.grad",
     params="outputs inputs grad_outputs retain_graph create_graph",
 )
@@ -157,9 +158,9 @@ def _own_step(vm: Interpreter, call: Call) -> None:
 
 
 @function(
-    "torch.nn.utils.{clip_grad_norm_,clip_grad_norm}", params="parameters max_norm", op="clip_gradients"
+    "torch.nn.utils.{clip_grad_norm_,clip_grad_norm}", params="parameters max_norm", op=ops.CLIP_GRADIENTS
 )
-@function("torch.nn.utils.clip_grad_value_", params="parameters clip_value", op="clip_gradients")
+@function("torch.nn.utils.clip_grad_value_", params="parameters clip_value", op=ops.CLIP_GRADIENTS)
 def _clip(vm: Interpreter, call: Call) -> Value:
     vm.emit(GradientsClipped(call, call.first, call["max_norm"] or call["clip_value"]))
     return Data(call, (roles.TENSOR,))
@@ -196,7 +197,7 @@ def _zero_each(vm: Interpreter, call: Call) -> None:
 
 @method((roles.TENSOR, ANY), "clamp_ clip_", first=True)
 def _clamp_in_place(vm: Interpreter, call: Call) -> None:
-    if (owner := gradient_owner(call.args[0])) and owner.op == "parameter":
+    if (owner := gradient_owner(call.args[0])) and owner.op == ops.PARAMETER:
         vm.emit(GradientsClipped(call, owner, call.inputs[-1]))
 
 

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, Data, Object, Tuple, Value
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
 
 if TYPE_CHECKING:
@@ -54,18 +54,18 @@ def _announce(vm: Interpreter, scheduler: Object, made: Call) -> None:
 
 def _divisors(vm: Interpreter, factor: Function, made: Call) -> Tuple:
     """Run `lambda step: 1 - step / total`, as the constructor does, and collect each such `total`."""
-    count, start = Data(), len(vm.calls["div"])
+    count, start = Data(), len(vm.calls[ops.DIV])
     vm.invoke(factor, [count], made)
 
     def terms(value: Value) -> list[Value]:
         call = value.origin
-        if call is None or call.op not in ("add", "sub", "mul", "item"):
+        if call is None or call.op not in (ops.ADD, ops.SUB, ops.MUL, ops.ITEM):
             return []
         variable: list[Value] = [each for each in call.args if isinstance(each, Data)]
-        return [] if call.op == "mul" and len(variable) > 1 else variable
+        return [] if call.op == ops.MUL and len(variable) > 1 else variable
 
     return Tuple(
-        tuple(each.args[-1] for each in vm.calls["div"][start:] if count in ancestors(each.first, terms))
+        tuple(each.args[-1] for each in vm.calls[ops.DIV][start:] if count in ancestors(each.first, terms))
     )
 
 

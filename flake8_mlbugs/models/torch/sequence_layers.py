@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Entity, Object, Tuple, Value
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.torch.layers import as_operation, layer
 from flake8_mlbugs.models.torch.modules import APPLY, MODULE
 
@@ -36,12 +37,12 @@ registry.declare_class(
 )
 registry.alias("torch.nn.transformer", "torch.nn")
 
-layer("transformer", "TransformerEncoderLayer", f"d_model nhead {_BLOCK}", inputs="input|src")
-layer("transformer", "TransformerDecoderLayer", f"d_model nhead {_BLOCK}", inputs="input|tgt memory")
-layer("transformer", "TransformerEncoder", "encoder_layer num_layers norm", inputs="input|src")
-layer("transformer", "TransformerDecoder", "decoder_layer num_layers norm", inputs="input|tgt memory")
+layer(ops.TRANSFORMER, "TransformerEncoderLayer", f"d_model nhead {_BLOCK}", inputs="input|src")
+layer(ops.TRANSFORMER, "TransformerDecoderLayer", f"d_model nhead {_BLOCK}", inputs="input|tgt memory")
+layer(ops.TRANSFORMER, "TransformerEncoder", "encoder_layer num_layers norm", inputs="input|src")
+layer(ops.TRANSFORMER, "TransformerDecoder", "decoder_layer num_layers norm", inputs="input|tgt memory")
 layer(
-    "transformer",
+    ops.TRANSFORMER,
     "Transformer",
     "d_model nhead num_encoder_layers num_decoder_layers dim_feedforward dropout activation "
     "custom_encoder custom_decoder layer_norm_eps batch_first",
@@ -72,7 +73,7 @@ def _hold_layer(vm: Interpreter, call: Call) -> None:
         owner.types += (roles.OPAQUE,)
 
 
-def _part(vm: Interpreter, call: Call, op: str) -> Data:
+def _part(vm: Interpreter, call: Call, op: Op) -> Data:
     """One more result of the same call."""
     twin = call.with_args(list(call.args))
     twin.op, twin.name, twin.signature, twin.layer = op, call.name, call.signature, call.layer
@@ -81,21 +82,21 @@ def _part(vm: Interpreter, call: Call, op: str) -> Data:
 
 @registry.method(_RECURRENT, APPLY)
 def _recurrent(vm: Interpreter, call: Call) -> Value:
-    output = vm.derive(as_operation(call, "rnn", "input hx"), (roles.TENSOR,))
-    state: Value = _part(vm, call, "rnn_state")
+    output = vm.derive(as_operation(call, ops.RNN, "input hx"), (roles.TENSOR,))
+    state: Value = _part(vm, call, ops.RNN_STATE)
     if call.name == "torch.nn.LSTM":
-        state = Tuple((state, _part(vm, call, "rnn_memory")))
+        state = Tuple((state, _part(vm, call, ops.RNN_MEMORY)))
     return Tuple((output, state))
 
 
 @registry.method(_CELLS, APPLY)
 def _cell(vm: Interpreter, call: Call) -> Value:
-    state = vm.derive(as_operation(call, "rnn_cell", "input hx"), (roles.TENSOR,))
-    return Tuple((state, _part(vm, call, "rnn_cell"))) if call.name == "torch.nn.LSTMCell" else state
+    state = vm.derive(as_operation(call, ops.RNN_CELL, "input hx"), (roles.TENSOR,))
+    return Tuple((state, _part(vm, call, ops.RNN_CELL))) if call.name == "torch.nn.LSTMCell" else state
 
 
 @registry.method(_ATTENTION, APPLY)
 def _attention(vm: Interpreter, call: Call) -> Value:
     inputs = "query key value key_padding_mask need_weights attn_mask average_attn_weights"
-    output = vm.derive(as_operation(call, "attention", inputs), (roles.TENSOR,))
-    return Tuple((output, _part(vm, call, "attention_weights")))
+    output = vm.derive(as_operation(call, ops.ATTENTION, inputs), (roles.TENSOR,))
+    return Tuple((output, _part(vm, call, ops.ATTENTION_WEIGHTS)))

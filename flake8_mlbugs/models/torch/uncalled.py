@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run.registry import attribute
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Value
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import NotCalled
 from flake8_mlbugs.models.torch.modules import MODULE, is_module
 
@@ -40,5 +40,5 @@ def _named_only(vm: Interpreter, call: Call) -> Value | None:
     if not _is_whole_statement(vm, call) or not _has_such_a_method(owner, call.name):
         return None
     vm.emit(NotCalled(call, owner, call.name))
-    vm.call_method(owner, call.name, vm.new_call(call.node, "", []))
+    vm.call_method(owner, call.name, vm.new_call(call.node, ops.UNNAMED, []))
     return NONE

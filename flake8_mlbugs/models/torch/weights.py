@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Value
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import PRETRAINED, WEIGHTED
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.torch.modules import UNMODELLED_LAYER
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ registry.declare_class("torch.nn.LazyBatchNorm{1,2,3}d", bases=roles.BATCH_NORM)
 def _given_embedding(vm: Interpreter, call: Call) -> Value:
     """Its sizes come from the tensor, and it is frozen unless told otherwise."""
     made = call.with_args([Data(call), Data(call)], {})
-    made.name = made.op = "torch.nn.Embedding"
+    made.name = made.op = Op("torch.nn.Embedding")
     layer = vm.construct(made)
     layer.types += (PRETRAINED,)
     return layer

@@ -8,6 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import NONE, Const, Object, Tuple, Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.models.torch.data import DATASET
 
 if TYPE_CHECKING:
@@ -44,8 +45,8 @@ def _keep_transforms(vm: Interpreter, call: Call) -> None:
 def _sample(vm: Interpreter, call: Call) -> Value:
     """The operations "image" and "label" of the data set, each through its transform."""
     dataset = call.args[0]
-    image = vm.derive(vm.new_call(call.node, "image", [dataset]), ())
-    label = vm.derive(vm.new_call(call.node, "label", [dataset]), ("builtins.int",))
+    image = vm.derive(vm.new_call(call.node, ops.IMAGE, [dataset]), ())
+    label = vm.derive(vm.new_call(call.node, ops.LABEL, [dataset]), ("builtins.int",))
     return Tuple((_through(vm, "transform", image, call), _through(vm, "target_transform", label, call)))
 
 

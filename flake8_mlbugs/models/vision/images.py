@@ -8,6 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import exact_items, library_name
 from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.shapes.extents import size_of
 from flake8_mlbugs.models.shapes.transfer import infers, sure_shape
@@ -18,17 +19,17 @@ if TYPE_CHECKING:
 _SWAPS = ("cv2.COLOR_BGR2RGB", "cv2.COLOR_RGB2BGR")
 
 for _name, _params in {"imread": "filename flags", "resize": "src dsize", "cvtColor": "src code"}.items():
-    registry.operation(f"cv2.{_name}", functions=f"cv2.{_name}", params=_params, gives=roles.NDARRAY)
+    registry.operation(Op(f"cv2.{_name}"), functions=f"cv2.{_name}", params=_params, gives=roles.NDARRAY)
 
 
-@infers("cv2.imread")
+@infers(Op("cv2.imread"))
 def _read(vm: Interpreter, call: Call) -> Shape | None:
     flags = call["flags"]
     in_colour = flags is None or library_name(flags) == "cv2.IMREAD_COLOR"
     return Shape([None, None, 3], False, call) if in_colour else None
 
 
-@infers("cv2.resize")
+@infers(Op("cv2.resize"))
 def _resized(vm: Interpreter, call: Call) -> Shape | None:
     """`dsize` is the width, then the height; with zeros there, factors give the size."""
     given, sides = sure_shape(call.first), exact_items(call["dsize"]) or ()
@@ -40,7 +41,7 @@ def _resized(vm: Interpreter, call: Call) -> Shape | None:
     )
 
 
-@infers("cv2.cvtColor")
+@infers(Op("cv2.cvtColor"))
 def _recoloured(vm: Interpreter, call: Call) -> Shape | None:
     given, code = sure_shape(call.first), call["code"]
     return given if given and given.sizes[-1:] == (3,) and code and library_name(code) in _SWAPS else None

@@ -8,8 +8,8 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method, split
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import Data, Object, Value, sequence_of
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import AUGMENT, SAMPLE_TRANSFORM
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import SAMPLE_TRANSFORM
 from flake8_mlbugs.models.torch.containers import in_turn
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
     result = _apply(vm, step, image, call)
     if _BY_KEYWORD not in step.types:
         return result
-    outputs = Data(vm.new_call(call.node, "image_transform", [result]))
+    outputs = Data(vm.new_call(call.node, ops.IMAGE_TRANSFORM, [result]))
     outputs.vars["image",] = result
     return outputs
 
@@ -76,14 +76,14 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
 def _apply(vm: Interpreter, step: Value, image: Value, call: Call) -> Value:
     if not isinstance(step, Object) or step.cls or SAMPLE_TRANSFORM not in step.types or not step.arguments:
         if _BY_KEYWORD in call.args[0].types:
-            return vm.operate("image_transform", [image], call)
+            return vm.operate(ops.IMAGE_TRANSFORM, [image], call)
         return vm.invoke(step, [image], call)
     if _PIPELINE in step.types:
         steps = sequence_of(step.arguments.first)
         if steps is None:
-            return Data(vm.new_call(call.node, "image_transform", [image]))
+            return Data(vm.new_call(call.node, ops.IMAGE_TRANSFORM, [image]))
         return in_turn(vm, steps.items, image, call, lambda each, value: _apply(vm, each, value, call))
-    made = vm.new_call(call.node, AUGMENT if _is_random(step) else "image_transform", [image])
+    made = vm.new_call(call.node, ops.AUGMENT if _is_random(step) else ops.IMAGE_TRANSFORM, [image])
     made.name, made.layer = step.types[0], step
     return vm.derive(made, (roles.TENSOR,) if _TO_TENSOR in step.types or roles.TENSOR in image.types else ())
 

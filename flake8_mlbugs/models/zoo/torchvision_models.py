@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Data, Entity, Value, constant
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import PRETRAINED
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.torch.modules import APPLY, SEQUENTIAL, unseen_output
 from flake8_mlbugs.models.zoo._shared import READY, build, is_given, logits
@@ -72,9 +73,9 @@ def _classifier(vm: Interpreter, call: Call) -> Value:
     if family.head:
         *hidden, last = split(family.layers or "Linear")
         # Sizes inside the body are not modelled, so every one but the last is a fresh unknown.
-        layers = [_layer(vm, call, f"torch.nn.{name}", _unknown_sizes(name)) for name in hidden]
+        layers = [_layer(vm, call, Op(f"torch.nn.{name}"), _unknown_sizes(name)) for name in hidden]
         classes = call["num_classes"] or Const(_IMAGENET_CLASSES)
-        layers.append(_layer(vm, call, f"torch.nn.{last}", [Data(), classes]))
+        layers.append(_layer(vm, call, Op(f"torch.nn.{last}"), [Data(), classes]))
         model.vars[family.head] = _layer(vm, call, SEQUENTIAL, layers) if family.layers else layers[0]
         model.vars[_HEAD_NAME] = Const(family.head)
     return model
@@ -84,7 +85,7 @@ def _unknown_sizes(name: str) -> list[Value]:
     return [Data() for _ in range({"Linear": 2, "LayerNorm": 1}.get(name, 0))]
 
 
-def _layer(vm: Interpreter, call: Call, name: str, args: list[Value]) -> Value:
+def _layer(vm: Interpreter, call: Call, name: Op, args: list[Value]) -> Value:
     made = vm.new_call(call.node, name, args)
     made.name = name
     return vm.construct(made)

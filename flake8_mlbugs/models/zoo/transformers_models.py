@@ -8,7 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Entity, Value, constant
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.models.torch.modules import APPLY, MODULE, is_module, unseen_output
 from flake8_mlbugs.models.zoo._shared import READY, build, logits
@@ -70,7 +70,7 @@ def _generate(vm: Interpreter, call: Call) -> Value:
     model = call.args[0]
     forward = Forward(call, model, call.ambient.get(FORWARD))
     with vm.ambient(**{GRAD: call, FORWARD: forward}):
-        at = vm.new_call(call.node, "generate", list(call.args), call.keywords)
+        at = vm.new_call(call.node, ops.GENERATE, list(call.args), call.keywords)
         at.layer = model
         forward.at = at
         if forward.outer is None:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.core.values.kinds import Attribute, Data, External, Object, Tuple, Value, constant
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import GRAD
+from flake8_mlbugs.domain.ops import Op
 
 
 class Cause(Enum):
@@ -34,22 +36,34 @@ class Cut(NamedTuple):
         return switch
 
 
-_DETACHING = frozenset({"detach", "data", "item", "numpy", "tolist", "sample", "torch.normal"})
+_DETACHING = frozenset(
+    {ops.DETACH, ops.DATA, ops.ITEM, ops.NUMPY, ops.TOLIST, ops.SAMPLE, Op("torch.normal")}
+)
 _DISCRETE = frozenset(
-    {"argmax", "argmin", "argsort", "round", "floor", "ceil", "sign", "floordiv"} | COMPARISONS
+    {ops.ARGMAX, ops.ARGMIN, ops.ARGSORT, ops.ROUND, ops.FLOOR, ops.CEIL, ops.SIGN, ops.FLOORDIV}
+    | COMPARISONS
 )
 _INTEGER_CASTS = frozenset({"long", "int", "bool"})
 _INTEGER_TYPES = frozenset(
     f"torch.{name}" for name in (*_INTEGER_CASTS, "int64", "int32", "uint8", "LongTensor")
 )
-_CONVERTERS = frozenset({"math.sqrt", "math.log", "math.exp", ".new_tensor"})
+_CONVERTERS = frozenset({Op("math.sqrt"), Op("math.log"), Op("math.exp"), Op(".new_tensor")})
 _COPYING_CONSTRUCTORS = ("torch.tensor", "numpy.array", "numpy.asarray")
-_WITH_INDICES = frozenset({"max", "min", "topk", "sort"})
+_WITH_INDICES = frozenset({ops.MAX, ops.MIN, ops.TOPK, ops.SORT})
 MAY_CUT = (
     _DETACHING
     | _DISCRETE
     | _CONVERTERS
-    | {"attribute", "tensor", "identity", "cast", "to", "unpack", "getitem", "torch.autograd.grad"}
+    | {
+        ops.ATTRIBUTE,
+        ops.TENSOR,
+        ops.IDENTITY,
+        ops.CAST,
+        ops.TO,
+        ops.UNPACK,
+        ops.GETITEM,
+        Op("torch.autograd.grad"),
+    }
 )
 
 
@@ -64,21 +78,21 @@ def cut_of(value: Value) -> Cut | None:
     call = value.origin
     if call is None or call.op not in MAY_CUT or not isinstance(value, Data):
         return None
-    op, source = call.op, call.args[-1] if call.op == ".new_tensor" else call.first
-    if op == "torch.autograd.grad":
+    op, source = call.op, call.args[-1] if call.op == Op(".new_tensor") else call.first
+    if op == Op("torch.autograd.grad"):
         return (
             Cut(Cause.DETACHED, call, source, value) if call.const("create_graph", False) is False else None
         )
-    if op in _DETACHING or (op == "attribute" and call.name == "data" and not _is_outside(source)):
+    if op in _DETACHING or (op == ops.ATTRIBUTE and call.name == "data" and not _is_outside(source)):
         return Cut(Cause.DETACHED, call, source, value)
-    if op == "tensor" and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):
+    if op == ops.TENSOR and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):
         return Cut(Cause.DETACHED, call, source, value)
-    if op in _CONVERTERS or (op == "identity" and asks_for_gradient(value)):
+    if op in _CONVERTERS or (op == ops.IDENTITY and asks_for_gradient(value)):
         return Cut(Cause.DETACHED, call, source, value)
-    if op in _DISCRETE or (op in ("cast", "to") and _gives_integers(call)):
+    if op in _DISCRETE or (op in (ops.CAST, ops.TO) and _gives_integers(call)):
         return Cut(Cause.DISCRETE, call, source, value)
     if source.origin and source.op in _WITH_INDICES and source.origin["dim"]:
-        picked = constant(call.args[-1]) if op in ("unpack", "getitem") else call.name
+        picked = constant(call.args[-1]) if op in (ops.UNPACK, ops.GETITEM) else call.name
         if picked in (1, "indices"):
             return Cut(Cause.DISCRETE, source.origin, source.origin.first, value)
     return None
@@ -92,5 +106,5 @@ def _gives_integers(cast: Call) -> bool:
 
 def _is_outside(value: Value) -> bool:
     """Graphs, data sets and the like have a `data` of their own."""
-    value = unwrapped(value, frozenset({"getitem", "element", "unpack"}))
+    value = unwrapped(value, frozenset({ops.GETITEM, ops.ELEMENT, ops.UNPACK}))
     return value.origin is None or isinstance(value, (Attribute, Object))

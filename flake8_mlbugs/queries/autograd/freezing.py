@@ -5,7 +5,7 @@ from __future__ import annotations
 from flake8_mlbugs.core.flow.guards import truth_of
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GradientSwitched
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parameter_owners
@@ -24,6 +24,6 @@ def switches(program: Program) -> list[GradientSwitched]:
 def switched_owners(switch: GradientSwitched) -> list[Value]:
     """The modules or single tensors that a switch touches."""
     target = switch.target
-    if all(each.op == "parameter" for each in target.options()):
+    if all(each.op == ops.PARAMETER for each in target.options()):
         return parameter_owners(target) or [target]
     return [target]

@@ -23,8 +23,9 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
 )
 from flake8_mlbugs.core.values.sites import Loop
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import GRAD, Backward, LossComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.autograd.cuts import MAY_CUT, Cause, Cut, asks_for_gradient, cut_of
 from flake8_mlbugs.queries.autograd.freezing import switches
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
@@ -42,26 +43,48 @@ class Link(IntEnum):
 
 WEIGHTED_OPS = frozenset(
     {
-        "linear",
-        "conv",
-        "conv_transpose",
-        "embedding",
-        "forward",
-        "rnn",
-        "rnn_cell",
-        "attention",
-        "transformer",
+        ops.LINEAR,
+        ops.CONV,
+        ops.CONV_TRANSPOSE,
+        ops.EMBEDDING,
+        ops.FORWARD,
+        ops.RNN,
+        ops.RNN_CELL,
+        ops.ATTENTION,
+        ops.TRANSFORMER,
     }
 )
 _CONSTANT_OPS = frozenset(
-    {"shape", "size", "len", "numel", "ndim", "dim", "new", "new_like", "random", "random_like", "batch"}
-    | {"slice", "format", "new_sized", "one_hot", "bool", "not", "arange", "builtins.range", "unstable"}
+    {
+        ops.SHAPE,
+        ops.SIZE,
+        ops.LEN,
+        ops.NUMEL,
+        ops.NDIM,
+        ops.DIM,
+        ops.NEW,
+        ops.NEW_LIKE,
+        ops.RANDOM,
+        ops.RANDOM_LIKE,
+        ops.BATCH,
+    }
+    | {
+        ops.SLICE,
+        ops.FORMAT,
+        ops.NEW_SIZED,
+        ops.ONE_HOT,
+        ops.BOOL,
+        ops.NOT,
+        ops.ARANGE,
+        Op("builtins.range"),
+        ops.UNSTABLE,
+    }
 )
 _METADATA = frozenset({"shape", "device", "dtype", "ndim"})
-_NOT_NUMERIC = _CONSTANT_OPS - {"one_hot"}
-_RECASTS = frozenset({"to", "cast", "reshape", "reshape_as", "expand"})
-_FIRST_INPUT_ONLY = _RECASTS | {"getitem", "gather"}
-_PARTLY_NUMERIC = _NOT_NUMERIC | _RECASTS | {"attribute"}
+_NOT_NUMERIC = _CONSTANT_OPS - {ops.ONE_HOT}
+_RECASTS = frozenset({ops.TO, ops.CAST, ops.RESHAPE, ops.RESHAPE_AS, ops.EXPAND})
+_FIRST_INPUT_ONLY = _RECASTS | {ops.GETITEM, ops.GATHER}
+_PARTLY_NUMERIC = _NOT_NUMERIC | _RECASTS | {ops.ATTRIBUTE}
 _SETTINGS = frozenset({"args", "opt", "opts", "config", "cfg", "conf", "hparams", "flags", "options"})
 _GIVEN = frozenset(
     {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "batch", "data", "mask", "masks"}
@@ -89,7 +112,7 @@ def is_in_place(call: Call) -> bool:
     """Whether the operation overwrites its first argument, if that is a tensor."""
     return (
         isinstance(call.node, ast.AugAssign)
-        or call.op == "setitem"
+        or call.op == ops.SETITEM
         or (call.name.endswith("_") and (call.is_method or call.name.startswith("torch.")))
     )
 
@@ -105,8 +128,8 @@ def is_weighted(value: Value) -> bool:
         return value.name in ("weight", "bias") and (
             roles.MODULE in value.owner.types or is_submodule(value.owner)
         )
-    return call.op == "parameter" or (
-        call.op == "new_parameter" and call.const("requires_grad", True) is True
+    return call.op == ops.PARAMETER or (
+        call.op == ops.NEW_PARAMETER and call.const("requires_grad", True) is True
     )
 
 
@@ -131,7 +154,7 @@ class Gradients:
 
     @cached_property
     def _unseen(self) -> set[Call]:
-        return {*(each.at for each in self._program.events(Unseen)), *self._program.calls(".__call__")}
+        return {*(each.at for each in self._program.events(Unseen)), *self._program.calls(Op(".__call__"))}
 
     @cached_property
     def _switched_on(self) -> set[Value]:
@@ -146,7 +169,7 @@ class Gradients:
             for loop in self._program.events(Loop)
             for old, new in loop.replaced
             if isinstance(old, Data)
-            and new.op not in ("add", "sub", "setitem")
+            and new.op not in (ops.ADD, ops.SUB, ops.SETITEM)
             and spent.get(old, loop.born) >= loop.born
         }
 
@@ -180,9 +203,9 @@ class Gradients:
             return max(own, Link.NONE if _is_given(value) else Link.MAYBE), ()
         if call.op in JOINS:
             return own, call.args
-        if call.op == "scaler_scale":
+        if call.op == ops.SCALER_SCALE:
             return own, call.inputs[1:]
-        if call.op in _CONSTANT_OPS or cut_of(value) or (call.op == "attribute" and call.name in _METADATA):
+        if call.op in _CONSTANT_OPS or cut_of(value) or (call.op == ops.ATTRIBUTE and call.name in _METADATA):
             return own, ()
         if isinstance(value, Object):
             return (
@@ -191,22 +214,30 @@ class Gradients:
         if (
             not ignoring_mode
             and gradients_off(call)
-            and call.op not in ("attribute", "parameter", "new_parameter")
+            and call.op not in (ops.ATTRIBUTE, ops.PARAMETER, ops.NEW_PARAMETER)
         ):
             # An update under `no_grad` leaves a weight as trainable as it was.
-            return own, call.args[:1] if is_in_place(call) or call.op in ("unpack", "element") else ()
+            return own, call.args[:1] if is_in_place(call) or call.op in (ops.UNPACK, ops.ELEMENT) else ()
         if is_weighted(value):
             return Link.LIVE, call.inputs
         if isinstance(value, Attribute):
             return (own, ()) if _is_given(value) else (Link.MAYBE, call.args)
-        if call.op == "element" and is_loader(call.first):
+        if call.op == ops.ELEMENT and is_loader(call.first):
             return own, ()
         if call.name.startswith(("numpy.", "sklearn.", "scipy.", "math.")):
             return own, ()
-        if call in self._unseen or (call.layer and call.op != "unknown_loss" and _may_hold_weights(call)):
+        if call in self._unseen or (call.layer and call.op != ops.UNKNOWN_LOSS and _may_hold_weights(call)):
             own = max(own, Link.MAYBE)
         if (loss := self._losses.get(value)) and loss.target and (loss.expects or not loss.target.origin):
-            if loss.target.op in (None, "unpack", "getitem", "to", "cast", "reshape", "attribute"):
+            if loss.target.op in (
+                None,
+                ops.UNPACK,
+                ops.GETITEM,
+                ops.TO,
+                ops.CAST,
+                ops.RESHAPE,
+                ops.ATTRIBUTE,
+            ):
                 return own, (loss.prediction,)
         return own, call.args[:1] if call.op in _FIRST_INPUT_ONLY and call.args else call.inputs
 
@@ -217,7 +248,7 @@ class Gradients:
         if leaf in self._optimised:
             return False
         sources = list(ancestors(leaf, _numeric_inputs))
-        is_number = any(each.op == "item" for each in sources[:2])
+        is_number = any(each.op == ops.ITEM for each in sources[:2])
         return any(is_weighted(each) or (is_number and each.origin in self._unseen) for each in sources)
 
     @cached_property
@@ -262,7 +293,7 @@ class Gradients:
         call = value.origin
         if cut := cut_of(value):
             return cut if self._had_gradient(cut.source, ignoring_mode=False) else None
-        if call and gradients_off(call) and call.op != "either" and self.link(value) is Link.NONE:
+        if call and gradients_off(call) and call.op != ops.EITHER and self.link(value) is Link.NONE:
             if self._had_gradient(value, ignoring_mode=True):
                 return Cut(Cause.MODE, call, value, value)
         return None
@@ -284,20 +315,20 @@ def _numeric_inputs(value: Value) -> Iterable[Value]:
     call = value.origin
     if call is None or isinstance(value, (Tuple, List, Dict)):
         return inputs_of(value)
-    if call.op in _NOT_NUMERIC or (call.op == "attribute" and call.name in _METADATA):
+    if call.op in _NOT_NUMERIC or (call.op == ops.ATTRIBUTE and call.name in _METADATA):
         return ()
     return call.args[:1] if call.op in _RECASTS else call.inputs
 
 
 def _may_hold_weights(call: Call) -> bool:
     return call.op not in (
-        "softmax",
-        "log_softmax",
-        "sigmoid",
-        "log_sigmoid",
-        "relu",
-        "tanh",
-        "flatten",
+        ops.SOFTMAX,
+        ops.LOG_SOFTMAX,
+        ops.SIGMOID,
+        ops.LOG_SIGMOID,
+        ops.RELU,
+        ops.TANH,
+        ops.FLATTEN,
     ) and (call.layer is not None and roles.LOSS not in call.layer.types)
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, contents_of
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.ops import Op
 
-PASSES_ON = frozenset({"carried", "cast", "to", "copy", "squeeze", "identity", "all_reduce"})
+PASSES_ON = frozenset({ops.CARRIED, ops.CAST, ops.TO, ops.COPY, ops.SQUEEZE, ops.IDENTITY, ops.ALL_REDUCE})
 """Operations that leave a loss the same loss."""
-REDUCTIONS = frozenset({"mean", "sum"})
-_PLAIN_NUMBERS = frozenset({"len", "size", "numel", "shape", "unstable"})
+REDUCTIONS = frozenset({ops.MEAN, ops.SUM})
+_PLAIN_NUMBERS = frozenset({ops.LEN, ops.SIZE, ops.NUMEL, ops.SHAPE, ops.UNSTABLE})
 
 
 def is_coefficient(value: Value) -> bool:
@@ -21,11 +22,11 @@ def is_coefficient(value: Value) -> bool:
         return True
     if call is None:
         return not value.types and not hints.named(value, hints.LOSS)
-    if call.op == "attribute":
+    if call.op == ops.ATTRIBUTE:
         return call.name == "shape" or (call.name != "data" and not hints.named(value, hints.LOSS))
-    if call.op in ("getitem", "either", "add", "sub", "mul", "div", "pow") and not value.types:
+    if call.op in (ops.GETITEM, ops.EITHER, ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW) and not value.types:
         return all(
-            isinstance(each, Const) or each.op in _PLAIN_NUMBERS or each.op in (None, "attribute")
+            isinstance(each, Const) or each.op in _PLAIN_NUMBERS or each.op in (None, ops.ATTRIBUTE)
             for each in call.args
         )
     return False
@@ -38,15 +39,15 @@ def summands(value: Value) -> list[Value]:
     call = value.origin
     if call is None or not call.args:
         return []
-    if call.op in ("add", "sub", "builtins.sum", "either"):
+    if call.op in (ops.ADD, ops.SUB, Op("builtins.sum"), ops.EITHER):
         return call.args
-    if call.op == "scaler_scale":
+    if call.op == ops.SCALER_SCALE:
         return call.inputs[1:]
-    if call.op in PASSES_ON or call.op in ("neg", "div", "stack"):
+    if call.op in PASSES_ON or call.op in (ops.NEG, ops.DIV, ops.STACK):
         return call.args[:1]
     if call.op in REDUCTIONS:
-        return call.args[:1] if call.first.op in ("stack", "add") else []
-    if call.op == "mul" and len(weighted := [each for each in call.args if not is_coefficient(each)]) == 1:
+        return call.args[:1] if call.first.op in (ops.STACK, ops.ADD) else []
+    if call.op == ops.MUL and len(weighted := [each for each in call.args if not is_coefficient(each)]) == 1:
         return weighted
     return []
 

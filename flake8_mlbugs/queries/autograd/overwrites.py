@@ -8,10 +8,11 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.notes import Augmented
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import ChangedInPlace
 from flake8_mlbugs.queries.program import Program
 
-_PLAIN_NUMBERS = ("unstable", "counter", "item", "len", "format")
+_PLAIN_NUMBERS = (ops.UNSTABLE, ops.COUNTER, ops.ITEM, ops.LEN, ops.FORMAT)
 """What counters and running totals are made by."""
 
 
@@ -24,7 +25,7 @@ class Change(NamedTuple):
         """As a message names it."""
         if isinstance(self.at.node, ast.AugAssign):
             return "augmented assignment"
-        if self.at.op == "setitem":
+        if self.at.op == ops.SETITEM:
             return "item assignment"
         return f"{self.at.name}()" if self.at.name.endswith("_") else "inplace=True"
 

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     READY_MADE,
@@ -33,21 +33,63 @@ from flake8_mlbugs.source.syntax import nodes_in
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _VIEWS = frozenset(
-    {"getitem", "element", "unpack", "reshape", "reshape_as", "flatten", "squeeze", "unsqueeze"}
-    | {"transpose", "permute", "expand"}
+    {
+        ops.GETITEM,
+        ops.ELEMENT,
+        ops.UNPACK,
+        ops.RESHAPE,
+        ops.RESHAPE_AS,
+        ops.FLATTEN,
+        ops.SQUEEZE,
+        ops.UNSQUEEZE,
+    }
+    | {ops.TRANSPOSE, ops.PERMUTE, ops.EXPAND}
 )
 _KEEP_SHAPE_AND_TYPE = frozenset(
-    {"add", "sub", "mul", "div", "pow", "neg", "abs", "exp", "log", "sqrt", "round", "clamp", "pointwise"}
-    | {"softmax", "log_softmax", "sigmoid", "tanh", "relu", "activation", "dropout", "normalize", "to"}
-    | {"masked_fill", "triangle", "reorder"}
+    {
+        ops.ADD,
+        ops.SUB,
+        ops.MUL,
+        ops.DIV,
+        ops.POW,
+        ops.NEG,
+        ops.ABS,
+        ops.EXP,
+        ops.LOG,
+        ops.SQRT,
+        ops.ROUND,
+        ops.CLAMP,
+        ops.POINTWISE,
+    }
+    | {
+        ops.SOFTMAX,
+        ops.LOG_SOFTMAX,
+        ops.SIGMOID,
+        ops.TANH,
+        ops.RELU,
+        ops.ACTIVATION,
+        ops.DROPOUT,
+        ops.NORMALIZE,
+        ops.TO,
+    }
+    | {ops.MASKED_FILL, ops.TRIANGLE, ops.REORDER}
 )
-_END_THE_GRAPH = COMPARISONS | {"item", "tolist", "detach", "data", "numpy", "argmax", "argmin", "len"}
+_END_THE_GRAPH = COMPARISONS | {
+    ops.ITEM,
+    ops.TOLIST,
+    ops.DETACH,
+    ops.DATA,
+    ops.NUMPY,
+    ops.ARGMAX,
+    ops.ARGMIN,
+    ops.LEN,
+}
 
 
 def call_requires_grad(program: Program, note: AttributeSet, is_module: bool) -> Fix | None:
     """Only modules and leaf tensors take the call, and afterwards the stray attribute is gone."""
     at, owner = note.at, note.owner
-    is_leaf = roles.PARAMETER in owner.types or owner.op == "parameter" or asks_for_gradient(owner)
+    is_leaf = roles.PARAMETER in owner.types or owner.op == ops.PARAMETER or asks_for_gradient(owner)
     statement = edits.own_line_statement(at) if at.module is program.module else None
     match statement:
         case ast.Assign(targets=[ast.Attribute(value=written)], value=value) if is_module or is_leaf:
@@ -69,7 +111,7 @@ def call_requires_grad(program: Program, note: AttributeSet, is_module: bool) ->
 
 def _is_all_that_trains(program: Program, owner: Value) -> bool:
     """With all of its parameters frozen, `backward()` raises."""
-    if owner.origin and owner.op == "parameter":
+    if owner.origin and owner.op == ops.PARAMETER:
         owner = owner.origin.first
     return any(
         forwards and all(covers(owner, each.module) for each in forwards)
@@ -124,7 +166,7 @@ def assign_tensor(program: Program, call: Call, subject: ast.AST | None) -> Fix 
         return None
     for run in runs_of(program, call):
         value, result = run.first, run.result
-        if roles.PARAMETER in value.types or value.op == "parameter" or asks_for_gradient(value):
+        if roles.PARAMETER in value.types or value.op == ops.PARAMETER or asks_for_gradient(value):
             return None
         if result and result.shape and value.shape and result.shape.sizes != value.shape.sizes:
             return None
@@ -187,7 +229,7 @@ def turn_gradients_off(program: Program, loop: Loop) -> Fix | None:
         or any(each.training for each in program.events(ModeSet) if is_inside(each.at))
     )
     # Without gradients, attention layers take a faster path whose results differ.
-    attends = any(is_inside(each.at) and each.at.op != "rnn" for each in program.events(SequenceRead))
+    attends = any(is_inside(each.at) and each.at.op != ops.RNN for each in program.events(SequenceRead))
     safe = not is_handed_on and not attends and all(_is_plain_network(each.module) for each in forwards)
     edit = edits.enclose_loop(loop.at, f"{manager}()")
     return edits.make_fix("Wrap the loop in torch.no_grad()", edit, safe=safe)

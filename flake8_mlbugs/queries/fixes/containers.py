@@ -6,7 +6,7 @@ import ast
 
 from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet
 from flake8_mlbugs.core.values.kinds import Dict, Object, Value, contents_of, entries_of
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
@@ -55,7 +55,7 @@ def _fits(container: Value, holder: str) -> bool:
     if holder.startswith("Module"):
         alike = all(roles.MODULE in each.types for each in members)
     else:
-        alike = all(each.op == "new_parameter" for each in members)
+        alike = all(each.op == ops.NEW_PARAMETER for each in members)
     if not isinstance(container, Dict):
         return alike
     keys = entries_of(container)

@@ -6,8 +6,9 @@ from flake8_mlbugs.core.flow.notes import Unpacked
 from flake8_mlbugs.core.run.subscripts import SLICE
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value, constant, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.estimators import steps_in
-from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
+from flake8_mlbugs.domain.events import StepFitted
 from flake8_mlbugs.domain.roles import ENCODER
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.program import Program
@@ -15,7 +16,7 @@ from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.source.syntax import called_name
 
 _FIT_ONLY = ("TSNE", "MDS", "SpectralEmbedding")
-_KEEP_COLUMNS = frozenset({"cast", "copy", "tensor", "numpy", "log", "log1p", "sqrt", "abs"})
+_KEEP_COLUMNS = frozenset({ops.CAST, ops.COPY, ops.TENSOR, ops.NUMPY, ops.LOG, ops.LOG1P, ops.SQRT, ops.ABS})
 _KEEP_COLUMNS_METHODS = frozenset({"values", "to_numpy", "toarray", "fillna", "copy", "reset_index"})
 
 
@@ -43,16 +44,16 @@ def _have_same_columns(one: Value, other: Value) -> bool:
         a, b = one.origin, other.origin
         if a is None or b is None or (a.op, a.name) != (b.op, b.name) or not a.args or not b.args:
             return False
-        place = int(a.op == TRANSFORM)
-        if a.op == "getitem" and _are_equal(a.args[1], b.args[1]) and _names_columns(a.args[1]):
+        place = int(a.op == ops.TRANSFORM)
+        if a.op == ops.GETITEM and _are_equal(a.args[1], b.args[1]) and _names_columns(a.args[1]):
             return True
-        if a.op == "part" or (a.op == "getitem" and _picks_rows(a.args[1]) and _picks_rows(b.args[1])):
+        if a.op == ops.PART or (a.op == ops.GETITEM and _picks_rows(a.args[1]) and _picks_rows(b.args[1])):
             pass
-        elif a.op == TRANSFORM:
+        elif a.op == ops.TRANSFORM:
             if a.first is not b.first:
                 return False
         elif a.op not in _KEEP_COLUMNS and a.name not in _KEEP_COLUMNS_METHODS:
-            is_selection = a.op in ("getitem", "reshape") or a.name in ("drop", "iloc", "loc")
+            is_selection = a.op in (ops.GETITEM, ops.RESHAPE) or a.name in ("drop", "iloc", "loc")
             alike = len(a.inputs) == len(b.inputs) and all(map(_are_equal, a.inputs[1:], b.inputs[1:]))
             if not (is_selection and alike):
                 return False
@@ -76,7 +77,7 @@ def _names_columns(index: Value) -> bool:
 
 
 def _picks_rows(index: Value) -> bool:
-    return index.types == SLICE or index.op == "part"
+    return index.types == SLICE or index.op == ops.PART
 
 
 def swap_truth_and_prediction(call: Call) -> Fix | None:

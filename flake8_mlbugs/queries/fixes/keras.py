@@ -7,6 +7,7 @@ import ast
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ORDERINGS, nested_in
 from flake8_mlbugs.core.values.kinds import Dict, List, Tuple, Value, constant, library_name
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TAPES, Compiled, LayerCalled, LossApplied, MetricUsed, Targets
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Fix
@@ -53,7 +54,7 @@ def _outputs_are_read_as_probabilities(program: Program, loss: LossApplied) -> b
     if not all(_takes_logits(each, loss.targets) for each in metrics):
         return True
     return loss.targets is Targets.BINARY and (
-        bool(program.calls("round"))
+        bool(program.calls(ops.ROUND))
         or any(0.5 in map(constant, each.args) for each in program.calls(*ORDERINGS))
     )
 

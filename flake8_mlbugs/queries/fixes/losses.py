@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Fix
@@ -38,7 +38,7 @@ def take_logits(program: Program, loss: LossComputed, better: str) -> Fix | None
 
 def fuse_log_softmax(program: Program, log: Call, inner: Call) -> Fix | None:
     node = inner.node
-    if log.module is not program.module or inner.op != "softmax" or inner.layer or len(log.inputs) != 1:
+    if log.module is not program.module or inner.op != ops.SOFTMAX or inner.layer or len(log.inputs) != 1:
         return None
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return None

@@ -13,7 +13,9 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, GradientsClipped, GradientsRead, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Edit, Fix
 from flake8_mlbugs.queries.fixes.runs import goes_out_of_sight, runs_of
 from flake8_mlbugs.queries.program import Program
@@ -21,7 +23,17 @@ from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
-_TAKE_SIZES = ("reshape", "unflatten", "expand", "repeat", "new", "new_sized", "random", "arange", "eye")
+_TAKE_SIZES = (
+    ops.RESHAPE,
+    ops.UNFLATTEN,
+    ops.EXPAND,
+    ops.REPEAT,
+    ops.NEW,
+    ops.NEW_SIZED,
+    ops.RANDOM,
+    ops.ARANGE,
+    ops.EYE,
+)
 
 
 def _receiver(call: Site) -> str:
@@ -31,7 +43,7 @@ def _receiver(call: Site) -> str:
 def _optimizer(step: Step) -> str:
     """As it is written at its step, if it can be written again with no side effect."""
     node = step.at.node
-    if step.at.op == "scaler_step":
+    if step.at.op == ops.SCALER_STEP:
         written = step.at.node_of("optimizer")
     else:
         written = getattr(getattr(node, "func", None), "value", None)
@@ -105,7 +117,7 @@ def _go_together(first: Site, second: Site, name: str) -> bool:
 
 def unscale_before(program: Program, clip: GradientsClipped, steps: Sequence[Step]) -> Fix | None:
     """`unscale_` raises if it runs twice between updates, so the clip must come once with each step."""
-    if len(steps) != 1 or steps[0].at.op != "scaler_step":
+    if len(steps) != 1 or steps[0].at.op != ops.SCALER_STEP:
         return None
     step, span, gradients = steps[0], _span_of(steps[0]), program.shared(HeldGradients)
     scaler, optimizer = _receiver(step.at), _optimizer(step)
@@ -124,7 +136,11 @@ def update_scaler(program: Program, step: Step, loop: Loop) -> Fix | None:
     """The update comes once, after the steps of all optimizers."""
     steps = program.shared(HeldGradients).inside(loop, Step)
     scaler = _receiver(step.at)
-    if not scaler or step.at.loops[0] is not loop or sum(each.at.op == "scaler_step" for each in steps) != 1:
+    if (
+        not scaler
+        or step.at.loops[0] is not loop
+        or sum(each.at.op == ops.SCALER_STEP for each in steps) != 1
+    ):
         return None
     code = f"{scaler}.update()"
     return edits.make_fix(f"Insert `{code}`", edits.insert_line(step.at, code, after=True))
@@ -140,8 +156,8 @@ def keep_as_list(program: Program, iterator: Value, first_use: Site) -> Fix | No
         if given and syntax.dotted(given[0]).rpartition(".")[2] in iterator.names:
             return None
     switches = [each.at for each in program.events(AttributeSet) if each.name == "requires_grad"]
-    switches += program.calls(".requires_grad_", "requires_grad_")
-    if iterator.op != "parameters" and any(made.born < each.born < first_use.born for each in switches):
+    switches += program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_)
+    if iterator.op != ops.PARAMETERS and any(made.born < each.born < first_use.born for each in switches):
         return None
     return edits.make_fix("Wrap it in `list`", edits.wrap(made, made.node, "list"))
 

@@ -7,7 +7,7 @@ import ast
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import SequenceRead
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.fixes.runs import layout_of, runs_agree, runs_of
@@ -56,7 +56,7 @@ def pass_batch_first(program: Program, call: Call, made: Site) -> Fix | None:
     if len({layout_of(each.first) for each in reads}) > 1:
         return None
     for read in reads:
-        sequences = 3 if made.name.endswith("MultiheadAttention") else 1 if read.op == "rnn" else 2
+        sequences = 3 if made.name.endswith("MultiheadAttention") else 1 if read.op == ops.RNN else 2
         if len(read.args) > sequences or any("mask" in name or name == "hx" for name in read.keywords):
             return None
     return edits.make_fix("Pass batch_first=True", edits.set_argument(made, "batch_first", "True"))

@@ -11,17 +11,9 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Object, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Invocation, Loop, Region, Site
-from flake8_mlbugs.domain import hints, roles
-from flake8_mlbugs.domain.events import (
-    AUGMENT,
-    DRAWS,
-    FORWARD,
-    Backward,
-    Forward,
-    LossComputed,
-    MetricComputed,
-    Step,
-)
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.events import DRAWS, FORWARD, Backward, Forward, LossComputed, MetricComputed, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import MEASURES, forwards_behind, trained_forwards
 
@@ -33,10 +25,10 @@ _NOT_DATA = frozenset(
 )
 _EVALUATING = hints.EVALUATION | {"predict", "inference", "infer", "accuracy"}
 _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition", "flag")
-_FIRST_INPUT_ONLY = frozenset({"to", "cast", "reshape", "move_module", AUGMENT})
-_DISTANCES = ("pow", "square", "abs", "norm")
-_FRESH = frozenset({"element", "batch", *DRAWS})
-GRADIENT_OPS = ("torch.autograd.grad", "grad")
+_FIRST_INPUT_ONLY = frozenset({ops.TO, ops.CAST, ops.RESHAPE, ops.MOVE_MODULE, ops.AUGMENT})
+_DISTANCES = (ops.POW, ops.SQUARE, ops.ABS, ops.NORM)
+_FRESH = frozenset({ops.ELEMENT, ops.BATCH, *DRAWS})
+GRADIENT_OPS = (Op("torch.autograd.grad"), ops.GRAD)
 
 
 def held_out_by_name(name: str) -> bool | None:
@@ -50,7 +42,7 @@ def is_held_out(value: Value) -> bool | None:
     """Whether data is for evaluation: by its first name that tells, else by the split that it loads."""
     if not value.names and not isinstance(value, Object):
         return None
-    is_collection = roles.LOADER in value.types or roles.DATASET in value.types or value.op == "getitem"
+    is_collection = roles.LOADER in value.types or roles.DATASET in value.types or value.op == ops.GETITEM
     for name in value.names:
         words = hints.words(name)
         vague = not is_collection and (
@@ -84,7 +76,7 @@ def _data_inputs(value: Value) -> Iterable[Value]:
             return ()
         if made.op in _FIRST_INPUT_ONLY:
             return made.args[:1]
-        if made.op == "batch":
+        if made.op == ops.BATCH:
             return made.args[::-1]
     if isinstance(value, Object) and roles.LOADER in value.types and value.arguments:
         return [value.arguments.first]
@@ -146,10 +138,10 @@ class Usage:
         compared = [each.prediction for each in program.events(LossComputed)]
         compared += [each.prediction for each in program.events(MetricComputed)]
         compared += [
-            side for each in program.calls("eq", "ne") if not _steers_a_pass(each) for side in each.args
+            side for each in program.calls(ops.EQ, ops.NE) if not _steers_a_pass(each) for side in each.args
         ]
         # An error that is written by hand: `(y - p) ** 2`, `abs(y - p)`.
-        compared += [each.first for each in program.calls(*_DISTANCES) if each.first.op == "sub"]
+        compared += [each.first for each in program.calls(*_DISTANCES) if each.first.op == ops.SUB]
         return set(forwards_behind(Tuple(tuple(compared)), differentiable=False))
 
     @cached_property

@@ -8,7 +8,7 @@ from flake8_mlbugs.core.flow.events import Event, Reach, before
 from flake8_mlbugs.core.flow.notes import Constructed, Unseen
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, Forward, ModeSet
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parts_of, standing_for
@@ -19,7 +19,7 @@ _MODE_WORDS = frozenset(
     | {"call", "setup"}
 )
 _MAY_SWITCH = frozenset({ModeSet, Constructed, Unseen})
-_FROM_A_COLLECTION = ("element", "unpack", "getitem")
+_FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
 
 class Modes:

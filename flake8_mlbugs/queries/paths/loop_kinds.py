@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from flake8_mlbugs.core.values.kinds import Const, List, Tuple, Value, constant, contents_of, exact_items
 from flake8_mlbugs.core.values.sites import Loop, Site
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.ops import Op
 
-ROUNDING = ("item", "round", "math.ceil", "math.floor", "builtins.max", "builtins.min")
+ROUNDING = (ops.ITEM, ops.ROUND, Op("math.ceil"), Op("math.floor"), Op("builtins.max"), Op("builtins.min"))
 EPOCHS = frozenset({"epoch", "epochs", "nepoch", "nepochs"})
 _PART_OF_AN_EPOCH = frozenset(
     {"step", "steps", "iter", "iters", "iteration", "iterations", "batch", "batches", "update", "updates"}
@@ -22,7 +23,7 @@ _WRAPPERS = frozenset(
     {"builtins.enumerate", "builtins.iter", "builtins.zip", "itertools.islice"}
     | {"tqdm.tqdm", "rich.progress.track"}
 )
-_SCALING = frozenset({"floordiv", "div", "add", *ROUNDING})
+_SCALING = frozenset({ops.FLOORDIV, ops.DIV, ops.ADD, *ROUNDING})
 
 
 def iterated(loop: Loop) -> Value | None:
@@ -40,7 +41,7 @@ def bound_of(loop: Loop) -> Value | None:
     if not made or made.name != "builtins.range" or len(made.args) not in (1, 2):
         return None
     bound = made.args[-1]
-    if bound.origin and bound.op == "add" and constant(bound.origin.args[1]) == 1:
+    if bound.origin and bound.op == ops.ADD and constant(bound.origin.args[1]) == 1:
         return bound.origin.args[0]
     if isinstance(bound, Const) and isinstance(bound.value, int) and constant(made.args[0]) == 1:
         return Const(bound.value - 1)
@@ -50,7 +51,7 @@ def bound_of(loop: Loop) -> Value | None:
 def is_counted(loop: Loop) -> bool:
     """Over a `range` or `itertools.count`, perhaps inside a progress bar."""
     source = iterated(loop)
-    return source is not None and ("builtins.range" in source.types or source.op == "itertools.count")
+    return source is not None and ("builtins.range" in source.types or source.op == Op("itertools.count"))
 
 
 def repeats(loop: Loop) -> bool:
@@ -73,7 +74,7 @@ def is_batch_loop(loop: Loop) -> bool:
     bound = bound_of(loop)
     while bound and bound.origin and bound.origin.args and bound.op in _SCALING:
         bound = bound.origin.args[0]
-    return len(source.origin.args) == 3 or (bound is not None and bound.op == "len")
+    return len(source.origin.args) == 3 or (bound is not None and bound.op == ops.LEN)
 
 
 def names_epochs(names: tuple[str, ...]) -> bool:
@@ -109,7 +110,7 @@ def is_sweep(loop: Loop) -> bool:
         return True
     if item is None:
         return False
-    if item.op == "counter":
+    if item.op == ops.COUNTER:
         return hints.named(item, _RUNS)
     return any(hints.named(each, _SETTINGS) for each in (item, *contents_of(item)))
 

@@ -6,6 +6,8 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Some, Tuple, Value, exact_items
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 
 Names = frozenset[Hashable]
 """Strings, positions, and the values that stand for names which are not known."""
@@ -21,21 +23,26 @@ def names_in(key: Value) -> Names:
 def names_left_out(key: Value) -> Names | None:
     """For `[c for c in df.columns if c not in ...]`, `df.columns.drop(...)` and `df.columns != ...`."""
     made = key.origin
-    if made and made.op in (".drop", ".difference", "ne") and len(made.args) == 2 and _is_header(made.first):
+    if (
+        made
+        and made.op in (Op(".drop"), Op(".difference"), ops.NE)
+        and len(made.args) == 2
+        and _is_header(made.first)
+    ):
         return names_in(made.args[1])
     run = key.items[0] if isinstance(key, Tuple) and len(key.items) == 1 else None
     kept = run.items[0] if isinstance(run, Some) and len(run.items) == 1 else None
     if not isinstance(kept, Some) or len(kept.items) != 1:
         return None
     name = kept.items[0]
-    if not (name.origin and name.op == "element" and _is_header(name.origin.first)):
+    if not (name.origin and name.op == ops.ELEMENT and _is_header(name.origin.first)):
         return None
     left_out: set[Hashable] = set()
     for guard in kept.guards:
         test = guard.value.origin
         if guard.value is name and guard.is_equality and not guard.truth:
             left_out.add(guard.test)
-        elif test and guard.truth and test.op in ("ne", "not_in") and test.first is name:
+        elif test and guard.truth and test.op in (ops.NE, ops.NOT_IN) and test.first is name:
             left_out |= names_in(test.args[1])
         else:
             return None

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.core.values.kinds import NONE, Attribute, Const, Tuple, Value, constant, sequence_of
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out, spelled
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged, placed
@@ -19,21 +20,25 @@ if TYPE_CHECKING:
 INDEXERS = frozenset({"loc", "iloc", "ix", "at", "iat"})
 MASKS = frozenset(
     COMPARISONS
-    | {"invert", "bitand", "bitor", ".isin", ".between", ".contains"}
+    | {ops.INVERT, ops.BITAND, ops.BITOR, Op(".isin"), Op(".between"), Op(".contains")}
     | {
-        ".isna",
-        ".isnull",
-        ".notna",
-        ".notnull",
-        ".duplicated",
-        "numpy.isnan",
-        "pandas.isnull",
-        "pandas.notnull",
+        Op(".isna"),
+        Op(".isnull"),
+        Op(".notna"),
+        Op(".notnull"),
+        Op(".duplicated"),
+        Op("numpy.isnan"),
+        Op("pandas.isnull"),
+        Op("pandas.notnull"),
     }
 )
 _COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "features", "feat", "feats"})
-_ROUNDINGS = frozenset({"item", "round", "floor", "ceil", "math.floor", "math.ceil"})
-_PURE = MASKS | _ROUNDINGS | {"add", "sub", "mul", "div", "floordiv", "neg", "len", "slice", "getitem"}
+_ROUNDINGS = frozenset({ops.ITEM, ops.ROUND, ops.FLOOR, ops.CEIL, Op("math.floor"), Op("math.ceil")})
+_PURE = (
+    MASKS
+    | _ROUNDINGS
+    | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.NEG, ops.LEN, ops.SLICE, ops.GETITEM}
+)
 _MAX_KEY_DEPTH = 5
 _ONE = Const(1)
 
@@ -48,7 +53,7 @@ def spelling(value: Value, depth: int = 0) -> Hashable:
 
 
 def _is_everything(index: Value) -> bool:
-    if index.origin and index.op == "slice":
+    if index.origin and index.op == ops.SLICE:
         return all(constant(bound, 0) is None for bound in index.origin.args)
     return constant(index, 0) in (None, ...)
 
@@ -62,7 +67,7 @@ def _names_columns(index: Value) -> bool:
     sequence = sequence_of(index)
     if any(isinstance(constant(each), str) for each in (sequence.flattened() if sequence else (index,))):
         return True
-    source = unwrapped(index, frozenset({"element", "getitem", "tolist"}))
+    source = unwrapped(index, frozenset({ops.ELEMENT, ops.GETITEM, ops.TOLIST}))
     return hints.named(index, _COLUMN_WORDS) or (isinstance(source, Attribute) and source.name == "columns")
 
 
@@ -78,7 +83,7 @@ def read_item(tracer: Tracer, call: Call) -> Trace:
             taken = _select_columns(tracer, taken, each)
         return taken
     key = constant(index)
-    if by_rows or index.op == "slice" or index.op in MASKS:
+    if by_rows or index.op == ops.SLICE or index.op in MASKS:
         return select_rows(tracer, whole, index, call)
     if isinstance(key, str) and not whole.tabular and sides_in(key):
         return _unseen(whole, key, call)
@@ -106,7 +111,7 @@ def _select_columns(tracer: Tracer, whole: Trace, index: Value) -> Trace:
     if (left_out := names_left_out(index)) is not None:
         return whole.drop(left_out)
     whole = whole.marked(*(mark for mark in tracer.trace(index).statistics if mark.touch is Touch.SELECTED))
-    if index.origin and index.op == "slice":
+    if index.origin and index.op == ops.SLICE:
         start, stop, step = (constant(bound, "") for bound in index.origin.args)
         columns = whole.columns
         known = isinstance(start, int | None) and isinstance(stop, int | None) and step is None
@@ -124,10 +129,10 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
     whole = whole._replace(solid=True)
     assert whole.rows
     key = spelling(index)
-    if index.origin and index.op == "slice":
+    if index.origin and index.op == ops.SLICE:
         return _sliced(whole, index.origin.args, key, call)
-    counted = unwrapped(index, frozenset({"builtins.list"})).origin
-    if counted and counted.op in ("builtins.range", "arange") and len(counted.args) in (1, 2):
+    counted = unwrapped(index, frozenset({Op("builtins.list")})).origin
+    if counted and counted.op in (Op("builtins.range"), ops.ARANGE) and len(counted.args) in (1, 2):
         ends = [NONE, *counted.args][-2:]
         if all(_position(each) is not None for each in counted.args):
             return _sliced(whole, [*ends, NONE], tuple(map(spelling, ends)), call)._replace(
@@ -138,7 +143,7 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
         masked = whole.rows.child(Cut.FILTER, key, call)
         masked.mask = index.origin
         return whole._replace(rows=masked, called=called)
-    if isinstance(index, Const) or index.op == "counter" or "builtins.int" in index.types:
+    if isinstance(index, Const) or index.op == ops.COUNTER or "builtins.int" in index.types:
         return whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
     positions = tracer.trace(index)
     whole = whole.marked(*(each._replace(touch=Touch.COPIED) for each in positions.touched(Touch.REDRAWN)))
@@ -188,21 +193,22 @@ def _sliced(whole: Trace, bounds: list[Value], key: Hashable, call: Call) -> Tra
 
 
 def _moves(bound: Value) -> bool:
-    if bound.origin and bound.op in ("add", "sub", "mul"):
+    if bound.origin and bound.op in (ops.ADD, ops.SUB, ops.MUL):
         return any(
-            unwrapped(each, frozenset({"add", "sub", "mul"})).op == "counter" for each in bound.origin.args
+            unwrapped(each, frozenset({ops.ADD, ops.SUB, ops.MUL})).op == ops.COUNTER
+            for each in bound.origin.args
         )
-    return bound.op == "counter"
+    return bound.op == ops.COUNTER
 
 
 def _slides(start: Value, stop: Value, call: Call) -> bool:
     """`[i : i + width]` or `[i - width : i]`, where `i` goes up by less than the width."""
-    for counter, other, op in ((start, stop, "add"), (stop, start, "sub")):
+    for counter, other, op in ((start, stop, ops.ADD), (stop, start, ops.SUB)):
         if other.origin and other.op == op and counter in other.origin.args:
             width = other.origin.args[other.origin.first is counter]
             if is_sample_number(counter, call):
                 return overlap(width, _ONE)
-            if counter.origin and counter.op == "counter" and (steps := counter.origin.first.origin):
+            if counter.origin and counter.op == ops.COUNTER and (steps := counter.origin.first.origin):
                 return overlap(width, steps.args[2] if steps.args[2:] else _ONE)
     return False
 
@@ -212,7 +218,7 @@ def overlap(width: Value, stride: Value) -> bool:
     size, step = constant(width), constant(stride)
     if isinstance(size, int) and isinstance(step, int):
         return 0 < step < size
-    is_part_of_it = stride.origin is not None and stride.op == "floordiv" and stride.origin.first is width
+    is_part_of_it = stride.origin is not None and stride.op == ops.FLOORDIV and stride.origin.first is width
     return step == 1 or is_part_of_it
 
 
@@ -228,7 +234,7 @@ def _position(bound: Value) -> float | None:
     if isinstance(number, int):
         return number
     product = unwrapped(bound, _ROUNDINGS)
-    factors = map(constant, product.origin.args if product.origin and product.op == "mul" else ())
+    factors = map(constant, product.origin.args if product.origin and product.op == ops.MUL else ())
     return next((each for each in factors if isinstance(each, float) and 0 < each < 1), None)
 
 
@@ -256,7 +262,7 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         # A table or array that started empty has the rows of what is put into it.
         rows = given.rows.parent if given.rows and given.rows.cut is Cut.ONE else given.rows
         whole = Trace(rows, whole.marks, called=given.called, solid=True, tabular=whole.tabular)
-    if not whole.tabular or key.op == "slice" or key.op in MASKS or (partly and key is index):
+    if not whole.tabular or key.op == ops.SLICE or key.op in MASKS or (partly and key is index):
         return whole.marked(*marks)._replace(columns=None if not whole.tabular else whole.columns)
     names = names_in(key)
     columns = whole.columns

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, External, constant, entries_of, exact_items
-from flake8_mlbugs.domain import estimators, roles
-from flake8_mlbugs.domain.events import TRANSFORM
+from flake8_mlbugs.domain import estimators, ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
 from flake8_mlbugs.queries.rows.columns import UNNAMED
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, Side
@@ -19,36 +18,40 @@ if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
 
 Transfer = Callable[["Tracer", Call], Trace]
-TRANSFERS: dict[str, Transfer] = {
-    "getitem": indexing.read_item,
-    "setitem": indexing.write_item,
-    ".drop": indexing.drop,
+TRANSFERS: dict[Op, Transfer] = {
+    ops.GETITEM: indexing.read_item,
+    ops.SETITEM: indexing.write_item,
+    Op(".drop"): indexing.drop,
 }
 UNCHANGED = frozenset(
-    split(
-        "copy cast to detach data numpy tensor table tolist item flatten squeeze unsqueeze reshape carried "
-        "labelled column pad_sequences "
-        ".copy .{toarray,todense,tocsr,to_frame,to_list,as_matrix,dropna,drop_duplicates} "
-        ".{reset_index,ffill,bfill,interpolate,to_dict} scipy.sparse.csr_matrix numpy.float32"
+    (
+        *(ops.COPY, ops.CAST, ops.TO, ops.DETACH, ops.DATA, ops.NUMPY, ops.TENSOR, ops.TABLE, ops.TOLIST),
+        *(ops.ITEM, ops.FLATTEN, ops.SQUEEZE, ops.UNSQUEEZE, ops.RESHAPE, ops.CARRIED, ops.LABELLED),
+        *(ops.COLUMN, ops.PAD_SEQUENCES, Op(".copy"), Op(".toarray"), Op(".todense"), Op(".tocsr")),
+        *(Op(".to_frame"), Op(".to_list"), Op(".as_matrix"), Op(".dropna"), Op(".drop_duplicates")),
+        *(Op(".reset_index"), Op(".ffill"), Op(".bfill"), Op(".interpolate"), Op(".to_dict")),
+        *(Op("scipy.sparse.csr_matrix"), Op("numpy.float32")),
     )
 )
 """The result has the same rows and columns as the first input."""
 STATISTICS = {
-    **{op: op for op in ("mean", "median", "std", "var", "min", "max")},
-    **{f".{op}": op for op in ("mean", "median", "std", "min", "max", "mode", "quantile", "idxmax")},
-    **{f"numpy.nan{op}": op for op in ("mean", "median", "std", "min", "max")},
-    **{f"numpy.{op}": op for op in ("percentile", "quantile", "amax", "amin", "ptp", "average")},
-    **{f"statistics.{op}": op for op in ("mean", "median", "mode")},
-    **{f"torch.{op}_mean": op for op in ("std", "var")},
-    ".value_counts": "mode",
-    "scipy.stats.mode": "mode",
-    ".agg": "mean",
+    **{op: op for op in (ops.MEAN, ops.MEDIAN, ops.STD, ops.VAR, ops.MIN, ops.MAX)},
+    **{
+        Op(f".{name}"): name for name in ("mean", "median", "std", "min", "max", "mode", "quantile", "idxmax")
+    },
+    **{Op(f"numpy.nan{name}"): name for name in ("mean", "median", "std", "min", "max")},
+    **{Op(f"numpy.{name}"): name for name in ("percentile", "quantile", "amax", "amin", "ptp", "average")},
+    **{Op(f"statistics.{name}"): name for name in ("mean", "median", "mode")},
+    **{Op(f"torch.{name}_mean"): name for name in ("std", "var")},
+    Op(".value_counts"): "mode",
+    Op("scipy.stats.mode"): "mode",
+    Op(".agg"): "mean",
 }
 
 
-def transfer(ops: str | Sequence[str]) -> Callable[[Transfer], Transfer]:
+def transfer(*modelled: Op) -> Callable[[Transfer], Transfer]:
     def register(function: Transfer) -> Transfer:
-        TRANSFERS.update(dict.fromkeys(split(ops), function))
+        TRANSFERS.update(dict.fromkeys(modelled, function))
         return function
 
     return register
@@ -75,17 +78,24 @@ def combined(traces: Sequence[Trace], *, applies: bool = False, fills: bool = Fa
     return main._replace(marks=merged(marks, statistics), columns=main.columns if alone else None)
 
 
-@transfer("add mul pow neg abs sqrt square exp log log1p round floor ceil sigmoid tanh sin cos floordiv mod")
-@transfer([*indexing.MASKS, "dummies"])
+@transfer(
+    *(
+        *(ops.ADD, ops.MUL, ops.POW, ops.NEG, ops.ABS, ops.SQRT, ops.SQUARE, ops.EXP, ops.LOG, ops.LOG1P),
+        *(ops.ROUND, ops.FLOOR, ops.CEIL, ops.SIGMOID, ops.TANH, ops.SIN, ops.COS, ops.FLOORDIV, ops.MOD),
+    )
+)
+@transfer(*indexing.MASKS, ops.DUMMIES)
 def elementwise(tracer: Tracer, call: Call) -> Trace:
     inputs = tracer.inputs(call)
-    if call.op == "add" and _are_lists_of_both_sides(inputs):
+    if call.op == ops.ADD and _are_lists_of_both_sides(inputs):
         return union(inputs, call)
     result = combined(inputs)
-    if call.op in ("log", "log1p") and result.rows:
+    if call.op in (ops.LOG, ops.LOG1P) and result.rows:
         result = result.marked(Mark(Touch.RESCALED, call, "the logarithm"))
     # Arithmetic or a threshold on one column makes another quantity.
-    renames = call.op in ("eq", "log", "log1p") or not (result.columns and result.columns.single is not None)
+    renames = call.op in (ops.EQ, ops.LOG, ops.LOG1P) or not (
+        result.columns and result.columns.single is not None
+    )
     return result if renames else result._replace(columns=None)
 
 
@@ -97,7 +107,7 @@ def _are_lists_of_both_sides(inputs: Sequence[Trace]) -> bool:
     )
 
 
-@transfer(".corr .corrwith numpy.corrcoef")
+@transfer(Op(".corr"), Op(".corrwith"), Op("numpy.corrcoef"))
 def _correlation(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     return Trace(
@@ -105,14 +115,24 @@ def _correlation(tracer: Tracer, call: Call) -> Trace:
     )
 
 
-@transfer("sklearn.feature_selection.{chi2,f_classif,f_regression,r_regression}")
-@transfer("sklearn.feature_selection.mutual_info_{classif,regression}")
+@transfer(
+    *(
+        *(Op("sklearn.feature_selection.chi2"), Op("sklearn.feature_selection.f_classif")),
+        *(Op("sklearn.feature_selection.f_regression"), Op("sklearn.feature_selection.r_regression")),
+    )
+)
+@transfer(
+    *(
+        Op("sklearn.feature_selection.mutual_info_classif"),
+        Op("sklearn.feature_selection.mutual_info_regression"),
+    )
+)
 def _feature_scores(tracer: Tracer, call: Call) -> Trace:
     label = f"the ranking by {call.op.rpartition('.')[2]}"
     return Trace(statistics=(Mark(Touch.SELECTED, call, label, tracer.trace(call.first).bare),))
 
 
-@transfer(".get_support")
+@transfer(Op(".get_support"))
 def _selection(tracer: Tracer, call: Call) -> Trace:
     fitted = tracer.fit_before(call.first, call)
     if fitted is None:
@@ -122,33 +142,33 @@ def _selection(tracer: Tracer, call: Call) -> Trace:
     )
 
 
-@transfer("sub div clamp .clip")
+@transfer(ops.SUB, ops.DIV, ops.CLAMP, Op(".clip"))
 def _scale(tracer: Tracer, call: Call) -> Trace:
     result = combined(tracer.inputs(call), applies=True)
     if result.columns and result.columns.single is not None and not result.touched(Touch.STATISTIC):
         result = result._replace(columns=None)
-    divisor = constant(call.args[-1]) if call.op == "div" and len(call.args) == 2 else None
+    divisor = constant(call.args[-1]) if call.op == ops.DIV and len(call.args) == 2 else None
     if isinstance(divisor, (int, float)) and divisor > 1:
         return result.marked(Mark(Touch.RESCALED, call, f"the division by {divisor:g}"))
     return result
 
 
-@transfer(".fillna .replace .where .mask where")
+@transfer(Op(".fillna"), Op(".replace"), Op(".where"), Op(".mask"), ops.WHERE)
 def _fill(tracer: Tracer, call: Call) -> Trace:
     return combined(tracer.inputs(call), applies=True, fills=True)
 
 
-@transfer("pointwise")
+@transfer(ops.POINTWISE)
 def _pointwise(tracer: Tracer, call: Call) -> Trace:
     return (_fill if call.name.endswith("nan_to_num") else elementwise)(tracer, call)
 
 
-@transfer(".map .apply .transform")
+@transfer(Op(".map"), Op(".apply"), Op(".transform"))
 def _mapped(tracer: Tracer, call: Call) -> Trace:
     """By a table of values or a library's function; the user's functions give "applied"."""
     whole, how = tracer.trace(call.first), call.args[1] if call.args[1:] else call["func"]
-    if call.op != ".map" and isinstance(how, Data) and not whole.solid:
-        if call.op == ".transform" or tracer.trace(how).solid:
+    if call.op != Op(".map") and isinstance(how, Data) and not whole.solid:
+        if call.op == Op(".transform") or tracer.trace(how).solid:
             # An object of an unknown class is given the rows, and is no table itself.
             return unseen(call, tracer.inputs(call))
     name = how.name.rpartition(".")[2] if isinstance(how, External) else constant(how)
@@ -162,21 +182,21 @@ def _mapped(tracer: Tracer, call: Call) -> Trace:
     return result._replace(grouped=False, columns=None if counted else whole.columns)
 
 
-@transfer("applied")
+@transfer(ops.APPLIED)
 def _applied(tracer: Tracer, call: Call) -> Trace:
     whole, result = tracer.inputs(call)
-    if result.statistics and not result.rows and call.args[1].op != "either":
+    if result.statistics and not result.rows and call.args[1].op != ops.EITHER:
         return result
     marks = merged(whole.marks, result.marks, indexing.applied(result, fills=True))
     return whole._replace(marks=marks, grouped=False, columns=result.columns)
 
 
-@transfer(list(STATISTICS))
+@transfer(*STATISTICS)
 def _statistic(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     if whole.rows is None or (whole.statistics and not whole.grouped):
         return whole
-    if call.first.op in (".rolling", ".ewm", ".expanding"):
+    if call.first.op in (Op(".rolling"), Op(".ewm"), Op(".expanding")):
         return whole
     if whole.grouped:
         mark = Mark(Touch.GROUP_STATISTIC, call, STATISTICS[call.op], _averaged(whole, call).bare)
@@ -200,25 +220,30 @@ def _averaged(groups: Trace, call: Call) -> Trace:
     return groups.select(names) if len(names) == 1 else groups
 
 
-@transfer("pandas.qcut")
+@transfer(Op("pandas.qcut"))
 def _quantile_bins(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     return whole.marked(Mark(Touch.STATISTIC, call, "quantile", whole.bare))._replace(columns=None)
 
 
-@transfer(".groupby")
+@transfer(Op(".groupby"))
 def _groups(tracer: Tracer, call: Call) -> Trace:
     return tracer.trace(call.first)._replace(grouped=True, statistics=(), tabular=True, solid=True)
 
 
-@transfer(".shift .diff .pct_change .rolling .ewm .expanding numpy.lib.stride_tricks.sliding_window_view")
+@transfer(
+    *(
+        *(Op(".shift"), Op(".diff"), Op(".pct_change"), Op(".rolling"), Op(".ewm"), Op(".expanding")),
+        Op("numpy.lib.stride_tricks.sliding_window_view"),
+    )
+)
 def _neighbours(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)._replace(columns=None, grouped=False)
     periods, label = call["periods"], call.op.rpartition(".")[2]
     if call.const("axis", 0) != 0 or constant(periods) == 0 or (label == "diff" and not whole.tabular):
         return whole
     number = constant(periods)
-    ahead = number < 0 if isinstance(number, int) else periods is not None and periods.op == "neg"
+    ahead = number < 0 if isinstance(number, int) else periods is not None and periods.op == ops.NEG
     whole = whole.marked(Mark(Touch.NEIGHBOURS, call, label))
     if ahead or call.const("center") is True:
         return whole.marked(
@@ -227,7 +252,7 @@ def _neighbours(tracer: Tracer, call: Call) -> Trace:
     return whole
 
 
-@transfer(".unfold")
+@transfer(Op(".unfold"))
 def _unfolded(tracer: Tracer, call: Call) -> Trace:
     """`series.unfold(0, width, step)`."""
     result, settings = unseen(call, tracer.inputs(call)), [constant(each) for each in call.args[1:]]
@@ -236,19 +261,19 @@ def _unfolded(tracer: Tracer, call: Call) -> Trace:
     return result
 
 
-@transfer(".select_dtypes .filter .set_index numpy.delete")
+@transfer(Op(".select_dtypes"), Op(".filter"), Op(".set_index"), Op("numpy.delete"))
 def _some_columns(tracer: Tracer, call: Call) -> Trace:
     return tracer.trace(call.first).some_columns()
 
 
-@transfer(".rename")
+@transfer(Op(".rename"))
 def _renamed(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     marks = tuple(mark._replace(columns=mark.columns and UNNAMED) for mark in whole.marks)
     return whole._replace(marks=marks, columns=None)
 
 
-@transfer(".assign")
+@transfer(Op(".assign"))
 def _assigned(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     for name, value in call.keywords.items():
@@ -278,7 +303,7 @@ def union(parts: Sequence[Trace], call: Call) -> Trace:
     )
 
 
-@transfer(TRANSFORM)
+@transfer(ops.TRANSFORM)
 def _transformed(tracer: Tracer, call: Call) -> Trace:
     step, features = call.args[:2]
     whole, fitted = tracer.trace(features), tracer.fit_before(step, call)

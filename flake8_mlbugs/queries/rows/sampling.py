@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import constant, exact_items
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import RowsSplit
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
 from flake8_mlbugs.queries.rows.operations import transfer, unseen
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
@@ -18,18 +20,18 @@ if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
 
 
-@transfer("arange")
+@transfer(ops.ARANGE)
 def _positions(tracer: Tracer, call: Call) -> Trace:
     return Trace(Rows(at=call), order=(), solid=True)
 
 
-@transfer("split numpy.array_split")
+@transfer(ops.SPLIT, Op("numpy.array_split"))
 def _pieces(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     return whole._replace(solid=True) if call.const("axis", 0) == 0 else unseen(call, [whole])
 
 
-@transfer("element cell")
+@transfer(ops.ELEMENT, ops.CELL)
 def _one(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     if whole.rows is None:
@@ -37,14 +39,14 @@ def _one(tracer: Tracer, call: Call) -> Trace:
     return whole._replace(rows=whole.rows.child(Cut.ONE, call, call), columns=None, grouped=False)
 
 
-@transfer("batch")
+@transfer(ops.BATCH)
 def _batch(tracer: Tracer, call: Call) -> Trace:
     sample, loader = tracer.inputs(call)[:2]
     rows = loader.rows.child(Cut.ONE, "batch", call) if loader.rows else None
     return Trace(rows, merged(loader.marks, sample.marks), called=loader.called, solid=True)
 
 
-@transfer("part")
+@transfer(ops.PART)
 def _part(tracer: Tracer, call: Call) -> Trace:
     source, token, side = call.args
     whole, made = tracer.trace(source), tracer.split_at(token.origin)
@@ -66,7 +68,7 @@ def shuffle_key(call: Call) -> Hashable:
     return call if seed is None or constant(seed, 0) is None else ("seed", indexing.spelling(seed))
 
 
-@transfer("shuffle")
+@transfer(ops.SHUFFLE)
 def _shuffle(tracer: Tracer, call: Call) -> Trace:
     whole, made = tracer.trace(call.first), call.args[-1].origin or call
     if whole.rows is None:
@@ -76,12 +78,12 @@ def _shuffle(tracer: Tracer, call: Call) -> Trace:
     )
 
 
-@transfer("torch.randperm")
+@transfer(Op("torch.randperm"))
 def _permutation(tracer: Tracer, call: Call) -> Trace:
     return Trace(Rows(at=call), order=(call,), solid=True)
 
 
-@transfer(".sample")
+@transfer(Op(".sample"))
 def _sample(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     if whole.rows is None or not (whole.tabular or "frac" in call.keywords):
@@ -99,7 +101,7 @@ def _sample(tracer: Tracer, call: Call) -> Trace:
     return whole._replace(rows=rows)
 
 
-@transfer("resampled")
+@transfer(ops.RESAMPLED)
 def _resampled(tracer: Tracer, call: Call) -> Trace:
     whole, made = tracer.trace(call.first), tracer.resampling_at(call.args[-1].origin)
     if made is None or whole.rows is None:
@@ -108,19 +110,19 @@ def _resampled(tracer: Tracer, call: Call) -> Trace:
     return whole.marked(Mark(Touch.COPIED, made.at, made.label)) if made.adds_rows else whole
 
 
-@transfer(".head .tail .query")
+@transfer(Op(".head"), Op(".tail"), Op(".query"))
 def _some_rows(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
-    cut = Cut.FILTER if call.op == ".query" else Cut.SLICE
+    cut = Cut.FILTER if call.op == Op(".query") else Cut.SLICE
     return whole._replace(rows=whole.rows.child(cut, call, call)) if whole.rows else whole
 
 
-@transfer(".sort_values .sort_index .reindex reorder")
+@transfer(Op(".sort_values"), Op(".sort_index"), Op(".reindex"), ops.REORDER)
 def _sorted(tracer: Tracer, call: Call) -> Trace:
     return tracer.trace(call.first)._replace(order=None)
 
 
-@transfer("repeat numpy.repeat numpy.random.choice .choice")
+@transfer(ops.REPEAT, Op("numpy.repeat"), Op("numpy.random.choice"), Op(".choice"))
 def _repeated(tracer: Tracer, call: Call) -> Trace:
     result = unseen(call, tracer.inputs(call))
     draws = call.op.endswith("choice")
@@ -131,7 +133,7 @@ def _repeated(tracer: Tracer, call: Call) -> Trace:
     return result
 
 
-@transfer("tile")
+@transfer(ops.TILE)
 def _tiled(tracer: Tracer, call: Call) -> Trace:
     """`tile(X[y == 1], (3, 1))` repeats the rows of one class."""
     whole, counts = tracer.trace(call.first), exact_items(call["dims"])
@@ -152,11 +154,12 @@ def _is_broadcast(repeat: Call) -> bool:
     if shape and shape.rank and shape.axes[0].size == 1:
         return True
     return count is not None and (
-        hasattr(count, "axis") or unwrapped(count, frozenset({"getitem", "unpack"})).op in ("len", "shape")
+        hasattr(count, "axis")
+        or unwrapped(count, frozenset({ops.GETITEM, ops.UNPACK})).op in (ops.LEN, ops.SHAPE)
     )
 
 
-@transfer("unpack")
+@transfer(ops.UNPACK)
 def _unpacked(tracer: Tracer, call: Call) -> Trace:
     if (made := tracer.split_at(call.first.origin)) and made.label == "random_split":
         return _random_subset(tracer.trace(made.sources[0]), made, call)
@@ -166,7 +169,7 @@ def _unpacked(tracer: Tracer, call: Call) -> Trace:
     if whole.rows.cut is Cut.ONE:
         return whole
     rows = whole.rows.child(Cut.SLICE, call, call)
-    rows.shuffled = bool(whole.order) and call.first.op in ("split", "numpy.array_split")
+    rows.shuffled = bool(whole.order) and call.first.op in (ops.SPLIT, Op("numpy.array_split"))
     return whole._replace(rows=rows, order=None, columns=None)
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, constant, exact_items, sequence_of
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows.columns import UNNAMED
 from flake8_mlbugs.queries.rows.operations import UNCHANGED, transfer, union, unseen
 from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
@@ -18,14 +19,15 @@ if TYPE_CHECKING:
 
 _MAX_COMPARED = 8
 _AUGMENTING = frozenset(
-    split(
-        "add mul reorder .{flip,fliplr,roll,rot90} "
-        "{numpy,torch}.{fliplr,flipud,rot90} scipy.ndimage.{rotate,shift}"
+    (
+        *(ops.ADD, ops.MUL, ops.REORDER, Op(".flip"), Op(".fliplr"), Op(".roll"), Op(".rot90")),
+        *(Op("numpy.fliplr"), Op("numpy.flipud"), Op("numpy.rot90"), Op("torch.fliplr")),
+        *(Op("torch.flipud"), Op("torch.rot90"), Op("scipy.ndimage.rotate"), Op("scipy.ndimage.shift")),
     )
 )
 
 
-@transfer(".merge .join")
+@transfer(Op(".merge"), Op(".join"))
 def _merge(tracer: Tracer, call: Call) -> Trace:
     return _side_by_side(tracer.inputs(call)[:2])._replace(order=None)
 
@@ -40,7 +42,12 @@ def _side_by_side(parts: Sequence[Trace]) -> Trace:
     return main._replace(marks=merged(marks), solid=True, columns=main.columns if main.tabular else None)
 
 
-@transfer("cat concat stack numpy.{column_stack,append} scipy.sparse.{hstack,vstack} .append")
+@transfer(
+    *(
+        *(ops.CAT, ops.CONCAT, ops.STACK, Op("numpy.column_stack"), Op("numpy.append")),
+        *(Op("scipy.sparse.hstack"), Op("scipy.sparse.vstack"), Op(".append")),
+    )
+)
 def _stacked(tracer: Tracer, call: Call) -> Trace:
     sequence = sequence_of(call.first)
     values = call.args[:2] if call.op.endswith("append") else list(sequence.flattened()) if sequence else []
@@ -50,15 +57,15 @@ def _stacked(tracer: Tracer, call: Call) -> Trace:
         return _side_by_side(parts)
     if not parts or (sequence and not sequence.exact and not call.op.endswith("append")):
         collected = tracer.trace(call.first)._replace(columns=None)
-        if call.op == "stack" or collected.touched(Touch.COPIED) or not has_variants(values):
+        if call.op == ops.STACK or collected.touched(Touch.COPIED) or not has_variants(values):
             return collected
         return union(parts, call).marked(Mark(Touch.COPIED, call, "augmentation"))
-    if axis not in (0, "index", "rows") or call.op == "stack":
+    if axis not in (0, "index", "rows") or call.op == ops.STACK:
         return unseen(call, parts)
     result = union(parts, call)
     if has_variants(values):
         return result.marked(Mark(Touch.COPIED, call, "augmentation"))
-    again = [each.rows for each in parts if each.rows and each.rows.mask and each.rows.mask.op == "eq"]
+    again = [each.rows for each in parts if each.rows and each.rows.mask and each.rows.mask.op == ops.EQ]
     if any(rows.parent is each.rows for rows in again for each in parts):
         return result.marked(Mark(Touch.COPIED, call, "the repetition of some rows"))
     return result
@@ -71,15 +78,15 @@ def has_variants(values: Sequence[Value]) -> bool:
 
 def _is_variant(copy: Value, original: Value) -> bool:
     """Whether `copy` is `original` with noise, flipped or rotated."""
-    wrappers = UNCHANGED | {"clamp"}
+    wrappers = UNCHANGED | {ops.CLAMP}
     copy, original = unwrapped(copy, wrappers), unwrapped(original, wrappers)
     made = copy.origin
     if made is None or not any(unwrapped(each, wrappers) is original for each in made.args):
         return False
-    if made.op == "getitem":
+    if made.op == ops.GETITEM:
         axes = exact_items(made.args[1]) or ()
         return any(
-            each.origin and each.op == "slice" and constant(each.origin.args[2]) == -1 for each in axes
+            each.origin and each.op == ops.SLICE and constant(each.origin.args[2]) == -1 for each in axes
         )
-    moved = made.op in ("add", "mul") and any(isinstance(each, (Const, Tuple)) for each in made.args)
+    moved = made.op in (ops.ADD, ops.MUL) and any(isinstance(each, (Const, Tuple)) for each in made.args)
     return made.op in _AUGMENTING and not moved

@@ -24,8 +24,9 @@ from flake8_mlbugs.core.values.kinds import (
     contents_of,
     sequence_of,
 )
-from flake8_mlbugs.domain import estimators, keras_models, roles
-from flake8_mlbugs.domain.events import FORWARD, PREDICT, ModelFitted, Resampled, RowsSplit, StepFitted
+from flake8_mlbugs.domain import estimators, keras_models, ops, roles
+from flake8_mlbugs.domain.events import FORWARD, ModelFitted, Resampled, RowsSplit, StepFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import indexing, operations, sampling, stacking
 from flake8_mlbugs.queries.rows.columns import Columns
@@ -35,7 +36,9 @@ from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
 _NOTHING = Trace()
 _TRACED = (Data, Object, Tuple)
 _MAX_DEPTH = 60
-_NOT_ROWS = frozenset({"len", "shape", "size", "format", "counter", "slice", "new", "new_like", "metric"})
+_NOT_ROWS = frozenset(
+    {ops.LEN, ops.SHAPE, ops.SIZE, ops.FORMAT, ops.COUNTER, ops.SLICE, ops.NEW, ops.NEW_LIKE, ops.METRIC}
+)
 _NOT_COLUMNS = frozenset({"shape", "columns", "dtypes", "dtype", "size", "ndim"})
 _SAME_ROWS = indexing.INDEXERS | {"values", "index", "indices", "str", "dt", "cat", "codes", "A"}
 _SAME_ROW_STAGES = frozenset({"from_tensor_slices", "batch", "shuffle", "cache", "prefetch", "repeat"})
@@ -55,9 +58,11 @@ class Tracer:
         for each in program.events(StepFitted):
             self._fits[each.step].append(each)
         self._trainings = program.events(ModelFitted)
-        self._tables = {call.first for call in program.calls(".drop", ".dropna", ".fillna", ".groupby")}
+        self._tables = {
+            call.first for call in program.calls(Op(".drop"), Op(".dropna"), Op(".fillna"), Op(".groupby"))
+        }
         self._shuffled_lists: defaultdict[Value, list[Call]] = defaultdict(list)
-        for call in program.calls("shuffle"):
+        for call in program.calls(ops.SHUFFLE):
             made = call.args[-1].origin if call.args else None
             if isinstance(rows := call.first, Tuple) and rows.source and made and "sklearn" not in made.name:
                 if made.name.endswith("shuffle"):
@@ -114,18 +119,18 @@ class Tracer:
         op = call.op
         if op in _NOT_ROWS or value.types == STRING or call.ambient.get(FORWARD):
             return _NOTHING
-        if op == "either":
+        if op == ops.EITHER:
             return self._either(call)
         if op in operations.UNCHANGED:
             found = self.trace(call.first) if call.inputs else _NOTHING
             return found._replace(solid=True) if found.rows and not found.solid else found
         if transfer := operations.TRANSFERS.get(op):
             return transfer(self, call)
-        if op == "read":
+        if op == ops.READ:
             return Trace(
                 Rows(at=call), columns=Columns(value), order=(), called=side_named(_file_name(call.first))
             )
-        if op == PREDICT:
+        if op == ops.PREDICT:
             return _NOTHING
         inputs = self.inputs(call)
         row_wise = op.startswith(_ROW_WISE_LIBRARIES) and not op.endswith(_PICKS_ROWS)
@@ -277,7 +282,7 @@ def _takes_all(item: Call, collected: Tuple) -> bool:
     optional = any(not run.repeated or Some in map(type, run.items) for run in runs)
     # An item that is older than the list came from a generator, of which only a part may have been taken.
     fills_it = collected.source is None or collected.source.born < item.born
-    return item.op == "element" and not isinstance(item.node, ast.Call) and fills_it and not optional
+    return item.op == ops.ELEMENT and not isinstance(item.node, ast.Call) and fills_it and not optional
 
 
 def _with_own_facts(found: Trace, value: Value, used_as_table: bool) -> Trace:
@@ -296,7 +301,7 @@ def _with_own_facts(found: Trace, value: Value, used_as_table: bool) -> Trace:
 
 def _file_name(path: Value) -> tuple[str, ...]:
     """The last constant piece of a path, without its folders."""
-    while path.origin and path.origin.args and path.op in ("add", "div", "format", "os.path.join"):
+    while path.origin and path.origin.args and path.op in (ops.ADD, ops.DIV, ops.FORMAT, Op("os.path.join")):
         path = path.origin.args[-1]
     text = constant(path)
     return (posixpath.basename(text),) if isinstance(text, str) else ()

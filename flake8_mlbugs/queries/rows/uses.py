@@ -9,6 +9,7 @@ from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, sequence_of
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
     FORWARD,
     LAYER_CALL,
@@ -21,15 +22,16 @@ from flake8_mlbugs.domain.events import (
     RowsSplit,
     StepFitted,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.row_sets import Cut
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
 
-_HAND_WRITTEN = ("std", ".fillna", "min", "max", "mean")
+_HAND_WRITTEN = (ops.STD, Op(".fillna"), ops.MIN, ops.MAX, ops.MEAN)
 """The operations of scaling or filling by hand."""
-_IN_MEMORY = ("torch.utils.data.TensorDataset", "torch.utils.data.Subset")
+_IN_MEMORY = (Op("torch.utils.data.TensorDataset"), Op("torch.utils.data.Subset"))
 _IN_A_NETWORK = (TRACE, LAYER_CALL)
 
 
@@ -129,7 +131,7 @@ def have_the_same_rows(use: Use, fit: Use) -> bool:
     rows = use.trace.rows
     if rows is None or rows is not fit.trace.rows:
         return False
-    is_item = any(each.cut is Cut.ONE and each.at and each.at.op != "batch" for each in rows.upwards())
+    is_item = any(each.cut is Cut.ONE and each.at and each.at.op != ops.BATCH for each in rows.upwards())
     return not is_item or (bool(use.at.loops) and use.at.loops[-1] in fit.at.loops)
 
 
@@ -139,7 +141,7 @@ def pairs(program: Program) -> list[tuple[Call, Value, Value]]:
     for split in program.events(RowsSplit):
         if len(split.sources) > 1 and (split.internal or split.label == "train_test_split"):
             found.append((split.at, split.sources[0], split.sources[1]))
-    datasets = program.calls("torch.utils.data.TensorDataset")
+    datasets = program.calls(Op("torch.utils.data.TensorDataset"))
     return found + [(call, call.args[0], call.args[1]) for call in datasets if len(call.args) == 2]
 
 

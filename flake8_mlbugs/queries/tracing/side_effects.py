@@ -12,6 +12,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, recording_at
 from flake8_mlbugs.domain.hints import name_of
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.source.syntax import quote
@@ -71,7 +72,7 @@ def _changes(program: Program) -> Iterator[tuple[Site, Value | None, Value, str,
             yield item.at, item.owner, item.owner, quote(item.at.node, "an item"), item.value
     for escape in program.events(Unseen):
         call = escape.at
-        if TRACE in call.ambient and call.op == ".append" and len(call.args) == 2:
+        if TRACE in call.ambient and call.op == Op(".append") and len(call.args) == 2:
             yield call, call.first, call.first, receiver_text(call, "a list"), call.args[1]
 
 

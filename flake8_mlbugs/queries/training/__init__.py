@@ -1,7 +1,6 @@
 """Links between optimizers, networks, losses and schedules."""
 
 from flake8_mlbugs.domain.keras_models import (
-    CLASS_NUMBERS,
     DROPS,
     LAYER,
     METRIC,

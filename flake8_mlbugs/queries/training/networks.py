@@ -19,20 +19,42 @@ from flake8_mlbugs.core.values.kinds import (
     contents_of,
 )
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, WEIGHTED, Backward, Forward
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ADDED_GROUPS, MANAGED
 from flake8_mlbugs.queries.program import Program
 
 GRAPH_CUTS = frozenset(
-    {"detach", "data", "item", "numpy", "tolist", "shape", "size", "len", "sample", "argmax", "argmin"}
+    {
+        ops.DETACH,
+        ops.DATA,
+        ops.ITEM,
+        ops.NUMPY,
+        ops.TOLIST,
+        ops.SHAPE,
+        ops.SIZE,
+        ops.LEN,
+        ops.SAMPLE,
+        ops.ARGMAX,
+        ops.ARGMIN,
+    }
 )
 """Operations that no gradient flows back through."""
-MEASURES = frozenset({"shape", "size", "len", "ndim", "dim", "numel"})
+MEASURES = frozenset({ops.SHAPE, ops.SIZE, ops.LEN, ops.NDIM, ops.DIM, ops.NUMEL})
 """Operations that read no element of a tensor."""
 
 CREATIONS = frozenset(
-    {"new", "random", "tensor", "arange", "linspace", "eye", "torch.normal", "torch.randperm"}
+    {
+        ops.NEW,
+        ops.RANDOM,
+        ops.TENSOR,
+        ops.ARANGE,
+        ops.LINSPACE,
+        ops.EYE,
+        Op("torch.normal"),
+        Op("torch.randperm"),
+    }
 )
 """Operations that make a tensor from sizes or plain data: on the CPU, unless they are given a device."""
 
@@ -82,7 +104,7 @@ def is_fully_known(module: Value) -> bool:
 
 def has_weights(module: Value) -> bool:
     """Whether a module surely holds parameters. One that was unpickled is taken to."""
-    return any(_is_weighted(part) or part.op == "torch.load" for part in parts_of(module))
+    return any(_is_weighted(part) or part.op == Op("torch.load") for part in parts_of(module))
 
 
 def is_weightless(module: Value) -> bool:
@@ -102,7 +124,7 @@ def _is_weighted(part: Value) -> bool:
         made = part.arguments
         return not made or all(made.const(flag, True) is True for flag in ("affine", "elementwise_affine"))
     made = part.origin
-    return made is not None and made.op == "new_parameter" and made.const("requires_grad", True) is True
+    return made is not None and made.op == ops.NEW_PARAMETER and made.const("requires_grad", True) is True
 
 
 def held_by(optimizer: Value) -> list[Value] | None:
@@ -127,28 +149,32 @@ def parameter_owners(parameters: Value) -> list[Value] | None:
         if isinstance(value, Dict):
             group = value.vars.get(("params",))
             return [group] if group else contents_of(value)
-        return () if value.op == "parameters" or _is_weight(value) else inputs_of(value)
+        return () if value.op == ops.PARAMETERS or _is_weight(value) else inputs_of(value)
 
     owners = []
     for value in ancestors(parameters, sources):
-        if value.origin and value.op == "parameters":
+        if value.origin and value.op == ops.PARAMETERS:
             owners.append(value.origin.args[0])
         elif _is_weight(value):
             owners.append(value)
         elif isinstance(value, Data) and value.op not in (
-            "either",
-            "carried",
-            "element",
-            "unpack",
-            "add",
-            "parameter",
+            ops.EITHER,
+            ops.CARRIED,
+            ops.ELEMENT,
+            ops.UNPACK,
+            ops.ADD,
+            ops.PARAMETER,
         ):
             return None
     return owners or None
 
 
 def _is_weight(value: Value) -> bool:
-    return isinstance(value, Data) and roles.TENSOR in value.types and value.op not in ("parameter", "either")
+    return (
+        isinstance(value, Data)
+        and roles.TENSOR in value.types
+        and value.op not in (ops.PARAMETER, ops.EITHER)
+    )
 
 
 def may_update(optimizer: Value, module: Value) -> bool | None:
@@ -173,7 +199,7 @@ def differentiable_inputs(value: Value) -> Iterable[Value]:
     if (
         call
         and isinstance(value, Data)
-        and call.op != "either"
+        and call.op != ops.EITHER
         and (call.op in GRAPH_CUTS or gradients_off(call))
     ):
         return ()

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import operands_through, second_operand
 from flake8_mlbugs.core.values.kinds import Const, Value, constant, sequence_of
 from flake8_mlbugs.core.values.sites import Loop
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
 from flake8_mlbugs.queries.paths.loop_kinds import (
     EPOCHS,
@@ -50,14 +50,14 @@ def is_periodic(guard: Guard) -> bool:
         return guard.truth
     return any(
         each.origin and _repeats(each.origin)
-        for each in operands_through(guard.value, ("and", "or", "not", "eq", "ne"))
+        for each in operands_through(guard.value, (ops.AND, ops.OR, ops.NOT, ops.EQ, ops.NE))
     )
 
 
 def _repeats(test: Call) -> bool:
-    if test.op == "mod":
+    if test.op == ops.MOD:
         return constant(second_operand(test)) != 1
-    is_full = test.op == "eq" or (test.op == "ge" and hints.named(second_operand(test), _ACCUMULATION))
+    is_full = test.op == ops.EQ or (test.op == ops.GE and hints.named(second_operand(test), _ACCUMULATION))
     return is_full and _is_count(test.first)
 
 
@@ -66,8 +66,8 @@ def _is_count(value: Value) -> bool:
     call = value.origin
     return (
         call is not None
-        and call.op == "add"
-        and call.first.op == "unstable"
+        and call.op == ops.ADD
+        and call.first.op == ops.UNSTABLE
         and constant(second_operand(call)) == 1
     )
 
@@ -101,19 +101,19 @@ def _unit(value: Value, loops: list[Loop], depth: int) -> Unit | None:
         )
     call = value.origin
     if call and depth < _MAX_DEPTH:
-        if call.op == "len":
+        if call.op == ops.LEN:
             return (
                 Unit.STEP if is_loader(call.first) or (loops and call.first is iterated(loops[0])) else None
             )
-        if call.op in ("add", "sub", "mul", "div", "floordiv", *ROUNDING) and call.args:
+        if call.op in (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, *ROUNDING) and call.args:
             units = [_unit(each, loops, depth + 1) for each in call.args]
-            if call.op in ("div", "floordiv"):
+            if call.op in (ops.DIV, ops.FLOORDIV):
                 divided = units[0] is Unit.STEP or isinstance(call.args[-1], Const)
                 return units[0] if divided and units[-1] is None else None
             if Unit.STEP in units:
                 return Unit.STEP
             pairs = zip(call.args, units, strict=True)
-            if all(unit or call.op != "mul" or _is_fraction(each) for each, unit in pairs):
+            if all(unit or call.op != ops.MUL or _is_fraction(each) for each, unit in pairs):
                 return next(filter(None, units), None)
             return None
     return None if isinstance(value, Const) else _unit_by_name(value.names[:1])

@@ -21,7 +21,7 @@ from flake8_mlbugs.core.values.kinds import (
     with_owners,
 )
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
@@ -31,6 +31,7 @@ from flake8_mlbugs.domain.events import (
     LossComputed,
     Step,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
@@ -43,7 +44,7 @@ from flake8_mlbugs.queries.training.schedules import is_periodic
 
 _Note = TypeVar("_Note", bound=Note)
 _Method = TypeVar("_Method", bound=Callable[..., object])
-_PICKED = ("element", "getitem", "unpack", ".values", ".items", ".get")
+_PICKED = (ops.ELEMENT, ops.GETITEM, ops.UNPACK, Op(".values"), Op(".items"), Op(".get"))
 """Operations that take something out of a container that is out of sight."""
 
 
@@ -61,14 +62,14 @@ def _inside(value: Value) -> Iterable[Value]:
         return contents_of(value)
     if isinstance(value, Object):
         return [*contents_of(value), *(origin.inputs if value.is_duck or value.incomplete else ())]
-    return origin.inputs if isinstance(value, Data) and value.op not in ("copy", "attribute") else ()
+    return origin.inputs if isinstance(value, Data) and value.op not in (ops.COPY, ops.ATTRIBUTE) else ()
 
 
 def _is_solid(value: Value) -> bool:
     """Made in sight, so that it is no other name for something else."""
     return all(
         isinstance(each, (Object, Const))
-        or each.op == "torch.load"
+        or each.op == Op("torch.load")
         or (roles.TENSOR in each.types and each.op is not None)
         for each in value.options()
     )
@@ -171,7 +172,7 @@ class HeldGradients:
         if _is_solid(one) and _is_solid(other):
             return False
         if any(
-            container_of(each) is not each and each.op != "unpack" and not _is_keyed(each)
+            container_of(each) is not each and each.op != ops.UNPACK and not _is_keyed(each)
             for each in (one, other)
         ):
             return None
@@ -348,10 +349,10 @@ def _sets_gradient(change: AttributeSet) -> bool:
 
 
 def _short_of_batches(value: Value) -> Iterable[Value]:
-    return () if value.op in ("element", "batch") else differentiable_inputs(value)
+    return () if value.op in (ops.ELEMENT, ops.BATCH) else differentiable_inputs(value)
 
 
 def _is_keyed(value: Value) -> bool:
     """`optimizers["critic"]` is one fixed entry."""
     origin = value.origin
-    return origin is not None and origin.op == "getitem" and isinstance(origin.args[1], Const)
+    return origin is not None and origin.op == ops.GETITEM and isinstance(origin.args[1], Const)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import LayerCalled, ModelFitted
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
@@ -59,12 +59,12 @@ def _are_loaded_alike(fit: Use, use: Use) -> bool:
 
 def _recipe(use: Use) -> tuple[object, ...] | None:
     drawn = use.trace.rows.at if use.trace.rows else None
-    loader = drawn.args[1].arguments if drawn and drawn.op == "batch" else None
+    loader = drawn.args[1].arguments if drawn and drawn.op == ops.BATCH else None
     if loader and (loader["sampler"] or loader["batch_sampler"]):
         return None
     dataset = loader["dataset"] if loader else use.features
     made = dataset.origin if dataset else None
-    if not made or not made.inputs or made.op in ("part", "getitem", "either"):
+    if not made or not made.inputs or made.op in (ops.PART, ops.GETITEM, ops.EITHER):
         return None
     keywords = {name: spelling(each) for name, each in made.keywords.items() if name not in _LEAVES_THE_ROWS}
     return made.name, [spelling(each) for each in made.args], keywords

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Const, External, Value, constant
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AUTOCAST, Forward, GradientsClipped, RowsSplit, SeedSet, Step
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.review.audit.held_out import held_out_evaluations
@@ -53,9 +54,9 @@ def _seeds(program: Program) -> Iterator[tuple[Site, Value]]:
         for each in program.events(SeedSet)
         if not each.at.name.startswith(_DOES_NOT_SEED.get(library, ()))
     ]
-    found += [(call, call.inputs[0]) for call in program.calls("key_from_seed") if call.inputs]
+    found += [(call, call.inputs[0]) for call in program.calls(ops.KEY_FROM_SEED) if call.inputs]
     if library in ("sklearn", ""):
-        made = [each.at for each in program.events(Constructed)] + list(program.calls("train_test_split"))
+        made = [each.at for each in program.events(Constructed)] + list(program.calls(ops.TRAIN_TEST_SPLIT))
         found += [(call, call.keywords["random_state"]) for call in made if "random_state" in call.keywords]
     for at, seed in found:
         # Not one in a function that nothing calls, or one that comes after the last training.
@@ -72,7 +73,7 @@ def _repeats(seed: Value) -> bool:
 
 def _is_literal(seed: Value) -> bool:
     """Also `42 + fold`."""
-    terms = seed.origin.args if seed.origin and seed.op == "add" else []
+    terms = seed.origin.args if seed.origin and seed.op == ops.ADD else []
     return isinstance(seed, Const) or any(
         isinstance(each, Const) and each.value not in (0, 1) for each in terms
     )

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program, in_checked_file
@@ -42,18 +44,18 @@ def checkpoint_without_optimizer(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the file is only for inference, and the epoch is a label.
     """
-    saves, steps = program.calls("torch.save"), looped_steps(program)
+    saves, steps = program.calls(Op("torch.save")), looped_steps(program)
     if not saves or not steps or all(_is_stateless(each.optimizer) for each in steps):
         return
     optimizers = {option for each in steps for option in (each.optimizer, *each.optimizer.options())}
-    saved = [call.first for call in program.calls("state_dict", ".state_dict")]
+    saved = [call.first for call in program.calls(ops.STATE_DICT, Op(".state_dict"))]
     saved += [each for call in saves for each in (call.first, *entries_of(call.first).values())]
     if any(each in optimizers or hints.named(each, hints.OPTIMIZER) for each in saved):
         return
     for call in saves:
         entries = {str(key): value for key, value in entries_of(call.first).items()}
         words = {word for key in entries for word in hints.words(key)}
-        weights = any(option.op == "state_dict" for each in entries.values() for option in each.options())
+        weights = any(option.op == ops.STATE_DICT for each in entries.values() for option in each.options())
         if weights and not words.isdisjoint(_PROGRESS) and words.isdisjoint(hints.OPTIMIZER):
             if at := in_checked_file(program, call):
                 yield Report(

@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet, Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import overwrites
@@ -14,7 +14,7 @@ from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
-_TO_HOST = ("numpy", "item", "tolist")
+_TO_HOST = (ops.NUMPY, ops.ITEM, ops.TOLIST)
 
 
 @rule("MLB845", Level.OPT_IN, yields_to=["MLB030"])
@@ -56,7 +56,7 @@ def data_bypasses_autograd(program: Program) -> Iterator[Report]:
     if not backwards:
         return
     loops = {loop for each in backwards for loop in each.at.loops[:1]}
-    writes: list[Site] = [at for at, target in overwrites(program) if target.op == "data"]
+    writes: list[Site] = [at for at, target in overwrites(program) if target.op == ops.DATA]
     writes += [
         each.at
         for each in program.events(AttributeSet)
@@ -71,7 +71,7 @@ def data_bypasses_autograd(program: Program) -> Iterator[Report]:
             )
     for backward in backwards:
         for value in ancestors(backward.loss, lambda each: () if each.op in _TO_HOST else inputs_of(each)):
-            if (read := value.origin) and read.op == "data" and read.module is program.module:
+            if (read := value.origin) and read.op == ops.DATA and read.module is program.module:
                 if isinstance(read.node, ast.Attribute) and forwards_behind(read.first, differentiable=True):
                     yield Report(
                         read,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Constructed, ModelFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
@@ -16,7 +17,7 @@ _HYPERPARAMETERS = split(
     "learning_rate lr batch_size epochs momentum weight_decay num_train_epochs max_epochs "
     "n_estimators max_depth min_samples_leaf num_leaves n_neighbors C alpha gamma"
 )
-_OPTAX = split("optax.{adam,adamw,sgd,rmsprop}")
+_OPTAX = (Op("optax.adam"), Op("optax.adamw"), Op("optax.sgd"), Op("optax.rmsprop"))
 
 
 @rule("MLB822", Level.OPT_IN)

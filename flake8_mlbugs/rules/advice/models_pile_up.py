@@ -47,8 +47,8 @@ def models_pile_up(program: Program) -> Iterator[Report]:
             if at := in_checked_file(program, compiled.model.origin or compiled.at):
                 yield Report(
                     at,
-                    f"a new Keras model is built on each round of the loop ({program.where(loop.at)}), and the "
-                    "state of the old ones piles up; call keras.backend.clear_session() first",
+                    f"a new Keras model is built on each round of the loop ({program.where(loop.at)}), and "
+                    "the state of the old ones piles up; call keras.backend.clear_session() first",
                     [(loop.at, "the loop")],
                     cause=loop.at,
                 )

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
@@ -14,7 +14,7 @@ from flake8_mlbugs.queries.values import Call, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _TRANSFERS = ("item", "cpu", "cuda", "to")
-_CREATORS = ("new", "random", "arange", "linspace", "eye")
+_CREATORS = (ops.NEW, ops.RANDOM, ops.ARANGE, ops.LINSPACE, ops.EYE)
 
 
 @rule("MLB802", Level.OPT_IN)
@@ -41,7 +41,7 @@ def needless_device_transfer(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the code runs on the CPU only, or the loop is short and runs once.
     """
-    for call in program.calls("item", "to"):
+    for call in program.calls(ops.ITEM, ops.TO):
         if not call.is_method or call.name not in _TRANSFERS:
             continue
         if (loop := _loop_over_elements(call)) and not _runs_a_model(program, loop):
@@ -64,7 +64,7 @@ def _loop_over_elements(call: Call) -> Loop | None:
     """The innermost loop, if it picks the receiver out of a network's output that was there before."""
     loop = next(iter(call.loops), None)
     picked = call.first.origin
-    if not loop or not loop.iterable or not picked or picked.op not in ("getitem", "element"):
+    if not loop or not loop.iterable or not picked or picked.op not in (ops.GETITEM, ops.ELEMENT):
         return None
     whole = picked.first
     if call.first is not loop.item and not any(each is loop.item for each in picked.args[1:]):

@@ -2,16 +2,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Constructed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.queries.values import Call, Const, Object, split
+from flake8_mlbugs.queries.values import Call, Const, Object
 from flake8_mlbugs.rules.advice._training import first_run, is_supervised
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
-_KERAS_SOURCES = split(
-    "keras.datasets.cifar{10,100}.load_data dataset_image_dataset_from_directory dataset_flow_from_directory"
+_KERAS_SOURCES = (
+    *(Op("keras.datasets.cifar10.load_data"), Op("keras.datasets.cifar100.load_data")),
+    *(ops.DATASET_IMAGE_DATASET_FROM_DIRECTORY, ops.DATASET_FLOW_FROM_DIRECTORY),
 )
 _AUGMENTS = (
     r"\baug|jitter|flip|albumentations|kornia|mix ?up|cut ?mix|cutout|(?:rotation|zoom|shift|shear) range"

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -51,12 +52,12 @@ def no_random_state(program: Program) -> Iterator[Report]:
         return
     seeded = seeded_generators(program)
     if "torch" not in seeded and not mentions(program, "seed"):
-        for call in program.calls("random_split"):
+        for call in program.calls(ops.RANDOM_SPLIT):
             if call["generator"] is None:
                 yield _report(call, "random_split", "generator=torch.Generator().manual_seed(0)")
     if "numpy" in seeded:
         return
-    unseeded = [each for each in program.calls("train_test_split") if each.const("shuffle", True) is True]
+    unseeded = [each for each in program.calls(ops.TRAIN_TEST_SPLIT) if each.const("shuffle", True) is True]
     unseeded += [each.at for each in program.events(Constructed) if _is_random(each.at, each.instance)]
     for call in unseeded:
         if call.const("random_state") is None and not _may_be_seeded_outside(program, call):
@@ -71,7 +72,7 @@ def _is_random(call: Call, instance: Object) -> bool:
 
 def _may_be_seeded_outside(program: Program, call: Call) -> bool:
     """By `set_params`, or by an ensemble that hands its own seed to its members."""
-    return call.op != "train_test_split" and (
+    return call.op != ops.TRAIN_TEST_SPLIT and (
         mentions(program, "set params")
         or any(
             call.result in each.at.inputs

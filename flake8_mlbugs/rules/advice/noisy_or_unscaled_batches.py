@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, LossComputed, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import PASSES_ON, REDUCTIONS, summands
@@ -14,8 +15,8 @@ from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
 _TINY_BATCH = 4
-_KEEPS_SCALE = PASSES_ON | REDUCTIONS | {"add", "sub", "neg", "either", "scaler_scale"}
-_ELEMENTWISE_ERRORS = frozenset({"pow", "square", "abs", "log"})
+_KEEPS_SCALE = PASSES_ON | REDUCTIONS | {ops.ADD, ops.SUB, ops.NEG, ops.EITHER, ops.SCALER_SCALE}
+_ELEMENTWISE_ERRORS = frozenset({ops.POW, ops.SQUARE, ops.ABS, ops.LOG})
 
 
 @rule("MLB808", Level.OPT_IN, yields_to=["MLB070"])

@@ -3,7 +3,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Appended, ModelFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
@@ -12,9 +14,11 @@ from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
-_IMAGE_READERS = split(
-    "{cv2,imageio,imageio.v2,imageio.v3,skimage.io,matplotlib.pyplot,matplotlib.image}.imread PIL.Image.open "
-    "keras.{utils,preprocessing.image}.load_img torchvision.io.read_image"
+_IMAGE_READERS = (
+    *(Op("cv2.imread"), Op("imageio.imread"), Op("imageio.v2.imread"), Op("imageio.v3.imread")),
+    *(Op("skimage.io.imread"), Op("matplotlib.pyplot.imread"), Op("matplotlib.image.imread")),
+    *(Op("PIL.Image.open"), Op("keras.utils.load_img"), Op("keras.preprocessing.image.load_img")),
+    Op("torchvision.io.read_image"),
 )
 _LISTERS = frozenset(split("os.{listdir,walk,scandir} glob.{glob,iglob} glob rglob iterdir"))
 
@@ -50,8 +54,12 @@ def slow_input_pipeline(program: Program) -> Iterator[Report]:
     runs = program.shared(trainings)
     if not runs:
         return
-    batches = program.calls("dataset_batch", "dataset_padded_batch")
-    if batches and not program.calls("dataset_prefetch", ".prefetch") and not mentions(program, "prefetch"):
+    batches = program.calls(ops.DATASET_BATCH, ops.DATASET_PADDED_BATCH)
+    if (
+        batches
+        and not program.calls(ops.DATASET_PREFETCH, Op(".prefetch"))
+        and not mentions(program, "prefetch")
+    ):
         fed = [each.features for each in program.events(ModelFitted)]
         fed += [loop.iterable for run in runs for loop in run.source.loops if loop.iterable]
         stages = {each.origin for value in fed for each in ancestors(value)}

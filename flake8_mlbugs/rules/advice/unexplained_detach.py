@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -41,7 +42,9 @@ def unexplained_detach(program: Program) -> Iterator[Report]:
     silences it.
     """
     cuts = {
-        each for each in program.calls("detach") if each.module is program.module and not gradients_off(each)
+        each
+        for each in program.calls(ops.DETACH)
+        if each.module is program.module and not gradients_off(each)
     }
     cuts = {each for each in cuts if each.name == "detach" and not _is_explained(each)}
     if not cuts:

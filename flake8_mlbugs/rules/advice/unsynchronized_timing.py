@@ -2,16 +2,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, Forward, Unseen
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import split
 from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
-_CLOCKS = split("time.{time,perf_counter,monotonic}{,_ns} timeit.default_timer datetime.datetime.now")
-_WAITS = split("item numpy tolist torch.{cuda,accelerator}.synchronize .synchronize")
+_CLOCKS = (
+    *(Op("time.time"), Op("time.time_ns"), Op("time.perf_counter"), Op("time.perf_counter_ns")),
+    *(Op("time.monotonic"), Op("time.monotonic_ns"), Op("timeit.default_timer")),
+    Op("datetime.datetime.now"),
+)
+_WAITS = (
+    *(ops.ITEM, ops.NUMPY, ops.TOLIST, Op("torch.cuda.synchronize")),
+    *(Op("torch.accelerator.synchronize"), Op(".synchronize")),
+)
 
 
 @rule("MLB807", Level.OPT_IN)
@@ -50,10 +58,10 @@ def unsynchronized_timing(program: Program) -> Iterator[Report]:
     work = [each.at for kind in (Forward, Backward) for each in program.events(kind)]
     waits: list[Site] = [
         *program.calls(*_WAITS),
-        *(each for each in program.calls("to") if each.name == "cpu"),
+        *(each for each in program.calls(ops.TO) if each.name == "cpu"),
     ]
     waits += [each.at for each in program.events(Unseen) if each.at.name == "synchronize"]
-    for difference in program.calls("sub"):
+    for difference in program.calls(ops.SUB):
         end, start = (each.origin for each in (*difference.args, *difference.args)[:2])
         if not (start and end and start.op in _CLOCKS and end.op in _CLOCKS):
             continue
@@ -65,8 +73,8 @@ def unsynchronized_timing(program: Program) -> Iterator[Report]:
         if not any(last.born < each.born < end.born for each in waits):
             yield Report(
                 end,
-                f"the clock is read while the GPU may still be working ({program.where(last)}), so the time is "
-                "too short; call torch.cuda.synchronize() before each reading",
+                f"the clock is read while the GPU may still be working ({program.where(last)}), so the time "
+                "is too short; call torch.cuda.synchronize() before each reading",
                 [(start, "the timing starts"), (last, "this only queues the work")],
                 cause=start,
             )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, LossComputed, Unseen, WeightsLoaded
 from flake8_mlbugs.queries.autograd import (
     REDUCTIONS,
@@ -46,19 +46,30 @@ from flake8_mlbugs.queries.values import (
 
 _SAME_FEATURES = frozenset(
     {
-        "reshape",
-        "flatten",
-        "squeeze",
-        "transpose",
-        "permute",
-        "getitem",
-        "unpack",
-        "cast",
-        "to",
-        "copy",
-        "mean",
+        ops.RESHAPE,
+        ops.FLATTEN,
+        ops.SQUEEZE,
+        ops.TRANSPOSE,
+        ops.PERMUTE,
+        ops.GETITEM,
+        ops.UNPACK,
+        ops.CAST,
+        ops.TO,
+        ops.COPY,
+        ops.MEAN,
     }
-    | {"detach", "numpy", "tensor", "relu", "tanh", "activation", "dropout", "pool", "adaptive_pool", "cat"}
+    | {
+        ops.DETACH,
+        ops.NUMPY,
+        ops.TENSOR,
+        ops.RELU,
+        ops.TANH,
+        ops.ACTIVATION,
+        ops.DROPOUT,
+        ops.POOL,
+        ops.ADAPTIVE_POOL,
+        ops.CAT,
+    }
 )
 _FEATURE_OPS = _SAME_FEATURES | WEIGHTED_OPS
 
@@ -108,7 +119,7 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
         if gradients.link(value) is Link.NONE:
             return []
         if not isinstance(value, Choice):
-            return [] if value.op == "either" else summands(value)
+            return [] if value.op == ops.EITHER else summands(value)
         # Unguarded alternatives stand for an unknown index; a branch with no gradient is a fallback.
         return [
             each for guards, each in value.alternatives if guards and gradients.link(each) is not Link.NONE
@@ -116,7 +127,7 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
 
     terms = list(ancestors(loss, open_summands))
     live = [each for each in terms if gradients.link(each) is not Link.NONE and not open_summands(each)]
-    if any(each.origin and each.op == "detach" and each.origin.first in live for each in terms):
+    if any(each.origin and each.op == ops.DETACH and each.origin.first in live for each in terms):
         return  # straight-through: `hard + soft - soft.detach()`
     for term in terms:
         if isinstance(term, Choice) and not all(guards for guards, _ in term.alternatives):
@@ -140,10 +151,10 @@ def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
         for each in (term, cut.result)
     ):
         return False
-    if cut.cause is Cause.MODE and not any(each.op == "parameter" for each in parts):
+    if cut.cause is Cause.MODE and not any(each.op == ops.PARAMETER for each in parts):
         return any(each in losses for each in parts)
     return any(
-        each in losses or each.op in (*REDUCTIONS, "unknown_loss") or "norm" in (each.op or "")
+        each in losses or each.op in (*REDUCTIONS, ops.UNKNOWN_LOSS) or "norm" in (each.op or "")
         for each in parts
     )
 
@@ -200,7 +211,7 @@ def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iter
         inner = made.ambient.get(FORWARD) if made else None
         while inner and inner.outer is not forward:
             inner = inner.outer
-        if not inner or (part := inner.module).op == "copy":
+        if not inner or (part := inner.module).op == ops.COPY:
             continue
         is_input = any(
             each.op in WEIGHTED_OPS for each in descendants(program, cut.at, _FEATURE_OPS, _SAME_FEATURES)
@@ -208,7 +219,7 @@ def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iter
         if (
             is_input
             and any(covers(each, part) for each in held)
-            and not applied_to(program, part, "parameters")
+            and not applied_to(program, part, ops.PARAMETERS)
         ):
             if is_fully_known(part) and has_weights_to_learn(part):
                 yield part

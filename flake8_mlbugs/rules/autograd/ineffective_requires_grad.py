@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
@@ -36,7 +36,7 @@ _TYPOS = frozenset(
     | {"require_gradient", "requiresGrad", "requiresgrad", "requireGrad", "reguires_grad", "requries_grad"}
     | {"requres_grad", "requirs_grad", "requieres_grad", "require_grad_"}
 )
-_PICKS = frozenset({"element", "getitem"})
+_PICKS = frozenset({ops.ELEMENT, ops.GETITEM})
 _SUBMODULES = hints.MODEL | {
     "fc",
     "features",
@@ -120,7 +120,7 @@ def _is_module(value: Value) -> bool:
         return True
     if isinstance(value, Choice):
         return all(map(_is_module, value.options()))
-    if value.origin and value.op in ("element", "getitem"):
+    if value.origin and value.op in (ops.ELEMENT, ops.GETITEM):
         # One layer of a container such as `encoder.layer[:4]`.
         return isinstance(unwrapped(value, _PICKS), Attribute) and _is_module(value.origin.first)
     if not isinstance(value, Attribute):

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
@@ -13,6 +13,7 @@ from flake8_mlbugs.domain.events import (
     ItemSet,
     LossComputed,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import WEIGHTED_OPS
 from flake8_mlbugs.queries.intent import hints
@@ -35,26 +36,27 @@ from flake8_mlbugs.queries.values import (
     contents_of,
     descendants,
     inputs_of,
-    split,
     unwrapped,
 )
 from flake8_mlbugs.rules.base import Report, rule
 
 _DEVICE_WORDS = ("device", "dev", "rank", "gpu", "cuda")
-_ARITHMETIC = frozenset({"div", "sub", "mul", "add", "pow", "matmul"})
+_ARITHMETIC = frozenset({ops.DIV, ops.SUB, ops.MUL, ops.ADD, ops.POW, ops.MATMUL})
 _STAYS = _ARITHMETIC | frozenset(
-    split(
-        "reshape flatten squeeze unsqueeze transpose permute getitem unpack copy cast identity element "
-        "either stack cat detach split chunk unbind expand repeat pad one_hot interpolate new_like "
-        "random_like mean std neg abs exp log sqrt sin cos clamp normalize relu tanh sigmoid softmax "
-        "log_softmax activation dropout batch_norm layer_norm pool adaptive_pool argmax "
-        "torch.nn.utils.rnn.pad_sequence"
+    (
+        *(ops.RESHAPE, ops.FLATTEN, ops.SQUEEZE, ops.UNSQUEEZE, ops.TRANSPOSE, ops.PERMUTE, ops.GETITEM),
+        *(ops.UNPACK, ops.COPY, ops.CAST, ops.IDENTITY, ops.ELEMENT, ops.EITHER, ops.STACK, ops.CAT),
+        *(ops.DETACH, ops.SPLIT, ops.CHUNK, ops.UNBIND, ops.EXPAND, ops.REPEAT, ops.PAD, ops.ONE_HOT),
+        *(ops.INTERPOLATE, ops.NEW_LIKE, ops.RANDOM_LIKE, ops.MEAN, ops.STD, ops.NEG, ops.ABS, ops.EXP),
+        *(ops.LOG, ops.SQRT, ops.SIN, ops.COS, ops.CLAMP, ops.NORMALIZE, ops.RELU, ops.TANH, ops.SIGMOID),
+        *(ops.SOFTMAX, ops.LOG_SOFTMAX, ops.ACTIVATION, ops.DROPOUT, ops.BATCH_NORM, ops.LAYER_NORM),
+        *(ops.POOL, ops.ADAPTIVE_POOL, ops.ARGMAX, Op("torch.nn.utils.rnn.pad_sequence")),
     )
 )
-_STAYS_WITH_FIRST = _STAYS - {"either", "stack", "cat"}
-_MAY_BE_ON_CPU = _STAYS | CREATIONS | {"batch", "to"}
-_MIXING = frozenset({"add", "sub", "mul", "div"})
-_VIEWS = frozenset({"getitem", "unsqueeze", "reshape", "expand", "transpose"})
+_STAYS_WITH_FIRST = _STAYS - {ops.EITHER, ops.STACK, ops.CAT}
+_MAY_BE_ON_CPU = _STAYS | CREATIONS | {ops.BATCH, ops.TO}
+_MIXING = frozenset({ops.ADD, ops.SUB, ops.MUL, ops.DIV})
+_VIEWS = frozenset({ops.GETITEM, ops.UNSQUEEZE, ops.RESHAPE, ops.EXPAND, ops.TRANSPOSE})
 _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
 
 
@@ -88,7 +90,7 @@ def input_left_on_cpu(program: Program) -> Iterator[Report]:
     When a hook, or a default device set in another file, places the tensors. A model that moves its own
     input is not reported, nor is one under `DataParallel`, Accelerate or Fabric.
     """
-    moves = [each for each in program.calls("move_module") if each.name in ("to", "cuda", "cpu")]
+    moves = [each for each in program.calls(ops.MOVE_MODULE) if each.name in ("to", "cuda", "cpu")]
     if not moves:
         return
     for at, forward, source, role in _operands_on_cpu(program):
@@ -130,7 +132,7 @@ def _may_be_accelerator(device: Value) -> bool:
     if device.origin and device.origin.name == "torch.device":
         given = device.origin.first
         return not isinstance(given, (Const, Choice)) or _may_be_accelerator(given)
-    if device.origin and device.op == "format":
+    if device.origin and device.op == ops.FORMAT:
         return any(str(constant(each)).startswith("cuda") for each in ancestors(device)) or hints.named(
             device, _DEVICE_WORDS
         )
@@ -139,10 +141,10 @@ def _may_be_accelerator(device: Value) -> bool:
 
 def _is_placed_by_library(program: Program) -> bool:
     if program.calls(
-        "torch.set_default_device", "torch.set_default_tensor_type", ".register_forward_pre_hook"
+        Op("torch.set_default_device"), Op("torch.set_default_tensor_type"), Op(".register_forward_pre_hook")
     ):
         return True
-    if any(each.first.op == "torch.device" for each in program.calls(".__enter__")):
+    if any(each.first.op == Op("torch.device") for each in program.calls(Op(".__enter__"))):
         return True
     return any(each.at.name.endswith(_PLACES_ITSELF) for each in program.events(Constructed))
 
@@ -156,12 +158,12 @@ def _operands_on_cpu(program: Program) -> Iterator[tuple[Site, Forward, Call, st
     ]
     given = [each for forward in program.events(Forward) for each in forward.at.inputs[1:]]
     for call in program.calls(*WEIGHTED_OPS) if own or not all(map(_is_plainly_placed, given)) else ():
-        for operand in call.args[: 2 if call.op in ("rnn", "rnn_cell") else 1]:
+        for operand in call.args[: 2 if call.op in (ops.RNN, ops.RNN_CELL) else 1]:
             source = _cpu_source(program, operand, call)
             if not source or not (forward := call.ambient.get(FORWARD)) or not (layer := call.layer):
                 continue
             # A module whose code is out of sight may move its input.
-            is_known = call.op != "forward" or (isinstance(layer, Object) and not layer.is_duck)
+            is_known = call.op != ops.FORWARD or (isinstance(layer, Object) and not layer.is_duck)
             if is_known and covers(forward.root.module, layer):
                 role = "input" if operand is call.first else "initial state"
                 yield forward.root.at, forward.root, source, role
@@ -181,7 +183,7 @@ def _operands_on_cpu(program: Program) -> Iterator[tuple[Site, Forward, Call, st
                 yield loss.at, forward, source, "loss weight"
     for made in own:
         yield from _mixed_in_forward(program, made)
-    for call in program.calls("sub", "eq"):
+    for call in program.calls(ops.SUB, ops.EQ):
         if FORWARD not in call.ambient and len(call.args) == 2:
             for output, target in (call.args, call.args[::-1]):
                 if _has_rows(target) and (forward := _network_behind(output)):
@@ -195,7 +197,7 @@ def _is_in_a_module(made: Call) -> bool:
 
 def _is_moved_or_held(program: Program, criterion: Value) -> bool:
     """A loss keeps its weights in a buffer, which moves with it."""
-    return any(covers(each.first, criterion) for each in program.calls("move_module")) or any(
+    return any(covers(each.first, criterion) for each in program.calls(ops.MOVE_MODULE)) or any(
         each.value is criterion and roles.MODULE in each.owner.types for each in program.events(AttributeSet)
     )
 
@@ -206,7 +208,7 @@ def _mixed_in_forward(program: Program, made: Call) -> Iterator[tuple[Site, Forw
         if call.op in _MIXING and len(call.args) == 2 and (forward := call.ambient.get(FORWARD)):
             for placed, own in (call.args, call.args[::-1]):
                 moved = unwrapped(placed, _STAYS_WITH_FIRST).origin
-                is_placed = _network_behind(placed) or (moved and moved.op == "to" and _leaves_cpu(moved))
+                is_placed = _network_behind(placed) or (moved and moved.op == ops.TO and _leaves_cpu(moved))
                 if (
                     is_placed
                     and _has_rows(own)
@@ -229,7 +231,7 @@ def _is_set_again(program: Program, made: Call) -> bool:
 
 def _has_rows(value: Value) -> bool:
     """A single number on the CPU may meet a tensor on any device."""
-    return value.op == "batch" or bool(value.shape and value.shape.axes and not value.shape.guessed)
+    return value.op == ops.BATCH or bool(value.shape and value.shape.axes and not value.shape.guessed)
 
 
 def _network_behind(output: Value) -> Forward | None:
@@ -240,43 +242,43 @@ def _network_behind(output: Value) -> Forward | None:
 
 
 def _means_no_gpu(guard: Guard) -> bool:
-    is_about_gpus = guard.value.op == "torch.cuda.is_available" or hints.named(guard.value, _DEVICE_WORDS)
+    is_about_gpus = guard.value.op == Op("torch.cuda.is_available") or hints.named(guard.value, _DEVICE_WORDS)
     return is_about_gpus and (not guard.truth or guard.is_equality)
 
 
 def _maybe_moved(program: Program) -> set[Value]:
     """Tensors that a move may have reached although their origins do not show it."""
-    moves = program.calls("move_module")
+    moves = program.calls(ops.MOVE_MODULE)
     moved = {each.first for each in moves}
     moved.update(
         option
-        for each in (*moves, *program.calls("to"))
+        for each in (*moves, *program.calls(ops.TO))
         if isinstance(each.first, Choice)
         for option in each.first.options()
     )
-    moved.update(each.inputs[-1] for each in program.calls(".register_buffer"))
+    moved.update(each.inputs[-1] for each in program.calls(Op(".register_buffer")))
     # A dropped `x.to(device)` has its own rule.
     moved.update(
         each.value.origin.first
         for each in program.events(Discarded)
-        if each.value.origin and each.value.op == "to"
+        if each.value.origin and each.value.op == ops.TO
     )
     stores: list[ItemSet | AttributeSet] = [*program.events(ItemSet), *program.events(AttributeSet)]
     moved.update(each.value for each in stores if each.owner.is_duck)
     moved.update(each.owner for each in program.events(AttributeSet) if each.name == "data")
-    moved.update(held for each in program.calls("builtins.setattr") for held in contents_of(each.first))
+    moved.update(held for each in program.calls(Op("builtins.setattr")) for held in contents_of(each.first))
     return moved
 
 
 def _is_plainly_placed(value: Value) -> bool:
     """The usual case: its first inputs lead back to a layer, a move, or something else that is no source."""
     while (call := value.origin) and call.op in _STAYS and call.args:
-        if call.op in ("unpack", "element"):
+        if call.op in (ops.UNPACK, ops.ELEMENT):
             return False
         value = call.args[0]
     if call is None or isinstance(value, List):
         return not isinstance(value, (Const, Tuple, List))
-    return call.op not in _MAY_BE_ON_CPU or (call.op == "to" and call.name != "cpu" and not _stays(call))
+    return call.op not in _MAY_BE_ON_CPU or (call.op == ops.TO and call.name != "cpu" and not _stays(call))
 
 
 def _cpu_source(program: Program, value: Value, use: Site) -> Call | None:
@@ -297,7 +299,7 @@ def _cpu_source(program: Program, value: Value, use: Site) -> Call | None:
             if _may_follow_input(call):
                 return None
             source = source or call
-        elif call.op == "batch":
+        elif call.op == ops.BATCH:
             if any(_may_be_placed(part, moved) for part in ancestors(call.first)):
                 return None
             source = source or call
@@ -305,7 +307,7 @@ def _cpu_source(program: Program, value: Value, use: Site) -> Call | None:
             if any(_may_be_placed(part, moved) for part in ancestors(made.first)):
                 return None
             source = source or call
-        elif _has_moved_sibling(program, each) or (call.op == "to" and call.name == "cpu"):
+        elif _has_moved_sibling(program, each) or (call.op == ops.TO and call.name == "cpu"):
             source = source or call
         elif not _stays(call) or call.name in ("type", "type_as"):
             return None
@@ -314,18 +316,18 @@ def _cpu_source(program: Program, value: Value, use: Site) -> Call | None:
 
 def _may_follow_input(creation: Call) -> bool:
     """Whether a new tensor may be on the device of one that it is made from."""
-    if creation.op == "torch.normal":
+    if creation.op == Op("torch.normal"):
         return not all(isinstance(each, (Const, Tuple)) for each in creation.inputs)
     if creation.name == "torch.as_tensor" and isinstance(creation.first, Argument):
         return True
-    return creation.op == "tensor" and any(
-        part.op == "to" for part in ancestors(Tuple(tuple(creation.inputs)))
+    return creation.op == ops.TENSOR and any(
+        part.op == ops.TO for part in ancestors(Tuple(tuple(creation.inputs)))
     )
 
 
 def _stays(call: Call) -> bool:
     """Whether the result is where the first input is. `to` may be given only a dtype."""
-    if call.op == "to":
+    if call.op == ops.TO:
         return call.name == "to" and all(
             isinstance(each, External) and each.root == "torch" for each in call.inputs[1:]
         )
@@ -334,26 +336,26 @@ def _stays(call: Call) -> bool:
 
 def _placed_inputs(value: Value) -> Iterable[Value]:
     call = value.origin
-    if call is None or isinstance(value, List) or call.op == "either" or call.op in _ARITHMETIC:
+    if call is None or isinstance(value, List) or call.op == ops.EITHER or call.op in _ARITHMETIC:
         return inputs_of(value)
     return call.args[:1] if _stays(call) and not _plain_loader(value) else ()
 
 
 def _has_moved_sibling(program: Program, part: Value) -> bool:
     """A loader out of sight gives CPU batches if the loop moves another part of the batch."""
-    batch = part.origin.first if part.origin and part.op == "unpack" else None
-    if batch is None or batch.origin is None or batch.op != "element" or not is_loader(batch.origin.first):
+    batch = part.origin.first if part.origin and part.op == ops.UNPACK else None
+    if batch is None or batch.origin is None or batch.op != ops.ELEMENT or not is_loader(batch.origin.first):
         return False
-    moved = [each.first for each in program.calls("to") if _leaves_cpu(each)]
+    moved = [each.first for each in program.calls(ops.TO) if _leaves_cpu(each)]
     return any(
-        each is not part and each.origin and each.op == "unpack" and each.origin.first is batch
+        each is not part and each.origin and each.op == ops.UNPACK and each.origin.first is batch
         for each in moved
     )
 
 
 def _plain_loader(batch: Value) -> Call | None:
     """How a batch's loader was made, if only `**kwargs` keeps its samples out of sight."""
-    loader = batch.origin.first if batch.origin and batch.op == "element" else None
+    loader = batch.origin.first if batch.origin and batch.op == ops.ELEMENT else None
     if isinstance(loader, Object) and roles.LOADER in loader.types and not loader.cls and loader.arguments:
         return None if "collate_fn" in loader.arguments.keywords else loader.arguments
     return None
@@ -365,7 +367,7 @@ def _may_be_placed(part: Value, moved: set[Value]) -> bool:
         return part in moved
     return (
         part in moved
-        or call.op == "to"
+        or call.op == ops.TO
         or "device" in call.keywords
         or any(hints.named(each, _DEVICE_WORDS) for each in call.inputs)
     )

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Backward, Forward, GradientSwitched
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import asks_for_gradient, is_weighted, switched_owners, switches
@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.values import Argument, Attribute, Call, List, Object
 from flake8_mlbugs.rules.autograd._in_place import changes
 from flake8_mlbugs.rules.base import Report, rule
 
-_VIEWS = frozenset({"getitem", "setitem", "transpose"})
+_VIEWS = frozenset({ops.GETITEM, ops.SETITEM, ops.TRANSPOSE})
 _NOT_TRAINED = frozenset({"ema", "target", "teacher", "momentum", "shadow", "averaged", "avg", "frozen"})
 
 
@@ -65,7 +65,7 @@ def leaf_changed_in_place(program: Program) -> Iterator[Report]:
 def _viewed(value: Value) -> Value:
     """The tensor whose memory a value shares. A mask, a list or a tensor as an index makes a copy."""
     while (call := value.origin) and call.args and (call.op in _VIEWS or call.name == "view"):
-        if call.op == "getitem" and _gathers(call.args[-1]):
+        if call.op == ops.GETITEM and _gathers(call.args[-1]):
             break
         value = call.first
     return value
@@ -78,7 +78,7 @@ def _gathers(index: Value) -> bool:
     if index.shape:
         return index.shape.rank != 0
     return (
-        isinstance(index, List) or index.op in MASKS or index.op == "getitem" or roles.TENSOR in index.types
+        isinstance(index, List) or index.op in MASKS or index.op == ops.GETITEM or roles.TENSOR in index.types
     )
 
 
@@ -88,8 +88,8 @@ def _made_trainable(program: Program, leaf: Value, at: Call) -> Site | None:
     if isinstance(leaf, Attribute) and leaf.name in ("weight", "bias") and isinstance(leaf.owner, Argument):
         # What an initialiser such as `def init(m)` is given.
         return leaf.origin if at.name.endswith("_") else None
-    if leaf.op in ("new", "new_like", "random", "random_like", "tensor", "detach", "batch") or (
-        leaf.origin and leaf.op == "copy" and leaf.origin.first.op == "detach"
+    if leaf.op in (ops.NEW, ops.NEW_LIKE, ops.RANDOM, ops.RANDOM_LIKE, ops.TENSOR, ops.DETACH, ops.BATCH) or (
+        leaf.origin and leaf.op == ops.COPY and leaf.origin.first.op == ops.DETACH
     ):
         for switch in program.shared(switches):
             if switch.target is leaf and switch.on and switch.at.born < at.born:

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Cause
 from flake8_mlbugs.queries.program import Program
@@ -10,9 +12,9 @@ from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 
 _ADVICE = {
-    "sample": "use rsample() or log_prob()",
-    "torch.normal": "use mean + std * torch.randn_like(std)",
-    "torch.autograd.grad": "pass create_graph=True",
+    ops.SAMPLE: "use rsample() or log_prob()",
+    Op("torch.normal"): "use mean + std * torch.randn_like(std)",
+    Op("torch.autograd.grad"): "pass create_graph=True",
 }
 
 
@@ -53,7 +55,7 @@ def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
         at = cut.at
         spelled = ".data" if at.name == "data" else f"{at.name.removeprefix('builtins.')}()"
         advice = _ADVICE.get(at.op, "keep it as a tensor in the graph")
-        if at.op == "tensor" and at.name.startswith("torch.") and isinstance(cut.source, Tuple):
+        if at.op == ops.TENSOR and at.name.startswith("torch.") and isinstance(cut.source, Tuple):
             advice = "use torch.stack"
         yield Report(
             at,

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, Appended, Backward, ItemSet, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
     PASSES_ON,
@@ -46,10 +47,22 @@ from flake8_mlbugs.rules.base import Report, rule
 _KEEPS_GRAPH = (
     PASSES_ON
     | REDUCTIONS
-    | {"add", "sub", "mul", "div", "neg", "either", "sqrt", "exp", "unsqueeze", "reshape", "cat"}
+    | {
+        ops.ADD,
+        ops.SUB,
+        ops.MUL,
+        ops.DIV,
+        ops.NEG,
+        ops.EITHER,
+        ops.SQRT,
+        ops.EXP,
+        ops.UNSQUEEZE,
+        ops.RESHAPE,
+        ops.CAT,
+    }
 )
-_MAY_CARRY = _KEEPS_GRAPH | {"getitem", ".apply"}
-_GATHERS = ("builtins.sum", "stack", "cat")
+_MAY_CARRY = _KEEPS_GRAPH | {ops.GETITEM, Op(".apply")}
+_GATHERS = (Op("builtins.sum"), ops.STACK, ops.CAT)
 
 
 @rule("MLB034", Level.WARNING)
@@ -152,36 +165,40 @@ def _kept_values(
             _is_counter(entry.index, loop) for loop in entry.at.loops
         ):
             yield entry.at, partial(_born, entry.owner), entry.value, "stored"
-    for call in program.calls("add", "cat"):
+    for call in program.calls(ops.ADD, ops.CAT):
         if FORWARD in (ambient := call.ambient) or GRAD in ambient:
             continue
-        parts = call.args if call.op == "add" else exact_items(call.first) or ()
+        parts = call.args if call.op == ops.ADD else exact_items(call.first) or ()
         for total, added in (parts, parts[::-1]) if len(parts) == 2 else ():
             if (
                 isinstance(added, Data)
                 and may_carry(added)
-                and (added.born > total.born or total.op in ("getitem", ".get"))
+                and (added.born > total.born or total.op in (ops.GETITEM, Op(".get")))
             ):
                 yield (
                     call,
                     partial(_age_of_total, program, call, total),
                     added,
-                    "summed" if call.op == "add" else "stored",
+                    "summed" if call.op == ops.ADD else "stored",
                 )
 
 
 def _age_of_collection(program: Program, appended: Appended) -> int | None:
     """None if it does not grow: it has a greatest length, or items are taken out."""
     owner = appended.owner
-    if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(program, owner, ".pop", ".popleft"):
+    if (owner.origin and "maxlen" in owner.origin.keywords) or applied_to(
+        program, owner, Op(".pop"), Op(".popleft")
+    ):
         return None
     at = appended.at
     if any(
         each.loops == at.loops and each.entry is at.entry and each.guards == at.guards
-        for each in applied_to(program, owner, ".clear")
+        for each in applied_to(program, owner, Op(".clear"))
     ):
         return None
-    holders = (each.first for each in users_of(program, owner, (".setdefault",)) if each.args[-1] is owner)
+    holders = (
+        each.first for each in users_of(program, owner, (Op(".setdefault"),)) if each.args[-1] is owner
+    )
     return next(holders, owner).born
 
 
@@ -191,7 +208,7 @@ def _born(holder: Site | Value) -> int:
 
 def _is_counter(index: Value, loop: Loop) -> bool:
     iterable = loop.iterable
-    return index is loop.item and iterable is not None and iterable.op == "builtins.range"
+    return index is loop.item and iterable is not None and iterable.op == Op("builtins.range")
 
 
 def _age_of_total(program: Program, call: Call, total: Value) -> int | None:
@@ -202,11 +219,11 @@ def _age_of_total(program: Program, call: Call, total: Value) -> int | None:
             return loop.born - 1
     if not is_in_place(call):
         # `totals[key] = totals.get(key, 0) + loss`
-        read = unwrapped(total, frozenset({"either"})).origin
+        read = unwrapped(total, frozenset({ops.EITHER})).origin
         entries = [each for each in program.events(ItemSet) if each.value is call.result]
         return next((each.owner.born for each in entries if read and each.owner in read.args[:1]), None)
     if isinstance(total, Data) and not comes_from_network(total):
-        return unwrapped(total, frozenset({"getitem"})).born
+        return unwrapped(total, frozenset({ops.GETITEM})).born
     return None
 
 
@@ -216,7 +233,7 @@ def _replaced_by_sums(program: Program) -> dict[tuple[Loop, Call], set[Value]]:
     for loop in program.events(Loop):
         for old, new in loop.replaced:
             for each in _carried(new):
-                if each.origin and each.op == "add":
+                if each.origin and each.op == ops.ADD:
                     replaced.setdefault((loop, each.origin), set()).add(old)
     return replaced
 
@@ -226,12 +243,12 @@ def _carried(value: Value) -> Iterator[Value]:
 
     def sources(each: Value) -> Iterable[Value]:
         call = each.origin
-        if call and call.op == "getitem" and constant(call.args[-1], 0) is None:
+        if call and call.op == ops.GETITEM and constant(call.args[-1], 0) is None:
             return call.args[:1]
         if isinstance(each, Choice):
             # `x.item() if is_tensor(x) else x` keeps no tensor.
             return [option for guards, option in each.alternatives if not any(map(_tests_type, guards))]
-        if call and call.op == ".apply" and isinstance(function := call.first, Class):
+        if call and call.op == Op(".apply") and isinstance(function := call.first, Class):
             return call.args[1:2] if "torch.autograd.Function" in function.instance_types else ()
         return inputs_of(each) if each.op in _KEEPS_GRAPH or isinstance(each, (Tuple, List, Dict)) else ()
 
@@ -239,7 +256,7 @@ def _carried(value: Value) -> Iterator[Value]:
 
 
 def _tests_type(guard: Guard) -> bool:
-    return guard.value.op in ("isinstance", "hasattr", "torch.is_tensor", "builtins.type")
+    return guard.value.op in (ops.ISINSTANCE, ops.HASATTR, Op("torch.is_tensor"), Op("builtins.type"))
 
 
 def _repeated_span(at: Site, backward: Backward, holder_born: int) -> Region | None:

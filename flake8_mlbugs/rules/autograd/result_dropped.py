@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Discarded
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import assign_tensor
@@ -13,12 +13,46 @@ from flake8_mlbugs.queries.syntax import in_notebook, quote, starts_top_level_st
 from flake8_mlbugs.queries.values import Call, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
-_CONVERSIONS = frozenset({"to", "cast"})
+_CONVERSIONS = frozenset({ops.TO, ops.CAST})
 _PURE = frozenset(
-    {"reshape", "reshape_as", "flatten", "squeeze", "unsqueeze", "transpose", "permute", "expand", "repeat"}
-    | {"add", "sub", "mul", "div", "pow", "neg", "abs", "exp", "log", "sqrt", "round", "clamp", "detach"}
-    | {"softmax", "log_softmax", "sigmoid", "tanh", "relu", "activation", "dropout", "normalize", "copy"}
-    | {"masked_fill", "pointwise", "triangle", "reorder", "pad", "where", "cat", "cumsum"}
+    {
+        ops.RESHAPE,
+        ops.RESHAPE_AS,
+        ops.FLATTEN,
+        ops.SQUEEZE,
+        ops.UNSQUEEZE,
+        ops.TRANSPOSE,
+        ops.PERMUTE,
+        ops.EXPAND,
+        ops.REPEAT,
+    }
+    | {
+        ops.ADD,
+        ops.SUB,
+        ops.MUL,
+        ops.DIV,
+        ops.POW,
+        ops.NEG,
+        ops.ABS,
+        ops.EXP,
+        ops.LOG,
+        ops.SQRT,
+        ops.ROUND,
+        ops.CLAMP,
+        ops.DETACH,
+    }
+    | {
+        ops.SOFTMAX,
+        ops.LOG_SOFTMAX,
+        ops.SIGMOID,
+        ops.TANH,
+        ops.RELU,
+        ops.ACTIVATION,
+        ops.DROPOUT,
+        ops.NORMALIZE,
+        ops.COPY,
+    }
+    | {ops.MASKED_FILL, ops.POINTWISE, ops.TRIANGLE, ops.REORDER, ops.PAD, ops.WHERE, ops.CAT, ops.CUMSUM}
 )
 _OUT_OF_PLACE = _PURE | _CONVERSIONS
 _TENSOR_ONLY = frozenset(
@@ -72,7 +106,7 @@ def result_dropped(program: Program) -> Iterator[Report]:
             else getattr(at.node.func, "value", None)
         )
         is_top_level = starts_top_level_statement(at)
-        if is_top_level and call.op != "to" and (not call.is_method or in_notebook(at)):
+        if is_top_level and call.op != ops.TO and (not call.is_method or in_notebook(at)):
             continue
         if (is_top_level or call.op in _CONVERSIONS) and not _is_read_later(at, subject):
             continue
@@ -94,18 +128,22 @@ def _may_act(call: Call) -> bool:
     if "out" in call.keywords or call.const("inplace", False) is not False or "copy" in call.keywords:
         return True
     if not call.is_method and (
-        call.name.startswith(("builtins.", "copy.")) or (call.op == "dropout" and not call.layer)
+        call.name.startswith(("builtins.", "copy.")) or (call.op == ops.DROPOUT and not call.layer)
     ):
         return True
     # NumPy also takes `out` by position.
     is_numpy = roles.NDARRAY in call.first.types or call.name.startswith("numpy.")
-    return is_numpy and len(call.args) > {"clamp": 3, "reshape": 9, "cast": 2, "transpose": 9}.get(call.op, 1)
+    return is_numpy and len(call.args) > {ops.CLAMP: 3, ops.RESHAPE: 9, ops.CAST: 2, ops.TRANSPOSE: 9}.get(
+        call.op, 1
+    )
 
 
 def _is_plain_layer(call: Call) -> bool:
     """Called within a `forward`, so as no warm-up, and surely built without `inplace`."""
     running, made = call.running_function, call.layer.arguments if call.layer else None
-    return bool(running and running.name == "forward" and made and (call.op != "activation" or not made.args))
+    return bool(
+        running and running.name == "forward" and made and (call.op != ops.ACTIVATION or not made.args)
+    )
 
 
 def _works_on_array(call: Call) -> bool:
@@ -117,14 +155,14 @@ def _works_on_array(call: Call) -> bool:
     source = unwrapped(call.first, _CONVERSIONS)
     if not set(roles.ARRAYS).isdisjoint(source.types):
         return all(unwrapped(each, _CONVERSIONS).types for each in source.options())
-    if source.origin and source.op == "unpack":
+    if source.origin and source.op == ops.UNPACK:
         batch = source.origin.first
-        return batch.op == "batch" or (
-            batch.origin is not None and batch.op == "element" and is_loader(batch.origin.first)
+        return batch.op == ops.BATCH or (
+            batch.origin is not None and batch.op == ops.ELEMENT and is_loader(batch.origin.first)
         )
-    if source.origin and source.op == "attribute" and source.origin.name == "grad":
+    if source.origin and source.op == ops.ATTRIBUTE and source.origin.name == "grad":
         return True
-    return source.op in ("forward", "data")
+    return source.op in (ops.FORWARD, ops.DATA)
 
 
 def _is_a_probe(at: Call) -> bool:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GRAD, Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Change, Gradients, Link, is_in_place
@@ -14,12 +14,26 @@ from flake8_mlbugs.queries.values import Call, Value, constant, users_of
 from flake8_mlbugs.rules.autograd._in_place import changes
 from flake8_mlbugs.rules.base import Report, rule
 
-_SAVE_RESULT = frozenset({"sigmoid", "tanh", "relu", "softmax", "log_softmax", "exp", "sqrt"})
-_LAYERS_THAT_SAVE_INPUT = frozenset({"linear", "conv", "conv_transpose", "batch_norm", "layer_norm"})
-_SAVE_INPUT = frozenset(
-    {"log", "pow", "square", "sin", "cos", "abs", "mse_loss", "norm", "normalize", "std", "var"}
+_SAVE_RESULT = frozenset({ops.SIGMOID, ops.TANH, ops.RELU, ops.SOFTMAX, ops.LOG_SOFTMAX, ops.EXP, ops.SQRT})
+_LAYERS_THAT_SAVE_INPUT = frozenset(
+    {ops.LINEAR, ops.CONV, ops.CONV_TRANSPOSE, ops.BATCH_NORM, ops.LAYER_NORM}
 )
-_PRODUCTS = frozenset({"mul", "matmul"})
+_SAVE_INPUT = frozenset(
+    {
+        ops.LOG,
+        ops.POW,
+        ops.SQUARE,
+        ops.SIN,
+        ops.COS,
+        ops.ABS,
+        ops.MSE_LOSS,
+        ops.NORM,
+        ops.NORMALIZE,
+        ops.STD,
+        ops.VAR,
+    }
+)
+_PRODUCTS = frozenset({ops.MUL, ops.MATMUL})
 _SAVERS = _LAYERS_THAT_SAVE_INPUT | _SAVE_INPUT | _PRODUCTS
 
 
@@ -56,7 +70,7 @@ def saved_value_changed_in_place(program: Program) -> Iterator[Report]:
     """
     for change in program.shared(changes):
         at = change.at
-        if at.op == "dropout" and not constant(at["p"], 0.5 if at["p"] is None else 0):
+        if at.op == ops.DROPOUT and not constant(at["p"], 0.5 if at["p"] is None else 0):
             continue
         if not (candidates := _possible_savers(program, change.target)):
             continue
@@ -91,7 +105,7 @@ def _differentiated(program: Program, at: Call) -> list[Value]:
         return [each.loss for each in later if compatible(each.at.guards, at.guards)]
     forwards = [each for each in at.invocations if each.function.name == "forward"]
     result = forwards[-1].result if forwards else None
-    return [result] if result and not any(each.value.op == "training" for each in at.guards) else []
+    return [result] if result and not any(each.value.op == ops.TRAINING for each in at.guards) else []
 
 
 def _saves(gradients: Gradients, value: Value, change: Change) -> bool:

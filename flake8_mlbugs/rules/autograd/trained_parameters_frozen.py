@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     AttributeSet,
     Backward,
@@ -14,6 +14,7 @@ from flake8_mlbugs.domain.events import (
     Unseen,
     WeightsLoaded,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import is_submodule, switched_owners, switches
 from flake8_mlbugs.queries.paths import Site, compatible
@@ -98,20 +99,20 @@ def trained_parameters_frozen(program: Program) -> Iterator[Report]:
 def _wholly_frozen(freeze: GradientSwitched) -> Value | None:
     """The module that is frozen from end to end, and not only where a test passes or within a slice."""
     value = freeze.target
-    if value.op != "parameter" and getattr(freeze.at, "name", "") != "requires_grad_":
+    if value.op != ops.PARAMETER and getattr(freeze.at, "name", "") != "requires_grad_":
         return None
     for loop in freeze.at.loops:
         made = loop.iterable.origin if loop.iterable else None
         if made and made.name == "builtins.list":
             made = made.first.origin
-        if not (value.op == "parameter" or is_submodule(value)):
+        if not (value.op == ops.PARAMETER or is_submodule(value)):
             break
         if made is None or not made.name.endswith(("parameters", "children", "modules")) or made.keywords:
             return None
         if freeze.at.guards_within(loop) or may_stop_early(loop.at):
             return None
         value = made.first
-    return None if value.op == "parameter" or is_submodule(value) or isinstance(value, Choice) else value
+    return None if value.op == ops.PARAMETER or is_submodule(value) or isinstance(value, Choice) else value
 
 
 def _may_thaw(program: Program, freeze: GradientSwitched, frozen: Value) -> bool:
@@ -136,9 +137,15 @@ def _may_be_part(model: Value, value: Value) -> bool:
     value = outermost_owner(value)
     if isinstance(value, Object):
         return not isinstance(model, Object)
-    return value.op in (None, "element", "unpack", "getitem", "either", "call", "parameter") or str(
-        value.op
-    ).startswith((".", "builtins."))
+    return value.op in (
+        None,
+        ops.ELEMENT,
+        ops.UNPACK,
+        ops.GETITEM,
+        ops.EITHER,
+        ops.CALL,
+        ops.PARAMETER,
+    ) or str(value.op).startswith((".", "builtins."))
 
 
 def _set_from_outside(program: Program) -> list[AttributeSet | ItemSet]:
@@ -157,11 +164,11 @@ def _attached(program: Program, model: Value) -> Iterator[tuple[Site, Value]]:
     """The layers put into a model after it was made."""
     for note in program.shared(_set_from_outside):
         owner = note.owner
-        while owner.origin and owner.op == "getitem":
+        while owner.origin and owner.op == ops.GETITEM:
             owner = owner.origin.first
         if covers(model, owner):
             yield note.at, note.value
-    for call in program.calls(".register_parameter"):
+    for call in program.calls(Op(".register_parameter")):
         if not _is_within(call, call.first) and covers(model, call.first):
             yield call, call.inputs[-1]
 

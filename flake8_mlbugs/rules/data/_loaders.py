@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt, OuterSet, Unseen
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes import (
     Usage,
     comes_from_held_out,
@@ -45,7 +46,7 @@ def serves_evaluation(program: Program, built: LoaderBuilt) -> bool:
 def may_be_held_back(built: LoaderBuilt) -> bool:
     """A part of a library's training split may be a validation set, unless a name says that it is not."""
     data = built.at.first
-    part = data if data.op == "torch.utils.data.Subset" else built.at["sampler"]
+    part = data if data.op == Op("torch.utils.data.Subset") else built.at["sampler"]
     if not isinstance(part, Object) or _PARTS.isdisjoint(part.types):
         return False
     return all(held_out_by_name(name) is not False for name in (*part.names, *built.loader.names))

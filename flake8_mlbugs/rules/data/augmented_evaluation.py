@@ -3,16 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import (
-    AUGMENT,
-    DRAWS,
-    AttributeSet,
-    BatchDrawn,
-    Forward,
-    LoaderBuilt,
-    WeightsLoaded,
-)
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import DRAWS, AttributeSet, BatchDrawn, Forward, LoaderBuilt, WeightsLoaded
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Modes, Usage, inputs_to, loaders_behind
@@ -38,7 +30,7 @@ from flake8_mlbugs.rules.data._loaders import may_be_held_back, serves_evaluatio
 _ON_PURPOSE = frozenset({"tta", "views", "robustness", "corrupt", "corrupted", "attack"})
 _AUGMENTING = frozenset({"augment", "augmentation", "augmented", "aug", "jitter"})
 _REARRANGING = frozenset({"flip", "fliplr", "flipud", "hflip", "vflip", "roll", "rot90", "rotate"})
-_FORMULA = frozenset({"mul", "add", "sub", "lt", "gt", "le", "ge", "item", "and"})
+_FORMULA = frozenset({ops.MUL, ops.ADD, ops.SUB, ops.LT, ops.GT, ops.LE, ops.GE, ops.ITEM, ops.AND})
 
 
 @rule("MLB063", Level.WARNING)
@@ -72,7 +64,9 @@ def augmented_evaluation(program: Program) -> Iterator[Report]:
     """
     if not program.events(Forward) and not program.events(LoaderBuilt):
         return
-    draws = [each for each in program.calls(AUGMENT, *DRAWS) if each.op == AUGMENT or _is_a_draw(each)]
+    draws = [
+        each for each in program.calls(ops.AUGMENT, *DRAWS) if each.op == ops.AUGMENT or _is_a_draw(each)
+    ]
     if not draws:
         return
     usage = program.shared(Usage)
@@ -102,8 +96,8 @@ def _report(program: Program, at: Site, step: Call) -> Report:
     name = quote(getattr(written.node, "func", None), "random augmentation")
     return Report(
         at,
-        f"evaluation data goes through {name} ({program.where(written)}), so the score is measured on randomly "
-        "distorted inputs; augment the training data only",
+        f"evaluation data goes through {name} ({program.where(written)}), so the score is measured on "
+        "randomly distorted inputs; augment the training data only",
         [(written, "this step is random")],
         cause=written,
     )
@@ -129,14 +123,14 @@ def _sure_step(random_steps: list[Call], use: Site) -> Call | None:
 
 
 def _augments(call: Call) -> bool:
-    if call.op == AUGMENT:
+    if call.op == ops.AUGMENT:
         return True
     if call.name.rpartition(".")[2] in _REARRANGING:
         # What was drawn before the sample was asked for turns the whole data set in the same way.
         since = next((each.born for each in call.invocations[::-1] if each.function.name == "__getitem__"), 0)
         given = (*call.inputs[1:], *(guard.value for guard in call.guards[-2:]))
         return any(_is_random(each, since) for each in given)
-    if call.op not in ("add", "mul") or not call.invocations:
+    if call.op not in (ops.ADD, ops.MUL) or not call.invocations:
         return False
     function = call.invocations[0].function
     named = hints.named(function, _AUGMENTING) or (
@@ -226,7 +220,7 @@ def _is_evaluated_once(program: Program, usage: Usage, forward: Forward, step: C
     if any(each in usage.training_loaders for each in loaders) or usage.side(forward) is False:
         return False
     is_scored = usage.side(forward) or (loaders and usage.trained and forward in usage.scored)
-    if not is_scored and (loaders or step.op != AUGMENT or not _is_inference(program, usage, forward)):
+    if not is_scored and (loaders or step.op != ops.AUGMENT or not _is_inference(program, usage, forward)):
         return False
     if any(hints.named(each.function, _ON_PURPOSE) for each in at.invocations) or hints.named(
         forward.result or Value(), _ON_PURPOSE
@@ -253,5 +247,7 @@ def _is_inference(program: Program, usage: Usage, forward: Forward) -> bool:
     """A network in eval mode picks a class, outside any training."""
     if program.shared(Modes).plain_mode(forward) is not False or any(map(usage.trains_in, forward.at.loops)):
         return False
-    picks = [each.first for each in program.calls("argmax", "max", "topk") if each.born > forward.at.born]
+    picks = [
+        each.first for each in program.calls(ops.ARGMAX, ops.MAX, ops.TOPK) if each.born > forward.at.born
+    ]
     return forward in forwards_behind(Tuple(tuple(picks)), differentiable=False)

@@ -3,7 +3,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, ModelFitted, SeedSet, Step, WeightsLoaded
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage, inputs_to
@@ -14,15 +16,20 @@ from flake8_mlbugs.queries.values import NONE, Call, Tuple, Value, ancestors, co
 from flake8_mlbugs.rules.base import Report, rule
 
 _RESTORING_OPS = (
-    "torch.random.fork_rng",
-    "torch.set_rng_state",
-    "torch.random.set_rng_state",
-    "numpy.random.set_state",
-    "random.setstate",
+    Op("torch.random.fork_rng"),
+    Op("torch.set_rng_state"),
+    Op("torch.random.set_rng_state"),
+    Op("numpy.random.set_state"),
+    Op("random.setstate"),
 )
-_NEW_GENERATORS = ("numpy.random.default_rng", "numpy.random.RandomState", "random.Random", ".manual_seed")
+_NEW_GENERATORS = (
+    Op("numpy.random.default_rng"),
+    Op("numpy.random.RandomState"),
+    Op("random.Random"),
+    Op(".manual_seed"),
+)
 _COUNTERS = frozenset({"epoch", "step", "iteration", "iter", "episode", "round"})
-_DRAWS_IN_PLACE = ("numpy.random.shuffle", "random.shuffle")
+_DRAWS_IN_PLACE = (Op("numpy.random.shuffle"), Op("random.shuffle"))
 
 
 @rule("MLB069", Level.WARNING)
@@ -99,7 +106,7 @@ def _loop_with_one_seed(program: Program, at: Site, seed: Value) -> Loop | None:
     if loop is None or not _is_fixed(seed, loop) or _mentions_a_counter(at, loop):
         return None
     is_occasional = any(
-        guard.born > loop.born or (not guard.is_setting and guard.value.op == "unstable")
+        guard.born > loop.born or (not guard.is_setting and guard.value.op == ops.UNSTABLE)
         for guard in at.guards_within(loop)
     )
     return None if is_occasional else loop
@@ -108,7 +115,9 @@ def _loop_with_one_seed(program: Program, at: Site, seed: Value) -> Loop | None:
 def _picks_the_batch(program: Program, generator: Call, loop: Loop) -> bool:
     """Whether the rows that are trained on are chosen by a generator of the loop's own."""
     trained = [inputs_to(each) for each in program.shared(Usage).trained if each.at.inside(loop)]
-    picks = [each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == "getitem"]
+    picks = [
+        each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == ops.GETITEM
+    ]
     indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
     return any(each is generator.result for each in ancestors(indices))
 
@@ -125,8 +134,10 @@ def _trains_one_model(program: Program, loop: Loop) -> bool:
     learners = [each.optimizer for each in program.events(Step) if each.at.inside(loop)]
     learners += [each.model for each in program.events(ModelFitted) if each.resumes and each.at.inside(loop)]
     learners += [each.module for each in program.shared(Usage).trained if each.at.inside(loop)]
-    restarts = [each.at for each in program.events(WeightsLoaded)] + program.calls(".reset_parameters")
-    restarts += [each for each in program.calls(".apply") if hints.named(each.args[-1], ("init", "reset"))]
+    restarts = [each.at for each in program.events(WeightsLoaded)] + program.calls(Op(".reset_parameters"))
+    restarts += [
+        each for each in program.calls(Op(".apply")) if hints.named(each.args[-1], ("init", "reset"))
+    ]
     return (
         bool(learners)
         and all(each.born < loop.born for each in learners)
@@ -141,9 +152,9 @@ def _is_fixed(seed: Value, loop: Loop) -> bool:
         return inputs_of(value) if value.born > loop.born else ()
 
     for each in ancestors(seed, operands):
-        if each in changing or each.op == "unstable":
+        if each in changing or each.op == ops.UNSTABLE:
             return False
-        if each.born > loop.born and each.op not in ("add", "sub", "mul", "item", "attribute"):
+        if each.born > loop.born and each.op not in (ops.ADD, ops.SUB, ops.MUL, ops.ITEM, ops.ATTRIBUTE):
             return False
     return True
 

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import Usage
@@ -94,7 +95,7 @@ def _shuffling_samplers(loader: Value) -> list[Object]:
 
 
 def _may_be_told(program: Program, sampler: Object, loader: Value, epochs: Loop) -> bool:
-    for call in program.calls("set_epoch"):
+    for call in program.calls(ops.SET_EPOCH):
         if sampler in call.first.options():
             if call.inside(epochs) and not isinstance(call["epoch"], Const):
                 return True

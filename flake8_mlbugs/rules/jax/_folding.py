@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from flake8_mlbugs.domain.events import FOLDED, SPLIT, KeyUsed, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import KeyUsed, Use
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
@@ -14,18 +15,18 @@ from flake8_mlbugs.rules.base import Report
 
 def folded_onto_a_subkey(program: Program) -> Iterator[Report]:
     """A folded key and the subkey that equals it are both drawn from, or both split."""
-    if not program.calls(FOLDED):
+    if not program.calls(ops.KEY_FOLD_IN):
         return
     subkeys: dict[Hashable, list[tuple[int, KeyUsed]]] = {}
     for used in program.events(KeyUsed):
         part = original(used.key).origin
-        if part and part.op in ("unpack", "getitem") and len(part.args) == 2:
+        if part and part.op in (ops.UNPACK, ops.GETITEM) and len(part.args) == 2:
             whole, place = part.first.origin, constant(part.args[1])
-            if whole and whole.op == SPLIT and isinstance(place, int) and place >= 0:
+            if whole and whole.op == ops.KEY_SPLIT and isinstance(place, int) and place >= 0:
                 subkeys.setdefault(identity(whole.first), []).append((place, used))
     for used in program.events(KeyUsed):
         folded = original(used.key).origin
-        if not folded or folded.op != FOLDED or len(folded.args) != 2 or used.how is Use.INIT:
+        if not folded or folded.op != ops.KEY_FOLD_IN or len(folded.args) != 2 or used.how is Use.INIT:
             continue
         for place, other in subkeys.get(identity(folded.first), ()):
             if other.how is not used.how or not compatible(other.at.guards, used.at.guards):
@@ -45,7 +46,7 @@ def folded_onto_a_subkey(program: Program) -> Iterator[Report]:
 def _takes(number: Value, place: int) -> bool:
     """Whether it is `place`, or counts up from zero."""
     made = number.origin
-    counted = made.first.origin if made and made.op == "counter" and made.args else None
+    counted = made.first.origin if made and made.op == ops.COUNTER and made.args else None
     if counted and counted.name == "builtins.range" and len(counted.args) == 1:
         end = constant(counted.first)
         return not isinstance(end, int) or place < end

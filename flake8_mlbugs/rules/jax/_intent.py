@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from flake8_mlbugs.domain.events import GRADIENT, SEEDED, Discarded, KeyUsed, Unseen, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import Discarded, KeyUsed, Unseen, Use
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import is_held_out
 from flake8_mlbugs.queries.paths import Invocation, Loop, Site, compatible, iterated
@@ -22,7 +24,6 @@ from flake8_mlbugs.queries.values import (
     inputs_of,
     original,
     roots,
-    split,
 )
 from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls
 from flake8_mlbugs.rules.jax._loops import starts_a_run, trains
@@ -33,11 +34,15 @@ _NEARBY_LINES = 2
 _MAX_SELECTIONS = 8
 _PLACEHOLDERS = frozenset({"dummy", "mock", "prototype"})
 _COMPARISONS = (
-    "sub",
-    "eq",
-    "ne",
-    "{jax.,}numpy.{allclose,array_equal,isclose}",
-    "numpy.testing.assert_{allclose,array_equal}",
+    ops.SUB,
+    ops.EQ,
+    ops.NE,
+    *(
+        *(Op("jax.numpy.allclose"), Op("jax.numpy.array_equal"), Op("jax.numpy.isclose")),
+        *(Op("numpy.allclose"), Op("numpy.array_equal"), Op("numpy.isclose")),
+    ),
+    Op("numpy.testing.assert_allclose"),
+    Op("numpy.testing.assert_array_equal"),
 )
 
 
@@ -55,7 +60,9 @@ def only_predicts(program: Program, use: KeyUse, loop: Loop) -> bool:
     draws = (each.at for each in program.events(KeyUsed) if each.how is Use.DRAW)
     if any(each.born > use.at.born and each.inside(loop) for each in draws):
         return False
-    runs = [each for each in program.calls("flax_apply", ".apply") if each.inside(loop) and each["rngs"]]
+    runs = [
+        each for each in program.calls(ops.FLAX_APPLY, Op(".apply")) if each.inside(loop) and each["rngs"]
+    ]
     carried = {old for old, _ in loop.replaced if not isinstance(old, Const)}
     items = list(ancestors(loop.item, contents_of)) if loop.item else []
     for run in runs:
@@ -74,7 +81,7 @@ def may_fold_in_the_step(use: KeyUse, loop: Loop) -> bool:
     made = loop.iterable.origin if loop.iterable else None
     counter = loop.item if made and made.name == "builtins.range" else None
     given = map(original, use.at.inputs)
-    return any(each is counter or (each.op == "counter" and loop.spans(each.born)) for each in given)
+    return any(each is counter or (each.op == ops.COUNTER and loop.spans(each.born)) for each in given)
 
 
 def is_fixed_name(name: str) -> bool:
@@ -126,10 +133,10 @@ def is_repeated_on_purpose(program: Program, first: KeyUse, second: KeyUse) -> b
             return True
         if _is_started_over(sites[1], results):
             return True
-        compared = program.calls(*split(_COMPARISONS))
+        compared = program.calls(*_COMPARISONS)
         if any(results[0] in call.args and results[1] in call.args for call in compared):
             return True
-        printed = [each for call in program.calls("builtins.print") for each in call.args]
+        printed = [each for call in program.calls(Op("builtins.print")) for each in call.args]
         if all(each in printed for each in results):
             return True
     return first.how is second.how and _one_is_picked(program, first, second, results)
@@ -147,7 +154,7 @@ def _are_parts_of_a_gradient(program: Program, first: Invocation, second: Invoca
     given = [[*map(identity, each.arguments.values())] for each in (first, second)]
     if first.function is second.function or given[0] != given[1]:
         return False
-    return all(any(call.inside(each) for call in program.calls(GRADIENT)) for each in (first, second))
+    return all(any(call.inside(each) for call in program.calls(ops.GRADIENT)) for each in (first, second))
 
 
 def _shows_what_was_learnt(program: Program, first: Invocation, second: Invocation) -> bool:
@@ -184,7 +191,7 @@ def _builds_rival_models(program: Program, first: Invocation, second: Invocation
     if first.function is second.function and [*map(identity, settings)] == [*map(identity, other_settings)]:
         return False
     places: dict[Value, set[tuple[ast.AST, str]]] = {one: set(), other: set()}
-    for gradient in program.calls(GRADIENT):
+    for gradient in program.calls(ops.GRADIENT):
         for run in gradient.invocations:
             for name, model in run.arguments.items():
                 places.get(model, set()).add((run.function.node, name))
@@ -207,7 +214,7 @@ def _is_for_labels(at: Site) -> bool:
 
 def _draws_noise(use: KeyUse) -> bool:
     return use.at.name.startswith("jax.random.") and any(
-        each.op == "shape" or each.names == ("shape",) for each in use.at.inputs
+        each.op == ops.SHAPE or each.names == ("shape",) for each in use.at.inputs
     )
 
 
@@ -218,7 +225,9 @@ def _is_for_a_copy(at: Site) -> bool:
 def _one_is_picked(program: Program, first: KeyUse, second: KeyUse, results: list[Value | None]) -> bool:
     """Whether a `where` has one result behind each of its two arms."""
     behind: dict[Value, frozenset[Value]] = {each: frozenset({each}) for each in results if each}
-    arms = [call.args[1:] for call in program.calls("where", "jax.lax.select") if call.born > second.at.born]
+    arms = [
+        call.args[1:] for call in program.calls(ops.WHERE, Op("jax.lax.select")) if call.born > second.at.born
+    ]
 
     def sources(value: Value) -> Iterable[Value]:
         return () if value in behind or 0 < value.born < first.at.born else inputs_of(value)
@@ -239,13 +248,13 @@ def shuffles_rows(use: KeyUse) -> bool:
     if call.name not in ("jax.random.permutation", "jax.random.choice") or len(call.args) < 2:
         return False
     rows = call.args[1]
-    return not isinstance(rows, Const) and rows.op != "len" and "builtins.int" not in rows.types
+    return not isinstance(rows, Const) and rows.op != ops.LEN and "builtins.int" not in rows.types
 
 
 def is_placeholder(use: KeyUse) -> bool:
     """Numbers that are drawn only to have something of the right shape."""
     words = set(hints.words(use.at.module.lines[use.at.line - 1]))
-    for made in (each.origin for each in roots(use.key) if each.op == SEEDED):
+    for made in (each.origin for each in roots(use.key) if each.op == ops.KEY_FROM_SEED):
         if made and isinstance(made.first, Const):
             words.update(hints.words(made.module.lines[made.line - 1]))
             if any("fake" in hints.words(each.function.name) for each in made.invocations[:1]):
@@ -285,7 +294,7 @@ def _are_separate_experiments(
     ):
         return False
     covered: set[Value | None] = set()
-    for call in reversed(program.calls(*ARITHMETIC, GRADIENT)):
+    for call in reversed(program.calls(*ARITHMETIC, ops.GRADIENT)):
         if call.born > later.born and call.result and call.result not in covered:
             sources = set(ancestors(call.result))
             if sources.issuperset(results):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain.events import FOLDED, FRESH, SEEDED, SPLIT, KeyUsed, Unseen, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import KeyUsed, Unseen, Use
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Event, Site
 from flake8_mlbugs.queries.program import Program
@@ -33,7 +34,7 @@ _KEEPERS = frozenset(
     )
 )
 """Words in the names of functions that store or inspect a key, and draw nothing."""
-_MAKE_KEYS = frozenset({SEEDED, SPLIT, FOLDED, FRESH})
+_MAKE_KEYS = frozenset({ops.KEY_FROM_SEED, ops.KEY_SPLIT, ops.KEY_FOLD_IN, ops.KEY_FRESH})
 _CONSUMERS = frozenset({"sample", "rsample", "reset", "init", "apply", "generate", "dropout"})
 
 
@@ -60,7 +61,7 @@ def uses_by_key(program: Program) -> list[list[KeyUse]]:
     groups: dict[Hashable, list[KeyUse]] = {}
     for used in program.events(KeyUsed):
         groups.setdefault(identity(used.key), []).append(KeyUse(used, used.at, used.key, used.how))
-    if groups or program.calls(SEEDED, FOLDED):
+    if groups or program.calls(ops.KEY_FROM_SEED, ops.KEY_FOLD_IN):
         drawn = set(groups)
         for escape in program.events(Unseen):
             for use in _handed_over(escape):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.domain.events import GRADIENT, StateAdvanced, StateCreated
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import StateAdvanced, StateCreated
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Region, Site
 from flake8_mlbugs.queries.program import Program
@@ -12,7 +13,7 @@ _TIMING = ("bench", "profil", "warm", "timeit", "timing")
 
 def trains(program: Program, region: Region) -> bool:
     """Whether gradients are taken or applied in the region."""
-    return any(each.inside(region) for each in program.calls(GRADIENT)) or any(
+    return any(each.inside(region) for each in program.calls(ops.GRADIENT)) or any(
         each.at.inside(region) for each in program.events(StateAdvanced)
     )
 

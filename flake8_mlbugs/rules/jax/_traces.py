@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace, Tracer
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
@@ -33,11 +34,11 @@ def expects_tracers(at: Site, trace: Trace) -> bool:
     for guard in at.guards[len(trace.at.guards) :]:
         for each in ancestors(guard.value, lambda value: () if isinstance(value, Tracer) else _tested(value)):
             name = library_name(each)
-            if each.op == "isinstance" or not _ASKS_ABOUT_TRACERS.isdisjoint(hints.words(name)):
+            if each.op == ops.ISINSTANCE or not _ASKS_ABOUT_TRACERS.isdisjoint(hints.words(name)):
                 return True
     route = [at, *(each.at for each in at.invocations_within(trace))]
     return any(is_enclosed(each, ast.Try) for each in route)
 
 
 def _tested(value: Value) -> list[Value]:
-    return value.origin.args if value.origin and value.op in ("not", "and", "or", "either") else []
+    return value.origin.args if value.origin and value.op in (ops.NOT, ops.AND, ops.OR, ops.EITHER) else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.domain.events import AT_UPDATE
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.syntax import assigned_in, nodes_in, own_line_statement
 from flake8_mlbugs.queries.values import Attribute, Call, original
@@ -47,7 +47,7 @@ def _is_unread_in(function: ast.AST, statement: ast.Assign, name: str) -> bool:
 
 def stores_what_is_read(at: Call, statement: ast.Assign) -> bool:
     """In `x = x.at[i].set(v)`, whether the function goes on with `v` itself: the store is a mere leftover."""
-    stored = at.node.args if isinstance(at.node, ast.Call) and at.op == AT_UPDATE else []
+    stored = at.node.args if isinstance(at.node, ast.Call) and at.op == ops.AT_UPDATE else []
     if len(stored) != 1 or not isinstance(stored[0], ast.Name) or not at.scope_node:
         return False
     is_given = original(at.first) in map(original, at.invocations[0].arguments.values())

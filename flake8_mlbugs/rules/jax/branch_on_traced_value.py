@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TRACE, Tested, Trace, Tracer, Tracing
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
@@ -57,14 +58,14 @@ def branch_on_traced_value(program: Program) -> Iterator[Report]:
         return
     tests = [(each.at, [each.value]) for each in program.events(Tested) if TRACE in each.at.ambient]
     # The last operand of `and` or `or` is handed on untested.
-    tests += [(each, each.args[:-1] or each.args) for each in program.calls("and", "or", "not")]
+    tests += [(each, each.args[:-1] or each.args) for each in program.calls(ops.AND, ops.OR, ops.NOT)]
     for at, values in tests:
         if at.ambient.get(TRACE) and (report := _first_traced(program, at, values)):
             yield report
 
 
 def _first_traced(program: Program, at: Site, values: list[Value]) -> Report | None:
-    for part in (part for value in values for part in operands_through(value, ("not", "and", "or"))):
+    for part in (part for value in values for part in operands_through(value, (ops.NOT, ops.AND, ops.OR))):
         found = traced(part, at, _ABSTRACT)
         if not found or found.trace.library != "jax" or (may_be_container(part) and not _is_flag(part)):
             continue

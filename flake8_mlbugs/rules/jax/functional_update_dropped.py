@@ -3,15 +3,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import (
-    AT_UPDATE,
-    TRACE,
-    UPDATED,
-    AttributeSet,
-    Discarded,
-    StateAdvanced,
-    Unseen,
-)
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import TRACE, AttributeSet, Discarded, StateAdvanced, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import assign_copy
 from flake8_mlbugs.queries.intent import hints
@@ -76,21 +69,21 @@ def functional_update_dropped(program: Program) -> Iterator[Report]:
     When each iteration is meant to start from the same state, as in a line search. `nnx.Optimizer.update`
     works in place and plain SGD has no state, so these are not reported.
     """
-    if not program.calls(AT_UPDATE, UPDATED) and not program.events(StateAdvanced):
+    if not program.calls(ops.AT_UPDATE, ops.UPDATED_COPY) and not program.events(StateAdvanced):
         return
     for note in program.events(Discarded):
         call = note.value.origin
-        if call and call.op in (AT_UPDATE, UPDATED) and not may_be_shown(note.at):
+        if call and call.op in (ops.AT_UPDATE, ops.UPDATED_COPY) and not may_be_shown(note.at):
             if call.node is note.at.node:
                 yield _discarded(call)
             elif report := _helper_discarded(note.at, call):
                 yield report
-    copies = program.calls(AT_UPDATE, UPDATED)
-    copies += [each.at for each in program.events(StateAdvanced) if each.at.op == UPDATED]
+    copies = program.calls(ops.AT_UPDATE, ops.UPDATED_COPY)
+    copies += [each.at for each in program.events(StateAdvanced) if each.at.op == ops.UPDATED_COPY]
     for call in {each.node: each for each in copies}.values():
         if report := _never_read(call):
             yield report
-    for call in program.calls(UPDATED):
+    for call in program.calls(ops.UPDATED_COPY):
         if report := _parameters_never_move(program, call):
             yield report
     for update in program.events(StateAdvanced):
@@ -107,7 +100,7 @@ def _described(call: Call) -> tuple[str, ast.AST | None]:
     """The operation as messages name it, and what it makes a copy of."""
     node = call.node
     func = node.func if isinstance(node, ast.Call) else node
-    if call.op == AT_UPDATE:
+    if call.op == ops.AT_UPDATE:
         label, subject = (
             f".at[].{call.name}()",
             getattr(getattr(getattr(func, "value", None), "value", None), "value", None),
@@ -307,7 +300,7 @@ def _never_stored(program: Program, update: StateAdvanced) -> Report | None:
 def _started_over(program: Program, update: StateAdvanced) -> Report | None:
     """Each step makes the first state again, and goes on with the trained parameters."""
     made, loops = original(update.old).origin, update.at.loops
-    if not made or made.op != "optimizer_state" or made.name != "init" or not loops:
+    if not made or made.op != ops.OPTIMIZER_STATE or made.name != "init" or not loops:
         return None
     if made.loops != loops or made.guards_within(loops[0]) or not _keeps_the_updates(loops[0], update):
         return None
@@ -317,8 +310,8 @@ def _started_over(program: Program, update: StateAdvanced) -> Report | None:
         return None
     return Report(
         made,
-        f"the optimizer's state is made anew on each iteration of the loop at {program.where(loops[0].at)}, so "
-        "its momentum and schedule never build up; call init once, before the loop",
+        f"the optimizer's state is made anew on each iteration of the loop at {program.where(loops[0].at)}, "
+        "so its momentum and schedule never build up; call init once, before the loop",
         [(update.at, "its only update")],
         cause=update.at,
     )

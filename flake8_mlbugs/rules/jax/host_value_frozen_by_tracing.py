@@ -55,8 +55,8 @@ def host_value_frozen_by_tracing(program: Program) -> Iterator[Report]:
         advice = "pass a key and use jax.random" if what == "draw" else "read the clock outside the function"
         yield Report(
             note.at,
-            f"{note.label} runs once, while {trace.label} ({program.where(trace.made)}) traces, so every {who} "
-            f"gets the same {what}; {advice}",
+            f"{note.label} runs once, while {trace.label} ({program.where(trace.made)}) traces, so every "
+            f"{who} gets the same {what}; {advice}",
             trace_trail(trace, note.at),
         )
 

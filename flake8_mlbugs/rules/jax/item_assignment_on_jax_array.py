@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import ItemSet, Tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
@@ -51,7 +52,7 @@ def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
             continue
         if (_is_jax_array(note.owner) or _is_traced_array(note)) and not _may_be_reference(note):
             name = quote(getattr(note.at.node, "value", None), "x")
-            source = unwrapped(note.owner, frozenset({"setitem"})).origin
+            source = unwrapped(note.owner, frozenset({ops.SETITEM})).origin
             yield Report(
                 note.at,
                 f"{name} is a JAX array, which is immutable, so assigning to an item raises TypeError; "

@@ -3,7 +3,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Iterator
 
-from flake8_mlbugs.domain.events import SEEDED, AttributeSet, KeyUsed, Use
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import AttributeSet, KeyUsed, Use
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Site, after, before, compatible, is_listed, repeats
@@ -92,7 +93,7 @@ def key_reused(program: Program) -> Iterator[Report]:
     that unseen code is given together with the loop's counter. Nor are samples from before and after
     training, or two gradient helpers that draw one sample again from the same arguments.
     """
-    if not program.events(KeyUsed) and not program.calls(SEEDED):
+    if not program.events(KeyUsed) and not program.calls(ops.KEY_FROM_SEED):
         return
     groups = uses_by_key(program)
     by_key = {identity(uses[0].key): uses for uses in groups}
@@ -182,7 +183,7 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
     if not loops or not use.sure:
         return None
     made = original(use.key).origin
-    reseeded = made if made and made.op == SEEDED and made.inside(loops[0]) else None
+    reseeded = made if made and made.op == ops.KEY_FROM_SEED and made.inside(loops[0]) else None
     loop = stuck_in(reseeded.first if reseeded else use.key, loops)
     if reseeded and not (loop and (trains(program, loop) or (use.how is Use.DRAW and repeats(loop)))):
         return None
@@ -220,7 +221,7 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
 def _is_a_sweep(use: KeyUse, loop: Loop) -> bool:
     """Whether a function is tried with one key on each of a few listed settings."""
     through_a_call = use.how is not Use.DRAW or bool(use.at.invocations_within(loop))
-    carries = any(not isinstance(old, Const) and old.op != "unstable" for old, _ in loop.replaced)
+    carries = any(not isinstance(old, Const) and old.op != ops.UNSTABLE for old, _ in loop.replaced)
     return (
         is_listed(loop)
         and through_a_call

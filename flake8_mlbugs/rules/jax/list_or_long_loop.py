@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import SequenceAsArray, Trace, Tracing, recording_at
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
@@ -67,7 +68,7 @@ def list_or_long_loop(program: Program) -> Iterator[Report]:
     for note in program.events(SequenceAsArray):
         call = note.at
         node = call.node.args[0] if isinstance(call.node, ast.Call) and call.node.args else None
-        if any(guard.value.op == "isinstance" for guard in call.guards):
+        if any(guard.value.op == ops.ISINSTANCE for guard in call.guards):
             continue
         yield Report(
             call,
@@ -111,6 +112,6 @@ def _computes(program: Program, loop: Loop) -> bool:
     """Whether the body makes traced values, as opposed to a table of constants."""
     made = [new for _, new in loop.replaced]
     made += [
-        call.result for call in program.calls(*ARITHMETIC, "getitem") if call.result and call.inside(loop)
+        call.result for call in program.calls(*ARITHMETIC, ops.GETITEM) if call.result and call.inside(loop)
     ]
     return any(traced(each, loop.at, [Tracing.RECORDED]) for each in made)

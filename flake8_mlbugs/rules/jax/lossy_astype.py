@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
@@ -15,24 +16,24 @@ _SMALL_INTEGERS = frozenset({"int8", "uint8", "int16", "uint16"})
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
 _BOUNDED = frozenset(
     {
-        "clamp",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-        "eq",
-        "ne",
-        "mod",
-        "bitand",
-        "invert",
-        "sign",
-        "sigmoid",
-        "softmax",
-        "tanh",
+        ops.CLAMP,
+        ops.LT,
+        ops.LE,
+        ops.GT,
+        ops.GE,
+        ops.EQ,
+        ops.NE,
+        ops.MOD,
+        ops.BITAND,
+        ops.INVERT,
+        ops.SIGN,
+        ops.SIGMOID,
+        ops.SOFTMAX,
+        ops.TANH,
     }
 )
 _BOUNDING_NAMES = (".minimum", ".one_hot", ".bernoulli", ".uniform", ".zeros", ".ones", ".eye", ".isnan")
-_FORMULA_OPS = ARITHMETIC | {"round", "floor", "getitem", "reshape"}
+_FORMULA_OPS = ARITHMETIC | {ops.ROUND, ops.FLOOR, ops.GETITEM, ops.RESHAPE}
 
 
 @rule("MLB107", Level.OPT_IN)
@@ -60,7 +61,7 @@ def lossy_astype(program: Program) -> Iterator[Report]:
     When the values are known to fit, or 64-bit mode is switched on in another file or by the environment.
     The rule cannot see either, which is why it is opt-in.
     """
-    for call in program.calls("cast"):
+    for call in program.calls(ops.CAST):
         array, dtype = call.first, call["dtype"]
         name = dtype.name.rpartition(".")[2] if isinstance(dtype, External) else constant(dtype)
         if name not in _SMALL_INTEGERS and name not in _WIDE:

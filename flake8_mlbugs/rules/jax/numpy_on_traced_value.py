@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, Tracing
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Level
@@ -101,7 +102,7 @@ def numpy_on_traced_value(program: Program) -> Iterator[Report]:
 
 
 def _tables_indexed(program: Program) -> Iterator[Report]:
-    for call in program.calls("getitem") if program.events(Trace) else ():
+    for call in program.calls(ops.GETITEM) if program.events(Trace) else ():
         table, index = call.args
         if NDARRAY not in table.types or not call.ambient.get(TRACE) or not _is_surely_numpy(table, call):
             continue
@@ -117,7 +118,7 @@ def _tables_indexed(program: Program) -> Iterator[Report]:
 
 def _is_surely_numpy(table: Value, at: Site) -> bool:
     """`np_array * x` and `np.reshape(x, ...)` give a JAX array if `x` is one."""
-    made = unwrapped(table, frozenset({"setitem", "cast"})).origin
+    made = unwrapped(table, frozenset({ops.SETITEM, ops.CAST})).origin
     return bool(
-        made and made.name.startswith("numpy.") and made.op in ("new", "tensor", "arange", "linspace")
+        made and made.name.startswith("numpy.") and made.op in (ops.NEW, ops.TENSOR, ops.ARANGE, ops.LINSPACE)
     ) and not traced(table, at, tuple(Tracing))

@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Host, Tracing
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -74,7 +75,7 @@ def side_effect_under_tracing(program: Program) -> Iterator[Report]:
 def _shown_parts(value: Value) -> Iterable[Value]:
     return (
         value.origin.inputs
-        if value.origin and value.op == "format"
+        if value.origin and value.op == ops.FORMAT
         else contents_of(value)
         if isinstance(value, (Dict, Tuple))
         else ()
@@ -86,7 +87,7 @@ def _accumulates(effect: Effect) -> bool:
     if isinstance(effect.at.node, ast.Call):
         return not isinstance(effect.value, Object) or isinstance(effect.value, Dict)
     call = effect.value.origin
-    if call and (isinstance(call.node, ast.AugAssign) or call.op in ("add", "sub")):
+    if call and (isinstance(call.node, ast.AugAssign) or call.op in (ops.ADD, ops.SUB)):
         return True
     statement = edits.own_line_statement(effect.at)
     return isinstance(statement, ast.AugAssign)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import TRACE, AttributeSet, ItemSet, OuterSet, Trace
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Invocation, Site, after, before, compatible
 from flake8_mlbugs.queries.program import Program
@@ -24,7 +25,7 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._closures import Variable, attributes_read, closed_over
 from flake8_mlbugs.rules.jax._loops import runs_once
 
-_CLEARING = ("jax.clear_caches", ".clear_cache", "._clear_cache", "equinox.clear_caches")
+_CLEARING = (Op("jax.clear_caches"), Op(".clear_cache"), Op("._clear_cache"), Op("equinox.clear_caches"))
 
 
 @rule("MLB111", Level.WARNING)

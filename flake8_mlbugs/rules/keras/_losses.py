@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import CLASS_NUMBERS, SYMBOLIC
+from flake8_mlbugs.queries.training import SYMBOLIC
 from flake8_mlbugs.queries.values import Attribute, Call, Const, Data, Tuple, Value, constant
 
 _SAME_LABELS = frozenset(
     {
-        "cast",
-        "tensor",
-        "numpy",
-        "copy",
-        "identity",
-        "batched",
-        "element",
-        "part",
-        "shuffle",
-        "carried",
-        ".toarray",
+        ops.CAST,
+        ops.TENSOR,
+        ops.NUMPY,
+        ops.COPY,
+        ops.IDENTITY,
+        ops.BATCHED,
+        ops.ELEMENT,
+        ops.PART,
+        ops.SHUFFLE,
+        ops.CARRIED,
+        Op(".toarray"),
     }
 )
 _ENCODERS = {"sklearn.preprocessing.LabelEncoder": False, "sklearn.preprocessing.OneHotEncoder": True}
@@ -68,20 +70,20 @@ def labels_in(target: Value) -> Labels | None:
     """Follows a target back to its encoding, through whatever leaves each label as it is."""
     value, all_rows = target, True
     while (call := value.origin) and isinstance(value, Data):
-        if call.op == "one_hot" or call.op == "dummies":
+        if call.op == ops.ONE_HOT or call.op == ops.DUMMIES:
             return Labels(True, _count(call["num_classes"]), call)
-        if call.op == CLASS_NUMBERS:
+        if call.op == ops.CLASS_NUMBERS:
             return Labels(False, _count(call["classes"]) if all_rows else None, call)
-        if call.op == "transform" and (kind := _ENCODERS.get(next(iter(call.first.types), ""))) is not None:
+        if call.op == ops.TRANSFORM and (kind := _ENCODERS.get(next(iter(call.first.types), ""))) is not None:
             return Labels(kind, None, call)
-        if call.op == "argmax":
+        if call.op == ops.ARGMAX:
             return Labels(False, None, call)
         if call.name in _DRAWS and value.shape and value.shape.rank == 1:
             bounds = [_count(each) for each in call.args[call.is_method :]]
             high = bounds[1] if bounds[:1] == [0] and len(bounds) > 1 else None
             return Labels(False, high if all_rows else None, call)
-        if call.op == "getitem":
-            if call.args[0].origin and call.args[0].op == "eye":
+        if call.op == ops.GETITEM:
+            if call.args[0].origin and call.args[0].op == ops.EYE:
                 return Labels(True, _count(call.args[0].origin.first), call)
             if isinstance(call.args[1], (Tuple, Const)):
                 return None

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TAPES, GradientTaken
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.training import GRAPH_CUTS, LAYER, NEW_WEIGHTS
 from flake8_mlbugs.queries.values import JOINS, Attribute, Data, Object, Value, ancestors, inputs_of
 
 WEIGHTS = frozenset({"trainable_variables", "trainable_weights", "variables", "weights"})
-PLUMBING = JOINS | {"unpack", "element", "attribute", "unstable"}
+PLUMBING = JOINS | {ops.UNPACK, ops.ELEMENT, ops.ATTRIBUTE, ops.UNSTABLE}
 """Operations of Python, which no tape needs to record."""
-_CUTS = GRAPH_CUTS | {"argmax", "argmin", "one_hot", "float", "int", "builtins.float", "predict", "metric"}
+_CUTS = GRAPH_CUTS | {
+    ops.ARGMAX,
+    ops.ARGMIN,
+    ops.ONE_HOT,
+    ops.FLOAT,
+    ops.INT,
+    Op("builtins.float"),
+    ops.PREDICT,
+    ops.METRIC,
+}
 _CUTS |= set(NEW_WEIGHTS)
 
 
@@ -36,7 +47,7 @@ def watched(gradient: GradientTaken) -> list[Value]:
     def parts(value: Value) -> Iterable[Value]:
         if isinstance(value, Attribute) or LAYER in value.types:
             return ()
-        joins_lists = value.op in PLUMBING or (value.op == "add" and not value.types)
+        joins_lists = value.op in PLUMBING or (value.op == ops.ADD and not value.types)
         return inputs_of(value) if not isinstance(value, Data) or joins_lists else ()
 
     return [

@@ -4,7 +4,9 @@ import ast
 from collections.abc import Iterator
 from itertools import combinations, product
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LayerCalled, traces_at
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
@@ -13,7 +15,7 @@ from flake8_mlbugs.queries.training import RANDOM
 from flake8_mlbugs.queries.values import JOINS, Call, constant
 from flake8_mlbugs.rules.base import Report, rule
 
-_LOADERS = tuple(f"dataset_{kind}_dataset_from_directory" for kind in ("image", "text", "audio"))
+_LOADERS = tuple(Op(f"dataset_{kind}_dataset_from_directory") for kind in ("image", "text", "audio"))
 _PREVIEW = 10
 """A `take` of up to this many elements is mostly a look at the data."""
 
@@ -50,12 +52,12 @@ def dataset_stages_out_of_order(program: Program) -> Iterator[Report]:
     holds validation data, is not reported.
     """
     yield from _splits_after_shuffle(program)
-    for cache in program.calls("dataset_cache"):
+    for cache in program.calls(ops.DATASET_CACHE):
         if not cache.result or not hints.named(cache.result, hints.EVALUATION):
             yield from _cached_randomness(program, cache)
 
 
-def _upstream(stage: Call, stop: str) -> list[Call]:
+def _upstream(stage: Call, stop: Op) -> list[Call]:
     """The stages that feed this one, nearest first, on any branch that can lead here, up to a `stop`."""
     found, values = [], [stage.first]
     for value in values:
@@ -70,15 +72,15 @@ def _upstream(stage: Call, stop: str) -> list[Call]:
 
 
 def _reshuffles(stage: Call) -> bool:
-    if stage.op == "dataset_shuffle":
+    if stage.op == ops.DATASET_SHUFFLE:
         return stage.const("reshuffle_each_iteration") in (None, True)
-    return stage.op in ("dataset_list_files", *_LOADERS) and stage.const("shuffle") in (None, True)
+    return stage.op in (ops.DATASET_LIST_FILES, *_LOADERS) and stage.const("shuffle") in (None, True)
 
 
 def _splits_after_shuffle(program: Program) -> Iterator[Report]:
     for label, one, other in _splits(program):
-        shuffle = next(filter(_reshuffles, _upstream(other, "dataset_cache")), None)
-        if shuffle and shuffle in _upstream(one, "dataset_cache"):
+        shuffle = next(filter(_reshuffles, _upstream(other, ops.DATASET_CACHE)), None)
+        if shuffle and shuffle in _upstream(one, ops.DATASET_CACHE):
             cure = "reshuffle_each_iteration=False" if shuffle.is_method else "shuffle=False"
             yield Report(
                 _at_method(shuffle),
@@ -91,17 +93,21 @@ def _splits_after_shuffle(program: Program) -> Iterator[Report]:
 
 def _splits(program: Program) -> Iterator[tuple[str, Call, Call]]:
     """Pairs of stages that share out elements by their position."""
-    for take, skip in product(program.calls("dataset_take"), program.calls("dataset_skip")):
+    for take, skip in product(program.calls(ops.DATASET_TAKE), program.calls(ops.DATASET_SKIP)):
         if _are_two_sides(take, skip):
             yield "take/skip", take, skip
-    for one, other in combinations(program.calls("dataset_shard", "dataset_filter"), 2):
+    for one, other in combinations(program.calls(ops.DATASET_SHARD, ops.DATASET_FILTER), 2):
         if one.op == other.op and one.first is other.first and compatible(one.guards, other.guards):
-            if one.op == "dataset_shard" or one.first.op == "dataset_enumerate":
+            if one.op == ops.DATASET_SHARD or one.first.op == ops.DATASET_ENUMERATE:
                 yield one.name, one, other
 
 
 def _are_two_sides(take: Call, skip: Call) -> bool:
-    if not compatible(take.guards, skip.guards) or skip in _upstream(take, "") or take in _upstream(skip, ""):
+    if (
+        not compatible(take.guards, skip.guards)
+        or skip in _upstream(take, ops.UNNAMED)
+        or take in _upstream(skip, ops.UNNAMED)
+    ):
         return False
     count = constant(take["count"])
     if isinstance(count, int) and count <= _PREVIEW:
@@ -110,20 +116,22 @@ def _are_two_sides(take: Call, skip: Call) -> bool:
 
 
 def _cached_randomness(program: Program, cache: Call) -> Iterator[Report]:
-    stages = _upstream(cache, "dataset_repeat")
+    stages = _upstream(cache, ops.DATASET_REPEAT)
     later = [
         each
-        for each in program.calls("dataset_shuffle", "dataset_skip", "dataset_batch", "dataset_prefetch")
-        if each.born > cache.born and cache in _upstream(each, "")
+        for each in program.calls(
+            ops.DATASET_SHUFFLE, ops.DATASET_SKIP, ops.DATASET_BATCH, ops.DATASET_PREFETCH
+        )
+        if each.born > cache.born and cache in _upstream(each, ops.UNNAMED)
     ]
     if any(each.result and hints.named(each.result, hints.EVALUATION) for each in later):
         return
-    on_purpose = any(each.op in ("dataset_shuffle", "dataset_skip") for each in later)
+    on_purpose = any(each.op in (ops.DATASET_SHUFFLE, ops.DATASET_SKIP) for each in later)
     for stage in stages:
-        if stage.op == "dataset_map" and (draw := _random_draw(program, stage)):
+        if stage.op == ops.DATASET_MAP and (draw := _random_draw(program, stage)):
             harm, evidence = "augmentation", [(draw, "the random draw")]
-        elif stage.op == "dataset_shuffle" and _reshuffles(stage) and not on_purpose:
-            if any(each.op in ("dataset_take", "dataset_skip") for each in stages[: stages.index(stage)]):
+        elif stage.op == ops.DATASET_SHUFFLE and _reshuffles(stage) and not on_purpose:
+            if any(each.op in (ops.DATASET_TAKE, ops.DATASET_SKIP) for each in stages[: stages.index(stage)]):
                 continue
             harm, evidence = "order", []
         else:
@@ -139,7 +147,7 @@ def _cached_randomness(program: Program, cache: Call) -> Iterator[Report]:
 
 
 def _random_draw(program: Program, mapping: Call) -> Site | None:
-    draws: list[Site] = [*program.calls("tensorflow_random")]
+    draws: list[Site] = [*program.calls(ops.TENSORFLOW_RANDOM)]
     draws += [
         each.at
         for called in program.events(LayerCalled)

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Targets
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
@@ -67,7 +68,8 @@ def from_logits_mismatch(program: Program) -> Iterator[Report]:
                 yield Report(
                     loss.at,
                     f"{name_of(loss.prediction, 'it')} is named as logits and gets a {squashed.op} "
-                    f"({program.where(squashed)}), but {loss.label} takes probabilities; use from_logits=True",
+                    f"({program.where(squashed)}), but {loss.label} takes probabilities; use "
+                    "from_logits=True",
                     [(squashed, f"the {squashed.op}")],
                 )
             continue
@@ -79,4 +81,4 @@ def _squashed_elsewhere(program: Program, prediction: Value) -> Call | None:
     """With the last layer out of sight, both the name and another use must say that these are logits."""
     if prediction.scales or not hints.named(prediction, ("logit", "logits")):
         return None
-    return next(iter(applied_to(program, prediction, "softmax", "sigmoid")), None)
+    return next(iter(applied_to(program, prediction, ops.SOFTMAX, ops.SIGMOID)), None)

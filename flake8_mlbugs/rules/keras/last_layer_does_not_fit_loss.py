@@ -102,7 +102,8 @@ def _wrong_activation(program: Program, loss: LossApplied) -> Report | None:
         return None
     return Report(
         loss.at,
-        f"the {scaled.kind.value} ({program.where(scaled.at.written_at)}) before {loss.label} {harm}; {advice}",
+        f"the {scaled.kind.value} ({program.where(scaled.at.written_at)}) before {loss.label} {harm}; "
+        f"{advice}",
         scale_trail(scaled, loss.at, "the last activation"),
         cause=scaled.at.written_at,
     )

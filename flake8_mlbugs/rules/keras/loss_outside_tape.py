@@ -3,7 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from flake8_mlbugs.domain.events import FORWARD, PREDICT, GradientTaken
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import FORWARD, GradientTaken
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
@@ -13,8 +15,16 @@ from flake8_mlbugs.queries.values import JOINS, Attribute, Call, Const, Data, Va
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.keras._tapes import PLUMBING, differentiable_inputs, recorded, watched
 
-_SUMS = JOINS | {"add", "sum", "mean", "cast", "tensorflow.add_n", "builtins.sum"}
-_PENALTIES = ("square", "abs", "pow", "norm", "tensorflow.norm", "tensorflow.nn.l2_loss", "keras_loss")
+_SUMS = JOINS | {ops.ADD, ops.SUM, ops.MEAN, ops.CAST, Op("tensorflow.add_n"), Op("builtins.sum")}
+_PENALTIES = (
+    ops.SQUARE,
+    ops.ABS,
+    ops.POW,
+    ops.NORM,
+    Op("tensorflow.norm"),
+    Op("tensorflow.nn.l2_loss"),
+    ops.KERAS_LOSS,
+)
 _STRUCTURES = ("tensorflow.nest.", "keras.tree.", "tree.")
 
 
@@ -154,13 +164,13 @@ class _Path:
         call = value.origin
         if call is None or recorded(call, self._gradient.tape) is False:
             return False
-        return call.op in ("call", "forward") or call.op.startswith(".")
+        return call.op in (ops.CALL, ops.FORWARD) or call.op.startswith(".")
 
     def _terms(self, value: Value) -> Iterable[Value]:
         if self._is_recorded(value) is False:
             return ()
-        if value.op in ("mul", "div"):
-            factors = list(inputs_of(value))[: 1 if value.op == "div" else 2]
+        if value.op in (ops.MUL, ops.DIV):
+            factors = list(inputs_of(value))[: 1 if value.op == ops.DIV else 2]
             moving = [each for each in factors if any(map(self._reads_weights, self._behind(each)))]
             return moving if len(moving) == 1 else ()
         return inputs_of(value) if value.op in _SUMS or not isinstance(value, (Data, Const)) else ()
@@ -177,14 +187,14 @@ class _Path:
     def through_numpy(self) -> tuple[Value, Site, str] | None:
         """The only way to the weights leaves TensorFlow, which no tape can follow."""
         behind = self._sources
-        if not any(each.origin and each.origin.op in (PREDICT, "numpy") for each in behind):
+        if not any(each.origin and each.origin.op in (ops.PREDICT, ops.NUMPY) for each in behind):
             return None
-        if any(self._reads_weights(each) and each.op != PREDICT for each in behind):
+        if any(self._reads_weights(each) and each.op != ops.PREDICT for each in behind):
             return None
         if any(map(self._may_read_weights, behind)):
             return None
         for each in behind:
-            if each.origin and each.op in (PREDICT, "numpy"):
+            if each.origin and each.op in (ops.PREDICT, ops.NUMPY):
                 source = each.origin.first
                 if self._is_trained(source) or any(map(self._reads_weights, self._behind(source))):
                     return each, each.origin, "every gradient is None"
@@ -193,15 +203,15 @@ class _Path:
 
 def _may_pass_on(call: Call) -> bool:
     """Whether the result may be the very tensor that went in, or one from a container."""
-    if call.op == "getitem":
+    if call.op == ops.GETITEM:
         return not call.args[0].types
     if call.op.startswith("."):
-        return call.op != ".__call__"
-    return call.op in ("call", "tensor", "cast") or call.op.startswith(_STRUCTURES)
+        return call.op != Op(".__call__")
+    return call.op in (ops.CALL, ops.TENSOR, ops.CAST) or call.op.startswith(_STRUCTURES)
 
 
 def _holders(value: Value) -> Iterable[Value]:
     """From a weight to the list or model that it was taken from."""
     if isinstance(value, Attribute):
         return (value.owner,) if value.name not in ("shape", "dtype") else ()
-    return inputs_of(value) if value.op in PLUMBING or (value.op == "getitem" and not value.types) else ()
+    return inputs_of(value) if value.op in PLUMBING or (value.op == ops.GETITEM and not value.types) else ()

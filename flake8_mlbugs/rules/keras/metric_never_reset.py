@@ -62,8 +62,8 @@ def metric_never_reset(program: Program) -> Iterator[Report]:
                     name = receiver_text(read.at, name_of(metric, "metric"))
                     yield Report(
                         read.at,
-                        f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is the "
-                        f"average of all epochs so far; call {name}.reset_state() once an epoch",
+                        f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is "
+                        f"the average of all epochs so far; call {name}.reset_state() once an epoch",
                         [(metric.origin, "made once"), (update.at, "updated here")],
                         cause=metric,
                     )

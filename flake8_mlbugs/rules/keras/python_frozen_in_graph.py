@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Augmented, Host, LayerCalled, Trace, recording_at
 from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.findings import Level
@@ -66,7 +67,7 @@ def python_frozen_in_graph(program: Program) -> Iterator[Report]:
 
 
 def _conversions(program: Program) -> Iterator[Report]:
-    reads = [(each, ".numpy()") for each in program.calls("numpy")]
+    reads = [(each, ".numpy()") for each in program.calls(ops.NUMPY)]
     reads += [
         (each.at, each.label)
         for each, _ in host_calls(program, _LIBRARY, Host.CONVERSION)
@@ -92,7 +93,7 @@ def _report(at: Site, trace: Trace, what: str, harm: str) -> Report:
 
 
 def _new_variables(program: Program) -> Iterator[Report]:
-    made: list[Site] = [*program.calls("new_variable")]
+    made: list[Site] = [*program.calls(ops.NEW_VARIABLE)]
     made += [
         each.layer.origin
         for called in program.events(LayerCalled)
@@ -121,7 +122,7 @@ def _prints_a_tensor(arguments: list[Value], trace: Trace) -> bool:
     parts = [
         part
         for each in arguments
-        for part in (each.origin.args if each.origin and each.op == "format" else [each])
+        for part in (each.origin.args if each.origin and each.op == ops.FORMAT else [each])
     ]
     text = " ".join(str(each.value) for each in parts if isinstance(each, Const)).lower()
     shown = any(_is_graph_tensor(each, trace) and hints.named(each, hints.LOSS) for each in parts)
@@ -133,7 +134,7 @@ def _accumulates(program: Program, effect: Effect) -> bool:
     if isinstance(effect.at.node, ast.Call):
         return effect.trace.label != "Keras"
     made = effect.value.origin
-    if made and made.op in ("add", "sub", "mul") and made.first.op == "unstable":
+    if made and made.op in (ops.ADD, ops.SUB, ops.MUL) and made.first.op == ops.UNSTABLE:
         return True
     return any(
         each.result is effect.value and isinstance(each.at.first, Const) for each in program.events(Augmented)

@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Augmented, Constructed, Trace
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop, bound_of
 from flake8_mlbugs.queries.program import Program
@@ -20,7 +22,7 @@ from flake8_mlbugs.queries.values import (
 )
 from flake8_mlbugs.rules.base import Report, rule
 
-_ARITHMETIC = JOINS | {"add", "sub", "mul", "div", "pow", "float", "int", "builtins.float"}
+_ARITHMETIC = JOINS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, ops.FLOAT, ops.INT, Op("builtins.float")}
 _FEW = 3
 """Fewer traces than this cost little."""
 
@@ -65,8 +67,8 @@ def retraced_in_loop(program: Program) -> Iterator[Report]:
             if not _is_short(loops[0]) and not _builds_a_model(program, trace, loops[0]):
                 yield Report(
                     trace.made,
-                    f"tf.function wraps {name} anew on each iteration ({program.where(loops[0].at)}), so it is "
-                    "traced every time; wrap it once, before the loop",
+                    f"tf.function wraps {name} anew on each iteration ({program.where(loops[0].at)}), so it "
+                    "is traced every time; wrap it once, before the loop",
                     [(loops[0].at, "the loop"), (trace.at, "traced here")],
                     cause=trace.made,
                 )
@@ -91,10 +93,10 @@ def _is_short(loop: Loop) -> bool:
 
 def _builds_a_model(program: Program, trace: Trace, loop: Loop) -> bool:
     built = [each.at for each in program.events(Constructed) if LAYER in each.instance.types]
-    built += program.calls("new_variable")
+    built += program.calls(ops.NEW_VARIABLE)
     function = outermost_owner(trace.function)
     is_fresh = (
-        function.origin is not None and function.op in ("call", "element") and loop.spans(function.born)
+        function.origin is not None and function.op in (ops.CALL, ops.ELEMENT) and loop.spans(function.born)
     )
     return is_fresh or any(each.inside(loop) for each in built)
 
@@ -107,13 +109,13 @@ def _counted_by(program: Program, argument: Value, loops: list[Loop]) -> Loop | 
         made = leaf.origin
         if leaf.op in _ARITHMETIC or isinstance(leaf, Const):
             continue
-        if made and made.op == "counter":
+        if made and made.op == ops.COUNTER:
             found = found or next((each for each in loops if each.spans(leaf.born)), None)
-        elif made and made.op == "element" and _lists_numbers(made.first):
+        elif made and made.op == ops.ELEMENT and _lists_numbers(made.first):
             found = found or next((each for each in loops if each.item is leaf), None)
-        elif made and made.op == "unstable":
+        elif made and made.op == ops.UNSTABLE:
             found = found or _stepped_by(program, leaf, loops)
-        elif leaf.types or (made and made.op != "attribute"):
+        elif leaf.types or (made and made.op != ops.ATTRIBUTE):
             return None
     return None if found and _is_short(found) else found
 
@@ -121,7 +123,7 @@ def _counted_by(program: Program, argument: Value, loops: list[Loop]) -> Loop | 
 def _lists_numbers(iterable: Value) -> bool:
     items = exact_items(iterable) or ()
     numbers = len(items) > _FEW and all(isinstance(constant(each), (int, float)) for each in items)
-    return numbers or iterable.op == "tolist"
+    return numbers or iterable.op == ops.TOLIST
 
 
 def _stepped_by(program: Program, number: Value, loops: list[Loop]) -> Loop | None:

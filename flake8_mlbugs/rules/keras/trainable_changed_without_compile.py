@@ -63,8 +63,10 @@ def trainable_changed_without_compile(program: Program) -> Iterator[Report]:
                     name = receiver_text(fits[1].at, "the model")
                     yield Report(
                         change.at,
-                        f"trainable changes after {name} was fitted ({program.where(fits[0].at)}), so the next "
-                        f"fit ({program.where(fits[1].at)}) still updates the old weights; compile again first",
+                        f"trainable changes after {name} was fitted ({program.where(fits[0].at)}), so the "
+                        f"next fit ({program.where(fits[1].at)}) still updates "
+                        "the old weights; compile again "
+                        "first",
                         [(fits[0].at, "fixes the trained weights"), (fits[1].at, "ignores the change")],
                         cause=fits[1],
                     )

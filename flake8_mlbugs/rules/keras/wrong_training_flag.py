@@ -3,6 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
     DRIVEN,
     LAYER_CALL,
@@ -15,6 +16,7 @@ from flake8_mlbugs.domain.events import (
     MetricUsed,
     Unset,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_training_flag
 from flake8_mlbugs.queries.intent import hints
@@ -67,7 +69,7 @@ def wrong_training_flag(program: Program) -> Iterator[Report]:
     When you fine-tune with fixed batch statistics. `training=False` on a model with pretrained weights says
     so, and is not reported. Nor is Monte Carlo dropout, which calls the model on one input again and again.
     """
-    if not program.events(LayerCalled) or program.calls("keras.backend.set_learning_phase"):
+    if not program.events(LayerCalled) or program.calls(Op("keras.backend.set_learning_phase")):
         return
     for gradient in program.events(GradientTaken):
         yield from _trained_without(program, gradient)
@@ -116,11 +118,11 @@ def _trained_without(program: Program, gradient: GradientTaken) -> Iterator[Repo
 def _predictions(value: Value) -> list[Value]:
     """A loss's target, and the best next value of Q-learning, are no predictions."""
     call = value.origin
-    if call and call.op == "keras_loss" and (prediction := call["input"]):
+    if call and call.op == ops.KERAS_LOSS and (prediction := call["input"]):
         return [prediction]
     return (
         []
-        if call and call.op == "max" and LAYER_CALL not in call.ambient
+        if call and call.op == ops.MAX and LAYER_CALL not in call.ambient
         else [*differentiable_inputs(value)]
     )
 
@@ -141,7 +143,7 @@ def _lacks_flag(called: LayerCalled) -> bool:
 
 def _is_turned_off(program: Program, called: LayerCalled, on_tape: list[LayerCalled]) -> bool:
     """`training=False` is meant for pretrained statistics, and beside a call that has the flag on."""
-    if constant(called.training) is not False or program.calls(".load_weights", ".restore"):
+    if constant(called.training) is not False or program.calls(Op(".load_weights"), Op(".restore")):
         return False
     if any(each.layer is called.layer and constant(each.training) is not False for each in on_tape):
         return False
@@ -173,7 +175,11 @@ def _is_evaluation(program: Program, called: LayerCalled) -> bool:
     scored = [
         *(each.prediction for each in program.events(LossApplied)),
         *(value for each in program.events(MetricUsed) for value in each.at.inputs[1:]),
-        *(each.first for each in program.calls("argmax", "square", "abs") if LAYER_CALL not in each.ambient),
+        *(
+            each.first
+            for each in program.calls(ops.ARGMAX, ops.SQUARE, ops.ABS)
+            if LAYER_CALL not in each.ambient
+        ),
     ]
     later = Tuple(tuple(each for each in scored if each.born > at.born))
     return any(called_by(each) is called for each in ancestors(later))

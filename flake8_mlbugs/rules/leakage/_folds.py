@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Use, model_uses, spelling
@@ -21,9 +23,9 @@ from flake8_mlbugs.queries.values import (
     sequence_of,
 )
 
-_BOUND_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "floordiv", "item"})
-_DISTINCT = frozenset({"unique", ".unique", "numpy.unique", "torch.unique"})
-_EXCLUSIONS = ("numpy.delete", "numpy.setdiff1d")
+_BOUND_ARITHMETIC = frozenset({ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.ITEM})
+_DISTINCT = frozenset({ops.UNIQUE, Op(".unique"), Op("numpy.unique"), Op("torch.unique")})
+_EXCLUSIONS = (Op("numpy.delete"), Op("numpy.setdiff1d"))
 
 
 class Omission(NamedTuple):
@@ -39,7 +41,7 @@ def omissions(program: Program) -> list[Omission]:
         return []
     found = [
         Omission(turn, frozenset({call}))
-        for call in program.calls("ne")
+        for call in program.calls(ops.NE)
         if len(call.args) == 2 and Const not in map(type, call.args)
         for turn in filter(_is_turn, call.args)
     ]
@@ -47,8 +49,8 @@ def omissions(program: Program) -> list[Omission]:
         found += [Omission(turn, frozenset({call})) for each in call.args[1:2] for turn in _turns(each)]
     heads: dict[Value, tuple[Call, Value]] = {}
     tails: dict[Value, tuple[Call, Value]] = {}
-    for call in program.calls("getitem"):
-        if (bounds := call.args[-1].origin) and bounds.op == "slice":
+    for call in program.calls(ops.GETITEM):
+        if (bounds := call.args[-1].origin) and bounds.op == ops.SLICE:
             start, stop = (NONE if constant(each, 0) is None else each for each in bounds.args[:2])
             if (start is NONE) != (stop is NONE):
                 ends, bound = (heads, stop) if start is NONE else (tails, start)
@@ -63,8 +65,8 @@ def omissions(program: Program) -> list[Omission]:
 
 def _is_turn(value: Value) -> bool:
     """A loop's counter, or its item of a list of numbers or distinct labels."""
-    if value.origin is None or value.op != "element":
-        return value.op == "counter"
+    if value.origin is None or value.op != ops.ELEMENT:
+        return value.op == ops.COUNTER
     listed = value.origin.first
     items = exact_items(listed)
     return all(isinstance(each, Const) for each in items) if items else listed.op in _DISTINCT
@@ -72,9 +74,9 @@ def _is_turn(value: Value) -> bool:
 
 def _turns(bound: Value) -> Iterator[Value]:
     def operands(value: Value) -> Iterable[Value]:
-        if value.origin and value.op == "getitem":
+        if value.origin and value.op == ops.GETITEM:
             return value.origin.args[1:]
-        return inputs_of(value) if value.op in _BOUND_ARITHMETIC or value.op == "slice" else ()
+        return inputs_of(value) if value.op in _BOUND_ARITHMETIC or value.op == ops.SLICE else ()
 
     return filter(_is_turn, ancestors(bound, operands))
 
@@ -102,7 +104,7 @@ def fold_loop(program: Program, training: Use) -> Loop | None:
 def _takes_a_fold(loop: Loop, splits: list[Call]) -> bool:
     """Whether its item holds the positions that a splitter gives."""
     item = loop.item or sequence_of(loop.iterable)
-    parts = (each.origin for each in nested_in(item) if each.op == "part") if item else ()
+    parts = (each.origin for each in nested_in(item) if each.op == ops.PART) if item else ()
     return any(part and part.args[1].origin in splits for part in parts)
 
 
@@ -120,7 +122,7 @@ def _goes_through_collected_folds(program: Program, loop: Loop, splits: list[Cal
 
 def _unless_drawn(value: Value) -> Iterable[Value]:
     """The batches, rows and positions of one fold are not folds."""
-    return () if value.op in ("element", "batch", "counter") else inputs_of(value)
+    return () if value.op in (ops.ELEMENT, ops.BATCH, ops.COUNTER) else inputs_of(value)
 
 
 def _scores_in(program: Program, loop: Loop, training: Use) -> bool:

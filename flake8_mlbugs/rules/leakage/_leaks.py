@@ -6,8 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import TRANSFORM, ModelFitted, RowsSplit, StepFitted, Unpacked
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, StepFitted, Unpacked
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
@@ -29,8 +30,15 @@ from flake8_mlbugs.queries.rows import (
 from flake8_mlbugs.queries.syntax import called_name, nodes_in
 from flake8_mlbugs.queries.values import Call, Tuple, Value, ancestors
 
-_PLOTS = tuple(f"matplotlib.pyplot.{name}" for name in ("scatter", "plot", "hist", "imshow", "boxplot"))
-_PLOTS += (".scatter", ".plot", ".hist", "seaborn.scatterplot", "seaborn.pairplot", "seaborn.histplot")
+_PLOTS = tuple(Op(f"matplotlib.pyplot.{name}") for name in ("scatter", "plot", "hist", "imshow", "boxplot"))
+_PLOTS += (
+    Op(".scatter"),
+    Op(".plot"),
+    Op(".hist"),
+    Op("seaborn.scatterplot"),
+    Op("seaborn.pairplot"),
+    Op("seaborn.histplot"),
+)
 _BY_HAND, _JOINED = "the split", "the join of training and held-out rows"
 _REPORTING = frozenset({"print", "info", "log", "write", "dump", "save", "to_csv"})
 
@@ -76,7 +84,7 @@ def destinations(program: Program) -> list[Use]:
         for split in program.events(RowsSplit)
         if not split.internal and split not in split_up and split.at not in program.shared(_subsamplings)
     ]
-    for call in program.calls("getitem", "unpack"):
+    for call in program.calls(ops.GETITEM, ops.UNPACK):
         if (
             (side := call.result)
             and side.names
@@ -84,7 +92,7 @@ def destinations(program: Program) -> list[Use]:
             and trace(side).rows not in reached
         ):
             unmodelled.append(Use(call, None, side, trace(side), not trace(side).held_out))
-    for call in program.calls(TRANSFORM):
+    for call in program.calls(ops.TRANSFORM):
         if (side := call.result) and trace(side).called is Side.TRAINING and trace(side).rows not in reached:
             unmodelled.append(Use(call, None, side, trace(side), True))
     if any(use.trace.marks for use in (*uses, *unmodelled)) or program.events(StepFitted):
@@ -100,7 +108,9 @@ def _is_plotted(program: Program, use: Use) -> bool:
     plotted = program.shared(_plotted)
     if use.split is None:
         return use.features in plotted
-    return any(each.origin and each.op == "part" and each.origin.args[1].origin is use.at for each in plotted)
+    return any(
+        each.origin and each.op == ops.PART and each.origin.args[1].origin is use.at for each in plotted
+    )
 
 
 def is_in_a_check(at: Site) -> bool:
@@ -122,7 +132,7 @@ def _only_asserts(function: ast.AST) -> bool:
 
 def _subsamplings(program: Program) -> set[Call | None]:
     """The calls of `train_test_split` whose held-out side is thrown away."""
-    held_out = [part for note in program.events(Unpacked) for part in note.parts[1:2] if part.op == "part"]
+    held_out = [part for note in program.events(Unpacked) for part in note.parts[1:2] if part.op == ops.PART]
     return {part.origin.args[1].origin for part in held_out if part.origin and part.names == ("_",)}
 
 
@@ -160,7 +170,7 @@ class _Splits:
 
 
 def _is_picked(rows: Rows) -> bool:
-    return rows.cut in (Cut.SLICE, Cut.FILTER) and rows.at is not None and rows.at.op != "resampled"
+    return rows.cut in (Cut.SLICE, Cut.FILTER) and rows.at is not None and rows.at.op != ops.RESAMPLED
 
 
 def _crossing(split: RowsSplit) -> Crossing:
@@ -206,7 +216,7 @@ def _crossed(mark: Mark, use: Use, cuts: list[tuple[Rows, Crossing]]) -> Iterato
         yield from (
             crossing
             for each, crossing in cuts
-            if each.at and (each.at.born > mark.at.born or (is_lazy and each.at.op != "part"))
+            if each.at and (each.at.born > mark.at.born or (is_lazy and each.at.op != ops.PART))
         )
         if use.split:
             yield _crossing(use.split)

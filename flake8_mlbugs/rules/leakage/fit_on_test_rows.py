@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import TRANSFORM, StepFitted
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import StepFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import transform_only
 from flake8_mlbugs.queries.program import Program
@@ -22,7 +23,7 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
-_DISTINCT = frozenset({"unique", "numpy.unique", ".unique"})
+_DISTINCT = frozenset({ops.UNIQUE, Op("numpy.unique"), Op(".unique")})
 
 
 @rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])
@@ -89,7 +90,7 @@ def _renumbers_classes(program: Program, mark: Mark) -> bool:
     """The least and greatest of values that are counted as classes are the same on both sides."""
     return mark.label in ("min", "max") and any(
         call.first.op in _DISTINCT and call.first.origin and call.first.origin.first is mark.at.first
-        for call in program.calls("len")
+        for call in program.calls(ops.LEN)
     )
 
 
@@ -123,7 +124,9 @@ def _refits_with_no_model(program: Program, uses: list[Use]) -> Iterator[tuple[U
         return
     evaluating = {use.at.entry for use in uses if use.model and not use.trains}
     on_training_rows = [fit for fit in fits if not trace(fit.features).held_out]
-    steps = {call.first for call in program.calls(TRANSFORM) if trace(call.args[1]).called is Side.TRAINING}
+    steps = {
+        call.first for call in program.calls(ops.TRANSFORM) if trace(call.args[1]).called is Side.TRAINING
+    }
     labels = {fit.label for fit in on_training_rows}
     for fit in fits:
         mark = Mark(Touch.STEP, fit.at, fit.label, trace(fit.features), fit.step)

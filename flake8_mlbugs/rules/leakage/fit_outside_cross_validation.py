@@ -43,9 +43,10 @@ def fit_outside_cross_validation(program: Program) -> Iterator[Report]:
         if learns(leak.mark) and leak.crossing.folds:
             yield Report(
                 leak.mark.at,
-                f"{leak.mark.label} is fitted once on the rows of all the folds of {leak.split_text(program)}, "
-                "so each held-out fold has shaped its own features; put it in a Pipeline, or fit it in each "
-                "fold",
+                f"{leak.mark.label} is fitted once on the rows of all the folds of "
+                f"{leak.split_text(program)}, so each held-out fold has shaped its own "
+                "features; put it in a Pipeline, or fit it in "
+                "each fold",
                 leak.trail("it is fitted here"),
                 cause=leak.mark.at,
             )

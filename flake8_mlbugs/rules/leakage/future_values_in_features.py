@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch, Tracer, pairs
@@ -41,13 +43,13 @@ def future_values_in_features(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the later values are known in advance, such as holidays, or the file lists the newest rows first.
     """
-    if not program.calls(".shift", ".rolling", ".diff", ".pct_change"):
+    if not program.calls(Op(".shift"), Op(".rolling"), Op(".diff"), Op(".pct_change")):
         return
     trace = program.shared(Tracer).trace
     for at, features, target in program.shared(pairs):
         given, wanted = trace(features), trace(target)
         if (
-            at.op == "train_test_split"
+            at.op == ops.TRAIN_TEST_SPLIT
             and given.columns
             and wanted.columns
             and given.columns.holds(wanted.columns)
@@ -71,24 +73,24 @@ def future_values_in_features(program: Program) -> Iterator[Report]:
 
 def _runs_backwards(step: Call) -> bool:
     """Whether a shift may work on rows that were put newest first. A centred window looks both ways."""
-    if step.op == ".rolling":
+    if step.op == Op(".rolling"):
         return False
     is_reversed = False
     call = step.first.origin
     while call and call.args:
-        if call.op in (".sort_values", ".sort_index"):
+        if call.op in (Op(".sort_values"), Op(".sort_index")):
             return is_reversed or call.const("ascending", True) is not True
-        bounds = call.args[-1].origin if call.op == "getitem" else None
-        is_reversed ^= bool(bounds and bounds.op == "slice" and constant(bounds.args[2]) == -1)
+        bounds = call.args[-1].origin if call.op == ops.GETITEM else None
+        is_reversed ^= bool(bounds and bounds.op == ops.SLICE and constant(bounds.args[2]) == -1)
         call = call.args[0].origin
     return is_reversed
 
 
 def _is_shifted_back(program: Program, step: Call, features: Value) -> bool:
     """Whether the result is at once delayed by as many rows as it looks ahead."""
-    reach = step.const("window" if step.op == ".rolling" else "periods")
-    ahead = (reach // 2 if step.op == ".rolling" else -reach) if isinstance(reach, int) else 1
-    for shift in program.calls(".shift"):
+    reach = step.const("window" if step.op == Op(".rolling") else "periods")
+    ahead = (reach // 2 if step.op == Op(".rolling") else -reach) if isinstance(reach, int) else 1
+    for shift in program.calls(Op(".shift")):
         source, delay = shift.first.origin, shift.const("periods", 1)
         if (
             source

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Resampled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -56,4 +57,4 @@ def held_out_rows_resampled(program: Program) -> Iterator[Report]:
 
 def _comes_from(use: Use, made: Resampled) -> bool:
     cuts = [rows.at for rows in use.trace.rows.upwards()] if use.trace.rows else []
-    return any(at and at.op == "resampled" and at.args[-1].origin is made.at for at in cuts)
+    return any(at and at.op == ops.RESAMPLED and at.args[-1].origin is made.at for at in cuts)

@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import ModelFitted, Tested
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
@@ -11,7 +13,7 @@ from flake8_mlbugs.queries.rows import Side, Use, model_uses
 from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
 
-_PICKING = ("argmax", "argmin", "builtins.max", "builtins.min")
+_PICKING = (ops.ARGMAX, ops.ARGMIN, Op("builtins.max"), Op("builtins.min"))
 
 
 @rule("MLB057", Level.OPT_IN)
@@ -96,7 +98,7 @@ def _choices(program: Program) -> Iterator[tuple[Site, Value]]:
         made = test.value.origin
         if made and made.op in ORDERINGS and not any(isinstance(each, Const) for each in made.args):
             if any(
-                hints.named(each, ("best", "max", "min", "top")) or each.op == "unstable"
+                hints.named(each, ("best", "max", "min", "top")) or each.op == ops.UNSTABLE
                 for each in made.args
             ):
                 yield test.at, test.value

@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch, Tracer
@@ -45,7 +47,7 @@ def statistic_before_split(program: Program) -> Iterator[Report]:
         if leak.crossing.folds and source.rows.sides:
             # It is the training side's own statistic, and the test score is sound.
             continue
-        if mark.at.op == "pandas.qcut" and not leak.use.model and not leak.crossing.folds:
+        if mark.at.op == Op("pandas.qcut") and not leak.use.model and not leak.crossing.folds:
             # With no model in sight, the bins may only serve to stratify the split.
             continue
         if _makes_synthetic_data(program, leak):
@@ -61,7 +63,7 @@ def statistic_before_split(program: Program) -> Iterator[Report]:
 
 def _makes_synthetic_data(program: Program, leak: Leak) -> bool:
     """The target is computed from the scaled features, so the scaling is a part of the data."""
-    products = program.calls("matmul", "dot", "numpy.dot")
+    products = program.calls(ops.MATMUL, ops.DOT, Op("numpy.dot"))
     if not products or leak.use.target is None:
         return False
     trace, behind = program.shared(Tracer).trace, set(ancestors(leak.use.target))

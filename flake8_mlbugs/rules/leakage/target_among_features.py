@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import TRANSFORM
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Tracer, estimators, model_uses, pairs
@@ -54,8 +54,8 @@ def target_among_features(program: Program) -> Iterator[Report]:
             made = _picked_at(features) or at
             yield Report(
                 made,
-                f"the column {column} is still among the features when it is the target ({program.where(at)}), "
-                "so the model only learns to copy it; drop it from the features",
+                f"the column {column} is still among the features when it is the target "
+                f"({program.where(at)}), so the model only learns to copy it; drop it from the features",
                 [(at, "features and target are used here")],
                 cause=made,
             )
@@ -67,7 +67,7 @@ def _sees_every_column(program: Program, at: Call, whole_table: bool) -> bool:
     if use is None:
         # After a split, the target may still be dropped from each side.
         models = any(each.at.entry is at.entry for each in program.shared(model_uses))
-        return at.op != "train_test_split" or not (whole_table or models)
+        return at.op != ops.TRAIN_TEST_SPLIT or not (whole_table or models)
     model = use.model or at.first
     while isinstance(model, Object) and model.arguments and roles.SEARCH in model.types:
         model = model.arguments.first
@@ -84,7 +84,7 @@ def _sees_every_column(program: Program, at: Call, whole_table: bool) -> bool:
 def _picked_at(features: Value) -> Call | None:
     """Where the features were last chosen from the table."""
     while (call := features.origin) and call.args:
-        if call.op == ".drop" or (call.op == "getitem" and isinstance(call.args[1], Tuple)):
+        if call.op == Op(".drop") or (call.op == ops.GETITEM and isinstance(call.args[1], Tuple)):
             return call
-        features = call.args[1] if call.op == TRANSFORM else call.args[0]
+        features = call.args[1] if call.op == ops.TRANSFORM else call.args[0]
     return None

@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed, MetricComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Cut, Rows, Side, Use, evaluations, scores_of, shuffle_key, spelling
@@ -57,8 +59,8 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
             yield Report(
                 fit.at,
                 f"{name_of(fit.model or Data(), 'the model')} is trained on {side_text(use.trace)} rows that "
-                f"it is then scored on ({program.where(use.at)}), as {how}; train on rows that the score does "
-                "not use",
+                f"it is then scored on ({program.where(use.at)}), as {how}; train on rows that the score "
+                "does not use",
                 [(use.at, "it is scored here")],
                 cause=fit.at,
             )
@@ -82,7 +84,7 @@ def _is_meant_as_hold_out(program: Program, trained: Rows, scored: Rows, use: Us
 
 def _whole(rows: Rows) -> Rows:
     """The rows that batches are drawn from, or that were resampled."""
-    while rows.parent and rows.at and rows.at.op in ("batch", "resampled"):
+    while rows.parent and rows.at and rows.at.op in (ops.BATCH, ops.RESAMPLED):
         rows = rows.parent
     return rows
 
@@ -126,11 +128,11 @@ def _masks_overlap(one: Call, other: Call) -> bool:
     """Two thresholds on one column."""
     if not {one.op, other.op} <= ORDERINGS or spelling(one.first) != spelling(other.first):
         return False
-    if one.op[0] == other.op[0]:
+    if (one.op in (ops.LT, ops.LE)) == (other.op in (ops.LT, ops.LE)):
         return True
-    below, above = (one, other) if one.op[0] == "l" else (other, one)
+    below, above = (one, other) if one.op in (ops.LT, ops.LE) else (other, one)
     if spelling(below.args[-1]) == spelling(above.args[-1]):
-        return (below.op, above.op) == ("le", "ge")
+        return (below.op, above.op) == (ops.LE, ops.GE)
     top, bottom = constant(below.args[-1]), constant(above.args[-1])
     if isinstance(top, str) and isinstance(bottom, str):
         return top > bottom
@@ -147,11 +149,11 @@ def _drawn_apart(one: Rows, other: Rows) -> bool:
         first, second = one.split.at, other.split.at
         if first is second or not (one.split.shuffled and other.split.shuffled) or one.split.folds:
             return False
-        if first.op != "train_test_split" or second.op != "train_test_split":
+        if first.op != ops.TRAIN_TEST_SPLIT or second.op != ops.TRAIN_TEST_SPLIT:
             return False
         if shuffle_key(first) != shuffle_key(second):
             return True
         # One seed gives one order, whose first rows are held out.
         small, large = first.const("test_size"), second.const("test_size")
         return isinstance(small, float) and isinstance(large, float) and small < large
-    return bool(one.at and other.at and one.at.op == other.at.op == ".sample")
+    return bool(one.at and other.at and one.at.op == other.at.op == Op(".sample"))

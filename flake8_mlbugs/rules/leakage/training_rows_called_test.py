@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRAWS, STREAM, AttributeSet, Unpacked
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
@@ -25,7 +27,7 @@ from flake8_mlbugs.rules.leakage._leaks import side_text
 
 _SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
 _SCORES |= {"mae", "mse", "rmse", "r", "dice", "iou", "ppl"}
-_PRINTING = ("format", "builtins.print")
+_PRINTING = (ops.FORMAT, Op("builtins.print"))
 
 
 @rule("MLB055", Level.ERROR)
@@ -81,7 +83,7 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
 def _gives_other_samples(program: Program, use: Use) -> bool:
     """One dataset may serve both sides, if it makes its samples up or is switched from one to the other."""
     drawn = use.trace.rows.at if use.trace.rows else None
-    loader = drawn.args[1].arguments if drawn and drawn.op == "batch" else None
+    loader = drawn.args[1].arguments if drawn and drawn.op == ops.BATCH else None
     if not loader or not getattr(dataset := loader.first, "cls", None):
         return False
     if STREAM in dataset.types or any(each.op in DRAWS for each in ancestors_up_to(use.features, {dataset})):
@@ -92,7 +94,7 @@ def _gives_other_samples(program: Program, use: Use) -> bool:
 def _callers_claim(program: Program, use: Use, fit: Use) -> tuple[Site, str | None]:
     """`val_loss = evaluate(model, train_loader)`: the caller hands over the rows, and names the result."""
     drawn = use.trace.rows.at if use.trace.rows else None
-    if use.at.layer and not (drawn and drawn.op == "batch"):
+    if use.at.layer and not (drawn and drawn.op == ops.BATCH):
         # A graph network is run on all nodes, and a mask picks those that are scored.
         return use.at, None
     for helper in use.at.invocations_apart_from(fit.at)[-1:]:
@@ -118,7 +120,7 @@ def _on_training_rows(use: Use, fit: Use | None) -> bool:
 
 def _is_another_array(use: Use, fit: Use) -> bool:
     """The training part of the labels under a test name is a split that was unpacked wrongly."""
-    return use.features.op == fit.features.op == "part" and use.features is not fit.features
+    return use.features.op == fit.features.op == ops.PART and use.features is not fit.features
 
 
 def _claim(program: Program, use: Use, fit: Use) -> str | None:
@@ -153,7 +155,7 @@ def _caption(call: Call, scores: list[Value]) -> Side | None:
     for part in call.args:
         if isinstance(written := constant(part), str):
             text = written
-        elif unwrapped(part, frozenset({"mul", "round", "item"})) in scores:
+        elif unwrapped(part, frozenset({ops.MUL, ops.ROUND, ops.ITEM})) in scores:
             sides = set(sides_in(text))
             return sides.pop() if len(sides) == 1 else None
         elif "{" not in text and "%" not in text:

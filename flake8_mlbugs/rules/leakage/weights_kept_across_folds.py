@@ -2,15 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import (
-    FORWARD,
-    PREDICT,
-    Backward,
-    ModelFitted,
-    RowsSplit,
-    Unseen,
-    WeightsLoaded,
-)
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import FORWARD, Backward, ModelFitted, RowsSplit, Unseen, WeightsLoaded
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
@@ -21,7 +15,14 @@ from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._folds import fold_loop, omissions
 
-_RESETS = (".apply", "apply", ".reset_parameters", ".set_weights", ".load_weights", ".load_state_dict")
+_RESETS = (
+    Op(".apply"),
+    ops.APPLY,
+    Op(".reset_parameters"),
+    Op(".set_weights"),
+    Op(".load_weights"),
+    Op(".load_state_dict"),
+)
 
 
 @rule("MLB080", Level.ERROR)
@@ -93,5 +94,5 @@ def _may_be_reset(program: Program, model: Value, loop: Loop) -> bool:
         return True
     if any(call.inside(loop) for call in program.calls(*_RESETS)):
         return True
-    escapes = [each for each in program.events(Unseen) if each.at.inside(loop) and each.at.op != PREDICT]
+    escapes = [each for each in program.events(Unseen) if each.at.inside(loop) and each.at.op != ops.PREDICT]
     return any(FORWARD not in each.at.ambient and each.reaches(model) for each in escapes)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from math import inf
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.queries.values import Call, Value, constant, second_operand, unwrapped
 from flake8_mlbugs.rules.losses._scales import RESHAPES
 
-_SAME_SIZE = RESHAPES | {"neg", "getitem", "detach", "attribute", "expand", "gather"}
-_AT_MOST_ONE = frozenset({"tanh", "sigmoid", "softmax", "cosine_similarity", "normalize", "sin", "cos"})
+_SAME_SIZE = RESHAPES | {ops.NEG, ops.GETITEM, ops.DETACH, ops.ATTRIBUTE, ops.EXPAND, ops.GATHER}
+_AT_MOST_ONE = frozenset(
+    {ops.TANH, ops.SIGMOID, ops.SOFTMAX, ops.COSINE_SIMILARITY, ops.NORMALIZE, ops.SIN, ops.COS}
+)
 _MAX_DEPTH = 6
 
 
@@ -20,37 +23,37 @@ def magnitude(value: Value, depth: int = _MAX_DEPTH) -> float:
         return inf
     if call.op in _AT_MOST_ONE or _has_unit_length(value):
         return 1
-    if call.op == "clamp" or call.name.lower().endswith("hardtanh"):
+    if call.op == ops.CLAMP or call.name.lower().endswith("hardtanh"):
         return _clamped(call)
     if len(call.args) != 2:
         return inf
     left, right = call.args
-    if call.op == "matmul":
+    if call.op == ops.MATMUL:
         return 1 if _has_unit_length(left) and _has_unit_length(right) else inf
-    if call.op == "mul" and _factor(left) is not None:
+    if call.op == ops.MUL and _factor(left) is not None:
         left, right = right, left
-    factor = _factor(right) if call.op in ("mul", "div") else None
+    factor = _factor(right) if call.op in (ops.MUL, ops.DIV) else None
     if not factor:
         return inf
-    return magnitude(left, depth - 1) * (factor if call.op == "mul" else 1 / factor)
+    return magnitude(left, depth - 1) * (factor if call.op == ops.MUL else 1 / factor)
 
 
 def _factor(value: Value) -> float | None:
     number = constant(value)
     if isinstance(number, (int, float)):
         return abs(number)
-    return 1 if value.op in (None, "attribute") and not value.types else None
+    return 1 if value.op in (None, ops.ATTRIBUTE) and not value.types else None
 
 
 def _has_unit_length(value: Value) -> bool:
     call = unwrapped(value, _SAME_SIZE).origin
-    if call and call.op == "div":
-        return unwrapped(second_operand(call), RESHAPES | {"clamp", "add"}).op == "norm"
-    return bool(call and call.op == "normalize")
+    if call and call.op == ops.DIV:
+        return unwrapped(second_operand(call), RESHAPES | {ops.CLAMP, ops.ADD}).op == ops.NORM
+    return bool(call and call.op == ops.NORMALIZE)
 
 
 def _clamped(call: Call) -> float:
-    if call.op != "clamp":
+    if call.op != ops.CLAMP:
         return 1
     ends = call["min"], call["max"]
     return max((_factor(each) or 1) if each and constant(each, 0) is not None else inf for each in ends)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Forward, LossComputed
 from flake8_mlbugs.domain.tensors import Scale, Scaled
 from flake8_mlbugs.queries.intent import hints
@@ -19,8 +19,10 @@ from flake8_mlbugs.queries.values import (
     unwrapped,
 )
 
-_SAME_SCORES = frozenset({"reshape", "flatten", "squeeze", "transpose", "permute", "cast", "copy", "getitem"})
-_ACTIVATIONS = {Scale.SOFTMAX: "softmax", Scale.SIGMOID: "sigmoid"}
+_SAME_SCORES = frozenset(
+    {ops.RESHAPE, ops.FLATTEN, ops.SQUEEZE, ops.TRANSPOSE, ops.PERMUTE, ops.CAST, ops.COPY, ops.GETITEM}
+)
+_ACTIVATIONS = {Scale.SOFTMAX: ops.SOFTMAX, Scale.SIGMOID: ops.SIGMOID}
 
 
 def presumed_scale(program: Program, loss: LossComputed, kind: Scale) -> Scaled | None:
@@ -29,7 +31,11 @@ def presumed_scale(program: Program, loss: LossComputed, kind: Scale) -> Scaled 
     That is a `loss` method of the network's class, or a loss beside the only network of the file.
     """
     function = loss.at.entry.function
-    if function is None or not _scores_first_argument(loss, function) or program.calls("log", "log_softmax"):
+    if (
+        function is None
+        or not _scores_first_argument(loss, function)
+        or program.calls(ops.LOG, ops.LOG_SOFTMAX)
+    ):
         return None
     networks = program.shared(_networks)
     own = [function.owner] if function.owner in networks else networks

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
@@ -14,7 +15,16 @@ from flake8_mlbugs.queries.values import ORDERINGS, Call, Value, constant, unwra
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import LOGITS_WORDS, RESHAPES
 
-_SAME_SCORES = RESHAPES | {"detach", "data", "numpy", "item", "tolist", "getitem", "element", "tensor"}
+_SAME_SCORES = RESHAPES | {
+    ops.DETACH,
+    ops.DATA,
+    ops.NUMPY,
+    ops.ITEM,
+    ops.TOLIST,
+    ops.GETITEM,
+    ops.ELEMENT,
+    ops.TENSOR,
+}
 
 
 @rule("MLB084", Level.ERROR)
@@ -45,8 +55,8 @@ def logits_thresholded_as_probabilities(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the threshold was tuned on the logits. A linear output that is trained by regression is not reported.
     """
-    for call in program.calls(*ORDERINGS, "round"):
-        if call.op == "round":
+    for call in program.calls(*ORDERINGS, ops.ROUND):
+        if call.op == ops.ROUND:
             scores = call.first if len(call.inputs) == 1 else None
         else:
             others = [each for each in call.args if constant(each) != 0.5]
@@ -56,7 +66,7 @@ def logits_thresholded_as_probabilities(program: Program) -> Iterator[Report]:
         if _is_a_margin(program, scores):
             continue
         name = name_of(scores, "this value")
-        verb = "rounded" if call.op == "round" else "compared with 0.5"
+        verb = "rounded" if call.op == ops.ROUND else "compared with 0.5"
         yield Report(
             call,
             f"{name} holds logits ({program.where(proof)}) and is {verb}, which puts the threshold at a "
@@ -68,7 +78,7 @@ def logits_thresholded_as_probabilities(program: Program) -> Iterator[Report]:
 
 def _is_a_margin(program: Program, scores: Value) -> bool:
     """A gap between two logits, or a band from -0.5 to 0.5."""
-    return unwrapped(scores, _SAME_SCORES).op == "sub" or any(
+    return unwrapped(scores, _SAME_SCORES).op == ops.SUB or any(
         scores in each.args and -0.5 in map(constant, each.args) for each in program.calls(*ORDERINGS)
     )
 
@@ -89,7 +99,7 @@ def _shown_to_be_logits(program: Program, scores: Value, at: Call) -> Site | Non
     if scores.scale is not Scale.LOGITS:
         return None
     if sigmoid := next(
-        (each for each in program.calls("sigmoid") if _producer(each.first) is producer), None
+        (each for each in program.calls(ops.SIGMOID) if _producer(each.first) is producer), None
     ):
         return sigmoid
     is_named = any(hints.named(each, LOGITS_WORDS) for each in (scores, unwrapped(scores, _SAME_SCORES)))
@@ -101,7 +111,7 @@ def _producer(value: Value) -> object:
     if value.scale is Scale.LOGITS:
         made = value.scales[0].at
         return made.written_at.node
-    source = unwrapped(value, _SAME_SCORES - {"getitem", "element"})
+    source = unwrapped(value, _SAME_SCORES - {ops.GETITEM, ops.ELEMENT})
     if value.scales or source.origin is None:
         return None if value.scales else source
-    return source.origin.layer if source.op == "forward" else source
+    return source.origin.layer if source.op == ops.FORWARD else source

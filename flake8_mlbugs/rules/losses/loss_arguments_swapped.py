@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
@@ -22,12 +24,12 @@ from flake8_mlbugs.queries.values import Value, ancestors, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, is_linear_map
 
-_ASYMMETRIC = frozenset({"poisson_nll_loss"})
-_GRAPH_MODE = ("tensorflow.placeholder", "tensorflow.Session", "tensorflow.InteractiveSession")
+_ASYMMETRIC = frozenset({ops.POISSON_NLL_LOSS})
+_GRAPH_MODE = (Op("tensorflow.placeholder"), Op("tensorflow.Session"), Op("tensorflow.InteractiveSession"))
 _TRUTH = frozenset({"target", "targets", "label", "labels", "true", "truth", "gt", "y"})
 _PREDICTION = frozenset({"pred", "preds", "prediction", "predictions", "logits", "output", "outputs", "hat"})
-_FROM_MODEL = RESHAPES | {"getitem", "unpack", "sigmoid", "softmax", "log_softmax", "either"}
-_FROM_DATA = RESHAPES | {"getitem", "unpack", "one_hot", "identity"}
+_FROM_MODEL = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.SIGMOID, ops.SOFTMAX, ops.LOG_SOFTMAX, ops.EITHER}
+_FROM_DATA = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.ONE_HOT, ops.IDENTITY}
 
 
 @rule("MLB027", Level.ERROR)
@@ -89,7 +91,7 @@ def _holds_labels(program: Program, loss: LossComputed, target: Value) -> bool:
     source = unwrapped(loss.prediction, _FROM_DATA)
     if any(each.target is source and each.on for each in program.shared(switches)):
         return False
-    if target.scale is Scale.SOFTMAX and loss.at.op == "kl_div" and source.op in ("new", "new_like"):
+    if target.scale is Scale.SOFTMAX and loss.at.op == ops.KL_DIV and source.op in (ops.NEW, ops.NEW_LIKE):
         return False  # the divergence from a fixed prior
     if _is_truth(loss.prediction):
         return True
@@ -102,7 +104,7 @@ def _holds_labels(program: Program, loss: LossComputed, target: Value) -> bool:
 
 
 def _may_be_output(value: Value) -> bool:
-    return is_weighted(value) or value.op in ("call", ".__call__") or hints.named(value, _PREDICTION)
+    return is_weighted(value) or value.op in (ops.CALL, Op(".__call__")) or hints.named(value, _PREDICTION)
 
 
 def _is_truth(value: Value) -> bool:
@@ -113,11 +115,11 @@ def _is_truth(value: Value) -> bool:
     is_named = any(hints.named(each, _TRUTH) for each in (value, source))
     if call is None:
         return is_named
-    if call.op == "batch" or (call.op == "element" and (is_named or is_loader(call.first))):
+    if call.op == ops.BATCH or (call.op == ops.ELEMENT and (is_named or is_loader(call.first))):
         return not comes_from_network(source)
-    if call.op in ("new", "new_like") or call.name == "fill_":
+    if call.op in (ops.NEW, ops.NEW_LIKE) or call.name == "fill_":
         return not asks_for_gradient(source)
-    is_plain = call.op in ("tensor", "random", "gt", "lt", "attribute") or call.name == "torch.eye"
+    is_plain = call.op in (ops.TENSOR, ops.RANDOM, ops.GT, ops.LT, ops.ATTRIBUTE) or call.name == "torch.eye"
     return is_named and is_plain and not comes_from_network(source) and not asks_for_gradient(source)
 
 
@@ -125,5 +127,5 @@ def _is_prediction(value: Value) -> bool:
     source = unwrapped(value, _FROM_MODEL)
     if is_weighted(source) or source.scale is Scale.LOGITS:
         return True
-    may_be_output = is_linear_map(source) or source.op in (None, "call") or str(source.op).startswith(".")
+    may_be_output = is_linear_map(source) or source.op in (None, ops.CALL) or str(source.op).startswith(".")
     return may_be_output and hints.named(source, _PREDICTION) and not hints.named(source, _TRUTH - {"y"})

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, Backward, LossComputed, Step
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
@@ -21,7 +22,7 @@ from flake8_mlbugs.rules.losses._scales import (
 )
 
 _NOT_LOGARITHMS = (Scale.LOGITS, Scale.SOFTMAX, Scale.SIGMOID, Scale.RELU, Scale.TANH)
-_NORMALISERS = ("logsumexp", "exp", "log_softmax", "softmax")
+_NORMALISERS = (ops.LOGSUMEXP, ops.EXP, ops.LOG_SOFTMAX, ops.SOFTMAX)
 
 
 @rule("MLB024", Level.ERROR)
@@ -66,15 +67,15 @@ def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
             )
     for loss in program.events(LossComputed):
         if (
-            loss.at.op == "nll_loss"
+            loss.at.op == ops.NLL_LOSS
             and not loss.prediction.scales
             and (product := learnt_product(loss.prediction))
         ):
             if loss.at.const("reduction") != "none" and not _is_normalised_apart(program, loss):
                 yield Report(
                     loss.at,
-                    f"raw scores ({program.where(product)}) feed {loss.label}, which takes log-probabilities, "
-                    "so the wrong quantity is minimised; apply log_softmax to the logits",
+                    f"raw scores ({program.where(product)}) feed {loss.label}, which takes "
+                    "log-probabilities, so the wrong quantity is minimised; apply log_softmax to the logits",
                     [(product, "not log-probabilities")],
                 )
     yield from _wrong_targets(program)
@@ -83,17 +84,17 @@ def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
 
 def _is_normalised_apart(program: Program, loss: LossComputed) -> bool:
     """`nll_loss(scores, y) + logsumexp(scores)` is cross-entropy."""
-    return bool(applied_to(program, loss.prediction, "logsumexp"))
+    return bool(applied_to(program, loss.prediction, ops.LOGSUMEXP))
 
 
 def _only_selects(program: Program, loss: LossComputed, scaled: Scaled) -> bool:
-    if loss.at.op != "nll_loss" or loss.at.const("reduction") != "none":
+    if loss.at.op != ops.NLL_LOSS or loss.at.const("reduction") != "none":
         return False
-    return scaled.kind is Scale.SOFTMAX or bool(applied_to(program, loss.result, "neg"))
+    return scaled.kind is Scale.SOFTMAX or bool(applied_to(program, loss.result, ops.NEG))
 
 
 def _wrong_targets(program: Program) -> Iterator[Report]:
-    for call in program.calls("kl_div"):
+    for call in program.calls(ops.KL_DIV):
         is_log, target = call.const("log_target", False), call["target"]
         if target is None or not isinstance(is_log, bool):
             continue
@@ -128,7 +129,7 @@ def _may_be_normalised_elsewhere(at: Call) -> bool:
 
 def _hand_written(program: Program) -> Iterator[Report]:
     """`-sum(one_hot(y) * logits)`, with no normalising term anywhere."""
-    for negation in program.calls("neg"):
+    for negation in program.calls(ops.NEG):
         scores = picked_by_label(unwrapped(negation.first, REDUCTIONS))
         if scores and scores.scale is Scale.SOFTMAX and _is_minimised(program, negation):
             softmax = program.where(scores.scales[0].at.written_at)

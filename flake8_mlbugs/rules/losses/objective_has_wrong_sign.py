@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Backward, LossComputed, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, gradient_owner
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
@@ -33,9 +34,9 @@ from flake8_mlbugs.queries.values import (
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._scales import RESHAPES, picked_by_label
 
-_SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {"stack"}
-_TOTALS = RESHAPES | {"add", "sub", "sum", "pow", "square", "clamp"}
-_USUAL = frozenset({"cross_entropy", "nll_loss", "mse_loss", "unknown_loss"})
+_SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {ops.STACK}
+_TOTALS = RESHAPES | {ops.ADD, ops.SUB, ops.SUM, ops.POW, ops.SQUARE, ops.CLAMP}
+_USUAL = frozenset({ops.CROSS_ENTROPY, ops.NLL_LOSS, ops.MSE_LOSS, ops.UNKNOWN_LOSS})
 _ON_PURPOSE = frozenset(
     {"attack", "adv", "adversarial", "adversary", "unlearn", "unlearning", "forget", "ascent", "maximize"}
     | {"maximise", "pgd", "fgsm", "fisher", "orthogonal", "diversity", "repel"}
@@ -88,8 +89,8 @@ def objective_has_wrong_sign(program: Program) -> Iterator[Report]:
             if _ON_PURPOSE.isdisjoint(word for name in names for word in hints.words(name)):
                 yield Report(
                     core.origin,
-                    f"{problem} is minimised (backward on {program.where(backward.at)}), so training makes the "
-                    "model worse; flip the sign of the loss",
+                    f"{problem} is minimised (backward on {program.where(backward.at)}), so training makes "
+                    "the model worse; flip the sign of the loss",
                     [(backward.at, "minimised from here"), (step.at, "the optimizer descends")],
                 )
 
@@ -98,7 +99,7 @@ def _is_turned_by_hand(program: Program, backward: Backward) -> bool:
     """The sign may come from the argument of `backward`, or from a change to the gradients."""
     if backward.at.first is backward.loss and (backward.at.args[1:] or "gradient" in backward.at.keywords):
         return True
-    return any(gradient_owner(each.first) for each in program.calls("neg", "mul"))
+    return any(gradient_owner(each.first) for each in program.calls(ops.NEG, ops.MUL))
 
 
 def _core(loss: Value) -> tuple[Value, int]:
@@ -107,17 +108,17 @@ def _core(loss: Value) -> tuple[Value, int]:
     while call := (loss := unwrapped(loss, _SAME_SIGN)).origin:
         numbers = [each for each in call.args if isinstance(constant(each), (int, float))]
         others = [each for each in call.args if each not in numbers]
-        if call.op == "scaler_scale":
+        if call.op == ops.SCALER_SCALE:
             loss = call.inputs[-1]
-        elif call.op == "neg":
+        elif call.op == ops.NEG:
             loss, sign = call.first, -sign
-        elif call.op == "div" and others and is_coefficient(call.args[-1]):
+        elif call.op == ops.DIV and others and is_coefficient(call.args[-1]):
             loss, sign = call.first, -sign if str(constant(call.args[-1])).startswith("-") else sign
-        elif call.op in ("add", "sub", "mul") and len(numbers) == len(others) == 1:
+        elif call.op in (ops.ADD, ops.SUB, ops.MUL) and len(numbers) == len(others) == 1:
             flips = (
                 str(constant(numbers[0])).startswith("-")
-                if call.op == "mul"
-                else call.op == "sub" and call.first in numbers
+                if call.op == ops.MUL
+                else call.op == ops.SUB and call.first in numbers
             )
             loss, sign = others[0], -sign if flips else sign
         else:
@@ -134,13 +135,14 @@ def _problem(program: Program, core: Value, sign: int) -> str | None:
             (each for each in program.events(LossComputed) if each.result is core and each.target), None
         )
         return f"the negated {loss.label}" if loss and is_only_objective else None
-    if call.op in ("similarity", "cosine_similarity"):
-        return None if any(each.op == "neg" for each in call.args) else "a similarity"
+    if call.op in (ops.SIMILARITY, ops.COSINE_SIMILARITY):
+        return None if any(each.op == ops.NEG for each in call.args) else "a similarity"
     if is_only_objective and _is_bernoulli_likelihood(call):
         return "a log-likelihood"
-    if call.op == "log_prob":
+    if call.op == ops.LOG_PROB:
         is_own_sample = any(
-            each.op in ("sample", "rsample", ".sample", ".rsample") for each in ancestors(call.args[-1])
+            each.op in (ops.SAMPLE, ops.RSAMPLE, Op(".sample"), Op(".rsample"))
+            for each in ancestors(call.args[-1])
         )
         return None if is_own_sample else "a log-likelihood"
     scores = picked_by_label(core)
@@ -155,13 +157,13 @@ def _has_one_objective(program: Program) -> bool:
 
 def _is_bernoulli_likelihood(call: Call) -> bool:
     """`y * log(p) + (1 - y) * log(1 - p)`."""
-    products = [each.origin.args for each in call.args if each.origin and each.op == "mul"]
-    if call.op != "add" or len(products) != 2:
+    products = [each.origin.args for each in call.args if each.origin and each.op == ops.MUL]
+    if call.op != ops.ADD or len(products) != 2:
         return False
-    weights = [each for factors in products for each in factors if each.op not in ("log", "log_sigmoid")]
+    weights = [each for factors in products for each in factors if each.op not in (ops.LOG, ops.LOG_SIGMOID)]
     return len(weights) == 2 and any(
         rest.origin
-        and rest.op == "sub"
+        and rest.op == ops.SUB
         and constant(rest.origin.first) == 1
         and second_operand(rest.origin) is label
         for label, rest in (weights, weights[::-1])
@@ -171,16 +173,16 @@ def _is_bernoulli_likelihood(call: Call) -> bool:
 
 def _is_overlap_score(call: Call) -> bool:
     """Dice or IoU: `sum(a * b)` over a total of both `a` and `b`, with or without smoothing."""
-    if call.op != "div":
+    if call.op != ops.DIV:
         return False
     sums = [
         each.origin.first
-        for each in ancestors_through(call.first, ("add", "mul"))
-        if each.origin and each.op == "sum"
+        for each in ancestors_through(call.first, (ops.ADD, ops.MUL))
+        if each.origin and each.op == ops.SUM
     ]
     factors = (
         [unwrapped(each, RESHAPES) for each in sums[0].origin.args]
-        if len(sums) == 1 and sums[0].origin and sums[0].op == "mul"
+        if len(sums) == 1 and sums[0].origin and sums[0].op == ops.MUL
         else []
     )
     below = set(
@@ -189,7 +191,7 @@ def _is_overlap_score(call: Call) -> bool:
             lambda each: inputs_of(each) if each.op in _TOTALS and each not in sums else (),
         )
     )
-    return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == "sum" for each in below)
+    return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == ops.SUM for each in below)
 
 
 def _descends_on_weights(program: Program, step: Step, core: Value) -> bool:

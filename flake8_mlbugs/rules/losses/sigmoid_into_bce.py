@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -40,12 +41,12 @@ def sigmoid_into_bce(program: Program) -> Iterator[Report]:
     reported.
     """
     for loss, scaled in losses_given(program, Scale.PROBABILITIES, Scale.SIGMOID):
-        if loss.binary and loss.at.op == "binary_cross_entropy":
+        if loss.binary and loss.at.op == ops.BINARY_CROSS_ENTROPY:
             better = "BCEWithLogitsLoss" if loss.at.layer else "binary_cross_entropy_with_logits"
             yield Report(
                 loss.at,
-                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, so the gradient dies on "
-                f"confident mistakes; drop the sigmoid and use {better}",
+                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, so the gradient dies "
+                f"on confident mistakes; drop the sigmoid and use {better}",
                 scale_trail(scaled, loss.at, "the sigmoid"),
                 cause=scaled.at.written_at,
             )

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -41,17 +42,17 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
         if loss.binary:
             yield Report(
                 loss.at,
-                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, which applies it again, "
-                "so predictions stay between 0.5 and 0.73; pass the logits",
+                f"sigmoid ({program.where(scaled.at.written_at)}) feeds {loss.label}, which applies it "
+                "again, so predictions stay between 0.5 and 0.73; pass the logits",
                 scale_trail(scaled, loss.at, "the first sigmoid"),
                 cause=scaled.at.written_at,
             )
-    for call in program.calls("sigmoid", "log_sigmoid"):
+    for call in program.calls(ops.SIGMOID, ops.LOG_SIGMOID):
         if first := scale_reaching(call.first, call, Scale.SIGMOID):
             yield Report(
                 call,
-                f"the input already went through a sigmoid ({program.where(first.at.written_at)}), so a second "
-                "one keeps every value between 0.5 and 0.73; apply it once",
+                f"the input already went through a sigmoid ({program.where(first.at.written_at)}), so a "
+                "second one keeps every value between 0.5 and 0.73; apply it once",
                 scale_trail(first, call, "the first sigmoid"),
                 cause=first.at.written_at,
             )

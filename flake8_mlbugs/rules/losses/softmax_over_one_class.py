@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Axis, Role, Scale
 from flake8_mlbugs.findings import Level
@@ -39,7 +39,7 @@ def softmax_over_one_class(program: Program) -> Iterator[Report]:
     When the layer has one output only in a degenerate configuration. One score for each of K candidates,
     reshaped to K classes or normalised along the candidates' axis, is not reported.
     """
-    for call in program.calls("softmax", "log_softmax"):
+    for call in program.calls(ops.SOFTMAX, ops.LOG_SOFTMAX):
         if axis := _single_class(call.first, _softmax_axis(call)):
             yield _report(
                 program, call.written_at, axis, call.op, "use a sigmoid, or normalise along another axis"
@@ -51,7 +51,7 @@ def softmax_over_one_class(program: Program) -> Iterator[Report]:
             and not loss.at.name.startswith(("keras", "tensorflow"))
         ):
             shape = loss.prediction.shape
-            is_channels_first = loss.at.op == "cross_entropy" and shape is not None and len(shape.axes) > 1
+            is_channels_first = loss.at.op == ops.CROSS_ENTROPY and shape is not None and len(shape.axes) > 1
             if axis := _single_class(loss.prediction, 1 if is_channels_first else -1):
                 yield _report(
                     program, loss.at, axis, loss.label, "use a binary loss, or one output for each class"
@@ -76,7 +76,7 @@ def _single_class(scores: Value, place: object) -> Axis | None:
     if axis is None or axis.size != 1 or axis.role is not Role.FEATURE:
         return None
     # Attention over a single key is a matrix product, and is meant.
-    return None if isinstance(axis.at, Call) and axis.at.op == "matmul" else axis
+    return None if isinstance(axis.at, Call) and axis.at.op == ops.MATMUL else axis
 
 
 def _report(program: Program, at: Site, axis: Axis, label: str, advice: str) -> Report:

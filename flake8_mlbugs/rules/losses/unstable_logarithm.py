@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import fuse_log_softmax
@@ -21,26 +21,26 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.losses._magnitude import magnitude
 from flake8_mlbugs.rules.losses._scales import RESHAPES
 
-_SELECTS = RESHAPES | {"getitem", "gather", "element", "identity", "detach"}
-_SIGN = frozenset({"neg"})
+_SELECTS = RESHAPES | {ops.GETITEM, ops.GATHER, ops.ELEMENT, ops.IDENTITY, ops.DETACH}
+_SIGN = frozenset({ops.NEG})
 _BOUNDS = frozenset(
     {"max", "amax", "min", "clamp", "normalize", "cosine_similarity", "tanh", "abs", "log_softmax", "log"}
     | {"arange", "linspace"}
 )
 _ARITHMETIC = RESHAPES | {
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "neg",
-    "matmul",
-    "getitem",
-    "unpack",
-    "detach",
-    "expand",
-    "attribute",
-    "cat",
-    "element",
+    ops.ADD,
+    ops.SUB,
+    ops.MUL,
+    ops.DIV,
+    ops.NEG,
+    ops.MATMUL,
+    ops.GETITEM,
+    ops.UNPACK,
+    ops.DETACH,
+    ops.EXPAND,
+    ops.ATTRIBUTE,
+    ops.CAT,
+    ops.ELEMENT,
 }
 # The scores at which float32 gives out.
 _EXP_LIMIT = 88
@@ -72,7 +72,7 @@ def unstable_logarithm(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the scores are known to stay small. An epsilon, a clamp or a subtracted maximum is not reported.
     """
-    for call in program.calls("log"):
+    for call in program.calls(ops.LOG):
         source = unwrapped(call.first, _SELECTS)
         made = source.origin
         if made is None or not (found := _unstable_form(source, made)):
@@ -90,8 +90,8 @@ def unstable_logarithm(program: Program) -> Iterator[Report]:
 
 
 def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
-    if (made.op == "softmax" and 2 * magnitude(made.first) > _EXP_LIMIT) or (
-        made.op == "div" and source.scale is Scale.SOFTMAX and _overflows(made.first)
+    if (made.op == ops.SOFTMAX and 2 * magnitude(made.first) > _EXP_LIMIT) or (
+        made.op == ops.DIV and source.scale is Scale.SOFTMAX and _overflows(made.first)
     ):
         return "a softmax", "log_softmax", made
     if (
@@ -101,12 +101,12 @@ def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
     ):
         # In NumPy's float64 this form holds up to scores of 700.
         return "a sigmoid", "logsigmoid", made
-    if made.op == "sub" and constant(made.first) == 1:
+    if made.op == ops.SUB and constant(made.first) == 1:
         complement = unwrapped(second_operand(made), _SELECTS)
         if complement.origin and _is_sigmoid(complement, _COMPLEMENT_LIMIT):
             better = "-logaddexp(0, scores)" if roles.NDARRAY in complement.types else "logsigmoid(-scores)"
             return "1 - sigmoid", better, complement.origin
-    is_total = made.op == "sum" or (made.op == "mean" and roles.NDARRAY not in source.types)
+    is_total = made.op == ops.SUM or (made.op == ops.MEAN and roles.NDARRAY not in source.types)
     if is_total and _overflows(made.first):
         return "a sum of exponentials", "logsumexp", made
     return None
@@ -116,19 +116,19 @@ def _is_sigmoid(value: Value, limit: float) -> bool:
     call = value.origin
     if call is None or value.scale is not Scale.SIGMOID:
         return False
-    if call.op == "div" and (bottom := call.args[-1].origin):
+    if call.op == ops.DIV and (bottom := call.args[-1].origin):
         return any(map(_overflows, bottom.args))
-    is_bounded = call.first.op in ("clamp", "arange", "linspace") or magnitude(call.first) <= limit
-    return call.op == "sigmoid" and not is_bounded
+    is_bounded = call.first.op in (ops.CLAMP, ops.ARANGE, ops.LINSPACE) or magnitude(call.first) <= limit
+    return call.op == ops.SIGMOID and not is_bounded
 
 
 def _overflows(value: Value) -> bool:
     """Whether the value is the exponential of something that nothing in sight bounds."""
-    if value.origin is None or value.op != "exp":
+    if value.origin is None or value.op != ops.EXP:
         return False
     exponent = value.origin.first
-    factors = inputs_of(exponent) if exponent.op in ("mul", "div") else (exponent,)
-    if any(unwrapped(each, _SIGN).op == "clamp" or each.op == "sub" for each in factors):
+    factors = inputs_of(exponent) if exponent.op in (ops.MUL, ops.DIV) else (exponent,)
+    if any(unwrapped(each, _SIGN).op == ops.CLAMP or each.op == ops.SUB for each in factors):
         return False
     if math.isfinite(largest := magnitude(exponent)):
         return largest > _EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")

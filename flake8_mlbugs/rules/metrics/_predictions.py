@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.domain.events import FORWARD, PREDICT
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import FORWARD
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import UNCHANGED
 from flake8_mlbugs.queries.values import ORDERINGS, Call, Data, Value, ancestors, inputs_of, unwrapped
 
-_RESHAPING = UNCHANGED | {"getitem", "numpy.ravel"}
-_DECIDING = ORDERINGS | {"argmax", "round", "where", "sigmoid", "softmax", "exp"}
+_RESHAPING = UNCHANGED | {ops.GETITEM, Op("numpy.ravel")}
+_DECIDING = ORDERINGS | {ops.ARGMAX, ops.ROUND, ops.WHERE, ops.SIGMOID, ops.SOFTMAX, ops.EXP}
 
 
 def without_reshaping(value: Value) -> Value:
@@ -18,16 +20,16 @@ def _made_from(value: Value) -> list[Value]:
     call = value.origin
     if not isinstance(value, Data):
         return list(inputs_of(value))
-    if call is None or call.op == PREDICT or call.ambient.get(FORWARD):
+    if call is None or call.op == ops.PREDICT or call.ambient.get(FORWARD):
         return []
-    if call.op == ".inverse_transform" or call.op == "setitem":
+    if call.op == Op(".inverse_transform") or call.op == ops.SETITEM:
         return call.args[-1:]
-    if call.op in ("either", "cat", "stack", "numpy.append"):
+    if call.op in (ops.EITHER, ops.CAT, ops.STACK, Op("numpy.append")):
         return call.args
     passes = (
         call.op in _RESHAPING
         or call.op in _DECIDING
-        or call.op in ("element", "unpack", "max", "numpy.expm1")
+        or call.op in (ops.ELEMENT, ops.UNPACK, ops.MAX, Op("numpy.expm1"))
     )
     return call.args[:1] if passes else []
 
@@ -36,7 +38,7 @@ def prediction_behind(value: Value) -> Call | None:
     """The call of a model whose output this is, after reshaping, collecting or thresholding."""
     for each in ancestors(value, _made_from):
         if (call := each.origin) and isinstance(each, Data):
-            if call.op in (PREDICT, "sklearn.model_selection.cross_val_predict"):
+            if call.op in (ops.PREDICT, Op("sklearn.model_selection.cross_val_predict")):
                 return call
             if forward := call.ambient.get(FORWARD):
                 made: Call = forward.root.at
@@ -47,4 +49,4 @@ def prediction_behind(value: Value) -> Call | None:
 def is_given_with_the_input(value: Value, prediction: Call) -> bool:
     """Whether it was collected from the batches that a model was run on, as labels are."""
     items = {loop.item for loop in prediction.loops}
-    return any(each.op == "batch" or each in items for each in ancestors(value, _made_from))
+    return any(each.op == ops.BATCH or each in items for each in ancestors(value, _made_from))

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import PREDICT, MetricComputed
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import MetricComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -12,7 +13,7 @@ from flake8_mlbugs.queries.values import ORDERINGS, Call, Const, Value, sequence
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
-_THRESHOLDS = ORDERINGS | {"round", "argmax"}
+_THRESHOLDS = ORDERINGS | {ops.ROUND, ops.ARGMAX}
 _ON_LABELS = ("accuracy_score", "f1_score", "precision_score", "recall_score", "classification_report")
 
 
@@ -62,7 +63,7 @@ def ranking_metric_on_labels(program: Program) -> Iterator[Report]:
 
 def _is_last_resort(metric: MetricComputed) -> bool:
     """The branch for models that have no `predict_proba`."""
-    return any(guard.value.op == "hasattr" and not guard.truth for guard in metric.at.guards)
+    return any(guard.value.op == ops.HASATTR and not guard.truth for guard in metric.at.guards)
 
 
 def _labels_made_at(value: Value, known_labels: set[Value]) -> Call | None:
@@ -71,23 +72,23 @@ def _labels_made_at(value: Value, known_labels: set[Value]) -> Call | None:
     call = value.origin
     if sequence := sequence_of(value):
         parts = list(sequence.flattened())
-    elif call and call.op in ("either", "cat", "element"):
-        parts = call.args if call.op == "either" else call.args[:1]
-    elif call and call.op == PREDICT:
+    elif call and call.op in (ops.EITHER, ops.CAT, ops.ELEMENT):
+        parts = call.args if call.op == ops.EITHER else call.args[:1]
+    elif call and call.op == ops.PREDICT:
         return call if value.scale is Scale.LABELS or value in known_labels else None
-    elif call and call.op == "sklearn.model_selection.cross_val_predict":
+    elif call and call.op == Op("sklearn.model_selection.cross_val_predict"):
         model = estimators.final_estimator(call.first)
         classifies = model is not None and roles.CLASSIFIER in model.types
         return call if classifies and call.const("method", "predict") == "predict" else None
-    elif call and call.op == "where":
+    elif call and call.op == ops.WHERE:
         return (
             call
             if all(isinstance(each, Const) for each in call.args[1:]) and prediction_behind(value)
             else None
         )
     else:
-        rounds_finely = call is not None and call.op == "round" and len(call.inputs) > 1
+        rounds_finely = call is not None and call.op == ops.ROUND and len(call.inputs) > 1
         decided = value.scale is Scale.LABELS or (value.op in _THRESHOLDS and not rounds_finely)
-        return call if value.op == "argmax" or (decided and prediction_behind(value)) else None
+        return call if value.op == ops.ARGMAX or (decided and prediction_behind(value)) else None
     found = [_labels_made_at(each, known_labels) for each in parts if each.born < value.born or sequence]
     return found[0] if found and all(found) else None

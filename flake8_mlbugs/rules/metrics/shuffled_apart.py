@@ -3,7 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed, RowsSplit
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program
@@ -16,12 +18,12 @@ from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_
 _FEATURES = frozenset({"x", "features", "images", "inputs", "data", "texts"})
 _LABELS = frozenset({"y", "labels", "targets"})
 _SEEDING = (
-    "numpy.random.seed",
-    "numpy.random.set_state",
-    "random.seed",
-    "random.setstate",
-    ".set_state",
-    ".seed",
+    Op("numpy.random.seed"),
+    Op("numpy.random.set_state"),
+    Op("random.seed"),
+    Op("random.setstate"),
+    Op(".set_state"),
+    Op(".seed"),
 )
 
 
@@ -55,7 +57,10 @@ def shuffled_apart(program: Program) -> Iterator[Report]:
     ## When to ignore
     In a permutation test, which breaks the link on purpose.
     """
-    if not program.calls("shuffle", ".sample", "torch.randperm") and len(program.events(RowsSplit)) < 2:
+    if (
+        not program.calls(ops.SHUFFLE, Op(".sample"), Op("torch.randperm"))
+        and len(program.events(RowsSplit)) < 2
+    ):
         return
     trace = program.shared(Tracer).trace
     for at, features, target in (*program.shared(pairs), *_batches(program), *_named_pairs(program)):
@@ -85,7 +90,7 @@ def _batches(program: Program) -> Iterator[tuple[Call, Value, Value]]:
     """The input of a network, and the target that its output is compared with."""
     for loss in program.events(LossComputed):
         # A loader keeps each sample with its label.
-        is_loose = loss.target and without_reshaping(loss.target).op != "batch"
+        is_loose = loss.target and without_reshaping(loss.target).op != ops.BATCH
         forward = prediction_behind(loss.prediction) if is_loose else None
         if forward and loss.target and len(forward.args) > 1:
             yield loss.at, forward.args[1], loss.target
@@ -93,7 +98,7 @@ def _batches(program: Program) -> Iterator[tuple[Call, Value, Value]]:
 
 def _named_pairs(program: Program) -> Iterator[tuple[Call, Value, Value]]:
     """Two shuffles in a row, the second of something that is named as labels."""
-    for one, other in pairwise(program.calls("shuffle")):
+    for one, other in pairwise(program.calls(ops.SHUFFLE)):
         if one.context.region is other.context.region and one.result and other.result:
             if hints.named(other.first, _LABELS) and hints.named(one.first, _FEATURES):
                 yield other, one.result, other.result
@@ -102,7 +107,7 @@ def _named_pairs(program: Program) -> Iterator[tuple[Call, Value, Value]]:
 def _is_reseeded(program: Program, calls: list[Call]) -> bool:
     """The generator was put back between two shuffles, or each has its own."""
     first, last = min(call.born for call in calls), max(call.born for call in calls)
-    generators = {call.first for call in calls if call.is_method and call.op != ".sample"}
+    generators = {call.first for call in calls if call.is_method and call.op != Op(".sample")}
     return len(generators) > 1 or any(first < call.born < last for call in program.calls(*_SEEDING))
 
 
@@ -115,4 +120,6 @@ def _was_aligned(features: Trace, target: Trace) -> bool:
     same_cuts = [(each.cut, each.split) for each in one] == [(each.cut, each.split) for each in other]
     shuffle = next((key for key in features.order or () if isinstance(key, Call)), None)
     made = other[-1].at
-    return same_cuts and bool(shuffle and made and made.born < shuffle.born and made.op in ("unpack", "read"))
+    return same_cuts and bool(
+        shuffle and made and made.born < shuffle.born and made.op in (ops.UNPACK, ops.READ)
+    )

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, Unpacked
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import reorder_split
@@ -58,7 +59,7 @@ def split_unpacked_in_wrong_order(program: Program) -> Iterator[Report]:
 
 def _split_behind(parts: list[Value]) -> Call | None:
     """The call whose results these are, in the order that it gave them."""
-    made = [part.origin for part in parts if part.origin and part.op == "part"]
+    made = [part.origin for part in parts if part.origin and part.op == ops.PART]
     in_order = len(made) == len(parts) and sorted(made, key=lambda each: each.born) == made
     return made[0].args[1].origin if made and in_order else None
 

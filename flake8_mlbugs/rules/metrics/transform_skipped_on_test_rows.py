@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Cut, Mark, Touch, Trace, Use, estimators, evaluations
@@ -11,7 +12,9 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import ancestors, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
 
-_SCALING = frozenset({"div", "mul", "sub", "log", "log1p", ".transform", ".apply", "applied"})
+_SCALING = frozenset(
+    {ops.DIV, ops.MUL, ops.SUB, ops.LOG, ops.LOG1P, Op(".transform"), Op(".apply"), ops.APPLIED}
+)
 
 
 @rule("MLB064", Level.ERROR)
@@ -75,7 +78,7 @@ def _is_in_sight(trace: Trace) -> bool:
         if rows.split:
             return True
         if rows.parent is None:
-            return rows.at is not None and rows.at.op in ("read", "unpack")
+            return rows.at is not None and rows.at.op in (ops.READ, ops.UNPACK)
     return False
 
 

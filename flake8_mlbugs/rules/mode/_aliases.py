@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet, Forward
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage
@@ -36,11 +36,11 @@ def aliases_of_trained_models(program: Program) -> Iterator[tuple[Site, ast.expr
 def is_picked_during_training(program: Program, at: Site, model: Value) -> bool:
     """Whether the site runs on the rounds of the model's training in which one number beats another."""
     return any(
-        each.op in ORDERINGS and not any(side.op == "counter" for side in each.origin.args)
+        each.op in ORDERINGS and not any(side.op == ops.COUNTER for side in each.origin.args)
         for loop in _training_loops(program, model)
         if at.inside(loop)
         for guard in at.guards_within(loop)
-        for each in operands_through(guard.value, ("and", "or", "not"))
+        for each in operands_through(guard.value, (ops.AND, ops.OR, ops.NOT))
         if each.origin
     )
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, READY_MADE, Constructed, Forward
 from flake8_mlbugs.queries.modes import module_methods, receiver_of
 from flake8_mlbugs.queries.paths import Site
@@ -25,7 +25,7 @@ class Layer(NamedTuple):
 
 def has_mode_dependent_layers(program: Program) -> bool:
     """Whether any dropout or batch norm is in sight. Use through `program.shared`."""
-    return bool(program.calls("dropout")) or any(
+    return bool(program.calls(ops.DROPOUT)) or any(
         roles.DROPOUT in each.instance.types or roles.BATCH_NORM in each.instance.types
         for each in program.events(Constructed)
     )
@@ -56,9 +56,9 @@ def _is_active(layer: Object) -> bool:
 
 
 def _functional_dropout(program: Program, forward: Forward) -> Call | None:
-    for call in program.calls("dropout"):
+    for call in program.calls(ops.DROPOUT):
         running, training = call.ambient.get(FORWARD), call["training"]
-        if running and running.root is forward and training and training.op == "training":
+        if running and running.root is forward and training and training.op == ops.TRAINING:
             if call.const("p") != 0:
                 return call
     return None

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, ModeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_the_mode
@@ -42,7 +43,7 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
     ## When to ignore
     For Monte Carlo dropout. Writing `training=True` shows that intent, and is not reported.
     """
-    calls = program.calls("dropout")
+    calls = program.calls(ops.DROPOUT)
     for call in calls:
         if call.layer is None and call["training"] is None and (method := _unswitched_in(call)):
             name = quote(getattr(call.node, "func", None), "dropout")
@@ -97,7 +98,7 @@ def _operands(value: Value) -> Iterable[Value]:
 
 def _tells_the_mode(value: Value) -> bool:
     vocabulary = hints.TRAINING | hints.EVALUATION | {"mode", "phase", "inference", "deterministic", "mc"}
-    return value.op == "training" or hints.named(value, vocabulary)
+    return value.op == ops.TRAINING or hints.named(value, vocabulary)
 
 
 def _is_switched(program: Program, layer: Value) -> bool:

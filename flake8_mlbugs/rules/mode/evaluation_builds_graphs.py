@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GRAD, AttributeSet, Forward, ModeSet, Unseen
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import turn_gradients_off
 from flake8_mlbugs.queries.intent import hints
@@ -104,7 +105,7 @@ def _callers_leave_gradients_on(program: Program, usage: Usage, forward: Forward
     function = at.entry.function
     if function is None or usage.trains_in(at.entry):
         return True
-    if program.calls("torch.set_grad_enabled"):
+    if program.calls(Op("torch.set_grad_enabled")):
         return False
     return function.name == "main" or turns_gradients_off_itself(program, forward)
 
@@ -127,10 +128,10 @@ def _is_evaluation(program: Program, usage: Usage, forward: Forward) -> bool:
 def _may_need_no_graph(program: Program, forward: Forward) -> bool:
     """Frozen weights record nothing, and neither did the volatile inputs of early PyTorch."""
     frozen = [each.owner for each in program.events(AttributeSet) if each.name == "requires_grad"]
-    frozen += [each.first for each in program.calls(".requires_grad_", "requires_grad_")]
+    frozen += [each.first for each in program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_)]
     if frozen and not any(overlap(each.module, forward.module) for each in program.shared(Usage).trained):
         return True
-    return any("volatile" in each.keywords for each in program.calls("identity")) or any(
+    return any("volatile" in each.keywords for each in program.calls(ops.IDENTITY)) or any(
         each.name == "volatile" for each in program.events(AttributeSet)
     )
 
@@ -139,7 +140,9 @@ def _may_take_gradients(program: Program, forward: Forward, loop: Loop) -> bool:
     result = forward.result
     if result is None or (result.origin and gradients_off(result.origin)):
         return True
-    if any(each.inside(loop) for each in program.calls(*GRADIENT_OPS, ".requires_grad_", "requires_grad_")):
+    if any(
+        each.inside(loop) for each in program.calls(*GRADIENT_OPS, Op(".requires_grad_"), ops.REQUIRES_GRAD_)
+    ):
         return True
     if any(each.name == "requires_grad" and each.at.inside(loop) for each in program.events(AttributeSet)):
         return True

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     PRETRAINED,
@@ -39,8 +40,8 @@ from flake8_mlbugs.rules.mode._modes import (
     use_of,
 )
 
-_MADE_UP = ("new", "random", "new_like", "random_like")
-_MOVES = frozenset({"to", "cast", "identity"})
+_MADE_UP = (ops.NEW, ops.RANDOM, ops.NEW_LIKE, ops.RANDOM_LIKE)
+_MOVES = frozenset({ops.TO, ops.CAST, ops.IDENTITY})
 _ON_PURPOSE = frozenset(
     {"mc", "monte", "uncertainty", "stochastic", "bayesian", "adapt", "recalibrate", "bn"}
 )

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward, ItemSet, Step, WeightsLoaded
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import module_methods
 from flake8_mlbugs.queries.paths import Invocation, Site
@@ -46,7 +47,7 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
     reported: list[Value] = []
     for applied, method in program.shared(freshly_built):
         layer = applied.module
-        if not layer.origin or layer.op == "copy" or any(covers(each, layer) for each in reported):
+        if not layer.origin or layer.op == ops.COPY or any(covers(each, layer) for each in reported):
             continue
         reported.append(layer)
         if not has_weights_to_learn(layer) or _gets_its_weights(program, layer):
@@ -71,9 +72,9 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
 
 
 def _fresh_parameters(program: Program) -> Iterator[Report]:
-    for call in program.calls("new_parameter"):
+    for call in program.calls(ops.NEW_PARAMETER):
         method, parameter = running_method(call), call.result
-        if method and method.function.name == "forward" and parameter and call.first.op == "random":
+        if method and method.function.name == "forward" and parameter and call.first.op == ops.RANDOM:
             if has_weights_to_learn(parameter) and not _kept_for_later_calls(program, parameter, method):
                 yield Report(
                     call,
@@ -94,7 +95,7 @@ def _gets_its_weights(program: Program, layer: Value) -> bool:
     touched = [each.module for each in program.events(WeightsLoaded)]
     touched += [
         each.first
-        for each in program.calls("parameters")
+        for each in program.calls(ops.PARAMETERS)
         if not each.invocations or each.invocations[0].function.name != "__init__"
     ]
     return any(each in parts for each in touched)
@@ -114,7 +115,7 @@ def _kept_for_later_calls(program: Program, layer: Value, method: Invocation) ->
     ]
     stores += [
         each
-        for each in program.calls(".add_module", ".register_module", ".register_parameter")
+        for each in program.calls(Op(".add_module"), Op(".register_module"), Op(".register_parameter"))
         if layer in each.inputs
     ]
     is_forward = any(each.function.name == "forward" for each in (method, *module_methods(method.at)))

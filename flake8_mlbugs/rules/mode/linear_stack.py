@@ -4,7 +4,9 @@ import ast
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD, AttributeSet, Forward, ItemSet, Repeated
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import module_methods
@@ -23,7 +25,7 @@ from flake8_mlbugs.queries.values import (
 )
 from flake8_mlbugs.rules.base import Report, rule
 
-_LINEAR_TOO = ("dropout", "identity", "carried")
+_LINEAR_TOO = (ops.DROPOUT, ops.IDENTITY, ops.CARRIED)
 _BOTTLENECK = frozenset(
     {"rank", "r", "lora", "down", "up", "low", "bottleneck", "latent", "factor", "reduce", "code", "z"}
 )
@@ -54,8 +56,8 @@ def linear_stack(program: Program) -> Iterator[Report]:
     first layer whose output is also used elsewhere are not reported. Nor is a file that registers a
     forward hook, which may supply the activation.
     """
-    calls = program.calls("linear")
-    if not calls or program.calls(".register_forward_hook", ".register_forward_pre_hook"):
+    calls = program.calls(ops.LINEAR)
+    if not calls or program.calls(Op(".register_forward_hook"), Op(".register_forward_pre_hook")):
         return
     for second in calls:
         first = _linear_behind(second.first) if second.layer else None
@@ -79,11 +81,11 @@ def linear_stack(program: Program) -> Iterator[Report]:
 
 def _linear_behind(value: Value) -> Call | None:
     """The linear layer that made the value on every path, with only dropout since."""
-    if value.op != "linear" and not _through_dropout(value):
+    if value.op != ops.LINEAR and not _through_dropout(value):
         return None
     ends = {each.origin for each in ancestors(value, _through_dropout) if not _through_dropout(each)}
     only = ends.pop() if len(ends) == 1 else None
-    return only if only and only.op == "linear" and only.layer else None
+    return only if only and only.op == ops.LINEAR and only.layer else None
 
 
 def _through_dropout(value: Value) -> Sequence[Value]:
@@ -98,10 +100,10 @@ def _only_linear(start: Value, end: Value) -> Call | None:
     def back(value: Value) -> Sequence[Value]:
         if value is start:
             return ()
-        return value.origin.args[:1] if value.origin and value.op == "linear" else _through_dropout(value)
+        return value.origin.args[:1] if value.origin and value.op == ops.LINEAR else _through_dropout(value)
 
     way = [each for each in ancestors(end, back) if each is not start]
-    layers = [each.origin for each in way if each.origin and each.op == "linear"]
+    layers = [each.origin for each in way if each.origin and each.op == ops.LINEAR]
     return layers[-1] if layers and all(map(back, way)) and layers[-1].const("bias", True) is True else None
 
 
@@ -144,7 +146,7 @@ def _is_factorised(first: Call, second: Call) -> bool:
     width = first["out_features"] or Value()
     layers = [first.layer or Value(), second.layer or Value()]
     return (
-        (width.op in ("floordiv", "div") and first["in_features"] is second["out_features"])
+        (width.op in (ops.FLOORDIV, ops.DIV) and first["in_features"] is second["out_features"])
         or any(hints.named(each, _BOTTLENECK) for each in (width, *layers))
         or hints.named(layers[0], _CHANGE_OF_SPACE)
     )
@@ -152,7 +154,7 @@ def _is_factorised(first: Call, second: Call) -> bool:
 
 def _at_least(size: Value | None) -> int:
     """The product of a size's constant factors: 64, for `64 * height * width`."""
-    factors = operands_through(size, ("mul",)) if size else ()
+    factors = operands_through(size, (ops.MUL,)) if size else ()
     return math.prod(number for each in factors if isinstance(number := constant(each), int))
 
 

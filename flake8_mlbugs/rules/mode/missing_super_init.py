@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet, Constructed, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_super_init
@@ -59,7 +59,7 @@ def missing_super_init(program: Program) -> Iterator[Report]:
 
 
 def _needs_the_tables(value: Value) -> bool:
-    return (isinstance(value, Object) and roles.MODULE in value.types) or value.op == "new_parameter"
+    return (isinstance(value, Object) and roles.MODULE in value.types) or value.op == ops.NEW_PARAMETER
 
 
 def _calls_a_base(function: ast.AST, before_line: float = float("inf")) -> bool:

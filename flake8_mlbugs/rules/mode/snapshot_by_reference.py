@@ -3,8 +3,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Appended, AttributeSet, ItemSet, Unseen
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import copy_model, copy_state
 from flake8_mlbugs.queries.intent import hints
@@ -29,17 +30,17 @@ from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._aliases import BEST, aliases_of_trained_models, is_picked_during_training
 
 _SHARING_OPS = JOINS | {
-    "element",
-    "unpack",
-    "getitem",
-    ".items",
-    ".values",
-    ".copy",
-    "detach",
-    "data",
-    "unstable",
+    ops.ELEMENT,
+    ops.UNPACK,
+    ops.GETITEM,
+    Op(".items"),
+    Op(".values"),
+    Op(".copy"),
+    ops.DETACH,
+    ops.DATA,
+    ops.UNSTABLE,
 }
-_SAVING_OPS = ("torch.save", "pickle.dump", "pickle.dumps", ".load_state_dict")
+_SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".load_state_dict"))
 
 
 @rule("MLB049", Level.ERROR)
@@ -79,7 +80,7 @@ def snapshot_by_reference(program: Program) -> Iterator[Report]:
     built afresh in each round, and one that is taken every nth epoch and used only after the loop, are not
     reported.
     """
-    for call in program.calls("state_dict"):
+    for call in program.calls(ops.STATE_DICT):
         if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(program, call, call.result)):
             text = quote(call.node, "state_dict()")
             yield Report(
@@ -97,7 +98,7 @@ def snapshot_by_reference(program: Program) -> Iterator[Report]:
             f"keep copy.deepcopy({text})",
             fix=copy_model(program, at, source),
         )
-    for call in program.calls("copy"):
+    for call in program.calls(ops.COPY):
         if call.name == "copy.copy" and is_picked_during_training(program, call, call.first):
             yield Report(
                 call,
@@ -115,8 +116,8 @@ def _shared_with(value: Value) -> Iterable[Value]:
     if isinstance(value, (Tuple, List, Dict, Choice)):
         return contents_of(value)
     made = value.origin
-    if made and (made.op in _SHARING_OPS or (made.op == "copy" and made.name in ("copy", "copy.copy"))):
-        return made.args if made.op == "either" else made.args[:1]
+    if made and (made.op in _SHARING_OPS or (made.op == ops.COPY and made.name in ("copy", "copy.copy"))):
+        return made.args if made.op == ops.EITHER else made.args[:1]
     return ()
 
 
@@ -208,7 +209,7 @@ def _is_written_out(save: Call, taken: Call) -> bool:
 
 def _is_read_by_name(given: Value, names: set[str]) -> bool:
     """A use on a later round, or in another method, sees only the variable and not what it holds."""
-    return (given.op == "unstable" or isinstance(given, Attribute)) and not names.isdisjoint(given.names)
+    return (given.op == ops.UNSTABLE or isinstance(given, Attribute)) and not names.isdisjoint(given.names)
 
 
 def _trains_between(usage: Usage, call: Call, use: Call) -> bool:
@@ -222,13 +223,13 @@ def _names_holding(program: Program, call: Call, state: Value) -> set[str]:
     names = set(state.names)
     statement = own_line_statement(call)
     if isinstance(statement, ast.Assign) and not any(
-        each.first is state and each.name == "copy.deepcopy" for each in program.calls("copy")
+        each.first is state and each.name == "copy.deepcopy" for each in program.calls(ops.COPY)
     ):
         shallow = isinstance(statement.value, ast.Dict) or (
             isinstance(statement.value, ast.Call)
             and any(
                 each.node is statement.value and _holds(each.result, state)
-                for each in program.calls("copy", ".copy", "copy.copy", "builtins.dict")
+                for each in program.calls(ops.COPY, Op(".copy"), Op("copy.copy"), Op("builtins.dict"))
             )
         )
         if shallow:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
@@ -14,6 +14,7 @@ from flake8_mlbugs.domain.events import (
     ModeSet,
     Step,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import switch_mode
 from flake8_mlbugs.queries.modes import Modes, Usage
@@ -136,7 +137,7 @@ def _loaded_part(program: Program, forward: Forward, changes: Reach) -> ModeSet 
     """A part that `from_pretrained` left in eval mode: building a module round it does not switch it."""
     if changes.open or not all(isinstance(each, Constructed) for each in changes.events):
         return None
-    if program.calls(".requires_grad_", "requires_grad_"):
+    if program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_):
         return None
     switches = [
         each

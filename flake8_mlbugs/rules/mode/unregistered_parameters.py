@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import READY_MADE, Applied, AttributeSet, Constructed, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import register_container
@@ -34,16 +34,16 @@ from flake8_mlbugs.rules.base import Report, rule
 
 _COPYING_METHODS = ("to", "cuda", "half", "double", "bfloat16")
 _NEW_TENSOR_OPS = (
-    "mul",
-    "div",
-    "add",
-    "sub",
-    "reshape",
-    "unsqueeze",
-    "squeeze",
-    "transpose",
-    "expand",
-    "repeat",
+    ops.MUL,
+    ops.DIV,
+    ops.ADD,
+    ops.SUB,
+    ops.RESHAPE,
+    ops.UNSQUEEZE,
+    ops.SQUEEZE,
+    ops.TRANSPOSE,
+    ops.EXPAND,
+    ops.REPEAT,
 )
 _LAYERS = frozenset({"layers", "blocks", "stages", "experts", "heads", "convs"})
 _PLAIN = frozenset({List, Tuple, Dict})
@@ -81,7 +81,7 @@ def unregistered_parameters(program: Program) -> Iterator[Report]:
     A move is reported only if the parameter's data is seen to be made on the CPU.
     """
     stores = program.events(AttributeSet)
-    converts = bool(program.calls("new_parameter"))
+    converts = bool(program.calls(ops.NEW_PARAMETER))
     for store in stores:
         owner, is_plain = store.owner, type(store.value) in _PLAIN
         if not (is_plain or converts) or roles.MODULE not in owner.types or not isinstance(owner, Object):
@@ -90,7 +90,7 @@ def unregistered_parameters(program: Program) -> Iterator[Report]:
             continue
         if is_plain:
             yield from _plain_container(program, store, owner)
-        elif (made := store.value.origin) and made.args and made.args[0].op == "new_parameter":
+        elif (made := store.value.origin) and made.args and made.args[0].op == ops.NEW_PARAMETER:
             parameter = made.args[0]
             if has_weights_to_learn(parameter) and not any(
                 each.value is parameter and roles.MODULE in each.owner.types for each in stores
@@ -114,7 +114,7 @@ def _plain_container(program: Program, store: AttributeSet, owner: Object) -> It
     if not lost or root.incomplete or _is_looked_after(program, store, owner, lost):
         return
     kind = "dict" if isinstance(container, Dict) else "tuple" if isinstance(container, Tuple) else "list"
-    what = "Parameter" if lost[0].op == "new_parameter" else "Module"
+    what = "Parameter" if lost[0].op == ops.NEW_PARAMETER else "Module"
     members = "layers" if what == "Module" else "parameters"
     holder = f"{what}{'Dict' if kind == 'dict' else 'List'}"
     yield Report(
@@ -139,7 +139,7 @@ def _is_unseen_layer(program: Program, value: Value, store: AttributeSet, owner:
     if made is None or not value.is_duck or isinstance(value, Choice) or value.born < owner.born:
         return False
     is_cloned = made.name == "copy.deepcopy" and bool(made.loops) and made.loops[0].born > owner.born
-    is_given = made.op == "element" and isinstance(made.first, Argument)
+    is_given = made.op == ops.ELEMENT and isinstance(made.first, Argument)
     is_built = isinstance(value, Object) and not value.cls
     if not (is_cloned or ((is_given or is_built) and not _LAYERS.isdisjoint(hints.words(store.name)))):
         return False
@@ -185,7 +185,7 @@ def _members(container: Value) -> Iterator[Value]:
     return (
         each
         for each in nested_in(container)
-        if not isinstance(each, Choice) and (roles.MODULE in each.types or each.op == "new_parameter")
+        if not isinstance(each, Choice) and (roles.MODULE in each.types or each.op == ops.NEW_PARAMETER)
     )
 
 
@@ -193,7 +193,7 @@ def _registered(owner: Object) -> set[Value]:
     def children(value: Value) -> Iterable[Value]:
         if isinstance(value, Data):
             # An unknown that was taken from the container may be any of its members.
-            return inputs_of(value) if value.op in ("either", "element", "unpack", "getitem") else ()
+            return inputs_of(value) if value.op in (ops.EITHER, ops.ELEMENT, ops.UNPACK, ops.GETITEM) else ()
         if isinstance(value, (List, Tuple, Dict)):
             return contents_of(value)
         options = [each for held in contents_of(value) for each in held.options()]
@@ -210,8 +210,8 @@ def _is_looked_after(program: Program, store: AttributeSet, owner: Object, lost:
     if any(name in each.pending for each in lineage for name in _OWN_BOOKKEEPING):
         return True
     if any(
-        each.first in lost or (each.first.op == "either" and covers(each.first, lost[0]))
-        for each in program.calls("parameters")
+        each.first in lost or (each.first.op == ops.EITHER and covers(each.first, lost[0]))
+        for each in program.calls(ops.PARAMETERS)
         if not each.inside(store.at.invocations[0] if store.at.invocations else store.at.entry)
     ):
         return True
@@ -242,7 +242,7 @@ def _only_moves(made: Call) -> bool:
 def _starts_on_cpu(parameter: Value) -> bool:
     def sources(value: Value) -> Iterable[Value]:
         made = value.origin
-        is_placed = made and ("device" in made.keywords or (made.op == "to" and _only_moves(made)))
+        is_placed = made and ("device" in made.keywords or (made.op == ops.TO and _only_moves(made)))
         return () if is_placed or value.op in CREATIONS else inputs_of(value)
 
     return any(

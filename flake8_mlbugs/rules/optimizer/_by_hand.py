@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, Backward, GradientsCleared, Step, Unseen
 from flake8_mlbugs.domain.tensors import gradient_owner, tensor_behind
 from flake8_mlbugs.queries.autograd import is_in_place, overwrites
@@ -13,7 +14,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, parameter_owners
 from flake8_mlbugs.queries.values import JOINS, Call, Value, operands_through, unwrapped
 
-_SCALING = frozenset({"data", "detach", "mul", "div", "neg", "add", "sub", "sign", "clamp"})
+_SCALING = frozenset({ops.DATA, ops.DETACH, ops.MUL, ops.DIV, ops.NEG, ops.ADD, ops.SUB, ops.SIGN, ops.CLAMP})
 
 
 class UnclearedUpdate(NamedTuple):
@@ -61,7 +62,7 @@ def _updates(program: Program) -> Iterator[tuple[Site, Value]]:
         if each.name == "data"
     ]
     for at, leaf, change in moves:
-        if change and change.op in ("add", "sub"):
+        if change and change.op in (ops.ADD, ops.SUB):
             amounts = (each for operand in change.args[1:] for each in operands_through(operand, _SCALING))
             if any(gradient_owner(each) is leaf for each in amounts):
                 yield at, leaf

@@ -23,7 +23,7 @@ class EmptyStep(NamedTuple):
 
 
 def empty_steps(program: Program) -> list[EmptyStep]:
-    """The steps that follow a clearing on every path, with no backward since. Use through `program.shared`."""
+    """The steps that follow a clearing on every path, with no backward since. Use by `program.shared`."""
     if not program.events(GradientsCleared):
         return []
     gradients = program.shared(HeldGradients)

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GradientsClipped, ParametersGiven
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import keep_as_list
 from flake8_mlbugs.queries.paths import Loop, Site, iterated
@@ -13,10 +14,10 @@ from flake8_mlbugs.queries.values import Call, Dict, List, Tuple, Value, ancesto
 from flake8_mlbugs.rules.base import Report, rule
 
 _ONE_SHOT = ("builtins.filter", "builtins.map", "itertools.chain", "types.GeneratorType")
-_FLATTENING = "itertools.chain.from_iterable"
+_FLATTENING = Op("itertools.chain.from_iterable")
 _CONSUMERS = (
-    *("builtins.list", "builtins.tuple", "builtins.set", "builtins.sorted"),
-    *("builtins.filter", "builtins.map", "itertools.chain"),
+    *(Op("builtins.list"), Op("builtins.tuple"), Op("builtins.set"), Op("builtins.sorted")),
+    *(Op("builtins.filter"), Op("builtins.map"), Op("itertools.chain")),
 )
 
 
@@ -52,8 +53,8 @@ def exhausted_parameters(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the first use stops early on purpose. A loop with a `break`, and `next`, do not count as a use.
     """
-    if not program.calls("parameter", _FLATTENING) and not any(
-        each.result and each.result.names for each in program.calls("parameters")
+    if not program.calls(ops.PARAMETER, _FLATTENING) and not any(
+        each.result and each.result.names for each in program.calls(ops.PARAMETERS)
     ):
         return
     uses: dict[Value, list[Site]] = {}
@@ -80,7 +81,7 @@ def exhausted_parameters(program: Program) -> Iterator[Report]:
 def _uses(program: Program) -> Iterator[tuple[Site, Value]]:
     for given in program.events(ParametersGiven):
         parameters = given.parameters
-        for each in (parameters,) if parameters.op == "parameters" else ancestors(parameters, _groups):
+        for each in (parameters,) if parameters.op == ops.PARAMETERS else ancestors(parameters, _groups):
             yield given.at, each
     for clip in program.events(GradientsClipped):
         yield clip.at, clip.target
@@ -98,15 +99,15 @@ def _groups(value: Value) -> Iterable[Value]:
 
 
 def _is_parameter_iterator(value: Value) -> bool:
-    if value.op == "parameters":
+    if value.op == ops.PARAMETERS:
         module = value.origin.first if value.origin else value
         # Other libraries have a `parameters()` that gives a list.
         return roles.MODULE in module.types or module.is_duck
     if value.origin and value.op == _FLATTENING:
-        return any(each.op in ("parameters", "parameter") for each in nested_in(value.origin.first))
+        return any(each.op in (ops.PARAMETERS, ops.PARAMETER) for each in nested_in(value.origin.first))
     if not isinstance(value, List) or value.types[0] not in _ONE_SHOT:
         return False
-    return any(each.op == "parameter" for each in nested_in(value))
+    return any(each.op == ops.PARAMETER for each in nested_in(value))
 
 
 def _second_use(made: Call, sites: list[Site]) -> tuple[Site, Site] | None:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from operator import attrgetter
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
@@ -14,6 +15,7 @@ from flake8_mlbugs.domain.events import (
     Unscaled,
     Unseen,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
 from flake8_mlbugs.queries.paths import Event, Loop, after, compatible
@@ -61,12 +63,12 @@ def grad_scaler_misused(program: Program) -> Iterator[Report]:
     When the scaler is always disabled by a setting. A limit that is multiplied by `scaler.get_scale()` is not
     reported.
     """
-    for scale in program.calls("scaler_scale"):
+    for scale in program.calls(ops.SCALER_SCALE):
         backward = program.shared(_backwards_by_loss).get(scale.result)
         if backward and not _is_disabled(scale.first):
             yield from _still_scaled(program, scale, backward)
     for step in program.events(Step):
-        if step.at.op == "scaler_step" and not _is_disabled(step.at.first):
+        if step.at.op == ops.SCALER_STEP and not _is_disabled(step.at.first):
             if (report := _incomplete(program, step)) and not is_interleaved(program, step.at):
                 yield report
 
@@ -96,14 +98,14 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
 
     first = next_of(Step, GradientsCleared, GradientsClipped)
     uses = [each for each in first if isinstance(each, (Step, GradientsClipped))]
-    if all(each.at.op == "scaler_step" for each in uses) or any(map(may_unscale, first)):
+    if all(each.at.op == ops.SCALER_STEP for each in uses) or any(map(may_unscale, first)):
         return
     ends = next_of(Step, GradientsCleared)
     steps = [each for each in ends if isinstance(each, Step)]
     scaler, scaled = receiver_text(scale, "scaler"), [(backward.at, "the gradients are scaled here")]
     for clip in first:
         if isinstance(clip, GradientsClipped) and not any(
-            each.op == "scaler_get_scale" for each in ancestors(clip.limit or Data())
+            each.op == ops.SCALER_GET_SCALE for each in ancestors(clip.limit or Data())
         ):
             name = spelled(steps[0]) if steps else ""
             unscale = f"{scaler}.unscale_({name or 'optimizer'})"
@@ -114,7 +116,7 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
                 scaled,
                 None if any(map(may_unscale, ends)) else unscale_before(program, clip, steps),
             )
-    if steps and not any(map(may_unscale, ends)) and not any(each.at.op == "scaler_step" for each in steps):
+    if steps and not any(map(may_unscale, ends)) and not any(each.at.op == ops.SCALER_STEP for each in steps):
         step = steps[0]
         if gradients.fed_by(backward, step.optimizer):
             repaired = f"{scaler}.step({optimizer_text(step)})"
@@ -126,7 +128,7 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
             )
 
 
-def _runs_in(program: Program, op: str, loop: Loop) -> list[Call]:
+def _runs_in(program: Program, op: Op, loop: Loop) -> list[Call]:
     calls = program.calls(op)
     born = attrgetter("born")
     return calls[bisect_left(calls, loop.born, key=born) : bisect_left(calls, loop.ended, key=born)]
@@ -135,7 +137,7 @@ def _runs_in(program: Program, op: str, loop: Loop) -> list[Call]:
 def _incomplete(program: Program, step: Step) -> Report | None:
     gradients, scaler, loops = program.shared(HeldGradients), step.at.first, step.at.loops
     if not loops or (
-        _runs_in(program, "scaler_scale", loops[0]) and _runs_in(program, "scaler_update", loops[0])
+        _runs_in(program, ops.SCALER_SCALE, loops[0]) and _runs_in(program, ops.SCALER_UPDATE, loops[0])
     ):
         return None
     name = receiver_text(step.at, "scaler")
@@ -154,14 +156,14 @@ def _incomplete(program: Program, step: Step) -> Report | None:
     )
     if backward is None:
         return None
-    if not _runs_in(program, "scaler_scale", loop):
+    if not _runs_in(program, ops.SCALER_SCALE, loop):
         return Report(
             backward.at,
             f"the loss is not scaled, so {name}.step ({program.where(step.at)}) raises an error once the "
             f"scaler is enabled; call {name}.scale(loss).backward()",
             [(step.at, "expects scaled gradients")],
         )
-    if scaler.born < loop.born and not _runs_in(program, "scaler_update", loop):
+    if scaler.born < loop.born and not _runs_in(program, ops.SCALER_UPDATE, loop):
         return Report(
             step.at,
             f"{name}.update() is not called after each step, so the next {name}.step raises an error once "

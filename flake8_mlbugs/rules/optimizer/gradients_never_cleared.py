@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, Backward, GradientsCleared, GradientsRead, Step, Unseen
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import clear_gradients
@@ -15,7 +16,7 @@ from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 _FINITENESS = ("isnan", "isinf", "isfinite")
-_CONDITIONS = ("and", "or", "not", "any", "all", "item")
+_CONDITIONS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 
 
 @rule("MLB001", Level.ERROR)
@@ -59,8 +60,8 @@ def gradients_never_cleared(program: Program) -> Iterator[Report]:
         place = "in the closure" if step.closure else "once for each step"
         yield Report(
             step.at,
-            f"gradients are never cleared between steps, so each backward ({program.where(backward.at)}) adds "
-            f"to all the earlier ones; call {clear} {place}",
+            f"gradients are never cleared between steps, so each backward ({program.where(backward.at)}) "
+            f"adds to all the earlier ones; call {clear} {place}",
             [(backward.at, "adds to the gradients"), (scope, "this repeats it without clearing them")],
             clear_gradients(program, step, backward),
             cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,

@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AUTOCAST, FORWARD, Autocast, Backward, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible, guards_for
@@ -47,9 +49,9 @@ def half_precision_unscaled(program: Program) -> Iterator[Report]:
     When the optimizer scales the loss itself. bfloat16 needs no scaler and is not reported, nor is a backward
     pass that a framework runs.
     """
-    if not program.calls("torch.autocast", "torch.cuda.amp.autocast"):
+    if not program.calls(Op("torch.autocast"), Op("torch.cuda.amp.autocast")):
         return
-    scaling = {each.entry for each in program.calls("scaler_scale", "scaler_step")}
+    scaling = {each.entry for each in program.calls(ops.SCALER_SCALE, ops.SCALER_STEP)}
     for backward in program.events(Backward):
         at = backward.at
         if backward.by_framework or at.entry in scaling or _is_scaled_by_hand(backward.loss):
@@ -83,8 +85,8 @@ def _is_scaled_by_hand(loss: Value) -> bool:
     origin = loss.origin
     if origin is None:
         return False
-    if origin.op != "mul":
-        return "scale" in origin.name or (origin.op == ".__enter__")
+    if origin.op != ops.MUL:
+        return "scale" in origin.name or (origin.op == Op(".__enter__"))
     return any(
         hints.named(each, ("scale", "scaler"))
         or (isinstance(number := constant(each), (int, float)) and number >= _LARGE_FACTOR)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, after, compatible
@@ -20,8 +21,8 @@ from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 _HOOKS = (
-    *(".register_hook", ".register_backward_hook", ".register_full_backward_hook"),
-    ".register_post_accumulate_grad_hook",
+    *(Op(".register_hook"), Op(".register_backward_hook"), Op(".register_full_backward_hook")),
+    Op(".register_post_accumulate_grad_hook"),
 )
 
 
@@ -66,8 +67,8 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
                 name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
                 yield Report(
                     backward.at,
-                    f"{name} is cleared ({program.where(cleared.at)}) and given gradients, but never stepped, "
-                    f"so its weights never change; call {name}.step() after the backward",
+                    f"{name} is cleared ({program.where(cleared.at)}) and given gradients, but never "
+                    f"stepped, so its weights never change; call {name}.step() after the backward",
                     [(cleared.at, "clears the gradients")],
                     cause=cleared.at,
                 )

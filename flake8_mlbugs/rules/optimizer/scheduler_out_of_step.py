@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
@@ -190,6 +190,6 @@ def _holds_at_first(guard: Guard, at: Site, step: Step) -> bool:
     if guard in step.at.guards or (at.loops and guard.born < at.loops[-1].born):
         return True
     test = guard.value.origin
-    if test is None or not test.args or test.args[0].op != "counter":
+    if test is None or not test.args or test.args[0].op != ops.COUNTER:
         return False
-    return test.op in (("lt", "le") if guard.truth else ("gt", "ge"))
+    return test.op in ((ops.LT, ops.LE) if guard.truth else (ops.GT, ops.GE))

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import SchedulerDriven, SchedulerMade, SchedulerStep, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
@@ -114,14 +115,14 @@ def _caps_steps(program: Program, made: SchedulerMade, loops: list[Loop]) -> boo
     lengths = [made.length, *filter(None, map(bound_of, loops[1:2]))]
     return any(
         limit in lengths and not _is_epoch_number(count, loops)
-        for test in program.calls("eq", "ge", "gt", "le", "lt")
+        for test in program.calls(ops.EQ, ops.GE, ops.GT, ops.LE, ops.LT)
         if test.inside(loops[-1]) and len(test.args) == 2
         for count, limit in (test.args, test.args[::-1])
     )
 
 
 def _is_epoch_number(value: Value, loops: list[Loop]) -> bool:
-    shifted = value.origin.args if value.origin and value.op in ("add", "sub") else [value]
+    shifted = value.origin.args if value.origin and value.op in (ops.ADD, ops.SUB) else [value]
     counters = [loop.item for loop in loops[1:]]
     return all(
         each in counters or isinstance(each, Const) or hints.named(each, {"epoch"}) for each in shifted

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     AttributeSet,
@@ -14,6 +14,7 @@ from flake8_mlbugs.domain.events import (
     Step,
     Unseen,
 )
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Gradients, switches
 from flake8_mlbugs.queries.intent import hints
@@ -127,8 +128,8 @@ def _rebuilt(
         name = name_of(optimizer, "the optimizer")
         yield Report(
             made,
-            f"{name} is rebuilt on each iteration of the loop at {program.where(loop.at)}, so its momentum and "
-            "running averages are lost each time; build it once, before the loop",
+            f"{name} is rebuilt on each iteration of the loop at {program.where(loop.at)}, so its momentum "
+            "and running averages are lost each time; build it once, before the loop",
             [(loop.at, "repeats this for the same weights")],
         )
 
@@ -174,7 +175,12 @@ def _starts_afresh(program: Program, loop: Loop, optimizer: Value) -> bool:
     """Whether each iteration may reset the weights, change what is trained, or restore the optimizer."""
     gradients = program.shared(HeldGradients)
     resets = program.calls(
-        ".load_state_dict", ".reset_parameters", ".apply", ".requires_grad_", ".copy_", ".zero_"
+        Op(".load_state_dict"),
+        Op(".reset_parameters"),
+        Op(".apply"),
+        Op(".requires_grad_"),
+        Op(".copy_"),
+        Op(".zero_"),
     )
     return (
         any(each.inside(loop) for each in resets)
@@ -200,7 +206,7 @@ def _is_over_layers(loop: Loop) -> bool:
 def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
     """Whether a loss goes through the layer; of a model that is out of sight, that is taken for granted."""
     if not is_fully_known(model):
-        return layer.op != "copy"
+        return layer.op != ops.COPY
     parts = set(parts_of(layer))
     return any(
         each.origin and each.origin.layer in parts
@@ -251,7 +257,7 @@ def _whole_network(optimizer: Value) -> Value | None:
     """`model`, for an optimizer that was given `model.parameters()`."""
     made = optimizer.arguments
     given = made["params"] if made else None
-    return given.origin.args[0] if given and given.origin and given.op == "parameters" else None
+    return given.origin.args[0] if given and given.origin and given.op == ops.PARAMETERS else None
 
 
 def _runs_only_held_networks(gradients: HeldGradients, step: Step) -> bool:
@@ -294,7 +300,7 @@ def _plainly_trains(program: Program, optimizer: Value, scope: Region) -> bool:
     """Its network runs with gradients on, in a loop where nothing is detached."""
     network, forwards = _whole_network(optimizer), program.shared(HeldGradients).inside(scope, Forward)
     return any(each.module is network and not gradients_off(each.at) for each in forwards) and not any(
-        each.inside(scope) for each in program.calls("detach", "data")
+        each.inside(scope) for each in program.calls(ops.DETACH, ops.DATA)
     )
 
 
@@ -348,12 +354,12 @@ def _replaced_layers(
         if (
             model
             and not given_later
-            and _is_trained(gradients, change.owner if layer.op == "new_parameter" else layer, model)
+            and _is_trained(gradients, change.owner if layer.op == ops.NEW_PARAMETER else layer, model)
         ):
             name = name_of(optimizer, "the optimizer")
             yield Report(
                 at,
-                f"{quote(at.node, 'this layer')} is set after {name} was built ({program.where(made)}), so the "
-                "new layer is never updated; build the optimizer after changing the model",
+                f"{quote(at.node, 'this layer')} is set after {name} was built ({program.where(made)}), so "
+                "the new layer is never updated; build the optimizer after changing the model",
                 [(made, "takes the parameters that exist here")],
             )

@@ -49,8 +49,8 @@ def step_without_backward(program: Program) -> Iterator[Report]:
         name = optimizer_text(step)
         yield Report(
             step.at,
-            f"{name} steps with no backward since its gradients were cleared ({program.where(cleared.at)}), so "
-            "the weights never change; call backward() on the loss before the step",
+            f"{name} steps with no backward since its gradients were cleared ({program.where(cleared.at)}), "
+            "so the weights never change; call backward() on the loss before the step",
             [(cleared.at, "clears the gradients")],
         )
     for step in program.events(Step):
@@ -64,8 +64,9 @@ def step_without_backward(program: Program) -> Iterator[Report]:
         elif not program.events(Backward) and (copy := _copy_of_nothing(program.shared(HeldGradients), step)):
             yield Report(
                 step.at,
-                f"{optimizer_text(step)} steps on copied gradients ({program.where(copy.at)}) that no backward "
-                "has computed, so the weights never change; call backward() on the loss before the copy",
+                f"{optimizer_text(step)} steps on copied gradients ({program.where(copy.at)}) that no "
+                "backward has computed, so the weights never change; call backward() on the loss before the "
+                "copy",
                 [(copy.at, "copies gradients that are None")],
             )
 

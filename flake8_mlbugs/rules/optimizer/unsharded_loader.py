@@ -2,8 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Unseen
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import compatible, iterated
@@ -24,8 +25,8 @@ from flake8_mlbugs.queries.values import (
 from flake8_mlbugs.rules.base import Report, rule
 
 _DISTRIBUTED = (
-    "torch.nn.parallel.DistributedDataParallel",
-    "torch.distributed.fsdp.FullyShardedDataParallel",
+    Op("torch.nn.parallel.DistributedDataParallel"),
+    Op("torch.distributed.fsdp.FullyShardedDataParallel"),
 )
 _LOCAL_SAMPLERS = ("torch.utils.data.RandomSampler", "torch.utils.data.SequentialSampler")
 _RANK = frozenset({"rank", "world", "shard", "shards", "partition", "replica", "replicas"})
@@ -121,16 +122,19 @@ def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
     sources = list(ancestors(dataset, _made_from))
     # A dataset that comes from unseen code may be one shard already.
     if not all(
-        isinstance(each, (Object, Argument)) or each.op in ("getitem", "unpack") for each in dataset.options()
+        isinstance(each, (Object, Argument)) or each.op in (ops.GETITEM, ops.UNPACK)
+        for each in dataset.options()
     ):
         return False
     seeds = [
         each
-        for call in program.calls("seed", "torch.manual_seed")
+        for call in program.calls(ops.SEED, Op("torch.manual_seed"))
         for value in call.inputs
         for each in ancestors(value)
     ]
-    if any(map(_is_rank, [*sources, *seeds])) or (any(each.op == "random" for each in sources) and not seeds):
+    if any(map(_is_rank, [*sources, *seeds])) or (
+        any(each.op == ops.RANDOM for each in sources) and not seeds
+    ):
         return False
     unseen = [each for each in program.events(Unseen) if compatible(each.at.guards, wrapping.guards)]
     return not any(
@@ -141,7 +145,7 @@ def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
 def _made_from(value: Value) -> Iterable[Value]:
     held = contents_of(value) if isinstance(value, Object) and value.cls else ()
     # `download=rank == 0` picks no rows.
-    return () if value.op == "eq" else [*held, *inputs_of(value)]
+    return () if value.op == ops.EQ else [*held, *inputs_of(value)]
 
 
 def _is_rank(value: Value) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD, ColumnMetVector, LossShapes, SequenceRead
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Shape, cannot_match
 from flake8_mlbugs.queries.paths import Guard, Loop, Site
 from flake8_mlbugs.queries.program import Program
@@ -22,7 +24,7 @@ from flake8_mlbugs.queries.values import (
 )
 
 _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
-_TESTS = COMPARISONS | {"in", "not_in", "not", "and", "or", "getitem", "mod"}
+_TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITEM, ops.MOD}
 
 
 def may_be_avoided(call: Call) -> bool:
@@ -80,7 +82,7 @@ def _was_settled_in_a_loop(call: Call) -> bool:
     running = {loop.at.node for loop in call.loops}
     tested = (each.origin for guard in call.guards for each in _operands(guard))
     return any(
-        made and made.op == "unstable" and isinstance(made.node, ast.For) and made.node not in running
+        made and made.op == ops.UNSTABLE and isinstance(made.node, ast.For) and made.node not in running
         for made in tested
     )
 
@@ -105,17 +107,17 @@ def _is_measure(value: Value) -> bool:
     if isinstance(value, Tuple):
         return any(hasattr(each, "axis") for each in value.items)
     made = value.origin
-    if made and made.op == "unstable":
+    if made and made.op == ops.UNSTABLE:
         # A setting that another method changes, along with the layers that go with it.
         return isinstance(made.node, ast.Attribute)
-    if made and made.op != "attribute" and made.args and made.name.startswith(("is_", "has_")):
+    if made and made.op != ops.ATTRIBUTE and made.args and made.name.startswith(("is_", "has_")):
         # An unseen predicate of a layer or tensor may be about its shape.
         return True
-    if made and made.op == "builtins.type":
+    if made and made.op == Op("builtins.type"):
         # Each class of array gets a branch of its own, often with its own layout.
         return True
-    if made and made.op == "len":
-        return made.first.shape is not None or made.first.op == "shape"
+    if made and made.op == ops.LEN:
+        return made.first.shape is not None or made.first.op == ops.SHAPE
     return hasattr(value, "axis") or (made is not None and made.name in _MEASURES)
 
 
@@ -162,7 +164,7 @@ def broadcast_behind(program: Program, call: Call) -> Call | None:
 def regrouping_behind(shape: Shape) -> Site | None:
     """The `view(-1, k)` that made the first axis, if that changed the number of examples."""
     made = shape.axes[0].at if shape.axes else None
-    return made if isinstance(made, Call) and made.op == "reshape" else None
+    return made if isinstance(made, Call) and made.op == ops.RESHAPE else None
 
 
 def misread_behind(program: Program, loss: LossShapes) -> SequenceRead | None:

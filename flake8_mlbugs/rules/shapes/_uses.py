@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_read
 from flake8_mlbugs.queries.values import (
@@ -18,44 +20,106 @@ from flake8_mlbugs.queries.values import (
     users_of,
 )
 
-CONVERSIONS = frozenset({"copy", "cast", "to", "detach", "data", "numpy", "tensor", "identity", "carried"})
-LAYOUT = CONVERSIONS | {"reshape", "flatten", "squeeze", "unsqueeze", "transpose"}
+CONVERSIONS = frozenset(
+    {ops.COPY, ops.CAST, ops.TO, ops.DETACH, ops.DATA, ops.NUMPY, ops.TENSOR, ops.IDENTITY, ops.CARRIED}
+)
+LAYOUT = CONVERSIONS | {ops.RESHAPE, ops.FLATTEN, ops.SQUEEZE, ops.UNSQUEEZE, ops.TRANSPOSE}
 ELEMENTWISE = (
     CONVERSIONS
     | COMPARISONS
-    | {"add", "sub", "mul", "div", "pow", "neg", "exp", "log", "log1p", "sqrt", "abs", "square", "pointwise"}
-    | {"sin", "cos", "sign", "clamp", "where", "maximum", "minimum", "bitand", "bitor", "invert", "log_prob"}
-    | {"relu", "sigmoid", "log_sigmoid", "tanh", "activation", "dropout", "masked_fill"}
+    | {
+        ops.ADD,
+        ops.SUB,
+        ops.MUL,
+        ops.DIV,
+        ops.POW,
+        ops.NEG,
+        ops.EXP,
+        ops.LOG,
+        ops.LOG1P,
+        ops.SQRT,
+        ops.ABS,
+        ops.SQUARE,
+        ops.POINTWISE,
+    }
+    | {
+        ops.SIN,
+        ops.COS,
+        ops.SIGN,
+        ops.CLAMP,
+        ops.WHERE,
+        ops.MAXIMUM,
+        ops.MINIMUM,
+        ops.BITAND,
+        ops.BITOR,
+        ops.INVERT,
+        ops.LOG_PROB,
+    }
+    | {ops.RELU, ops.SIGMOID, ops.LOG_SIGMOID, ops.TANH, ops.ACTIVATION, ops.DROPOUT, ops.MASKED_FILL}
 )
 REDUCTIONS = frozenset(
-    {"sum", "mean", "prod", "max", "min", "amax", "argmax", "argmin", "any", "all", "std", "var", "median"}
-    | {"norm", "logsumexp"}
+    {
+        ops.SUM,
+        ops.MEAN,
+        ops.PROD,
+        ops.MAX,
+        ops.MIN,
+        ops.AMAX,
+        ops.ARGMAX,
+        ops.ARGMIN,
+        ops.ANY,
+        ops.ALL,
+        ops.STD,
+        ops.VAR,
+        ops.MEDIAN,
+    }
+    | {ops.NORM, ops.LOGSUMEXP}
 )
-CLASS_LOSSES = frozenset({"cross_entropy", "nll_loss"})
-ELEMENT_LOSSES = frozenset({"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"})
-PRODUCTS = frozenset({"matmul", "dot", "einsum"})
+CLASS_LOSSES = frozenset({ops.CROSS_ENTROPY, ops.NLL_LOSS})
+ELEMENT_LOSSES = frozenset({ops.MSE_LOSS, ops.L1_LOSS, ops.SMOOTH_L1_LOSS, ops.HUBER_LOSS})
+PRODUCTS = frozenset({ops.MATMUL, ops.DOT, ops.EINSUM})
 _BY_AXIS = frozenset(
-    {"softmax", "log_softmax", "triangle", "topk", "cumsum", "gather", "cat", "stack", "linear", "getitem"}
-    | {"reshape", "flatten", "unsqueeze", "transpose", "expand", "repeat", "setitem", "overwrite"}
+    {
+        ops.SOFTMAX,
+        ops.LOG_SOFTMAX,
+        ops.TRIANGLE,
+        ops.TOPK,
+        ops.CUMSUM,
+        ops.GATHER,
+        ops.CAT,
+        ops.STACK,
+        ops.LINEAR,
+        ops.GETITEM,
+    }
     | {
-        f"{owner}.{name}"
+        ops.RESHAPE,
+        ops.FLATTEN,
+        ops.UNSQUEEZE,
+        ops.TRANSPOSE,
+        ops.EXPAND,
+        ops.REPEAT,
+        ops.SETITEM,
+        ops.OVERWRITE,
+    }
+    | {
+        Op(f"{owner}.{name}")
         for owner in ("", "torch", "numpy")
         for name in ("diag", "diagonal", "argsort", "sort")
     }
 )
 _KEEPS_AXIS_0 = CONVERSIONS | {
-    "embedding",
-    "linear",
-    "layer_norm",
-    "batch_norm",
-    "dropout",
-    "relu",
-    "tanh",
-    "activation",
-    "unpack",
+    ops.EMBEDDING,
+    ops.LINEAR,
+    ops.LAYER_NORM,
+    ops.BATCH_NORM,
+    ops.DROPOUT,
+    ops.RELU,
+    ops.TANH,
+    ops.ACTIVATION,
+    ops.UNPACK,
 }
 _FOLLOWED = (
-    ELEMENTWISE | REDUCTIONS | CLASS_LOSSES | ELEMENT_LOSSES | PRODUCTS | _BY_AXIS | {"squeeze", "unpack"}
+    ELEMENTWISE | REDUCTIONS | CLASS_LOSSES | ELEMENT_LOSSES | PRODUCTS | _BY_AXIS | {ops.SQUEEZE, ops.UNPACK}
 )
 
 
@@ -63,7 +127,7 @@ def direct_uses(program: Program, value: Value | None) -> Sequence[Call]:
     return users_of(program, value, _FOLLOWED)
 
 
-def uses_of(program: Program, start: Call, through: frozenset[str] = ELEMENTWISE) -> Iterator[Call]:
+def uses_of(program: Program, start: Call, through: frozenset[Op] = ELEMENTWISE) -> Iterator[Call]:
     """The array operations that the result of `start` reaches, directly or by way of those in `through`."""
     return descendants(program, start, _FOLLOWED, through)
 
@@ -84,7 +148,7 @@ def totals(call: Call) -> bool:
 def root_of(value: Value) -> Value:
     """The tensor that this one is only another view or copy of."""
     value = unwrapped(value, LAYOUT)
-    while value.origin and value.op == "getitem" and value.shape and value.shape.sizes[-1:] == (1,):
+    while value.origin and value.op == ops.GETITEM and value.shape and value.shape.sizes[-1:] == (1,):
         value = unwrapped(value.origin.args[0], LAYOUT)
     return value
 
@@ -95,13 +159,13 @@ def indices_of(program: Program, pair: Call) -> list[Call]:
     return [
         each
         for each in parts
-        if each.op in ("getitem", "unpack") and constant(each.args[-1]) == 1
+        if each.op in (ops.GETITEM, ops.UNPACK) and constant(each.args[-1]) == 1
         if each.result and (direct_uses(program, each.result) or _may_be_read(each, each.result))
     ]
 
 
 def _may_be_read(at: Call, value: Value) -> bool:
-    is_variable = at.op == "unpack" and len(value.names) == 1
+    is_variable = at.op == ops.UNPACK and len(value.names) == 1
     return value.names != ("_",) and (
         not is_variable or not at.invocations or is_read(at.scope_node, value.names[0])
     )
@@ -110,4 +174,4 @@ def _may_be_read(at: Call, value: Value) -> bool:
 def batch_behind(value: Value) -> Call | None:
     """Where a loader made the batch whose first axis this value, of unknown rank, still has."""
     made = unwrapped(value, _KEEPS_AXIS_0).origin
-    return made if made and made.op == "batch" else None
+    return made if made and made.op == ops.BATCH else None

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
@@ -13,8 +14,8 @@ from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
-_PICKS = ("argmax", "argmin", "max", "min")
-_TO_A_LOSS = _uses.CONVERSIONS | {"getitem", "log"}
+_PICKS = (ops.ARGMAX, ops.ARGMIN, ops.MAX, ops.MIN)
+_TO_A_LOSS = _uses.CONVERSIONS | {ops.GETITEM, ops.LOG}
 
 
 @rule("MLB015", Level.ERROR)
@@ -57,7 +58,7 @@ def across_the_batch(program: Program) -> Iterator[Report]:
                 use_axis(program, each.at, classes),
                 cause=at,
             )
-    for call in program.calls("softmax", "log_softmax", "normalize", "argmax"):
+    for call in program.calls(ops.SOFTMAX, ops.LOG_SOFTMAX, ops.NORMALIZE, ops.ARGMAX):
         if call.const("dim") != 0:
             continue
         rank_unknown = call.first.shape is None or call.first.shape.open
@@ -90,12 +91,12 @@ def _is_about_examples(program: Program, compared: AxisCompared) -> bool:
     call = compared.at
     if call.op not in _PICKS:
         uses = list(_uses.uses_of(program, call))
-        pools = any(use.op == "sum" and use.const("axis") == 0 for use in uses)
-        return not pools and not any(use.op == "transpose" for use in uses) and not _has_twin(program, call)
+        pools = any(use.op == ops.SUM and use.const("axis") == 0 for use in uses)
+        return not pools and not any(use.op == ops.TRANSPOSE for use in uses) and not _has_twin(program, call)
     picks = [call] if call.op.startswith("arg") else _uses.indices_of(program, call)
     for pick in picks:
-        labelled = any(use.op in ("eq", "ne") for use in _uses.uses_of(program, pick, _uses.LAYOUT))
-        if labelled or (compared.shape.axes[compared.axis].is_batch and call.op == "argmax"):
+        labelled = any(use.op in (ops.EQ, ops.NE) for use in _uses.uses_of(program, pick, _uses.LAYOUT))
+        if labelled or (compared.shape.axes[compared.axis].is_batch and call.op == ops.ARGMAX):
             return True
     return False
 
@@ -112,12 +113,12 @@ def _sign_of_a_batch(program: Program, call: Call) -> Call | None:
     is_scores = shape and shape.axes and shape.axes[-1].role is Role.FEATURE and shape.axes[-1].size != 1
     if is_scores and (batch := _uses.batch_behind(call.first)):
         return batch
-    if call.op == "argmax":
-        matches = (use for use in _uses.uses_of(program, call, _uses.CONVERSIONS) if use.op == "eq")
+    if call.op == ops.ARGMAX:
+        matches = (use for use in _uses.uses_of(program, call, _uses.CONVERSIONS) if use.op == ops.EQ)
         counts = (use for each in matches for use in _uses.uses_of(program, each, _uses.CONVERSIONS))
-        return next((use for use in counts if use.op in ("sum", "mean")), None) if is_scores else None
+        return next((use for use in counts if use.op in (ops.SUM, ops.MEAN)), None) if is_scores else None
     for use in _uses.uses_of(program, call, _TO_A_LOSS):
-        if use.op == "nll_loss" and not (
+        if use.op == ops.NLL_LOSS and not (
             (target := use["target"]) and target.shape and target.shape.rank == 0
         ):
             return use
@@ -128,7 +129,7 @@ def _pooled_over_steps(program: Program, call: Call) -> Call | None:
     """One score for each step weights the steps, which are then summed along axis 1."""
     shape = call.first.shape
     if (
-        call.op != "softmax"
+        call.op != ops.SOFTMAX
         or not shape
         or not shape.axes
         or not (shape.open or shape.guessed or shape.rank == 3)
@@ -136,5 +137,5 @@ def _pooled_over_steps(program: Program, call: Call) -> Call | None:
         return None
     if shape.axes[-1].size != 1 or shape.axes[-1].role is not Role.FEATURE:
         return None
-    sums = [use for use in _uses.uses_of(program, call, _uses.CONVERSIONS | {"mul"}) if use.op == "sum"]
+    sums = [use for use in _uses.uses_of(program, call, _uses.CONVERSIONS | {ops.MUL}) if use.op == ops.SUM]
     return sums[0] if sums and all(each.const("axis") == 1 for each in sums) else None

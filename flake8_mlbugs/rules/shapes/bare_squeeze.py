@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import name_the_axis
@@ -42,7 +43,7 @@ def bare_squeeze(program: Program) -> Iterator[Report]:
     ## When to ignore
     When a batch never holds just one example, as with `drop_last=True`, or a single result is meant.
     """
-    for call in program.calls("squeeze"):
+    for call in program.calls(ops.SQUEEZE):
         shape = call.first.shape
         if shape and call.const("axis") is None and (units := _meant_axes(shape)):
             axis = str(units[0]) if len(units) == 1 else str(tuple(units))

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import Role, differ
 from flake8_mlbugs.findings import Level
@@ -20,7 +20,7 @@ from flake8_mlbugs.rules.shapes._wording import (
     squeeze_fix,
 )
 
-_DIFFERENCES = ("sub", "eq", "ne", "log_prob")
+_DIFFERENCES = (ops.SUB, ops.EQ, ops.NE, ops.LOG_PROB)
 
 
 @rule("MLB010", Level.ERROR)
@@ -79,7 +79,7 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
     source = unwrapped(met.vector, _uses.CONVERSIONS)
     if axes[-1].role is Role.FEATURE or roles.PARAMETER in source.types:
         return False
-    if source.op in ("arange", "linspace") and op != "sub":
+    if source.op in (ops.ARANGE, ops.LINSPACE) and op != ops.SUB:
         return False
     if [each.size for each in rows] == [each.size for each in axes]:
         return len(axes) == 1 or unit.role is Role.FEATURE
@@ -91,7 +91,7 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
         return False
     # The lengths are unknown, so only what is done with the two can show that they belong together.
     is_score = unit.role is Role.FEATURE
-    return source.op not in ("arange", "linspace") and (
+    return source.op not in (ops.ARANGE, ops.LINSPACE) and (
         (is_score and op in _DIFFERENCES) or ((is_score or op in _DIFFERENCES) and _is_totalled(program, met))
     )
 
@@ -119,9 +119,9 @@ def _wants_all_pairs(program: Program, met: ColumnMetVector) -> bool:
 
 def _meets_a_product(call: Call, depth: int = 0) -> bool:
     """As the squared norms meet `2 * a @ b.T` in a table of distances."""
-    for each in call.args if call.op in ("add", "sub", "mul", "div") and depth < 2 else ():
+    for each in call.args if call.op in (ops.ADD, ops.SUB, ops.MUL, ops.DIV) and depth < 2 else ():
         is_narrow = each.shape and (each.shape.rank == 1 or each.shape.sizes[-1:] == (1,))
         if each.origin and not is_narrow:
-            if each.op in _uses.PRODUCTS or (each.op == "mul" and _meets_a_product(each.origin, depth + 1)):
+            if each.op in _uses.PRODUCTS or (each.op == ops.MUL and _meets_a_product(each.origin, depth + 1)):
                 return True
     return False

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
@@ -13,8 +13,19 @@ from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
 from flake8_mlbugs.rules.shapes._wording import operand_text, placed, shape_evidence
 
-_STATISTICS = ("sum", "mean", "max", "min", "amax", "std", "var", "median", "norm", "logsumexp")
-_UNARY = _uses.CONVERSIONS | {"exp", "log", "sqrt", "abs", "square", "clamp", "pointwise"}
+_STATISTICS = (
+    ops.SUM,
+    ops.MEAN,
+    ops.MAX,
+    ops.MIN,
+    ops.AMAX,
+    ops.STD,
+    ops.VAR,
+    ops.MEDIAN,
+    ops.NORM,
+    ops.LOGSUMEXP,
+)
+_UNARY = _uses.CONVERSIONS | {ops.EXP, ops.LOG, ops.SQRT, ops.ABS, ops.SQUARE, ops.CLAMP, ops.POINTWISE}
 _MAX_STEPS = 4
 
 
@@ -47,7 +58,9 @@ def lost_axis(program: Program) -> Iterator[Report]:
     """
     for each in program.events(AxisCompared):
         call, axis = each.at, each.shape.axes[each.axis]
-        picks = call.op.startswith("arg") or (call.op in ("max", "min") and _uses.indices_of(program, call))
+        picks = call.op.startswith("arg") or (
+            call.op in (ops.MAX, ops.MIN) and _uses.indices_of(program, call)
+        )
         if picks and axis.size == 1 and axis.role is Role.FEATURE and not may_be_avoided(call):
             yield Report(
                 call,
@@ -57,7 +70,7 @@ def lost_axis(program: Program) -> Iterator[Report]:
                 cause=axis.at,
             )
     reduced = {each.result: each for each in program.calls(*_STATISTICS) if _drops_inner_axis(each)}
-    for call in program.calls("sub", "div", *COMPARISONS) if reduced else ():
+    for call in program.calls(ops.SUB, ops.DIV, *COMPARISONS) if reduced else ():
         if len(call.args) != 2:
             continue
         whole, part = call.args
@@ -84,12 +97,14 @@ def _drops_inner_axis(call: Call) -> bool:
     axis = call.const("axis")
     if type(axis) is not int or axis == 0 or call.const("keepdim", False) is not False:
         return False
-    if len(call.args) > (3 if call.op == "norm" else 2):
+    if len(call.args) > (3 if call.op == ops.NORM else 2):
         return False
     source = call.first
     # A sparse matrix keeps both axes, and an unknown may be one.
     is_array = (
-        "dim" in call.keywords or source.op == "forward" or any(each in roles.ARRAYS for each in source.types)
+        "dim" in call.keywords
+        or source.op == ops.FORWARD
+        or any(each in roles.ARRAYS for each in source.types)
     )
     if (shape := source.shape) is None or shape.open or shape.guessed:
         return is_array and axis > 0
@@ -108,14 +123,14 @@ def _sources(value: Value) -> Iterator[Value]:
         if made is None or not made.args:
             return
         takes_values = (
-            made.op in ("getitem", "unpack")
+            made.op in (ops.GETITEM, ops.UNPACK)
             and constant(made.args[-1]) == 0
-            and made.first.op in ("max", "min", "median")
+            and made.first.op in (ops.MAX, ops.MIN, ops.MEDIAN)
         )
         if (
             made.op in _UNARY
             or (takes_values and made.first.shape is None and roles.TENSOR in made.first.types)
-            or (made.op in ("add", "pow") and isinstance(made.args[-1], Const))
+            or (made.op in (ops.ADD, ops.POW) and isinstance(made.args[-1], Const))
         ):
             value = made.args[0]
         else:

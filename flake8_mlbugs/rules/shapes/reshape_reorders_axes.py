@@ -3,6 +3,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
 from flake8_mlbugs.findings import Level
@@ -158,7 +159,7 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
     made = features.at if features else None
     if features is None or not isinstance(made, Call):
         return False
-    if reshaped.at.first.op in ("rnn_state", "rnn_memory"):
+    if reshaped.at.first.op in (ops.RNN_STATE, ops.RNN_MEMORY):
         # `[layers, batch, hidden]` to `[batch, layers * hidden]`.
         layers, first = before[0].size, after[0].size
         joins = after[-1].size == layers * features.size or (
@@ -167,7 +168,7 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
         return len(before) == 3 and len(after) == 2 and isinstance(layers, int) and joins
     if len(after) != 3 or _is_free(reshaped, after[0]):
         return False
-    if made.op == "conv":
+    if made.op == ops.CONV:
         # `[batch, channels, length]` to `[batch, length, channels]`.
         behind = before[before.index(features) + 1 :]
         return (
@@ -178,10 +179,10 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
         )
     # `[batch, steps, width]` to `[batch, width, steps]`, for a convolution.
     return (
-        made.op == "embedding"
+        made.op == ops.EMBEDDING
         and features is before[-1]
         and after[1].size == features.size != after[2].size
-        and bool(applied_to(program, reshaped.at.result, "conv"))
+        and bool(applied_to(program, reshaped.at.result, ops.CONV))
     )
 
 
@@ -192,7 +193,7 @@ def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
 
 def _has_no_order(reshaped: Reshaped) -> bool:
     """Noise, constants and a demonstration's `arange` lose nothing by being cut up anew."""
-    source = unwrapped(reshaped.at.first, LAYOUT | {"repeat", "triangle"})
-    return source.op in ("new", "new_like", "new_sized", "arange", "eye") or (
-        source.op == "random" and not source.names
+    source = unwrapped(reshaped.at.first, LAYOUT | {ops.REPEAT, ops.TRIANGLE})
+    return source.op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.ARANGE, ops.EYE) or (
+        source.op == ops.RANDOM and not source.names
     )

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossShapes, SequenceRead
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_batch_first
@@ -13,8 +14,15 @@ from flake8_mlbugs.rules.shapes import _uses
 from flake8_mlbugs.rules.shapes._certainty import misread_behind
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
-_KEEPS_THE_LAYOUT = _uses.CONVERSIONS | {"linear", "layer_norm", "dropout", "relu", "tanh", "activation"}
-_SAME_LAYOUT = _uses.ELEMENTWISE | {"linear", "layer_norm"}
+_KEEPS_THE_LAYOUT = _uses.CONVERSIONS | {
+    ops.LINEAR,
+    ops.LAYER_NORM,
+    ops.DROPOUT,
+    ops.RELU,
+    ops.TANH,
+    ops.ACTIVATION,
+}
+_SAME_LAYOUT = _uses.ELEMENTWISE | {ops.LINEAR, ops.LAYER_NORM}
 
 
 @rule("MLB016", Level.ERROR)
@@ -80,9 +88,9 @@ def sequence_layout(program: Program) -> Iterator[Report]:
         made = _constructor(call)
         yield Report(
             call,
-            f"{call.name.rpartition('.')[2]} ({program.where(made)}) takes axis {time} for time but {sign}, so "
-            f"it mixes the examples of a batch; {'drop' if time else 'pass'} batch_first=True, or transpose "
-            "the input",
+            f"{call.name.rpartition('.')[2]} ({program.where(made)}) takes axis {time} for time but {sign}, "
+            f"so it mixes the examples of a batch; {'drop' if time else 'pass'} batch_first=True, or "
+            "transpose the input",
             [(made, "the layer is made here"), evidence],
             None if time else pass_batch_first(program, call, made),
             cause=call.written_at,
@@ -106,15 +114,15 @@ def _batch_major_source(program: Program, call: Call) -> Call | None:
 def _positions_added(call: Call) -> Call | None:
     """Where a table of positions, `[steps, width]` or `[1, steps, width]`, is added to the input."""
     added = unwrapped(call.first, _KEEPS_THE_LAYOUT).origin
-    return added if added and added.op == "add" and any(map(_is_table_of_positions, added.args)) else None
+    return added if added and added.op == ops.ADD and any(map(_is_table_of_positions, added.args)) else None
 
 
 def _is_table_of_positions(value: Value) -> bool:
     made = _without_a_leading_unit(value).origin
-    if made and made.op == "embedding":
-        return _without_a_leading_unit(made.first).op == "arange"
+    if made and made.op == ops.EMBEDDING:
+        return _without_a_leading_unit(made.first).op == ops.ARANGE
     # `table[:, :steps]`
-    index = exact_items(made.args[-1]) if made and made.op == "getitem" else None
+    index = exact_items(made.args[-1]) if made and made.op == ops.GETITEM else None
     cuts = [each.origin.args for each in index or () if each.origin and each.types == SLICE]
     if not index or len(cuts) != len(index) or len(cuts) < 2:
         return False
@@ -126,7 +134,7 @@ def _without_a_leading_unit(value: Value) -> Value:
     value = unwrapped(value, _uses.CONVERSIONS)
     if (
         value.origin
-        and value.op in ("getitem", "unsqueeze")
+        and value.op in (ops.GETITEM, ops.UNSQUEEZE)
         and value.shape
         and value.shape.sizes[:1] == (1,)
     ):
@@ -143,12 +151,12 @@ def _read_as_time(program: Program, read: SequenceRead) -> Call | None:
         # With one sequence and no batch, axis 0 is time in either layout.
         return None
     for use in _uses.uses_of(program, read.at, _SAME_LAYOUT):
-        if use.op == "mean" and use.const("axis") == batch and not read.batch_first:
+        if use.op == ops.MEAN and use.const("axis") == batch and not read.batch_first:
             return use
-        if use.op == "getitem":
+        if use.op == ops.GETITEM:
             index = use.args[-1]
             indices = index.items if isinstance(index, Tuple) else (index,)
-            picked = (-1,) if read.at.op == "rnn" or read.batch_first else (-1, 0)
+            picked = (-1,) if read.at.op == ops.RNN or read.batch_first else (-1, 0)
             if len(indices) > batch and constant(indices[batch]) in picked:
                 if all(each.types == SLICE for n, each in enumerate(indices) if n != batch):
                     return use

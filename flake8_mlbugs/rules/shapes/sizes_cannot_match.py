@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped, SizesClash
 from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
@@ -57,8 +58,8 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
         if (row := _row_that_fits(program, reshaped)) and not may_be_avoided(reshaped.at):
             yield Report(
                 reshaped.at,
-                f"{placed(program, reshaped.before)} is cut into rows of {reshaped.after.axes[1]} for a linear "
-                f"layer, so the rows are no longer the examples; the size that fits is {row}",
+                f"{placed(program, reshaped.before)} is cut into rows of {reshaped.after.axes[1]} for a "
+                f"linear layer, so the rows are no longer the examples; the size that fits is {row}",
                 [shape_evidence(reshaped.before)],
                 cause=reshaped.at,
             )
@@ -78,4 +79,4 @@ def _row_that_fits(program: Program, reshaped: Reshaped) -> int | None:
         or width == before.axes[1].size
     ):
         return None
-    return row if any(use.op == "linear" for use in _uses.uses_of(program, reshaped.at)) else None
+    return row if any(use.op == ops.LINEAR for use in _uses.uses_of(program, reshaped.at)) else None
