@@ -62,9 +62,7 @@ CUMSUM = Op("cumsum")
 ARGMAX = Op("argmax")
 ARGMIN = Op("argmin")
 ARGSORT = Op("argsort")
-SORT = Op("sort")
 TOPK = Op("topk")
-UNIQUE = Op("unique")
 
 # Products
 DOT = Op("dot")
@@ -78,9 +76,6 @@ SIMILARITY = Op("similarity")
 # Shapes
 SHAPE = Op("shape")
 SIZE = Op("size")
-DIM = Op("dim")
-NDIM = Op("ndim")
-NUMEL = Op("numel")
 RESHAPE = Op("reshape")
 RESHAPE_AS = Op("reshape_as")
 FLATTEN = Op("flatten")
@@ -137,8 +132,6 @@ DATA = Op("data")
 NUMPY = Op("numpy")
 ITEM = Op("item")
 TOLIST = Op("tolist")
-INT = Op("int")
-FLOAT = Op("float")
 OVERWRITE = Op("overwrite")
 """An in-place method that is no other operation."""
 
@@ -193,7 +186,6 @@ KL_DIVERGENCE = Op("kl_divergence")
 
 # Networks
 FORWARD = Op("forward")
-APPLY = Op("apply")
 GENERATE = Op("generate")
 PARAMETER = Op("parameter")
 NEW_PARAMETER = Op("new_parameter")
@@ -203,19 +195,15 @@ TRAINING = Op("training")
 """The attribute `module.training`."""
 MOVE_MODULE = Op("move_module")
 """`to`, `cuda` and their kin, of a module."""
-REQUIRES_GRAD_ = Op("requires_grad_")
 COMPILE = Op("compile")
 
 # Training
-GRAD = Op("grad")
-"""The attribute `x.grad`."""
 GRADIENT = Op("gradient")
 """Gradients that are returned as a value, not stored on the parameters."""
 CLIP_GRADIENTS = Op("clip_gradients")
 ALL_REDUCE = Op("all_reduce")
 STEP_COUNT = Op("step_count")
 SET_EPOCH = Op("set_epoch")
-SEED = Op("seed")
 SCALER_SCALE = Op("scaler_scale")
 SCALER_STEP = Op("scaler_step")
 SCALER_UPDATE = Op("scaler_update")

@@ -46,7 +46,7 @@ _ARITHMETIC: dict[Op | None, Callable[[Size, Size], Size]] = {
 _ON_NUMBERS = frozenset(
     {*_ARITHMETIC, ops.DIV, ops.POW, ops.MOD, ops.NEG, ops.SQRT, ops.LOG, ops.EXP, ops.ABS}
 )
-_GIVES_NUMBER = frozenset({ops.LEN, ops.ITEM, ops.COUNTER, ops.SIZE, ops.NUMEL})
+_GIVES_NUMBER = frozenset({ops.LEN, ops.ITEM, ops.COUNTER, ops.SIZE})
 _SAME_AXES = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DETACH, ops.NUMPY})
 _NAMESPACES = frozenset({"np", "xp", "jnp", "numpy", "ops", "backend", "K"})
 """An unknown of such a name is a library, so `xp.reshape(x, shape)` is no method of a tensor."""

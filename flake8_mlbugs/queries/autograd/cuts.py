@@ -49,7 +49,7 @@ _INTEGER_TYPES = frozenset(
 )
 _CONVERTERS = frozenset({Op("math.sqrt"), Op("math.log"), Op("math.exp"), Op(".new_tensor")})
 _COPYING_CONSTRUCTORS = ("torch.tensor", "numpy.array", "numpy.asarray")
-_WITH_INDICES = frozenset({ops.MAX, ops.MIN, ops.TOPK, ops.SORT})
+_WITH_INDICES = frozenset({ops.MAX, ops.MIN, ops.TOPK})
 MAY_CUT = (
     _DETACHING
     | _DISCRETE

@@ -12,7 +12,7 @@ from flake8_mlbugs.domain.ops import Op
 PASSES_ON = frozenset({ops.CARRIED, ops.CAST, ops.TO, ops.COPY, ops.SQUEEZE, ops.IDENTITY, ops.ALL_REDUCE})
 """Operations that leave a loss the same loss."""
 REDUCTIONS = frozenset({ops.MEAN, ops.SUM})
-_PLAIN_NUMBERS = frozenset({ops.LEN, ops.SIZE, ops.NUMEL, ops.SHAPE, ops.UNSTABLE})
+_PLAIN_NUMBERS = frozenset({ops.LEN, ops.SIZE, ops.SHAPE, ops.UNSTABLE})
 
 
 def is_coefficient(value: Value) -> bool:

@@ -156,7 +156,7 @@ def keep_as_list(program: Program, iterator: Value, first_use: Site) -> Fix | No
         if given and syntax.dotted(given[0]).rpartition(".")[2] in iterator.names:
             return None
     switches = [each.at for each in program.events(AttributeSet) if each.name == "requires_grad"]
-    switches += program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_)
+    switches += program.calls(Op(".requires_grad_"))
     if iterator.op != ops.PARAMETERS and any(made.born < each.born < first_use.born for each in switches):
         return None
     return edits.make_fix("Wrap it in `list`", edits.wrap(made, made.node, "list"))

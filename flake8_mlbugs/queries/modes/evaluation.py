@@ -28,7 +28,7 @@ _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition
 _FIRST_INPUT_ONLY = frozenset({ops.TO, ops.CAST, ops.RESHAPE, ops.MOVE_MODULE, ops.AUGMENT})
 _DISTANCES = (ops.POW, ops.SQUARE, ops.ABS, ops.NORM)
 _FRESH = frozenset({ops.ELEMENT, ops.BATCH, *DRAWS})
-GRADIENT_OPS = (Op("torch.autograd.grad"), ops.GRAD)
+GRADIENT_OPS = (Op("torch.autograd.grad"),)
 
 
 def held_out_by_name(name: str) -> bool | None:

@@ -41,7 +41,7 @@ GRAPH_CUTS = frozenset(
     }
 )
 """Operations that no gradient flows back through."""
-MEASURES = frozenset({ops.SHAPE, ops.SIZE, ops.LEN, ops.NDIM, ops.DIM, ops.NUMEL})
+MEASURES = frozenset({ops.SHAPE, ops.SIZE, ops.LEN})
 """Operations that read no element of a tensor."""
 
 CREATIONS = frozenset(

@@ -18,8 +18,6 @@ _CUTS = GRAPH_CUTS | {
     ops.ARGMAX,
     ops.ARGMIN,
     ops.ONE_HOT,
-    ops.FLOAT,
-    ops.INT,
     Op("builtins.float"),
     ops.PREDICT,
     ops.METRIC,

@@ -22,7 +22,7 @@ from flake8_mlbugs.queries.values import (
 )
 from flake8_mlbugs.rules.base import Report, rule
 
-_ARITHMETIC = JOINS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, ops.FLOAT, ops.INT, Op("builtins.float")}
+_ARITHMETIC = JOINS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, Op("builtins.float")}
 _FEW = 3
 """Fewer traces than this cost little."""
 

@@ -24,7 +24,7 @@ from flake8_mlbugs.queries.values import (
 )
 
 _BOUND_ARITHMETIC = frozenset({ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.ITEM})
-_DISTINCT = frozenset({ops.UNIQUE, Op(".unique"), Op("numpy.unique"), Op("torch.unique")})
+_DISTINCT = frozenset({Op(".unique"), Op("numpy.unique"), Op("torch.unique")})
 _EXCLUSIONS = (Op("numpy.delete"), Op("numpy.setdiff1d"))
 
 

@@ -23,7 +23,7 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
-_DISTINCT = frozenset({ops.UNIQUE, Op("numpy.unique"), Op(".unique")})
+_DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
 
 
 @rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])

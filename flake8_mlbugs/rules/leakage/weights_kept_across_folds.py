@@ -17,7 +17,6 @@ from flake8_mlbugs.rules.leakage._folds import fold_loop, omissions
 
 _RESETS = (
     Op(".apply"),
-    ops.APPLY,
     Op(".reset_parameters"),
     Op(".set_weights"),
     Op(".load_weights"),

@@ -128,7 +128,7 @@ def _is_evaluation(program: Program, usage: Usage, forward: Forward) -> bool:
 def _may_need_no_graph(program: Program, forward: Forward) -> bool:
     """Frozen weights record nothing, and neither did the volatile inputs of early PyTorch."""
     frozen = [each.owner for each in program.events(AttributeSet) if each.name == "requires_grad"]
-    frozen += [each.first for each in program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_)]
+    frozen += [each.first for each in program.calls(Op(".requires_grad_"))]
     if frozen and not any(overlap(each.module, forward.module) for each in program.shared(Usage).trained):
         return True
     return any("volatile" in each.keywords for each in program.calls(ops.IDENTITY)) or any(
@@ -140,9 +140,7 @@ def _may_take_gradients(program: Program, forward: Forward, loop: Loop) -> bool:
     result = forward.result
     if result is None or (result.origin and gradients_off(result.origin)):
         return True
-    if any(
-        each.inside(loop) for each in program.calls(*GRADIENT_OPS, Op(".requires_grad_"), ops.REQUIRES_GRAD_)
-    ):
+    if any(each.inside(loop) for each in program.calls(*GRADIENT_OPS, Op(".requires_grad_"))):
         return True
     if any(each.name == "requires_grad" and each.at.inside(loop) for each in program.events(AttributeSet)):
         return True

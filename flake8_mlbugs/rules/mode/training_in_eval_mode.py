@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     FRAMEWORK,
@@ -137,7 +137,7 @@ def _loaded_part(program: Program, forward: Forward, changes: Reach) -> ModeSet 
     """A part that `from_pretrained` left in eval mode: building a module round it does not switch it."""
     if changes.open or not all(isinstance(each, Constructed) for each in changes.events):
         return None
-    if program.calls(Op(".requires_grad_"), ops.REQUIRES_GRAD_):
+    if program.calls(Op(".requires_grad_")):
         return None
     switches = [
         each

@@ -128,7 +128,7 @@ def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
         return False
     seeds = [
         each
-        for call in program.calls(ops.SEED, Op("torch.manual_seed"))
+        for call in program.calls(Op("torch.manual_seed"))
         for value in call.inputs
         for each in ancestors(value)
     ]
