@@ -14,12 +14,13 @@ from flake8_mlbugs.lint.diagnostics import Diagnostic, Note, Repair, Replacement
 from flake8_mlbugs.lint.job import run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
-from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.grader import Grade, consultant_for, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task, load_task
 from flake8_mlbugs.review.llm.endpoint import LLM, resolve_endpoint
 from flake8_mlbugs.review.llm.opinion import Opinion, Remark
+from flake8_mlbugs.session import ONE_AT_A_TIME
+from flake8_mlbugs.source.workspace import Workspace
 
 __all__ = [
     "LLM",
@@ -44,6 +45,9 @@ __all__ = [
 
 StrPath = str | os.PathLike[str]
 
+_workspace = Workspace()
+"""Spares each call of `check_source` from parsing the same imported modules."""
+
 
 def check_source(
     source: str | bytes,
@@ -62,7 +66,7 @@ def check_source(
     _require_source(source)
     [job] = plan_jobs([os.path.abspath(path)], _configs(select, extend_select, ignore, isolated))
     with ONE_AT_A_TIME:
-        return list(run_job(job._replace(content=source)).diagnostics)
+        return list(run_job(job._replace(content=source), _workspace).diagnostics)
 
 
 def check_paths(

@@ -71,3 +71,7 @@ def internal_error(path: str, part: str, error: Exception) -> Finding:
     detail = " ".join(f"{type(error).__name__}: {error}".split())[:200]
     message = f"internal error in {part} ({detail}); this is a bug in flake8-mlbugs, not in your code"
     return Finding("MLB900", "internal-error", message, Level.ERROR, Location(path, 1, 1, 1, 1))
+
+
+def unreadable(location: Location, message: str) -> Finding:
+    return Finding("MLB902", "unreadable-file", message, Level.ERROR, location)

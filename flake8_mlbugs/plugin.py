@@ -8,16 +8,17 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from flake8_mlbugs.checker import check
-from flake8_mlbugs.collector import tune_flake8_process
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.selection import PREFIX, TOOL_PREFIX, Layer
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.lint.filtering import reportable
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import ADVICE_PREFIX
+from flake8_mlbugs.source.workspace import Workspace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.lint.baseline import Baselines
@@ -32,6 +33,7 @@ class Plugin:
     """Checks one file for flake8, which then applies its own `select`, `ignore` and `noqa`."""
 
     _configs: ClassVar[ConfigFinder]
+    _workspace: ClassVar[Workspace]
     _baselines: ClassVar[Baselines | None] = None
     _ignore_noqa: ClassVar[bool] = False
 
@@ -71,11 +73,10 @@ class Plugin:
             isolated=options.isolated or "--isolated" in sys.argv,
         )
         cls._configs = ConfigFinder(overrides, ruff_excludes=False)
+        cls._workspace = Workspace()
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa
         _select_unchecked_files(options, chosen)
-        _log_where_flake8_does()
-        tune_flake8_process()
         try:
             for path in paths or ["."]:
                 path = os.path.abspath(options.stdin_display_name if path == "-" else path)
@@ -93,7 +94,9 @@ class Plugin:
             yield 1, 0, f"MLB902 file was not checked: {error}", type(self)
             return
         source = "".join(self._lines)
-        findings = check(source, self._filename, config.settings, self._tree, keep_tree=False)
+        session = Session(self._workspace, settings=config.settings)
+        with _logging_where_flake8_does():
+            findings = session.check_source(source, self._filename, self._tree, keep_tree=False).findings
         for finding in reportable(
             findings, source, self._tree, path, config, known=known, ignore_noqa=self._ignore_noqa
         ):
@@ -126,9 +129,18 @@ def _select_unchecked_files(options: Namespace, chosen: Sequence[str]) -> None:
     options.select = [*options.select, *(one for one in _NOT_CHECKED if not one.startswith(ignored))]
 
 
-def _log_where_flake8_does() -> None:
+@contextmanager
+def _logging_where_flake8_does() -> Iterator[None]:
     """`flake8 -v` configures only flake8's own logger."""
     theirs, ours = logging.getLogger("flake8"), logging.getLogger("flake8_mlbugs")
-    if theirs.level:
-        ours.setLevel(theirs.level)
-        ours.handlers = list(theirs.handlers)
+    if not theirs.level:
+        yield
+        return
+    level, handlers = ours.level, ours.handlers
+    ours.setLevel(theirs.level)
+    ours.handlers = list(theirs.handlers)
+    try:
+        yield
+    finally:
+        ours.setLevel(level)
+        ours.handlers = handlers

@@ -11,18 +11,22 @@ from itertools import groupby
 from pathlib import Path
 
 from benchmarks.mutation.mutants import Mutant
-from flake8_mlbugs.checker import check
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source.workspace import Workspace
+
+_WORKSPACE = Workspace()
 
 MAX_IMPORTERS = 6
 
 
 def _codes(files: Sequence[Path]) -> Counter[str]:
     found: Counter[str] = Counter()
+    session = Session(_WORKSPACE, settings=Settings(raise_errors=True))
     for path in files:
         try:
             found.update(
-                each.code for each in check(path.read_text("utf-8"), str(path), Settings(raise_errors=True))
+                each.code for each in session.check_source(path.read_text("utf-8"), str(path)).findings
             )
         except (SyntaxError, ValueError):
             continue

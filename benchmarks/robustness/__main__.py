@@ -17,9 +17,11 @@ from pathlib import Path
 
 from benchmarks.common import INTERNAL_ERROR, print_table
 from benchmarks.sources import Store, add_store_options, pinned_sources
-from flake8_mlbugs.checker import check
 from flake8_mlbugs.collector import tune_own_process
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
+
+_SESSION = Session(settings=Settings(all_rules=True))
 
 
 def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, str]:
@@ -29,7 +31,7 @@ def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, str]:
         start = time.process_time()
         try:
             with tokenize.open(path) as file:
-                findings = check(file.read(), str(path), Settings(all_rules=True))
+                findings = _SESSION.check_source(file.read(), str(path)).findings
         except (SyntaxError, ValueError, OSError):
             continue
         counts["files"] += 1

@@ -20,11 +20,11 @@ TRAINS = re.compile(r"\.(backward|fit|apply_gradients|apply_updates)\(")
 
 def time_training_scripts(files: Iterable[Path]) -> None:
     """Each file is timed once, so reading the project modules that it is first to import counts too."""
-    from flake8_mlbugs.checker import check
-    from flake8_mlbugs.settings import Settings
+    from flake8_mlbugs.session import Session
 
     warnings.simplefilter("ignore")
-    check(branches(1)["main.py"], "warm_up.py", Settings())
+    session = Session()
+    session.check_source(branches(1)["main.py"], "warm_up.py")
     timed = []
     for path in files:
         try:
@@ -35,7 +35,7 @@ def time_training_scripts(files: Iterable[Path]) -> None:
             continue
         if tree is not None:
             start = time.process_time()
-            check(source, str(path), Settings(), tree)
+            session.check_source(source, str(path), tree)
             timed.append((1000 * (time.process_time() - start), source.count("\n"), path))
     if not timed:
         print("\nNo training script among these files.")

@@ -17,7 +17,7 @@ from flake8_mlbugs.models import load_models
 from flake8_mlbugs.models.shapes.extents import is_number
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
-from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.shape_trace import Trace, run_trace
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.syntax import quote
@@ -43,8 +43,24 @@ class Listing(NamedTuple):
     clashes: list[Finding]
 
 
-def list_shapes(project: Project, path: str, settings: Settings, traces: Sequence[Trace] = ()) -> Listing:
-    """Lines that a trace runs through show only what it gave them."""
+def list_shapes(project: Project, path: str, session: Session, traces: Sequence[Trace] = ()) -> Listing:
+    """A trace runs in each program that has its model. Lines that it runs show only what it gave them."""
+    untraced = list(traces)
+    listings = [_list_program(each, path, session, traces, untraced) for each in project.programs()]
+    if untraced:
+        name = ast.unparse(untraced[0].model)
+        raise UsageError(f"{path} has no class, model or function {name!r} at its top level")
+    return Listing(
+        sorted((each for one in listings for each in one.assignments), key=lambda each: each.location),
+        [each for one in listings for each in one.outputs],
+        sorted((each for one in listings for each in one.clashes), key=lambda each: each.location[:3]),
+    )
+
+
+def _list_program(
+    project: Project, path: str, session: Session, traces: Sequence[Trace], untraced: list[Trace]
+) -> Listing:
+    """Takes the traces that ran out of `untraced`."""
     load_models()
     vm = Interpreter(project)
     seen = vm.assignments = []
@@ -56,10 +72,12 @@ def list_shapes(project: Project, path: str, settings: Settings, traces: Sequenc
         for trace in traces:
             name = ast.unparse(trace.model)
             if (result := run_trace(vm, trace)) is None:
-                raise UsageError(f"{path} has no class, model or function {name!r} at its top level")
+                continue
+            if trace in untraced:
+                untraced.remove(trace)
             outputs += [Assignment(Location(path, *_OF_THE_OPTION), *each) for each in _parts(name, result)]
         rules = [each for each in all_rules() if each.code == "MLB012"]
-        clashes = findings_of(Program(vm), rules, path, settings)
+        clashes = findings_of(Program(vm), rules, path, session.settings)
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}
     records = [*(each for each in seen if each[0].node not in retraced), *traced]

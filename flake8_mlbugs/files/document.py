@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.newer_syntax import version_advice
 from flake8_mlbugs.findings import Edit, Location
 from flake8_mlbugs.source import modules
-from flake8_mlbugs.source.files import module_for
 
 
 class Span(NamedTuple):
@@ -55,6 +55,11 @@ class Document(ABC):
     skipped_cells = 0
     """Code cells in another language."""
 
+    @cached_property
+    def module(self) -> modules.SourceModule:
+        """`source`, for turning the places of its nodes into rows and columns."""
+        return modules.SourceModule(self.path, self.source)
+
     @abstractmethod
     def locate(self, location: Location) -> Span:
         """Where a location in `source` lies in the file."""
@@ -72,15 +77,15 @@ class Document(ABC):
         return message
 
 
-def parse(source: str, path: str | None = None) -> ast.Module | None:
+def parse(source: str, shared: modules.SourceModule | None = None) -> ast.Module | None:
     """The tree, or None if `source` is past the checker's limits. Raises SyntaxError if it is not Python.
 
-    With the `path` of a whole file, the tree is shared with the files that import it.
+    `shared` is a workspace's module of the same source, whose tree also serves the files that import it.
     """
     if len(source) > modules.MAX_SOURCE_CHARS:
         return None
     try:
-        return (module_for(path, source).tree if path else None) or modules.parse(source, "<source>")
+        return (shared.tree if shared else None) or modules.parse(source, "<source>")
     except (RecursionError, MemoryError):
         return None
     except ValueError as error:  # null bytes and lone surrogates

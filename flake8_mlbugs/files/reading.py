@@ -7,6 +7,7 @@ import stat
 
 from flake8_mlbugs.files.document import Document, TooLargeError, UnreadableError
 from flake8_mlbugs.files.script import Script
+from flake8_mlbugs.source.workspace import Workspace
 
 MAX_FILE_BYTES = 100_000_000
 
@@ -16,10 +17,10 @@ def read_document(path: str) -> Document:
     return load_document(path, read_bytes(path))
 
 
-def load_document(path: str, content: bytes | str) -> Document:
+def load_document(path: str, content: bytes | str, workspace: Workspace | None = None) -> Document:
     """`content` as if it were the file at `path`, whose suffix tells a notebook from a script."""
     if not is_notebook(path):
-        return Script(path, content)
+        return Script(path, content, workspace)
     from flake8_mlbugs.files.notebook import Notebook
 
     return Notebook(path, content.encode(errors="surrogatepass") if isinstance(content, str) else content)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import os
 import tokenize
 from collections.abc import Sequence
 
 from flake8_mlbugs.files.document import Document, Span, UnreadableError, apply_edits, parse, syntax_problem
 from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.findings import Edit, Location
+from flake8_mlbugs.source.workspace import Workspace
 
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -16,7 +18,7 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 class Script(Document):
     """Text is taken as it is; bytes are decoded by their byte-order mark or coding cookie."""
 
-    def __init__(self, path: str, content: bytes | str) -> None:
+    def __init__(self, path: str, content: bytes | str, workspace: Workspace | None = None) -> None:
         self.path = path
         self._content = content
         if isinstance(content, str):
@@ -27,7 +29,9 @@ class Script(Document):
         self.tree = None
         self.problems = []
         try:
-            self.tree = parse(self.source, path)
+            self.tree = parse(
+                self.source, workspace.module_for(os.path.abspath(path), self.source) if workspace else None
+            )
         except SyntaxError as error:
             self.problems.append(syntax_problem(error, path, None, self.source))
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 from zlib import crc32
 
-from flake8_mlbugs.checker import check
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.files.document import Document, Problem, Span, TooLargeError, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
-from flake8_mlbugs.files.reading import load_document, read_bytes
 from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, diagnose
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
-from flake8_mlbugs.source.testcases import find_tests
+from flake8_mlbugs.session import Checked, Session, Skipped
+from flake8_mlbugs.source.workspace import Workspace
 
 PAST_LIMIT = "MLB901"
 UNREADABLE = "MLB902"
@@ -44,16 +42,6 @@ class Change(NamedTuple):
     old_checksum: int
 
 
-class Skipped(NamedTuple):
-    """What was left out on purpose, for the summary."""
-
-    test_files: int = 0
-    tests: int = 0
-    """Test functions and classes, in files that hold other code too."""
-    cells: int = 0
-    """Code cells that hold no Python."""
-
-
 class Result(NamedTuple):
     """What is left to report in one file."""
 
@@ -67,20 +55,25 @@ class Result(NamedTuple):
     skipped: Skipped = Skipped()
 
 
-def run_job(job: Job) -> Result:
+def run_job(job: Job, workspace: Workspace) -> Result:
+    session = Session(workspace, settings=job.config.settings)
     try:
-        content = read_bytes(job.path) if job.content is None else job.content
-        document = load_document(job.path, content)
+        content = session.content_of(job.path) if job.content is None else job.content
+        document = session.load(job.path, content)
     except UnreadableError as error:
         code = PAST_LIMIT if isinstance(error, TooLargeError) else UNREADABLE
         problem = Problem(Span(job.path, None, 1, 1, 1, 1), f"file was not checked: {error}")
         return Result(job.path, _diagnose_problems([problem], code, job), marks=None)
-    findings = _examine(job, document)
+    checked = session.check_document(document)
+    findings = _reportable(job, document, checked)
     change = None
     if job.fix and findings and isinstance(content, bytes):
         from flake8_mlbugs.lint.fixing import apply_fixes
 
-        fixed = apply_fixes(document, findings, partial(_examine, job), unsafe=job.config.unsafe_fixes)
+        def examine(edited: Document) -> list[Finding]:
+            return _reportable(job, edited, session.check_document(edited))
+
+        fixed = apply_fixes(document, findings, examine, unsafe=job.config.unsafe_fixes)
         if fixed.data is not None:
             change = Change(fixed.applied, fixed.data, document.texts(), crc32(content))
             document, findings = fixed.document, fixed.findings
@@ -89,7 +82,7 @@ def run_job(job: Job) -> Result:
         *zip((diagnose(one, document) for one in findings), marks, strict=True),
         *_problems(document, job),
     ]
-    skipped = _skipped(job, document)
+    skipped = checked.skipped
     if not pairs and not change:
         return Result(job.path, skipped=skipped)
     pairs.sort(key=lambda pair: (pair[0].span.cell or 0, pair[0].span.row, pair[0].span.column, pair[0].code))
@@ -98,22 +91,9 @@ def run_job(job: Job) -> Result:
     )
 
 
-def _skipped(job: Job, document: Document) -> Skipped:
-    if job.config.check_tests or document.tree is None:
-        return Skipped(cells=document.skipped_cells)
-    tests = find_tests(document.tree, job.path)
-    if tests.fill_the_file:
-        return Skipped(test_files=1, cells=document.skipped_cells)
-    return Skipped(tests=len(tests.definitions), cells=document.skipped_cells)
-
-
-def _examine(job: Job, document: Document) -> list[Finding]:
-    if not document.source or any(problem.span.cell is None for problem in document.problems):
-        return []
-    # With no tree, the checker names the limit that the source is past.
-    findings = check(document.source, job.path, job.config.settings, document.tree)
+def _reportable(job: Job, document: Document, checked: Checked) -> list[Finding]:
     return reportable(
-        findings,
+        checked.findings,
         document.source,
         document.tree,
         job.path,

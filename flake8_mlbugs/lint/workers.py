@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator, Sequence
+from functools import cache
+from itertools import repeat
 from typing import TypeVar
 
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.lint.job import Job
+from flake8_mlbugs.source.workspace import Workspace
 
 FILES_WORTH_A_WORKER = 16
 MAX_CHUNK = 16
@@ -16,7 +19,7 @@ _Result = TypeVar("_Result")
 
 
 def run_jobs(
-    work: Callable[[Job], _Result],
+    work: Callable[[Job, Workspace], _Result],
     jobs: Sequence[Job],
     workers: int | None,
     prepare: Callable[[], object] | None = None,
@@ -27,7 +30,7 @@ def run_jobs(
     """
     workers = min(workers or min(_cores(), len(jobs) // FILES_WORTH_A_WORKER), len(jobs))
     if workers <= 1:
-        yield from map(work, jobs)
+        yield from map(work, jobs, repeat(Workspace()))
         return
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -38,7 +41,7 @@ def run_jobs(
     try:
         pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(prepare,))
     except (OSError, NotImplementedError):  # sandboxes without semaphores
-        yield from map(work, jobs)
+        yield from map(work, jobs, repeat(Workspace()))
         return
     # Neighbouring files import the same modules, so a chunk shares its worker's cache.
     size = max(1, min(MAX_CHUNK, len(jobs) // (workers * 4)))
@@ -59,8 +62,13 @@ def run_jobs(
         pool.shutdown()
 
 
-def _run_chunk(work: Callable[[Job], _Result], jobs: Sequence[Job]) -> list[_Result]:
-    return list(map(work, jobs))
+def _run_chunk(work: Callable[[Job, Workspace], _Result], jobs: Sequence[Job]) -> list[_Result]:
+    return [work(job, _workspace_of_this_worker()) for job in jobs]
+
+
+@cache
+def _workspace_of_this_worker() -> Workspace:
+    return Workspace()
 
 
 def _start_worker(prepare: Callable[[], object] | None) -> None:

@@ -7,12 +7,10 @@ import ast
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Location
-from flake8_mlbugs.source.files import module_for
 
 
 def span_of(node: ast.AST, document: Document) -> Span:
-    module = module_for(document.path, document.source)
-    return document.locate(Location(document.path, *module.span(node)))
+    return document.locate(Location(document.path, *document.module.span(node)))
 
 
 def span_of_row(row: int, document: Document) -> Span | None:

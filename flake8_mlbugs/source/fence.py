@@ -13,15 +13,15 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
+
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.snapshot import Snapshot
 
 Node = Any
 """An astroid node. astroid is slow to import, so its types are not named."""
 
-MAX_BYTES = 2_000_000
 MAX_MODULES = 500
 _INSTALLED = {"site-packages", "dist-packages"}
 _DOT = "\0"  # stands for a dot within one part of a path
@@ -35,7 +35,8 @@ class UnknownError(Exception):
 class Loader:
     """The project's modules, as astroid trees, for one question."""
 
-    def __init__(self, roots: Sequence[str]) -> None:
+    def __init__(self, files: Snapshot, roots: Sequence[str]) -> None:
+        self._files = files
         self._roots = [Path(os.path.abspath(root)) for root in roots]
         self._loaded: dict[Path, Node] = {}
 
@@ -43,9 +44,12 @@ class Loader:
         if path not in self._loaded:
             if not self._inside(path) or len(self._loaded) >= MAX_MODULES:
                 raise UnknownError
-            if not path.is_dir() and not (path.is_file() and path.stat().st_size <= MAX_BYTES):
+            if module := self._files.read(str(path)):
+                self._loaded[path] = module.memo(_build_module, module)
+            elif self._files.has_any(str(path)):
+                self._loaded[path] = _build(path, None)
+            else:
                 raise UnknownError
-            self._loaded[path] = _build(path, None if path.is_dir() else path.read_bytes())
         return self._loaded[path]
 
     def by_name(self, name: str) -> Node:
@@ -54,12 +58,17 @@ class Loader:
         stems = [Path(*parts)] if os.path.isabs(parts[0]) else [root.joinpath(*parts) for root in self._roots]
         for stem in stems:
             for path in (stem / "__init__.py", Path(f"{stem}.py")):
-                if path.is_file():
+                if self._files.has(str(path.parent), path.name):
                     return self.by_path(path)
         for stem in stems:
-            if stem.is_dir():
+            if self._files.has_any(str(stem)):
                 return self.by_path(stem)
         raise UnknownError
+
+    def has_any_form_of(self, stem: Path) -> bool:
+        """Whether there is a folder or a file, even a compiled one, for a module of this path."""
+        folder = str(stem.parent)
+        return self._files.has(folder, stem.name) or self._files.has_any(folder, f"{stem.name}.")
 
     def _inside(self, path: Path) -> bool:
         return any(
@@ -69,7 +78,7 @@ class Loader:
 
 
 @contextmanager
-def fenced(roots: Sequence[str]) -> Iterator[Loader]:
+def fenced(files: Snapshot, roots: Sequence[str]) -> Iterator[Loader]:
     """Route this thread's astroid imports to a loader, then put back what pylint may be sharing."""
     with _LOCK, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -78,7 +87,7 @@ def fenced(roots: Sequence[str]) -> Iterator[Loader]:
         from astroid.exceptions import AstroidImportError
         from astroid.manager import AstroidManager
 
-        loader, thread = Loader(roots), threading.get_ident()
+        loader, thread = Loader(files, roots), threading.get_ident()
         unfenced, inferences = AstroidManager.ast_from_module_name, context._INFERENCE_CACHE
 
         def ast_from_module_name(manager: Any, modname: str, *args: Any, **kwargs: Any) -> Node:
@@ -118,14 +127,18 @@ def _start_astroid(roots: Sequence[str]) -> None:
         sys.path = search_path
 
 
-@lru_cache(maxsize=MAX_MODULES)
-def _build(path: Path, content: bytes | None) -> Node:
-    """A tree depends on its own file alone, so keying on the content keeps the cache fresh."""
+def _build_module(module: SourceModule) -> Node:
+    """A tree depends on its own file alone, so it can stay with the module."""
+    return _build(Path(module.path), module.source)
+
+
+def _build(path: Path, content: str | None) -> Node:
+    """With no content, a folder that has no `__init__.py`."""
     from astroid.manager import AstroidManager
     from astroid.nodes import ImportFrom
     from astroid.rebuilder import TreeRebuilder
 
-    source = decode_source(content or b"")
+    source = (content or "").removeprefix("\ufeff")
     tree = ast.parse(source)
     _drop_function_bodies(tree.body, source.split("\n"))
     is_package = content is None or path.name == "__init__.py"

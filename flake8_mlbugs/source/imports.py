@@ -5,21 +5,19 @@ from __future__ import annotations
 import ast
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
-from flake8_mlbugs.source.files import list_folder, read_module
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.search_path import Additions, path_additions
+from flake8_mlbugs.source.snapshot import Snapshot
 from flake8_mlbugs.source.written_files import programs_in
 
-_ROOT_MARKS = frozenset({".git", ".hg", "pyproject.toml"})
+_ROOT_MARKS = (".git", ".hg", "pyproject.toml")
 # Subfolders have these too, so they mark the root only where none of the above is in sight.
-_PROJECT_FILES = frozenset(
-    {
-        *("setup.py", "setup.cfg", "tox.ini", "Pipfile", "pixi.toml", "MLproject", ".github"),
-        *("requirements.txt", "environment.yml", "environment.yaml"),
-    }
+_PROJECT_FILES = (
+    *("setup.py", "setup.cfg", "tox.ini", "Pipfile", "pixi.toml", "MLproject", ".github"),
+    *("requirements.txt", "environment.yml", "environment.yaml"),
 )
 _INSTALLED = ("site-packages", "dist-packages")
 # Projects often have modules of these names, and nobody means the standard library's.
@@ -32,34 +30,31 @@ _NEVER_SHADOWED = frozenset(sys.builtin_module_names) | {
 
 
 class Project:
-    """The modules around one checked file. It sees each file once, so a run is self-consistent."""
+    """The modules around one checked file."""
 
     def __init__(
-        self,
-        checked: SourceModule,
-        extra_roots: Sequence[str],
-        libraries: Collection[str],
-        written: Mapping[str, SourceModule | None] | None = None,
+        self, checked: SourceModule, files: Snapshot, extra_roots: Sequence[str], libraries: Collection[str]
     ) -> None:
-        """`written` holds the files that a notebook writes, which stand in for those on disk."""
         self.checked = checked
+        self.files = files
+        self._has = files.has
         self._extra_roots = extra_roots
         self._libraries = libraries
-        self._written = written or {}
-        self._modules: dict[str, SourceModule | None] = {**self._written, checked.path: checked}
-        self._listings: dict[str, frozenset[str]] = {}
+        self._namespaces: dict[str, SourceModule] = {}
+        self._chains: dict[str, list[str]] = {}
         self._roots: dict[SourceModule, tuple[str, ...]] = {}
 
     def around(self, module: SourceModule) -> Project:
         """The same project, with another of its modules as the checked one."""
-        return Project(module, self._extra_roots, self._libraries, self._written)
+        return Project(module, self.files, self._extra_roots, self._libraries)
 
     def programs(self) -> list[Project]:
         """A project for each program in the checked file. Only a notebook has more than one."""
         modules, written = programs_in(self.checked)
         if not written:
             return [self]
-        return [Project(each, self._extra_roots, self._libraries, written) for each in modules]
+        files = self.files.with_written(written)
+        return [Project(each, files, self._extra_roots, self._libraries) for each in modules]
 
     def find(self, importer: SourceModule, dotted: str, level: int = 0) -> SourceModule | None:
         """The module that `from <level dots><dotted> import ...` names, if it is the project's own."""
@@ -78,7 +73,7 @@ class Project:
             found = self._descend(root, parts)
             if found is None or found is importer:
                 continue
-            if found.source or "__init__.py" in self._list(found.folder):
+            if found.source or self._is_package(found.folder):
                 return found
             namespace = namespace or found
         return namespace
@@ -100,7 +95,7 @@ class Project:
                 *own.behind,
                 *near,
                 *self._roots_of(self.checked.folder),
-                *([os.path.dirname(self.checked.shown_path)] if self._written else []),
+                *([os.path.dirname(self.checked.shown_path)] if self.files.written else []),
                 *self._extra_roots,
             ]
             roots = self._roots[importer] = tuple(dict.fromkeys(found))
@@ -109,20 +104,18 @@ class Project:
     def _shadowing(self, importer: SourceModule, parts: Sequence[str]) -> SourceModule | None:
         """The project's namesake of a standard module, if Python would come to it first."""
         for root, is_certain in self._before_standard_library:
-            if parts[0] in self._list(root) or f"{parts[0]}.py" in self._list(root):
+            if self._has(root, parts[0]) or self._has(root, f"{parts[0]}.py"):
                 top = self._descend(root, parts[:1])
                 if top is None or (top is importer and not top.is_package):
                     continue
-                if "__init__.py" in self._list(top.folder) if top.is_package else is_certain:
+                if self._is_package(top.folder) if top.is_package else is_certain:
                     return self._descend(root, parts)
         return None
 
     @cached_property
     def _before_standard_library(self) -> list[tuple[str, bool]]:
         """Each folder, and whether it is sure to be searched. Of the others, only packages count."""
-        roots = [
-            each for each in self._roots_of(self.checked.folder) if "__init__.py" not in self._list(each)
-        ]
+        roots = [each for each in self._roots_of(self.checked.folder) if not self._is_package(each)]
         return [
             *((root, True) for root in self._added.in_front),
             *((root, root == self.checked.folder) for root in roots),
@@ -132,13 +125,12 @@ class Project:
     def _added(self) -> Additions:
         """What the checked file adds to `sys.path`, itself or by importing a sibling like `_init_paths`."""
         checked = self.checked
-        names = self._list(checked.folder)
         siblings = (
             self.read(os.path.join(checked.folder, f"{alias.name}.py"))
             for statement in (checked.tree.body if checked.tree else ())
             if isinstance(statement, ast.Import)
             for alias in statement.names
-            if f"{alias.name}.py" in names
+            if self._has(checked.folder, f"{alias.name}.py")
         )
         return self._added_by([*filter(None, siblings), checked])
 
@@ -169,12 +161,17 @@ class Project:
 
     def _ancestors(self, folder: str) -> list[str]:
         """From `folder` up to the project root; with no root in sight, up to the package root."""
+        if folder not in self._chains:
+            self._chains[folder] = self._climb(folder)
+        return self._chains[folder]
+
+    def _climb(self, folder: str) -> list[str]:
         chain = [folder]
-        while self._list(folder).isdisjoint(_ROOT_MARKS):
+        while not self._has_one_of(folder, _ROOT_MARKS):
             parent = os.path.dirname(folder)
             if parent == folder or os.path.basename(folder) in _INSTALLED:
-                packages = next((n for n, f in enumerate(chain) if "__init__.py" not in self._list(f)), 0)
-                marked = [n for n, f in enumerate(chain) if not self._list(f).isdisjoint(_PROJECT_FILES)]
+                packages = next((n for n, f in enumerate(chain) if not self._is_package(f)), 0)
+                marked = [n for n, f in enumerate(chain) if self._has_one_of(f, _PROJECT_FILES)]
                 return chain[: max([packages, *marked]) + 1]
             chain.append(folder := parent)
         return chain
@@ -182,42 +179,33 @@ class Project:
     def _roots_of(self, folder: str) -> list[str]:
         chain = self._ancestors(folder)
         if os.path.basename(chain[-1]) in _INSTALLED:
-            chain.pop()
+            chain = chain[:-1]
         # Inside a package, `import utils` more likely means the top-level module than a sibling.
-        roots = sorted(chain, key=lambda each: "__init__.py" in self._list(each))
+        roots = sorted(chain, key=self._is_package)
         for each in chain:
-            names = self._list(each)
-            if "src" in names and (each == chain[-1] or not names.isdisjoint(_PROJECT_FILES)):
+            if self._has(each, "src") and (each == chain[-1] or self._has_one_of(each, _PROJECT_FILES)):
                 roots.append(os.path.join(each, "src"))
         return roots
 
     def _descend(self, folder: str, parts: Sequence[str]) -> SourceModule | None:
         for number, part in enumerate(parts, 1):
-            names = self._list(folder)
-            below = os.path.join(folder, part)
-            is_package = part in names and "__init__.py" in self._list(below)
-            if number == len(parts) and not is_package and f"{part}.py" in names:
-                return self.read(f"{below}.py")
-            if part not in names or not self._list(below):
+            below = os.path.join(folder, part) if self._has(folder, part) else None
+            is_last = number == len(parts)
+            if is_last and not (below and self._is_package(below)) and self._has(folder, f"{part}.py"):
+                return self.read(os.path.join(folder, f"{part}.py"))
+            if not below or not self.files.has_any(below):
                 return None
             folder = below
         path = os.path.join(folder, "__init__.py")
-        if "__init__.py" in self._list(folder):
+        if self._is_package(folder) or path == self.checked.path:
             return self.read(path)
-        return self._modules.setdefault(path, SourceModule(path, ""))
+        return self._namespaces.setdefault(path, SourceModule(path, ""))
 
     def read(self, path: str) -> SourceModule | None:
-        if path not in self._modules:
-            self._modules[path] = read_module(path)
-        return self._modules[path]
+        return self.checked if path == self.checked.path else self.files.read(path)
 
-    def _list(self, folder: str) -> frozenset[str]:
-        names = self._listings.get(folder)
-        if names is None:
-            names = list_folder(folder)
-            if self._written:
-                prefix = os.path.join(folder, "")
-                below = (path.removeprefix(prefix) for path in self._written if path.startswith(prefix))
-                names |= {path.partition(os.sep)[0] for path in below}
-            self._listings[folder] = names
-        return names
+    def _is_package(self, folder: str) -> bool:
+        return self._has(folder, "__init__.py")
+
+    def _has_one_of(self, folder: str, names: Iterable[str]) -> bool:
+        return any(self._has(folder, name) for name in names)

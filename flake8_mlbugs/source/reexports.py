@@ -8,29 +8,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from flake8_mlbugs.source.fence import Node, UnknownError, fenced
+from flake8_mlbugs.source.fence import Loader, Node, UnknownError, fenced
+from flake8_mlbugs.source.snapshot import Snapshot
 
 MAX_STEPS = 20_000
 _COPIES = {"list", "tuple", "sorted", "set", "frozenset"}
 
 
-def star_names(path: str, roots: Sequence[str]) -> frozenset[str] | None:
+def star_names(files: Snapshot, path: str, roots: Sequence[str]) -> frozenset[str] | None:
     """The names that `from <module at path> import *` may bind, or None if unknown."""
     try:
-        with fenced(roots) as loader:
-            return _Resolver().star_names(loader.by_path(Path(os.path.abspath(path))))
+        with fenced(files, roots) as loader:
+            return _Resolver(loader).star_names(loader.by_path(Path(os.path.abspath(path))))
     except Exception:  # astroid can raise anything on odd source, and unknown is always a safe answer
         return None
 
 
-def find_definition(path: str, name: str, roots: Sequence[str]) -> tuple[str, str] | None:
+def find_definition(files: Snapshot, path: str, name: str, roots: Sequence[str]) -> tuple[str, str] | None:
     """The file and top-level name that `name` finally stands for in the module at `path`.
 
     None if that is unknown, depends on the run, lies outside the project, or is itself a module.
     """
     try:
-        with fenced(roots) as loader:
-            (target,) = _Resolver().targets(loader.by_path(Path(os.path.abspath(path))), name)
+        with fenced(files, roots) as loader:
+            (target,) = _Resolver(loader).targets(loader.by_path(Path(os.path.abspath(path))), name)
     except Exception:  # as above
         return None
     return (target.module.file, target.name) if target.name else None
@@ -46,9 +47,10 @@ class _Target(NamedTuple):
 class _Resolver:
     """Answers one question. Raises UnknownError as soon as any part of the answer is out of view."""
 
-    def __init__(self) -> None:
+    def __init__(self, loader: Loader) -> None:
         from astroid import nodes
 
+        self._loader = loader
         self._nodes = nodes
         self._steps = 0
         self._open: set[tuple[object, ...]] = set()
@@ -108,7 +110,7 @@ class _Resolver:
         return {_Target(module, name)}
 
     def _imported(self, statement: Node, name: str) -> set[_Target] | None:
-        if statement.level and _is_absent(statement):
+        if statement.level and _is_absent(statement, self._loader):
             return None if isinstance(statement.parent, self._nodes.Try) else set()
         source, original = statement.do_import_module(), statement.real_name(name)
         if source is statement.root():  # `from . import submodule` in the package itself
@@ -308,9 +310,9 @@ def _may_change(parent: Node, name: Node, nodes: Node) -> bool:
     return False
 
 
-def _is_absent(statement: Node) -> bool:
+def _is_absent(statement: Node, loader: Loader) -> bool:
     """Whether a relative import names a module that exists in no form, not even compiled."""
     if not statement.modname:
         return False
     stem = Path(statement.root().file).parents[statement.level - 1].joinpath(*statement.modname.split("."))
-    return not stem.exists() and not any(stem.parent.glob(f"{stem.name}.*"))
+    return not loader.has_any_form_of(stem)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
@@ -24,18 +26,39 @@ ML_LIBRARIES = frozenset(
 _FRAGMENT = re.compile(r"\.(?:backward|fit_transform|zero_grad)\(|\.fit\(")
 _ALIASES = ("torch.", "nn.", "np.", "jnp.", "jax.", "tf.", "pd.", "F.", "keras.")
 _ALIAS_USE = re.compile(r"(?<![\w.])(?:torch|nn|np|jnp|jax|tf|pd|F|keras)\.\w+[.(]")
-_PLAIN_IMPORT = re.compile(r"\nimport (?:torch|numpy|pandas|jax|tensorflow)\b")
-_IMPORT = re.compile(r"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import[ \t]*(\([^)]*|[^\n#]*)")
+_STRING_OR_COMMENT = re.compile(
+    "|".join(
+        [
+            r"#[^\n]*",
+            *(rf"{q * 3}[^{q}\\]*(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*(?:{q * 3})?" for q in "'\""),
+            *(rf"{q}[^{q}\\\n]*(?:\\.[^{q}\\\n]*)*{q}?" for q in "'\""),
+        ]
+    ),
+    re.DOTALL,
+)
+_IMPORT = re.compile(r"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import[ \t]*(\([^)]*|[^\n;]*)")
 _IMPORT_WORD = re.compile(r"import\b")
-_MAX_IMPORT_DEPTH = 3
 _MAX_IMPORTS_FOLLOWED = 24
 
 _Import = tuple[int, str, tuple[str, ...]]
 
 
+class ML(Enum):
+    PRESENT = auto()
+    ABSENT = auto()
+    UNKNOWN = auto()
+    """The imports reach too many modules to search them all."""
+
+
+def _code_of(module: SourceModule) -> str:
+    """The text with no comment, string or continued line. That takes a tenth of the time of parsing."""
+    source = module.source.replace("\r\n", "\n").replace("\r", "\n")
+    return _STRING_OR_COMMENT.sub(" ", source).replace("\\\n", " ")
+
+
 def _imports(module: SourceModule) -> list[_Import]:
     """Level, module and names of each import, read from the text so that nothing need be parsed."""
-    source = module.source
+    source = _code_of(module) if "import" in module.source else ""
     found: list[_Import] = []
     for word in _IMPORT_WORD.finditer(source):
         start = source.rfind("\n", 0, word.start()) + 1
@@ -66,24 +89,37 @@ def _imported_modules(project: Project, module: SourceModule) -> Iterator[Source
                 yield from filter(None, (project.submodule(found, name) for name in names))
 
 
-def shows_ml(project: Project) -> bool:
-    """Whether the checked file uses an ML library, itself or through the project modules near it."""
+def _opens_with_ml(module: SourceModule) -> bool:
+    """The usual case, which the tree settles at once."""
+    return any(
+        alias.name.partition(".")[0] in ML_LIBRARIES
+        for node in (module.tree.body if module.tree else ())
+        if isinstance(node, ast.Import)
+        for alias in node.names
+    )
+
+
+def _reads_like_ml(text: str) -> bool:
+    return bool(
+        _FRAGMENT.search(text) or (any(each in text for each in _ALIASES) and _ALIAS_USE.search(text))
+    )
+
+
+def look_for_ml(project: Project) -> ML:
+    """Whether the checked file uses an ML library, itself or through the project's modules."""
     checked = project.checked
-    source = checked.source
-    if _PLAIN_IMPORT.search(source) or _imports_ml(checked) or _FRAGMENT.search(source):
-        return True
-    if any(alias in source for alias in _ALIASES) and _ALIAS_USE.search(source):
-        return True
-    seen = {checked}
-    queue = [(checked, 1)]
-    for importer, depth in queue:
+    if _opens_with_ml(checked) or _imports_ml(checked):
+        return ML.PRESENT
+    if _reads_like_ml(checked.source) and _reads_like_ml(_code_of(checked)):
+        return ML.PRESENT
+    seen, queue = {checked}, [checked]
+    for importer in queue:
         for module in _imported_modules(project, importer):
             if module not in seen:
                 if module.memo(_imports_ml, module):
-                    return True
+                    return ML.PRESENT
                 seen.add(module)
-                if depth < _MAX_IMPORT_DEPTH:
-                    queue.append((module, depth + 1))
-            if depth > 1 and len(seen) > _MAX_IMPORTS_FOLLOWED:
-                return False
-    return False
+                queue.append(module)
+            if importer is not checked and len(seen) > _MAX_IMPORTS_FOLLOWED:
+                return ML.UNKNOWN
+    return ML.ABSENT

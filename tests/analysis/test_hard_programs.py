@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 from helpers import codes, write_project
 
-from flake8_mlbugs.checker import check
-from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.source import modules
 
 resource = pytest.importorskip("resource")
@@ -73,11 +72,11 @@ NEIGHBOURS = {
 }
 RUNNER = """
 import json, pathlib, sys
-from flake8_mlbugs.checker import check
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 
 for path in sorted(pathlib.Path(sys.argv[1]).glob("*/main.py")):
-    findings = check(path.read_text(), str(path), Settings(all_rules=True))
+    findings = Session(settings=Settings(all_rules=True)).check(str(path)).findings
     print(json.dumps([path.parent.name, [each.code for each in findings]]), flush=True)
 """
 
@@ -119,5 +118,5 @@ def test_a_package_of_many_star_imports_parses_only_what_may_hold_the_name(tmp_p
     write_project(tmp_path, {**parts, "zoo/__init__.py": stars, "main.py": source})
     parsed, parse = [], modules.parse
     monkeypatch.setattr(modules, "parse", lambda text, path: parsed.append(path) or parse(text, path))
-    assert codes(check(source, str(tmp_path / "main.py"), Settings())) == ["MLB020"]
+    assert codes(Session().check_source(source, str(tmp_path / "main.py")).findings) == ["MLB020"]
     assert [Path(path).name for path in parsed] == ["__init__.py", "part_250.py"]

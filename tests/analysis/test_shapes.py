@@ -6,13 +6,12 @@ from helpers.shapes import listing_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.tensors import differ, size_text, symbol
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.files.document import apply_edits
-from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.session import Session
 
 HEADER = "import numpy as np, pandas as pd, torch\nfrom torch import nn\n"
 EXPRESSIONS = st.recursive(
@@ -108,7 +107,7 @@ def test_the_fix_clears_the_finding(code, line, fixed):
 )
 def test_a_sequence_layer_holds_dropout_only_if_it_applies_it(layer, drops):
     with room_to_run():
-        facts = analyse(open_project(f"{HEADER}layer = nn.{layer}\n", "main.py", Settings()))
+        facts = analyse(Session().project(f"{HEADER}layer = nn.{layer}\n", "main.py"))
     assert (roles.DROPOUT in facts.events(Constructed)[-1].instance.types) is drops
 
 

@@ -17,14 +17,14 @@ from helpers.fixtures import REPOSITORY
 SLOW_COMMAND = """
 import multiprocessing, os, sys, time
 from flake8_mlbugs.cli import main, terminal
-from flake8_mlbugs.lint import job
+from flake8_mlbugs.session import Session
 
-def check(*_):
+def check(*arguments):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(float(os.environ["SECONDS_A_FILE"]))
-    return []
+    return real(*arguments)
 
-job.check = check
+real, Session.check_document = Session.check_document, check
 terminal.PROGRESS_AFTER_SECONDS = 0
 multiprocessing.set_start_method("fork")
 main.run()
@@ -207,7 +207,7 @@ def test_an_ascii_stream_gets_escapes(project):
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("flake8_mlbugs", {"flake8_mlbugs.checker", "flake8_mlbugs.api"}),
+        ("flake8_mlbugs", {"flake8_mlbugs.session", "flake8_mlbugs.api"}),
         ("flake8_mlbugs.plugin", {"rich", "tomllib", "json", "astroid", "flake8_mlbugs.cli"}),
         ("flake8_mlbugs.cli.commands.check", {"rich", "multiprocessing", "astroid", "flake8"}),
     ],

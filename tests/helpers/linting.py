@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from flake8_mlbugs.checker import check
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 from helpers.projects import write_project
 
@@ -13,7 +13,7 @@ from helpers.projects import write_project
 def lint_file(path, *, select=(), **settings):
     """The findings of the default rules, plus the opt-in codes in `select`. Keywords go to Settings."""
     settings = Settings(**{"selected": tuple(select), "raise_errors": True, **settings})
-    return check(Path(path).read_text(encoding="utf-8"), str(path), settings)
+    return Session(settings=settings).check_source(Path(path).read_text(encoding="utf-8"), str(path)).findings
 
 
 def lint_project(files, **options):

@@ -3,13 +3,13 @@
 import os
 import tempfile
 
-from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.cli.shape_listing import list_shapes
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 
 
 def listing_of(source):
-    settings = Settings(raise_errors=True)
+    session = Session(settings=Settings(raise_errors=True))
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "main.py")
-        return list_shapes(open_project(source, path, settings), path, settings)
+        return list_shapes(session.project(source, path), path, session)

@@ -7,8 +7,7 @@ import sys
 import astroid
 import pytest
 from helpers import clean, write_project
-
-from flake8_mlbugs.source.reexports import find_definition, star_names
+from helpers.reexports import find_definition, star_names
 
 TRAP = "open(__file__ + '.ran', 'w').close()\n"
 
@@ -78,9 +77,11 @@ def test_nothing_is_run_and_no_installed_source_is_read(tmp_path):
         import os, sys
         sys.path.remove("")
         from flake8_mlbugs.source.reexports import find_definition
+        from flake8_mlbugs.source.snapshot import Snapshot
+        from flake8_mlbugs.source.workspace import Workspace
         assert "astroid" not in sys.modules
         sys.path.insert(0, "")
-        ask = lambda: find_definition("api.py", "Net", [os.getcwd()])
+        ask = lambda: find_definition(Snapshot(Workspace()), "api.py", "Net", [os.getcwd()])
         assert ask() == (os.path.abspath("model.py"), "Net")
         opened = []
         sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))

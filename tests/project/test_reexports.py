@@ -2,8 +2,7 @@
 
 import pytest
 from helpers import write_project
-
-from flake8_mlbugs.source.reexports import find_definition, star_names
+from helpers.reexports import find_definition, star_names
 
 PARTS = {
     "pkg/a.py": "__all__ = ['Net']\n__all__.append('build')\nclass Net: ...\ndef build(): ...\nother = 1",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from flake8_mlbugs.checker import check
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.models import load_models
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 
 FIXTURES = sorted((Path(__file__).parents[2] / "fixtures").rglob("*.py"))
@@ -41,7 +41,8 @@ PRELUDE = "import jax, keras, numpy, pandas, torch\nclass Own(torch.nn.Module): 
 
 def assert_checks_alike_twice(source, path):
     try:
-        assert check(source, str(path), EVERYTHING) == check(source, str(path), EVERYTHING)
+        session = Session(settings=EVERYTHING)
+        assert session.check_source(source, str(path)) == session.check_source(source, str(path))
     except Exception:
         print(source)
         raise

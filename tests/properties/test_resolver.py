@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import pytest
 from helpers import lint_file, write_project
+from helpers.reexports import find_definition
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -90,7 +91,7 @@ def test_resolvers_agree(hard, data):
         truth = imported_by_python(root)
         for name in names:
             code = truth[name].__code__
-            by_astroid = reexports.find_definition(str(root / "top.py"), name, [folder])
+            by_astroid = find_definition(str(root / "top.py"), name, [folder])
             assert by_astroid == (code.co_filename, code.co_name)
 
             (root / "main.py").write_text(SCRIPT.format(name=name))

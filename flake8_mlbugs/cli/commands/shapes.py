@@ -9,7 +9,6 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.cli.shape_listing import Assignment, Listing, Sizes, list_shapes
 from flake8_mlbugs.cli.terminal import Line, complain, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
@@ -18,6 +17,7 @@ from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.findings import Location
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.shape_trace import Trace
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
 
@@ -42,12 +42,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     traces = [_trace(each) for each in arguments.input]
     path, document = arguments.file, _document(arguments.file)
-    settings = ConfigFinder().for_file(path).settings
+    session = Session(settings=ConfigFinder().for_file(path).settings)
     try:
-        project = open_project(document.source, path, settings, document.tree)
+        project = session.project(document.source, path, document.tree)
         if project is None:
             raise UsageError(f"{path} is longer than {MAX_SOURCE_CHARS:,} characters")
-        listing = list_shapes(project, path, settings, traces)
+        listing = list_shapes(project, path, session, traces)
     except (RecursionError, MemoryError):
         raise UsageError(f"the expressions or blocks of {path} nest too deep") from None
     if arguments.output_format == "json":

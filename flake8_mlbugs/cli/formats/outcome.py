@@ -10,8 +10,9 @@ from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.job import Job, Result, Skipped
+from flake8_mlbugs.lint.job import Job, Result
 from flake8_mlbugs.lint.marks import Mark
+from flake8_mlbugs.session import Skipped
 
 
 class Outcome:

@@ -14,7 +14,6 @@ from flake8_mlbugs.config.selection import Layer
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES, discover
 from flake8_mlbugs.files.document import UnreadableError
-from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.job import Job, run_job
@@ -28,7 +27,9 @@ from flake8_mlbugs.review.audit.survey import Survey, survey
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.rules.advice._project import PROJECT_CHECKS
 from flake8_mlbugs.rules.advice.unseeded_training import NO_SEED
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import ADVICE_PREFIX
+from flake8_mlbugs.source.workspace import Workspace
 
 _Examined = tuple[Sequence[Diagnostic], Survey]
 Progress = Callable[[Iterable[_Examined], int], Iterable[_Examined]]
@@ -85,10 +86,11 @@ def _with_advice(config: Config) -> Config:
     return config._replace(layers=(*own, chosen, options))
 
 
-def _examine(job: Job) -> _Examined:
-    diagnostics = run_job(job).diagnostics
+def _examine(job: Job, workspace: Workspace) -> _Examined:
+    diagnostics = run_job(job, workspace).diagnostics
+    session = Session(workspace, settings=job.config.settings)
     with suppress(UnreadableError):  # the job has reported it
-        return diagnostics, survey(read_document(job.path), job.config.settings)
+        return diagnostics, survey(session.load(job.path), session)
     return diagnostics, Survey(job.path, may_track=True, may_save=True)
 
 

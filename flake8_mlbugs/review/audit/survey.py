@@ -6,7 +6,6 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
@@ -15,7 +14,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import READY_MADE
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.review.analysing import facts_of
+from flake8_mlbugs.review.analysing import analysed
 from flake8_mlbugs.review.audit.configs import ConfigFile
 from flake8_mlbugs.review.audit.dependencies.declarations import Placed
 from flake8_mlbugs.review.audit.dependencies.in_code import installs_of
@@ -27,7 +26,7 @@ from flake8_mlbugs.review.outline import Outline, last_name
 from flake8_mlbugs.review.places import span_of
 from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.advice._vocabulary import vocabulary
-from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.source import triage
 from flake8_mlbugs.source.testcases import is_named_for_tests, tests_of
 
@@ -66,9 +65,9 @@ class Survey:
     asserts: bool = False
 
 
-def survey(document: Document, settings: Settings) -> Survey:
+def survey(document: Document, session: Session) -> Survey:
     found = Survey(document.path)
-    project = document.tree and open_project(document.source, document.path, settings, document.tree)
+    project = document.tree and session.project(document.source, document.path, document.tree)
     if not project or not document.tree:
         return Survey(document.path, may_track=True, may_save=True)  # it may hold anything
     tests = tests_of(project.checked)
@@ -76,7 +75,8 @@ def survey(document: Document, settings: Settings) -> Survey:
     found.asserts = found.has_tests and bool(_ASSERTS.search(document.source))
     if tests.fill_the_file or (found.has_tests and is_named_for_tests(document.path)):
         return found
-    found.is_ml = triage.shows_ml(project)
+    signs = {each: triage.look_for_ml(each) for each in project.programs()}
+    found.is_ml = triage.ML.PRESENT in signs.values()
     try:
         _read_outline(found, Outline(document.tree), document)
     except RecursionError:
@@ -86,8 +86,10 @@ def survey(document: Document, settings: Settings) -> Survey:
     found.assigns_seed = "seed" in words and any(map(assigns_seed, ast.walk(document.tree)))
     found.may_track = bool(_TRACKER_HINT.search(words))
     found.may_save = found.records.dumps or (not found.records.saves and bool(_SAVE_HINT.search(words)))
-    if found.is_ml and (program := facts_of(document, settings)):
-        _read_facts(found, program, document)
+    for program in analysed(each for each, sign in signs.items() if sign is not triage.ML.ABSENT):
+        found.is_ml |= not triage.ML_LIBRARIES.isdisjoint(program.libraries)
+        if found.is_ml:
+            _read_facts(found, program, document)
     return found
 
 
@@ -113,14 +115,15 @@ def _read_facts(found: Survey, program: Program, document: Document) -> None:
             found.models.setdefault(_model_name(made.at), span_of(made.at.node, document))
     runs = program.shared(trainings)
     if run := next((each for each in runs if each.is_whole_run), None) or next(iter(runs), None):
-        found.training, found.is_script = span_of(run.at.node, document), run.is_whole_run
+        if not found.training or (run.is_whole_run and not found.is_script):
+            found.training, found.is_script = span_of(run.at.node, document), run.is_whole_run
     # These frameworks log and save checkpoints unless they are told not to.
     managed = any(each.library == "trainer" for each in runs)
     found.may_track |= managed
     found.may_save |= managed
     for practice, sites in practices_seen(program).items():
         if at := next(filter(None, (in_checked_file(program, each) for each in sites)), None):
-            found.practices[practice] = span_of(at.node, document)
+            found.practices.setdefault(practice, span_of(at.node, document))
 
 
 def _model_name(made: Call) -> str:

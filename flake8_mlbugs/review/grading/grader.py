@@ -6,19 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from flake8_mlbugs.checker import check
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic, diagnose
 from flake8_mlbugs.lint.job import PAST_LIMIT
-from flake8_mlbugs.review.analysing import ONE_AT_A_TIME
 from flake8_mlbugs.review.grading import checks
 from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.submission import Submission
 from flake8_mlbugs.review.grading.task import Task
 from flake8_mlbugs.review.llm.endpoint import Endpoint
 from flake8_mlbugs.review.llm.opinion import Opinion
+from flake8_mlbugs.session import ONE_AT_A_TIME, Session
 from flake8_mlbugs.settings import Settings
 
 if TYPE_CHECKING:
@@ -61,12 +60,13 @@ def read_submission(path: str) -> bytes:
 def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | None = None) -> Grade:
     """`content` as if it were the file at the absolute `path`. It is never run."""
     document = None
+    session = Session(settings=_SETTINGS)
     findings: tuple[Diagnostic, ...] = ()
     try:
         with ONE_AT_A_TIME:
-            submission = Submission(path, content, task.provided_modules)
+            submission = Submission(path, content, task.provided_modules, session)
             document = submission.documents[0]
-            results, findings = _tier_one(submission, task)
+            results, findings = _tier_one(submission, task, session)
     except UnreadableError as error:
         results = [checks.failed_syntax(Fault(f"the file cannot be read: {error}"))]
     except (RecursionError, MemoryError):
@@ -100,14 +100,16 @@ def consultant_for(endpoint: Endpoint | None) -> Consultant | None:
     return Consultant(endpoint)
 
 
-def _tier_one(submission: Submission, task: Task) -> tuple[list[Check], tuple[Diagnostic, ...]]:
+def _tier_one(
+    submission: Submission, task: Task, session: Session
+) -> tuple[list[Check], tuple[Diagnostic, ...]]:
     syntax = checks.syntax(submission)
     if not syntax.passed:
         return [syntax], ()
     findings = tuple(
         diagnose(each, document)
         for document in submission.documents
-        for each in check(document.source, document.path, _SETTINGS, document.tree)
+        for each in session.check_document(document).findings
         if not task.ignores(each.code)
     )
     if limits := [Fault(each.message) for each in findings if each.code == PAST_LIMIT]:

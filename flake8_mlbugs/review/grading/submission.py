@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from flake8_mlbugs.checker import open_project
 from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import Document, Span, UnreadableError
 from flake8_mlbugs.files.lexing import with_plain_newlines
-from flake8_mlbugs.files.reading import is_notebook, load_document, read_bytes
+from flake8_mlbugs.files.reading import is_notebook, read_bytes
 from flake8_mlbugs.review.grading import embedded
 from flake8_mlbugs.review.grading.embedded import ScriptRun
 from flake8_mlbugs.review.grading.names import Names
 from flake8_mlbugs.review.outline import is_under
 from flake8_mlbugs.review.places import span_of
-from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.session import Session
 from flake8_mlbugs.source.imports import Project
 
 MAX_FILES = 200
@@ -38,9 +37,10 @@ class Piece(NamedTuple):
 class Submission:
     """The submitted file comes first in `documents` and `pieces`. `unread` says what was left out."""
 
-    def __init__(self, path: str, content: bytes | str, provided: Sequence[str]) -> None:
+    def __init__(self, path: str, content: bytes | str, provided: Sequence[str], session: Session) -> None:
         """Raises UnreadableError for the submitted file."""
-        self.documents = [load_document(path, content)]
+        self._session = session
+        self.documents = [session.load(path, content)]
         self.pieces: list[Piece] = []
         self.unread: list[str] = []
         self._folder = os.path.dirname(path)
@@ -58,7 +58,7 @@ class Submission:
                     return
                 try:
                     self._contents[path] = read_bytes(path)
-                    module = load_document(path, self._contents[path])
+                    module = session.load(path, self._contents[path])
                 except UnreadableError as error:
                     self.unread.append(f"{name} cannot be read: {error}")
                     continue
@@ -67,7 +67,7 @@ class Submission:
 
     def _take_in(self, document: Document) -> Iterator[str]:
         """Adds a file's pieces, and gives the files that they import or run."""
-        project = document.tree and open_project(document.source, document.path, Settings(), document.tree)
+        project = document.tree and self._session.project(document.source, document.path, document.tree)
         if not (project and document.tree):
             return
         whole = Piece(document.path, Names(document.tree), partial(span_of, document=document), True)

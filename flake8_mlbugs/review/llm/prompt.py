@@ -11,9 +11,10 @@ from itertools import accumulate
 
 from flake8_mlbugs.files.document import Document
 from flake8_mlbugs.files.lexing import split_lines
-from flake8_mlbugs.review.analysing import ONE_AT_A_TIME, facts_of
+from flake8_mlbugs.review.analysing import analysed
 from flake8_mlbugs.review.llm.opinion import ModelError
 from flake8_mlbugs.review.llm.redaction import Redactor
+from flake8_mlbugs.session import ONE_AT_A_TIME, Session
 
 MAX_CODE_CHARS = 40_000
 MAX_FACTS = 60
@@ -76,11 +77,11 @@ def _is_prose(value: ast.expr) -> bool:
 
 def _shapes(document: Document) -> list[str]:
     with ONE_AT_A_TIME:
-        program = facts_of(document, keep_assignments=True)
-    if program is None:
-        return []
+        project = document.tree and Session().project(document.source, document.path, document.tree)
+    programs = analysed(project.programs(), keep_assignments=True) if project else []
     found = {
         (at.line, "the result" if isinstance(at.node, ast.Return) else ast.unparse(at.node), str(value.shape))
+        for program in programs
         for at, value in program.assignments
         if at.module is program.module and value.shape and not value.shape.guessed
     }
