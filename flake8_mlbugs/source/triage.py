@@ -39,6 +39,10 @@ _STRING_OR_COMMENT = re.compile(
 _IMPORT = re.compile(r"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import[ \t]*(\([^)]*|[^\n;]*)")
 _IMPORT_WORD = re.compile(r"import\b")
 _MAX_IMPORTS_FOLLOWED = 24
+_ML_WORD = re.compile(
+    r"train|epoch|logit|loss|optimi[sz]er|tensor|softmax|sigmoid|dropout|predict"
+    r"|\.(?:step|eval|evaluate|forward|parameters|score|fit\w*)\("
+)
 
 _Import = tuple[int, str, tuple[str, ...]]
 
@@ -47,7 +51,7 @@ class ML(Enum):
     PRESENT = auto()
     ABSENT = auto()
     UNKNOWN = auto()
-    """The imports reach too many modules to search them all."""
+    """There are too many imported modules to search, and the file speaks of training or evaluating."""
 
 
 def _code_of(module: SourceModule) -> str:
@@ -121,5 +125,19 @@ def look_for_ml(project: Project) -> ML:
                 seen.add(module)
                 queue.append(module)
             if importer is not checked and len(seen) > _MAX_IMPORTS_FOLLOWED:
-                return ML.UNKNOWN
+                return _past_the_limit(checked)
+    return ML.ABSENT
+
+
+def _past_the_limit(checked: SourceModule) -> ML:
+    """To analyse every such file would take six times as long on a large project with no ML."""
+    if _ML_WORD.search(_code_of(checked).lower()):
+        return ML.UNKNOWN
+    import logging
+
+    logging.getLogger("flake8_mlbugs").info(
+        "%s: not analysed: no sign of ML in it, or in the nearest %d modules that it imports",
+        checked.shown_path,
+        _MAX_IMPORTS_FOLLOWED,
+    )
     return ML.ABSENT
