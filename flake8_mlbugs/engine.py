@@ -80,6 +80,7 @@ def findings_of(program: Program, rules: Sequence[Rule], path: str, settings: Se
     findings = []
     reported: list[tuple[Rule, Report]] = []
     for rule in rules:
+        program.running_rule = rule.code
         try:
             for report in rule.check(program):
                 if not program.may_be_dead(report.at):

@@ -16,8 +16,6 @@ from flake8_mlbugs.core.values.sites import Context, Entry, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, names_a_batch, symbol
 
-_STEPS = 200_000
-
 
 class Trace(NamedTuple):
     """`model` is a class, a call of one, a variable or a function. A size is a number or a name."""
@@ -28,7 +26,7 @@ class Trace(NamedTuple):
 
 def run_trace(vm: Interpreter, trace: Trace) -> Value | None:
     """What the model returns; None if the file has nothing of that name to call."""
-    vm.budget.begin(_STEPS)
+    vm.budget.begin(drives=True)
     vm.scope, vm.frame, vm.tail, vm.live = vm.main, Frame(), Junction(), True
     vm.context = Context(vm.main.source, Entry(), (), {})
     model = vm.eval(trace.model)

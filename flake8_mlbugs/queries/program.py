@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
@@ -16,6 +17,8 @@ from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.gaps import HeldBack, unseen_behind
+from flake8_mlbugs.queries.paths.absence import Effect, Interval, Never, never
 
 _Kind = TypeVar("_Kind", bound=Note | Region)
 _Result = TypeVar("_Result")
@@ -31,11 +34,45 @@ class Program:
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""
+        self.running_rule = ""
+        self.held_back: list[HeldBack] = []
         self._shared: dict[object, Any] = {}
+        self._by_region: dict[type, dict[Region, list[Any]]] = {}
 
-    def events(self, kind: type[_Kind]) -> Sequence[_Kind]:
-        """The notes or events of exactly this type. `Loop` and `Entry` regions are listed too."""
-        return self._vm.notes.get(kind, ())
+    def events(self, kind: type[_Kind], within: Region | None = None) -> Sequence[_Kind]:
+        """The notes, events, `Loop`s or `Entry`s of exactly this type: all, or those of one region."""
+        every: Sequence[_Kind] = self._vm.notes.get(kind, ())
+        if within is None or not every:
+            return every
+        index = self._by_region.get(kind)
+        if index is None:
+            index = self._by_region[kind] = {}
+            for each in every:
+                if each.at:
+                    where = each.at.context.region
+                    for around in (where.root, *where.loops, *where.invocations):
+                        index.setdefault(around, []).append(each)
+        return index.get(within, ())
+
+    def never(self, effect: Effect, *, of: Value, between: Interval) -> Never | None:
+        """The proof that nothing does `effect` to a value in an interval. Unseen code that might is a gap."""
+        return never(self, effect, of, between)
+
+    def hold_back(self, at: Site, by: Unseen | None) -> None:
+        """Record that the running rule could not judge `at`."""
+        if by and self.running_rule:
+            self.held_back.append(HeldBack(at, by, self.running_rule))
+
+    def is_unknown(self, value: Value, at: Site) -> bool:
+        """Whether a value that the running rule needs at `at` came from unseen code, which is a gap."""
+        by = unseen_behind(value, at)
+        self.hold_back(at, by)
+        return by is not None
+
+    @property
+    def limits_met(self) -> Sequence[Unseen]:
+        """Where a limit cut the run short. Any rule may have been held back there."""
+        return self._vm.budget.refused
 
     def calls(self, *wanted: Op) -> list[Call]:
         """The library calls and operators with these `op`s."""
@@ -66,17 +103,24 @@ class Program:
         return self._vm.assignments or ()
 
     def shared(self, compute: Callable[[Program], _Result]) -> _Result:
-        """`compute(self)`, worked out once for all the rules that ask."""
-        if compute not in self._shared:
-            self._shared[compute] = compute(self)
-        result: _Result = self._shared[compute]
+        """`compute(self)`, worked out once for all the rules that ask. They share its gaps too."""
+        known = self._shared.get(compute)
+        if known is None:
+            first = len(self.held_back)
+            known = self._shared[compute] = compute(self), self.held_back[first:], {self.running_rule}
+        elif known[1] and self.running_rule not in known[2]:
+            known[2].add(self.running_rule)
+            self.held_back += [each._replace(code=self.running_rule) for each in known[1]]
+        result: _Result = known[0]
         return result
 
     def may_be_dead(self, at: Site) -> bool:
         """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""
-        cut_short = self._vm.budget.cut_short
+        cut_short = self._vm.budget.refused
         tested = (each for guard in at.guards for each in operands_through(guard.value, _TESTS))
-        return bool(cut_short) and any(each.origin in cut_short for each in tested)
+        return bool(cut_short) and any(
+            each.origin and each.origin.unseen and each.origin.unseen.reason.is_limit for each in tested
+        )
 
     def where(self, at: Site) -> str:
         """A place as messages give it: "line 5", or "models/net.py line 16"."""

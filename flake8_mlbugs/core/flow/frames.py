@@ -32,6 +32,8 @@ class Frame:
     continues: Exits | None = None
     result: Value | None = None
     yielded: List | None = None
+    consumer: Callable[[Value], object] | None = None
+    """The body of the loop that a generator takes turns with."""
     pauses_at_yield = False
     """Set while a `contextmanager` runs up to its yield."""
     paused_at: ast.AST | None = None

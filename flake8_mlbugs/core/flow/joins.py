@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.guards import opaque_guard
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Alternative, Choice, Const, Data, Some, Tuple, Value
+from flake8_mlbugs.core.values.kinds import Alternative, Choice, Const, Data, Some, TooMany, Tuple, Value
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.values.sites import Site
 
-MAX_ALTERNATIVES = 8
+_FEW = 8
+"""Past this many tensors or constants, what they share says as much as the list of them."""
 _MAX_GUARDS = 6
 MAX_ITEMS = 96
 _NONE_KEY = type(None), None
@@ -41,7 +43,9 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
     if len(flat) == 1:
         return flat[0][1]
     origin = Call(at.node, at.context, at.previous, ops.EITHER, [value for _, value in flat])
-    result = Choice(origin, flat) if len(flat) <= MAX_ALTERNATIVES else Data(origin)
+    result: Data = Choice(origin, flat)
+    if isinstance(result, Choice) and len(flat) > (limits.ALTERNATIVES if result.holds_objects else _FEW):
+        result = TooMany(origin) if result.holds_objects else Data(origin)
     distinct.pop(_NONE_KEY, None)
     _share_facts(result, list(distinct.values()))
     return result

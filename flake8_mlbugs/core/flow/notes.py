@@ -2,51 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 from dataclasses import dataclass
 
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Function, Method
-from flake8_mlbugs.core.values.kinds import Object, Value, contents_of, with_owners
-
-_MAX_HOLDER_DEPTH = 3
-
-
-@dataclass(eq=False, repr=False)
-class Unseen(Event):
-    """Code out of sight was called, and may have done anything to what it was given."""
-
-    at: Call
-    callee: Value
-
-    def reaches(self, value: Value) -> bool:
-        """Whether the unseen code could get at `value`, through arguments, their contents or closures."""
-        wanted = with_owners(value)
-        level = [*self.at.inputs, self.callee]
-        for _ in range(_MAX_HOLDER_DEPTH):
-            if any(each in wanted or self._may_close_over(each, value) for each in level):
-                return True
-            level = [
-                held
-                for each in level
-                for held in ([each.receiver] if isinstance(each, Method) else contents_of(each))
-            ]
-        return False
-
-    @staticmethod
-    def _may_close_over(function: Value, value: Value) -> bool:
-        if not isinstance(function, Function):
-            return False
-        scope, names = function.closure, set(value.names)
-        while scope.parent and names.isdisjoint(scope.vars):
-            scope = scope.parent
-        if names.isdisjoint(scope.vars) and "self" not in function.closure.vars:
-            return False
-        return any(
-            getattr(node, "id", None) in names or getattr(node, "attr", None) in names
-            for node in ast.walk(function.node)
-        )
+from flake8_mlbugs.core.values.kinds import Object, Value
 
 
 @dataclass(eq=False, repr=False)

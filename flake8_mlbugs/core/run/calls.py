@@ -6,7 +6,8 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import attributes, classes, functions, library_calls, registry
+from flake8_mlbugs.core.flow.unseen import Reason
+from flake8_mlbugs.core.run import attributes, classes, functions, generators, library_calls, registry
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
@@ -20,6 +21,7 @@ from flake8_mlbugs.core.values.kinds import (
     External,
     Object,
     Some,
+    TooMany,
     Value,
     Wrapper,
     entries_of,
@@ -84,6 +86,10 @@ def call(vm: Interpreter, callee: Value, made: Call) -> Value:
     if type(callee) is External:
         return library_calls.call_external(vm, callee, made)
     if type(callee) is Function:
+        if callee.kind == "contextmanager":
+            return functions.Suspended(callee, made)
+        if generators.waits(vm, callee):
+            return generators.Waiting(callee, made)
         return functions.run(vm, callee, made)
     if type(callee) is Method:
         return call(vm, callee.function, made.with_args([callee.receiver, *made.args]))
@@ -107,6 +113,8 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
         )
     if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
         return _call_each(vm, receiver, name, made)
+    if type(receiver) is TooMany:
+        vm.lose_sight(library_calls.as_method_call(receiver, name, made), receiver, Reason.ALTERNATIVES)
     found = attributes.defined_attribute(vm, receiver, name, made.node)
     if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
         if type(receiver) is Super:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
-from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Collection
-from functools import cached_property, partial
+from functools import partial
+from typing import TypeVar
 
-from flake8_mlbugs.core.flow import budget
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
-from flake8_mlbugs.core.run import classes, functions, registry
-from flake8_mlbugs.core.run.drivers import driving_lines
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.run import classes, functions, outlook, registry
 from flake8_mlbugs.core.run.imports import Imported
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
@@ -22,15 +22,13 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.kinds import ANY, Argument, Attribute, External, Object, Value
 from flake8_mlbugs.core.values.sites import Context, Entry
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.index.digests import digest_of
 
-_STARTING_WORDS = frozenset(
-    {"main", "run", "train", "fit", "learn", "experiment", "evaluate", "worker", "loop"}
-)
+_Definition = TypeVar("_Definition", bound=Function | Class)
 
 
 def run_file(vm: Interpreter, tree: ast.Module, skipped: Collection[ast.AST] = ()) -> None:
-    vm.budget.begin(budget.MODULE_STEPS + budget.STEPS_PER_LINE * vm.main.source.source.count("\n"))
+    vm.budget.begin(drives=True)
     for statement in tree.body:
         if statement not in skipped:
             vm.run([statement])
@@ -40,15 +38,41 @@ def run_file(vm: Interpreter, tree: ast.Module, skipped: Collection[ast.AST] = (
     done = set(skipped)
     while waiting := [each for node, each in vm.definitions.items() if node not in done]:
         done.update(each.node for each in waiting)
-        # Callers tend to follow their helpers, and should go first so that the helpers get real arguments.
-        waiting.reverse()
-        for definition in sorted(waiting, key=lambda each: each.names != ("main",)):
+        for definition in _callers_first(vm, [each for each in waiting if _is_own_entry(vm, each)]):
             if isinstance(definition, Class):
                 entries.run_class(definition)
-            elif definition.owner is None:
+            elif definition.node not in vm.reached and outlook.meets_a_library(vm, definition):
                 entries.run_function(definition, None)
     for function, run in vm.postponed:  # the list may grow meanwhile
         entries.run_postponed(function, run)
+
+
+def _is_own_entry(vm: Interpreter, definition: Function | Class) -> bool:
+    return isinstance(definition, Class) or (definition.owner is None and definition.node not in vm.reached)
+
+
+def _callers_first(vm: Interpreter, definitions: list[_Definition]) -> list[_Definition]:
+    """So that helpers get real arguments. Among equals, the later goes first."""
+    if len(definitions) < 2:
+        return definitions
+    by_name = {each.names[0]: each for each in definitions}
+    callees: dict[_Definition, list[_Definition]] = {}
+    for each in definitions:
+        parts = [*each.node.bases, *each.node.body] if isinstance(each, Class) else [each.node]
+        digests = [digest_of(vm.main.source, part) for part in parts]
+        is_method = isinstance(each, Function) and each.owner is not None
+        names = {name for digest in digests for name in (digest.attributes if is_method else digest.names)}
+        callees[each] = [
+            by_name[name] for name in sorted(names & by_name.keys()) if by_name[name] is not each
+        ]
+    waiting_callers = Counter(callee for found in callees.values() for callee in found)
+    order = [each for each in reversed(definitions) if not waiting_callers[each]]
+    for each in order:
+        for callee in callees[each]:
+            waiting_callers[callee] -= 1
+            if not waiting_callers[callee]:
+                order.append(callee)
+    return order + [each for each in reversed(definitions) if waiting_callers[each]]
 
 
 class _Entries:
@@ -56,29 +80,19 @@ class _Entries:
         self._vm = vm
         self._source = vm.main.source
 
-    @cached_property
-    def _driving_lines(self) -> list[int]:
-        return driving_lines(self._source)
-
-    def _drives(self, first: int, last: int) -> bool:
-        lines = self._driving_lines
-        return bisect_left(lines, first) < bisect_right(lines, last)
-
-    def _starts_a_program(self, function: Function) -> bool:
-        return not _STARTING_WORDS.isdisjoint(hints.words(function.name))
-
-    def _isolated(self, function: Function | None, node: ast.AST, run: Callable[[], object]) -> Fork:
+    def _isolated(self, definition: Function | Class, run: Callable[[], object]) -> Fork:
         """Run an entry on a path of its own. The caller rewinds the fork."""
         vm = self._vm
-        first, last = getattr(node, "lineno", 0), getattr(node, "end_lineno", 0)
-        extra = budget.HELPER_STEPS if self._driving_lines else 0
-        if self._drives(first, last) or (extra and function and self._starts_a_program(function)):
-            extra = budget.MAIN_STEPS
-        vm.budget.begin(budget.ENTRY_STEPS + budget.STEPS_PER_LINE * (last - first), extra)
+        vm.budget.begin(partial(outlook.drives, vm, definition))
+        function = definition if isinstance(definition, Function) else None
         entry = Entry(function)
         vm.notes[Entry].append(entry)
         vm.scope, vm.frame, vm.tail, vm.live = vm.main, Frame(), Junction(), True
         vm.context = Context(self._source, entry, (), {})
+        entry.caller = Unseen(
+            vm.new_call(definition.node, ops.CALL, []), definition, Reason.CALLER, vm.holdings
+        )
+        entry.caller.reaches_all = True
         fork = Fork(vm)
         run()
         entry.finish()
@@ -88,9 +102,7 @@ class _Entries:
         vm = self._vm
         for callee in dict.fromkeys((function.decorated, function)):
             if function.node not in vm.reached:
-                fork = self._isolated(
-                    function, function.node, partial(self._call, callee, function, receiver)
-                )
+                fork = self._isolated(function, partial(self._call, callee, function, receiver))
                 learnt = self._set_only_here(receiver, fork) if isinstance(receiver, Object) else {}
                 vm.rewind(fork)
                 vm.close(fork)
@@ -98,7 +110,7 @@ class _Entries:
                     receiver.vars.update(learnt.items())
 
     def run_postponed(self, function: Function, run: Callable[[], object]) -> None:
-        fork = self._isolated(function, function.node, run)
+        fork = self._isolated(function, run)
         self._vm.rewind(fork)
         self._vm.close(fork)
 
@@ -108,8 +120,7 @@ class _Entries:
         fresh: dict[str, bool] = {}
         for holder, key, old in self._vm.journal[fork.mark :]:
             if holder is instance and isinstance(key, str):
-                unset = old is None or isinstance(old, Attribute) or old.op == ops.UNSTABLE
-                fresh.setdefault(key, unset and classes.writers_of(instance.cls, key) == 1)
+                fresh.setdefault(key, _is_unset(old) and classes.writers_of(instance.cls, key) == 1)
         return {
             key: instance.vars[key] for key in fresh if fresh[key] and isinstance(instance.vars[key], Object)
         }
@@ -182,10 +193,10 @@ class _Entries:
             own_member(vm, cls, name)
         methods = [vm.definitions.get(node) for node in cls.node.body]
         waiting = [each for each in methods if isinstance(each, Function) and each.node not in vm.reached]
-        if not waiting:
+        if not waiting or not outlook.meets_a_library(vm, cls):
             return
         instance = cls.first_instance or self._symbolic_instance(cls)
-        for method in sorted(waiting, key=_method_order):
+        for method in sorted(_callers_first(vm, waiting), key=partial(_method_order, vm, instance)):
             self.run_function(method, {"static": None, "class": cls}.get(method.kind, instance))
 
     def _symbolic_instance(self, cls: Class) -> Object:
@@ -203,23 +214,19 @@ class _Entries:
                 call.open_keywords = True
             made.append(classes.instantiate(vm, cls, call, symbolic=True))
 
-        own = isinstance(initialiser, Function) and initialiser.owner is cls
-        fork = self._isolated(
-            None, initialiser.node if own and isinstance(initialiser, Function) else cls.node, build
-        )
+        fork = self._isolated(cls, build)
         vm.rewind(fork)
         vm.close(fork)
         return made[0]
 
 
-def _method_order(method: Function) -> tuple[int, int]:
-    """Those that set the object up, then those that drive the others, then private ones."""
-    name = method.name
-    if name.lstrip("_").startswith(("build", "setup", "init", "configure", "create", "prepare", "compile")):
-        return 0, 0
-    if name == "training_step":
-        return 0, 1
-    size = (method.node.end_lineno or 0) - method.node.lineno
-    if name in ("forward", "__call__", "call", "run", "main", "fit", "train"):
-        return 1, -size
-    return 3 if name.startswith("_") else 2, -size
+def _method_order(vm: Interpreter, instance: Object, method: Function) -> int:
+    """Those that make the object's missing parts, as `setup` does; then hooks that train; then the rest."""
+    if any(_is_unset(instance.vars.get(name)) for name in digest_of(vm.main.source, method.node).writes):
+        if method.name not in registry.DRIVING_HOOKS and not outlook.drives(vm, method):
+            return 0
+    return 1 if method.name in registry.DRIVING_HOOKS else 2
+
+
+def _is_unset(held: Value | None) -> bool:
+    return held is None or isinstance(held, Attribute) or held.op == ops.UNSTABLE

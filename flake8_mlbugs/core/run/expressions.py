@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.core.flow.joins import MAX_ITEMS, bounded
-from flake8_mlbugs.core.run import calls, functions, names, operators
+from flake8_mlbugs.core.run import calls, functions, generators, names, operators
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.attributes import get_attribute
 from flake8_mlbugs.core.run.conditions import decide
@@ -183,6 +183,6 @@ EXPRESSIONS: dict[type[ast.expr], Callable[[Interpreter, Any], Value]] = {
     ast.Lambda: functions.define,
     ast.Await: _inner,
     ast.Starred: _inner,
-    ast.Yield: functions.run_yield,
-    ast.YieldFrom: functions.run_yield,
+    ast.Yield: generators.run_yield,
+    ast.YieldFrom: generators.run_yield,
 }

@@ -6,29 +6,32 @@ import ast
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow import budget
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.frames import Exits, Frame
 from flake8_mlbugs.core.flow.state import Fork
-from flake8_mlbugs.core.run import names
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.run import names, outlook
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Scope
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import (
     NONE,
     OTHER_ENTRIES,
+    STRING,
     Argument,
+    Attribute,
     Const,
     Data,
     Dict,
     External,
-    List,
     Object,
     Tuple,
     Value,
     Wrapper,
 )
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.core.values.sites import Context, Invocation
+from flake8_mlbugs.core.values.sites import UNSEEN_AROUND, Context, Invocation
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -78,34 +81,44 @@ def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.e
     if isinstance(decorator, External) and decorator.name in _KINDS:
         function.kind = _KINDS[decorator.name]
         return
-    if vm.budget.returns_its_argument[decorator] >= budget.DECORATOR_RUNS:
+    if vm.idle_decorators[decorator] >= limits.REPEATS:
         return
     result = vm.call(decorator, vm.new_call(node, ops.UNNAMED, [function.decorated]))
     if result is function.decorated and isinstance(decorator, Function):
-        vm.budget.returns_its_argument[decorator] += 1
+        vm.idle_decorators[decorator] += 1
     if isinstance(result, (Function, Wrapper)):
         function.decorated = result
     else:
-        function.unknown_decorator = True
+        function.unseen_decorators += (decorator,)
 
 
 def run(vm: Interpreter, function: Function, call: Call) -> Value:
-    if function.kind == "contextmanager":
-        return Suspended(function, call)
+    statement = vm.frame.statement
+    if type(statement) is ast.Expr and statement.value is call.node and not vm.budget.callbacks:
+        if all(map(_is_plain, call.inputs)) and outlook.is_inert(vm, function):
+            return NONE
     return enter(vm, function, call, Frame(function, call.args[0] if call.args else None))[0]
 
 
-def _refusal(vm: Interpreter, function: Function, frame: Frame) -> str | None:
-    """Why a call is not followed; empty for a reason that is no limit of ours."""
-    if len(vm.stack) >= budget.MAX_CALL_DEPTH:
-        return "calls nest too deep"
-    if function.node in vm.reached and _is_recursive(vm, function, frame):
-        return ""
-    if vm.budget.exhausted and (function.node in vm.reached or function.closure.module is not vm.main):
-        return "step budget spent"
-    if vm.budget.has_explored(function.node):
-        return "already followed from other entry points"
-    return None
+def _is_plain(value: Value) -> bool:
+    """No operator makes an event of a constant, a text or a setting."""
+    return type(value) in (Const, Attribute, Argument) or value.types == STRING
+
+
+def _refusal(vm: Interpreter, function: Function, frame: Frame) -> Reason | None:
+    """Why a call is not followed."""
+    is_new = function.node not in vm.reached
+    if len(vm.stack) >= limits.DEPTH:
+        return Reason.DEPTH
+    if not is_new and _is_recursive(vm, function, frame):
+        return Reason.RECURSION
+    if vm.budget.exhausted:
+        # So that building a large model does not cost the sight of the training loop.
+        if not (is_new and (function.closure.module is vm.main or outlook.drives(vm, function))):
+            return Reason.STEPS
+    if not is_new and vm.budget.has_explored(function.node):
+        return Reason.REPEATS
+    return Reason.CALL if _is_stub(function, frame.receiver) else None
 
 
 def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
@@ -115,7 +128,7 @@ def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
             if each.function is function and (each.receiver is frame.receiver or not function.owner):
                 return True
             count += 1
-    return count >= budget.MAX_REENTRY
+    return count >= limits.REPEATS
 
 
 def _is_stub(function: Function, receiver: Value | None) -> bool:
@@ -138,19 +151,18 @@ def _is_stub(function: Function, receiver: Value | None) -> bool:
 def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:
     """Run a function's body. Gives its result, and its scope unless the call was not followed."""
     call.name, call.op = function.name, Op(function.name)
-    refusal = _refusal(vm, function, frame)
-    if refusal is not None or _is_stub(function, frame.receiver):
-        if refusal:
-            vm.budget.tell(call, refusal)
+    if refusal := _refusal(vm, function, frame):
         if function.name == "__init__" and isinstance(frame.receiver, Object):
             frame.receiver.incomplete = True
-        return _unseen(vm, function, call), None
+        return _unseen(vm, function, call, refusal), None
     vm.reached.add(function.node)
     first_step = vm.budget.steps
-    caller_scope, caller, limit = vm.scope, vm.context, vm.budget.limit
+    ambient = vm.context.ambient
+    if function.unseen_decorators:
+        around = (*call.unseen_around, *_run_decorators(vm, function, call))
+        vm.set_ambient({**ambient, UNSEEN_AROUND: around})
+    caller_scope, caller = vm.scope, vm.context
     module = function.closure.module
-    if module is not vm.main and caller_scope.module is vm.main:
-        vm.budget.limit = min(limit, vm.budget.steps + budget.OTHER_FILE_STEPS)
     region = Invocation(caller.region, call, function)
     vm.context = Context(module.source, region, caller.guards, caller.ambient)
     fork = Fork(vm)
@@ -163,18 +175,32 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
     region.arguments = _bind(vm, function, call)
     scope.vars.update(region.arguments)
     result = _run_body(vm, function, frame, frame.returns)
-    vm.frame, vm.scope, vm.budget.limit = vm.stack.pop(), caller_scope, limit
+    vm.frame, vm.scope = vm.stack.pop(), caller_scope
     vm.context = Context(caller.module, caller.region, vm.context.guards, vm.context.ambient)
     vm.budget.note_run(function.node, first_step)
     region.result = result
     region.finish()
     vm.live = True
-    return frame.yielded or result or _unseen(vm, function, call), scope
+    if function.unseen_decorators:
+        vm.restore_ambient(ambient, [UNSEEN_AROUND])
+        _run_decorators(vm, function, call)
+    return frame.yielded or result or _unseen(vm, function, call, Reason.CALL), scope
 
 
-def _unseen(vm: Interpreter, function: Function, call: Call) -> Value:
+def _run_decorators(vm: Interpreter, function: Function, call: Call) -> list[Unseen]:
+    """Their wrappers run before and after the body, with its arguments and what they were made from."""
+    events = []
+    for decorator in function.unseen_decorators:
+        makings = ancestors(decorator, lambda each: inputs_of(each) if each.is_duck else ())
+        given = [each for each in makings if not (each.origin and each.is_duck)]
+        wrapper = vm.new_call(call.node, ops.CALL, [*call.inputs, *given])
+        events.append(vm.lose_sight(wrapper, decorator, Reason.DECORATOR))
+    return events
+
+
+def _unseen(vm: Interpreter, function: Function, call: Call, reason: Reason) -> Value:
     call.op = ops.CALL
-    return vm.escape(function, call)
+    return vm.escape(function, call, reason)
 
 
 def _run_body(vm: Interpreter, function: Function, frame: Frame, returns: Exits) -> Value | None:
@@ -255,18 +281,3 @@ def run_return(vm: Interpreter, node: ast.Return) -> None:
     if vm.assignments is not None:
         vm.assignments.append((vm.site(node), value))
     leave(vm, vm.frame.returns, value)
-
-
-def run_yield(vm: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
-    """A generator runs to its end at once, and gives the list of what it yields."""
-    frame = vm.frame
-    value = vm.eval(node.value) if node.value else NONE
-    if frame.pauses_at_yield:
-        frame.paused_at = frame.paused_at or node
-        leave(vm, frame.returns, value)
-        return NONE
-    if frame.yielded is None:
-        frame.yielded = List(vm.new_call(node, ops.GENERATOR, []), (), "types.GeneratorType")
-        frame.yielded.born = frame.returns.fork.born if frame.returns else 0
-    vm.append(frame.yielded, [value] if isinstance(node, ast.Yield) else vm.items(value, vm.site(node)))
-    return Data()

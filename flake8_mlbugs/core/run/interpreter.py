@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from flake8_mlbugs.core.flow.budget import Budget
@@ -10,6 +11,7 @@ from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.joins import bounded, join
 from flake8_mlbugs.core.flow.notes import Appended
 from flake8_mlbugs.core.flow.state import State
+from flake8_mlbugs.core.flow.unseen import Holdings
 from flake8_mlbugs.core.run import attributes, calls, library_calls, loops, subscripts
 from flake8_mlbugs.core.run.expressions import EXPRESSIONS
 from flake8_mlbugs.core.run.imports import Imported
@@ -38,11 +40,15 @@ class Interpreter(State):
         self.frame = Frame()
         self.stack: list[Frame] = []
         self.budget = Budget()
+        self.holdings = Holdings()
+        self.outlooks: dict[object, bool] = {}
+        self.idle_decorators: Counter[Value] = Counter()
+        """How often each of the project's decorators gave a function back unchanged."""
         self.definitions: dict[ast.AST, Function | Class] = {}
         """The checked file's functions and classes; each becomes an entry point unless it is reached."""
         self.postponed: list[tuple[Function, Callable[[], object]]] = []
         """Runs that library models want as entry points of their own, once all the others are done."""
-        self.long_ago = Entry()
+        self.import_time = Entry()
         """Where the functions of classes and other modules were defined."""
         self.libraries: set[str] = set()
         self.reached: set[ast.AST] = set()
@@ -80,6 +86,7 @@ class Interpreter(State):
     derive = library_calls.derive
     construct = library_calls.construct
     escape = library_calls.escape
+    lose_sight = library_calls.lose_sight
 
     def invoke(
         self, callee: Value, args: Iterable[Value], at: Site, keywords: Mapping[str, Value] = NO_KEYWORDS
@@ -87,10 +94,9 @@ class Interpreter(State):
         """Call a value, as a library calls back into the user's code."""
         call = self.new_call(at.node, ops.UNNAMED, list(args), keywords)
         budget = self.budget
-        if not budget.enter_callback():
-            budget.tell(call, "layers or callbacks nest too deep")
+        if limit := budget.enter_callback():
             call.op = ops.CALL
-            return self.escape(callee, call)
+            return self.escape(callee, call, limit)
         result = self.call(callee, call)
         budget.callbacks -= 1
         return result

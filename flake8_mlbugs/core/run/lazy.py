@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.budget import LAZY_STEPS
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.values.definitions import Function, LazyScope, Module, Scope
@@ -18,8 +18,6 @@ from flake8_mlbugs.source.bindings import decorated_by_own_functions, names_boun
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_MAX_LAZY_DEPTH = 40
-
 
 def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
     """What a module or class body itself binds to `name`."""
@@ -30,7 +28,7 @@ def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
         if len(statements) == 1 and type(first) is ast.FunctionDef and not first.decorator_list:
             _define_plainly(vm, scope, first)
         else:
-            _run_long_ago(vm, scope, statements)
+            _run_at_import_time(vm, scope, statements)
             if len(statements) > 1 and (last := _bound_by_last(scope, name, statements)):
                 scope.vars[name] = last
             _finish_member(vm, scope, name)
@@ -41,14 +39,14 @@ def _finish_member(vm: Interpreter, scope: LazyScope, name: str) -> None:
     value = scope.vars.get(name)
     if type(value) is Dict and not value.vars and type(scope) is Module and scope.source.tree:
         # It may be a registry, which the module's own decorators fill.
-        _run_long_ago(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
+        _run_at_import_time(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
     elif value and value.op == Op("enum.auto"):
         scope.vars[name] = Const(name.lower())
 
 
 def _define_plainly(vm: Interpreter, scope: LazyScope, node: ast.FunctionDef) -> None:
     """Most members are functions whose definition runs nothing."""
-    at = Site(node, Context(scope.module.source, vm.long_ago, (), {}), Junction())
+    at = Site(node, Context(scope.module.source, vm.import_time, (), {}), Junction())
     function = scope.vars[node.name] = Function(at, node, scope)
     if scope.module is vm.main:
         vm.definitions[node] = function
@@ -58,24 +56,23 @@ def _bound_by_last(scope: LazyScope, name: str, statements: Sequence[ast.stmt]) 
     return next(filter(None, (scope.history.get((name, each)) for each in reversed(statements))), None)
 
 
-def _run_long_ago(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.stmt]) -> None:
+def _run_at_import_time(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.stmt]) -> None:
     """The statements stay out of the present path, its journal and its events."""
-    if len(vm.stack) > _MAX_LAZY_DEPTH:
+    if len(vm.stack) > 2 * limits.DEPTH:
         return
     saved = vm.scope, vm.frame, vm.context, vm.tail, vm.live, vm.fork_born, vm.notes, vm.calls
-    budget, limit = vm.budget, vm.budget.limit
+    interrupted = vm.budget.save()
     vm.stack.append(vm.frame)
     vm.scope, vm.frame, vm.tail, vm.fork_born = scope, Frame(), Junction(), 0
     vm.context = Context(scope.module.source, Entry(), (), {})
     if scope.module is not vm.main:
         vm.notes, vm.calls = type(vm.notes)(list), type(vm.calls)(list)
-    first_step, left = budget.steps, budget.lazy_steps_left
-    budget.limit = first_step + min(LAZY_STEPS, left)
+    vm.budget.begin(drives=False)
     for statement in statements:
         if statement not in scope.started:
             scope.started.add(statement)
             _run_in_order(vm, scope, statement)
-    budget.limit, budget.lazy_steps_left = limit, max(0, left - (budget.steps - first_step))
+    vm.budget.resume(interrupted)
     vm.stack.pop()
     vm.scope, vm.frame, vm.context, vm.tail, vm.live, vm.fork_born, vm.notes, vm.calls = saved
 
@@ -89,7 +86,7 @@ def _run_in_order(vm: Interpreter, scope: LazyScope, statement: ast.stmt) -> Non
         if len(binders := scope.pending.get(name, ())) > 1:
             earlier = [each for each in binders if each.lineno < statement.lineno]
             if any(each not in scope.started for each in earlier):
-                _run_long_ago(vm, scope, earlier)
+                _run_at_import_time(vm, scope, earlier)
             final[name] = binders
             if value := _bound_by_last(scope, name, earlier):
                 scope.vars[name] = value

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import repeat
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.notes import Constructed, Unseen
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
@@ -68,11 +70,21 @@ def _shared_types(args: Sequence[Value]) -> tuple[str, ...]:
     return plain or ()
 
 
-def escape(vm: Interpreter, callee: Value, call: Call) -> Data:
+def escape(vm: Interpreter, callee: Value, call: Call, reason: Reason = Reason.CALL) -> Data:
     """Record a call whose effects are out of sight. Its result is unknown."""
-    if call.is_method or callee.born or any(not isinstance(each, Const) for each in call.inputs):
-        vm.emit(Unseen(call, callee))
-    return derive(vm, call, ())
+    result = derive(vm, call, ())
+    lose_sight(vm, call, callee, reason)
+    return result
+
+
+def lose_sight(vm: Interpreter, call: Call, callee: Value, reason: Reason) -> Unseen:
+    unseen = call.unseen = Unseen(call, callee, reason, vm.holdings)
+    if call.is_method or type(callee) is not External or not all(map(isinstance, call.inputs, repeat(Const))):
+        vm.emit(unseen)
+        vm.holdings.add(unseen)
+    if reason.is_limit:
+        vm.budget.refused.append(unseen)
+    return unseen
 
 
 @cache
@@ -104,7 +116,7 @@ def construct(vm: Interpreter, call: Call, class_name: str | None = None) -> Obj
     vm.calls[call.op].append(call)
     initialise(vm, instance, call)
     if ANY in instance.types and not is_transparent(call.name):
-        vm.emit(Unseen(call, registry.external(call.name)))
+        lose_sight(vm, call, registry.external(call.name), Reason.CALL)
     vm.emit(Constructed(call, instance))
     return instance
 
@@ -147,4 +159,4 @@ def call_unmodelled_method(vm: Interpreter, receiver: Value, name: str, call: Ca
     types = receiver.types
     if isinstance(receiver, Const) or (types and ANY not in types and all(map(is_transparent, types))):
         return derive(vm, bound, ())
-    return escape(vm, receiver, bound)
+    return escape(vm, receiver, bound, Reason.MANAGER if name in ("__enter__", "__exit__") else Reason.CALL)

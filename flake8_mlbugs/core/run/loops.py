@@ -12,7 +12,8 @@ from flake8_mlbugs.core.flow.frames import Exits
 from flake8_mlbugs.core.flow.guards import negated
 from flake8_mlbugs.core.flow.joins import join, shared_prefix
 from flake8_mlbugs.core.flow.state import Fork, Holder
-from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.flow.unseen import Reason
+from flake8_mlbugs.core.run import generators, outlook, registry
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.conditions import decide
@@ -20,7 +21,7 @@ from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.names import unstable
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.values import ops
-from flake8_mlbugs.core.values.definitions import Scope
+from flake8_mlbugs.core.values.definitions import Class, Function, Scope
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
     OTHER_ENTRIES,
@@ -57,6 +58,8 @@ def _known_items(vm: Interpreter, iterable: Value, at: Site) -> Tuple | None:
 
 def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
     """Any one item of an iterable."""
+    if type(iterable) is generators.Waiting:
+        return generators.next_item(vm, iterable, at)
     if isinstance(iterable, Choice) and iterable.holds_objects:
         present = iterable.without_constants()
         return join([(guards, element(vm, each, at)) for guards, each in present], at)
@@ -69,6 +72,8 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
         return vm.current(vm.either(possible, at))
     call = vm.new_call(at.node, ops.ELEMENT, [iterable])
     modelled = apply_models(vm, registry.methods_for(iterable.types, "__iter__"), call)
+    if modelled is None and iterable.is_duck and vm.holdings.keeps_anything(iterable):
+        vm.lose_sight(vm.new_call(at.node, ops.ELEMENT, [iterable]), iterable, Reason.ITERATOR)
     return modelled or vm.derive(call, ())
 
 
@@ -102,11 +107,28 @@ def for_each(
     vm: Interpreter, iterable: Value, node: ast.AST, body: Body, orelse: Sequence[ast.stmt] = ()
 ) -> None:
     """Run `body` for the items of an iterable, as the loop or comprehension `node`."""
-    unrolled = _unrolled(vm, iterable, node)
-    if unrolled is None:
+    if isinstance(iterable, Object) and iterable.cls and _has_driving_iterator(vm, iterable.cls):
+        iterable = vm.call_method(iterable, "__iter__", vm.new_call(node, ops.UNNAMED, []))
+    if not vm.budget.exhausted and (generator := generators.waiting_behind(iterable)):
+        _breakable(vm, node, lambda: _take_turns(vm, node, iterable, generator, body), orelse)
+    elif (unrolled := _unrolled(vm, iterable, node)) is None:
         _breakable(vm, node, lambda: _repeat(vm, node, iterable, None, body), orelse)
     else:
         _breakable(vm, node, lambda: _run_items(vm, node, iterable, unrolled, body), orelse)
+
+
+def _has_driving_iterator(vm: Interpreter, cls: Class) -> bool:
+    method = find_member(vm, cls.lineage, "__iter__")
+    return type(method) is Function and generators.waits(vm, method)
+
+
+def _take_turns(
+    vm: Interpreter, node: ast.AST, iterable: Value, generator: generators.Waiting, body: Body
+) -> None:
+    _loosen_constants(vm, node)
+    generators.take_turns(
+        vm, generator, lambda: _iteration(vm, node, lambda: body(element(vm, iterable, vm.site(node))))
+    )
 
 
 def _run_items(
@@ -120,9 +142,24 @@ def _run_items(
             continue
         run = partial(_run_items, vm, node, iterable, item.items, body)
         if item.repeated:
-            _repeat(vm, node, iterable, run, body)
+            steps = partial(_run_unordered, vm, node, iterable, item.items, body)
+            _repeat(vm, node, iterable, steps if _are_driving_hooks(vm, item.items) else run, body)
         else:
             vm.branch([(item.guards, run), (negated(item.guards), lambda: None)], node)
+
+
+def _are_driving_hooks(vm: Interpreter, unordered: Sequence[Value]) -> bool:
+    classes = {each.cls for each in unordered if isinstance(each, Object) and each.cls}
+    return len(classes) > 1 and any(outlook.drives(vm, each) for each in classes)
+
+
+def _run_unordered(
+    vm: Interpreter, node: ast.AST, iterable: Value, hooks: Sequence[Value], body: Body
+) -> None:
+    """A list that was sorted has lost its order: any hook may come before or after any other."""
+    for hook in (*hooks, None):
+        vm.lose_sight(vm.new_call(node, ops.ELEMENT, [iterable]), iterable, Reason.ORDER).reaches_all = True
+        _run_items(vm, node, iterable, [hook] if hook else [], body)
 
 
 def _iteration(vm: Interpreter, node: ast.AST, run: Callable[[], object]) -> None:

@@ -8,19 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.frames import Frame
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import functions
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.values import ops
-from flake8_mlbugs.core.values.kinds import NONE, Choice, Data, Value
+from flake8_mlbugs.core.values.kinds import NONE, Value
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.core.values.sites import Context, Invocation
+from flake8_mlbugs.core.values.sites import UNSEEN_AROUND, Context, Invocation
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 Cleanup = Callable[[], object]
-UNKNOWN_MANAGER = "unknown_manager"
-"""The ambient setting that holds the innermost context manager whose code is out of sight."""
 
 
 def run_with(vm: Interpreter, node: ast.With | ast.AsyncWith) -> None:
@@ -42,8 +41,8 @@ def enter_manager(vm: Interpreter, manager: Value, node: ast.expr, cleanups: lis
     """What `as` binds. Running the added `cleanups`, last first, leaves the manager."""
     saved = vm.context.ambient
     value, leave = _enter(vm, manager, node)
-    if isinstance(manager, Data) and not isinstance(manager, Choice) and manager.is_duck:
-        vm.set_ambient({**vm.context.ambient, UNKNOWN_MANAGER: manager})
+    if type(vm.tail) is Unseen and vm.tail.at.node is node and vm.tail.reason is Reason.MANAGER:
+        vm.set_ambient({**vm.context.ambient, UNSEEN_AROUND: (*vm.tail.at.unseen_around, vm.tail)})
     entered = vm.context.ambient
     changed = [key for key in {*saved, *entered} if saved.get(key, saved) is not entered.get(key, saved)]
     cleanups += [partial(vm.restore_ambient, saved, changed), leave]

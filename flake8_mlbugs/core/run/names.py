@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import OuterSet
@@ -14,6 +13,7 @@ from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Module, Scope
 from flake8_mlbugs.core.values.kinds import Const, Data, Entity, Value
+from flake8_mlbugs.index.digests import outer_names
 from flake8_mlbugs.source.bindings import STAR
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _BUILTINS = frozenset(vars(builtins)) | {"exit", "quit", "display"}
-_OUTER_DECLARATION = re.compile(r"(?:global|nonlocal) +([\w, ]+)")
 _MAX_NAMES = 6
 
 
@@ -64,12 +63,10 @@ def _unbound(vm: Interpreter, module: Module, name: str) -> Value:
 
 
 def _rebound_elsewhere(module: SourceModule) -> frozenset[str]:
-    source = module.source
-    if "global " not in source and "nonlocal " not in source:
+    # The text only spares most modules the walk.
+    if module.tree is None or ("global" not in module.source and "nonlocal" not in module.source):
         return frozenset()
-    return frozenset(
-        name.strip() for names in _OUTER_DECLARATION.findall(source) for name in names.split(",")
-    )
+    return frozenset(outer_names(module.tree))
 
 
 def assign_name(vm: Interpreter, name: str, value: Value, node: ast.AST) -> None:

@@ -55,6 +55,10 @@ TRANSPARENT: set[str] = set()
 """Libraries that do nothing to their arguments beyond what is modelled. Calls into others are escapes."""
 INERT_METHODS: set[str] = set()
 """Methods of these names only declare things that no rule needs, so not even their arguments are run."""
+DRIVING_CALLS: set[str] = set()
+"""The last names of the calls that train, fit or evaluate. Code that reaches one is followed furthest."""
+DRIVING_HOOKS: set[str] = set()
+"""The names of the methods in which a library has the user's class train or evaluate."""
 ANNOTATION_READERS: list[AnnotationReader] = []
 """Each may add facts to the unknown argument of an annotated parameter."""
 LOOP_WIDENERS: list[LoopWidener] = []

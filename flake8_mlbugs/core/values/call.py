@@ -14,6 +14,7 @@ from flake8_mlbugs.core.values.sites import Context, Site, tick
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.flow.events import Event
+    from flake8_mlbugs.core.flow.unseen import Unseen
 
 Signature = Mapping[str, tuple[int | None, tuple[str, ...]]]
 """For each spelling of a parameter: its position, and all its spellings."""
@@ -46,6 +47,8 @@ class Call(Site):
     layer: Value | None = None
     """The layer, model or loss object that was called, if one was."""
     result: Value | None = None
+    unseen: Unseen | None = None
+    """Set if the callee is out of sight."""
 
     def __init__(
         self,

@@ -71,7 +71,8 @@ class Function(Value):
     kind = "function"
     """Or what its decorator made it: "static", "class", "property", "contextmanager" and so on."""
     decorators: tuple[Value, ...] = ()
-    unknown_decorator = False
+    unseen_decorators: tuple[Value, ...] = ()
+    """Those whose result is out of sight. They are taken to pass the arguments on as they are."""
     setter: Function | None = None
     """For a property."""
 

@@ -9,7 +9,6 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Choice, Data, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.ops import Op
 
-MAX_ANCESTORS = 4000
 _CONTAINERS = frozenset({Tuple, List, Dict})
 ORDERINGS = frozenset({ops.LT, ops.LE, ops.GT, ops.GE})
 COMPARISONS = ORDERINGS | {ops.EQ, ops.NE}
@@ -38,8 +37,6 @@ def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_
                 seen.add(source)
                 queue.append(source)
                 yield source
-        if len(queue) >= MAX_ANCESTORS:
-            return
 
 
 def second_operand(call: Call) -> Value:

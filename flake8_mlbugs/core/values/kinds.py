@@ -194,6 +194,10 @@ class Choice(Data):
         return [(guards, each) for guards, each in self.alternatives if not isinstance(each, Const)]
 
 
+class TooMany(Data):
+    """One of more objects than a Choice may hold. They are the arguments of its origin."""
+
+
 class TypeTest(Data):
     """An `isinstance` of a Choice, with the answer for those of its objects that settle it."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from flake8_mlbugs.core.flow.events import Event
     from flake8_mlbugs.core.flow.guards import Guard
+    from flake8_mlbugs.core.flow.unseen import Unseen
     from flake8_mlbugs.core.values.definitions import Function
     from flake8_mlbugs.core.values.kinds import Value
     from flake8_mlbugs.domain.events import Trace
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 
 tick = itertools.count(1).__next__
 """The clock that orders sites, values and regions. Only differences mean anything."""
+
+
+UNSEEN_AROUND = "unseen around"
+"""Ambient: the unseen context managers and decorators that are in force."""
 
 
 class Region:
@@ -44,6 +49,8 @@ class Entry(Region):
     def __init__(self, function: Function | None = None) -> None:
         super().__init__(None, None)
         self.function = function
+        self.caller: Unseen | None = None
+        """What stands before and after the run of a function."""
 
 
 class Loop(Region):
@@ -72,6 +79,14 @@ class Invocation(Region):
         self.function = function
         self.arguments: dict[str, Value] = {}
         self.result: Value | None = None
+
+
+class Resumed(Region):
+    """The body of a `for`, run from a generator's `yield`: in the generator's loops, but not called by it."""
+
+    def __init__(self, parent: Region, consumer: Region) -> None:
+        super().__init__(parent, consumer.at)
+        self.invocations = consumer.invocations
 
 
 class Context:
@@ -173,9 +188,9 @@ class Site:
         return self.invocations[0].function.node if self.invocations else self.module.tree
 
     @property
-    def under_unknown_decorator(self) -> bool:
-        """Whether a decorator out of sight wraps a running function, and may have changed any setting."""
-        return any(each.function.unknown_decorator for each in self.invocations)
+    def unseen_around(self) -> tuple[Unseen, ...]:
+        """The unseen context managers and decorators in force here. Any may have changed any setting."""
+        return self.context.ambient.get(UNSEEN_AROUND) or ()
 
     def invocations_within(self, stretch: Region | Trace) -> list[Invocation]:
         """The running calls that began inside a loop, call or trace, innermost first."""

@@ -10,8 +10,8 @@ from flake8_mlbugs.core.flow.notes import (
     OuterSet,
     Tested,
     Unpacked,
-    Unseen,
 )
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.domain.events.autograd import ChangedInPlace, GradientSwitched
 from flake8_mlbugs.domain.events.fitting import (
     MetricComputed,

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.guards import Guard, compatible, opaque_guard
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Scaled(NamedTuple):
             Scaled(each.kind, each.at, (*each.guards, *(guards or (opaque_guard(),))))
             for guards, value in alternatives
             for each in value.scales
-        )[:8]
+        )[: limits.ALTERNATIVES]
 
 
 def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
-from flake8_mlbugs.core.flow.notes import Constructed, Unseen
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import JOINS, MAX_ANCESTORS, ancestors, inputs_of
+from flake8_mlbugs.core.values.graph import JOINS, ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import (
     Argument,
     Attribute,
@@ -281,7 +282,7 @@ class Gradients:
             else:
                 sources = call.args
             for source in sources:
-                if source not in seen and type(source) is not Const and len(queue) < MAX_ANCESTORS:
+                if source not in seen and type(source) is not Const:
                     seen.add(source)
                     queue.append(source)
         return found and sorted(found, key=lambda cut: (cut.cause.value, -cut.at.born))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
-from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet, Unseen
+from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Tuple, Value, constant

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable
 
-from flake8_mlbugs.core.flow.notes import Unseen
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site

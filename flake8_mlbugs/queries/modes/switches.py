@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.core.flow.events import Event, Reach, before
-from flake8_mlbugs.core.flow.notes import Constructed, Unseen
+from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import hints, ops

@@ -2,8 +2,10 @@
 
 from flake8_mlbugs.core.flow.events import Event, Reach, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
-from flake8_mlbugs.core.run.managers import UNKNOWN_MANAGER
+from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values.sites import Entry, Invocation, Loop, Region, Site
+from flake8_mlbugs.queries.paths.absence import Effect, Never, anywhere, can_reach, inside, since, until
+from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.paths.loop_kinds import (
     bound_of,
     is_batch_loop,

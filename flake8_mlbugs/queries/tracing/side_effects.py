@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet, OuterSet, Unseen
+from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet, OuterSet
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Dict, List, Object, Value, contents_of, outermost_owner
 from flake8_mlbugs.core.values.sites import Site

@@ -15,6 +15,7 @@ from flake8_mlbugs.domain.keras_models import (
     keras_parts,
     owner_of,
 )
+from flake8_mlbugs.queries.training.effects import CLEARING
 from flake8_mlbugs.queries.training.networks import (
     CREATIONS,
     GRAPH_CUTS,
@@ -35,5 +36,5 @@ from flake8_mlbugs.queries.training.networks import (
     trained_forwards,
 )
 from flake8_mlbugs.queries.training.order import is_interleaved, names_an_update, step_after
-from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_periodic, scheduler_steps
+from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, scheduler_steps
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of

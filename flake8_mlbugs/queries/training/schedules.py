@@ -1,13 +1,10 @@
-"""Whether a number counts epochs or optimizer steps, and whether a condition holds every nth time."""
+"""Whether a number counts epochs or optimizer steps."""
 
 from __future__ import annotations
 
 import ast
 from enum import Enum
 
-from flake8_mlbugs.core.flow.guards import Guard
-from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import operands_through, second_operand
 from flake8_mlbugs.core.values.kinds import Const, Value, constant, sequence_of
 from flake8_mlbugs.core.values.sites import Loop
 from flake8_mlbugs.domain import hints, ops
@@ -25,7 +22,6 @@ from flake8_mlbugs.queries.program import Program
 _STEPS = frozenset({"steps", "iters", "iterations", "batches", "updates"})
 _WHOLE = frozenset({"total", "max", "training", "train", "estimated"})
 _SINGLE_STEP = frozenset({"step", "iter", "iteration", "batch", "update"})
-_ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
 _WHOLE_SCHEDULE = ("T_max", "total_iters", "total_steps", "num_training_steps")
 _MAX_DEPTH = 6
 
@@ -41,35 +37,6 @@ def scheduler_steps(program: Program) -> dict[Value, list[SchedulerStep]]:
     for each in program.events(SchedulerStep):
         found.setdefault(each.scheduler, []).append(each)
     return found
-
-
-def is_periodic(guard: Guard) -> bool:
-    """Whether a condition holds on every nth iteration, as `(i + 1) % n == 0` does."""
-
-    if guard.is_equality and _is_count(guard.value):
-        return guard.truth
-    return any(
-        each.origin and _repeats(each.origin)
-        for each in operands_through(guard.value, (ops.AND, ops.OR, ops.NOT, ops.EQ, ops.NE))
-    )
-
-
-def _repeats(test: Call) -> bool:
-    if test.op == ops.MOD:
-        return constant(second_operand(test)) != 1
-    is_full = test.op == ops.EQ or (test.op == ops.GE and hints.named(second_operand(test), _ACCUMULATION))
-    return is_full and _is_count(test.first)
-
-
-def _is_count(value: Value) -> bool:
-    """A variable that the loop adds one to."""
-    call = value.origin
-    return (
-        call is not None
-        and call.op == ops.ADD
-        and call.first.op == ops.UNSTABLE
-        and constant(second_operand(call)) == 1
-    )
 
 
 def horizon_unit(made: SchedulerMade, loops: list[Loop]) -> Unit | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from flake8_mlbugs.core.flow.events import Event, Note, before
-from flake8_mlbugs.core.flow.notes import AttributeSet, Unseen
+from flake8_mlbugs.core.flow.notes import AttributeSet
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -32,6 +33,7 @@ from flake8_mlbugs.domain.events import (
     Step,
 )
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
@@ -40,7 +42,6 @@ from flake8_mlbugs.queries.training.networks import (
     parameter_owners,
     trained_forwards,
 )
-from flake8_mlbugs.queries.training.schedules import is_periodic
 
 _Note = TypeVar("_Note", bound=Note)
 _Method = TypeVar("_Method", bound=Callable[..., object])
@@ -102,18 +103,9 @@ class HeldGradients:
         for each in self.steps:
             self.stepped.setdefault(each.optimizer, []).append(each)
         self.results: dict[object, object] = {}
-        self._by_region: dict[type[Note], dict[Region, list[Any]]] = {}
 
     def inside(self, region: Region, kind: type[_Note]) -> Sequence[_Note]:
-        """The events of one type in a loop or an entry point."""
-        index = self._by_region.get(kind)
-        if index is None:
-            index = self._by_region[kind] = {}
-            for each in self._program.events(kind):
-                where = each.at.context.region
-                for around in (where.root, *where.loops):
-                    index.setdefault(around, []).append(each)
-        return index.get(region, ())
+        return self._program.events(kind, region)
 
     @_remembered
     def held(self, optimizer: Value) -> list[Value] | None:
@@ -143,10 +135,6 @@ class HeldGradients:
     @_remembered
     def _in_losses(self) -> set[Value]:
         return set(ancestors(Tuple(tuple(each.loss for each in self.backwards)), differentiable_inputs))
-
-    @_remembered
-    def _reaches(self, escape: Unseen, value: Value) -> bool:
-        return escape.reaches(value)
 
     @_remembered
     def _stepped_in(self, region: Region) -> set[Value]:
@@ -289,14 +277,14 @@ class HeldGradients:
             return isinstance(event, AttributeSet) and _sets_gradient(event)
         if event.at.ambient.get(FORWARD):
             return False
-        if self._reaches(event, target) or self._reaches(event, container_of(target)):
+        if event.reaches(target) or event.reaches(container_of(target)):
             return True
         if event.at.name in ("step", "zero_grad") and self.related(event.callee, target):
             # A wrapper that unseen code made from it.
             return True
         # A call whose result goes into the loss is a part of the forward pass.
         return event.at.result not in self._in_losses() and any(
-            self._reaches(event, each) for each in self._watched(target)
+            event.reaches(each) for each in self._watched(target)
         )
 
     def handled_by_hand(self, event: Event, target: Value) -> bool:

@@ -56,7 +56,7 @@ def eager_step_in_loop(program: Program) -> Iterator[Report]:
     for at, kind in (*((at, "training") for at in taped), *((at, "inference") for at in called)):
         if not at.loops or at.ambient.get(TRACE) or at.ambient.get(DRIVEN) or at.loops[-1] in reported:
             continue
-        if (start := at.entry.function) and (start.unknown_decorator or start.name in _RUN_BY_KERAS):
+        if (start := at.entry.function) and (start.unseen_decorators or start.name in _RUN_BY_KERAS):
             continue
         reported.append(at.loops[-1])
         yield Report(

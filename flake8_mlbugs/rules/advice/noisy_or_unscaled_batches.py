@@ -6,9 +6,9 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, LossComputed, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import PASSES_ON, REDUCTIONS, summands
-from flake8_mlbugs.queries.paths import before
+from flake8_mlbugs.queries.paths import before, is_periodic
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import is_managed, is_periodic
+from flake8_mlbugs.queries.training import is_managed
 from flake8_mlbugs.queries.values import Const, Value, ancestors
 from flake8_mlbugs.rules.advice._training import looped_steps, training_loaders
 from flake8_mlbugs.rules.advice._vocabulary import mentions

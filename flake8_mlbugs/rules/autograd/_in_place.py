@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from flake8_mlbugs.domain.events import GRAD, ItemSet
 from flake8_mlbugs.queries.autograd import Change, overwrites
-from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Data, Value, constant
 
@@ -27,7 +26,7 @@ def _may_be_tensor(value: Value) -> bool:
 
 
 def _is_recorded(at: Call) -> bool:
-    return GRAD not in at.ambient and UNKNOWN_MANAGER not in at.ambient and not _in_autograd_function(at)
+    return GRAD not in at.ambient and not at.unseen_around and not _in_autograd_function(at)
 
 
 def _in_autograd_function(at: Call) -> bool:

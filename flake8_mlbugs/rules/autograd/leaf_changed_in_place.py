@@ -111,7 +111,7 @@ def _may_be_frozen(program: Program, leaf: Value, since: Site) -> bool:
 
 def _mode_is_known(program: Program, at: Call) -> bool:
     """Private helpers, hooks, loaders and decorated functions are often called with gradients off."""
-    if at.under_unknown_decorator:
+    if at.unseen_around:
         return False
     entry = at.entry.function
     if entry is None:

@@ -8,10 +8,10 @@ from __future__ import annotations
 from flake8_mlbugs.domain.events import FRAMEWORK, Forward, ModeSet
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Modes, Usage, in_evaluating_function
-from flake8_mlbugs.queries.paths import Site, before
+from flake8_mlbugs.queries.paths import Site, before, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import spells
-from flake8_mlbugs.queries.training import covers, gradients_off, is_periodic
+from flake8_mlbugs.queries.training import covers, gradients_off
 from flake8_mlbugs.queries.values import ANY, Argument, Value
 
 _ONE_STEP = frozenset({"step", "batch", "iter", "iteration"})
@@ -23,7 +23,7 @@ def _public_name(at: Site, *, steps: bool = False) -> set[str]:
     That goes for a private helper, a single step, and what a decorator, framework or unseen base may wrap.
     """
     function = at.entry.function
-    if not function or function.name.startswith("_") or function.unknown_decorator or FRAMEWORK in at.ambient:
+    if not function or function.name.startswith("_") or function.unseen_decorators or FRAMEWORK in at.ambient:
         return set()
     if function.owner and ANY in function.owner.instance_types:
         return set()

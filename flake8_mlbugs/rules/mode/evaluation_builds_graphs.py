@@ -9,10 +9,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import turn_gradients_off
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import GRADIENT_OPS, Modes, Usage, inputs_to
-from flake8_mlbugs.queries.paths import UNKNOWN_MANAGER, Loop, Site
+from flake8_mlbugs.queries.paths import Loop, Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import gradients_off, is_weightless, overlap
-from flake8_mlbugs.queries.values import ancestors, nested_in
+from flake8_mlbugs.queries.values import ancestors, library_name, nested_in
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._habits import turns_gradients_off_itself
 from flake8_mlbugs.rules.mode._modes import use_of
@@ -81,9 +81,7 @@ def evaluation_builds_graphs(program: Program) -> Iterator[Report]:
 
 def _in_unknown_block(at: Site) -> bool:
     """A context manager out of sight may turn gradients off. Python's own, such as `open`, do not."""
-    manager = at.ambient.get(UNKNOWN_MANAGER)
-    made = manager.origin if manager else None
-    return UNKNOWN_MANAGER in at.ambient and not (made and made.name.startswith(_PLAIN_MANAGERS))
+    return any(not library_name(each.callee).startswith(_PLAIN_MANAGERS) for each in at.unseen_around)
 
 
 def _batch_loop(usage: Usage, forward: Forward) -> Loop | None:
@@ -100,8 +98,6 @@ def _batch_loop(usage: Usage, forward: Forward) -> Loop | None:
 def _callers_leave_gradients_on(program: Program, usage: Usage, forward: Forward) -> bool:
     """A caller or decorator out of sight may have turned gradients off, unless the same run also trains."""
     at = forward.at
-    if at.under_unknown_decorator:
-        return False
     function = at.entry.function
     if function is None or usage.trains_in(at.entry):
         return True

@@ -89,7 +89,7 @@ def _never_called(program: Program, instance: Object, cls: Class) -> Iterator[Re
             and escape.at.invocations[0].function is initialiser
             and "init" in escape.at.name
         )
-        if roles.MODULE in each.instance_types and seen and not initialiser.unknown_decorator:
+        if roles.MODULE in each.instance_types and seen and not initialiser.unseen_decorators:
             yield Report(
                 initialiser.at,
                 f"{each.node.name}.__init__ never calls super().__init__(), so storing a layer or calling "

@@ -10,10 +10,9 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import copy_model, copy_state
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage
-from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site
+from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import own_line_statement, quote
-from flake8_mlbugs.queries.training import is_periodic
 from flake8_mlbugs.queries.values import (
     JOINS,
     Attribute,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ACCUMULATE, Backward, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Event, Guard, Site, before
+from flake8_mlbugs.queries.paths import Event, Guard, Site, before, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, is_periodic
+from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
 from flake8_mlbugs.rules.base import Report, rule
 
 

@@ -2,21 +2,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import AttributeSet, Backward, GradientsCleared, GradientsRead, Step, Unseen
+from flake8_mlbugs.domain.events import Backward, GradientsRead, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import clear_gradients
-from flake8_mlbugs.queries.paths import Event, Site, after, compatible
+from flake8_mlbugs.queries.paths import Event, Site, inside, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import HeldGradients, container_of, is_interleaved, names_an_update
-from flake8_mlbugs.queries.values import Object, Value, library_name, operands_through
+from flake8_mlbugs.queries.training import (
+    CLEARING,
+    HeldGradients,
+    container_of,
+    names_an_update,
+)
+from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
-
-_FINITENESS = ("isnan", "isinf", "isfinite")
-_CONDITIONS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 
 
 @rule("MLB001", Level.ERROR)
@@ -50,10 +51,9 @@ def gradients_never_cleared(program: Program) -> Iterator[Report]:
     cleared once for each step.
     """
     for step in program.events(Step):
-        gradients = program.shared(HeldGradients)
         find = _in_a_loop if step.at.loops else _in_a_method
-        found = find(gradients, step) or _in_a_closure(gradients, step)
-        if found is None or is_interleaved(program, step.at):
+        found = find(program, step) or _in_a_closure(program, step)
+        if found is None:
             continue
         backward, scope = found
         clear = f"{optimizer_text(step)}.zero_grad()"
@@ -81,86 +81,39 @@ def gradients_never_cleared(program: Program) -> Iterator[Report]:
         )
 
 
-def _may_clear(gradients: HeldGradients, event: Event, optimizer: Value) -> bool:
-    if isinstance(event, GradientsCleared):
-        return gradients.clears(event, optimizer) is not False
-    return gradients.hidden(event, optimizer)
-
-
-def _skips_a_bad_batch(cleared: GradientsCleared, step: Step) -> bool:
-    """`if torch.isnan(loss): zero_grad(); continue` does nothing for the batches that are trained on."""
-    return any(
-        not compatible((guard,), step.at.guards)
-        and any(
-            library_name(each).endswith(_FINITENESS) for each in operands_through(guard.value, _CONDITIONS)
-        )
-        for guard in cleared.at.guards
-    )
-
-
-def _is_plainly_cleared(gradients: HeldGradients, step: Step) -> bool:
-    """The usual case: the loop's one step comes with a clearing of its own."""
-    loop, optimizer = step.at.loops[0], step.optimizer
-    if [each.optimizer for each in gradients.inside(loop, Step)].count(optimizer) > 1:
-        return False
-    return any(
-        (each.target is optimizer or each.target in (gradients.held(optimizer) or ()))
-        and compatible(each.at.guards, step.at.guards)
-        for each in gradients.inside(loop, GradientsCleared)
-    )
-
-
-def _in_a_loop(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
-    optimizer = step.optimizer
-    if _is_plainly_cleared(gradients, step):
-        return None
+def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:
+    optimizer, gradients = step.optimizer, program.shared(HeldGradients)
     loop = gradients.backward_loop(step.at, optimizer)
     if loop is None or any(container_of(each).born > loop.born for each in optimizer.options()):
         return None
-
-    def ends_interval(event: Event) -> bool:
-        if isinstance(event, GradientsCleared) and _skips_a_bad_batch(event, step):
-            return False
-        return _may_clear(gradients, event, optimizer) or (
-            isinstance(event, Step) and event.optimizer is optimizer
-        )
-
-    ends = after(step, ends_interval, within=loop).events
-    if not ends or not all(isinstance(each, Step) for each in ends):
-        return None
-    between = after(step, lambda each: ends_interval(each) or gradients.fed_by(each, optimizer), within=loop)
-    return next(((each, loop.at) for each in between.events if isinstance(each, Backward)), None)
+    next_step = until(step, lambda each: isinstance(each, Step) and each.optimizer is optimizer, within=loop)
+    proof = program.never(CLEARING, of=optimizer, between=next_step)
+    backward = proof.first(Backward, lambda each: gradients.fed_by(each, optimizer)) if proof else None
+    return (backward, loop.at) if proof and proof.ends and backward else None
 
 
-def _in_a_method(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
+def _in_a_method(program: Program, step: Step) -> tuple[Event, Site] | None:
     """With the loop out of sight: a class makes its own optimizer, and has a method for one whole update."""
-    optimizer, entry = step.optimizer, step.at.entry
+    optimizer, entry, gradients = step.optimizer, step.at.entry, program.shared(HeldGradients)
     method = entry.function
-    if gradients.clearings or step.closure or not method or not method.owner or not names_an_update(method):
-        return None
-    if not isinstance(optimizer, Object) or optimizer.cls or optimizer.is_duck or optimizer.born > entry.born:
-        return None
-    if step.at.under_unknown_decorator or any(
-        gradients.handled_by_hand(each, optimizer)
-        for kind in (Unseen, AttributeSet, GradientsRead)
-        for each in gradients.inside(entry, kind)
-    ):
+    if gradients.clearings or step.closure or not method or gradients.inside(entry, GradientsRead):
         return None
     backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born < step.at.born]
-    return (backwards[0], method.at) if backwards else None
+    if not backwards or not program.never(CLEARING, of=optimizer, between=inside(entry, step.at)):
+        return None
+    is_own = isinstance(optimizer, Object) and not (optimizer.cls or optimizer.is_duck)
+    if is_own and optimizer.born < entry.born and method.owner and names_an_update(method):
+        return backwards[0], method.at
+    program.hold_back(step.at, entry.caller)
+    return None
 
 
-def _in_a_closure(gradients: HeldGradients, step: Step) -> tuple[Event, Site] | None:
+def _in_a_closure(program: Program, step: Step) -> tuple[Event, Site] | None:
     """L-BFGS runs its closure many times in one step."""
-    if not step.closure or "torch.optim.LBFGS" not in step.optimizer.types:
-        return None
-    entry = step.at.entry
-    events = [
-        each
-        for kind in (Backward, GradientsCleared, Unseen, AttributeSet)
-        for each in gradients.inside(entry, kind)
-    ]
-    inside = [each for each in events if any(call.at.node is step.at.node for call in each.at.invocations)]
-    if any(_may_clear(gradients, each, step.optimizer) for each in inside):
-        return None
-    return next(((each, step.at) for each in inside if isinstance(each, Backward)), None)
+    if step.closure and "torch.optim.LBFGS" in step.optimizer.types:
+        for backward in program.events(Backward, step.at.entry):
+            for run in backward.at.invocations:
+                if run.at.node is step.at.node:
+                    if program.never(CLEARING, of=step.optimizer, between=inside(run, step.at)):
+                        return backward, step.at
+    return None

@@ -1,0 +1,19 @@
+"""Every limit on how far a run is followed. They count steps, not seconds, so results repeat.
+
+A step is one statement or one library call. Where a limit is met, the run gets an `Unseen` that names it.
+"""
+
+DEPTH = 40
+"""Nested calls into the project, and nested callbacks or containers of layers."""
+RUN_STEPS = 60_000
+"""For a module's body, and for a function that nothing calls and that may train or evaluate."""
+SIDE_STEPS = 300
+"""For any other function that nothing calls, and for what binds one name of a class or another module."""
+FILE_STEPS = 300_000
+"""Past these, every further run of the file gets SIDE_STEPS."""
+REPEATS = 3
+"""How many side runs go through one function, and how often one function may be on the stack."""
+ALTERNATIVES = 64
+"""The objects, such as candidate models, that one value may stand for."""
+STAR_IMPORTS = 200
+"""How many `import *` statements are searched for one checked file."""

@@ -1,0 +1,88 @@
+"""What a function may come to do, told from digests before it is run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.values.definitions import Class, Function
+from flake8_mlbugs.core.values.kinds import ANY
+from flake8_mlbugs.index.call_graph import Code, Reachable
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_Question = Callable[["Interpreter", Function | Class], bool]
+
+
+def _remembered(question: _Question) -> _Question:
+    def ask(vm: Interpreter, definition: Function | Class) -> bool:
+        key = question, definition.node
+        if key not in vm.outlooks:
+            vm.outlooks[key] = question(vm, definition)
+        return vm.outlooks[key]
+
+    return ask
+
+
+def _reachable(vm: Interpreter, definition: Function | Class) -> Reachable:
+    source = definition.at.module
+    if isinstance(definition, Class):
+        return Reachable(vm.project, [(source, each) for each in (definition.node, *definition.node.body)])
+    code: list[Code] = [(source, definition.node)]
+    if definition.owner:
+        code.append((source, definition.owner.node))
+    return Reachable(vm.project, code)
+
+
+@_remembered
+def drives(vm: Interpreter, definition: Function | Class) -> bool:
+    """Whether it may train, fit or evaluate a model, or is a hook in which a library does."""
+    return (isinstance(definition, Function) and definition.name in registry.DRIVING_HOOKS) or any(
+        not registry.DRIVING_CALLS.isdisjoint(each.calls) for each in _reachable(vm, definition)
+    )
+
+
+@_remembered
+def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
+    """Whether it may make an event when it is run on unknown arguments."""
+    reachable = _reachable(vm, definition)
+    return (
+        any(
+            reachable.leaves_the_project
+            or not _methods_of_unknowns().isdisjoint(each.attributes)
+            or not each.names.isdisjoint(registry.CUSTOMARY_NAMES)
+            for each in reachable
+        )
+        or reachable.leaves_the_project
+    )
+
+
+@_remembered
+def is_inert(vm: Interpreter, definition: Function | Class) -> bool:
+    """Whether, given any arguments, it changes nothing and makes no event."""
+    reachable = _reachable(vm, definition)
+    return not (
+        any(
+            each.stores
+            or each.calls_a_local
+            or reachable.leaves_the_project
+            or not _modelled_callees().isdisjoint(each.calls)
+            for each in reachable
+        )
+        or reachable.leaves_the_project
+    )
+
+
+@cache
+def _methods_of_unknowns() -> frozenset[str]:
+    modelled = {name for table in (registry.METHODS, registry.ATTRIBUTES) for on, name in table if on == ANY}
+    return frozenset(modelled.difference(dir(str), dir(list), dir(dict))) | registry.DRIVING_CALLS
+
+
+@cache
+def _modelled_callees() -> frozenset[str]:
+    names = {name.rpartition(".")[2] for name in registry.FUNCTIONS}
+    return frozenset(names.union(name for _, name in registry.METHODS))

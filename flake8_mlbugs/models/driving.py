@@ -1,0 +1,15 @@
+"""The calls that mark code as training, fitting or evaluating a model, before it is run."""
+
+from flake8_mlbugs.core.run import registry
+
+registry.DRIVING_CALLS.update(
+    registry.split(
+        "backward step zero_grad train eval no_grad inference_mode load_state_dict set_epoch random_split "
+        "fit fit_transform predict train_test_split cross_val_score cross_val_predict cross_validate "
+        "GradientTape apply_gradients train_on_batch fit_generator "
+        "{categorical,sparse_categorical,binary}_crossentropy "
+        "{Categorical,SparseCategorical,Binary}Crossentropy "
+        "value_and_grad filter_value_and_grad apply_updates"
+    )
+)
+registry.DRIVING_HOOKS.update(registry.split("{training,validation,test,train}_step compute_loss"))

@@ -1,0 +1,54 @@
+"""How often a condition in a loop holds."""
+
+from __future__ import annotations
+
+from flake8_mlbugs.core.flow.guards import Guard
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ORDERINGS, operands_through, second_operand
+from flake8_mlbugs.core.values.kinds import Const, Value, constant
+from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.domain import hints, ops
+
+_ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
+
+
+def holds_now_and_then(guard: Guard, loop: Loop) -> bool:
+    """On every nth iteration, on a new best score, or when an exception is caught."""
+    if guard.born < loop.born:
+        return False
+    test = guard.value.origin
+    if test is None:
+        return not guard.value.names
+    is_record = test.op in ORDERINGS and not any(
+        isinstance(each, Const) or each.op == ops.COUNTER for each in test.args
+    )
+    return is_record or is_periodic(guard)
+
+
+def is_periodic(guard: Guard) -> bool:
+    """Whether a condition holds on every nth iteration, as `(i + 1) % n == 0` does."""
+
+    if guard.is_equality and _is_count(guard.value):
+        return guard.truth
+    return any(
+        each.origin and _repeats(each.origin)
+        for each in operands_through(guard.value, (ops.AND, ops.OR, ops.NOT, ops.EQ, ops.NE))
+    )
+
+
+def _repeats(test: Call) -> bool:
+    if test.op == ops.MOD:
+        return constant(second_operand(test)) != 1
+    is_full = test.op == ops.EQ or (test.op == ops.GE and hints.named(second_operand(test), _ACCUMULATION))
+    return is_full and _is_count(test.first)
+
+
+def _is_count(value: Value) -> bool:
+    """A variable that the loop adds one to."""
+    call = value.origin
+    return (
+        call is not None
+        and call.op == ops.ADD
+        and call.first.op == ops.UNSTABLE
+        and constant(second_operand(call)) == 1
+    )
