@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.testcases import tests_of
 
+_log = logging.getLogger("flake8_mlbugs")
 STACK_FRAMES = 3000
 """Python frames that the analysis may use, whatever the depth of its caller."""
 
@@ -89,6 +91,10 @@ def findings_of(program: Program, rules: Sequence[Rule], path: str, settings: Se
             if settings.raise_errors or isinstance(error, RecursionError):
                 raise
             findings.append(internal_error(path, f"rule {rule.code}", error))
+    for limit in {each.at.entry: each for each in reversed(program.limits_met)}.values():
+        _log.info(
+            "%s line %d: call not followed (%s)", limit.at.module.path, limit.at.line, limit.reason.value
+        )
     if not reported:
         return findings
     placer = _Placer(program, path, settings)

@@ -96,7 +96,7 @@ def _in_a_method(program: Program, step: Step) -> tuple[Event, Site] | None:
     """With the loop out of sight: a class makes its own optimizer, and has a method for one whole update."""
     optimizer, entry, gradients = step.optimizer, step.at.entry, program.shared(HeldGradients)
     method = entry.function
-    if gradients.clearings or step.closure or not method or gradients.inside(entry, GradientsRead):
+    if program.events(GradientsRead, entry) or step.closure or not method or gradients.clearings:
         return None
     backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born < step.at.born]
     if not backwards or not program.never(CLEARING, of=optimizer, between=inside(entry, step.at)):
