@@ -140,7 +140,8 @@ class _Placer:
             trail.insert(0, (at, "the call leads here"))
             at, message, fix = caller, f"in {self._program.where(at)}: {message}", None
         evidence = dict.fromkeys(Evidence(self._location(site), note) for site, note in trail)
-        return Finding(rule.code, rule.name, message, rule.level, self._location(at), tuple(evidence), fix)
+        level = report.level or rule.level
+        return Finding(rule.code, rule.name, message, level, self._location(at), tuple(evidence), fix)
 
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""

@@ -22,6 +22,8 @@ class Report(NamedTuple):
     fix: Fix | None = None
     cause: object = None
     """Reports of one rule with the same cause are one bug, and only the first is shown."""
+    level: Level | None = None
+    """For a form of the bug that is less grave than the rule's level says."""
 
 
 Check = Callable[["Program"], Iterable[Report]]
