@@ -31,6 +31,10 @@ BATCH = frozenset(
     {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "data", "batch", "mask", "ids"}
     | {"label", "labels", "target", "targets", "logits", "output", "outputs", "pred", "preds", "tensor"}
 )
+LABELS = frozenset({"target", "targets", "label", "labels", "true", "truth", "gt"})
+LOGITS = frozenset({"logits", "logit"})
+PREDICTION = frozenset({"pred", "preds", "prediction", "predictions", "logits", "output", "outputs", "hat"})
+DEVICE = frozenset({"device", "dev", "rank", "gpu", "cuda"})
 LOSS = frozenset({"loss", "losses", "criterion", "crit", "cost", "objective"})
 
 
