@@ -15,6 +15,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.findings import Evidence, Finding, Level, Location, internal_error
 from flake8_mlbugs.models import load_models
 from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.queries.syntax import is_caught
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
@@ -85,7 +86,8 @@ def findings_of(program: Program, rules: Sequence[Rule], path: str, settings: Se
         program.running_rule = rule.code
         try:
             for report in rule.check(program):
-                if not program.may_be_dead(report.at):
+                is_expected = rule.raises and is_caught(report.at, rule.raises)
+                if not is_expected and not program.may_be_dead(report.at):
                     reported.append((rule, report))
         except Exception as error:
             if settings.raise_errors or isinstance(error, RecursionError):

@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     level: Level
     check: Check
     yields_to: tuple[str, ...]
+    raises: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -58,13 +59,19 @@ class Rule(NamedTuple):
 REGISTERED: dict[str, Rule] = {}
 
 
-def rule(code: str, level: Level, *, yields_to: Sequence[str] = ()) -> Callable[[Check], Check]:
-    """Declare a rule. It stays silent on a line, or a cause, that one of the codes in `yields_to` reports."""
+def rule(
+    code: str, level: Level, *, yields_to: Sequence[str] = (), raises: Sequence[str] = ()
+) -> Callable[[Check], Check]:
+    """Declare a rule. It stays silent on a line, or a cause, that one of the codes in `yields_to` reports.
+
+    If all its findings are errors at run time, `raises` names their classes, and one that the program
+    catches on purpose is dropped. A rule with findings of both kinds asks `is_caught` itself.
+    """
 
     def register(check: Check) -> Check:
         if code in REGISTERED:
             raise ValueError(f"{code} is declared twice")
-        REGISTERED[code] = Rule(code, level, check, tuple(yields_to))
+        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises))
         return check
 
     return register

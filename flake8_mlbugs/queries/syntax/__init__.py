@@ -2,6 +2,7 @@
 
 from flake8_mlbugs.domain.hints import name_of
 from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of
+from flake8_mlbugs.queries.syntax.handlers import is_caught
 from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to
 from flake8_mlbugs.queries.syntax.notebooks import in_notebook, may_be_shown, starts_top_level_statement
 from flake8_mlbugs.queries.syntax.wording import receiver_text

@@ -20,7 +20,7 @@ _VIEWS = frozenset({ops.GETITEM, ops.SETITEM, ops.TRANSPOSE})
 _NOT_TRAINED = frozenset({"ema", "target", "teacher", "momentum", "shadow", "averaged", "avg", "frozen"})
 
 
-@rule("MLB032", Level.ERROR)
+@rule("MLB032", Level.ERROR, raises=["RuntimeError"])
 def leaf_changed_in_place(program: Program) -> Iterator[Report]:
     """A parameter, or another leaf that requires a gradient, is changed in place.
 

@@ -21,7 +21,7 @@ _FLAGS = frozenset(
 )
 
 
-@rule("MLB103", Level.ERROR)
+@rule("MLB103", Level.ERROR, raises=["TracerBoolConversionError", "ConcretizationTypeError", "TypeError"])
 def branch_on_traced_value(program: Program) -> Iterator[Report]:
     """Python's `if`, `while` or `assert` tests a traced value.
 

@@ -20,7 +20,7 @@ _CONTAINERS = frozenset(
 _GIVE_LISTS = ("split", "meshgrid", "_arrays", "gradient", "_1d", "_2d", "_3d", "unstack")
 
 
-@rule("MLB101", Level.ERROR)
+@rule("MLB101", Level.ERROR, raises=["TypeError"])
 def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
     """An item of a JAX array is assigned in place.
 

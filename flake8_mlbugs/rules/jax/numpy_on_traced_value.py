@@ -38,7 +38,7 @@ _ADVICE = {
 }
 
 
-@rule("MLB106", Level.ERROR)
+@rule("MLB106", Level.ERROR, raises=["TracerArrayConversionError", "ConcretizationTypeError", "TypeError"])
 def numpy_on_traced_value(program: Program) -> Iterator[Report]:
     """NumPy, `math`, `float` or `item` is given a traced value.
 

@@ -13,7 +13,7 @@ from flake8_mlbugs.queries.values import Class, Function, Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB046", Level.ERROR)
+@rule("MLB046", Level.ERROR, raises=["AttributeError"])
 def missing_super_init(program: Program) -> Iterator[Report]:
     """A module's `__init__` does not call `super().__init__()` before it stores its layers.
 

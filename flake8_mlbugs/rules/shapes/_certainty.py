@@ -11,7 +11,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Shape, cannot_match
 from flake8_mlbugs.queries.paths import Guard, Loop, Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.values import (
     COMPARISONS,
     Call,
@@ -28,8 +27,8 @@ _TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITE
 
 
 def may_be_avoided(call: Call) -> bool:
-    """Whether the program may keep these shapes away from the call, or expects it to fail."""
-    if any(map(_tests_a_shape, call.guards)) or any(map(_is_in_try, call.route)):
+    """Whether the program may keep these shapes away from the call."""
+    if any(map(_tests_a_shape, call.guards)):
         return True
     if _reads_a_placeholder(call) or _is_any_of_a_list(call) or any(map(_runs_unordered_steps, call.loops)):
         return True
@@ -129,27 +128,6 @@ def _is_carried(call: Call, loop: Loop) -> bool:
     """Whether an argument comes from a variable whose shape the loop changes."""
     rebound = {old for old, new in loop.replaced if old.shape and old.shape != new.shape}
     return bool(rebound) and any(each in rebound for each in ancestors(Tuple(tuple(call.inputs))))
-
-
-def _guarded_rows(tree: ast.Module) -> list[range]:
-    """The bodies of `try` that catch what a clash of sizes raises, by name."""
-    expected = ("RuntimeError", "ValueError", "TypeError", "IndexError", "Exception")
-    return [
-        range(node.lineno, (node.body[-1].end_lineno or 0) + 1)
-        for node in nodes_in((tree,))
-        if isinstance(node, ast.Try)
-        and len(node.body) <= 3
-        and not any(isinstance(each, (ast.For, ast.While)) for each in node.body)
-        and any(
-            each.type is None or any(name in ast.unparse(each.type) for name in expected)
-            for each in node.handlers
-        )
-    ]
-
-
-def _is_in_try(at: Site) -> bool:
-    tree = at.module.tree
-    return tree is not None and any(at.line in rows for rows in at.module.memo(_guarded_rows, tree))
 
 
 def broadcast_behind(program: Program, call: Call) -> Call | None:

@@ -6,6 +6,7 @@ from flake8_mlbugs.domain.events import LossShapes
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import is_caught
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._certainty import (
     broadcast_behind,
@@ -61,6 +62,8 @@ def loss_shapes_differ(program: Program) -> Iterator[Report]:
         )
         unit = loss.prediction.axes[-1] if column is prediction and advice == _SQUEEZE else None
         stretches = loss.broadcasts and not _clash(loss.prediction.axes, loss.target.axes, units=False)
+        if not stretches and is_caught(call, ("RuntimeError", "ValueError")):
+            continue
         yield Report(
             call,
             f"{call.name.rpartition('.')[2]} compares {operand_text(call, prediction, 'a prediction')} "

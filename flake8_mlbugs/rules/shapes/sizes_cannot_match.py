@@ -13,7 +13,12 @@ from flake8_mlbugs.rules.shapes._certainty import broadcast_behind, may_be_avoid
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 
-@rule("MLB012", Level.ERROR, yields_to=("MLB010", "MLB013", "MLB016", "MLB017"))
+@rule(
+    "MLB012",
+    Level.ERROR,
+    yields_to=("MLB010", "MLB013", "MLB016", "MLB017"),
+    raises=["RuntimeError", "ValueError", "TypeError", "IndexError"],
+)
 def sizes_cannot_match(program: Program) -> Iterator[Report]:
     """An operation or layer is given sizes that it will refuse.
 
