@@ -59,6 +59,8 @@ class Finding(NamedTuple):
     location: Location
     evidence: tuple[Evidence, ...] = ()
     fix: Fix | None = None
+    guess: bool = False
+    """It rests on what something is called, and would be gone under another name."""
 
 
 def past_limit(path: str, reason: str) -> Finding:

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, N
 
 from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.config.finder import Overrides
+from flake8_mlbugs.config.model import FAIL_ON
 from flake8_mlbugs.config.patterns import split_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
 from flake8_mlbugs.errors import UsageError
@@ -18,6 +19,7 @@ def add_run_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output-file", metavar="FILE", type=_report_path, help="write the report to FILE")
     add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
+    add("--fail-on", choices=FAIL_ON, help="exit with 1 only for findings that are at least this grave")
     add("-j", "--jobs", type=_job_count, metavar="N", help="number of processes (default: all cores)")
 
 
@@ -67,6 +69,7 @@ def overrides_from(arguments: Namespace) -> Overrides:
         respect_gitignore=arguments.respect_gitignore,
         all_rules=arguments.all_rules,
         check_tests=arguments.check_tests,
+        fail_on=arguments.fail_on,
         isolated=arguments.isolated,
     )
 

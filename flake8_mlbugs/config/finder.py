@@ -26,10 +26,11 @@ class Overrides(NamedTuple):
     baseline: str | None = None
     """The empty string switches the table's baseline off."""
     unsafe_fixes: bool | None = None
+    fail_on: str | None = None
     isolated: bool = False
 
 
-_SWITCHES = ("force_exclude", "respect_gitignore", "all_rules", "check_tests", "unsafe_fixes")
+_PLAIN_VALUES = ("force_exclude", "respect_gitignore", "all_rules", "check_tests", "unsafe_fixes", "fail_on")
 
 
 class ConfigFinder:
@@ -89,7 +90,7 @@ class ConfigFinder:
         config = config._replace(
             layers=(*config.layers, given.layer),
             extend_exclude=config.extend_exclude + compile_patterns(given.extend_exclude, self._cwd),
-            **{name: value for name in _SWITCHES if (value := getattr(given, name)) is not None},
+            **{name: value for name in _PLAIN_VALUES if (value := getattr(given, name)) is not None},
         )
         if given.exclude is not None:
             config = config._replace(exclude=compile_patterns(given.exclude, self._cwd))

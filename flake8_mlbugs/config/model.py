@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import Pattern
-from flake8_mlbugs.config.selection import ALL, TOOL_PREFIX, Layer, best_match, is_enabled
+from flake8_mlbugs.config.selection import ALL, NOT_ANALYSED, TOOL_PREFIX, Layer, best_match, is_enabled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.settings import Settings
+
+FAIL_ON = ("any", "warning", "error")
+"""The least grave finding that makes the exit status 1."""
 
 
 class FileIgnore(NamedTuple):
@@ -35,6 +38,7 @@ class Config(NamedTuple):
     import_roots: tuple[str, ...] = ()
     baseline: str | None = None
     unsafe_fixes: bool = False
+    fail_on: str = FAIL_ON[0]
     reports_all_gaps: bool = False
     """Whether code that was not analysed is reported even where the user ignores that."""
 
@@ -57,6 +61,10 @@ class Config(NamedTuple):
             best_match(entry.selectors, code) and entry.pattern.covers(path, self.root) != entry.negated
             for entry in self.per_file_ignores
         )
+
+    def fails_on(self, code: str, severity: str) -> bool:
+        """Whether a reported finding fails the run. Code that was not analysed may hide an error."""
+        return self.fail_on in ("any", severity) or severity == "error" or code in NOT_ANALYSED
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
         patterns = self.exclude + self.extend_exclude + (() if is_folder else self.exclude_files)

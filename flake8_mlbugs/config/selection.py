@@ -13,6 +13,8 @@ from flake8_mlbugs.settings import Settings
 ALL = "ALL"
 PREFIX = "MLB"
 TOOL_PREFIX = "MLB9"
+NOT_ANALYSED = ("MLB900", "MLB901", "MLB902")
+"""The codes that say that a file or a cell went unchecked."""
 _NEAR_ENOUGH = 0.55
 
 

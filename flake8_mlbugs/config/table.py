@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from flake8_mlbugs.config.model import Config, FileIgnore
+from flake8_mlbugs.config.model import FAIL_ON, Config, FileIgnore
 from flake8_mlbugs.config.patterns import compile_pattern, compile_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, suggestion
 from flake8_mlbugs.errors import UsageError
@@ -27,6 +27,7 @@ KEYS: dict[str, type] = {
     "import-roots": list,
     "baseline": str,
     "unsafe-fixes": bool,
+    "fail-on": str,
 }
 _EXPECTED = {
     list: 'a list of strings, as in ["a", "b"]',
@@ -91,6 +92,8 @@ def build_config(table: Table, path: str) -> Config:
         if key not in KEYS:
             hint = suggestion(key, KEYS) or f"; the keys are {', '.join(KEYS)}"
             raise UsageError(f"{where}: unknown key {key!r}{hint}")
+        if key == "fail-on" and value not in FAIL_ON:
+            raise UsageError(f"{where} {key} must be one of {', '.join(map(repr, FAIL_ON))}, not {value!r}")
         _require(value, KEYS[key], f"{where} {key}")
 
     def selectors(key: str) -> tuple[str, ...]:
@@ -115,6 +118,7 @@ def build_config(table: Table, path: str) -> Config:
         extend_exclude=compile_patterns(table.get("extend-exclude", ()), root),
         import_roots=tuple(map(absolute, table.get("import-roots", ()))),
         baseline=absolute(table["baseline"]) if table.get("baseline") else None,
+        fail_on=table.get("fail-on", FAIL_ON[0]),
         **{key.replace("-", "_"): value for key, value in table.items() if KEYS[key] is bool},
     )
 

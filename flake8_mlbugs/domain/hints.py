@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache, wraps
+from typing import TypeVar
 
 from flake8_mlbugs.core.values.kinds import Value
 
@@ -38,17 +41,66 @@ DEVICE = frozenset({"device", "dev", "rank", "gpu", "cuda"})
 LOSS = frozenset({"loss", "losses", "criterion", "crit", "cost", "objective"})
 
 
+class Hidden:
+    """Which names say nothing: one, or all of them. It notes those that were asked about."""
+
+    def __init__(self, only: str | None = None) -> None:
+        self._only = only
+        self.asked: dict[str, bool] = {}
+        """In order, each with whether it is known to have had a word that was looked for."""
+
+    def hides(self, name: str, *, matches: bool = False) -> bool:
+        self.asked[name] = matches or self.asked.get(name, False)
+        return self._only in (None, name)
+
+
+_hidden: ContextVar[Hidden | None] = ContextVar("hidden", default=None)
+_Key = TypeVar("_Key", bound=Hashable)
+_Answer = TypeVar("_Answer")
+
+
+@contextmanager
+def hiding(only: str | None = None) -> Iterator[Hidden]:
+    """Switch off one name, or all. A finding that is then gone is a guess."""
+    token = _hidden.set(hidden := Hidden(only))
+    try:
+        yield hidden
+    finally:
+        _hidden.reset(token)
+
+
+def remembered(read: Callable[[_Key], _Answer]) -> Callable[[_Key], _Answer]:
+    """The cache for what is read off names. A plain one would keep answering while they are hidden."""
+    cached = lru_cache(maxsize=4096)(read)
+    return wraps(read)(lambda key: read(key) if _hidden.get() else cached(key))
+
+
 @lru_cache(maxsize=8192)
+def spelled(text: str) -> tuple[str, ...]:
+    """The words of what a library spells, such as a checkpoint's name: a fact, and never hidden."""
+    return tuple(word.lower() for word in _WORD.findall(text))
+
+
 def words(name: str) -> tuple[str, ...]:
-    """`valLoader_2` is ("val", "loader")."""
-    return tuple(word.lower() for word in _WORD.findall(name))
+    """The words of a name that the user chose, unless it is hidden: `valLoader_2` is ("val", "loader")."""
+    hidden = _hidden.get()
+    return () if hidden and hidden.hides(name) else spelled(name)
 
 
 def named(value: Value, vocabulary: Collection[str]) -> bool:
     """Whether any name that has held the value contains one of the words."""
-    return any(word in vocabulary for name in value.names for word in words(name))
+    for name in value.names:
+        for word in spelled(name):
+            if word in vocabulary and not ((hidden := _hidden.get()) and hidden.hides(name, matches=True)):
+                return True
+    return False
 
 
 def name_of(value: Value, fallback: str) -> str:
     """The first name that the user gave a value."""
     return next((name for name in value.names if name.isidentifier()), fallback)
+
+
+def is_telling(name: str) -> bool:
+    """Whether a name says which side of a split it is on, the hint that most guesses rest on."""
+    return any(word in EVALUATION or word in TRAINING for word in spelled(name))

@@ -49,6 +49,8 @@ class Diagnostic:
     span: Span
     evidence: tuple[Note, ...] = ()
     fix: Repair | None = None
+    guess: bool = False
+    """It rests on what something is called. Then it is no error."""
 
 
 def diagnose(finding: Finding, document: Document) -> Diagnostic:
@@ -71,4 +73,5 @@ def diagnose(finding: Finding, document: Document) -> Diagnostic:
         span=document.locate(finding.location),
         evidence=tuple(Note(locate(one.location), document.localize(one.note)) for one in finding.evidence),
         fix=repair(finding.fix) if finding.fix else None,
+        guess=finding.guess,
     )

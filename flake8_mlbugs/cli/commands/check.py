@@ -148,7 +148,7 @@ def _report(outcome: Outcome, arguments: Namespace, stream: TextIO) -> int:
     )
     if arguments.output_file:
         save_report(arguments.output_file, gathered.getvalue())
-    return FINDINGS if outcome.diagnostics else CLEAN
+    return FINDINGS if outcome.fails else CLEAN
 
 
 def _fix_files(jobs: Sequence[Job], arguments: Namespace) -> int:

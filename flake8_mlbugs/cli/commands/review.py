@@ -60,7 +60,10 @@ def run(arguments: Namespace) -> int:
         for error in dict.fromkeys(each.error for each in review.llm.opinions.values() if each.error):
             complain(f"some files are tier 1 only: {error}", "warning")
     _write(review, arguments.output_format, arguments.output_file)
-    has_bugs = any(each.severity != "info" for each in review.findings)
+    has_bugs = any(
+        each.severity != "info" and configs.for_file(each.span.path).fails_on(each.code, each.severity)
+        for each in review.findings
+    )
     return BUGS if has_bugs and not arguments.exit_zero else CLEAN
 
 

@@ -1,4 +1,4 @@
-"""JSON with exactly Ruff's fields, so that whatever reads Ruff's output reads this."""
+"""JSON with Ruff's fields and `guess`, so that whatever reads Ruff's output reads this."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ def write(outcome: Outcome, stream: TextIO) -> None:
             "code": one.code,
             "filename": one.span.path,
             "fix": _fix(one),
+            "guess": one.guess,
             "message": one.message,
             "name": one.name,
             "noqa_row": one.span.row,

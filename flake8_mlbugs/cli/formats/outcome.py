@@ -28,6 +28,12 @@ class Outcome:
     def skipped(self) -> Skipped:
         return Skipped(*map(sum, zip(*(result.skipped for result in self.results), strict=True)))
 
+    @property
+    def fails(self) -> bool:
+        return any(
+            self._jobs[one.span.path].config.fails_on(one.code, one.severity) for one in self.diagnostics
+        )
+
     def is_fixable(self, diagnostic: Diagnostic) -> bool:
         """Whether running again with `--fix` would repair it."""
         return self._may_fix(diagnostic) and not self._jobs[diagnostic.span.path].fix

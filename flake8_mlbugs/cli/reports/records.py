@@ -24,6 +24,7 @@ def finding_record(finding: Diagnostic, show: ShowPath) -> Record:
         "code": finding.code,
         "name": finding.name,
         "severity": finding.severity,
+        "guess": finding.guess,
         "message": finding.message,
         **place_record(finding.span, show),
         "evidence": [{"message": each.message, **place_record(each.span, show)} for each in finding.evidence],

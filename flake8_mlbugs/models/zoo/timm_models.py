@@ -39,7 +39,7 @@ registry.alias("timm.models.create_model", "timm.create_model")
 def _create(vm: Interpreter, call: Call) -> Value:
     name = str(call.const("model_name"))
     traits = {
-        roles.BATCH_NORM: name.startswith(BATCH_NORMED) and _OTHER_NORMS.isdisjoint(hints.words(name)),
+        roles.BATCH_NORM: name.startswith(BATCH_NORMED) and _OTHER_NORMS.isdisjoint(hints.spelled(name)),
         roles.DROPOUT: not call.open_keywords
         and (is_given(call, "drop_rate") or is_given(call, "drop_path_rate")),
         PRETRAINED: is_given(call, "pretrained"),

@@ -45,7 +45,9 @@ registry.declare_class([f"transformers.{name}" for name in WITH_DROPOUT], bases=
 @function([f"{name}.from_pretrained" for name in _NAMES], params="pretrained_model_name_or_path")
 def _load(vm: Interpreter, call: Call) -> Value:
     checkpoint = constant(call.first)
-    drops = isinstance(checkpoint, str) and not _CHECKPOINTS_WITH_DROPOUT.isdisjoint(hints.words(checkpoint))
+    drops = isinstance(checkpoint, str) and not _CHECKPOINTS_WITH_DROPOUT.isdisjoint(
+        hints.spelled(checkpoint)
+    )
     model = build(vm, call, call.name.rpartition(".")[0], [PRETRAINED, *[roles.DROPOUT] * drops])
     if any("drop" in name and constant(rate) == 0 for name, rate in call.keywords.items()):
         model.types = tuple(name for name in model.types if name != roles.DROPOUT)

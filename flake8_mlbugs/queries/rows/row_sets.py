@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from enum import Enum
-from functools import lru_cache
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.domain.events import RowsSplit
-from flake8_mlbugs.domain.hints import words
+from flake8_mlbugs.domain.hints import remembered, words
 
 
 class Cut(Enum):
@@ -40,7 +39,7 @@ _SIDES = {
 _SUFFIXES = ("x", "y", "set", "data", "df", "loader")
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def sides_in(text: str) -> tuple[Side, ...]:
     """The sides that a name or a piece of text mentions, in order. `xtrain` and `testset` count."""
     sides = []
@@ -53,7 +52,7 @@ def sides_in(text: str) -> tuple[Side, ...]:
     return tuple(sides)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def side_named(names: tuple[str, ...]) -> Side | None:
     """The side that the first telling name gives. `train_val` is training data; `train_test` is no side."""
     for name in names:

@@ -1,0 +1,81 @@
+"""Turns the rules' reports into findings: one for each bug, in the checked file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.engine.running import analyse
+from flake8_mlbugs.findings import Evidence, Finding, Location
+from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.rules.base import Report, Rule
+from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source.modules import SourceModule
+
+
+def placed(
+    reported: Sequence[tuple[Rule, Report]], program: Program, path: str, settings: Settings
+) -> Iterator[tuple[Rule, Report, Finding]]:
+    placer = _Placer(program, path, settings)
+    taken = {(rule.code, mark) for rule, report in reported for mark in marks_of(report)}
+    seen: set[tuple[str, object]] = set()
+    # Reports in the checked file go first, so that they win over one moved here for the same cause.
+    for rule, report in sorted(reported, key=lambda each: each[1].at.module is not program.module):
+        marks = marks_of(report)
+        if any((code, mark) in taken for code in rule.yields_to for mark in marks):
+            continue
+        if seen.isdisjoint((rule.code, mark) for mark in marks) and (finding := placer.place(rule, report)):
+            if (key := (rule.code, (program.module, finding.location.row))) not in seen:
+                yield rule, report, finding
+            seen.update([key, *((rule.code, mark) for mark in marks)])
+
+
+def location_of(at: Site, program: Program, path: str) -> Location:
+    """`path` is the checked file as the caller spelled it."""
+    module = at.module
+    return Location(path if module is program.module else module.shown_path, *module.span(at.node))
+
+
+def marks_of(report: Report) -> list[object]:
+    """What two reports of one bug have in common."""
+    line = report.at.module, report.at.line
+    cause = report.cause.node if isinstance(report.cause, Site) else report.cause
+    return [line] if cause is None else [line, cause]
+
+
+class _Placer:
+    """Turns reports into findings in the checked file."""
+
+    def __init__(self, program: Program, path: str, settings: Settings) -> None:
+        self._program = program
+        self._path = path
+        self._settings = settings
+        self._alone: dict[SourceModule, Program] = {}
+        self._lines_alone: dict[tuple[SourceModule, str], set[tuple[str, int]]] = {}
+
+    def place(self, rule: Rule, report: Report) -> Finding | None:
+        at, message, fix, trail = report.at, report.message, report.fix, list(report.evidence)
+        checked = self._program.module
+        if at.module is not checked:
+            outside = [each.module for each in at.route if each.module is not checked]
+            caller = in_checked_file(self._program, at)
+            if caller is None or any(self._shown_by(module, rule, at) for module in dict.fromkeys(outside)):
+                return None
+            trail.insert(0, (at, "the call leads here"))
+            at, message, fix = caller, f"in {self._program.where(at)}: {message}", None
+        evidence = dict.fromkeys(Evidence(self._location(site), note) for site, note in trail)
+        level = report.level or rule.level
+        return Finding(rule.code, rule.name, message, level, self._location(at), tuple(evidence), fix)
+
+    def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
+        """Whether another module has this report when it is checked alone: then it belongs there."""
+        if module not in self._alone:
+            project = self._program.project.around(module)
+            self._alone[module] = analyse(project, check_tests=self._settings.check_tests)
+        if (module, rule.code) not in self._lines_alone:
+            reports = rule.check(self._alone[module])
+            self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}
+        return (at.module.path, at.line) in self._lines_alone[module, rule.code]
+
+    def _location(self, at: Site) -> Location:
+        return location_of(at, self._program, self._path)

@@ -1,0 +1,58 @@
+"""Runs the analysis on one file."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flake8_mlbugs.core.run.entries import run_file
+from flake8_mlbugs.core.run.interpreter import Interpreter
+from flake8_mlbugs.models import load_models
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import is_caught
+from flake8_mlbugs.rules.base import Report, Rule
+from flake8_mlbugs.source.imports import Project
+from flake8_mlbugs.source.testcases import tests_of
+
+_log = logging.getLogger("flake8_mlbugs")
+STACK_FRAMES = 3000
+"""Python frames that the analysis may use, whatever the depth of its caller."""
+
+
+@contextmanager
+def room_to_run() -> Iterator[None]:
+    """A fixed stack allowance, and no collector passes over values that all stay alive until the end."""
+    depth, frame = 0, sys._getframe()
+    while frame.f_back:
+        depth, frame = depth + 1, frame.f_back
+    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(depth + STACK_FRAMES)
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if collecting:
+            gc.enable()
+
+
+def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Program:
+    """Run the checked file. Call this within `room_to_run`."""
+    load_models()
+    vm = Interpreter(project)
+    if keep_assignments:
+        vm.assignments = []
+    if project.checked.tree:
+        run_file(vm, project.checked.tree, () if check_tests else tests_of(project.checked).definitions)
+    return Program(vm)
+
+
+def reports_of(rule: Rule, program: Program) -> Iterator[Report]:
+    program.running_rule = rule.code
+    for report in rule.check(program):
+        is_expected = rule.raises and is_caught(report.at, rule.raises)
+        if not is_expected and not program.may_be_dead(report.at):
+            yield report
