@@ -8,19 +8,25 @@ from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import (
+    TRUTHY,
     Attribute,
     Choice,
     Const,
     Data,
     External,
+    Flag,
+    Object,
+    Some,
     Tuple,
     Value,
+    Wrapper,
     exact_items,
+    sequence_of,
 )
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import tick
 
-_TRUTHY = object()
+_IS_TRUE = object()
 PURE_OPS = frozenset(
     COMPARISONS
     | {ops.IS, ops.IS_NOT, ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR}
@@ -47,7 +53,7 @@ class Guard:
 
     @property
     def is_equality(self) -> bool:
-        return self.test is not _TRUTHY
+        return self.test is not _IS_TRUE
 
     @property
     def is_setting(self) -> bool:
@@ -73,7 +79,7 @@ class Guard:
 def opaque_guard() -> Guard:
     """A condition that says nothing about any other."""
     value = Data()
-    return Guard(value, value, tick(), _TRUTHY, True)
+    return Guard(value, value, tick(), _IS_TRUE, True)
 
 
 def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
@@ -97,18 +103,18 @@ def guards_for(value: Value, truth: bool, depth: int = 0) -> tuple[Guard, ...]:
             return guards_for(args[0], truth == (op == ops.BOOL), depth + 1)
         if op == (ops.AND if truth else ops.OR):
             parts = [guard for each in args for guard in guards_for(each, truth, depth + 1)]
-            return (*parts, _guard(value, _TRUTHY, truth))
+            return (*parts, _guard(value, _IS_TRUE, truth))
         if op in (ops.EQ, ops.IS, ops.NE, ops.IS_NOT) and len(args) == 2:
             subject, other = args if isinstance(args[1], Const) else args[::-1]
             if isinstance(other, Const):
                 holds = truth == (op in (ops.EQ, ops.IS))
                 if isinstance(other.value, bool):
                     return guards_for(subject, holds == other.value, depth + 1)
-                return (_guard(subject, other.value, holds),)
+                return _with_implied(_guard(subject, other.value, holds))
         if op == (ops.NOT_IN if truth else ops.IN) and (items := exact_items(args[1])):
             parts = [_guard(args[0], each.value, False) for each in items if isinstance(each, Const)]
-            return (*parts, _guard(value, _TRUTHY, truth))
-    return (_guard(value, _TRUTHY, truth),)
+            return (*parts, _guard(value, _IS_TRUE, truth))
+    return _with_implied(_guard(value, _IS_TRUE, truth))
 
 
 def negated(guards: Sequence[Guard]) -> tuple[Guard, ...]:
@@ -159,4 +165,38 @@ def truth_of(value: Value) -> bool | None:
         return True if value.name == "typing.TYPE_CHECKING" else None
     if type(value) is Tuple and value.exact:
         return bool(value.items)
+    if type(value) is Flag:
+        return value.truth
+    if isinstance(value, Object):
+        return True if _is_truthy(value) else None
     return True if type(value) in _DEFINITIONS else None
+
+
+def _is_truthy(instance: Object) -> bool:
+    lineage = instance.cls.lineage if instance.cls else ()
+    if any("__len__" in each.pending or "__bool__" in each.pending for each in lineage):
+        return False
+    if TRUTHY in instance.types:
+        held = sequence_of(instance)
+        return held is None or any(type(each) is not Some for each in held.items)
+    return type(instance) is Wrapper or instance.types == ("builtins.object",)
+
+
+def may_pass(value: Value, guard: Guard) -> bool:
+    """Whether one alternative of the value that a guard tests can satisfy it."""
+    if not guard.is_equality:
+        return truth_of(value) in (None, guard.truth)
+    if isinstance(value, Const):
+        return (value.value == guard.test) == guard.truth
+    return not (guard.test is None and guard.truth and type(value) is not Data)
+
+
+def _with_implied(guard: Guard) -> tuple[Guard, ...]:
+    """`if self.shortcut:` also says that the branch which made a shortcut was taken."""
+    choice = guard.value
+    if type(choice) is not Choice or not choice.holds_objects:
+        return (guard,)
+    passing = [guards for guards, each in choice.alternatives if may_pass(each, guard)]
+    if not 0 < len(passing) < len(choice.alternatives):
+        return (guard,)
+    return (*(each for each in passing[0] if all(each in other for other in passing)), guard)

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from flake8_mlbugs.core.flow.events import Assumption, DeadEnd, Event, Junction, Note
-from flake8_mlbugs.core.flow.guards import Guard, compatible
+from flake8_mlbugs.core.flow.guards import Guard, compatible, may_pass
 from flake8_mlbugs.core.flow.joins import join, join_contents
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Scope
@@ -245,16 +245,10 @@ def _possible(choice: Choice, guards: tuple[Guard, ...]) -> list[Alternative]:
     possible = [each for each in choice.alternatives if not each[0] or compatible(each[0], guards)]
     for guard in guards[-8:]:
         if guard.key is choice:
-            possible = [each for each in possible if _may_pass(each[1], guard)]
+            possible = [each for each in possible if may_pass(each[1], guard)]
         elif type(test := guard.value) is TypeTest:
             possible = [each for each in possible if not test.rules_out(each[1], choice, guard.truth)]
     return possible
-
-
-def _may_pass(value: Value, guard: Guard) -> bool:
-    if isinstance(value, Const):
-        return (value.value == guard.test if guard.is_equality else bool(value.value)) == guard.truth
-    return not (guard.test is None and guard.truth and type(value) is not Data)
 
 
 def _guards_without(

@@ -146,7 +146,10 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
     ):
         function = vm.frame.function
         if function and function.name == "__init__":
-            value = names.unstable(vm, value, node)
+            # None only holds the place of what another method makes.
+            value = (
+                placeholder(vm, owner, name, node) if value.value is None else names.unstable(vm, value, node)
+            )
     names.hint(value, name)
     for each in owner.options() if type(owner) is Choice and owner.holds_objects else (owner,):
         if isinstance(each, (Entity, Scope)):

@@ -121,9 +121,7 @@ class _Entries:
         for holder, key, old in self._vm.journal[fork.mark :]:
             if holder is instance and isinstance(key, str):
                 fresh.setdefault(key, _is_unset(old) and classes.writers_of(instance.cls, key) == 1)
-        return {
-            key: instance.vars[key] for key in fresh if fresh[key] and isinstance(instance.vars[key], Object)
-        }
+        return {key: instance.vars[key] for key in fresh if fresh[key] and _is_made(instance.vars[key])}
 
     def _call(self, callee: Value, function: Function, receiver: Value | None) -> None:
         vm = self._vm
@@ -230,3 +228,8 @@ def _method_order(vm: Interpreter, instance: Object, method: Function) -> int:
 
 def _is_unset(held: Value | None) -> bool:
     return held is None or isinstance(held, Attribute) or held.op == ops.UNSTABLE
+
+
+def _is_made(held: Value) -> bool:
+    """An object or a tensor, as opposed to a counter or a flag."""
+    return isinstance(held, Object) or (bool(held.types) and not held.types[0].startswith("builtins."))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.events import Junction, LoopEdge
 from flake8_mlbugs.core.flow.frames import Exits
-from flake8_mlbugs.core.flow.guards import negated
+from flake8_mlbugs.core.flow.guards import equals_guard, negated
 from flake8_mlbugs.core.flow.joins import join, shared_prefix
 from flake8_mlbugs.core.flow.state import Fork, Holder
 from flake8_mlbugs.core.flow.unseen import Reason
@@ -34,11 +34,13 @@ from flake8_mlbugs.core.values.kinds import (
     Some,
     Tuple,
     Value,
+    constant,
     entries_of,
     sequence_of,
 )
 from flake8_mlbugs.core.values.sites import Context, Loop, Site
 from flake8_mlbugs.source.bindings import assigned_in
+from flake8_mlbugs.source.syntax import nodes_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -284,7 +286,51 @@ def run_for(vm: Interpreter, node: ast.For | ast.AsyncFor) -> None:
         assign(vm, node.target, item)
         vm.run(node.body)
 
-    for_each(vm, vm.eval(node.iter), node, body, node.orelse)
+    iterable = vm.eval(node.iter)
+    first = (
+        _first_number(iterable)
+        if vm.frame.function and vm.context.module.memo(_tests_counter, node)
+        else None
+    )
+    if first is None or outlook.drives(vm, vm.frame.function) or not _is_constructing(vm):
+        for_each(vm, iterable, node, body, node.orelse)
+        return
+
+    def later(counter: Value) -> None:
+        vm.assume(negated([equals_guard(counter, first.value)]))
+        body(counter)
+
+    def first_apart() -> None:
+        _iteration(vm, node, partial(body, first))
+        if vm.live and not _has_one_number(iterable):
+            _repeat(vm, node, iterable, None, later)
+
+    _breakable(vm, node, first_apart, node.orelse)
+
+
+def _tests_counter(node: ast.For | ast.AsyncFor) -> bool:
+    """Whether a loop treats some round apart, as in `stride if index == 0 else 1`."""
+    name = getattr(node.target, "id", None)
+    return any(
+        type(each) is ast.Compare and getattr(each.left, "id", "") == name for each in nodes_in(node.body)
+    )
+
+
+def _is_constructing(vm: Interpreter) -> bool:
+    return any(each.function.name == "__init__" for each in vm.context.region.invocations)
+
+
+def _first_number(counted: Value) -> Const | None:
+    made = counted.origin
+    if made is None or made.name != "builtins.range" or not made.args:
+        return None
+    first = made.args[0] if len(made.args) > 1 else Const(0)
+    return first if isinstance(first, Const) else None
+
+
+def _has_one_number(counted: Value) -> bool:
+    bounds = [constant(each) for each in counted.origin.args] if counted.origin else []
+    return bounds == [1] or (len(bounds) == 2 and isinstance(bounds[0], int) and bounds[1] == bounds[0] + 1)
 
 
 def run_while(vm: Interpreter, node: ast.While) -> None:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 ANY = "?"
 """The type of a receiver that nothing is known about. Methods modelled for it are matched by name alone."""
+TRUTHY = "<truthy>"
+"""A base of the library classes whose instances are true, unless they hold items."""
 STRING = ("builtins.str",)
 _MAX_WEIGHT = 400
 ITEMS = "<items>"
@@ -192,6 +194,12 @@ class Choice(Data):
     def without_constants(self) -> list[Alternative]:
         """The alternatives that can be called or looked into, as opposed to a None that stands in for one."""
         return [(guards, each) for guards, each in self.alternatives if not isinstance(each, Const)]
+
+
+class Flag(Data):
+    """A yes or no that stays a symbol for the rules, though tests of it are settled."""
+
+    truth: bool | None = None
 
 
 class TooMany(Data):

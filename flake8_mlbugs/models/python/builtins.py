@@ -6,18 +6,16 @@ import copy
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
-from flake8_mlbugs.core.run.classes import DATACLASS, RECORD, find_member
+from flake8_mlbugs.core.run.classes import DATACLASS, RECORD
 from flake8_mlbugs.core.run.imports import module_value
 from flake8_mlbugs.core.run.operators import filled, folded
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
+from flake8_mlbugs.core.values.definitions import Class, Super
 from flake8_mlbugs.core.values.kinds import (
-    FALSE,
     ITEMS,
     NONE,
     STRING,
-    TRUE,
     Choice,
     Const,
     Data,
@@ -25,22 +23,20 @@ from flake8_mlbugs.core.values.kinds import (
     Object,
     Some,
     Tuple,
-    TypeTest,
     Value,
     Wrapper,
     constant,
-    exact_items,
     is_placeholder,
 )
 from flake8_mlbugs.core.values.sites import tick
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.models.python.introspection import has_attribute
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _MAX_COPIED_OBJECTS = 400
-_PYTHON_TYPES = {f"builtins.{kind.__name__}": kind for kind in (str, int, float, bool, list, tuple, dict)}
 
 registry.TRANSPARENT.update(
     ["tqdm", "matplotlib", "seaborn", "PIL", "cv2", "yaml", "wandb", "typing_extensions"]
@@ -70,6 +66,8 @@ def _exit(vm: Interpreter, call: Call) -> Value:
 def _getattr(vm: Interpreter, call: Call) -> Value | None:
     name = constant(call.args[1]) if len(call.args) > 1 else None
     if isinstance(name, str):
+        if len(call.args) == 3 and has_attribute(vm, call.args[0], name, call) is False:
+            return call.args[2]
         return vm.attribute(call.args[0], name, call.node)
     if (
         len(call.args) > 1
@@ -89,87 +87,6 @@ def _setattr(vm: Interpreter, call: Call) -> Value | None:
     spelled = constant(name)
     vm.set_attribute(owner, spelled if isinstance(spelled, str) else f"attribute {tick()}", value, call.node)
     return NONE
-
-
-@function("builtins.hasattr", op=ops.HASATTR)
-def _hasattr(vm: Interpreter, call: Call) -> Value:
-    owner, name = call.first, constant(call.args[-1]) if call.args else None
-    if (
-        isinstance(owner, Object)
-        and isinstance(held := owner.vars.get(name), Object)
-        and held.born < call.born
-    ):
-        return TRUE if not held.origin or not held.origin.guards else Data(call)
-    if isinstance(owner, Object) and owner.cls and isinstance(name, str):
-        if (
-            isinstance(member := find_member(vm, owner.cls.lineage, name), Function)
-            and member.kind == "function"
-        ):
-            return TRUE
-    return Data(call)
-
-
-@function("builtins.callable")
-def _callable(vm: Interpreter, call: Call) -> Value | None:
-    value = call.first
-    return (
-        TRUE if isinstance(value, (Function, Method, Class)) else FALSE if isinstance(value, Const) else None
-    )
-
-
-@function("builtins.isinstance", op=ops.ISINSTANCE)
-def _isinstance(vm: Interpreter, call: Call) -> Value:
-    if len(call.args) == 2:
-        kinds = exact_items(call.args[1]) or call.args[1:]
-        verdicts: dict[Value, bool | None] = {}
-        for value in call.args[0].options():
-            answers = {_is_instance(value, kind) for kind in kinds}
-            verdicts[value] = True if True in answers else None if None in answers else False
-        if (found := set(verdicts.values())) in ({True}, {False}):
-            return TRUE if True in found else FALSE
-        settled: dict[Value, bool] = {
-            each: verdict
-            for each, verdict in verdicts.items()
-            if verdict is not None and type(each) is Object
-        }
-        if settled:
-            return TypeTest(call, settled)
-    return Data(call)
-
-
-def _is_instance(value: Value, kind: Value) -> bool | None:
-    if isinstance(kind, Class):
-        if isinstance(value, Object) and not value.is_duck:
-            return True if value.cls and kind in value.cls.lineage else None if value.symbolic else False
-        return False if isinstance(value, (Const, Tuple)) else None
-    if not isinstance(kind, External):
-        return None
-    python_type = _PYTHON_TYPES.get(kind.name)
-    if isinstance(value, Const):
-        return (
-            isinstance(value.value, python_type)
-            if python_type
-            else False
-            if kind.name in registry.CLASSES
-            else None
-        )
-    if isinstance(value, Data) and not value.origin:
-        return None
-    if kind.name in value.types:
-        return True
-    if value.is_duck or not (python_type or kind.name in registry.CLASSES):
-        return None
-    if roles.LOSS in value.types and kind.name in registry.CLASSES:
-        if roles.LOSS in registry.CLASSES[kind.name].bases:
-            return False  # no loss derives from another
-    same_library = any(name.partition(".")[0] == kind.root for name in value.types) and not python_type
-    return None if same_library or (python_type and isinstance(value, Data)) else False
-
-
-@function("builtins.type")
-def _type(vm: Interpreter, call: Call) -> Value | None:
-    value = call.first
-    return value.cls if isinstance(value, Object) and len(call.args) == 1 else None
 
 
 @function("builtins.{int,float}", op=ops.ITEM)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.events import before
 from flake8_mlbugs.core.flow.guards import guards_for
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run.registry import attribute, method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.kinds import Data, Entity, Value
+from flake8_mlbugs.core.values.kinds import Data, Entity, Flag, Value
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import FORWARD, ModeSet
+from flake8_mlbugs.domain.events import FORWARD, Forward, ModeSet
 from flake8_mlbugs.models.torch.modules import MODULES, is_module, learn_module
 
 if TYPE_CHECKING:
@@ -49,6 +51,20 @@ def _training(vm: Interpreter, call: Call) -> Value:
         entry_key = f"<training {call.entry.born}>"
         owner = call.args[0]
         return owner.vars.setdefault(entry_key, Data(call)) if isinstance(owner, Entity) else Data(call)
-    holder.training = holder.training or Data(call)
+    holder.training = holder.training or _flag(call, holder)
     training: Value = holder.training
     return training
+
+
+def _flag(read: Call, forward: Forward) -> Flag:
+    """Settled if, on every path to the call, the last thing done to the whole network set one mode."""
+    flag, module = Flag(read), forward.module
+    last = before(
+        forward.at,
+        lambda each: type(each) is ModeSet or (type(each) is Unseen and module in each.at.inputs),
+        wrap=False,
+    )
+    switches = [each for each in last.events if type(each) is ModeSet and each.module is module]
+    if not last.open and len(switches) == len(last.events) and len({each.training for each in switches}) == 1:
+        flag.truth = switches[0].training
+    return flag

@@ -99,9 +99,6 @@ def _add_group(vm: Interpreter, call: Call) -> Value:
 def _backward(vm: Interpreter, call: Call) -> Value | None:
     """With a loss as its argument, `backward` belongs to a framework, which may do more than that."""
     loss = call.args[0]
-    if vm.calls.get(Op("mxnet.autograd.record")):
-        # MXNet overwrites gradients, and has no `zero_grad`.
-        return None
     if (
         loss.is_duck
         and len(call.args) > 1
