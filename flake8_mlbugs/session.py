@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import os
 from threading import RLock
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.files.document import Document, TooLargeError, UnreadableError
 from flake8_mlbugs.files.reading import load_document, read_bytes
@@ -18,6 +18,9 @@ from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, parse
 from flake8_mlbugs.source.snapshot import Reads, Snapshot
 from flake8_mlbugs.source.testcases import tests_of
 from flake8_mlbugs.source.workspace import Workspace, digest_of
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.registry import Models
 
 ONE_AT_A_TIME = RLock()
 """A check borrows the recursion limit, the collector and the warnings filters, which all threads share."""
@@ -52,14 +55,27 @@ class Checked(NamedTuple):
 
 
 class Session:
-    """The caches are in its workspace, so a session costs nothing to make.
+    """The caches are in its workspace and its models, so a session costs nothing to make.
 
     A run whose files have different settings makes one for each, over the same workspace.
     """
 
-    def __init__(self, workspace: Workspace | None = None, *, settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        workspace: Workspace | None = None,
+        models: Models | None = None,
+        settings: Settings | None = None,
+    ) -> None:
         self.workspace = workspace or Workspace()
+        self._models = models
         self.settings = settings or Settings()
+
+    @property
+    def models(self) -> Models:
+        """By default the shipped ones, loaded when first needed. `Models.extended` makes others."""
+        from flake8_mlbugs.models import load_models
+
+        return self._models or load_models()
 
     def check(self, path: str) -> Checked:
         """The script or notebook at `path`, from its buffer or the disk. Bad input gives MLB901 or MLB902."""
@@ -157,7 +173,7 @@ class Session:
             # Imported here so that files with no ML never pay for loading the analysis.
             from flake8_mlbugs.engine import find_bugs
 
-            findings += find_bugs(program, path, self.settings)
+            findings += find_bugs(program, self.models, path, self.settings)
         if not programs or module.tree is borrowed_tree:
             module.forget_tree()
         findings.sort(key=lambda each: (each.location.row, each.location.column))

@@ -16,7 +16,7 @@ load_models()
 LIBRARIES = ("jax.", "flax.", "optax.", "equinox.")
 OWN = [
     (name, model)
-    for name, models in registry.FUNCTIONS.items()
+    for name, models in registry.SHIPPED.functions.items()
     for model in models
     if name.startswith(LIBRARIES) and ".models.jax." in getattr(model.handler, "__module__", "")
 ]
@@ -34,8 +34,8 @@ def errors_of(function, first):
 
 
 def test_every_function_and_class_exists():
-    classes = [name for name in registry.CLASSES if name.startswith(LIBRARIES)]
-    aliased = [name for name in registry.ALIASES.values() if name.startswith(LIBRARIES)]
+    classes = [name for name in registry.SHIPPED.classes if name.startswith(LIBRARIES)]
+    aliased = [name for name in registry.SHIPPED.aliases.values() if name.startswith(LIBRARIES)]
     assert len(OWN) > 200
     for name in {*dict(OWN), *classes, *aliased}:
         assert pkgutil.resolve_name(name) is not None

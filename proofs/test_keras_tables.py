@@ -11,7 +11,11 @@ load_models()
 
 
 def declared(prefix, role):
-    return [name for name in registry.CLASSES if name.startswith(prefix) and role in registry.types_of(name)]
+    return [
+        name
+        for name in registry.SHIPPED.classes
+        if name.startswith(prefix) and role in registry.SHIPPED.types_of(name)
+    ]
 
 
 @pytest.mark.parametrize("name", ["VGG16", "MobileNetV2"])

@@ -32,7 +32,12 @@ BORROWED_SIGNATURES = {
 POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 NAMES = sorted(
     name
-    for name in {*registry.FUNCTIONS, *registry.CLASSES, *registry.FAMILIES, *registry.ALIASES.values()}
+    for name in {
+        *registry.SHIPPED.functions,
+        *registry.SHIPPED.classes,
+        *registry.SHIPPED.families,
+        *registry.SHIPPED.aliases.values(),
+    }
     if name.partition(".")[0].isidentifier() and not name.startswith(OTHER_VERSIONS) and name not in ABSENT
 )
 LIBRARIES = sorted({name.partition(".")[0] for name in NAMES})
@@ -82,9 +87,9 @@ def test_names_exist(library):
 def test_parameters_are_in_order(library):
     wrong = []
     for name in names_in(library, NAMES):
-        signatures = [model.signature for model in registry.FUNCTIONS.get(name, ())]
-        if name in registry.CLASSES:
-            signatures.append(registry.CLASSES[name].signature)
+        signatures = [model.signature for model in registry.SHIPPED.functions.get(name, ())]
+        if name in registry.SHIPPED.classes:
+            signatures.append(registry.SHIPPED.classes[name].signature)
         if name not in BORROWED_SIGNATURES and (real := resolved(name)):
             wrong += [f"{name}: {fault}" for each in signatures for fault in misplaced(each, real)]
     assert wrong == []

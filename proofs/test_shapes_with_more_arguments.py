@@ -33,11 +33,17 @@ LIBRARIES = {
 
 def modelled(library, array_type):
     load_models()
-    ops = {op for op, found in registry.REFINERS.items() if any(".shapes." in f.__module__ for f in found)}
-    names = [name for name, models in registry.FUNCTIONS.items() if any(each.op in ops for each in models)]
+    ops = {
+        op
+        for op, found in registry.SHIPPED.refiners.items()
+        if any(".shapes." in f.__module__ for f in found)
+    }
+    names = [
+        name for name, models in registry.SHIPPED.functions.items() if any(each.op in ops for each in models)
+    ]
     methods = [
         f"xp.ones((2, 3)).{name}"
-        for (owner, name), models in registry.METHODS.items()
+        for (owner, name), models in registry.SHIPPED.methods.items()
         if owner == array_type and any(each.op in ops for each in models)
     ]
     return [name for name in (*names, *ops) if name.startswith(f"{library}.")] + methods
@@ -89,8 +95,8 @@ def test_no_setting_of_a_layer_makes_an_inferred_shape_wrong():
     load_models()
     layers = [
         name
-        for name in registry.CLASSES
-        if name.rpartition(".")[0] == "torch.nn" and roles.MODULE in registry.types_of(name)
+        for name in registry.SHIPPED.classes
+        if name.rpartition(".")[0] == "torch.nn" and roles.MODULE in registry.SHIPPED.types_of(name)
         if "Transformer" not in name
     ]
     check(LIBRARIES["torch"][0], layers, ("(xp.ones((3, 2, 6)))", "(xp.ones((3, 2, 6, 2)))"))

@@ -31,9 +31,9 @@ def assert_positions(function, signature):
             assert positional[place] in spellings, f"{function.__qualname__}: {positional[place]} at {place}"
 
 
-@pytest.mark.parametrize("name", [name for name in registry.CLASSES if name.startswith(ROOTS)])
+@pytest.mark.parametrize("name", [name for name in registry.SHIPPED.classes if name.startswith(ROOTS)])
 def test_class_has_its_role(name):
-    real, types = pkgutil.resolve_name(name), registry.types_of(name)
+    real, types = pkgutil.resolve_name(name), registry.SHIPPED.types_of(name)
     for role, method in METHODS_OF.items():
         assert role not in types or hasattr(real, method)
     if roles.CLASSIFIER in types:
@@ -41,15 +41,15 @@ def test_class_has_its_role(name):
             each for each in inspect.signature(real).parameters.values() if each.default is each.empty
         ]
         assert hasattr(real, "predict") if required else is_classifier(real())
-    assert_positions(real, registry.constructor_signature(types))
+    assert_positions(real, registry.SHIPPED.constructor_signature(types))
 
 
-@pytest.mark.parametrize("name", [name for name in registry.FUNCTIONS if name.startswith(ROOTS)])
+@pytest.mark.parametrize("name", [name for name in registry.SHIPPED.functions if name.startswith(ROOTS)])
 def test_function_takes_its_parameters(name):
-    for model in registry.FUNCTIONS[name]:
+    for model in registry.SHIPPED.functions[name]:
         assert_positions(pkgutil.resolve_name(name), model.signature)
 
 
 @pytest.mark.parametrize("name", registry.split([*OWN_METHODS, *SHARED_METHODS]))
 def test_frame_method_takes_its_parameters(name):
-    assert_positions(getattr(pd.DataFrame, name), registry.METHODS[roles.TABLE, name][0].signature)
+    assert_positions(getattr(pd.DataFrame, name), registry.SHIPPED.methods[roles.TABLE, name][0].signature)

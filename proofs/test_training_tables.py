@@ -24,15 +24,15 @@ def is_own(model):
 
 
 def tables():
-    for name, models in registry.FUNCTIONS.items():
+    for name, models in registry.SHIPPED.functions.items():
         yield from ((name, model.signature) for model in models if is_own(model))
-    for (owner, name), models in registry.METHODS.items():
+    for (owner, name), models in registry.SHIPPED.methods.items():
         if owner.startswith(ROOTS) and name.isidentifier() and not name.startswith("__"):
             signatures = [
                 {} if owner in SHARED_HANDLERS else each.signature for each in models if is_own(each)
             ]
             yield from ((f"{owner}.{name}", each) for each in signatures)
-    for name, model in registry.CLASSES.items():
+    for name, model in registry.SHIPPED.classes.items():
         if name.startswith(CLASSES) and name != "torch.optim.Optimizer":
             yield name, model.signature
 

@@ -13,6 +13,8 @@ import pytest
 from helpers import clean, codes, write_project
 from helpers.command import CORRECT, NEVER_CLEARED, mlbugs
 
+from flake8_mlbugs.core.values.kinds import Const
+from flake8_mlbugs.models import load_models
 from flake8_mlbugs.session import Session, Skipped
 from flake8_mlbugs.settings import Settings
 
@@ -95,6 +97,57 @@ def test_bad_input_is_a_finding_that_goes_stale_with_the_file(tmp_path, name, co
     assert session.is_current(checked.reads)
     (root / name).write_text("mended = True")
     assert not session.is_current(checked.reads)
+
+
+def test_sessions_with_their_own_rows_buffers_and_settings_live_side_by_side(tmp_path):
+    source = clean("""
+        import acme
+        from torch import nn
+        from net import build
+
+        def run(x, y):
+            return acme.Focal()(build()(x), y)
+
+        def run_again(x, y):
+            return nn.CrossEntropyLoss()(acme.squash(x), y)
+
+        def test_it(x, y):
+            assert nn.CrossEntropyLoss()(x.softmax(dim=1), y)
+    """)
+    root = write_project(tmp_path, {"train.py": source, "net.py": PLAIN})
+
+    def rows(session):
+        return [each.location.row for each in session.check(str(root / "train.py")).findings]
+
+    def squash(models):
+        @models.function("acme.squash")
+        def _squash(vm, call):
+            return vm.call(vm.models.external("torch.softmax"), call.with_args([*call.args, Const(1)]))
+
+    shipped = Session(settings=STRICT)
+    assert rows(shipped) == []  # its caches now say that nothing is known of `acme`
+    focal = load_models().extended(lambda models: models.alias("acme.Focal", "torch.nn.CrossEntropyLoss"))
+    one = Session(models=focal, settings=STRICT)
+    other = Session(models=load_models().extended(squash), settings=STRICT._replace(check_tests=True))
+    for session in (shipped, one):
+        session.workspace.open(str(root / "net.py"), SOFT)
+    for _ in range(2):
+        assert [rows(each) for each in (one, other, shipped)] == [[6], [9, 12], []]
+
+
+def test_a_row_that_is_added_to_a_shipped_name_stays_out_of_the_shipped_models():
+    shipped = load_models()
+    before = list(shipped.functions["torch.softmax"])
+
+    def add_rows(models):
+        models.function("torch.softmax", first=True)(print)
+        models.declare_class("torch.nn.Linear", bases="acme.Base")
+        models.transparent.add("acme")
+
+    own = shipped.extended(add_rows)
+    assert own.functions["torch.softmax"][1:] == shipped.functions["torch.softmax"] == before
+    assert ["acme.Base" in each.types_of("torch.nn.Linear") for each in (own, shipped)] == [True, False]
+    assert [each.is_transparent("acme.log") for each in (own, shipped)] == [True, False]
 
 
 def test_what_was_skipped_is_counted(tmp_path):

@@ -13,7 +13,6 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine import findings_of, room_to_run
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
-from flake8_mlbugs.models import load_models
 from flake8_mlbugs.models.shapes.extents import is_number
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
@@ -61,8 +60,7 @@ def _list_program(
     project: Project, path: str, session: Session, traces: Sequence[Trace], untraced: list[Trace]
 ) -> Listing:
     """Takes the traces that ran out of `untraced`."""
-    load_models()
-    vm = Interpreter(project)
+    vm = Interpreter(project, session.models)
     seen = vm.assignments = []
     outputs: list[Assignment] = []
     with room_to_run():

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from functools import lru_cache
 
+from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.engine.guesses import Guesses
 from flake8_mlbugs.engine.placing import placed
 from flake8_mlbugs.engine.running import analyse, reports_of, room_to_run
@@ -27,15 +28,15 @@ def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
     return [each for each in rules if each.level is not Level.OPT_IN or settings.opts_into(each.code)]
 
 
-def find_bugs(project: Project, path: str, settings: Settings) -> list[Finding]:
+def find_bugs(project: Project, models: Models, path: str, settings: Settings) -> list[Finding]:
     with room_to_run():
-        return _analyse_and_check(project, path, settings)
+        return _analyse_and_check(project, models, path, settings)
 
 
-def _analyse_and_check(project: Project, path: str, settings: Settings) -> list[Finding]:
-    program = analyse(project, check_tests=settings.check_tests)
+def _analyse_and_check(project: Project, models: Models, path: str, settings: Settings) -> list[Finding]:
+    program = analyse(project, models, check_tests=settings.check_tests)
     rules = _enabled_rules(settings, families_for(program.libraries))
-    return findings_of(program, rules, path, settings, Guesses(project, settings))
+    return findings_of(program, rules, path, settings, Guesses(project, models, settings))
 
 
 # CPython keeps frames in chunks of 16 KB, and a call that crosses the end of one maps and unmaps the next.

@@ -71,7 +71,9 @@ class _Placer:
         """Whether another module has this report when it is checked alone: then it belongs there."""
         if module not in self._alone:
             project = self._program.project.around(module)
-            self._alone[module] = analyse(project, check_tests=self._settings.check_tests)
+            self._alone[module] = analyse(
+                project, self._program.models, check_tests=self._settings.check_tests
+            )
         if (module, rule.code) not in self._lines_alone:
             reports = rule.check(self._alone[module])
             self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
-from flake8_mlbugs.models import load_models
+from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_caught
 from flake8_mlbugs.rules.base import Report, Rule
@@ -39,10 +39,11 @@ def room_to_run() -> Iterator[None]:
             gc.enable()
 
 
-def analyse(project: Project, *, keep_assignments: bool = False, check_tests: bool = True) -> Program:
+def analyse(
+    project: Project, models: Models, *, keep_assignments: bool = False, check_tests: bool = True
+) -> Program:
     """Run the checked file. Call this within `room_to_run`."""
-    load_models()
-    vm = Interpreter(project)
+    vm = Interpreter(project, models)
     if keep_assignments:
         vm.assignments = []
     if project.checked.tree:

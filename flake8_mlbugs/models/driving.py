@@ -2,7 +2,7 @@
 
 from flake8_mlbugs.core.run import registry
 
-registry.DRIVING_CALLS.update(
+registry.SHIPPED.driving_calls.update(
     registry.split(
         "backward step zero_grad train eval no_grad inference_mode load_state_dict set_epoch random_split "
         "fit fit_transform predict train_test_split cross_val_score cross_val_predict cross_validate "
@@ -12,4 +12,4 @@ registry.DRIVING_CALLS.update(
         "value_and_grad filter_value_and_grad apply_updates"
     )
 )
-registry.DRIVING_HOOKS.update(registry.split("{training,validation,test,train}_step compute_loss"))
+registry.SHIPPED.driving_hooks.update(registry.split("{training,validation,test,train}_step compute_loss"))

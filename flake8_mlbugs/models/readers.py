@@ -2,7 +2,7 @@
 
 from flake8_mlbugs.core.run import registry
 
-registry.TRANSPARENT.update(
+registry.SHIPPED.transparent.update(
     registry.split(
         "safetensors joblib dill cloudpickle h5py tensorboardX mlflow comet_ml neptune clearml aim swanlab "
         "trackio visdom loguru structlog rich termcolor colorama tabulate prettytable plotly imageio psutil"

@@ -3,9 +3,9 @@
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.domain import roles
 
-registry.TRANSPARENT.update(["torch", "numpy", "pandas", "scipy", "sklearn", "torchvision", "einops"])
+registry.SHIPPED.transparent.update(["torch", "numpy", "pandas", "scipy", "sklearn", "torchvision", "einops"])
 registry.declare_class([*roles.ARRAYS, roles.FRAME, roles.SERIES])
-registry.CUSTOMARY_NAMES.update(
+registry.SHIPPED.customary_names.update(
     torch="torch",
     nn="torch.nn",
     F="torch.nn.functional",

@@ -31,6 +31,7 @@ class Program:
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
         self.project = vm.project
+        self.models = vm.models
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""

@@ -28,7 +28,7 @@ def trees():
 def declared():
     """The operations of the registered models."""
     import_all("flake8_mlbugs.models")
-    tables = (registry.FUNCTIONS, registry.METHODS, registry.ATTRIBUTES)
+    tables = (registry.SHIPPED.functions, registry.SHIPPED.methods, registry.SHIPPED.attributes)
     return {model.op for table in tables for models in table.values() for model in models}
 
 
@@ -124,8 +124,8 @@ def spelt_from_names(tree):
             case ast.Assign(
                 [ast.Attribute(attr="op")], ast.Call(args=[ast.JoinedStr([ast.Constant(start), _])])
             ):
-                yield from (start + name for _, name in registry.METHODS)
-                yield from (start + name.rpartition(".")[2] for name in registry.FUNCTIONS)
+                yield from (start + name for _, name in registry.SHIPPED.methods)
+                yield from (start + name.rpartition(".")[2] for name in registry.SHIPPED.functions)
 
 
 @pytest.mark.parametrize(
@@ -164,4 +164,6 @@ def test_each_constant_is_used(trees):
 
 def test_each_neutral_operation_in_the_registry_is_one_constant(declared):
     assert len(set(CONSTANTS.values())) == len(CONSTANTS)
-    assert {op for op in declared | set(registry.REFINERS) if "." not in op} <= set(CONSTANTS.values())
+    assert {op for op in declared | set(registry.SHIPPED.refiners) if "." not in op} <= set(
+        CONSTANTS.values()
+    )

@@ -107,7 +107,7 @@ def test_the_fix_clears_the_finding(code, line, fixed):
 )
 def test_a_sequence_layer_holds_dropout_only_if_it_applies_it(layer, drops):
     with room_to_run():
-        facts = analyse(Session().project(f"{HEADER}layer = nn.{layer}\n", "main.py"))
+        facts = analyse(Session().project(f"{HEADER}layer = nn.{layer}\n", "main.py"), Session().models)
     assert (roles.DROPOUT in facts.events(Constructed)[-1].instance.types) is drops
 
 

@@ -89,15 +89,17 @@ def generated_calls(rng):
     """Every modelled function and class, and every modelled method, called with odd arguments."""
     load_models()
     methods = {}
-    for (owner, name), models in registry.METHODS.items():
+    for (owner, name), models in registry.SHIPPED.methods.items():
         if name.isidentifier() and models:
             methods.setdefault(owner, []).append((name, models[0].signature))
-    callables = {name: models[0].signature for name, models in registry.FUNCTIONS.items() if models}
-    callables.update({name: model.signature for name, model in registry.CLASSES.items()})
+    callables = {name: models[0].signature for name, models in registry.SHIPPED.functions.items() if models}
+    callables.update({name: model.signature for name, model in registry.SHIPPED.classes.items()})
     for name, signature in sorted(callables.items()):
         if all(part.isidentifier() for part in name.split(".")):
             lines = [f"import {name.partition('.')[0]}", f"v = {name}({odd_arguments(rng, signature)})"]
-            known = [each for owner in (*registry.types_of(name), "?") for each in methods.get(owner, ())]
+            known = [
+                each for owner in (*registry.SHIPPED.types_of(name), "?") for each in methods.get(owner, ())
+            ]
             for method, keywords in rng.sample(known, 2) + known[: rng.randint(0, 3)]:
                 lines.append(f"w = v.{method}({odd_arguments(rng, keywords)})")
             odd = rng.choice(ODD_VALUES)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import Augmented, Unpacked
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.names import assign_name
 from flake8_mlbugs.core.run.operators import BINARY, combine
@@ -56,7 +55,7 @@ def _unpack(vm: Interpreter, value: Value, target: ast.Tuple | ast.List) -> list
             rows = [[(guards, part) for part in _unpack(vm, each, target)] for guards, each in fitting]
             return [join(column, vm.site(target)) for column in zip(*rows, strict=True)]
     sequence = sequence_of(value)
-    if star is None and (models := registry.methods_for(value.types, "__unpack__")):
+    if star is None and (models := vm.models.methods_for(value.types, "__unpack__")):
         modelled = apply_models(vm, models, vm.new_call(target, ops.UNPACK, [value, Const(count)]))
         sequence = sequence_of(modelled) or sequence
     items = sequence.items if sequence else ()

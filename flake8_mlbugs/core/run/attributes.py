@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import AttributeSet
-from flake8_mlbugs.core.run import names, registry
+from flake8_mlbugs.core.run import names
 from flake8_mlbugs.core.run.classes import find_member, is_reassigned
 from flake8_mlbugs.core.run.imports import module_member
 from flake8_mlbugs.core.run.library_calls import apply_models
@@ -37,7 +37,7 @@ _PLAIN = ("builtins.object",)
 
 def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Value:
     if type(owner) is External:
-        return owner.members.get(name) or registry.member(owner, name)
+        return owner.members.get(name) or vm.models.member(owner, name)
     if type(owner) is Choice and owner.holds_objects:
         present = owner.without_constants()
         return join(
@@ -47,7 +47,7 @@ def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Va
         return attribute_dict(vm, owner, node)
     found = defined_attribute(vm, owner, name, node)
     if found is None or (type(found) is Attribute and found.owner is owner):
-        if models := registry.attributes_for(owner.types, name):
+        if models := vm.models.attributes_for(owner.types, name):
             call = vm.new_call(node, ops.ATTRIBUTE, [owner])
             call.name = name
             found = apply_models(vm, models, call) or found
@@ -135,7 +135,7 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
             vm.call(member.setter, vm.new_call(node, ops.UNNAMED, [owner, value]))
             return
     vm.emit(AttributeSet(vm.site(node), owner, name, value))
-    if isinstance(owner, Data) and (models := registry.methods_for(owner.types, "__setattr__")):
+    if isinstance(owner, Data) and (models := vm.models.methods_for(owner.types, "__setattr__")):
         if apply_models(vm, models, vm.new_call(node, ops.SETATTR, [owner, Const(name), value])):
             return
     if (

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.unseen import Reason
-from flake8_mlbugs.core.run import attributes, classes, functions, generators, library_calls, registry
+from flake8_mlbugs.core.run import attributes, classes, functions, generators, library_calls
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 def evaluate_call(vm: Interpreter, node: ast.Call) -> Value:
     func = node.func
     if type(func) is ast.Attribute:
-        if func.attr in registry.INERT_METHODS:
+        if func.attr in vm.models.inert_methods:
             return NONE
         receiver = vm.evaluators[type(func.value)](vm, func.value)
         return call_method(vm, receiver, func.attr, _arguments(vm, node))
@@ -109,7 +109,7 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
     """Call `receiver.name`. `made` holds the other arguments."""
     if type(receiver) is External and name != "__call__":
         return library_calls.call_external(
-            vm, receiver.members.get(name) or registry.member(receiver, name), made
+            vm, receiver.members.get(name) or vm.models.member(receiver, name), made
         )
     if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
         return _call_each(vm, receiver, name, made)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import Constructed
-from flake8_mlbugs.core.run import library_calls, names, registry
+from flake8_mlbugs.core.run import library_calls, names
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
@@ -31,7 +31,7 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
     cls.decorators = [
         vm.eval(each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list
     ]
-    types = [name for base in bases for name in _instance_types(base)]
+    types = [name for base in bases for name in _instance_types(vm, base)]
     if any(
         isinstance(each, External) and each.name.endswith(("dataclass", ".define")) for each in cls.decorators
     ):
@@ -49,10 +49,10 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
             vm.call(made, vm.new_call(written, ops.UNNAMED, [cls]))
 
 
-def _instance_types(base: Value) -> tuple[str, ...]:
+def _instance_types(vm: Interpreter, base: Value) -> tuple[str, ...]:
     if isinstance(base, Class):
         return base.instance_types
-    return registry.types_of(base.name) if isinstance(base, External) else (ANY,)
+    return vm.models.types_of(base.name) if isinstance(base, External) else (ANY,)
 
 
 def find_member(vm: Interpreter, lineage: Sequence[Class], name: str) -> Value | None:

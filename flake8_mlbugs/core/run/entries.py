@@ -12,7 +12,7 @@ from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
-from flake8_mlbugs.core.run import classes, functions, outlook, registry
+from flake8_mlbugs.core.run import classes, functions, outlook
 from flake8_mlbugs.core.run.imports import Imported
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
@@ -126,7 +126,7 @@ class _Entries:
     def _call(self, callee: Value, function: Function, receiver: Value | None) -> None:
         vm = self._vm
         call = self._unknown_arguments(function, [receiver] if receiver else [])
-        if isinstance(receiver, Object) and (models := registry.methods_for(receiver.types, "<entry>")):
+        if isinstance(receiver, Object) and (models := vm.models.methods_for(receiver.types, "<entry>")):
             # A framework calls this method, in a state of its own making.
             call.name = function.name
             if apply_models(vm, models, call):
@@ -164,7 +164,7 @@ class _Entries:
         value.names = (parameter.arg,)
         if parameter.annotation:
             value.types = self._annotated_types(parameter.annotation)
-            for read in registry.ANNOTATION_READERS:
+            for read in self._vm.models.annotation_readers:
                 read(self._vm, parameter.annotation, value)
         return value
 
@@ -181,8 +181,8 @@ class _Entries:
         meant = self._vm.eval(node)
         if isinstance(meant, Class):
             return (*(name for name in meant.instance_types if name != ANY), ANY)
-        if isinstance(meant, External) and meant.name in registry.CLASSES:
-            return registry.types_of(meant.name)
+        if isinstance(meant, External) and meant.name in self._vm.models.classes:
+            return self._vm.models.types_of(meant.name)
         return ()
 
     def run_class(self, cls: Class) -> None:
@@ -221,9 +221,9 @@ class _Entries:
 def _method_order(vm: Interpreter, instance: Object, method: Function) -> int:
     """Those that make the object's missing parts, as `setup` does; then hooks that train; then the rest."""
     if any(_is_unset(instance.vars.get(name)) for name in digest_of(vm.main.source, method.node).writes):
-        if method.name not in registry.DRIVING_HOOKS and not outlook.drives(vm, method):
+        if method.name not in vm.models.driving_hooks and not outlook.drives(vm, method):
             return 0
-    return 1 if method.name in registry.DRIVING_HOOKS else 2
+    return 1 if method.name in vm.models.driving_hooks else 2
 
 
 def _is_unset(held: Value | None) -> bool:

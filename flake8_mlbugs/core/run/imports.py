@@ -6,7 +6,6 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values.definitions import Class, Function, Module
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, External, Value, exact_items
@@ -110,7 +109,7 @@ def _from_star_import(vm: Interpreter, module: Module, node: ast.ImportFrom, nam
     source = vm.project.find(module.source, node.module or "", node.level)
     if source is None:
         outside = _outside(vm, node)
-        return registry.member(outside, name) if registry.is_modelled(f"{outside.name}.{name}") else None
+        return vm.models.member(outside, name) if vm.models.is_modelled(f"{outside.name}.{name}") else None
     # The text rules out most modules, which then need no parsing.
     if name not in source.source and not source.is_package and not source.memo(_may_have_stars, source):
         return None
@@ -136,7 +135,7 @@ def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
 
 def library(vm: Interpreter, dotted: str) -> External:
     """A module outside the project."""
-    module = registry.external(dotted)
+    module = vm.models.external(dotted)
     vm.libraries.add(module.root)
     return module
 
@@ -166,7 +165,7 @@ def run_import_from(vm: Interpreter, node: ast.ImportFrom) -> None:
         if source:
             vm.store(vm.scope, alias.asname or alias.name, Imported(source, alias.name))
         elif outside:
-            vm.store(vm.scope, alias.asname or alias.name, registry.member(outside, alias.name))
+            vm.store(vm.scope, alias.asname or alias.name, vm.models.member(outside, alias.name))
 
 
 def _override_by_star(vm: Interpreter, line: int) -> None:

@@ -15,6 +15,7 @@ from flake8_mlbugs.core.flow.unseen import Holdings
 from flake8_mlbugs.core.run import attributes, calls, library_calls, loops, subscripts
 from flake8_mlbugs.core.run.expressions import EXPRESSIONS
 from flake8_mlbugs.core.run.imports import Imported
+from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.core.run.statements import STATEMENTS
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
@@ -29,9 +30,10 @@ from flake8_mlbugs.source.modules import SourceModule
 class Interpreter(State):
     """Runs one checked file, and whatever of the project it calls."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, models: Models) -> None:
         super().__init__(project.checked)
         self.project = project
+        self.models = models
         self.evaluators = EXPRESSIONS
         """What `eval` looks up. The busiest callers do that themselves, which saves a frame."""
         self.main = Module(project.checked)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,6 @@ from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Const, Data, External, List, Object, Value
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -49,8 +47,8 @@ def derive(vm: Interpreter, call: Call, types: tuple[str, ...] | None = None) ->
             args[args.index(value)] = value.vars[ITEMS]
     result = call.result = Data(call, _shared_types(args) if types is None else types)
     vm.calls[call.op].append(call)
-    if call.op in registry.REFINERS:
-        for refiner in registry.REFINERS[call.op]:
+    if call.op in vm.models.refiners:
+        for refiner in vm.models.refiners[call.op]:
             refiner(vm, call, result)
     return result
 
@@ -87,45 +85,39 @@ def lose_sight(vm: Interpreter, call: Call, callee: Value, reason: Reason) -> Un
     return unseen
 
 
-@cache
-def is_transparent(name: str) -> bool:
-    root = name.partition(".")[0]
-    return root in registry.TRANSPARENT or root in STANDARD_LIBRARY or root.startswith("<")
-
-
 def call_external(vm: Interpreter, callee: External, call: Call) -> Value:
     name = call.name = callee.name
     call.op = Op(name)
     vm.budget.steps += 1
-    if (models := registry.FUNCTIONS.get(name)) and (result := apply_models(vm, models, call)):
+    if (models := vm.models.functions.get(name)) and (result := apply_models(vm, models, call)):
         return result
-    if registry.is_class(name):
+    if vm.models.is_class(name):
         return construct(vm, call)
     owner, _, last = name.rpartition(".")
-    if owner in registry.CLASSES and call.args and owner in call.args[0].types:
+    if owner in vm.models.classes and call.args and owner in call.args[0].types:
         # `nn.Module.__init__(self)`
         if result := call_library_method(vm, call.args[0], last, call.with_args(call.args[1:])):
             return result
-    return derive(vm, call, ()) if is_transparent(name) else escape(vm, callee, call)
+    return derive(vm, call, ()) if vm.models.is_transparent(name) else escape(vm, callee, call)
 
 
 def construct(vm: Interpreter, call: Call, class_name: str | None = None) -> Object:
     """An instance of the library class that was called, or of `class_name`."""
-    instance = Object(call, registry.types_of(class_name or call.name))
+    instance = Object(call, vm.models.types_of(class_name or call.name))
     call.result = instance
     vm.calls[call.op].append(call)
     initialise(vm, instance, call)
-    if ANY in instance.types and not is_transparent(call.name):
-        lose_sight(vm, call, registry.external(call.name), Reason.CALL)
+    if ANY in instance.types and not vm.models.is_transparent(call.name):
+        lose_sight(vm, call, vm.models.external(call.name), Reason.CALL)
     vm.emit(Constructed(call, instance))
     return instance
 
 
 def initialise(vm: Interpreter, instance: Object, call: Call) -> None:
     """Run the library part of a constructor: every `__init__` model of the instance's types, bases first."""
-    call.signature = registry.constructor_signature(instance.types)
+    call.signature = vm.models.constructor_signature(instance.types)
     instance.arguments = call
-    for model in reversed(registry.methods_for(instance.types, "__init__")):
+    for model in reversed(vm.models.methods_for(instance.types, "__init__")):
         if model.handler:
             bound = as_method_call(instance, "__init__", call)
             bound.op, bound.signature = ops.INIT, model.signature
@@ -138,7 +130,7 @@ def call_library_method(vm: Interpreter, receiver: Value, name: str, call: Call)
         initialise(vm, receiver, call)
         return Const(None)
     types = (f"builtins.{type(receiver.value).__name__}",) if isinstance(receiver, Const) else receiver.types
-    models = registry.methods_for(types, name)
+    models = vm.models.methods_for(types, name)
     if not models or (name in _PROTOCOL_ARITY and _PROTOCOL_ARITY[name] != len(call.args)):
         return None
     return apply_models(vm, models, as_method_call(receiver, name, call))
@@ -157,6 +149,8 @@ def as_method_call(receiver: Value, name: str, call: Call) -> Call:
 def call_unmodelled_method(vm: Interpreter, receiver: Value, name: str, call: Call) -> Value:
     bound = as_method_call(receiver, name, call)
     types = receiver.types
-    if isinstance(receiver, Const) or (types and ANY not in types and all(map(is_transparent, types))):
+    if isinstance(receiver, Const) or (
+        types and ANY not in types and all(map(vm.models.is_transparent, types))
+    ):
         return derive(vm, bound, ())
     return escape(vm, receiver, bound, Reason.MANAGER if name in ("__enter__", "__exit__") else Reason.CALL)

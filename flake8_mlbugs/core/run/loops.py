@@ -13,7 +13,7 @@ from flake8_mlbugs.core.flow.guards import equals_guard, negated
 from flake8_mlbugs.core.flow.joins import join, shared_prefix
 from flake8_mlbugs.core.flow.state import Fork, Holder
 from flake8_mlbugs.core.flow.unseen import Reason
-from flake8_mlbugs.core.run import generators, outlook, registry
+from flake8_mlbugs.core.run import generators, outlook
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.conditions import decide
@@ -73,7 +73,7 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
             return Data(vm.new_call(at.node, ops.ELEMENT, [iterable]))
         return vm.current(vm.either(possible, at))
     call = vm.new_call(at.node, ops.ELEMENT, [iterable])
-    modelled = apply_models(vm, registry.methods_for(iterable.types, "__iter__"), call)
+    modelled = apply_models(vm, vm.models.methods_for(iterable.types, "__iter__"), call)
     if modelled is None and iterable.is_duck and vm.holdings.keeps_anything(iterable):
         vm.lose_sight(vm.new_call(at.node, ops.ELEMENT, [iterable]), iterable, Reason.ITERATOR)
     return modelled or vm.derive(call, ())
@@ -260,7 +260,7 @@ def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
         for (holder, key), old in first_values.items()
         if old and key != ITEMS and (old.shape or type(old) is Tuple)
     ]
-    for widen in registry.LOOP_WIDENERS if shaped else ():
+    for widen in vm.models.loop_wideners if shaped else ():
         widen(vm, loop.born, shaped, (holder.vars[key] for holder, key in first_values))
     for (holder, key), old in first_values.items():
         new = holder.vars[key]

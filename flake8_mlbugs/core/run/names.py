@@ -7,7 +7,6 @@ import builtins
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import OuterSet
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.imports import from_star_imports, library
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
@@ -54,9 +53,9 @@ def _unbound(vm: Interpreter, module: Module, name: str) -> Value:
     if name == "__name__":
         return Const("__main__" if module is vm.main else "imported")
     if name in _BUILTINS:
-        return registry.external(f"builtins.{name}")
-    if name in registry.CUSTOMARY_NAMES:
-        return library(vm, registry.CUSTOMARY_NAMES[name])
+        return vm.models.external(f"builtins.{name}")
+    if name in vm.models.customary_names:
+        return library(vm, vm.models.customary_names[name])
     unknown = Data()
     unknown.names, unknown.born = (name,), module.born
     return unknown

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.kinds import ANY
 from flake8_mlbugs.index.call_graph import Code, Reachable
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
+    from flake8_mlbugs.core.run.registry import Models
 
 _Question = Callable[["Interpreter", Function | Class], bool]
 
@@ -40,8 +39,8 @@ def _reachable(vm: Interpreter, definition: Function | Class) -> Reachable:
 @_remembered
 def drives(vm: Interpreter, definition: Function | Class) -> bool:
     """Whether it may train, fit or evaluate a model, or is a hook in which a library does."""
-    return (isinstance(definition, Function) and definition.name in registry.DRIVING_HOOKS) or any(
-        not registry.DRIVING_CALLS.isdisjoint(each.calls) for each in _reachable(vm, definition)
+    return (isinstance(definition, Function) and definition.name in vm.models.driving_hooks) or any(
+        not vm.models.driving_calls.isdisjoint(each.calls) for each in _reachable(vm, definition)
     )
 
 
@@ -52,8 +51,8 @@ def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
     return (
         any(
             reachable.leaves_the_project
-            or not _methods_of_unknowns().isdisjoint(each.attributes)
-            or not each.names.isdisjoint(registry.CUSTOMARY_NAMES)
+            or not vm.models.derived(_methods_of_unknowns).isdisjoint(each.attributes)
+            or not each.names.isdisjoint(vm.models.customary_names)
             for each in reachable
         )
         or reachable.leaves_the_project
@@ -69,20 +68,18 @@ def is_inert(vm: Interpreter, definition: Function | Class) -> bool:
             each.stores
             or each.calls_a_local
             or reachable.leaves_the_project
-            or not _modelled_callees().isdisjoint(each.calls)
+            or not vm.models.derived(_modelled_callees).isdisjoint(each.calls)
             for each in reachable
         )
         or reachable.leaves_the_project
     )
 
 
-@cache
-def _methods_of_unknowns() -> frozenset[str]:
-    modelled = {name for table in (registry.METHODS, registry.ATTRIBUTES) for on, name in table if on == ANY}
-    return frozenset(modelled.difference(dir(str), dir(list), dir(dict))) | registry.DRIVING_CALLS
+def _methods_of_unknowns(models: Models) -> frozenset[str]:
+    modelled = {name for table in (models.methods, models.attributes) for on, name in table if on == ANY}
+    return frozenset(modelled.difference(dir(str), dir(list), dir(dict))) | models.driving_calls
 
 
-@cache
-def _modelled_callees() -> frozenset[str]:
-    names = {name.rpartition(".")[2] for name in registry.FUNCTIONS}
-    return frozenset(names.union(name for _, name in registry.METHODS))
+def _modelled_callees(models: Models) -> frozenset[str]:
+    names = {name.rpartition(".")[2] for name in models.functions}
+    return frozenset(names.union(name for _, name in models.methods))

@@ -1,4 +1,4 @@
-"""Where library models plug in. The analysis reads these tables; `libraries` fills them."""
+"""Where library models plug in. The `models` package fills the shipped tables; a session may have more."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call, Signature, signature
 from flake8_mlbugs.core.values.kinds import ANY, Data, External, Value
 from flake8_mlbugs.core.values.ops import Op
+from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -24,6 +25,7 @@ LoopWidener = Callable[["Interpreter", int, Sequence[tuple[Value, Value]], Itera
 Names = str | Iterable[str]
 _Handler = TypeVar("_Handler", bound=Handler)
 _Refiner = TypeVar("_Refiner", bound=Refiner)
+_Result = TypeVar("_Result")
 _MAX_NAME_PARTS = 12
 
 
@@ -40,30 +42,6 @@ class Model(NamedTuple):
 class ClassModel(NamedTuple):
     bases: tuple[str, ...]
     signature: Signature
-
-
-FUNCTIONS: defaultdict[str, list[Model]] = defaultdict(list)
-METHODS: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
-ATTRIBUTES: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
-REFINERS: defaultdict[Op, list[Refiner]] = defaultdict(list)
-CLASSES: dict[str, ClassModel] = {}
-FAMILIES: dict[str, str] = {}
-ALIASES: dict[str, str] = {}
-CUSTOMARY_NAMES: dict[str, str] = {}
-"""What a name means when nothing binds it, as in a pasted fragment."""
-TRANSPARENT: set[str] = set()
-"""Libraries that do nothing to their arguments beyond what is modelled. Calls into others are escapes."""
-INERT_METHODS: set[str] = set()
-"""Methods of these names only declare things that no rule needs, so not even their arguments are run."""
-DRIVING_CALLS: set[str] = set()
-"""The last names of the calls that train, fit or evaluate. Code that reaches one is followed furthest."""
-DRIVING_HOOKS: set[str] = set()
-"""The names of the methods in which a library has the user's class train or evaluate."""
-ANNOTATION_READERS: list[AnnotationReader] = []
-"""Each may add facts to the unknown argument of an annotated parameter."""
-LOOP_WIDENERS: list[LoopWidener] = []
-"""Each forgets the facts that held only on a loop's first iteration."""
-_externals: dict[str, External] = {}
 
 
 def split(names: Names) -> list[str]:
@@ -98,155 +76,204 @@ def _register(
     return register
 
 
-def function(
-    names: Names, *, params: str = "", op: Op = ops.UNNAMED, first: bool = False
-) -> Callable[[_Handler], _Handler]:
-    """Model library functions. `first` is for a handler that only observes, or takes a special case."""
-    return _register([FUNCTIONS[name] for name in split(names)], params, op, first)
+class Models:
+    """What is known of libraries, and the answers worked out from that. Once asked, it takes no more rows."""
 
+    def __init__(self) -> None:
+        self.functions: defaultdict[str, list[Model]] = defaultdict(list)
+        self.methods: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
+        self.attributes: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
+        self.refiners: defaultdict[Op, list[Refiner]] = defaultdict(list)
+        self.classes: dict[str, ClassModel] = {}
+        self.families: dict[str, str] = {}
+        self.aliases: dict[str, str] = {}
+        self.customary_names: dict[str, str] = {}
+        """What a name means when nothing binds it, as in a pasted fragment."""
+        self.transparent: set[str] = set()
+        """Libraries that do nothing to their arguments beyond what is modelled. Calls into others escape."""
+        self.inert_methods: set[str] = set()
+        """Methods that only declare things that no rule needs, so not even their arguments are run."""
+        self.driving_calls: set[str] = set()
+        """The last names of calls that train, fit or evaluate. Code that reaches one is run furthest."""
+        self.driving_hooks: set[str] = set()
+        """The names of the methods in which a library has the user's class train or evaluate."""
+        self.annotation_readers: list[AnnotationReader] = []
+        """Each may add facts to the unknown argument of an annotated parameter."""
+        self.loop_wideners: list[LoopWidener] = []
+        """Each forgets the facts that held only on a loop's first iteration."""
+        self._start_caches()
 
-def method(
-    types: Names, names: Names, *, params: str = "self", op: Op = ops.UNNAMED, first: bool = False
-) -> Callable[[_Handler], _Handler]:
-    """Model methods; the type ANY matches unknown receivers.
+    def _start_caches(self) -> None:
+        self._externals: dict[str, External] = {}
+        self._derived: dict[object, Any] = {}
+        self.external = cache(self._external)
+        self.is_class = cache(self._is_class)
+        self.types_of = cache(self._types_of)
+        self.constructor_signature = cache(self._constructor_signature)
+        self.methods_for = cache(self._methods_for)
+        self.attributes_for = cache(self._attributes_for)
+        self.is_transparent = cache(self._is_transparent)
 
-    Python's own protocols arrive as `__init__`, `__call__`, `__getitem__`, `__setitem__`, `__len__`,
-    `__iter__` (give one item), `__unpack__` (given the count, give a Tuple), `__enter__` and `__exit__`.
-    """
-    return _register(
-        [METHODS[owner, name] for owner in split(types) for name in split(names)], params, op, first
-    )
+    def extended(self, add_rows: Callable[[Models], object]) -> Models:
+        """Other models: these rows, and those that `add_rows` gives them. These stay as they are."""
+        other = Models()
+        for name, table in vars(self).items():
+            if isinstance(table, defaultdict):
+                getattr(other, name).update({key: list(rows) for key, rows in table.items()})
+            elif isinstance(table, dict | set | list) and not name.startswith("_"):
+                setattr(other, name, table.copy())
+        add_rows(other)
+        other._start_caches()
+        return other
 
+    def derived(self, compute: Callable[[Models], _Result]) -> _Result:
+        """`compute(self)`, worked out once."""
+        if compute not in self._derived:
+            self._derived[compute] = compute(self)
+        result: _Result = self._derived[compute]
+        return result
 
-def attribute(types: Names, names: Names, *, op: Op = ops.UNNAMED) -> Callable[[_Handler], _Handler]:
-    """Model attribute reads. The handler's call has the owner as its one argument."""
-    return _register(
-        [ATTRIBUTES[owner, name] for owner in split(types) for name in split(names)], "self", op, False
-    )
+    def function(
+        self, names: Names, *, params: str = "", op: Op = ops.UNNAMED, first: bool = False
+    ) -> Callable[[_Handler], _Handler]:
+        """Model library functions. `first` is for a handler that only observes, or takes a special case."""
+        return _register([self.functions[name] for name in split(names)], params, op, first)
 
+    def method(
+        self, types: Names, names: Names, *, params: str = "self", op: Op = ops.UNNAMED, first: bool = False
+    ) -> Callable[[_Handler], _Handler]:
+        """Model methods; the type ANY matches unknown receivers.
 
-def operation(
-    op: Op,
-    *,
-    functions: Names = (),
-    types: Names = (),
-    methods: Names = (),
-    params: str = "",
-    gives: str = "",
-) -> None:
-    """Declare functions and methods to be the neutral operation `op`.
-
-    The result has the type `gives`; by default that of the first argument that is data of a known type.
-    """
-    if not functions and not methods:
-        return
-    model = Model(None, signature(params), op, (gives,) if gives else ())
-    for name in split(functions):
-        FUNCTIONS[name].append(model)
-    for name in split(methods):
-        for owner in split(types):
-            METHODS[owner, name].append(model)
-
-
-def refine(*refined: Op) -> Callable[[_Refiner], _Refiner]:
-    """Add facts (shape, scale) to the results of operations, or emit events for them. All refiners run."""
-
-    def register(refiner: _Refiner) -> _Refiner:
-        for op in refined:
-            REFINERS[op].append(refiner)
-        return refiner
-
-    return register
-
-
-def declare_class(names: Names, *, bases: Names = (), params: str = "") -> None:
-    """Declare library classes. Declaring one again adds bases, and replaces the parameters if given."""
-    model = ClassModel(tuple(split(bases)), signature(params))
-    for name in split(names):
-        known = CLASSES.get(name)
-        CLASSES[name] = (
-            ClassModel(known.bases + model.bases, model.signature or known.signature) if known else model
+        Python's own protocols arrive as `__init__`, `__call__`, `__getitem__`, `__setitem__`, `__len__`,
+        `__iter__` (give one item), `__unpack__` (given the count, give a Tuple), `__enter__` and `__exit__`.
+        """
+        return _register(
+            [self.methods[owner, name] for owner in split(types) for name in split(names)], params, op, first
         )
 
+    def attribute(
+        self, types: Names, names: Names, *, op: Op = ops.UNNAMED
+    ) -> Callable[[_Handler], _Handler]:
+        """Model attribute reads. The handler's call has the owner as its one argument."""
+        return _register(
+            [self.attributes[owner, name] for owner in split(types) for name in split(names)],
+            "self",
+            op,
+            False,
+        )
 
-def declare_family(modules: Names, base: str) -> None:
-    """Every undeclared class directly in these library modules derives from `base`."""
-    FAMILIES.update(dict.fromkeys(split(modules), base))
+    def operation(
+        self,
+        op: Op,
+        *,
+        functions: Names = (),
+        types: Names = (),
+        methods: Names = (),
+        params: str = "",
+        gives: str = "",
+    ) -> None:
+        """Declare functions and methods to be the neutral operation `op`.
+
+        The result has the type `gives`; by default that of the first argument that is data of a known type.
+        """
+        if not functions and not methods:
+            return
+        model = Model(None, signature(params), op, (gives,) if gives else ())
+        for name in split(functions):
+            self.functions[name].append(model)
+        for name in split(methods):
+            for owner in split(types):
+                self.methods[owner, name].append(model)
+
+    def refine(self, *refined: Op) -> Callable[[_Refiner], _Refiner]:
+        """Add facts (shape, scale) to operations' results, or emit events for them. All refiners run."""
+
+        def register(refiner: _Refiner) -> _Refiner:
+            for op in refined:
+                self.refiners[op].append(refiner)
+            return refiner
+
+        return register
+
+    def declare_class(self, names: Names, *, bases: Names = (), params: str = "") -> None:
+        """Declare library classes. Declaring one again adds bases, and replaces the parameters if given."""
+        model = ClassModel(tuple(split(bases)), signature(params))
+        for name in split(names):
+            known = self.classes.get(name)
+            self.classes[name] = (
+                ClassModel(known.bases + model.bases, model.signature or known.signature) if known else model
+            )
+
+    def declare_family(self, modules: Names, base: str) -> None:
+        """Every undeclared class directly in these library modules derives from `base`."""
+        self.families.update(dict.fromkeys(split(modules), base))
+
+    def alias(self, names: Names, canonical: str) -> None:
+        """Other spellings of a library module or member. What is below them follows."""
+        self.aliases.update(dict.fromkeys(split(names), canonical))
+
+    def _external(self, dotted: str) -> External:
+        """The one value for a dotted name outside the project."""
+        root, *parts = dotted.split(".")
+        value = self._intern(root)
+        for part in parts:
+            value = self.member(value, part)
+        return value
+
+    def member(self, owner: External, name: str) -> External:
+        found = owner.members.get(name)
+        if found is None:
+            too_long = owner.name.count(".") >= _MAX_NAME_PARTS
+            found = owner.members[name] = owner if too_long else self._intern(f"{owner.name}.{name}")
+        return found
+
+    def _intern(self, name: str) -> External:
+        name = self.aliases.get(name, name)
+        return self._externals.get(name) or self._externals.setdefault(name, External(name))
+
+    def is_modelled(self, name: str) -> bool:
+        """Whether the tables know this name, or something below it."""
+        return name in self.aliases or name in self.derived(_modelled_names)
+
+    def _is_class(self, name: str) -> bool:
+        """Undeclared names are judged by their spelling."""
+        last = name.rpartition(".")[2]
+        return name in self.classes or last[:1].isupper()
+
+    def _types_of(self, name: str) -> tuple[str, ...]:
+        """A library class and its bases. A class that no table knows ends in ANY."""
+        known = self.classes.get(name)
+        family = self.families.get(name.rpartition(".")[0])
+        bases = known.bases if known and known.bases else (family,) if family and family != name else ()
+        if not known and not bases and name.partition(".")[0] not in self.transparent:
+            return name, ANY
+        inherited = [each for base in bases for each in self.types_of(base) if each != ANY]
+        return name, *reversed(dict.fromkeys(reversed(inherited)))
+
+    def _constructor_signature(self, types: tuple[str, ...]) -> Signature:
+        return next(
+            (
+                self.classes[name].signature
+                for name in types
+                if name in self.classes and self.classes[name].signature
+            ),
+            {},
+        )
+
+    def _methods_for(self, types: tuple[str, ...], name: str) -> tuple[Model, ...]:
+        return _for_types(self.methods, types, name)
+
+    def _attributes_for(self, types: tuple[str, ...], name: str) -> tuple[Model, ...]:
+        return _for_types(self.attributes, types, name)
+
+    def _is_transparent(self, name: str) -> bool:
+        root = name.partition(".")[0]
+        return root in self.transparent or root in STANDARD_LIBRARY or root.startswith("<")
 
 
-def alias(names: Names, canonical: str) -> None:
-    """Other spellings of a library module or member. What is below them follows."""
-    ALIASES.update(dict.fromkeys(split(names), canonical))
-
-
-@cache
-def external(dotted: str) -> External:
-    """The one value for a dotted name outside the project."""
-    root, *parts = dotted.split(".")
-    value = _intern(root)
-    for part in parts:
-        value = member(value, part)
-    return value
-
-
-def member(owner: External, name: str) -> External:
-    found = owner.members.get(name)
-    if found is None:
-        too_long = owner.name.count(".") >= _MAX_NAME_PARTS
-        found = owner.members[name] = owner if too_long else _intern(f"{owner.name}.{name}")
-    return found
-
-
-def _intern(name: str) -> External:
-    name = ALIASES.get(name, name)
-    return _externals.get(name) or _externals.setdefault(name, External(name))
-
-
-def is_modelled(name: str) -> bool:
-    """Whether the tables know this name, or something below it."""
-    return name in ALIASES or name in _modelled_names()
-
-
-@cache
-def _modelled_names() -> frozenset[str]:
-    names = {*FUNCTIONS, *CLASSES, *FAMILIES}
+def _modelled_names(models: Models) -> frozenset[str]:
+    names = {*models.functions, *models.classes, *models.families}
     return frozenset(name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1))
-
-
-@cache
-def is_class(name: str) -> bool:
-    """Undeclared names are judged by their spelling."""
-    last = name.rpartition(".")[2]
-    return name in CLASSES or last[:1].isupper()
-
-
-@cache
-def types_of(name: str) -> tuple[str, ...]:
-    """A library class and its bases. A class that no table knows ends in ANY."""
-    known = CLASSES.get(name)
-    family = FAMILIES.get(name.rpartition(".")[0])
-    bases = known.bases if known and known.bases else (family,) if family and family != name else ()
-    if not known and not bases and name.partition(".")[0] not in TRANSPARENT:
-        return name, ANY
-    inherited = [each for base in bases for each in types_of(base) if each != ANY]
-    return name, *reversed(dict.fromkeys(reversed(inherited)))
-
-
-@cache
-def constructor_signature(types: tuple[str, ...]) -> Signature:
-    return next(
-        (CLASSES[name].signature for name in types if name in CLASSES and CLASSES[name].signature), {}
-    )
-
-
-@cache
-def methods_for(types: tuple[str, ...], name: str) -> tuple[Model, ...]:
-    return _for_types(METHODS, types, name)
-
-
-@cache
-def attributes_for(types: tuple[str, ...], name: str) -> tuple[Model, ...]:
-    return _for_types(ATTRIBUTES, types, name)
 
 
 def _for_types(
@@ -254,3 +281,15 @@ def _for_types(
 ) -> tuple[Model, ...]:
     found = [model for owner in types or (ANY,) for model in table.get((owner, name), ())]
     return tuple({id(model): model for model in found}.values())
+
+
+SHIPPED = Models()
+"""For the `models` package to fill as it is imported. Whatever runs a file asks `vm.models` instead."""
+function = SHIPPED.function
+method = SHIPPED.method
+attribute = SHIPPED.attribute
+operation = SHIPPED.operation
+refine = SHIPPED.refine
+declare_class = SHIPPED.declare_class
+declare_family = SHIPPED.declare_family
+alias = SHIPPED.alias

@@ -15,7 +15,6 @@ from flake8_mlbugs.core.run import assignments, classes, functions, imports, loo
 from flake8_mlbugs.core.run.conditions import Test, decide, known_truth, tested_value
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.run.operators import compared
-from flake8_mlbugs.core.run.registry import REFINERS, methods_for
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import TRUE, Const, Data, Value, exact_items
 from flake8_mlbugs.core.values.ops import Op
@@ -162,7 +161,9 @@ def _delete(vm: Interpreter, node: ast.Delete) -> None:
         elif isinstance(target, ast.Subscript):
             owner, index = vm.eval(target.value), vm.eval(target.slice)
             apply_models(
-                vm, methods_for(owner.types, "__delitem__"), vm.new_call(target, ops.DELITEM, [owner, index])
+                vm,
+                vm.models.methods_for(owner.types, "__delitem__"),
+                vm.new_call(target, ops.DELITEM, [owner, index]),
             )
 
 
@@ -174,7 +175,7 @@ def _assert(vm: Interpreter, node: ast.Assert) -> None:
     value = tested_value(vm, node.test)
     truth = known_truth(vm, value)
     if truth is None:
-        if "assert" in REFINERS:
+        if "assert" in vm.models.refiners:
             vm.derive(vm.new_call(node, ops.ASSERT, [value]))
     elif isinstance(node.test, ast.Constant) and not truth:
         vm.stop()

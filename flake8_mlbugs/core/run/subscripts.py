@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.guards import equals_guard, opaque_guard
 from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import ItemSet
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
@@ -44,7 +43,7 @@ def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Valu
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__getitem__"):
         return vm.call_method(owner, "__getitem__", call.with_args([index]))
     found = None
-    if models := registry.methods_for(owner.types, "__getitem__"):
+    if models := vm.models.methods_for(owner.types, "__getitem__"):
         found = apply_models(vm, models, call)
     if found is None and (sequence := sequence_of(owner)):
         found = _from_sequence(vm, owner, sequence, index, node)
@@ -158,7 +157,7 @@ def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: as
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__setitem__"):
         vm.call_method(owner, "__setitem__", call.with_args([index, value]))
         return
-    if apply_models(vm, registry.methods_for(owner.types, "__setitem__"), call) or not isinstance(
+    if apply_models(vm, vm.models.methods_for(owner.types, "__setitem__"), call) or not isinstance(
         owner, Entity
     ):
         return

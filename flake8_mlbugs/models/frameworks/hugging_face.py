@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
-from flake8_mlbugs.core.run.registry import external, method
+from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.domain.events import FRAMEWORK
@@ -25,7 +25,7 @@ registry.alias("transformers.trainer.Trainer", TRAINER)
 def _made(vm: Interpreter, call: Call) -> None:
     trainer = call.args[0]
     manage(trainer, call.inputs[1:])
-    vm.escape(external(TRAINER), call)
+    vm.escape(vm.models.external(TRAINER), call)
 
 
 @method(TRAINER, "train evaluate predict")

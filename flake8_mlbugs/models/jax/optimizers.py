@@ -80,7 +80,7 @@ def _update(vm: Interpreter, call: Call) -> Value | None:
 
 
 def _train_state(vm: Interpreter, call: Call, cls: Class | None) -> Value:
-    state = Object(call, cls.instance_types if cls else registry.types_of(TRAIN_STATE))
+    state = Object(call, cls.instance_types if cls else vm.models.types_of(TRAIN_STATE))
     state.cls, state.incomplete = cls, call.open_keywords
     state.vars.update(call.keywords.items())
     state.vars["step"] = Data(vm.new_call(call.node, ops.STEP_COUNT, []), (JAX_ARRAY,))

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 Finish = Callable[["Interpreter", Trace, Value], Value]
 
-registry.TRANSPARENT.update(["jax", "flax", "optax", "equinox", "chex", "jaxtyping"])
+registry.SHIPPED.transparent.update(["jax", "flax", "optax", "equinox", "chex", "jaxtyping"])
 registry.alias("jax.remat jax.ad_checkpoint.{checkpoint,remat}", "jax.checkpoint")
 registry.alias("jax.experimental.shard_map.shard_map", "jax.shard_map")
 registry.alias("jax.experimental.pjit.pjit", "jax.jit")

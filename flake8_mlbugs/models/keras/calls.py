@@ -59,8 +59,8 @@ def _items(value: Value) -> list[Value]:
     return [] if LAYER in value.types else contents_of(value)
 
 
-def output_types(call: Call) -> tuple[str, ...]:
-    return registry.types_of(SYMBOLIC if is_symbolic(call) else TF_TENSOR)
+def output_types(vm: Interpreter, call: Call) -> tuple[str, ...]:
+    return vm.models.types_of(SYMBOLIC if is_symbolic(call) else TF_TENSOR)
 
 
 @method(LAYER, "__call__")
@@ -139,7 +139,7 @@ def _run_library(vm: Interpreter, call: Call) -> Value:
     layer, *args = call.args
     applied = call.with_args(list(call.args) if args else [layer, call["inputs"] or Data()])
     applied.context, applied.previous, applied.layer = vm.context, vm.tail, layer
-    for model in registry.methods_for(layer.types, APPLY):
+    for model in vm.models.methods_for(layer.types, APPLY):
         if model.handler and (result := model.handler(vm, applied)):
             return result
     return layer_output(vm, applied)
@@ -152,7 +152,7 @@ def layer_output(
     made = vm.new_call(call.node, op, [given] if given else call.args[1:], keywords)
     made.layer, made.name = call.layer, call.layer.types[0] if call.layer else call.name
     made.signature = signature("input")
-    return vm.derive(made, output_types(call))
+    return vm.derive(made, output_types(vm, call))
 
 
 def made_with(call: Call) -> Call:

@@ -54,7 +54,7 @@ def batch_of(sizes: Value | None, at: Call, batch: Axis | None = None) -> Shape 
 
 @function("keras.Input", params="shape")
 def _input(vm: Interpreter, call: Call) -> Value:
-    result = vm.derive(call, registry.types_of(SYMBOLIC))
+    result = vm.derive(call, vm.models.types_of(SYMBOLIC))
     result.shape = batch_of(call["shape"], call)
     return result
 
@@ -258,7 +258,7 @@ def _merge_layer(vm: Interpreter, call: Call) -> Value:
 
 @function("keras.layers.{add,average,concatenate}", params="inputs")
 def _merge_function(vm: Interpreter, call: Call) -> Value:
-    return _merged(vm.derive(call, output_types(call)), call.first)
+    return _merged(vm.derive(call, output_types(vm, call)), call.first)
 
 
 def _merged(result: Data, inputs: Value) -> Data:

@@ -117,14 +117,14 @@ def _own_loss(vm: Interpreter, call: Call) -> Value | None:
 
 @function("keras.losses.get")
 def _by_name(vm: Interpreter, call: Call) -> Value | None:
-    return _callable(call.first) if isinstance(call.first, Const) else call.first
+    return _callable(vm, call.first) if isinstance(call.first, Const) else call.first
 
 
-def _callable(given: Value) -> Value | None:
+def _callable(vm: Interpreter, given: Value) -> Value | None:
     if not isinstance(given, Const):
         return None if isinstance(given, Data) else given
     name = _BY_NAME.get(given.value) if isinstance(given.value, str) else None
-    return registry.external(name) if name else None
+    return vm.models.external(name) if name else None
 
 
 def apply_compiled(
@@ -137,6 +137,6 @@ def apply_compiled(
             for guards, each in given.alternatives
         ]
         vm.branch(arms, at.node)
-    elif callee := _callable(given):
+    elif callee := _callable(vm, given):
         with vm.ambient(**{_COMPILED: _Compiled(model, at)}):
             vm.invoke(callee, [target, output], at)

@@ -182,7 +182,7 @@ def _output(vm: Interpreter, call: Call) -> Value:
     outputs = model.vars.get(OUTPUTS) if isinstance(model, Entity) else None
     if outputs and call.name == "output":
         return outputs
-    result = vm.invoke(model, [Data(None, registry.types_of(SYMBOLIC))], call)
+    result = vm.invoke(model, [Data(None, vm.models.types_of(SYMBOLIC))], call)
     return result if call.name == "output" else List(call, (Some((result,)),))
 
 

@@ -18,7 +18,7 @@ from flake8_mlbugs.models.shapes.extents import axis_from
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-registry.TRANSPARENT.update(["keras", "tensorflow"])
+registry.SHIPPED.transparent.update(["keras", "tensorflow"])
 registry.declare_class(SYMBOLIC, bases=TF_TENSOR)
 
 alias("tensorflow.compat.{v1,v2} tensorflow.python", "tensorflow")

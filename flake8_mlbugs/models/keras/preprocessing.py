@@ -49,7 +49,7 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
         return None
     made = vm.new_call(call.node, ops.TRANSFORM, call.args[:2])
     made.name, made.layer = call.args[0].types[0], call.layer
-    return vm.derive(made, output_types(call) if call.layer else ())
+    return vm.derive(made, output_types(vm, call) if call.layer else ())
 
 
 @function("keras.utils.to_categorical", params="input|x|y num_classes", op=ops.ONE_HOT)

@@ -73,7 +73,7 @@ def _apply(vm: Interpreter, call: Call) -> None:
 
 @function(VARIABLE, params="initial_value trainable", op=ops.NEW_VARIABLE)
 def _variable(vm: Interpreter, call: Call) -> Value:
-    result = vm.derive(call, registry.types_of(VARIABLE))
+    result = vm.derive(call, vm.models.types_of(VARIABLE))
     result.shape = call.first.shape
     return result
 
@@ -81,7 +81,7 @@ def _variable(vm: Interpreter, call: Call) -> Value:
 @method(LAYER, "add_weight add_variable", op=ops.NEW_WEIGHT)
 def _weight(vm: Interpreter, call: Call) -> Value:
     call.args = call.args[1:]
-    return vm.derive(call, registry.types_of(VARIABLE))
+    return vm.derive(call, vm.models.types_of(VARIABLE))
 
 
 @refine(ops.MATMUL, ops.ADD)

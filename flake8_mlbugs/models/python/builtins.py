@@ -38,13 +38,13 @@ if TYPE_CHECKING:
 
 _MAX_COPIED_OBJECTS = 400
 
-registry.TRANSPARENT.update(
+registry.SHIPPED.transparent.update(
     ["tqdm", "matplotlib", "seaborn", "PIL", "cv2", "yaml", "wandb", "typing_extensions"]
 )
 registry.declare_class(["builtins.object", RECORD, DATACLASS])
 registry.declare_class("pydantic.BaseModel", bases=DATACLASS)
 registry.alias("builtins.xrange six.moves.{range,xrange}", "builtins.range")
-registry.INERT_METHODS.add("add_argument")
+registry.SHIPPED.inert_methods.add("add_argument")
 registry.alias("builtins.raw_input", "builtins.input")
 
 
@@ -72,10 +72,10 @@ def _getattr(vm: Interpreter, call: Call) -> Value | None:
     if (
         len(call.args) > 1
         and isinstance(module := call.args[0], External)
-        and module.name in registry.FAMILIES
+        and module.name in vm.models.families
     ):
         # `getattr(torch.optim, name)` is some member of that family.
-        return registry.member(module, "Unnamed")
+        return vm.models.member(module, "Unnamed")
     return None
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import AttributeSet
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member, is_reassigned
 from flake8_mlbugs.core.run.registry import function
 from flake8_mlbugs.core.values.call import Call
@@ -92,7 +91,7 @@ def _isinstance(vm: Interpreter, call: Call) -> Value:
         kinds = exact_items(call.args[1]) or call.args[1:]
         verdicts: dict[Value, bool | None] = {}
         for value in call.args[0].options():
-            answers = {_is_instance(value, kind) for kind in kinds}
+            answers = {_is_instance(vm, value, kind) for kind in kinds}
             verdicts[value] = True if True in answers else None if None in answers else False
         if (found := set(verdicts.values())) in ({True}, {False}):
             return TRUE if True in found else FALSE
@@ -106,7 +105,7 @@ def _isinstance(vm: Interpreter, call: Call) -> Value:
     return Data(call)
 
 
-def _is_instance(value: Value, kind: Value) -> bool | None:
+def _is_instance(vm: Interpreter, value: Value, kind: Value) -> bool | None:
     if isinstance(kind, Class):
         if isinstance(value, Object) and not value.is_duck:
             return True if value.cls and kind in value.cls.lineage else None if value.symbolic else False
@@ -119,19 +118,19 @@ def _is_instance(value: Value, kind: Value) -> bool | None:
             isinstance(value.value, python_type)
             if python_type
             else False
-            if kind.name in registry.CLASSES
+            if kind.name in vm.models.classes
             else None
         )
     if isinstance(value, Data) and not value.origin:
         return None
     if kind.name in value.types:
         return True
-    if value.is_duck or not (python_type or kind.name in registry.CLASSES):
+    if value.is_duck or not (python_type or kind.name in vm.models.classes):
         return None
     if value.shape and python_type in (list, tuple, dict, str):
         return False
-    if roles.LOSS in value.types and kind.name in registry.CLASSES:
-        if roles.LOSS in registry.CLASSES[kind.name].bases:
+    if roles.LOSS in value.types and kind.name in vm.models.classes:
+        if roles.LOSS in vm.models.classes[kind.name].bases:
             return False  # no loss derives from another
     same_library = any(name.partition(".")[0] == kind.root for name in value.types) and not python_type
     return None if same_library or (python_type and isinstance(value, Data)) else False
@@ -145,5 +144,5 @@ def _type(vm: Interpreter, call: Call) -> Value | None:
 
 @function("torch.is_tensor", op=ops.ISINSTANCE)
 def _is_tensor(vm: Interpreter, call: Call) -> Value:
-    call.args = [call.first, registry.external(roles.TENSOR)]
+    call.args = [call.first, vm.models.external(roles.TENSOR)]
     return _isinstance(vm, call)

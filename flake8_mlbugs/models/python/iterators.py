@@ -34,7 +34,7 @@ _PASSING = "builtins.{iter,reversed} itertools.{cycle,islice} tqdm.tqdm rich.pro
 registry.alias("tqdm.{auto,notebook,autonotebook,std}", "tqdm")
 registry.alias("tqdm.tqdm_notebook", "tqdm.tqdm")
 registry.alias("tqdm.{trange,tnrange}", "builtins.range")
-registry.CUSTOMARY_NAMES["tqdm"] = "tqdm.tqdm"
+registry.SHIPPED.customary_names["tqdm"] = "tqdm.tqdm"
 
 
 def _lazy(call: Call) -> Object:

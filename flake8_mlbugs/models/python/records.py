@@ -6,7 +6,6 @@ import ast
 import copy
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.attributes import ATTRIBUTE_DICT, attribute_dict
 from flake8_mlbugs.core.run.classes import RECORD
 from flake8_mlbugs.core.run.names import unstable
@@ -49,7 +48,7 @@ def _named_tuple(vm: Interpreter, call: Call) -> Value | None:
         ast.ClassDef(name=name, bases=[], keywords=[], body=body, decorator_list=[]), call.node
     )
     cls = Class(call, node, vm.scope, [])
-    cls.instance_types = registry.types_of(RECORD)
+    cls.instance_types = vm.models.types_of(RECORD)
     return cls
 
 

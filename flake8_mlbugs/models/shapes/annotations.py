@@ -50,4 +50,4 @@ def _axis(vm: Interpreter, name: str, at: Site) -> Axis:
     return held.axis
 
 
-registry.ANNOTATION_READERS.append(_read)
+registry.SHIPPED.annotation_readers.append(_read)

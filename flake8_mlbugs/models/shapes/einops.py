@@ -30,7 +30,7 @@ registry.declare_class(_LAYERS, bases=MODULE, params="pattern")
 
 @registry.method(_LAYERS, APPLY)
 def _layer(vm: Interpreter, call: Call) -> Value:
-    return vm.derive(as_operation(call, ops.REARRANGE, "input"), (roles.TENSOR,))
+    return vm.derive(as_operation(vm, call, ops.REARRANGE, "input"), (roles.TENSOR,))
 
 
 def _groups(side: str) -> Groups:

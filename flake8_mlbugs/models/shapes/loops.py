@@ -94,4 +94,4 @@ def _steady_axes(changes: Sequence[tuple[Shape | None, Shape | None]]) -> set[Ax
     return steady - moved
 
 
-registry.LOOP_WIDENERS.append(forget_changing_shapes)
+registry.SHIPPED.loop_wideners.append(forget_changing_shapes)

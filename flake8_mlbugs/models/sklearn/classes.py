@@ -6,7 +6,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import alias, declare_class, declare_family
 from flake8_mlbugs.domain import roles
 
-registry.TRANSPARENT.update(["imblearn", "category_encoders", "xgboost", "lightgbm", "catboost"])
+registry.SHIPPED.transparent.update(["imblearn", "category_encoders", "xgboost", "lightgbm", "catboost"])
 alias("sklearn.{cross_validation,grid_search}", "sklearn.model_selection")
 alias("sklearn.preprocessing.Imputer", "sklearn.impute.SimpleImputer")
 alias("sklearn.decomposition.RandomizedPCA", "sklearn.decomposition.PCA")
@@ -82,7 +82,7 @@ for _role, _names in _CLASSES.items():
     # A pasted fragment, or a notebook whose import cell is gone, uses the bare class name.
     for _name in registry.split(_names):
         if _name.startswith(("sklearn.", "imblearn.over")):
-            registry.CUSTOMARY_NAMES.setdefault(_name.rpartition(".")[2], _name)
+            registry.SHIPPED.customary_names.setdefault(_name.rpartition(".")[2], _name)
 
 declare_class("{sklearn,imblearn}.pipeline.Pipeline", params="steps")
 declare_class(

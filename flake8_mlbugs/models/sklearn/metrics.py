@@ -26,7 +26,7 @@ _ASYMMETRIC = registry.split(
 )
 _ALL = [*_SYMMETRIC, *_NEED_SCORES, *_ASYMMETRIC]
 
-registry.CUSTOMARY_NAMES.update({name: f"sklearn.metrics.{name}" for name in _ALL})
+registry.SHIPPED.customary_names.update({name: f"sklearn.metrics.{name}" for name in _ALL})
 
 
 @registry.function(

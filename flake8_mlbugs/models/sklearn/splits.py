@@ -37,7 +37,7 @@ declare_class(
 )
 declare_class("sklearn.model_selection.Leave{One,P,OneGroup}Out", bases=_SPLITTER)
 for _name in ("train_test_split", "cross_val_score", "KFold", "StratifiedKFold", "GridSearchCV"):
-    registry.CUSTOMARY_NAMES[_name] = f"sklearn.model_selection.{_name}"
+    registry.SHIPPED.customary_names[_name] = f"sklearn.model_selection.{_name}"
 
 
 def outputs(vm: Interpreter, call: Call, op: Op, sources: list[Value]) -> Value:

@@ -6,7 +6,6 @@ layer as `call.layer`. So one refiner serves `nn.Softmax(dim=1)(x)`, `F.softmax(
 
 from __future__ import annotations
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
@@ -20,28 +19,22 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 
-def as_operation(call: Call, op: Op, inputs: str) -> Call:
+def as_operation(vm: Interpreter, call: Call, op: Op, inputs: str) -> Call:
     """Turn the call of a layer into its operation."""
     layer, *args = call.args
     if made := layer.arguments:
         keywords = call.keywords = {**call.keywords, **made.keywords}
         if made.args:
-            keywords.update(zip(_parameter_names(layer.types), made.args, strict=False))
+            keywords.update(zip(_parameter_names(vm, layer.types), made.args, strict=False))
         if made.open_keywords or made.rest:
             call.open_keywords = True
     call.args, call.op, call.signature = args, op, signature(inputs)
-    call.name = _library_class(layer.types)
+    call.name = next(name for name in layer.types if name in vm.models.classes)
     return call
 
 
-@cache
-def _library_class(types: tuple[str, ...]) -> str:
-    return next(name for name in types if name in registry.CLASSES)
-
-
-@cache
-def _parameter_names(types: tuple[str, ...]) -> list[str]:
-    parameters = registry.constructor_signature(types).values()
+def _parameter_names(vm: Interpreter, types: tuple[str, ...]) -> list[str]:
+    parameters = vm.models.constructor_signature(types).values()
     return list(dict.fromkeys(names[0] for place, names in parameters if place is not None))
 
 
@@ -52,7 +45,7 @@ def layer(op: Op, classes: str, params: str = "", *, inputs: str = "input", role
 
     @registry.method(names, APPLY)
     def apply(vm: Interpreter, call: Call) -> Value:
-        return vm.derive(as_operation(call, op, inputs), (roles.TENSOR,))
+        return vm.derive(as_operation(vm, call, op, inputs), (roles.TENSOR,))
 
 
 def functional(op: Op, names: str, params: str) -> None:

@@ -75,7 +75,7 @@ def _other_library(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS)
 
     @registry.method(classes, APPLY)
     def apply(vm: Interpreter, call: Call) -> Value:
-        return vm.derive(as_operation(call, op, inputs), (roles.TENSOR,))
+        return vm.derive(as_operation(vm, call, op, inputs), (roles.TENSOR,))
 
 
 _other_library("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", ops.CROSS_ENTROPY, "input|x target")

@@ -133,7 +133,7 @@ def _forward(vm: Interpreter, module: Value, call: Call) -> Value:
 def _library_forward(vm: Interpreter, module: Value, call: Call) -> Value:
     applied = call.with_args(call.args.copy())
     applied.context, applied.previous, applied.layer = vm.context, vm.tail, module
-    for model in registry.methods_for(module.types, APPLY):
+    for model in vm.models.methods_for(module.types, APPLY):
         applied.signature = model.signature
         if model.handler and (result := model.handler(vm, applied)):
             return result
@@ -239,7 +239,7 @@ def _parameters(vm: Interpreter, call: Call) -> Value:
 
 @method(PARAMETERS, "__iter__", op=ops.PARAMETER)
 def _parameter(vm: Interpreter, call: Call) -> Value:
-    parameter = Data(call, registry.types_of(roles.PARAMETER))
+    parameter = Data(call, vm.models.types_of(roles.PARAMETER))
     origin = call.args[0].origin
     return Tuple((Data(), parameter)) if origin and origin.name == "named_parameters" else parameter
 
@@ -267,7 +267,7 @@ def _state_dict(vm: Interpreter, call: Call) -> Value:
 
 @function(roles.PARAMETER, params="data requires_grad", op=ops.NEW_PARAMETER)
 def _new_parameter(vm: Interpreter, call: Call) -> Value:
-    return vm.derive(call, registry.types_of(roles.PARAMETER))
+    return vm.derive(call, vm.models.types_of(roles.PARAMETER))
 
 
 @function("torch.autograd.Variable", params="data", op=ops.IDENTITY)

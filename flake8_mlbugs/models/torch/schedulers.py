@@ -87,7 +87,7 @@ def _made(vm: Interpreter, call: Call) -> None:
     "transformers.{,optimization.}get_scheduler", params="name optimizer num_warmup_steps num_training_steps"
 )
 def _factory(vm: Interpreter, call: Call) -> Value:
-    scheduler = Object(call, registry.types_of(f"{_MODULE}.LambdaLR"))
+    scheduler = Object(call, vm.models.types_of(f"{_MODULE}.LambdaLR"))
     scheduler.arguments = call
     _announce(vm, scheduler, call)
     return scheduler

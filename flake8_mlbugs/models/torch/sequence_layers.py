@@ -82,7 +82,7 @@ def _part(vm: Interpreter, call: Call, op: Op) -> Data:
 
 @registry.method(_RECURRENT, APPLY)
 def _recurrent(vm: Interpreter, call: Call) -> Value:
-    output = vm.derive(as_operation(call, ops.RNN, "input hx"), (roles.TENSOR,))
+    output = vm.derive(as_operation(vm, call, ops.RNN, "input hx"), (roles.TENSOR,))
     state: Value = _part(vm, call, ops.RNN_STATE)
     if call.name == "torch.nn.LSTM":
         state = Tuple((state, _part(vm, call, ops.RNN_MEMORY)))
@@ -91,12 +91,12 @@ def _recurrent(vm: Interpreter, call: Call) -> Value:
 
 @registry.method(_CELLS, APPLY)
 def _cell(vm: Interpreter, call: Call) -> Value:
-    state = vm.derive(as_operation(call, ops.RNN_CELL, "input hx"), (roles.TENSOR,))
+    state = vm.derive(as_operation(vm, call, ops.RNN_CELL, "input hx"), (roles.TENSOR,))
     return Tuple((state, _part(vm, call, ops.RNN_CELL))) if call.name == "torch.nn.LSTMCell" else state
 
 
 @registry.method(_ATTENTION, APPLY)
 def _attention(vm: Interpreter, call: Call) -> Value:
     inputs = "query key value key_padding_mask need_weights attn_mask average_attn_weights"
-    output = vm.derive(as_operation(call, ops.ATTENTION, inputs), (roles.TENSOR,))
+    output = vm.derive(as_operation(vm, call, ops.ATTENTION, inputs), (roles.TENSOR,))
     return Tuple((output, _part(vm, call, ops.ATTENTION_WEIGHTS)))

@@ -107,7 +107,7 @@ def _from_hub(vm: Interpreter, call: Call) -> Value | None:
 
 def _named(vm: Interpreter, call: Call, name: Value | None) -> Value | None:
     dotted = f"torchvision.models.{constant(name)}"
-    return vm.call(registry.external(dotted), call.with_args([])) if dotted in _FAMILY_OF else None
+    return vm.call(vm.models.external(dotted), call.with_args([])) if dotted in _FAMILY_OF else None
 
 
 @method(_CLASSIFIER, APPLY)

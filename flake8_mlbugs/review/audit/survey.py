@@ -86,7 +86,7 @@ def survey(document: Document, session: Session) -> Survey:
     found.assigns_seed = "seed" in words and any(map(assigns_seed, ast.walk(document.tree)))
     found.may_track = bool(_TRACKER_HINT.search(words))
     found.may_save = found.records.dumps or (not found.records.saves and bool(_SAVE_HINT.search(words)))
-    for program in analysed(each for each, sign in signs.items() if sign is not triage.ML.ABSENT):
+    for program in analysed([each for each in signs if signs[each] is not triage.ML.ABSENT], session):
         found.is_ml |= not triage.ML_LIBRARIES.isdisjoint(program.libraries)
         if found.is_ml:
             _read_facts(found, program, document)

@@ -39,12 +39,12 @@ class CallIndex:
                 for callee, meanings in self._callees
             )
         root, dot, rest = wanted.partition(".")
-        full = _canonical(registry.CUSTOMARY_NAMES.get(root, root) + dot + rest) if root else wanted
+        full = _canonical(registry.SHIPPED.customary_names.get(root, root) + dot + rest) if root else wanted
         if any(full in meanings for _, meanings in self._callees):
             return True
         if self._is_package(full.partition(".")[0]):
             owner = full.rpartition(".")[0]
-            if not registry.is_class(owner):
+            if not registry.SHIPPED.is_class(owner):
                 return False
         return any(
             isinstance(callee, ast.Attribute) and callee.attr == name and self._may_be(callee.value, owner)
@@ -57,11 +57,11 @@ class CallIndex:
     def _may_be(self, receiver: ast.expr, owner: str) -> bool:
         """Whether an object may be of the class, or have the role, `owner`. Doubt favours the student."""
         meanings = self._outline.meanings(receiver)
-        if meanings and not any(INSTANCE in each or registry.is_class(each) for each in meanings):
+        if meanings and not any(INSTANCE in each or registry.SHIPPED.is_class(each) for each in meanings):
             return False  # a module
         classes = [_canonical(each.removesuffix(INSTANCE)) for each in meanings if each.endswith(INSTANCE)]
-        types = {base for each in classes for base in registry.types_of(each)}
-        if registry.is_class(owner):
+        types = {base for each in classes for base in registry.SHIPPED.types_of(each)}
+        if registry.SHIPPED.is_class(owner):
             return not types or ANY in types or any(f".{each}".endswith(f".{owner}") for each in types)
         wanted = _named_roles(owner)
         actual = (types & _ROLES.keys()) or _named_roles(last_name(receiver))
@@ -73,4 +73,4 @@ def _named_roles(name: str) -> set[str]:
 
 
 def _canonical(name: str) -> str:
-    return registry.external(name).name
+    return registry.SHIPPED.external(name).name

@@ -76,9 +76,10 @@ def _is_prose(value: ast.expr) -> bool:
 
 
 def _shapes(document: Document) -> list[str]:
+    session = Session()
     with ONE_AT_A_TIME:
-        project = document.tree and Session().project(document.source, document.path, document.tree)
-    programs = analysed(project.programs(), keep_assignments=True) if project else []
+        project = document.tree and session.project(document.source, document.path, document.tree)
+    programs = analysed(project.programs(), session, keep_assignments=True) if project else []
     found = {
         (at.line, "the result" if isinstance(at.node, ast.Return) else ast.unparse(at.node), str(value.shape))
         for program in programs
