@@ -1,5 +1,12 @@
 """What the Keras tables say of a class is true of the installed one."""
 
+import inspect
+import os
+import re
+import subprocess
+import sys
+from operator import attrgetter
+
 import keras
 import pytest
 
@@ -45,3 +52,75 @@ def test_training_reaches_inner_layers_that_are_not_given_it():
     ones = keras.ops.ones((1, 64))
     assert keras.ops.min(Net()(ones, training=True)) == 0
     assert keras.ops.min(Net()(ones)) == 1
+
+
+def declared_classes(prefix):
+    return [name for name in registry.CLASSES if name.startswith(prefix) and name != "keras.losses.Loss"]
+
+
+def real(name):
+    return attrgetter(name.removeprefix("keras."))(keras)
+
+
+def assert_positions(name, declared):
+    actual = list(inspect.signature(real(name)).parameters)
+    for place, spellings in declared.values():
+        assert actual[place] in spellings, name
+
+
+@pytest.mark.parametrize("name", declared_classes("keras.applications."))
+def test_each_application(name):
+    build = real(name)
+    assert_positions(name, registry.CLASSES[name].signature)
+    assert inspect.signature(build).parameters["classifier_activation"].default == "softmax"
+    normalises = "BatchNormalization(" in inspect.getsource(inspect.getmodule(build))
+    assert normalises == (NORMALISES in registry.types_of(name))
+
+
+@pytest.mark.parametrize("name", declared_classes("keras.losses."))
+def test_positions_of_a_loss_class(name):
+    assert_positions(name, registry.CLASSES[name].signature)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        each
+        for each in registry.FUNCTIONS
+        if re.fullmatch(r"keras\.(losses|metrics|ops)\.\w+_crossentropy", each)
+    ],
+)
+def test_positions_of_a_cross_entropy(name):
+    for model in registry.FUNCTIONS[name]:
+        assert_positions(name, model.signature)
+
+
+def test_a_replaced_activation_takes_effect_in_a_built_model():
+    inputs, head = keras.Input((1,)), keras.layers.Dense(1, "sigmoid", kernel_initializer="ones")
+    model = keras.Model(inputs, head(inputs))
+    head.activation = keras.activations.linear
+    assert float(model(keras.ops.full((1, 1), 5.0))[0, 0]) == 5
+
+
+ON_TORCH = """
+import keras, numpy as np, pytest, torch
+
+def refit(trainable):
+    base = keras.layers.Dense(3)
+    base.trainable = not trainable
+    model = keras.Sequential([keras.Input((2,)), base, keras.layers.Dense(1)])
+    model.compile("adam", "mse")
+    model.fit(np.ones((4, 2)), np.ones((4, 1)), verbose=0)
+    base.trainable, start = trainable, base.get_weights()[0].copy()
+    model.fit(np.ones((4, 2)), np.ones((4, 1)), verbose=0)
+    assert isinstance(model, torch.nn.Module)
+    return np.array_equal(start, base.get_weights()[0])
+
+assert refit(False)
+with pytest.raises(ValueError, match="Unknown variable"):
+    refit(True)
+"""
+
+
+def test_on_the_torch_backend_freezing_needs_no_compile_and_unfreezing_raises():
+    subprocess.run([sys.executable, "-c", ON_TORCH], env={**os.environ, "KERAS_BACKEND": "torch"}, check=True)

@@ -67,6 +67,8 @@ class LossApplied(Note):
     target: Value | None
     compiled: Value | None
     """The model, if the loss was given to its `compile`."""
+    classes_last: bool = True
+    """Whether the classes are known to lie along the last axis."""
 
 
 @dataclass(eq=False, repr=False)
@@ -81,6 +83,8 @@ class Trained(Event):
 
     at: Call
     model: Value
+    backend: str | None = "tensorflow"
+    """None if a setting chooses it."""
 
 
 @dataclass(eq=False, repr=False)

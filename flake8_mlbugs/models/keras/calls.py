@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.notes import ItemSet
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.registry import method
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 APPLY = "<apply>"
 """The method that a library layer models in place of `call`. Its call has the layer as `args[0]`."""
 _BUILT = "<built>"
+_BACKEND = "KERAS_BACKEND"
 
 registry.declare_class(LAYER)
 registry.declare_family("keras.layers", LAYER)
@@ -43,6 +45,21 @@ registry.declare_family("keras.layers", LAYER)
 def uses_tensorflow(vm: Interpreter) -> bool:
     """Whether the running file is TensorFlow code. Keras 3 alone may have another backend."""
     return imports(vm.context.module, "tensorflow")
+
+
+def backend(vm: Interpreter) -> str | None:
+    """The backend that the program chooses, else Keras's default. None if it is no constant."""
+    chosen = [each.value for each in vm.notes.get(ItemSet, ()) if constant(each.index) == _BACKEND]
+    for call in vm.calls.get(Op("os.environ.setdefault"), ()):
+        chosen += call.args[1:] if constant(call.first) == _BACKEND else ()
+    chosen += [each.first for each in vm.calls.get(Op("keras.config.set_backend"), ())]
+    names = {constant(each) for each in chosen} or {"tensorflow"}
+    return name if len(names) == 1 and isinstance(name := names.pop(), str) else None
+
+
+def records_graphs(vm: Interpreter) -> bool:
+    """Whether Keras traces the user's code with TensorFlow, which other backends import for `tf.data`."""
+    return uses_tensorflow(vm) and backend(vm) == "tensorflow"
 
 
 def own_method(vm: Interpreter, owner: Value, name: str) -> Value | None:
@@ -129,7 +146,7 @@ def _run_own(vm: Interpreter, call: Call, own: Value, inner: Call) -> Value:
         with vm.ambient(**{TRACE: None}):
             vm.invoke(build, [Data()], call)
     with ExitStack() as stack:
-        if is_symbolic(call) and TRACE not in call.ambient and uses_tensorflow(vm):
+        if is_symbolic(call) and TRACE not in call.ambient and records_graphs(vm):
             stack.enter_context(tracing(vm, Trace(call, call, "tensorflow", "Keras", own)))
         inner.context, inner.previous = vm.context, vm.tail
         return vm.call(own, inner)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LOSS = "keras.losses.Loss"
 _COMPILED = "compiled_loss"
 """Ambient: the _Compiled loss that Keras is calling."""
+_AXIS = "label_smoothing axis"
 _PAIR = "target|y_true input|y_pred"
 _BY_NAME: dict[str, str] = {}
 """The function behind each string that `compile` accepts."""
@@ -36,7 +37,7 @@ registry.declare_class(LOSS)
 registry.declare_family("keras.losses", LOSS)
 
 
-def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object) -> Value:
+def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object, axis: object) -> Value:
     prediction, target, label = call["input"] or Data(), call["target"], call.name.rpartition(".")[2]
     call.op = ops.KERAS_LOSS
     result = vm.derive(call, (TF_TENSOR,))
@@ -44,7 +45,10 @@ def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object
     expects = None if known is None else Scale.LOGITS if known else Scale.PROBABILITIES
     compiled: _Compiled | None = call.ambient.get(_COMPILED)
     at = compiled.at if compiled and compiled.at.node is call.node else call
-    vm.emit(LossApplied(at, call, label, targets, known, prediction, target, compiled and compiled.model))
+    rank = prediction.shape.rank if prediction.shape else None
+    is_last = axis in (-1, None) or (rank is not None and axis == rank - 1)
+    model = compiled and compiled.model
+    vm.emit(LossApplied(at, call, label, targets, known, prediction, target, model, is_last))
     vm.emit(LossComputed(call, label, expects, prediction, target, result, targets is Targets.BINARY))
     return result
 
@@ -52,15 +56,19 @@ def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object
 def _functions(names: str, params: str, targets: Targets, from_logits: bool | None = None) -> None:
     @function(names, params=params)
     def compute(vm: Interpreter, call: Call) -> Value:
-        return _computed(vm, call, targets, from_logits or call.const("from_logits", False))
+        return _computed(
+            vm, call, targets, from_logits or call.const("from_logits", False), call.const("axis")
+        )
 
 
-def loss(name: str, cls: str, params: str = "", targets: Targets = Targets.OTHER, short: str = "") -> None:
-    """Declare a loss by its function, its class, the parameters of both, and its short names."""
+def loss(
+    name: str, cls: str, params: str = "", targets: Targets = Targets.OTHER, short: str = "", own: str = ""
+) -> None:
+    """Declare a loss by its function, its class, and their parameters: `own` if the class's differ."""
     _functions(f"keras.losses.{name}", f"{_PAIR} {params}", targets)
     _BY_NAME.update(dict.fromkeys([name, cls, *short.split()], f"keras.losses.{name}"))
     registry.alias([f"keras.losses.{each}" for each in short.split()], f"keras.losses.{name}")
-    registry.declare_class(f"keras.losses.{cls}", bases=LOSS, params=params)
+    registry.declare_class(f"keras.losses.{cls}", bases=LOSS, params=own or params)
 
     @method(f"keras.losses.{cls}", "__call__")
     def compute(vm: Interpreter, call: Call) -> Value | None:
@@ -69,35 +77,41 @@ def loss(name: str, cls: str, params: str = "", targets: Targets = Targets.OTHER
         made = made_with(call)
         call.layer, call.name = call.args[0], f"keras.losses.{cls}"
         call.args, call.is_method, call.signature = call.args[1:], False, signature(_PAIR)
-        return _computed(vm, call, targets, made.const("from_logits", False))
+        return _computed(vm, call, targets, made.const("from_logits", False), made.const("axis"))
 
 
 loss("binary_crossentropy", "BinaryCrossentropy", "from_logits", Targets.BINARY, "bce BCE")
-loss("categorical_crossentropy", "CategoricalCrossentropy", "from_logits", Targets.ONE_HOT)
-loss("sparse_categorical_crossentropy", "SparseCategoricalCrossentropy", "from_logits", Targets.SPARSE)
+loss("categorical_crossentropy", "CategoricalCrossentropy", f"from_logits {_AXIS}", Targets.ONE_HOT)
+loss(
+    "sparse_categorical_crossentropy",
+    "SparseCategoricalCrossentropy",
+    "from_logits ignore_class axis",
+    Targets.SPARSE,
+    own="from_logits ignore_class reduction axis",
+)
 _FOCAL = "alpha gamma from_logits"
 loss(
     "binary_focal_crossentropy", "BinaryFocalCrossentropy", f"apply_class_balancing {_FOCAL}", Targets.BINARY
 )
-loss("categorical_focal_crossentropy", "CategoricalFocalCrossentropy", _FOCAL, Targets.ONE_HOT)
+loss("categorical_focal_crossentropy", "CategoricalFocalCrossentropy", f"{_FOCAL} {_AXIS}", Targets.ONE_HOT)
 loss("mean_squared_error", "MeanSquaredError", short="mse MSE")
 loss("mean_absolute_error", "MeanAbsoluteError", short="mae MAE")
 loss("huber", "Huber")
 loss("kl_divergence", "KLDivergence", short="kld KLD kullback_leibler_divergence")
 
-for _name, _targets in (
-    ("binary_crossentropy", Targets.BINARY),
-    ("categorical_crossentropy", Targets.ONE_HOT),
-    ("sparse_categorical_crossentropy", Targets.SPARSE),
+for _name, _targets, _later in (
+    ("binary_crossentropy", Targets.BINARY, ""),
+    ("categorical_crossentropy", Targets.ONE_HOT, _AXIS),
+    ("sparse_categorical_crossentropy", Targets.SPARSE, "ignore_class axis"),
 ):
-    _functions(f"keras.{{ops,backend}}.{_name}", "target input|output from_logits", _targets)
-    _functions(f"keras.metrics.{_name}", f"{_PAIR} from_logits", _targets)
+    _functions(f"keras.{{ops,backend}}.{_name}", "target input|output from_logits axis", _targets)
+    _functions(f"keras.metrics.{_name}", f"{_PAIR} from_logits {_later}", _targets)
 
 _LOGITS = "target|labels input|logits"
 registry.alias(
     "tensorflow.nn.softmax_cross_entropy_with_logits_v2", "tensorflow.nn.softmax_cross_entropy_with_logits"
 )
-_functions("tensorflow.nn.softmax_cross_entropy_with_logits", _LOGITS, Targets.ONE_HOT, True)
+_functions("tensorflow.nn.softmax_cross_entropy_with_logits", f"{_LOGITS} axis|dim", Targets.ONE_HOT, True)
 _functions("tensorflow.nn.sparse_softmax_cross_entropy_with_logits", _LOGITS, Targets.SPARSE, True)
 _functions("tensorflow.nn.{sigmoid,weighted}_cross_entropy_with_logits", _LOGITS, Targets.BINARY, True)
 for _name, _first, _targets in (

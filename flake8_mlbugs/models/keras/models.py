@@ -89,14 +89,20 @@ def _replayed(vm: Interpreter, call: Call, output: Value) -> Value:
         named.vars.update({(key,): _replayed(vm, call, each) for key, each in entries_of(output).items()})
         return named
     result = layer_output(vm, call)
-    some = call.args[0].vars.get(SOME_LAYER) if isinstance(call.args[0], Entity) else None
-    if not (isinstance(some, Entity) and "activation" in some.vars):
+    if not _has_new_activation(call.args[0], *(each.at.layer for each in output.scales)):
         result.scales = output.scales
     shape, given = output.shape, call.args[1].shape
     if shape and shape.rank and given and given.rank:
         shape = shape.having([given.axes[0], *shape.axes[1:]], shape.at)
     result.shape = shape
     return result
+
+
+def _has_new_activation(*parts: Value | None) -> bool:
+    """Whether `activation` was assigned on one of these layers, or on some layer of one of these models."""
+    known = [each for each in parts if isinstance(each, Entity)]
+    inner = [each.vars.get(SOME_LAYER) for each in known]
+    return any(isinstance(each, Entity) and "activation" in each.vars for each in (*known, *inner))
 
 
 @method(SEQUENTIAL, "__init__", params="self layers")
@@ -172,7 +178,8 @@ def _run_pretrained(vm: Interpreter, call: Call) -> Value:
     result.scales = (Scaled(Scale.LOGITS, result.origin),)
     classes = axis_of(made["classes"] or Const(1000), made, Role.FEATURE)
     result.shape = Shape([Axis(None, Role.BATCH, call), classes], False, made)
-    return activate(vm, call, made["classifier_activation"] or Const("softmax"), result)
+    activation = Data() if _has_new_activation(call.args[0]) else made["classifier_activation"]
+    return activate(vm, call, activation or Const("softmax"), result)
 
 
 @attribute(MODEL, "output outputs")
@@ -180,7 +187,7 @@ def _output(vm: Interpreter, call: Call) -> Value:
     """The model, called on its own input. Its layers become those of any model built on this."""
     model = call.args[0]
     outputs = model.vars.get(OUTPUTS) if isinstance(model, Entity) else None
-    if outputs and call.name == "output":
+    if outputs and call.name == "output" and not _has_new_activation(model):
         return outputs
     result = vm.invoke(model, [Data(None, vm.models.types_of(SYMBOLIC))], call)
     return result if call.name == "output" else List(call, (Some((result,)),))

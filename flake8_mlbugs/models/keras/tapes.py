@@ -9,10 +9,11 @@ from flake8_mlbugs.core.run.registry import function, method, refine
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Object, Value
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import TAPES, GradientsApplied, GradientTaken, MetricUsed
+from flake8_mlbugs.domain.events import TAPES, GradientsApplied, GradientsCleared, GradientTaken, MetricUsed
 from flake8_mlbugs.domain.keras_models import LAYER, METRIC, MODEL, NEW_WEIGHTS, VARIABLE
 from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.domain.tensors import Scale, Scaled
+from flake8_mlbugs.models.torch.modules import PARAMETERS
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -82,6 +83,18 @@ def _variable(vm: Interpreter, call: Call) -> Value:
 def _weight(vm: Interpreter, call: Call) -> Value:
     call.args = call.args[1:]
     return vm.derive(call, vm.models.types_of(VARIABLE))
+
+
+@method(LAYER, "zero_grad")
+def _zero_grad(vm: Interpreter, call: Call) -> Value:
+    """On the PyTorch backend a layer is an `nn.Module` too."""
+    vm.emit(GradientsCleared(call, call.args[0]))
+    return NONE
+
+
+@method(LAYER, "parameters named_parameters", op=ops.PARAMETERS)
+def _parameters(vm: Interpreter, call: Call) -> Value:
+    return Object(call, (PARAMETERS,))
 
 
 @refine(ops.MATMUL, ops.ADD)

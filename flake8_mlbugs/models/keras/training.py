@@ -39,7 +39,7 @@ from flake8_mlbugs.domain.keras_models import DATASET, MODEL
 from flake8_mlbugs.domain.roles import NDARRAY, TF_TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role
 from flake8_mlbugs.models.frameworks._shared import ENTRY, run_hook
-from flake8_mlbugs.models.keras.calls import own_method, uses_tensorflow
+from flake8_mlbugs.models.keras.calls import backend, own_method, records_graphs
 from flake8_mlbugs.models.keras.losses import apply_compiled
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _run(vm: Interpreter, call: Call, callee: Value, args: list[Value], **keywor
     compiled = _compile_of(call.args[0])
     with ExitStack() as stack:
         stack.enter_context(vm.ambient(**{DRIVEN: call}))
-        if compiled and compiled.const("run_eagerly") in (None, False) and uses_tensorflow(vm):
+        if compiled and compiled.const("run_eagerly") in (None, False) and records_graphs(vm):
             stack.enter_context(tracing(vm, Trace(call, compiled, "tensorflow", "Keras", callee)))
         return vm.invoke(callee, args, call, keywords)
 
@@ -146,7 +146,7 @@ def _fit(vm: Interpreter, call: Call) -> Value:
     callbacks = contents_of(call["callbacks"] or NONE)
     selects = any(map(_selects, callbacks))
     vm.emit(ModelFitted(call, model, rows, given(call, "y"), validation, resumes=True, selects=selects))
-    vm.emit(Trained(call, model))
+    vm.emit(Trained(call, model, backend(vm)))
     return Data(call, ("keras.callbacks.History",))
 
 
@@ -208,4 +208,4 @@ def _compile_unknown(vm: Interpreter, call: Call) -> None:
 @method(ANY, _FITS, params=_FIT, first=True)
 def _fit_unknown(vm: Interpreter, call: Call) -> None:
     if MODEL not in call.args[0].types and "epochs" in call.keywords:
-        vm.emit(Trained(call, call.args[0]))
+        vm.emit(Trained(call, call.args[0], backend(vm)))

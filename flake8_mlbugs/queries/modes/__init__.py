@@ -14,3 +14,9 @@ from flake8_mlbugs.queries.modes.evaluation import (
     receiver_of,
 )
 from flake8_mlbugs.queries.modes.switches import Modes
+from flake8_mlbugs.queries.modes.training_flag import (
+    calls_on_tape,
+    is_scored_evaluation,
+    layer_that_follows,
+    trained_calls,
+)

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.core.values.sites import Site
+import ast
 
-_EXPORTED_NOTEBOOK = ("# In[", "# %%", "#%%", "Colab", "#@tab")
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.syntax import called_name, mentions
+
+_VALUES = (ast.Name, ast.Attribute, ast.Subscript, ast.Tuple, ast.BinOp, ast.Compare)
+_VIEWS = frozenset({"len", "type", "head", "tail", "describe", "value_counts"})
+"""Functions and methods that are called only for their result."""
 
 
 def may_be_shown(at: Site) -> bool:
@@ -18,6 +24,15 @@ def starts_top_level_statement(at: Site) -> bool:
 
 
 def in_notebook(at: Site) -> bool:
-    if at.module.cell_starts or at.module.path.endswith(".ipynb"):
-        return True
-    return any(mark in at.module.source for mark in _EXPORTED_NOTEBOOK)
+    """By the file's type, or by syntax that makes sense only in a cell."""
+    module = at.module
+    return bool(module.cell_starts) or module.path.endswith(".ipynb") or module.memo(_has_cells, module)
+
+
+def _has_cells(module: SourceModule) -> bool:
+    """A bare value at the top level does nothing in a script, and `get_ipython()` is an exported magic."""
+    bare = [each.value for each in (module.tree.body if module.tree else ()) if isinstance(each, ast.Expr)]
+    return any(
+        isinstance(each, _VALUES) or called_name(each) in _VIEWS or mentions(each, "get_ipython")
+        for each in bare
+    )

@@ -16,6 +16,16 @@ from flake8_mlbugs.domain.keras_models import (
     owner_of,
 )
 from flake8_mlbugs.queries.training.effects import CLEARING
+from flake8_mlbugs.queries.training.fine_tuning import never_compiled, refits
+from flake8_mlbugs.queries.training.keras_effects import BUILDING, RECORDING, RESETTING
+from flake8_mlbugs.queries.training.keras_losses import (
+    labels_in,
+    last_step,
+    losses_in_use,
+    scores_a_batch,
+    units_of,
+    width_of,
+)
 from flake8_mlbugs.queries.training.networks import (
     CREATIONS,
     GRAPH_CUTS,
@@ -36,5 +46,7 @@ from flake8_mlbugs.queries.training.networks import (
     trained_forwards,
 )
 from flake8_mlbugs.queries.training.order import is_interleaved, names_an_update, step_after
+from flake8_mlbugs.queries.training.pipelines import positional_splits, random_draw_in, reshuffles, upstream
 from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, scheduler_steps
+from flake8_mlbugs.queries.training.tapes import TapePath
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of

@@ -10,9 +10,9 @@ from flake8_mlbugs.queries.fixes import flip_from_logits
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.training import last_step, losses_in_use
 from flake8_mlbugs.queries.values import Call, Value, applied_to
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.keras._losses import last_step, losses_in_use
 
 
 @rule("MLB201", Level.ERROR, yields_to=["MLB202"])
@@ -79,6 +79,6 @@ def from_logits_mismatch(program: Program) -> Iterator[Report]:
 
 def _squashed_elsewhere(program: Program, prediction: Value) -> Call | None:
     """With the last layer out of sight, both the name and another use must say that these are logits."""
-    if prediction.scales or not hints.named(prediction, ("logit", "logits")):
+    if prediction.scales or not hints.named(prediction, hints.LOGITS):
         return None
     return next(iter(applied_to(program, prediction, ops.SOFTMAX, ops.SIGMOID)), None)

@@ -6,8 +6,15 @@ from flake8_mlbugs.domain.events import LossApplied, Targets, Trained
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training import (
+    labels_in,
+    last_step,
+    losses_in_use,
+    scores_a_batch,
+    units_of,
+    width_of,
+)
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.keras._losses import labels_in, last_step, losses_in_use, width_of
 
 _CLASSES = (Targets.ONE_HOT, Targets.SPARSE)
 
@@ -45,17 +52,14 @@ def last_layer_does_not_fit_loss(program: Program) -> Iterator[Report]:
     When you mean to score a softmax with a binary loss for each class, as some segmentation models do.
     """
     for loss in program.shared(losses_in_use):
-        if (
-            report := _wrong_width(program, loss)
-            or _wrong_activation(program, loss)
-            or _wrong_labels(program, loss)
-        ):
+        reports = (each(program, loss) for each in (_wrong_width, _wrong_activation, _wrong_labels))
+        if report := next(filter(None, reports), None):
             yield report
 
 
 def _wrong_width(program: Program, loss: LossApplied) -> Report | None:
     shape = loss.prediction.shape
-    if shape is None or width_of(loss.prediction) != 1:
+    if shape is None or units_of(loss) != 1:
         return None
     softmax = last_step(loss, Scale.SOFTMAX)
     if softmax and softmax.at.const("dim", -1) == -1 and width_of(softmax.at.first) == 1:
@@ -66,7 +70,7 @@ def _wrong_width(program: Program, loss: LossApplied) -> Report | None:
             [(loss.at, f"it feeds {loss.label}")],
             cause=softmax.at.written_at,
         )
-    if loss.targets not in _CLASSES or loss.call["axis"]:
+    if loss.targets not in _CLASSES:
         return None
     made = shape.axes[-1].at or shape.at
     return Report(
@@ -94,7 +98,7 @@ def _wrong_activation(program: Program, loss: LossApplied) -> Report | None:
     elif loss.targets in _CLASSES and (scaled := last_step(loss, Scale.SIGMOID)):
         harm = "scores each class alone, so the outputs do not sum to 1"
         advice = "use a softmax, or binary_crossentropy for several labels"
-    elif right == "sigmoid" and (width_of(loss.prediction) or 0) > 2:
+    elif right == "sigmoid" and (units_of(loss) or 0) > 2:
         scaled = last_step(loss, Scale.SOFTMAX)
         harm = "makes the classes compete, while the loss scores each alone"
         advice = "use categorical_crossentropy, or a sigmoid for several labels"
@@ -113,10 +117,10 @@ def _wrong_labels(program: Program, loss: LossApplied) -> Report | None:
     labels = labels_in(loss.target) if loss.target and loss.targets is not Targets.OTHER else None
     if labels is None:
         return None
-    width, where = width_of(loss.prediction), program.where(labels.at)
+    width, where = units_of(loss), program.where(labels.at)
     if labels.one_hot and loss.targets is Targets.SPARSE:
         problem = f"takes class numbers but gets one-hot labels ({where}); use categorical_crossentropy"
-    elif not labels.one_hot and loss.targets is Targets.ONE_HOT and _is_batch(loss, width):
+    elif not labels.one_hot and loss.targets is Targets.ONE_HOT and scores_a_batch(loss):
         problem = f"takes one-hot labels but gets class numbers ({where}); use the sparse form of the loss"
     elif not width:
         return None
@@ -124,20 +128,11 @@ def _wrong_labels(program: Program, loss: LossApplied) -> Report | None:
         problem = f"gets {width} units for {labels.classes} classes ({where}); give each class one unit"
     elif labels.one_hot:
         return None
-    elif loss.targets is Targets.BINARY and width > 1 and _is_batch(loss, width):
+    elif loss.targets is Targets.BINARY and width > 1 and scores_a_batch(loss):
         problem = f"gets {width} units for one label ({where}); use one unit, or a sparse categorical loss"
     elif labels.classes and labels.classes > max(width, 2) and (width > 1 or loss.targets is Targets.BINARY):
-        problem = (
-            f"gets {width} unit{'s' * (width > 1)} for {labels.classes} classes ({where}); give each one"
-        )
+        units = f"{width} units" if width > 1 else "one unit"
+        problem = f"gets {units} for {labels.classes} classes ({where}); give each class one unit"
     else:
         return None
     return Report(loss.at, f"{loss.label} {problem}", [(labels.at, "the labels")], cause=loss.at)
-
-
-def _is_batch(loss: LossApplied, width: int | None) -> bool:
-    """As opposed to one example, whose one-hot label is a vector too."""
-    scores, labels = loss.prediction.shape, loss.target.shape if loss.target else None
-    if scores is None or scores.rank == 1:
-        return False
-    return bool(loss.compiled) or not (labels and width and labels.sizes[-1:] == (width,))

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.domain.events import DRIVEN, MetricUsed, Trained, Unseen
+from flake8_mlbugs.domain.events import DRIVEN, MetricUsed
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_reset_state
-from flake8_mlbugs.queries.paths import Loop, is_epoch_loop, repeats_a_pass
+from flake8_mlbugs.queries.paths import Loop, inside, is_epoch_loop, repeats_a_pass
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import SourceModule, imports, name_of, receiver_text, spells
-from flake8_mlbugs.queries.training import METRIC
+from flake8_mlbugs.queries.syntax import called_name, imports, name_of, receiver_text, spells
+from flake8_mlbugs.queries.training import METRIC, RESETTING
 from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -49,45 +49,46 @@ def metric_never_reset(program: Program) -> Iterator[Report]:
     ## When to ignore
     When you want the running average over the whole run.
     """
-    uses = [each for each in program.events(MetricUsed) if DRIVEN not in each.at.ambient]
-    yield from _dropped_spelling(program, uses)
-    for read in uses:
-        metric = read.metric
-        if read.action != "read" or not isinstance(metric, Object) or metric.origin is None:
-            continue
-        for update in uses:
-            epochs = _epoch_loop(update) if update.metric is metric and update.action == "update" else None
-            if epochs and read.at.inside(epochs) and epochs not in metric.origin.loops:
-                if not _may_be_reset(program, metric, epochs):
-                    name = receiver_text(read.at, name_of(metric, "metric"))
-                    yield Report(
-                        read.at,
-                        f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is "
-                        f"the average of all epochs so far; call {name}.reset_state() once an epoch",
-                        [(metric.origin, "made once"), (update.at, "updated here")],
-                        cause=metric,
-                    )
-                break
+    uses: dict[Value, list[MetricUsed]] = {}
+    for use in program.events(MetricUsed):
+        if DRIVEN not in use.at.ambient and isinstance(use.metric, Object):
+            uses.setdefault(use.metric, []).append(use)
+    for metric, own in uses.items():
+        for use in own:
+            name = receiver_text(use.at, name_of(metric, "metric"))
+            if use.action == "read" and (report := _never_reset(program, use, own, name)):
+                yield report
+            elif called_name(use.at.node) == "reset_states" and _is_of_keras_3(program, use):
+                yield Report(
+                    use.at,
+                    f"{name} has no reset_states() in Keras 3, which this file needs for keras.ops, so the "
+                    f"call raises; call {name}.reset_state()",
+                    fix=call_reset_state(use.at),
+                )
 
 
-def _dropped_spelling(program: Program, uses: list[MetricUsed]) -> Iterator[Report]:
-    for use in uses:
-        at, metric = use.at, use.metric
-        func = getattr(at.node, "func", None)
-        if getattr(func, "attr", None) != "reset_states" or not isinstance(metric, Object):
-            continue
-        if METRIC in metric.types and not metric.cls and _needs_keras_3(program, at.module):
-            name = receiver_text(at, name_of(metric, "metric"))
-            yield Report(
-                at,
-                f"{name} has no reset_states() in Keras 3, which this file needs for keras.ops, so the call "
-                f"raises; call {name}.reset_state()",
-                fix=call_reset_state(at),
+def _never_reset(program: Program, read: MetricUsed, uses: list[MetricUsed], name: str) -> Report | None:
+    made = read.metric.origin
+    for update in uses:
+        epochs = _epoch_loop(update) if update.action == "update" else None
+        if made and epochs and read.at.inside(epochs) and not made.inside(epochs):
+            if not program.never(RESETTING, of=read.metric, between=inside(epochs, update.at)):
+                return None
+            return Report(
+                read.at,
+                f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is the "
+                f"average of all epochs so far; call {name}.reset_state() once an epoch",
+                [(made, "made once"), (update.at, "updated here")],
+                cause=read.metric,
             )
+    return None
 
 
-def _needs_keras_3(program: Program, module: SourceModule) -> bool:
+def _is_of_keras_3(program: Program, use: MetricUsed) -> bool:
     """Keras 2 has no `ops`. A file that looks at the version, or catches errors, may run on both."""
+    module, metric = use.at.module, use.metric
+    if METRIC not in metric.types or (isinstance(metric, Object) and metric.cls):
+        return False
     either = ("__version__", "ImportError", "AttributeError", "hasattr")
     return program.uses("keras.ops") and not spells(module, *either) and not imports(module, "tf_keras")
 
@@ -99,13 +100,3 @@ def _epoch_loop(update: MetricUsed) -> Loop | None:
         if is_epoch_loop(outer, update.at) or repeats_a_pass(outer, inner):
             return outer
     return loops[0] if loops and is_epoch_loop(loops[0]) else None
-
-
-def _may_be_reset(program: Program, metric: Value, epochs: Loop) -> bool:
-    for each in program.events(MetricUsed):
-        if each.action == "reset" and each.at.inside(epochs):
-            if metric in each.metric.options() or METRIC not in each.metric.types:
-                return True
-    if any(each.at.inside(epochs) for each in program.events(Trained)):
-        return True
-    return any(each.at.inside(epochs) and each.reaches(metric) for each in program.events(Unseen))

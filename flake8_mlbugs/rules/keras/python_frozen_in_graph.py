@@ -1,17 +1,23 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Augmented, Host, LayerCalled, Trace, recording_at
-from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import is_enclosed, quote
-from flake8_mlbugs.queries.tracing import Effect, callable_name, host_calls, outer_effects
+from flake8_mlbugs.queries.syntax import called_name, callee_text
+from flake8_mlbugs.queries.tracing import (
+    Effect,
+    callable_name,
+    host_calls,
+    is_conditional_in,
+    is_graph_tensor,
+    is_set_up,
+    outer_effects,
+)
 from flake8_mlbugs.queries.training import NORMALISES, WEIGHTED
 from flake8_mlbugs.queries.values import Const, Value
 from flake8_mlbugs.rules.base import Report, rule
@@ -56,10 +62,10 @@ def python_frozen_in_graph(program: Program) -> Iterator[Report]:
         if call.kind is Host.OUTPUT and not _prints_a_tensor(call.at.inputs, trace):
             continue
         harm = "shows a placeholder" if call.kind is Host.OUTPUT else "gives the same value on every call"
-        if call.kind is not Host.RANDOM or not _is_set_up(call.at, trace):
+        if call.kind is not Host.RANDOM or not is_set_up(call.at, trace):
             yield _report(call.at, trace, f"{call.label} runs", f"it {harm}; use {_INSTEAD[call.kind]}")
     for effect in outer_effects(program, _LIBRARY):
-        if _accumulates(program, effect) and not _is_set_up(effect.at, effect.trace):
+        if _accumulates(program, effect) and not is_set_up(effect.at, effect.trace):
             advice = "later calls leave it as it is; return the value, or keep it in a tf.Variable"
             yield _report(effect.at, effect.trace, f"{effect.target} changes", advice)
     yield from _new_variables(program)
@@ -75,8 +81,8 @@ def _conversions(program: Program) -> Iterator[Report]:
     ]
     for read, label in reads:
         trace = recording_at(read, _LIBRARY)
-        if trace and trace.label != "Keras" and _is_graph_tensor(read.first, trace):
-            if not _is_conditional(read, trace):
+        if trace and trace.label != "Keras" and is_graph_tensor(read.first, trace):
+            if not is_conditional_in(read, trace):
                 yield Report(
                     read,
                     f"a tensor inside {trace.label} is a placeholder, so {label} raises; use TensorFlow "
@@ -102,19 +108,15 @@ def _new_variables(program: Program) -> Iterator[Report]:
     ]
     for at in made:
         trace = recording_at(at, _LIBRARY)
-        if trace and not _is_set_up(at, trace) and not _is_conditional(at, trace):
+        if trace and not is_set_up(at, trace) and not is_conditional_in(at, trace):
             if trace.label != "Keras" or trace.made is not trace.at:
                 yield Report(
                     at,
-                    f"{quote(getattr(at.node, 'func', None), 'this call')} makes new variables whenever "
+                    f"{callee_text(at, 'this call')} makes new variables whenever "
                     f"{trace.label} traces it, which raises; create them once, outside",
                     [(trace.made, "traced from here")],
                     cause=at,
                 )
-
-
-def _is_graph_tensor(value: Value, trace: Trace) -> bool:
-    return TF_TENSOR in value.types and value.origin is not None and not trace.made_outside(value)
 
 
 def _prints_a_tensor(arguments: list[Value], trace: Trace) -> bool:
@@ -125,30 +127,17 @@ def _prints_a_tensor(arguments: list[Value], trace: Trace) -> bool:
         for part in (each.origin.args if each.origin and each.op == ops.FORMAT else [each])
     ]
     text = " ".join(str(each.value) for each in parts if isinstance(each, Const)).lower()
-    shown = any(_is_graph_tensor(each, trace) and hints.named(each, hints.LOSS) for each in parts)
+    shown = any(is_graph_tensor(each, trace) and hints.named(each, hints.LOSS) for each in parts)
     return shown and "trac" not in text and trace.label == "tf.function"
 
 
 def _accumulates(program: Program, effect: Effect) -> bool:
     """A history or a counter. A plain assignment may only hand a tensor on within the graph."""
-    if isinstance(effect.at.node, ast.Call):
+    if called_name(effect.at.node):
         return effect.trace.label != "Keras"
     made = effect.value.origin
     if made and made.op in (ops.ADD, ops.SUB, ops.MUL) and made.first.op == ops.UNSTABLE:
         return True
     return any(
         each.result is effect.value and isinstance(each.at.first, Const) for each in program.events(Augmented)
-    )
-
-
-def _is_set_up(at: Site, trace: Trace) -> bool:
-    """Inside a constructor or `build`, which are meant to run once."""
-    return any(each.function.name in ("__init__", "build") for each in at.invocations_within(trace))
-
-
-def _is_conditional(at: Site, trace: Trace) -> bool:
-    """Under an `if` of the traced code, even one that is settled on the first trace."""
-    route = at.route[: len(at.invocations_within(trace))]
-    return len(at.guards) > len(trace.at.guards) or any(
-        is_enclosed(each, ast.If, ast.IfExp, ast.Try) for each in route
     )

@@ -1,36 +1,27 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
-    DRIVEN,
-    LAYER_CALL,
-    TAPES,
-    Forward,
-    GradientsApplied,
     GradientTaken,
     LayerCalled,
-    LossApplied,
-    MetricUsed,
     Unset,
 )
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_training_flag
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import reads_held_out_data
-from flake8_mlbugs.queries.paths import is_epoch_loop
+from flake8_mlbugs.queries.modes import (
+    calls_on_tape,
+    is_scored_evaluation,
+    layer_that_follows,
+    trained_calls,
+)
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import name_of, quote
-from flake8_mlbugs.queries.training import SYMBOLIC, called_by, holds, keras_parts
-from flake8_mlbugs.queries.values import Tuple, Value, ancestors, constant
+from flake8_mlbugs.queries.syntax import callee_text, is_passed_by_variable, name_of
+from flake8_mlbugs.queries.training import keras_parts
+from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.keras._modes import layer_that_follows
-from flake8_mlbugs.rules.keras._tapes import differentiable_inputs, recorded, watched
-
-_SAMPLING = frozenset({"mc", "monte", "uncertainty", "bayesian", "stochastic", "sample", "samples"})
 
 
 @rule("MLB204", Level.ERROR)
@@ -69,62 +60,36 @@ def wrong_training_flag(program: Program) -> Iterator[Report]:
     When you fine-tune with fixed batch statistics. `training=False` on a model with pretrained weights says
     so, and is not reported. Nor is Monte Carlo dropout, which calls the model on one input again and again.
     """
-    if not program.events(LayerCalled) or program.calls(Op("keras.backend.set_learning_phase")):
+    if program.calls(Op("keras.backend.set_learning_phase")):
         return
     for gradient in program.events(GradientTaken):
-        yield from _trained_without(program, gradient)
+        on_tape = calls_on_tape(program, gradient)
+        unflagged = [each for each in on_tape if _lacks_flag(each) or _is_turned_off(program, each, on_tape)]
+        trained = trained_calls(program, gradient) if unflagged else ()
+        for called in unflagged:
+            if called in trained and not _is_bootstrap(called, on_tape):
+                yield from _report(program, called, gradient)
     for called in program.events(LayerCalled):
-        if constant(called.training) is True and _is_evaluation(program, called):
-            if layer := layer_that_follows(program, called):
-                yield Report(
-                    called.at,
-                    f"{_text(called)} is evaluated with training=True, so its {layer.label} "
-                    f"({program.where(layer.at)}) distorts the results; pass training=False",
-                    [(layer.at, f"the {layer.label}")],
-                    pass_training_flag(program, called.at, False),
-                    cause=called.at,
-                )
+        if constant(called.training) is True and is_scored_evaluation(program, called):
+            yield from _report(program, called, None)
 
 
-def _trained_without(program: Program, gradient: GradientTaken) -> Iterator[Report]:
-    on_tape = [each for each in program.events(LayerCalled) if recorded(each.at, gradient.tape)]
-    unflagged = [each for each in on_tape if _lacks_flag(each) or _is_turned_off(program, each, on_tape)]
-    unflagged = [each for each in unflagged if layer_that_follows(program, each)]
-    applied = (
-        each.gradients for each in program.events(GradientsApplied) if each.at.born >= gradient.at.born
-    )
-    if not unflagged or not any(gradient.result in ancestors(each) for each in applied):
-        return
-    models = watched(gradient)
-    feeding = {called_by(each) for each in ancestors(gradient.target, _predictions)}
-    for called in unflagged:
-        if (
-            called in feeding
-            and not _is_bootstrap(called, on_tape)
-            and any(holds(each, called.layer) for each in models)
-        ):
-            if layer := layer_that_follows(program, called):
-                harm = "does nothing" if layer.label == "dropout" else "never learns the data's statistics"
-                yield Report(
-                    called.at,
-                    f"{_text(called)} is trained without training=True, so its {layer.label} "
-                    f"({program.where(layer.at)}) {harm}; pass training=True",
-                    [(layer.at, f"the {layer.label}"), (gradient.at, "the gradient is taken here")],
-                    pass_training_flag(program, called.at, True),
-                    cause=called.at,
-                )
-
-
-def _predictions(value: Value) -> list[Value]:
-    """A loss's target, and the best next value of Q-learning, are no predictions."""
-    call = value.origin
-    if call and call.op == ops.KERAS_LOSS and (prediction := call["input"]):
-        return [prediction]
-    return (
-        []
-        if call and call.op == ops.MAX and LAYER_CALL not in call.ambient
-        else [*differentiable_inputs(value)]
-    )
+def _report(program: Program, called: LayerCalled, gradient: GradientTaken | None) -> Iterator[Report]:
+    if layer := layer_that_follows(called):
+        name = callee_text(called.at, name_of(called.layer, "the model"))
+        use, harm, trail = "evaluated with", "distorts the results", [(layer.at, f"the {layer.label}")]
+        if gradient:
+            use = "trained without"
+            harm = "does nothing" if layer.label == "dropout" else "never learns the data's statistics"
+            trail.append((gradient.at, "the gradient is taken here"))
+        yield Report(
+            called.at,
+            f"{name} is {use} training=True, so its {layer.label} ({program.where(layer.at)}) {harm}; pass "
+            f"training={bool(gradient)}",
+            trail,
+            pass_training_flag(program, called.at, bool(gradient)),
+            cause=called.at,
+        )
 
 
 def _is_bootstrap(called: LayerCalled, on_tape: list[LayerCalled]) -> bool:
@@ -138,7 +103,7 @@ def _lacks_flag(called: LayerCalled) -> bool:
     """Left out, or False by way of a helper's parameter."""
     if isinstance(called.training, Unset):
         return True
-    return constant(called.training) is False and isinstance(called.at.node_of("training"), ast.Name)
+    return constant(called.training) is False and is_passed_by_variable(called.at, "training")
 
 
 def _is_turned_off(program: Program, called: LayerCalled, on_tape: list[LayerCalled]) -> bool:
@@ -152,38 +117,3 @@ def _is_turned_off(program: Program, called: LayerCalled, on_tape: list[LayerCal
         for each in keras_parts(called.layer)
         if each.origin
     )
-
-
-def _is_evaluation(program: Program, called: LayerCalled) -> bool:
-    at, result = called.at, called.result
-    if at.ambient.get(TAPES, ()) != () or result is None or SYMBOLIC in result.types or not at["training"]:
-        return False
-    functions = [each.function.name for each in at.invocations]
-    if DRIVEN in at.ambient and "test_step" not in functions:
-        return False
-    words = [set(hints.words(name)) for name in functions]
-    if any(not _SAMPLING.isdisjoint(each) for each in words):
-        return False
-    if at.loops and not any(at.loops[0].spans(each.born) for each in at.args[1:]):
-        if not is_epoch_loop(at.loops[0], at):
-            return False
-    named = next((each for each in words if each & (hints.EVALUATION | hints.TRAINING)), set())
-    if not (named and named.isdisjoint(hints.TRAINING)) and not reads_held_out_data(
-        Forward(at, called.layer)
-    ):
-        return False
-    scored = [
-        *(each.prediction for each in program.events(LossApplied)),
-        *(value for each in program.events(MetricUsed) for value in each.at.inputs[1:]),
-        *(
-            each.first
-            for each in program.calls(ops.ARGMAX, ops.SQUARE, ops.ABS)
-            if LAYER_CALL not in each.ambient
-        ),
-    ]
-    later = Tuple(tuple(each for each in scored if each.born > at.born))
-    return any(called_by(each) is called for each in ancestors(later))
-
-
-def _text(called: LayerCalled) -> str:
-    return quote(getattr(called.at.node, "func", None), name_of(called.layer, "the model"))

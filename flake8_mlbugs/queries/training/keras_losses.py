@@ -1,4 +1,4 @@
-"""What the Keras loss rules share: whether a loss trains anything, and what its targets are."""
+"""Whether a Keras loss trains anything, and how its predictions and labels are encoded."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
+from flake8_mlbugs.domain.keras_models import SYMBOLIC
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import SYMBOLIC
 from flake8_mlbugs.queries.values import Attribute, Call, Const, Data, Tuple, Value, constant
 
 _SAME_LABELS = frozenset(
@@ -56,6 +56,19 @@ def width_of(value: Value) -> int | None:
     """The size of the last axis, where a layer is known to set it."""
     shape = value.shape
     return shape.sizes[-1] if shape and shape.axes and shape.rank != 1 else None
+
+
+def units_of(loss: LossApplied) -> int | None:
+    """How many scores the loss gets for one example, or one position in it."""
+    return width_of(loss.prediction) if loss.classes_last else None
+
+
+def scores_a_batch(loss: LossApplied) -> bool:
+    """As opposed to one example, whose one-hot label is a vector too."""
+    scores, labels, width = loss.prediction.shape, loss.target.shape if loss.target else None, units_of(loss)
+    if scores is None or scores.rank == 1:
+        return False
+    return bool(loss.compiled) or not (labels and width and labels.sizes[-1:] == (width,))
 
 
 class Labels(NamedTuple):
