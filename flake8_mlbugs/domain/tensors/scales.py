@@ -43,14 +43,17 @@ class Scaled(NamedTuple):
     @staticmethod
     def join(alternatives: Sequence[Alternative]) -> tuple[Scaled, ...]:
         """One unguarded entry if all alternatives agree, else each under its guards."""
-        kinds = {value.scale for _, value in alternatives}
-        if len(kinds) == 1 and None not in kinds:
-            return alternatives[0][1].scales
-        return tuple(
-            Scaled(each.kind, each.at, (*each.guards, *(guards or (opaque_guard(),))))
-            for guards, value in alternatives
-            for each in value.scales
-        )[: limits.ALTERNATIVES]
+        kinds, first = {value.scale for _, value in alternatives}, alternatives[0][1].scales
+        if (len(kinds) == 1 and None not in kinds) or all(value.scales == first for _, value in alternatives):
+            return first
+        routes: dict[Call, list[Scaled]] = {}
+        for guards, value in alternatives:
+            for each in value.scales:
+                known = routes.setdefault(each.at, [])
+                # Routes double with each `if`. No source is ever dropped, only further routes from it.
+                if len(known) < limits.ALTERNATIVES:
+                    known.append(Scaled(each.kind, each.at, (*each.guards, *(guards or (opaque_guard(),)))))
+        return tuple(each for known in routes.values() for each in known)
 
 
 def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:

@@ -49,7 +49,9 @@ _INTEGER_TYPES = frozenset(
 )
 _CONVERTERS = frozenset({Op("math.sqrt"), Op("math.log"), Op("math.exp"), Op(".new_tensor")})
 _COPYING_CONSTRUCTORS = ("torch.tensor", "numpy.array", "numpy.asarray")
-_WITH_INDICES = frozenset({ops.MAX, ops.MIN, ops.TOPK})
+_RANKINGS = frozenset({ops.TOPK, Op("torch.sort"), Op(".sort")})
+_EXTREMES = frozenset({ops.MAX, ops.MIN})
+"""They give indices too if they are given an axis."""
 MAY_CUT = (
     _DETACHING
     | _DISCRETE
@@ -91,7 +93,7 @@ def cut_of(value: Value) -> Cut | None:
         return Cut(Cause.DETACHED, call, source, value)
     if op in _DISCRETE or (op in (ops.CAST, ops.TO) and _gives_integers(call)):
         return Cut(Cause.DISCRETE, call, source, value)
-    if source.origin and source.op in _WITH_INDICES and source.origin["dim"]:
+    if source.origin and (source.op in _RANKINGS or (source.op in _EXTREMES and source.origin["dim"])):
         picked = constant(call.args[-1]) if op in (ops.UNPACK, ops.GETITEM) else call.name
         if picked in (1, "indices"):
             return Cut(Cause.DISCRETE, source.origin, source.origin.first, value)

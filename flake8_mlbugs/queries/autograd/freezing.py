@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from math import inf
+
 from flake8_mlbugs.core.flow.guards import truth_of
-from flake8_mlbugs.core.flow.notes import AttributeSet
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
+from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.kinds import Const, Object, Value, outermost_owner
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import GradientSwitched
+from flake8_mlbugs.domain.events import Backward, GradientSwitched
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.paths.absence import Effect, Never, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import parameter_owners
+from flake8_mlbugs.queries.training.networks import covers, overlap, parameter_owners
+
+_MAY_GIVE_PART = (None, ops.ELEMENT, ops.UNPACK, ops.GETITEM, ops.EITHER, ops.CALL, ops.PARAMETER)
 
 
 def switches(program: Program) -> list[GradientSwitched]:
     """By method or by assignment, in the order of the run. Use through `program.shared`."""
-    assigned = [
-        GradientSwitched(each.at, each.owner, truth_of(each.value))
-        for each in program.events(AttributeSet)
-        if each.name == "requires_grad" and roles.MODULE not in each.owner.types
-    ]
+    assigned = filter(None, map(_as_switch, program.events(AttributeSet)))
     return sorted([*assigned, *program.events(GradientSwitched)], key=lambda each: each.at.born)
+
+
+def _as_switch(event: GradientSwitched | AttributeSet) -> GradientSwitched | None:
+    if isinstance(event, GradientSwitched):
+        return event
+    is_flag = event.name == "requires_grad" and roles.MODULE not in event.owner.types
+    return GradientSwitched(event.at, event.owner, truth_of(event.value)) if is_flag else None
 
 
 def switched_owners(switch: GradientSwitched) -> list[Value]:
@@ -27,3 +39,69 @@ def switched_owners(switch: GradientSwitched) -> list[Value]:
     if all(each.op == ops.PARAMETER for each in target.options()):
         return parameter_owners(target) or [target]
     return [target]
+
+
+def may_be_frozen(program: Program, *owners: Value) -> bool:
+    """Whether some switch in sight may turn off the gradients of a part of these modules or tensors."""
+    frozen = (owner for each in program.shared(switches) if not each.on for owner in switched_owners(each))
+    return any(overlap(one, other) for other in frozen for one in owners)
+
+
+def stays_frozen(program: Program, freeze: GradientSwitched, frozen: Value) -> Never | None:
+    """The proof that nothing turns a part of the module on again: not later, and not in any other run."""
+    start = freeze.at
+    later = (each.at.born for each in program.events(Backward, start.entry) if each.at.born > start.born)
+    trained = next(later, inf)
+
+    def thaws(program: Program, event: GradientSwitched | AttributeSet, model: Value) -> bool:
+        at, switch = event.at, _as_switch(event)
+        if not switch or switch.on is False:
+            return False
+        is_later = at.entry is not start.entry or at.born > start.born or any(map(at.inside, start.loops))
+        return is_later and any(_may_be_part(model, each) for each in switched_owners(switch))
+
+    def may_thaw(program: Program, unseen: Unseen, model: Value) -> bool:
+        at = unseen.at
+        is_in_time = at.entry is start.entry and start.born < at.born < trained
+        return is_in_time and (unseen.reaches(model) or any(covers(model, each) for each in at.inputs))
+
+    thawing, proof = Effect((GradientSwitched, AttributeSet), thaws, may_thaw), None
+    others = dict.fromkeys(each.at.entry for each in program.shared(switches) if each.on is not False)
+    for entry in (*others, start.entry):
+        if not (proof := program.never(thawing, of=frozen, between=inside(entry, start))):
+            break
+    return proof
+
+
+def _may_be_part(model: Value, value: Value) -> bool:
+    if overlap(model, value):
+        return True
+    value = outermost_owner(value)
+    if isinstance(value, Object):
+        return not isinstance(model, Object)
+    return value.op in _MAY_GIVE_PART or str(value.op).startswith((".", "builtins."))
+
+
+def _set_from_outside(program: Program) -> list[AttributeSet | ItemSet]:
+    notes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
+    return [each for each in notes if type(each.value) is not Const and not _is_within(each.at, each.owner)]
+
+
+def _is_within(at: Site, owner: Value) -> bool:
+    """Whether one of the owner's methods is running."""
+    return owner in [
+        next(iter(each.arguments.values()), None) for each in at.invocations if each.function.owner
+    ]
+
+
+def attached_to(program: Program, model: Value) -> Iterator[tuple[Site, Value]]:
+    """The layers put into a model after it was made."""
+    for note in program.shared(_set_from_outside):
+        owner = note.owner
+        while owner.origin and owner.op == ops.GETITEM:
+            owner = owner.origin.first
+        if covers(model, owner):
+            yield note.at, note.value
+    for call in program.calls(Op(".register_parameter")):
+        if not _is_within(call, call.first) and covers(model, call.first):
+            yield call, call.inputs[-1]

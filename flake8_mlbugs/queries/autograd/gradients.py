@@ -10,10 +10,11 @@ from functools import cached_property
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import JOINS, ancestors, inputs_of
+from flake8_mlbugs.core.values.graph import JOINS, ancestors, inputs_of, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     Argument,
     Attribute,
+    Choice,
     Const,
     Data,
     Dict,
@@ -25,13 +26,15 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.core.values.sites import Loop
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import GRAD, Backward, LossComputed
+from flake8_mlbugs.domain.events import FORWARD, GRAD, Backward, LossComputed
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.autograd.cuts import MAY_CUT, Cause, Cut, asks_for_gradient, cut_of
 from flake8_mlbugs.queries.autograd.freezing import switches
+from flake8_mlbugs.queries.autograd.objectives import SIZES
+from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import gradients_off
+from flake8_mlbugs.queries.training.networks import covers, gradients_off, overlap, parts_of
 
 
 class Link(IntEnum):
@@ -55,28 +58,10 @@ WEIGHTED_OPS = frozenset(
         ops.TRANSFORMER,
     }
 )
-_CONSTANT_OPS = frozenset(
-    {
-        ops.SHAPE,
-        ops.SIZE,
-        ops.LEN,
-        ops.NEW,
-        ops.NEW_LIKE,
-        ops.RANDOM,
-        ops.RANDOM_LIKE,
-        ops.BATCH,
-    }
-    | {
-        ops.SLICE,
-        ops.FORMAT,
-        ops.NEW_SIZED,
-        ops.ONE_HOT,
-        ops.BOOL,
-        ops.NOT,
-        ops.ARANGE,
-        Op("builtins.range"),
-        ops.UNSTABLE,
-    }
+_CONSTANT_OPS = (
+    SIZES
+    | {ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.RANDOM, ops.RANDOM_LIKE, ops.BATCH, ops.ONE_HOT, ops.ARANGE}
+    | {ops.SLICE, ops.FORMAT, ops.BOOL, ops.NOT, Op("builtins.range"), ops.UNSTABLE}
 )
 _METADATA = frozenset({"shape", "device", "dtype", "ndim"})
 _NOT_NUMERIC = _CONSTANT_OPS - {ops.ONE_HOT}
@@ -84,25 +69,17 @@ _RECASTS = frozenset({ops.TO, ops.CAST, ops.RESHAPE, ops.RESHAPE_AS, ops.EXPAND}
 _FIRST_INPUT_ONLY = _RECASTS | {ops.GETITEM, ops.GATHER}
 _PARTLY_NUMERIC = _NOT_NUMERIC | _RECASTS | {ops.ATTRIBUTE}
 _SETTINGS = frozenset({"args", "opt", "opts", "config", "cfg", "conf", "hparams", "flags", "options"})
-_GIVEN = frozenset(
-    {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "batch", "data", "mask", "masks"}
-    | {"label", "labels", "target", "targets", "truth", "gt", "reward", "rewards", "returns", "size"}
-    | {
-        "lambda",
-        "lam",
-        "lambd",
-        "coef",
-        "coeff",
-        "factor",
-        "decay",
-        "gamma",
-        "beta",
-        "eps",
-        "steps",
-        "weight",
-    }
+_GIVEN = (
+    hints.LABELS
+    | {"x", "y", "input", "inputs", "image", "images", "img", "imgs", "batch", "data", "mask", "masks"}
+    | {"reward", "rewards", "returns", "size", "steps", "weight"}
+    | {"lambda", "lam", "lambd", "coef", "coeff", "factor", "decay", "gamma", "beta", "eps"}
 )
-_COMPUTED = frozenset({"pred", "preds", "hat", "out", "output", "outputs", "logits", "fake", "recon", "log"})
+_COMPUTED = hints.PREDICTION | {"out", "fake", "recon", "log"}
+_PICKS = frozenset({ops.ELEMENT, ops.GETITEM})
+_SUBMODULES = hints.MODEL.union(
+    ("fc", "features", "layer", "layers", "conv", "bn", "head", "blocks", "embeddings", "pooler")
+)
 _MAX_DEPTH = 400
 
 
@@ -131,6 +108,10 @@ def is_weighted(value: Value) -> bool:
     )
 
 
+def is_trainable(value: Value) -> bool:
+    return is_weighted(value) or asks_for_gradient(value)
+
+
 def is_submodule(value: Value) -> bool:
     """Whether the value stands for each of `modules()` or `children()`, or for what `apply` is given."""
     call = value.origin
@@ -140,6 +121,22 @@ def is_submodule(value: Value) -> bool:
         and value.name == "module"
         and not isinstance(call.node, ast.Attribute)
     )
+
+
+def is_module(value: Value) -> bool:
+    """Also a part of a library's model, which is known by the name that the library gives it."""
+    if roles.MODULE in value.types or is_submodule(value):
+        return True
+    if isinstance(value, Choice):
+        return all(map(is_module, value.options()))
+    if value.origin and value.op in _PICKS:
+        # One layer of a container such as `encoder.layer[:4]`.
+        return isinstance(unwrapped(value, _PICKS), Attribute) and is_module(value.origin.first)
+    if not isinstance(value, Attribute) or value.name.rstrip("_0123456789").split("_")[-1] not in _SUBMODULES:
+        return False
+    owner = value.owner
+    is_from_library = isinstance(owner, Attribute) or (isinstance(owner, Object) and not owner.cls)
+    return is_from_library and is_module(owner)
 
 
 class Gradients:
@@ -340,3 +337,33 @@ def _is_given(value: Value) -> bool:
     if not isinstance(value, Argument) and value.origin:
         return False
     return hints.named(value, _GIVEN) and not hints.named(value, _COMPUTED)
+
+
+def trained_by(gradients: Gradients, value: Value, *, ignoring_mode: bool = False) -> Iterator[Value]:
+    """The layers, networks and weights that a gradient of `value` arrives at."""
+    for each in gradients.reached(value, ignoring_mode=ignoring_mode):
+        if roles.MODULE in each.types or roles.PARAMETER in each.types:
+            yield each
+        elif (call := each.origin) and call.layer and (ignoring_mode or not gradients_off(call)):
+            forward = call.ambient.get(FORWARD)
+            yield forward.module if forward else call.layer
+
+
+def _trained(program: Program) -> set[Value]:
+    losses = Tuple(tuple(each.loss for each in program.events(Backward)))
+    return set(trained_by(program.shared(Gradients), losses))
+
+
+def gets_gradient(program: Program, module: Value, *, whole: bool) -> bool:
+    """Whether any backward pass of the file reaches a module; with `whole`, or a network that holds it."""
+    trained = program.shared(_trained)
+    return not trained.isdisjoint(parts_of(module)) or (
+        whole and any(overlap(module, each) for each in trained)
+    )
+
+
+def _differentiates(program: Program, backward: Backward, module: Value) -> bool:
+    return any(covers(module, each) for each in trained_by(program.shared(Gradients), backward.loss))
+
+
+DIFFERENTIATING = Effect((Backward,), _differentiates, each_round=True)

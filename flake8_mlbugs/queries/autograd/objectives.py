@@ -4,15 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, contents_of
+from flake8_mlbugs.core.values.graph import ancestors, unwrapped
+from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, constant, contents_of
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.ops import Op
 
+RESHAPES = frozenset(
+    {ops.RESHAPE, ops.RESHAPE_AS, ops.SQUEEZE, ops.UNSQUEEZE, ops.FLATTEN, ops.TRANSPOSE, ops.PERMUTE}
+    | {ops.CAST, ops.TO, ops.COPY}
+)
+"""Operations that keep every number of a tensor."""
 PASSES_ON = frozenset({ops.CARRIED, ops.CAST, ops.TO, ops.COPY, ops.SQUEEZE, ops.IDENTITY, ops.ALL_REDUCE})
 """Operations that leave a loss the same loss."""
 REDUCTIONS = frozenset({ops.MEAN, ops.SUM})
-_PLAIN_NUMBERS = frozenset({ops.LEN, ops.SIZE, ops.SHAPE, ops.UNSTABLE})
+SIZES = frozenset({ops.LEN, ops.SIZE, ops.SHAPE, Op(".numel"), Op(".nelement"), Op("torch.numel")})
+_SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {ops.STACK}
+_PLAIN_NUMBERS = SIZES | {ops.UNSTABLE}
 
 
 def is_coefficient(value: Value) -> bool:
@@ -55,3 +62,27 @@ def summands(value: Value) -> list[Value]:
 def terms_of(loss: Value) -> Iterator[Value]:
     """A loss and all of its partial sums and terms, outermost first."""
     return ancestors(loss, summands)
+
+
+def signed_core(loss: Value) -> tuple[Value, int]:
+    """What is left of a loss without its averaging, constants and signs, and the sign that it has."""
+    sign = 1
+    while call := (loss := unwrapped(loss, _SAME_SIGN)).origin:
+        numbers = [each for each in call.args if isinstance(constant(each), (int, float))]
+        others = [each for each in call.args if each not in numbers]
+        if call.op == ops.SCALER_SCALE:
+            loss = call.inputs[-1]
+        elif call.op == ops.NEG:
+            loss, sign = call.first, -sign
+        elif call.op == ops.DIV and others and is_coefficient(call.args[-1]):
+            loss, sign = call.first, -sign if str(constant(call.args[-1])).startswith("-") else sign
+        elif call.op in (ops.ADD, ops.SUB, ops.MUL) and len(numbers) == len(others) == 1:
+            flips = (
+                str(constant(numbers[0])).startswith("-")
+                if call.op == ops.MUL
+                else call.op == ops.SUB and call.first in numbers
+            )
+            loss, sign = others[0], -sign if flips else sign
+        else:
+            break
+    return loss, sign

@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, LossComputed, Unseen, WeightsLoaded
+from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, LossComputed, WeightsLoaded
 from flake8_mlbugs.queries.autograd import (
+    DIFFERENTIATING,
     REDUCTIONS,
+    RESHAPES,
     WEIGHTED_OPS,
     Cause,
     Cut,
     Gradients,
     Link,
+    gets_gradient,
     is_weighted,
     summands,
     switches,
+    trained_by,
 )
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.paths import compatible, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import (
-    HeldGradients,
     covers,
-    gradients_off,
     has_weights_to_learn,
+    held_by,
     is_fully_known,
     overlap,
-    parts_of,
     step_after,
 )
 from flake8_mlbugs.queries.values import (
@@ -44,33 +45,12 @@ from flake8_mlbugs.queries.values import (
     unwrapped,
 )
 
-_SAME_FEATURES = frozenset(
-    {
-        ops.RESHAPE,
-        ops.FLATTEN,
-        ops.SQUEEZE,
-        ops.TRANSPOSE,
-        ops.PERMUTE,
-        ops.GETITEM,
-        ops.UNPACK,
-        ops.CAST,
-        ops.TO,
-        ops.COPY,
-        ops.MEAN,
-    }
-    | {
-        ops.DETACH,
-        ops.NUMPY,
-        ops.TENSOR,
-        ops.RELU,
-        ops.TANH,
-        ops.ACTIVATION,
-        ops.DROPOUT,
-        ops.POOL,
-        ops.ADAPTIVE_POOL,
-        ops.CAT,
-    }
+_SAME_FEATURES = (
+    RESHAPES
+    | {ops.GETITEM, ops.UNPACK, ops.MEAN, ops.DETACH, ops.NUMPY, ops.TENSOR, ops.CAT}
+    | {ops.RELU, ops.TANH, ops.ACTIVATION, ops.DROPOUT, ops.POOL, ops.ADAPTIVE_POOL}
 )
+_CONSTANTS = ("baseline", "offset", "const", "constant", "target")
 _FEATURE_OPS = _SAME_FEATURES | WEIGHTED_OPS
 
 
@@ -84,8 +64,7 @@ class Severed(NamedTuple):
 
 
 def severed(program: Program, cause: Cause) -> list[Severed]:
-    found = program.shared(_all_severed)
-    return found and [each for each in found if each.cut.cause is cause]
+    return [each for each in program.shared(_all_severed) if each.cut.cause is cause]
 
 
 def _all_severed(program: Program) -> list[Severed]:
@@ -144,12 +123,9 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
 
 def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
     """As opposed to a baseline or an offset."""
-    losses = {each.result for each in program.events(LossComputed)}
+    losses = {each.result for each in program.events(LossComputed, cut.at.entry)}
     parts = list(ancestors(term, lambda each: () if is_weighted(each) else inputs_of(each)))
-    if any(
-        hints.named(each, ("baseline", "offset", "const", "constant", "target"))
-        for each in (term, cut.result)
-    ):
+    if hints.named(term, _CONSTANTS) or hints.named(cut.result, _CONSTANTS):
         return False
     if cut.cause is Cause.MODE and not any(each.op == ops.PARAMETER for each in parts):
         return any(each in losses for each in parts)
@@ -161,30 +137,15 @@ def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
 
 def _starved_modules(program: Program, backward: Backward, cuts: list[Cut]) -> Iterator[Severed]:
     """Modules that the next optimizer step is for, and that every backward reaches only through a cut."""
-    gradients, step = program.shared(Gradients), step_after(program, backward)
-    if step is None:
+    if not (step := step_after(program, backward)):
         return
-    held = [
-        each
-        for each in program.shared(HeldGradients).held(step.optimizer) or ()
-        if roles.MODULE in each.types
-    ]
-    modules = [each for each in held if not _is_fed(gradients, backward, each)]
-    modules += _cut_off_parts(program, cuts, held)
-    if not modules:
-        return
-    trained = program.shared(_trained)
-    unseen = program.shared(HeldGradients).inside(step.at.loops[-1], Unseen) if step.at.loops else ()
-    for module in modules:
-        if not trained.isdisjoint(parts_of(module)):
-            continue
-        if module in held and any(overlap(module, each) for each in trained):
-            continue
-        if any(each.reaches(module) for each in unseen):
-            continue
-        for cut in cuts:
-            users = _users(gradients, cut.source, ignoring_mode=cut.cause is Cause.MODE)
-            if any((overlap if module in held else covers)(module, each) for each in users):
+    held = [each for each in held_by(step.optimizer) or () if roles.MODULE in each.types]
+    training = inside(step.at.loops[-1] if step.at.loops else step.at.entry, step.at)
+    for module in (*held, *_cut_off_parts(program, cuts, held)):
+        for cut in () if gets_gradient(program, module, whole=module in held) else cuts:
+            users = trained_by(program.shared(Gradients), cut.source, ignoring_mode=cut.cause is Cause.MODE)
+            is_to_blame = any((overlap if module in held else covers)(module, each) for each in users)
+            if is_to_blame and program.never(DIFFERENTIATING, of=module, between=training):
                 name = name_of(module, "the model")
                 yield Severed(backward, cut, "the loss", f"{name} is in the optimizer but gets no gradient")
                 return
@@ -196,51 +157,25 @@ def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iter
     Only those that start at random count: with weights from elsewhere, or flags of their own, they may be
     meant to stay fixed.
     """
+    if program.events(WeightsLoaded) or program.shared(switches):
+        return
     for cut in cuts:
         forward = cut.at.ambient.get(FORWARD)
-        if (
-            cut.cause is not Cause.DETACHED
-            or not forward
-            or program.events(WeightsLoaded)
-            or program.shared(switches)
-        ):
+        # Under a guard of its own, a setting such as `fix_embeddings` asks for the cut.
+        if cut.cause is not Cause.DETACHED or not forward or cut.at.guards != forward.at.guards:
             continue
-        if cut.at.guards != forward.at.guards:
-            continue  # a setting such as `fix_embeddings` asks for it
         made = unwrapped(cut.source, _SAME_FEATURES).origin
         inner = made.ambient.get(FORWARD) if made else None
         while inner and inner.outer is not forward:
             inner = inner.outer
-        if not inner or (part := inner.module).op == ops.COPY:
+        if not inner or (part := inner.module).op == ops.COPY or applied_to(program, part, ops.PARAMETERS):
             continue
-        is_input = any(
+        if any(
             each.op in WEIGHTED_OPS for each in descendants(program, cut.at, _FEATURE_OPS, _SAME_FEATURES)
-        )
-        if (
-            is_input
-            and any(covers(each, part) for each in held)
-            and not applied_to(program, part, ops.PARAMETERS)
         ):
-            if is_fully_known(part) and has_weights_to_learn(part):
+            if (
+                any(covers(each, part) for each in held)
+                and is_fully_known(part)
+                and has_weights_to_learn(part)
+            ):
                 yield part
-
-
-def _is_fed(gradients: Gradients, backward: Backward, module: Value) -> bool:
-    """The usual case, settled by the first layers that the gradient meets."""
-    return any(each is module or covers(module, each) for each in islice(_users(gradients, backward.loss), 4))
-
-
-def _trained(program: Program) -> set[Value]:
-    return set(
-        _users(program.shared(Gradients), Tuple(tuple(each.loss for each in program.events(Backward))))
-    )
-
-
-def _users(gradients: Gradients, value: Value, *, ignoring_mode: bool = False) -> Iterator[Value]:
-    """The layers, networks and weights that a gradient of `value` arrives at."""
-    for each in gradients.reached(value, ignoring_mode=ignoring_mode):
-        if roles.MODULE in each.types or roles.PARAMETER in each.types:
-            yield each
-        elif (call := each.origin) and call.layer and (ignoring_mode or not gradients_off(call)):
-            forward = call.ambient.get(FORWARD)
-            yield forward.module if forward else call.layer

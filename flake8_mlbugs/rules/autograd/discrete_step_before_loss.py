@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Cause
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values import COMPARISONS
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -41,7 +41,7 @@ def discrete_step_before_loss(program: Program) -> Iterator[Report]:
     """
     for backward, cut, what, consequence in severed(program, Cause.DISCRETE):
         at = cut.at
-        step = "a comparison" if isinstance(at.node, ast.Compare) else f"{at.name.rpartition('.')[2]}()"
+        step = "a comparison" if at.op in COMPARISONS else f"{at.name.rpartition('.')[2]}()"
         yield Report(
             at,
             f"{step} passes no gradient back from {what} (backward on {program.where(backward.at)}), so "

@@ -2,21 +2,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, Forward, GradientSwitched
+from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import asks_for_gradient, is_weighted, switched_owners, switches
+from flake8_mlbugs.queries.autograd import (
+    changes,
+    is_surely_recorded,
+    is_trainable,
+    may_be_frozen,
+    switched_owners,
+    switches,
+    viewed,
+)
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import MASKS
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import overlap
-from flake8_mlbugs.queries.values import Argument, Attribute, Call, List, Object, Tuple, Value, ancestors
-from flake8_mlbugs.rules.autograd._in_place import changes
+from flake8_mlbugs.queries.values import Argument, Attribute, Call, Object, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
-_VIEWS = frozenset({ops.GETITEM, ops.SETITEM, ops.TRANSPOSE})
 _NOT_TRAINED = frozenset({"ema", "target", "teacher", "momentum", "shadow", "averaged", "avg", "frozen"})
 
 
@@ -50,41 +55,23 @@ def leaf_changed_in_place(program: Program) -> Iterator[Report]:
     has no caller in sight.
     """
     for change in program.shared(changes):
-        leaf = _viewed(change.target)
-        made = _made_trainable(program, leaf, change.at)
-        if made and not _may_be_frozen(program, leaf, made) and _mode_is_known(program, change.at):
-            name = name_of(leaf, "a parameter")
+        at, leaf = change.at, viewed(change.target)
+        made = _made_trainable(program, leaf, at)
+        if not made or _may_be_frozen(program, leaf, made) or _is_run_without_gradients(program, at):
+            continue
+        if is_surely_recorded(program, at):
             yield Report(
-                change.at,
-                f"{change.spelled} changes {name}, a leaf that requires grad, in place, which raises a "
-                "RuntimeError; do it under torch.no_grad()",
+                at,
+                f"{change.spelled} changes {name_of(leaf, 'a parameter')}, a leaf that requires grad, in "
+                "place, which raises a RuntimeError; do it under torch.no_grad()",
                 [(made, "requires a gradient from here on")],
             )
 
 
-def _viewed(value: Value) -> Value:
-    """The tensor whose memory a value shares. A mask, a list or a tensor as an index makes a copy."""
-    while (call := value.origin) and call.args and (call.op in _VIEWS or call.name == "view"):
-        if call.op == ops.GETITEM and _gathers(call.args[-1]):
-            break
-        value = call.first
-    return value
-
-
-def _gathers(index: Value) -> bool:
-    """Whether an index is, or likely holds, several positions. So may an entry of an unknown: `labels[0]`."""
-    if isinstance(index, Tuple):
-        return bool(index.source) or any(map(_gathers, index.flattened()))
-    if index.shape:
-        return index.shape.rank != 0
-    return (
-        isinstance(index, List) or index.op in MASKS or index.op == ops.GETITEM or roles.TENSOR in index.types
-    )
-
-
 def _made_trainable(program: Program, leaf: Value, at: Call) -> Site | None:
-    if all(map(_is_trainable_leaf, leaf.options())):
-        return leaf.options()[0].origin
+    options = leaf.options()
+    if all(each.origin and not each.origin.layer and is_trainable(each) for each in options):
+        return options[0].origin
     if isinstance(leaf, Attribute) and leaf.name in ("weight", "bias") and isinstance(leaf.owner, Argument):
         # What an initialiser such as `def init(m)` is given.
         return leaf.origin if at.name.endswith("_") else None
@@ -97,34 +84,18 @@ def _made_trainable(program: Program, leaf: Value, at: Call) -> Site | None:
     return None
 
 
-def _is_trainable_leaf(value: Value) -> bool:
-    return bool(value.origin and not value.origin.layer and (is_weighted(value) or asks_for_gradient(value)))
-
-
 def _may_be_frozen(program: Program, leaf: Value, since: Site) -> bool:
     owners = switched_owners(GradientSwitched(since, leaf, None))
-    if any(not isinstance(each, Object) and hints.named(each, _NOT_TRAINED) for each in owners):
-        return True
-    frozen = [owner for each in program.shared(switches) if not each.on for owner in switched_owners(each)]
-    return any(overlap(one, other) for one in owners for other in frozen)
+    is_copy = any(not isinstance(each, Object) and hints.named(each, _NOT_TRAINED) for each in owners)
+    return is_copy or may_be_frozen(program, *owners)
 
 
-def _mode_is_known(program: Program, at: Call) -> bool:
-    """Private helpers, hooks, loaders and decorated functions are often called with gradients off."""
-    if at.unseen_around:
+def _is_run_without_gradients(program: Program, at: Call) -> bool:
+    """A caller out of sight often turns them off round a private helper, a hook, or a loader of weights."""
+    if not (function := at.entry.function):
         return False
-    entry = at.entry.function
-    if entry is None:
+    if function.name.startswith(("_", "on_")):
         return True
-    return not entry.name.startswith(("_", "on_")) and not _loads_for_a_caller(program, at)
-
-
-def _loads_for_a_caller(program: Program, at: Call) -> bool:
-    """Whether a function whose caller is out of sight only copies in values, and runs no model itself."""
-    if at.name != "copy_" or any(isinstance(each, Attribute) and each.name == "grad" for each in _read(at)):
-        return False
-    return not any(each.at.entry is at.entry for kind in (Forward, Backward) for each in program.events(kind))
-
-
-def _read(at: Call) -> Iterator[Value]:
-    return ancestors(Tuple(tuple(at.inputs[1:])))
+    is_update = any(gradient_owner(each) for given in at.inputs[1:] for each in ancestors(given))
+    runs_model = any(program.events(kind, at.entry) for kind in (Forward, Backward))
+    return at.name == "copy_" and not is_update and not runs_model

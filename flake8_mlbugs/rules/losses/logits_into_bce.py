@@ -3,15 +3,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import LossComputed
-from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
+from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import is_named_logits, losses_given
 from flake8_mlbugs.queries.fixes import take_logits
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import is_hooked, is_named_logits, learnt_product
 
+_ADVICE = "{}, which takes probabilities and raises outside 0 to 1; use {}"
 _WITH_LOGITS = {"BCELoss": "BCEWithLogitsLoss", "binary_cross_entropy": "binary_cross_entropy_with_logits"}
-_NEGATIVE = (Scale.TANH, Scale.LOG_SIGMOID, Scale.LOG_SOFTMAX)
 
 
 @rule("MLB022", Level.ERROR)
@@ -44,31 +44,20 @@ def logits_into_bce(program: Program) -> Iterator[Report]:
     ## When to ignore
     When a value named `logits` really holds probabilities. Renaming it is the better cure.
     """
+    negative = (Scale.TANH, Scale.LOG_SIGMOID, Scale.LOG_SOFTMAX)
+    for loss, scaled in losses_given(program, Scale.PROBABILITIES, Scale.LOGITS, *negative):
+        if better := _WITH_LOGITS.get(loss.label):
+            made, advice = scaled.at.written_at, _ADVICE.format(loss.label, better)
+            if scaled.kind is Scale.LOGITS:
+                message = f"raw logits ({program.where(made)}) feed {advice}"
+                note = "the last layer, with no sigmoid after it"
+            else:
+                message = f"{scaled.kind.value} ({program.where(made)}) gives negative values and feeds "
+                message, note = f"{message}{advice} on the logits", "not probabilities"
+            fix = take_logits(program, loss, better) if loss.prediction.scale is Scale.LOGITS else None
+            yield Report(loss.at, message, scale_trail(scaled, loss.at, note), fix, cause=made)
     for loss in program.events(LossComputed):
         better = _WITH_LOGITS.get(loss.label)
-        if not better or not loss.at.name.startswith("torch."):
-            continue
-        if any(is_hooked(program, each) for each in loss.prediction.scales):
-            continue
-        advice = f"{loss.label}, which takes probabilities and raises outside 0 to 1; use {better}"
-        if scaled := scale_reaching(loss.prediction, loss.at, Scale.LOGITS):
-            made = scaled.at.written_at
-            fix = None if scaled.guards else take_logits(program, loss, better)
-            evidence = scale_trail(scaled, loss.at, "the last layer, with no sigmoid after it")
-            yield Report(
-                loss.at, f"raw logits ({program.where(made)}) feed {advice}", evidence, fix, cause=made
-            )
-        elif scaled := scale_reaching(loss.prediction, loss.at, *_NEGATIVE):
-            made = scaled.at.written_at
-            yield Report(
-                loss.at,
-                f"{scaled.kind.value} ({program.where(made)}) gives negative values and feeds "
-                f"{advice} on the logits",
-                scale_trail(scaled, loss.at, "not probabilities"),
-                cause=made,
-            )
-        elif product := learnt_product(loss.prediction):
-            evidence = [(product, "the scores, with no sigmoid after them")]
-            yield Report(loss.at, f"raw logits ({program.where(product)}) feed {advice}", evidence)
-        elif is_named_logits(loss.prediction):
+        if better and loss.at.name.startswith("torch.") and is_named_logits(loss.prediction):
+            advice = _ADVICE.format(loss.label, better)
             yield Report(loss.at, f"a value named logits (the model is out of sight) feeds {advice}")

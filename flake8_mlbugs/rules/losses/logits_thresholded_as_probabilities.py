@@ -6,25 +6,17 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import RESHAPES
 from flake8_mlbugs.queries.fixes import compare_with_zero
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site, compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.values import ORDERINGS, Call, Value, constant, unwrapped
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Value, constant, unwrapped, users_of
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import LOGITS_WORDS, RESHAPES
 
-_SAME_SCORES = RESHAPES | {
-    ops.DETACH,
-    ops.DATA,
-    ops.NUMPY,
-    ops.ITEM,
-    ops.TOLIST,
-    ops.GETITEM,
-    ops.ELEMENT,
-    ops.TENSOR,
-}
+_SAME_SCORES = RESHAPES | {ops.DETACH, ops.DATA, ops.NUMPY, ops.ITEM, ops.TOLIST, ops.TENSOR}
+_SOME_SCORES = _SAME_SCORES | {ops.GETITEM, ops.ELEMENT}
 
 
 @rule("MLB084", Level.ERROR)
@@ -78,40 +70,39 @@ def logits_thresholded_as_probabilities(program: Program) -> Iterator[Report]:
 
 def _is_a_margin(program: Program, scores: Value) -> bool:
     """A gap between two logits, or a band from -0.5 to 0.5."""
-    return unwrapped(scores, _SAME_SCORES).op == ops.SUB or any(
-        scores in each.args and -0.5 in map(constant, each.args) for each in program.calls(*ORDERINGS)
-    )
+    limits = [constant(arg) for each in users_of(program, scores, ORDERINGS) for arg in each.args]
+    return -0.5 in limits or unwrapped(scores, _SOME_SCORES).op == ops.SUB
 
 
 def _shown_to_be_logits(program: Program, scores: Value, at: Call) -> Site | None:
     """A linear output may be a regression, so some loss or sigmoid, or else its name, must say."""
-    producer = _producer(scores)
-    if producer is None:
-        return None
-    losses = [each for each in program.events(LossComputed) if _producer(each.prediction) is producer]
-    if losses:
-        agree = all(
-            each.binary and each.expects is Scale.LOGITS
-            for each in losses
-            if compatible(each.at.guards, at.guards)
-        )
-        return next((each.at for each in losses if agree and compatible(each.at.guards, at.guards)), None)
+    uses = program.shared(_uses_by_producer).get(_producer(scores), [])
+    if losses := [each for each in uses if isinstance(each, LossComputed)]:
+        losses = [each for each in losses if compatible(each.at.guards, at.guards)]
+        agree = all(each.binary and each.expects is Scale.LOGITS for each in losses)
+        return losses[0].at if losses and agree else None
     if scores.scale is not Scale.LOGITS:
         return None
-    if sigmoid := next(
-        (each for each in program.calls(ops.SIGMOID) if _producer(each.first) is producer), None
-    ):
-        return sigmoid
-    is_named = any(hints.named(each, LOGITS_WORDS) for each in (scores, unwrapped(scores, _SAME_SCORES)))
-    return scores.scales[0].at.written_at if is_named else None
+    is_named = any(hints.named(each, hints.LOGITS) for each in (scores, unwrapped(scores, _SOME_SCORES)))
+    sigmoids = (each for each in uses if isinstance(each, Call))
+    return next(sigmoids, scores.scales[0].at.written_at if is_named else None)
+
+
+def _uses_by_producer(program: Program) -> dict[object, list[LossComputed | Call]]:
+    uses: dict[object, list[LossComputed | Call]] = {}
+    for loss in program.events(LossComputed):
+        uses.setdefault(_producer(loss.prediction), []).append(loss)
+    for sigmoid in program.calls(ops.SIGMOID):
+        uses.setdefault(_producer(sigmoid.first), []).append(sigmoid)
+    uses.pop(None, None)
+    return uses
 
 
 def _producer(value: Value) -> object:
     """The last layer, or the network out of sight, that a value came straight out of."""
     if value.scale is Scale.LOGITS:
-        made = value.scales[0].at
-        return made.written_at.node
-    source = unwrapped(value, _SAME_SCORES - {ops.GETITEM, ops.ELEMENT})
+        return value.scales[0].at.written_at.node
+    source = unwrapped(value, _SAME_SCORES)
     if value.scales or source.origin is None:
         return None if value.scales else source
     return source.origin.layer if source.op == ops.FORWARD else source

@@ -8,10 +8,12 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
+    RESHAPES,
     Gradients,
     Link,
     asks_for_gradient,
     comes_from_network,
+    is_linear_map,
     is_weighted,
     switches,
 )
@@ -22,12 +24,8 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Value, ancestors, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import RESHAPES, is_linear_map
 
-_ASYMMETRIC = frozenset({ops.POISSON_NLL_LOSS})
 _GRAPH_MODE = (Op("tensorflow.placeholder"), Op("tensorflow.Session"), Op("tensorflow.InteractiveSession"))
-_TRUTH = frozenset({"target", "targets", "label", "labels", "true", "truth", "gt", "y"})
-_PREDICTION = frozenset({"pred", "preds", "prediction", "predictions", "logits", "output", "outputs", "hat"})
 _FROM_MODEL = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.SIGMOID, ops.SOFTMAX, ops.LOG_SOFTMAX, ops.EITHER}
 _FROM_DATA = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.ONE_HOT, ops.IDENTITY}
 
@@ -63,27 +61,20 @@ def loss_arguments_swapped(program: Program) -> Iterator[Report]:
     positional arguments of a `tf.nn` loss in code with sessions: before TensorFlow 1.0 the logits came first.
     """
     for loss in program.events(LossComputed):
-        if loss.target is None or (loss.expects is None and loss.at.op not in _ASYMMETRIC):
+        if not (target := loss.target) or (loss.expects is None and loss.at.op != ops.POISSON_NLL_LOSS):
             continue
-        if _is_prediction(loss.target) and _holds_labels(program, loss, loss.target):
-            if _may_take_logits_first(program, loss):
-                continue
-            truth, prediction = (
-                name_of(loss.prediction, "the labels"),
-                name_of(loss.target, "the model's output"),
-            )
+        # TensorFlow 1 refuses positional arguments here, so graph code that gives them is older still.
+        if loss.at.name.startswith("tensorflow.nn.") and loss.at.args and program.calls(*_GRAPH_MODE):
+            continue
+        if _is_prediction(target) and _holds_labels(program, loss, target):
+            truth, prediction = name_of(loss.prediction, "the labels"), name_of(target, "the model's output")
             yield Report(
                 loss.at,
                 f"{loss.label} gets {truth} as its prediction and {prediction} as its target, so it "
                 "minimises the wrong quantity; swap the two arguments",
-                fix=swap_prediction_and_target(program, loss),
+                [(target.origin, "the model's output")] if target.origin else [],
+                swap_prediction_and_target(program, loss),
             )
-
-
-def _may_take_logits_first(program: Program, loss: LossComputed) -> bool:
-    """TensorFlow 1 refuses positional arguments here, so graph code that gives them is older still."""
-    is_positional = loss.at.name.startswith("tensorflow.nn.") and bool(loss.at.args)
-    return is_positional and bool(program.calls(*_GRAPH_MODE))
 
 
 def _holds_labels(program: Program, loss: LossComputed, target: Value) -> bool:
@@ -104,15 +95,17 @@ def _holds_labels(program: Program, loss: LossComputed, target: Value) -> bool:
 
 
 def _may_be_output(value: Value) -> bool:
-    return is_weighted(value) or value.op in (ops.CALL, Op(".__call__")) or hints.named(value, _PREDICTION)
+    return (
+        is_weighted(value) or value.op in (ops.CALL, Op(".__call__")) or hints.named(value, hints.PREDICTION)
+    )
 
 
 def _is_truth(value: Value) -> bool:
     source = unwrapped(value, _FROM_DATA)
     call = source.origin
-    if any(hints.named(each, _PREDICTION) for each in (value, source)):
+    if any(hints.named(each, hints.PREDICTION) for each in (value, source)):
         return False
-    is_named = any(hints.named(each, _TRUTH) for each in (value, source))
+    is_named = any(hints.named(each, hints.LABELS | {"y"}) for each in (value, source))
     if call is None:
         return is_named
     if call.op == ops.BATCH or (call.op == ops.ELEMENT and (is_named or is_loader(call.first))):
@@ -128,4 +121,4 @@ def _is_prediction(value: Value) -> bool:
     if is_weighted(source) or source.scale is Scale.LOGITS:
         return True
     may_be_output = is_linear_map(source) or source.op in (None, ops.CALL) or str(source.op).startswith(".")
-    return may_be_output and hints.named(source, _PREDICTION) and not hints.named(source, _TRUTH - {"y"})
+    return may_be_output and hints.named(source, hints.PREDICTION) and not hints.named(source, hints.LABELS)

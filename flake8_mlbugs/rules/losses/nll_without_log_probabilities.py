@@ -4,25 +4,28 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, Backward, LossComputed, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import REDUCTIONS, terms_of
-from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import spells
-from flake8_mlbugs.queries.values import Call, ancestors, applied_to, unwrapped
-from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import (
-    LOGITS_WORDS,
+from flake8_mlbugs.queries.autograd import (
+    NORMALISING,
+    REDUCTIONS,
     is_linear_map,
     is_named_logits,
-    learnt_product,
     losses_given,
     picked_by_label,
+    terms_of,
 )
+from flake8_mlbugs.queries.intent import hints
+from flake8_mlbugs.queries.paths import inside
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values import Call, applied_to, unwrapped
+from flake8_mlbugs.rules.base import Report, rule
 
+_LIKELIHOOD = "this negative log-likelihood is taken of"
+_FLAX_CALLS = (ops.FLAX_APPLY, Op(".apply"), Op(".apply_fn"))
+"""Flax models often end in `log_softmax`, and their output is still called logits."""
 _NOT_LOGARITHMS = (Scale.LOGITS, Scale.SOFTMAX, Scale.SIGMOID, Scale.RELU, Scale.TANH)
-_NORMALISERS = (ops.LOGSUMEXP, ops.EXP, ops.LOG_SOFTMAX, ops.SOFTMAX)
 
 
 @rule("MLB024", Level.ERROR)
@@ -55,7 +58,10 @@ def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
     only network: ignore the finding if its caller takes the logarithm.
     """
     for loss, scaled in losses_given(program, Scale.LOG_SOFTMAX, *_NOT_LOGARITHMS):
-        if not _only_selects(program, loss, scaled) and not _is_normalised_apart(program, loss):
+        # `nll_loss(scores, y) + logsumexp(scores)` is cross-entropy.
+        if not _only_selects(program, loss, scaled) and not applied_to(
+            program, loss.prediction, ops.LOGSUMEXP
+        ):
             made = scaled.at.written_at
             verb = "feed" if scaled.kind is Scale.LOGITS else "feeds"
             yield Report(
@@ -65,26 +71,8 @@ def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
                 scale_trail(scaled, loss.at, "not log-probabilities"),
                 cause=made,
             )
-    for loss in program.events(LossComputed):
-        if (
-            loss.at.op == ops.NLL_LOSS
-            and not loss.prediction.scales
-            and (product := learnt_product(loss.prediction))
-        ):
-            if loss.at.const("reduction") != "none" and not _is_normalised_apart(program, loss):
-                yield Report(
-                    loss.at,
-                    f"raw scores ({program.where(product)}) feed {loss.label}, which takes "
-                    "log-probabilities, so the wrong quantity is minimised; apply log_softmax to the logits",
-                    [(product, "not log-probabilities")],
-                )
     yield from _wrong_targets(program)
     yield from _hand_written(program)
-
-
-def _is_normalised_apart(program: Program, loss: LossComputed) -> bool:
-    """`nll_loss(scores, y) + logsumexp(scores)` is cross-entropy."""
-    return bool(applied_to(program, loss.prediction, ops.LOGSUMEXP))
 
 
 def _only_selects(program: Program, loss: LossComputed, scaled: Scaled) -> bool:
@@ -116,39 +104,25 @@ def _wrong_targets(program: Program) -> Iterator[Report]:
 
 
 def _is_minimised(program: Program, negation: Call) -> bool:
-    losses = [
-        unwrapped(term, REDUCTIONS) for each in program.events(Backward) for term in terms_of(each.loss)
-    ]
-    return any(each.origin is negation for each in losses) and bool(program.events(Step))
-
-
-def _may_be_normalised_elsewhere(at: Call) -> bool:
-    """Flax models often end in `log_softmax`, and their output is still called logits."""
-    return spells(at.module, "log_softmax", ".apply(", ".apply_fn(")
+    terms = (term for each in program.events(Backward, negation.entry) for term in terms_of(each.loss))
+    return any(unwrapped(each, REDUCTIONS).origin is negation for each in terms) and bool(
+        program.events(Step)
+    )
 
 
 def _hand_written(program: Program) -> Iterator[Report]:
     """`-sum(one_hot(y) * logits)`, with no normalising term anywhere."""
-    for negation in program.calls(ops.NEG):
-        scores = picked_by_label(unwrapped(negation.first, REDUCTIONS))
-        if scores and scores.scale is Scale.SOFTMAX and _is_minimised(program, negation):
-            softmax = program.where(scores.scales[0].at.written_at)
-            yield Report(
-                negation,
-                f"this negative log-likelihood is taken of a softmax ({softmax}) with no logarithm, "
-                "so the gradient vanishes on the worst mistakes; use log_softmax",
-            )
-        if scores is None or not hints.named(scores, LOGITS_WORDS):
+    for at in program.calls(ops.NEG):
+        if not (scores := picked_by_label(unwrapped(at.first, REDUCTIONS))):
             continue
-        if any(scores in ancestors(call.first) for call in program.calls(*_NORMALISERS)):
+        trail = scale_trail(scores.scales[0], at, "not log-probabilities") if scores.scale else []
+        if scores.scale is Scale.SOFTMAX and _is_minimised(program, at):
+            what = f"a softmax ({program.where(trail[0][0])}) with no logarithm, so the gradient vanishes"
+            yield Report(at, f"{_LIKELIHOOD} {what} on the worst mistakes; use log_softmax", trail)
+        is_raw = (scores.scale is Scale.LOGITS or is_linear_map(scores)) and hints.named(scores, hints.LOGITS)
+        if not is_raw and (not is_named_logits(scores) or program.calls(*_FLAX_CALLS)):
             continue
-        is_unseen = (
-            not scores.scales and is_named_logits(scores) and not _may_be_normalised_elsewhere(negation)
-        )
-        if scores.scale is Scale.LOGITS or is_linear_map(scores) or is_unseen:
-            what = "a value named logits (its source is out of sight)" if is_unseen else "raw scores"
-            yield Report(
-                negation,
-                f"this negative log-likelihood is taken of {what} with no log_softmax, so it falls without "
-                "bound as all scores grow; apply log_softmax first",
-            )
+        if program.never(NORMALISING, of=scores, between=inside(at.entry, at)):
+            what = "raw scores" if is_raw else "a value named logits (its source is out of sight)"
+            harm = "with no log_softmax, so it falls without bound as all scores grow"
+            yield Report(at, f"{_LIKELIHOOD} {what} {harm}; apply log_softmax first", trail)

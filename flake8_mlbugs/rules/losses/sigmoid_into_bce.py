@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import losses_given
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._scales import losses_given
 
 
 @rule("MLB021", Level.WARNING)

@@ -1,49 +1,24 @@
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import EXP_LIMIT, RESHAPES, magnitude, may_overflow
 from flake8_mlbugs.queries.fixes import fuse_log_softmax
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
     Value,
-    ancestors_through,
     constant,
-    inputs_of,
     second_operand,
     unwrapped,
 )
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.losses._magnitude import magnitude
-from flake8_mlbugs.rules.losses._scales import RESHAPES
 
 _SELECTS = RESHAPES | {ops.GETITEM, ops.GATHER, ops.ELEMENT, ops.IDENTITY, ops.DETACH}
-_SIGN = frozenset({ops.NEG})
-_BOUNDS = frozenset(
-    {"max", "amax", "min", "clamp", "normalize", "cosine_similarity", "tanh", "abs", "log_softmax", "log"}
-    | {"arange", "linspace"}
-)
-_ARITHMETIC = RESHAPES | {
-    ops.ADD,
-    ops.SUB,
-    ops.MUL,
-    ops.DIV,
-    ops.NEG,
-    ops.MATMUL,
-    ops.GETITEM,
-    ops.UNPACK,
-    ops.DETACH,
-    ops.EXPAND,
-    ops.ATTRIBUTE,
-    ops.CAT,
-    ops.ELEMENT,
-}
-# The scores at which float32 gives out.
-_EXP_LIMIT = 88
+# The score at which `1 - sigmoid` is 0 in float32.
 _COMPLEMENT_LIMIT = 16
 
 
@@ -90,12 +65,12 @@ def unstable_logarithm(program: Program) -> Iterator[Report]:
 
 
 def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
-    if (made.op == ops.SOFTMAX and 2 * magnitude(made.first) > _EXP_LIMIT) or (
-        made.op == ops.DIV and source.scale is Scale.SOFTMAX and _overflows(made.first)
+    if (made.op == ops.SOFTMAX and 2 * magnitude(made.first) > EXP_LIMIT) or (
+        made.op == ops.DIV and source.scale is Scale.SOFTMAX and may_overflow(made.first)
     ):
         return "a softmax", "log_softmax", made
     if (
-        _is_sigmoid(source, _EXP_LIMIT)
+        _is_sigmoid(source, EXP_LIMIT)
         and not made.name.startswith("scipy")
         and roles.NDARRAY not in source.types
     ):
@@ -107,7 +82,7 @@ def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
             better = "-logaddexp(0, scores)" if roles.NDARRAY in complement.types else "logsigmoid(-scores)"
             return "1 - sigmoid", better, complement.origin
     is_total = made.op == ops.SUM or (made.op == ops.MEAN and roles.NDARRAY not in source.types)
-    if is_total and _overflows(made.first):
+    if is_total and may_overflow(made.first):
         return "a sum of exponentials", "logsumexp", made
     return None
 
@@ -117,20 +92,6 @@ def _is_sigmoid(value: Value, limit: float) -> bool:
     if call is None or value.scale is not Scale.SIGMOID:
         return False
     if call.op == ops.DIV and (bottom := call.args[-1].origin):
-        return any(map(_overflows, bottom.args))
+        return any(map(may_overflow, bottom.args))
     is_bounded = call.first.op in (ops.CLAMP, ops.ARANGE, ops.LINSPACE) or magnitude(call.first) <= limit
     return call.op == ops.SIGMOID and not is_bounded
-
-
-def _overflows(value: Value) -> bool:
-    """Whether the value is the exponential of something that nothing in sight bounds."""
-    if value.origin is None or value.op != ops.EXP:
-        return False
-    exponent = value.origin.first
-    factors = inputs_of(exponent) if exponent.op in (ops.MUL, ops.DIV) else (exponent,)
-    if any(unwrapped(each, _SIGN).op == ops.CLAMP or each.op == ops.SUB for each in factors):
-        return False
-    if math.isfinite(largest := magnitude(exponent)):
-        return largest > _EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
-    near = ancestors_through(exponent, _ARITHMETIC)
-    return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)

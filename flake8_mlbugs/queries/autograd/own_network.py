@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import Argument, Object, Value, exact_items
+from flake8_mlbugs.core.values.sites import Entry
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import Forward, LossComputed
 from flake8_mlbugs.domain.tensors import Scale, Scaled
-from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Entry
+from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import (
-    Argument,
-    Call,
-    Class,
-    Function,
-    Object,
-    Value,
-    exact_items,
-    unwrapped,
-)
 
-_SAME_SCORES = frozenset(
-    {ops.RESHAPE, ops.FLATTEN, ops.SQUEEZE, ops.TRANSPOSE, ops.PERMUTE, ops.CAST, ops.COPY, ops.GETITEM}
-)
+_SAME_SCORES = RESHAPES | {ops.GETITEM}
 _ACTIVATIONS = {Scale.SOFTMAX: ops.SOFTMAX, Scale.SIGMOID: ops.SIGMOID}
 
 
@@ -66,7 +58,7 @@ def _scores_first_argument(loss: LossComputed, function: Function) -> bool:
     given = list(loss.at.invocations[-1].arguments.values())
     if function.owner and function.kind != "static":
         del given[:1]
-    return given[:1] == [scores] and not hints.named(scores, ("logit", "logits", "log"))
+    return given[:1] == [scores] and not hints.named(scores, (*hints.LOGITS, "log"))
 
 
 def _is_loss(function: Function) -> bool:

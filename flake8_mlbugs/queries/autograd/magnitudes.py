@@ -1,0 +1,80 @@
+"""How large the numbers in a tensor can get."""
+
+from __future__ import annotations
+
+from math import inf
+
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors_through, inputs_of, second_operand, unwrapped
+from flake8_mlbugs.core.values.kinds import Value, constant
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.queries.autograd.objectives import RESHAPES
+
+_SAME_SIZE = RESHAPES | {ops.NEG, ops.GETITEM, ops.DETACH, ops.ATTRIBUTE, ops.EXPAND, ops.GATHER}
+_AT_MOST_ONE = frozenset(
+    {ops.TANH, ops.SIGMOID, ops.SOFTMAX, ops.COSINE_SIMILARITY, ops.NORMALIZE, ops.SIN, ops.COS}
+)
+_BOUNDS = frozenset(
+    {ops.MAX, ops.AMAX, ops.MIN, ops.CLAMP, ops.NORMALIZE, ops.COSINE_SIMILARITY, ops.TANH, ops.ABS}
+    | {ops.LOG_SOFTMAX, ops.LOG, ops.ARANGE, ops.LINSPACE}
+)
+_ARITHMETIC = _SAME_SIZE | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MATMUL, ops.UNPACK, ops.CAT, ops.ELEMENT}
+_SIGN = frozenset({ops.NEG})
+EXP_LIMIT = 88
+"""The exponent at which float32 overflows."""
+
+
+def magnitude(value: Value) -> float:
+    """A bound on the absolute values, or infinity. A setting that scales them is taken to be harmless."""
+    scale = 1.0
+    while call := (value := unwrapped(value, _SAME_SIZE)).origin:
+        if call.op in _AT_MOST_ONE or _has_unit_length(value):
+            return scale
+        if call.op == ops.CLAMP or call.name.lower().endswith("hardtanh"):
+            return scale * _clamped(call)
+        if len(call.args) != 2:
+            break
+        value, right = call.args
+        if call.op == ops.MATMUL and _has_unit_length(value) and _has_unit_length(right):
+            return scale
+        if call.op == ops.MUL and _factor(value) is not None:
+            value, right = right, value
+        if call.op not in (ops.MUL, ops.DIV) or not (factor := _factor(right)):
+            break
+        scale *= factor if call.op == ops.MUL else 1 / factor
+    return inf
+
+
+def may_overflow(value: Value) -> bool:
+    """Whether the value is the exponential of something that nothing in sight bounds."""
+    if value.origin is None or value.op != ops.EXP:
+        return False
+    exponent = value.origin.first
+    factors = inputs_of(exponent) if exponent.op in (ops.MUL, ops.DIV) else (exponent,)
+    if any(unwrapped(each, _SIGN).op == ops.CLAMP or each.op == ops.SUB for each in factors):
+        return False
+    if (largest := magnitude(exponent)) < inf:
+        return largest > EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
+    near = ancestors_through(exponent, _ARITHMETIC)
+    return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)
+
+
+def _factor(value: Value) -> float | None:
+    number = constant(value)
+    if isinstance(number, (int, float)):
+        return abs(number)
+    return 1 if value.op in (None, ops.ATTRIBUTE) and not value.types else None
+
+
+def _has_unit_length(value: Value) -> bool:
+    call = unwrapped(value, _SAME_SIZE).origin
+    if call and call.op == ops.DIV:
+        return unwrapped(second_operand(call), RESHAPES | {ops.CLAMP, ops.ADD}).op == ops.NORM
+    return bool(call and call.op == ops.NORMALIZE)
+
+
+def _clamped(call: Call) -> float:
+    if call.op != ops.CLAMP:
+        return 1
+    ends = call["min"], call["max"]
+    return max((_factor(each) or 1) if each and constant(each, 0) is not None else inf for each in ends)

@@ -1,0 +1,73 @@
+"""The array operations whose only effect is their result."""
+
+from __future__ import annotations
+
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.queries.autograd.objectives import RESHAPES
+from flake8_mlbugs.queries.paths.loop_kinds import is_loader
+
+_CONVERSIONS = frozenset({ops.TO, ops.CAST})
+_OUT_OF_PLACE = (
+    RESHAPES
+    | {ops.EXPAND, ops.REPEAT, ops.DETACH, ops.REORDER, ops.PAD, ops.WHERE, ops.CAT, ops.CUMSUM}
+    | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, ops.NEG, ops.ABS, ops.EXP, ops.LOG, ops.SQRT}
+    | {ops.ROUND, ops.CLAMP, ops.MASKED_FILL, ops.POINTWISE, ops.TRIANGLE, ops.NORMALIZE}
+    | {ops.SOFTMAX, ops.LOG_SOFTMAX, ops.SIGMOID, ops.TANH, ops.RELU, ops.ACTIVATION, ops.DROPOUT}
+)
+_TENSOR_ONLY = frozenset(
+    {"masked_fill", "masked_scatter", "index_fill", "index_add", "index_copy", "unsqueeze"}
+    | {"clamp_min", "clamp_max"}
+)
+_ALSO_PURE = _TENSOR_ONLY | {"scatter", "scatter_add", "index_put", "lerp", "addcmul", "addcdiv", "renorm"}
+
+
+def is_out_of_place(call: Call) -> bool:
+    """Whether the call surely makes a new array and changes nothing."""
+    is_listed = call.op in _OUT_OF_PLACE or (call.is_method and call.name in _ALSO_PURE)
+    return is_listed and not _may_act(call) and _works_on_array(call)
+
+
+def _may_act(call: Call) -> bool:
+    """Whether this form of an out-of-place operation may change something after all."""
+    if (call.layer and not _is_plain_layer(call)) or call.name.endswith("_") or call.open_keywords:
+        return True
+    if "out" in call.keywords or call.const("inplace", False) is not False or "copy" in call.keywords:
+        return True
+    if not call.is_method and (
+        call.name.startswith(("builtins.", "copy.")) or (call.op == ops.DROPOUT and not call.layer)
+    ):
+        return True
+    # NumPy also takes `out` by position.
+    is_numpy = roles.NDARRAY in call.first.types or call.name.startswith("numpy.")
+    return is_numpy and len(call.args) > {ops.CLAMP: 3, ops.RESHAPE: 9, ops.CAST: 2, ops.TRANSPOSE: 9}.get(
+        call.op, 1
+    )
+
+
+def _is_plain_layer(call: Call) -> bool:
+    """Called within a `forward`, so as no warm-up, and surely built without `inplace`."""
+    running, made = call.running_function, call.layer.arguments if call.layer else None
+    return bool(
+        running and running.name == "forward" and made and (call.op != ops.ACTIVATION or not made.args)
+    )
+
+
+def _works_on_array(call: Call) -> bool:
+    if not call.is_method or call.name in _TENSOR_ONLY:
+        return True
+    if call.name in ("view", "permute") and len(call.args) > 2:
+        return True
+    # Modules have `to` and `float` too, so those alone do not show a tensor.
+    source = unwrapped(call.first, _CONVERSIONS)
+    if not set(roles.ARRAYS).isdisjoint(source.types):
+        return all(unwrapped(each, _CONVERSIONS).types for each in source.options())
+    if source.origin and source.op == ops.UNPACK:
+        batch = source.origin.first
+        return batch.op == ops.BATCH or (
+            batch.origin is not None and batch.op == ops.ELEMENT and is_loader(batch.origin.first)
+        )
+    if source.origin and source.op == ops.ATTRIBUTE and source.origin.name == "grad":
+        return True
+    return source.op in (ops.FORWARD, ops.DATA)

@@ -1,0 +1,119 @@
+"""Which scale reaches a loss. A prediction that comes from out of sight is a gap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors, second_operand, unwrapped
+from flake8_mlbugs.core.values.kinds import Choice, Value, constant
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.events import FORWARD, Backward, LossComputed
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.domain.tensors import TEMPERATURE, Scale, Scaled, scale_reaching
+from flake8_mlbugs.queries.autograd.formulas import learnt_product
+from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES
+from flake8_mlbugs.queries.autograd.own_network import presumed_scale
+from flake8_mlbugs.queries.paths.absence import Effect
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.networks import covers
+from flake8_mlbugs.queries.values.users import descendants
+
+_OWN_LIBRARIES = ("torch", "timm", "optax", "jax")
+"""A mismatch with a Keras or TensorFlow loss has a rule of its own."""
+_SAME_SCORES = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.ATTRIBUTE}
+
+
+def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
+    """The losses that expect one scale and are given one of `kinds`."""
+    for loss in program.events(LossComputed):
+        if loss.expects is expects and loss.at.name.startswith(_OWN_LIBRARIES):
+            scaled = _scale_given(program, loss, kinds)
+            if scaled and not _is_hooked(program, scaled):
+                yield loss, scaled
+
+
+def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:
+    if loss.prediction.scales and (scaled := scale_reaching(loss.prediction, loss.at, *kinds)):
+        return scaled
+    if not loss.prediction.scales:
+        if Scale.LOGITS in kinds and (product := learnt_product(loss.prediction)):
+            return Scaled(Scale.LOGITS, product)
+        kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
+        if kind in kinds and loss.expects is not Scale.PROBABILITIES:
+            if scaled := presumed_scale(program, loss, kind):
+                return scaled
+    if loss.at.loops or program.events(Backward, loss.at.entry):
+        for each in ancestors(loss.prediction, _same_scores):
+            if not each.scales and not _same_scores(each):
+                program.is_unknown(each, loss.at)
+    return None
+
+
+def _same_scores(value: Value) -> Iterable[Value]:
+    if isinstance(value, Choice):
+        return value.options()
+    return value.origin.args[:1] if value.origin and value.op in _SAME_SCORES and not value.scales else ()
+
+
+def _is_hooked(program: Program, scaled: Scaled) -> bool:
+    """Whether a forward hook may replace the output that has this scale."""
+    forward = scaled.at.ambient.get(FORWARD)
+    maker = scaled.at.layer or (forward.module if forward else None)
+    return maker is not None and any(
+        covers(each.first, maker) for each in program.calls(Op(".register_forward_hook"))
+    )
+
+
+def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Scaled]]:
+    """The softmaxes that open a hand-written loss or a policy, and are given one of `kinds`.
+
+    Other softmaxes, such as those of attention, may squash their input on purpose.
+    """
+    for call in program.calls(ops.SOFTMAX, ops.LOG_SOFTMAX):
+        scores = call.first
+        if not scores.scales and scores.origin and scores.op == ops.DIV:
+            if _is_temperature(second_operand(scores.origin)):
+                scores = scores.origin.first
+        if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):
+            if call.op == ops.LOG_SOFTMAX or call in program.shared(_scored_softmaxes):
+                yield call, scaled
+
+
+def _is_temperature(value: Value) -> bool:
+    number = constant(value)
+    return number >= 1 if isinstance(number, (int, float)) else hints.named(value, TEMPERATURE)
+
+
+def _scored_softmaxes(program: Program) -> set[Call]:
+    scored = [each.prediction for each in program.events(LossComputed)]
+    scored += [each.first for each in program.calls(ops.LOG)]
+    return {scaled.at for value in scored for scaled in value.scales}
+
+
+def is_named_logits(value: Value) -> bool:
+    """Whether a value whose last operation is out of sight is called logits."""
+    source = unwrapped(value, _SAME_SCORES)
+    if value.scales:
+        return False
+    if source.origin and source.op not in (ops.FORWARD, ops.CALL) and not source.origin.op.startswith("."):
+        return False
+    if source.origin and (forward := source.origin.ambient.get(FORWARD)) and forward.outer:
+        return False
+    return any(hints.named(each, hints.LOGITS) for each in (value, unwrapped(value, RESHAPES)))
+
+
+def _normalises(program: Program, call: Call, scores: Value) -> bool:
+    return scores in ancestors(call.first)
+
+
+def _may_give_normaliser(program: Program, unseen: Unseen, scores: Value) -> bool:
+    """Only a result that is added to something can be the missing term."""
+    users = descendants(program, unseen.at, REDUCTIONS | {ops.ADD, ops.SUB}, REDUCTIONS)
+    return scores in unseen.at.inputs and any(each.op not in REDUCTIONS for each in users)
+
+
+NORMALISING = Effect(
+    (ops.LOGSUMEXP, ops.EXP, ops.LOG_SOFTMAX, ops.SOFTMAX), _normalises, _may_give_normaliser
+)
