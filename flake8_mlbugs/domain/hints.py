@@ -28,6 +28,11 @@ OPTIMIZER = frozenset(
     {"optimizer", "optimiser", "optim", "opt", "optimizers", "optims", "opts", "adam", "sgd"}
 )
 SCHEDULER = frozenset({"scheduler", "schedulers", "sched", "schedule", "scheduling"})
+RUNS = frozenset(
+    {"fold", "folds", "run", "runs", "seed", "seeds", "trial", "trials", "stage", "stages", "phase", "task"}
+    | {"tasks", "round", "rounds", "client", "clients", "restart", "restarts", "cycle", "cycles", "level"}
+)
+"""What a loop over several trainings counts."""
 DRIVER = frozenset({"trainer", "engine", "runner", "solver", "learner", "agent", "experiment", "exp", "self"})
 """Objects whose `train()` runs the training, and sets no mode."""
 BATCH = frozenset(

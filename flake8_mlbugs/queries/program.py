@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -83,6 +84,19 @@ class Program:
             if op in calls:
                 found += calls[op]
         return sorted(found, key=attrgetter("born")) if found and len(wanted) > 1 else found
+
+    def calls_in(self, region: Region | None, *wanted: Op) -> list[Call]:
+        """Those of one loop, call or entry point; all, for None."""
+        if region is None:
+            return self.calls(*wanted)
+        found: list[Call] = []
+        for op in wanted:
+            calls = self._vm.calls.get(op, ())
+            place = bisect_left(calls, region.born, key=attrgetter("born"))
+            while place < len(calls) and calls[place].inside(region):
+                found.append(calls[place])
+                place += 1
+        return found
 
     def all_calls(self) -> list[Call]:
         """Those of every `op`, in no order."""

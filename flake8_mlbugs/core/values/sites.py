@@ -167,6 +167,12 @@ class Site:
         site.born = self.born
         return site
 
+    def under(self, guards: tuple[Guard, ...]) -> Site:
+        """The same moment, seen from all the runs in which `guards` hold."""
+        site = self.on(self.node)
+        site.context = Context(self.module, self.context.region, guards, self.ambient)
+        return site
+
     @property
     def written_at(self) -> Site:
         """Where the user spelled it. Only the call of a layer has another place."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     ANY,
     NONE,
@@ -34,7 +35,6 @@ _SUBSET = Op("torch.utils.data.Subset")
 _CONCATENATED = "torch.utils.data.ConcatDataset"
 _SAMPLER = "torch.utils.data.Sampler"
 _BATCH_SAMPLER = "torch.utils.data.BatchSampler"
-_MAX_NESTING = 3
 
 registry.declare_class(DATASET, bases=roles.DATASET)
 registry.declare_class(_TENSOR_DATASET, bases=DATASET)
@@ -118,15 +118,13 @@ def _set_epoch(vm: Interpreter, call: Call) -> Value:
 def _loader(vm: Interpreter, call: Call) -> None:
     loader, made = call.args[0], _arguments(call)
     if made and isinstance(loader, Object):
-        sample = _sample(vm, made.first, call) if _holds_transform(made.first, _MAX_NESTING) else None
-        vm.emit(LoaderBuilt(made, loader, sample))
+        transforms = any(SAMPLE_TRANSFORM in each.types for each in ancestors(made.first, _built_from))
+        vm.emit(LoaderBuilt(made, loader, _sample(vm, made.first, call) if transforms else None))
 
 
-def _holds_transform(value: Value, depth: int) -> bool:
-    if SAMPLE_TRANSFORM in value.types:
-        return True
+def _built_from(value: Value) -> list[Value]:
     given = value.arguments.inputs if isinstance(value, Object) and value.arguments else []
-    return depth > 0 and any(_holds_transform(each, depth - 1) for each in (*given, *contents_of(value)))
+    return [*given, *contents_of(value)]
 
 
 def _sample(vm: Interpreter, dataset: Value, call: Call) -> Value:

@@ -9,7 +9,7 @@ from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, Data, Object, Tuple, Value
+from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, Data, Object, Tuple, Value, constant
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
 
@@ -22,6 +22,8 @@ _HORIZONS = (
     *("steps_per_epoch", "total_steps", "num_training_steps", "T_max", "T_0"),
     *("total_iters", "step_size", "milestones", "step_size_up", "lr_lambda"),
 )
+_ENDLESS = ("constant_with_warmup", "inverse_sqrt", "reduce_lr_on_plateau")
+"""The schedules of `get_scheduler` that ignore `num_training_steps`. "constant" ignores its steps too."""
 
 registry.declare_class(SCHEDULER, bases=roles.SCHEDULER, params="optimizer")
 registry.declare_family(_MODULE, SCHEDULER)
@@ -89,7 +91,11 @@ def _made(vm: Interpreter, call: Call) -> None:
 def _factory(vm: Interpreter, call: Call) -> Value:
     scheduler = Object(call, vm.models.types_of(f"{_MODULE}.LambdaLR"))
     scheduler.arguments = call
-    _announce(vm, scheduler, call)
+    kind = constant(call["name"])
+    if kind in _ENDLESS:
+        vm.emit(SchedulerMade(call, scheduler, call["optimizer"], None, None))
+    elif kind != "constant":
+        _announce(vm, scheduler, call)
     return scheduler
 
 

@@ -1,6 +1,7 @@
 """Where gradients flow, what cuts or freezes them, and what losses are given."""
 
 from flake8_mlbugs.queries.autograd.cuts import Cause, Cut, asks_for_gradient
+from flake8_mlbugs.queries.autograd.descent import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.autograd.devices import (
     cpu_source,
     is_off_cpu,

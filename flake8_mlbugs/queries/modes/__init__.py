@@ -1,5 +1,6 @@
 """Train and eval mode, and telling evaluation from training."""
 
+from flake8_mlbugs.queries.modes.augmentation import augmentation_of
 from flake8_mlbugs.queries.modes.evaluation import (
     GRADIENT_OPS,
     Usage,
@@ -12,6 +13,12 @@ from flake8_mlbugs.queries.modes.evaluation import (
     module_methods,
     reads_held_out_data,
     receiver_of,
+)
+from flake8_mlbugs.queries.modes.loaders import (
+    loops_around_pass,
+    serves_evaluation,
+    shuffling_samplers,
+    side_of_loader,
 )
 from flake8_mlbugs.queries.modes.switches import Modes
 from flake8_mlbugs.queries.modes.training_flag import (

@@ -4,7 +4,16 @@ from flake8_mlbugs.core.flow.events import Event, Reach, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values.sites import Entry, Invocation, Loop, Region, Site
-from flake8_mlbugs.queries.paths.absence import Effect, Never, anywhere, can_reach, inside, since, until
+from flake8_mlbugs.queries.paths.absence import (
+    Effect,
+    Never,
+    anywhere,
+    can_reach,
+    earlier_in,
+    inside,
+    since,
+    until,
+)
 from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.paths.loop_kinds import (
     bound_of,
@@ -13,6 +22,7 @@ from flake8_mlbugs.queries.paths.loop_kinds import (
     is_epoch_loop,
     is_listed,
     is_loader,
+    is_over_layers,
     is_sweep,
     iterated,
     repeats,

@@ -44,6 +44,7 @@ class Interval(NamedTuple):
     ends_at: Callable[[Event], bool] | None = None
     forward: bool = False
     wrap: bool = True
+    with_caller: bool = True
 
 
 def inside(region: Region, anchor: Site) -> Interval:
@@ -51,23 +52,28 @@ def inside(region: Region, anchor: Site) -> Interval:
     return Interval(anchor, region)
 
 
-def anywhere(anchor: Site) -> Interval:
-    """Every run of the file, and an unseen caller too if it can have the value."""
-    return Interval(anchor, None)
+def anywhere(anchor: Site, *, with_caller: bool = True) -> Interval:
+    """Every run of the file, and an unseen caller too if it can have the value and be in time."""
+    return Interval(anchor, None, with_caller=with_caller)
 
 
 def until(
-    start: Site | Event, ends_at: Callable[[Event], bool], *, within: Loop | None = None, wrap: bool = True
+    start: Site | Event, ends_at: Callable[[Event], bool], *, within: Region | None = None, wrap: bool = True
 ) -> Interval:
     """Every path from `start` to the next matching event. The options are those of `after`."""
     return Interval(start.at if isinstance(start, Event) else start, within, start, ends_at, True, wrap)
 
 
 def since(
-    at: Site, starts_at: Callable[[Event], bool], *, within: Loop | None = None, wrap: bool = True
+    at: Site, starts_at: Callable[[Event], bool], *, within: Region | None = None, wrap: bool = True
 ) -> Interval:
     """Every path to `at` from the last matching event. The options are those of `before`."""
     return Interval(at, within, at, starts_at, False, wrap)
+
+
+def earlier_in(loop: Loop, at: Site) -> Interval:
+    """Every path from the start of an iteration to `at`."""
+    return since(at, lambda _: False, within=loop, wrap=False)
 
 
 class Never(NamedTuple):
@@ -104,7 +110,7 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
     hiding = [each for each in unseen if effect.hidden_in(program, each, subject)]
     if effect.each_round and isinstance(region, Loop):
         hiding = _on_every_round(hiding, anchor, region)
-    caller = anchor.entry.caller
+    caller = anchor.entry.caller if interval.with_caller else None
     if caller and not region and (proof.open or not interval.ends_at) and _outlives(subject, anchor, caller):
         hiding.append(caller)
     for each in hiding:
@@ -146,7 +152,7 @@ def _scan(
 
     for kind in effect.kinds:
         if isinstance(kind, str):
-            found: Iterable[tuple[object, Site]] = ((each, each) for each in program.calls(kind))
+            found: Iterable[tuple[object, Site]] = ((each, each) for each in program.calls_in(region, kind))
         else:
             found = ((each, each.at) for each in program.events(kind, region))
         if any(is_possible(at) and effect.done_by(program, each, subject) for each, at in found):

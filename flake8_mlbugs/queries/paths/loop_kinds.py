@@ -117,3 +117,11 @@ def is_sweep(loop: Loop) -> bool:
 
 def is_loader(value: Value) -> bool:
     return roles.LOADER in value.types or hints.named(value, _LOADERS)
+
+
+def is_over_layers(loop: Loop) -> bool:
+    """Through a network's modules or parameters."""
+    source = iterated(loop)
+    return bool(
+        source and source.origin and source.origin.name.endswith(("modules", "children", "parameters"))
+    )

@@ -4,7 +4,7 @@ from flake8_mlbugs.domain.hints import name_of
 from flake8_mlbugs.queries.syntax.calls import at_method, callee_text, is_passed_by_variable
 from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of
 from flake8_mlbugs.queries.syntax.handlers import is_caught
-from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to
+from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to, names_in
 from flake8_mlbugs.queries.syntax.notebooks import in_notebook, may_be_shown, starts_top_level_statement
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.source.bindings import assigned_in, statements_in, targets_of

@@ -47,3 +47,9 @@ def _conditional_spans(scope: ast.AST | None) -> list[tuple[type, int, int]]:
         elif isinstance(node, ast.Try) and node.handlers:
             spans.append((ast.Try, node.lineno, node.handlers[-1].end_lineno or 0))
     return spans
+
+
+def names_in(at: Site) -> list[str]:
+    """The variables and attributes that are spelled in a site's expression."""
+    nodes = [each for each in ast.walk(at.node) if isinstance(each, (ast.Name, ast.Attribute))]
+    return [each.id if isinstance(each, ast.Name) else each.attr for each in nodes]

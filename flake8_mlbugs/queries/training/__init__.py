@@ -15,7 +15,24 @@ from flake8_mlbugs.domain.keras_models import (
     keras_parts,
     owner_of,
 )
-from flake8_mlbugs.queries.training.effects import CLEARING
+from flake8_mlbugs.queries.training.effects import (
+    BACKWARD,
+    CLEARING,
+    FILLING,
+    HANDING_ON,
+    HANDLING,
+    LOSS_SCALING,
+    RESTARTING,
+    SCALE_UPDATE,
+    SCALING,
+    SCHEDULING,
+    SETTING_EPOCH,
+    STEPPING,
+    UNSCALING,
+    USE_BY_HAND,
+    may_step_in_a_hook,
+)
+from flake8_mlbugs.queries.training.empty_steps import empty_steps
 from flake8_mlbugs.queries.training.fine_tuning import never_compiled, refits
 from flake8_mlbugs.queries.training.keras_effects import BUILDING, RECORDING, RESETTING
 from flake8_mlbugs.queries.training.keras_losses import (
@@ -39,14 +56,16 @@ from flake8_mlbugs.queries.training.networks import (
     is_fully_known,
     is_managed,
     is_weightless,
+    keeps_only_trainable,
+    keeps_running_state,
     may_update,
     overlap,
     parameter_owners,
     parts_of,
     trained_forwards,
 )
-from flake8_mlbugs.queries.training.order import is_interleaved, names_an_update, step_after
+from flake8_mlbugs.queries.training.order import names_an_update, step_after
 from flake8_mlbugs.queries.training.pipelines import positional_splits, random_draw_in, reshuffles, upstream
-from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, scheduler_steps
+from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_sized_wrongly, scheduler_steps
 from flake8_mlbugs.queries.training.tapes import TapePath
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of

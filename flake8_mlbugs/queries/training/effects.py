@@ -1,19 +1,51 @@
-"""What can be done to an optimizer's gradients, as effects whose absence can be proved."""
+"""What a training loop can do to gradients, optimizers and schedules, as effects to be proved absent."""
 
 from __future__ import annotations
 
+from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.guards import compatible
-from flake8_mlbugs.core.flow.notes import AttributeSet
-from flake8_mlbugs.core.flow.unseen import Unseen
-from flake8_mlbugs.core.values.graph import operands_through
-from flake8_mlbugs.core.values.kinds import Value, library_name
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import GradientsCleared, Step
+from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
+from flake8_mlbugs.core.flow.unseen import Holdings, Unseen
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors, nested_in, operands_through
+from flake8_mlbugs.core.values.kinds import (
+    Argument,
+    Const,
+    Object,
+    Tuple,
+    Value,
+    library_name,
+    outermost_owner,
+)
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    Backward,
+    GradientsCleared,
+    GradientsRead,
+    SchedulerDriven,
+    SchedulerStep,
+    Step,
+    Unscaled,
+)
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect
+from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.networks import differentiable_inputs
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
+_DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
+_TRAINING = frozenset({"step", "train", "fit", "optimize", "run"})
+_RESETS = (
+    *(Op(".load_state_dict"), Op(".reset_parameters"), Op(".apply")),
+    *(Op(".requires_grad_"), Op(".copy_"), Op(".zero_")),
+)
+_HOOKS = (
+    *(Op(".register_hook"), Op(".register_backward_hook"), Op(".register_full_backward_hook")),
+    Op(".register_post_accumulate_grad_hook"),
+)
 
 
 def _clears(program: Program, event: GradientsCleared | AttributeSet, target: Value) -> bool:
@@ -39,4 +71,125 @@ def _touches_gradients(program: Program, unseen: Unseen, target: Value) -> bool:
     return program.shared(HeldGradients).hidden(unseen, target)
 
 
+def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
+    """It can reach the gradients, is named for a backward pass, or is given a network's output."""
+    call = unseen.at
+    if call.ambient.get(FORWARD):
+        return False
+    names = unseen.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)
+    words = {word for name in names for word in hints.words(name)}
+    if words & _DIFFERENTIATING or _touches_gradients(program, unseen, target):
+        return True
+    if words & hints.LOSS and not words & _TRAINING:
+        return False
+    if (
+        words & _TRAINING
+        and call.is_method
+        and not hints.named(unseen.callee, hints.SCHEDULER | {"env", "envs"})
+    ):
+        return True
+    sources = ancestors(Tuple(tuple(call.inputs[call.is_method :])), differentiable_inputs)
+    return any(each.origin and each.origin.ambient.get(FORWARD) for each in sources)
+
+
+def _feeds(program: Program, event: Backward | AttributeSet, target: Value) -> bool:
+    gradients = program.shared(HeldGradients)
+    return gradients.fed_by(event, target) or gradients.hidden(event, target)
+
+
+def _may_fill(program: Program, event: Event, target: Value) -> bool:
+    return not isinstance(event, AttributeSet) or program.shared(HeldGradients).hidden(event, target)
+
+
+def _steps(program: Program, step: Step, optimizer: Value) -> bool:
+    return program.shared(HeldGradients).stepped_by(step, optimizer)
+
+
+def _uses_by_hand(program: Program, read: GradientsRead, target: Value) -> bool:
+    """A read on every nth iteration only logs the gradients."""
+    loop = next((each for each in read.at.loops if program.events(Backward, each)), read.at.entry)
+    return not any(map(is_periodic, read.at.guards_within(loop)))
+
+
+def _is_handed(program: Program, unseen: Unseen, subject: Value) -> bool:
+    return unseen.at.born > subject.born and not unseen.at.ambient.get(FORWARD) and unseen.reaches(subject)
+
+
+def _always(program: Program, event: object, subject: Value) -> bool:
+    return True
+
+
+def _schedules(program: Program, event: Note, scheduler: Value) -> bool:
+    """One constructor call may be run for several entry points, and any of its results may be the one."""
+
+    def is_twin(value: Value) -> bool:
+        return bool(value.origin and scheduler.origin and value.origin.node is scheduler.origin.node)
+
+    match event:
+        case SchedulerStep(scheduler=Argument()):
+            return event.at.entry.spans(scheduler.born)
+        case SchedulerStep() | SchedulerDriven():
+            return is_twin(event.scheduler) or not isinstance(event.scheduler, Object)
+        case Constructed() if roles.SCHEDULER in event.instance.types:
+            return any(map(is_twin, nested_in(Tuple(tuple(event.at.inputs)))))
+    return isinstance(event, AttributeSet) and event.name == "last_epoch" and is_twin(event.owner)
+
+
+def _scales_the_loss(program: Program, unseen: Unseen, loss: Value) -> bool:
+    """As Apex's `with amp.scale_loss(loss, optimizer) as scaled` does."""
+    made = loss.origin
+    is_source = made is not None and made.unseen is unseen
+    return is_source and ("scale" in hints.words(unseen.at.name) or unseen.at.name == "__enter__")
+
+
+def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) -> bool:
+    if isinstance(event, AttributeSet):
+        return event.owner is sampler and event.name == "epoch"
+    if sampler in event.first.options():
+        return not isinstance(event["epoch"], Const)
+    return not all(isinstance(each, (Object, Const)) for each in event.first.options())
+
+
+def _is_handed_between_epochs(program: Program, unseen: Unseen, sampler: Value) -> bool:
+    """Code that is run on every batch is no place to set the epoch."""
+    return len(unseen.at.loops) < 2 and unseen.reaches(sampler)
+
+
+def _restarts(program: Program, event: Call | AttributeSet, optimizer: Value) -> bool:
+    if not isinstance(event, AttributeSet):
+        return True
+    return event.name in ("requires_grad", "data", "state") or roles.MODULE in event.value.types
+
+
+def may_step_in_a_hook(program: Program, optimizer: Value) -> bool:
+    """Whether a backward hook sits on the optimizer's weights, or can get at it or at them."""
+    gradients = program.shared(HeldGradients)
+    wanted = [optimizer, *(gradients.held(optimizer) or ())]
+    return any(
+        gradients.shares(outermost_owner(hook.first), optimizer) is not False
+        or any(Holdings().holds(hook.inputs[1:], each) for each in wanted)
+        for hook in program.calls(*_HOOKS)
+    )
+
+
 CLEARING = Effect((GradientsCleared, AttributeSet), _clears, _touches_gradients, each_round=True)
+BACKWARD = Effect((Backward, AttributeSet), _feeds, _may_differentiate)
+"""A backward pass into the value's gradients, or an assignment to them."""
+FILLING = Effect((Backward, AttributeSet, GradientsRead), _may_fill, _may_differentiate)
+"""Any backward pass, or any handling of `.grad`, which may fill it in place."""
+HANDLING = Effect((AttributeSet, GradientsRead), _may_fill, _touches_gradients)
+"""Any reading or setting of `.grad`."""
+RESTARTING = Effect((*_RESETS, AttributeSet), _restarts, _touches_gradients)
+"""New weights, another choice of what is trained, or a restored optimizer."""
+STEPPING = Effect((Step,), _steps, _is_handed)
+USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_round=True)
+"""A use of gradients that is no optimizer's step in sight: a saliency map, an update that is written out."""
+SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _is_handed)
+LOSS_SCALING = Effect((ops.SCALER_SCALE, ops.SCALER_STEP), _always, _scales_the_loss)
+SCALING = Effect((ops.SCALER_SCALE,), _always, _is_handed)
+"""Of a `GradScaler`, as are the next two."""
+UNSCALING = Effect((Unscaled, GradientsRead), _always, _is_handed)
+SCALE_UPDATE = Effect((ops.SCALER_UPDATE,), _always, _is_handed)
+SETTING_EPOCH = Effect((ops.SET_EPOCH, AttributeSet), _sets_epoch, _is_handed_between_epochs)
+HANDING_ON = Effect((), _always, _is_handed)
+"""Any use of the value by unseen code."""

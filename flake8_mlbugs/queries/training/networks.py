@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
     Choice,
@@ -248,3 +249,21 @@ def _records_no_graph(forward: Forward) -> bool:
         return False
     made = forward.result.origin if forward.result else None
     return made is not None and gradients_off(made)
+
+
+def keeps_only_trainable(parameters: Value) -> bool:
+    """Whether they come from a `filter` or comprehension that tests `requires_grad`."""
+    return any(
+        isinstance(node, ast.Attribute) and node.attr == "requires_grad"
+        for each in nested_in(parameters)
+        if isinstance(each, List) and each.origin
+        for node in ast.walk(each.origin.node)
+    )
+
+
+def keeps_running_state(optimizer: Object) -> bool:
+    """Whether an optimizer has momentum or averages, which a new one starts without."""
+    made = optimizer.arguments
+    if "torch.optim.SGD" in optimizer.types:
+        return made is not None and made.const("momentum", 0) != 0 and not made.open_keywords
+    return optimizer.cls is None and optimizer.types[0].rpartition(".")[2] not in ("LBFGS", "Unnamed")

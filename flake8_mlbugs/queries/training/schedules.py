@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from enum import Enum
+from operator import attrgetter
 
-from flake8_mlbugs.core.values.kinds import Const, Value, constant, sequence_of
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Attribute, Const, Value, constant, sequence_of
 from flake8_mlbugs.core.values.sites import Loop
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
@@ -23,12 +26,22 @@ _STEPS = frozenset({"steps", "iters", "iterations", "batches", "updates"})
 _WHOLE = frozenset({"total", "max", "training", "train", "estimated"})
 _SINGLE_STEP = frozenset({"step", "iter", "iteration", "batch", "update"})
 _WHOLE_SCHEDULE = ("T_max", "total_iters", "total_steps", "num_training_steps")
-_MAX_DEPTH = 6
+_ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, *ROUNDING)
+_PER_BATCH = ("total_steps", "steps_per_epoch", "num_training_steps", "step_size_up")
+"""The lengths of one-cycle, cyclic and warm-up schedules, which are meant to be stepped after each batch."""
 
 
 class Unit(Enum):
     EPOCH = "epoch"
     STEP = "step"
+
+
+_TRAINER_COUNTS = {
+    "estimated_stepping_batches": Unit.STEP,
+    "max_steps": Unit.STEP,
+    "max_epochs": Unit.EPOCH,
+}
+"""The attributes of a Lightning module's `trainer`."""
 
 
 def scheduler_steps(program: Program) -> dict[Value, list[SchedulerStep]]:
@@ -47,7 +60,7 @@ def horizon_unit(made: SchedulerMade, loops: list[Loop]) -> Unit | None:
     if made.horizon == "steps_per_epoch":
         return Unit.EPOCH if constant(value) == 1 else Unit.STEP
     sequence = sequence_of(value)
-    units = {_unit(each, loops, 0) for each in (sequence.flattened() if sequence else (value,))} - {None}
+    units = {_unit(each, loops) for each in (sequence.flattened() if sequence else (value,))} - {None}
     if not units and made.horizon in _WHOLE_SCHEDULE:
         units = {_unit_by_size(value, loops)} - {None}
     if not units and (node := made.at.node_of(made.horizon)):
@@ -55,7 +68,19 @@ def horizon_unit(made: SchedulerMade, loops: list[Loop]) -> Unit | None:
     return units.pop() if len(units) == 1 else None
 
 
-def _unit(value: Value, loops: list[Loop], depth: int) -> Unit | None:
+def _unit(value: Value, loops: list[Loop]) -> Unit | None:
+    """Worked out from the oldest operand on, so that a formula of any depth takes one pass."""
+    known: dict[Value, Unit | None] = {}
+    for each in sorted(ancestors(value, _operands), key=attrgetter("born")):
+        known[each] = _unit_given(known, each, loops)
+    return known[value]
+
+
+def _operands(value: Value) -> Iterable[Value]:
+    return value.origin.args if value.origin and value.op in _ARITHMETIC else ()
+
+
+def _unit_given(known: dict[Value, Unit | None], value: Value, loops: list[Loop]) -> Unit | None:
     bounds = [bound_of(loop) for loop in loops[:2]]
     if value in bounds:
         # The inner bound is the batches of one epoch, or, with no loop around it, both units at once.
@@ -66,14 +91,16 @@ def _unit(value: Value, loops: list[Loop], depth: int) -> Unit | None:
             if is_batch_loop(loops[0]) and bounds[1:]
             else None
         )
+    if isinstance(value, Attribute) and isinstance(value.owner, Attribute) and value.owner.name == "trainer":
+        return _TRAINER_COUNTS.get(value.name) or _unit_by_name(value.names[:1])
     call = value.origin
-    if call and depth < _MAX_DEPTH:
+    if call:
         if call.op == ops.LEN:
             return (
                 Unit.STEP if is_loader(call.first) or (loops and call.first is iterated(loops[0])) else None
             )
-        if call.op in (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, *ROUNDING) and call.args:
-            units = [_unit(each, loops, depth + 1) for each in call.args]
+        if call.op in _ARITHMETIC and call.args:
+            units = [known.get(each) for each in call.args]
             if call.op in (ops.DIV, ops.FLOORDIV):
                 divided = units[0] is Unit.STEP or isinstance(call.args[-1], Const)
                 return units[0] if divided and units[-1] is None else None
@@ -128,3 +155,11 @@ def _unit_by_spelling(node: ast.expr) -> Unit | None:
         ):
             return _unit_by_spelling(inner)
     return None
+
+
+def is_sized_wrongly(made: SchedulerMade, unit: Unit) -> bool:
+    """Whether stepping it in the unit of its length would not mend it, so that the length has to change."""
+    if unit is Unit.EPOCH:
+        return made.horizon in _PER_BATCH
+    # `len(loader)` alone spans one epoch, not the run.
+    return made.horizon in _WHOLE_SCHEDULE and made.length is not None and made.length.op == ops.LEN

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar, cast
 
-from flake8_mlbugs.core.flow.events import Event, Note, before
+from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.graph import ancestors
@@ -28,12 +28,10 @@ from flake8_mlbugs.domain.events import (
     Backward,
     Forward,
     GradientsCleared,
-    GradientsRead,
     LossComputed,
     Step,
 )
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
@@ -66,8 +64,8 @@ def _inside(value: Value) -> Iterable[Value]:
     return origin.inputs if isinstance(value, Data) and value.op not in (ops.COPY, ops.ATTRIBUTE) else ()
 
 
-def _is_solid(value: Value) -> bool:
-    """Made in sight, so that it is no other name for something else."""
+def _is_made_in_sight(value: Value) -> bool:
+    """It is then no other name for something else."""
     return all(
         isinstance(each, (Object, Const))
         or each.op == Op("torch.load")
@@ -157,7 +155,7 @@ class HeldGradients:
             return True
         if self.related(one, other):
             return None
-        if _is_solid(one) and _is_solid(other):
+        if _is_made_in_sight(one) and _is_made_in_sight(other):
             return False
         if any(
             container_of(each) is not each and each.op != ops.UNPACK and not _is_keyed(each)
@@ -186,7 +184,7 @@ class HeldGradients:
             these, those = these or [one], those or [other]
         elif any(self.related(this, that) for this in these for that in those):
             return True
-        elif all(map(_is_solid, [*these, *those])):
+        elif all(map(_is_made_in_sight, [*these, *those])):
             return False
         return False if self._kept_apart(these, those) else None
 
@@ -217,7 +215,7 @@ class HeldGradients:
             return True
         if (
             not modules
-            or not all(map(_is_solid, modules))
+            or not all(map(_is_made_in_sight, modules))
             or not all(roles.MODULE in each.types for each in owners)
         ):
             return None
@@ -232,7 +230,7 @@ class HeldGradients:
             isinstance(each, Argument) and each.born > owners[0].born
             for each in ancestors(backward.loss, _short_of_batches)
         )
-        return None if used or from_outside or not all(map(_is_solid, owners)) else False
+        return None if used or from_outside or not all(map(_is_made_in_sight, owners)) else False
 
     def clears(self, cleared: GradientsCleared, target: Value) -> bool | None:
         """True only if all of the target's gradients are cleared."""
@@ -282,14 +280,12 @@ class HeldGradients:
         if event.at.name in ("step", "zero_grad") and self.related(event.callee, target):
             # A wrapper that unseen code made from it.
             return True
-        # A call whose result goes into the loss is a part of the forward pass.
-        return event.at.result not in self._in_losses() and any(
-            event.reaches(each) for each in self._watched(target)
-        )
-
-    def handled_by_hand(self, event: Event, target: Value) -> bool:
-        """As `hidden`, and also where `.grad` is read: it may be changed in place, or used."""
-        return isinstance(event, GradientsRead) or self.hidden(event, target)
+        networks = self._watched(target)
+        if event.at.result not in self._in_losses():
+            return any(map(event.reaches, networks))
+        # What goes into the loss is a part of the forward pass, unless it is handed the network itself.
+        given = event.at.inputs[event.at.is_method :]
+        return any(roles.TENSOR not in each.types and each in given for each in networks)
 
     def fed_by(self, event: Event, target: Value) -> bool:
         return isinstance(event, Backward) and self.feeds(event, target) is not False
@@ -302,19 +298,10 @@ class HeldGradients:
     def wiped_by(self, event: Event, target: Value) -> bool:
         return isinstance(event, GradientsCleared) and self.clears(event, target) is True
 
-    def is_training_loop(self, loop: Loop) -> bool:
-        return bool(
-            self.inside(loop, Backward) or self.inside(loop, Forward) or self.inside(loop, LossComputed)
-        )
-
-    def last_events(self, at: Site, matches: Callable[[Event], bool]) -> list[Event]:
-        """The last matching event on each path to `at`; none if some lie out of sight.
-
-        In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
-        """
-        loop = next((each for each in at.loops if self.is_training_loop(each)), None)
-        reach = before(at, matches, within=loop)
-        return reach.events if loop or not reach.open else []
+    def training_loop(self, at: Site) -> Loop | None:
+        """The innermost loop around a site that runs a network, a loss or a backward pass."""
+        kinds = Backward, Forward, LossComputed
+        return next((loop for loop in at.loops if any(self.inside(loop, kind) for kind in kinds)), None)
 
     def backward_loop(self, at: Site, target: Value) -> Loop | None:
         """The innermost loop around a site that also runs a backward pass for `target`."""
@@ -322,13 +309,6 @@ class HeldGradients:
 
     def backwards_in(self, region: Region, target: Value) -> list[Backward]:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
-
-    def may_use_by_hand(self, loop: Region, target: Value) -> bool:
-        """Whether a loop may use the gradients without a step. A read every nth time only logs them."""
-        reads = self.inside(loop, GradientsRead)
-        return any(not any(map(is_periodic, each.at.guards_within(loop))) for each in reads) or any(
-            self.hidden(each, target) for each in self.inside(loop, Unseen)
-        )
 
 
 def _sets_gradient(change: AttributeSet) -> bool:

@@ -1,23 +1,26 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import DRAWS, AttributeSet, BatchDrawn, Forward, LoaderBuilt, WeightsLoaded
+from flake8_mlbugs.domain.events import AttributeSet, BatchDrawn, Forward, LoaderBuilt, WeightsLoaded
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import Modes, Usage, inputs_to, loaders_behind
+from flake8_mlbugs.queries.modes import (
+    Modes,
+    Usage,
+    augmentation_of,
+    inputs_to,
+    loaders_behind,
+    serves_evaluation,
+)
 from flake8_mlbugs.queries.paths import Loop, Site, is_counted, is_epoch_loop
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import (
     Call,
-    Const,
-    Data,
-    Dict,
-    List,
     Object,
     Tuple,
     Value,
@@ -25,12 +28,8 @@ from flake8_mlbugs.queries.values import (
     inputs_of,
 )
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import may_be_held_back, serves_evaluation, side_of_loader
 
 _ON_PURPOSE = frozenset({"tta", "views", "robustness", "corrupt", "corrupted", "attack"})
-_AUGMENTING = frozenset({"augment", "augmentation", "augmented", "aug", "jitter"})
-_REARRANGING = frozenset({"flip", "fliplr", "flipud", "hflip", "vflip", "roll", "rot90", "rotate"})
-_FORMULA = frozenset({ops.MUL, ops.ADD, ops.SUB, ops.LT, ops.GT, ops.LE, ops.GE, ops.ITEM, ops.AND})
 
 
 @rule("MLB063", Level.WARNING)
@@ -62,33 +61,18 @@ def augmented_evaluation(program: Program) -> Iterator[Report]:
     For test-time augmentation, and for losses that compare random views. Both are silent where the repeated
     passes are in sight.
     """
-    if not program.events(Forward) and not program.events(LoaderBuilt):
-        return
-    draws = [
-        each for each in program.calls(ops.AUGMENT, *DRAWS) if each.op == ops.AUGMENT or _is_a_draw(each)
-    ]
-    if not draws:
-        return
-    usage = program.shared(Usage)
     for built in program.events(LoaderBuilt):
-        if built.sample and (side_of_loader(built) is not False or may_be_held_back(built)):
-            step = _sure_step(_random_steps(built.sample, draws[0]), built.at)
-            if not step or not serves_evaluation(program, built) or _is_replaced_later(program, built):
-                continue
-            if not _is_read_repeatedly(program, usage, built):
+        step = augmentation_of(program, built.sample, built.at) if built.sample else None
+        if step and serves_evaluation(program, built) and not _is_replaced_later(program, built):
+            if not _is_read_repeatedly(program, program.shared(Usage), built):
                 dataset = built.at.first
                 made = dataset.origin if isinstance(dataset, Object) else None
                 yield _report(program, made or built.at, step)
-    # A call is run once for each module that it may mean, on the same inputs.
-    behind: dict[tuple[Value, ...], list[Call]] = {}
     for forward in program.events(Forward):
-        if forward.at.born > draws[0].born and forward not in usage.trained:
-            given = inputs_to(forward)
-            if given.items not in behind:
-                behind[given.items] = _random_steps(given, draws[0])
-            step = _sure_step(behind[given.items], forward.at)
-            if step and usage.is_candidate(forward) and _is_evaluated_once(program, usage, forward, step):
-                yield _report(program, forward.at, step)
+        usage = program.shared(Usage)
+        step = None if forward in usage.trained else augmentation_of(program, inputs_to(forward), forward.at)
+        if step and usage.is_candidate(forward) and _is_evaluated_once(program, usage, forward, step):
+            yield _report(program, forward.at, step)
 
 
 def _report(program: Program, at: Site, step: Call) -> Report:
@@ -100,71 +84,6 @@ def _report(program: Program, at: Site, step: Call) -> Report:
         "randomly distorted inputs; augment the training data only",
         [(written, "this step is random")],
         cause=written,
-    )
-
-
-def _random_steps(value: Value, first_draw: Call) -> list[Call]:
-    """The augmentation on the way to a value, last step first."""
-
-    def sources(each: Value) -> Iterable[Value]:
-        if isinstance(each, Data):
-            return inputs_of(each) if each.born > first_draw.born else ()
-        return inputs_of(each) if isinstance(each, (Tuple, List, Dict)) else ()
-
-    made = [each.origin for each in ancestors(value, sources) if each.origin and isinstance(each, Data)]
-    return list(filter(_augments, made))
-
-
-def _sure_step(random_steps: list[Call], use: Site) -> Call | None:
-    """One that no setting out of sight may switch off, unless there are several views."""
-    steps = [each for each in random_steps if _always_runs(each, use)]
-    views = [each for each in steps if each.written_at.node is steps[0].written_at.node]
-    return steps[-1] if len(views) == 1 else None
-
-
-def _augments(call: Call) -> bool:
-    if call.op == ops.AUGMENT:
-        return True
-    if call.name.rpartition(".")[2] in _REARRANGING:
-        # What was drawn before the sample was asked for turns the whole data set in the same way.
-        since = next((each.born for each in call.invocations[::-1] if each.function.name == "__getitem__"), 0)
-        given = (*call.inputs[1:], *(guard.value for guard in call.guards[-2:]))
-        return any(_is_random(each, since) for each in given)
-    if call.op not in (ops.ADD, ops.MUL) or not call.invocations:
-        return False
-    function = call.invocations[0].function
-    named = hints.named(function, _AUGMENTING) or (
-        function.owner and hints.named(function.owner, _AUGMENTING)
-    )
-    switched = any(hints.named(each, _AUGMENTING) for each in call.invocations[0].arguments.values())
-    return (
-        bool(named or switched)
-        and len(call.args) == 2
-        and _is_random(call.args[0]) != _is_random(call.args[1])
-        and not any(isinstance(each, Const) for each in call.args)
-    )
-
-
-def _is_random(value: Value, since: int = 0) -> bool:
-    """Whether a value is a fresh random draw, perhaps scaled or compared."""
-
-    def operands(each: Value) -> Iterable[Value]:
-        return inputs_of(each) if each.op in _FORMULA or isinstance(each, Tuple) else ()
-
-    return any(
-        each.origin and each.born > since and _is_a_draw(each.origin) for each in ancestors(value, operands)
-    )
-
-
-def _is_a_draw(call: Call) -> bool:
-    """What a constructor or the module's body draws is drawn once."""
-    return call.op in DRAWS and bool(call.invocations) and call.invocations[0].function.name != "__init__"
-
-
-def _always_runs(step: Call, use: Site) -> bool:
-    return all(
-        guard in use.guards or isinstance(guard.value, Object) or _is_random(guard.value)
-        for guard in step.guards
     )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import LoaderBuilt
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import keep_last_batch
+from flake8_mlbugs.queries.modes import serves_evaluation
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import loader_text, serves_evaluation
 
 
 @rule("MLB068", Level.WARNING)
@@ -40,7 +41,7 @@ def evaluation_drops_last_batch(program: Program) -> Iterator[Report]:
             is_shared = any(each is not built and each.at.node is built.at.node for each in dropping)
             yield Report(
                 built.at,
-                f"{loader_text(built)} serves evaluation with drop_last=True, so the last examples are never "
-                "scored; set drop_last=False for it",
+                f"{name_of(built.loader, 'this loader')} serves evaluation with drop_last=True, so "
+                "the last examples are never scored; set drop_last=False for it",
                 fix=None if is_shared else keep_last_batch(program, built.at),
             )

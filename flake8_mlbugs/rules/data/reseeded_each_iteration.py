@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import Backward, ModelFitted, SeedSet, Step, WeightsLoaded
+from flake8_mlbugs.domain.events import Backward, Forward, ModelFitted, SeedSet, Step, WeightsLoaded
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import Usage, inputs_to
 from flake8_mlbugs.queries.paths import Invocation, Loop, Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import source_of, statements_in
+from flake8_mlbugs.queries.syntax import names_in
 from flake8_mlbugs.queries.values import NONE, Call, Tuple, Value, ancestors, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -76,17 +75,11 @@ def reseeded_each_iteration(program: Program) -> Iterator[Report]:
         if loop is None or _is_undone(program, seeded, loop) or not _is_drawn_from(program, seeded, loop):
             continue
         # A helper that seeds is right in itself; its call in the loop is the mistake.
-        place = next(
-            (
-                each.at
-                for each in reversed(at.invocations)
-                if each.at.inside(loop) and "seed" in each.function.name
-            ),
-            None,
-        )
-        place = place or next(
-            (each.at for each in at.invocations[:1] if each.at.inside(loop) and _only_seeds(each)), at
-        )
+        calls = at.invocations_within(loop)
+        helpers = [each for each in calls if _is_named_for_seeding(each)] or [
+            each for each in calls[:1] if constant(each.result, 0) is None and not program.events(Loop, each)
+        ]
+        place = [at, *(each.at for each in helpers)][-1]
         yield _report(program, place, at, loop)
 
 
@@ -114,35 +107,14 @@ def _loop_with_one_seed(program: Program, at: Site, seed: Value) -> Loop | None:
 
 def _picks_the_batch(program: Program, generator: Call, loop: Loop) -> bool:
     """Whether the rows that are trained on are chosen by a generator of the loop's own."""
-    trained = [inputs_to(each) for each in program.shared(Usage).trained if each.at.inside(loop)]
+    trained = [
+        inputs_to(each) for each in program.events(Forward, loop) if each in program.shared(Usage).trained
+    ]
     picks = [
         each.origin for each in ancestors(Tuple(tuple(trained))) if each.origin and each.op == ops.GETITEM
     ]
     indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
     return any(each is generator.result for each in ancestors(indices))
-
-
-def _only_seeds(helper: Invocation) -> bool:
-    node = helper.function.node
-    return not isinstance(node, ast.Lambda) and not any(
-        isinstance(each, (ast.Return, ast.For)) for each in statements_in(node.body)
-    )
-
-
-def _trains_one_model(program: Program, loop: Loop) -> bool:
-    """Each iteration goes on from the weights that the one before left."""
-    learners = [each.optimizer for each in program.events(Step) if each.at.inside(loop)]
-    learners += [each.model for each in program.events(ModelFitted) if each.resumes and each.at.inside(loop)]
-    learners += [each.module for each in program.shared(Usage).trained if each.at.inside(loop)]
-    restarts = [each.at for each in program.events(WeightsLoaded)] + program.calls(Op(".reset_parameters"))
-    restarts += [
-        each for each in program.calls(Op(".apply")) if hints.named(each.args[-1], ("init", "reset"))
-    ]
-    return (
-        bool(learners)
-        and all(each.born < loop.born for each in learners)
-        and not any(each.inside(loop) for each in restarts)
-    )
 
 
 def _is_fixed(seed: Value, loop: Loop) -> bool:
@@ -159,21 +131,10 @@ def _is_fixed(seed: Value, loop: Loop) -> bool:
     return True
 
 
-def _mentions_a_counter(at: Site, loop: Loop) -> bool:
-    """A counter that is kept on another object may look constant, since a loop's body is run only once."""
-    calls = [
-        at,
-        *(each.at for each in at.invocations if each.at.inside(loop) and "seed" in each.function.name),
-    ]
-    return any(not _COUNTERS.isdisjoint(hints.words(source_of(each, each.node))) for each in calls)
-
-
 def _is_undone(program: Program, seeded: SeedSet, loop: Loop) -> bool:
-    if any(each.inside(loop) for each in program.calls(*_RESTORING_OPS)):
-        return True
-    return any(
-        each.at.inside(loop) and each.drawn_by == seeded.drawn_by and not _is_fixed(each.seed, loop)
-        for each in program.events(SeedSet)
+    return bool(program.calls_in(loop, *_RESTORING_OPS)) or any(
+        each.drawn_by == seeded.drawn_by and not _is_fixed(each.seed, loop)
+        for each in program.events(SeedSet, loop)
     )
 
 
@@ -181,6 +142,31 @@ def _is_drawn_from(program: Program, seeded: SeedSet, loop: Loop) -> bool:
     """A framework's generator serves dropout and shuffling unseen; others must be seen to feed the loss."""
     if not seeded.drawn_by:
         return True
-    losses = Tuple(tuple(each.loss for each in program.events(Backward) if each.at.inside(loop)))
+    losses = Tuple(tuple(each.loss for each in program.events(Backward, loop)))
     draws = [each.origin for each in ancestors(losses) if each.origin] + program.calls(*_DRAWS_IN_PLACE)
     return any(each.name.startswith(seeded.drawn_by) and each.inside(loop) for each in draws)
+
+
+def _is_named_for_seeding(helper: Invocation) -> bool:
+    return any("seed" in word for word in hints.words(helper.function.name))
+
+
+def _mentions_a_counter(at: Site, loop: Loop) -> bool:
+    """A counter that is kept on another object may look constant, since a loop's body is run only once."""
+    calls = [at, *(each.at for each in at.invocations_within(loop) if _is_named_for_seeding(each))]
+    return any(not _COUNTERS.isdisjoint(hints.words(name)) for each in calls for name in names_in(each))
+
+
+def _trains_one_model(program: Program, loop: Loop) -> bool:
+    """Each iteration goes on from the weights that the one before left."""
+    learners = [each.optimizer for each in program.events(Step, loop)]
+    learners += [each.model for each in program.events(ModelFitted, loop) if each.resumes]
+    learners += [
+        each.module for each in program.events(Forward, loop) if each in program.shared(Usage).trained
+    ]
+    restarts = (
+        program.events(WeightsLoaded, loop)
+        or program.calls_in(loop, Op(".reset_parameters"))
+        or any(hints.named(each.args[-1], ("init", "reset")) for each in program.calls_in(loop, Op(".apply")))
+    )
+    return bool(learners) and not restarts and all(each.born < loop.born for each in learners)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import STREAM, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import shuffle
-from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.modes import Usage, side_of_loader
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.data._loaders import is_left_out, loader_text, side_of_loader
 
 
 @rule("MLB067", Level.OPT_IN)
@@ -42,14 +42,14 @@ def training_never_shuffles(program: Program) -> Iterator[Report]:
             STREAM in each.types for each in made.first.options()
         ):
             continue
-        if not is_left_out(built, "sampler") or not is_left_out(built, "batch_sampler"):
+        if made.const("sampler") is not None or made.const("batch_sampler") is not None:
             continue
         usage = program.shared(Usage)
         drawn = any(built.loader in each.loader.options() for each in program.events(BatchDrawn))
         if built.loader in usage.training_loaders or (not drawn and side_of_loader(built) is False):
             yield Report(
                 made,
-                f"{loader_text(built)} serves training but never shuffles, so every epoch has the same "
-                "batches in the same order; pass shuffle=True",
+                f"{name_of(built.loader, 'this loader')} serves training but never shuffles, so every "
+                "epoch has the same batches in the same order; pass shuffle=True",
                 fix=shuffle(made),
             )

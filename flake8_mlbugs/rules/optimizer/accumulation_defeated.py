@@ -1,14 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import ACCUMULATE, Backward, GradientsCleared, Step
+from flake8_mlbugs.domain.events import ACCUMULATE, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Event, Guard, Site, before, is_periodic
+from flake8_mlbugs.queries.paths import Event, Guard, Site, before, inside, is_periodic, since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
+from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -44,13 +45,16 @@ def accumulation_defeated(program: Program) -> Iterator[Report]:
     When a network is meant to learn from every nth batch only. Then skip its backward pass as well, which
     saves the time and is not reported.
     """
-    for step in program.events(Step) if program.events(GradientsCleared) else ():
-        gradients = program.shared(HeldGradients)
-        if not _may_accumulate(gradients, step):
+    gradients = program.shared(HeldGradients)
+    for step in program.events(Step):
+        fed = partial(gradients.fed_by, target=step.optimizer)
+        backwards = [] if step.closure else before(step.at, fed, wrap=False).events
+        found = [each.at.loops and _defeating(program, each, step) for each in backwards]
+        if not found or not all(found) or not (cleared := found[0]):
             continue
-        backwards = _repeated_backwards(gradients, step)
-        found = [_defeating(gradients, each, step) for each in backwards]
-        if found and all(found) and (cleared := found[0]) and not is_interleaved(program, step.at):
+        if program.never(
+            BACKWARD, of=step.optimizer, between=since(step.at, fed, within=step.at.entry, wrap=False)
+        ):
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
             yield Report(
                 cleared.at,
@@ -60,32 +64,8 @@ def accumulation_defeated(program: Program) -> Iterator[Report]:
             )
 
 
-def _may_accumulate(gradients: HeldGradients, step: Step) -> bool:
-    """Not if the step is taken on every iteration of the innermost loop around a backward pass."""
-    at = step.at
-    if not at.loops or ACCUMULATE in at.ambient or any(map(is_periodic, at.guards_within(at.loops[-1]))):
-        return True
-    backwards = gradients.inside(at.loops[0], Backward)
-    return (
-        not backwards
-        or backwards[0].at.born > at.born
-        or any(each.at.loops[0] is not at.loops[0] for each in backwards)
-    )
-
-
-def _repeated_backwards(gradients: HeldGradients, step: Step) -> list[Backward]:
-    """The backward passes that a step follows, if all of them are in loops."""
-
-    def fills(event: Event) -> bool:
-        return gradients.fed_by(event, step.optimizer) or gradients.hidden(event, step.optimizer)
-
-    last = [] if step.closure else before(step.at, fills, wrap=False).events
-    backwards = [each for each in last if isinstance(each, Backward) and each.at.loops]
-    return backwards if len(backwards) == len(last) else []
-
-
-def _defeating(gradients: HeldGradients, backward: Backward, step: Step) -> GradientsCleared | None:
-    optimizer, loop = step.optimizer, backward.at.loops[0]
+def _defeating(program: Program, backward: Event, step: Step) -> GradientsCleared | None:
+    gradients, optimizer, loop = program.shared(HeldGradients), step.optimizer, backward.at.loops[0]
     taken = {(each.key, each.test, each.truth) for each in backward.at.guards}
 
     def extra_guards(at: Site) -> list[Guard]:
@@ -103,5 +83,5 @@ def _defeating(gradients: HeldGradients, backward: Backward, step: Step) -> Grad
         # Only a prepared optimizer holds back its clearing; a model's acts at once.
         too_early = at.ambient.get(ACCUMULATE) and at.born < backward.at.born
         if not in_block or too_early or roles.MODULE in cleared.target.types:
-            return None if gradients.may_use_by_hand(loop, optimizer) else cleared
+            return cleared if program.never(USE_BY_HAND, of=optimizer, between=inside(loop, at)) else None
     return None

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.training import empty_steps
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps
 
 
 @rule("MLB002", Level.ERROR)
@@ -38,7 +38,7 @@ def cleared_before_step(program: Program) -> Iterator[Report]:
     When a hook has already applied the gradients. Clearing another optimizer's gradients is not reported,
     nor is a clearing that a second backward pass follows.
     """
-    for step, cleared, wasted in program.shared(empty_steps):
+    for step, (cleared, wasted) in program.shared(empty_steps).items():
         if wasted:
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
             yield Report(

@@ -53,10 +53,6 @@ def exhausted_parameters(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the first use stops early on purpose. A loop with a `break`, and `next`, do not count as a use.
     """
-    if not program.calls(ops.PARAMETER, _FLATTENING) and not any(
-        each.result and each.result.names for each in program.calls(ops.PARAMETERS)
-    ):
-        return
     uses: dict[Value, list[Site]] = {}
     for at, value in _uses(program):
         if value.names and _is_parameter_iterator(value):
@@ -80,8 +76,7 @@ def exhausted_parameters(program: Program) -> Iterator[Report]:
 
 def _uses(program: Program) -> Iterator[tuple[Site, Value]]:
     for given in program.events(ParametersGiven):
-        parameters = given.parameters
-        for each in (parameters,) if parameters.op == ops.PARAMETERS else ancestors(parameters, _groups):
+        for each in ancestors(given.parameters, _groups):
             yield given.at, each
     for clip in program.events(GradientsClipped):
         yield clip.at, clip.target
@@ -115,12 +110,10 @@ def _second_use(made: Call, sites: list[Site]) -> tuple[Site, Site] | None:
     for place, first in enumerate(complete):
         for again in sites:
             same_run = first.entry is again.entry or first.entry is made.entry
-            if (
-                again.born > first.born
-                and same_run
-                and not _is_one_use(first, again)
-                and _implies(again, first, made)
-            ):
+            # A loop over a chain is run once for each of its parts.
+            is_one_use = first.node is again.node and first.invocations == again.invocations
+            is_implied = all(each in again.guards or each in made.guards for each in first.guards)
+            if again.born > first.born and same_run and is_implied and not is_one_use:
                 return first, again
         repeats = [loop for loop in first.loops if not made.inside(loop) and loop.at.node is not first.node]
         if (
@@ -130,13 +123,3 @@ def _second_use(made: Call, sites: list[Site]) -> tuple[Site, Site] | None:
         ):
             return first, first
     return None
-
-
-def _is_one_use(first: Site, again: Site) -> bool:
-    """A loop over a chain is run once for each of its parts."""
-    return first.node is again.node and first.invocations == again.invocations
-
-
-def _implies(again: Site, first: Site, made: Site) -> bool:
-    """Whether the first use happens whenever the second does."""
-    return all(each in again.guards or each in made.guards for each in first.guards)

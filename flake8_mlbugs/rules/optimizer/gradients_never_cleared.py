@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Backward, GradientsRead, Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.fixes import clear_gradients
 from flake8_mlbugs.queries.paths import Event, Site, inside, until
 from flake8_mlbugs.queries.program import Program
@@ -13,10 +14,10 @@ from flake8_mlbugs.queries.training import (
     HeldGradients,
     container_of,
     names_an_update,
+    parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.optimizer._by_hand import uncleared_updates
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
@@ -52,33 +53,40 @@ def gradients_never_cleared(program: Program) -> Iterator[Report]:
     """
     for step in program.events(Step):
         find = _in_a_loop if step.at.loops else _in_a_method
-        found = find(program, step) or _in_a_closure(program, step)
-        if found is None:
-            continue
-        backward, scope = found
-        clear = f"{optimizer_text(step)}.zero_grad()"
-        place = "in the closure" if step.closure else "once for each step"
-        yield Report(
-            step.at,
-            f"gradients are never cleared between steps, so each backward ({program.where(backward.at)}) "
-            f"adds to all the earlier ones; call {clear} {place}",
-            [(backward.at, "adds to the gradients"), (scope, "this repeats it without clearing them")],
-            clear_gradients(program, step, backward),
-            cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,
-        )
-    for update in uncleared_updates(program) if program.events(GradientsRead) else ():
-        name = name_of(update.leaf, "weight")
-        yield Report(
-            update.at,
-            f"{name}.grad is never cleared between updates, so each backward "
-            f"({program.where(update.backward.at)}) adds to all the earlier ones; set {name}.grad = None "
-            "after the update",
-            [
-                (update.backward.at, "adds to the gradients"),
-                (update.loop.at, "this repeats it without clearing them"),
-            ],
-            cause=update.loop.at,
-        )
+        if found := find(program, step) or _in_a_closure(program, step):
+            place = "in the closure" if step.closure else "once for each step"
+            report = _report(program, step, *found, f"call {optimizer_text(step)}.zero_grad() {place}")
+            yield report._replace(
+                fix=clear_gradients(program, step, found[0]),
+                cause=step.optimizer.origin if isinstance(step.optimizer, Object) else step.optimizer,
+            )
+    for step in steps_by_hand(program):
+        if found := _by_hand(program, step):
+            yield _report(
+                program, step, *found, f"set {name_of(step.optimizer, 'weight')}.grad = None after the update"
+            )
+
+
+def _report(program: Program, step: Step, backward: Event, scope: Site, repair: str) -> Report:
+    return Report(
+        step.at,
+        f"gradients are never cleared between steps, so each backward ({program.where(backward.at)}) "
+        f"adds to all the earlier ones; {repair}",
+        [(backward.at, "adds to the gradients"), (scope, "this repeats it without clearing them")],
+        cause=scope,
+    )
+
+
+def _by_hand(program: Program, step: Step) -> tuple[Event, Site] | None:
+    leaf = step.optimizer
+    loop = next((each for each in step.at.loops if program.events(Backward, each)), None)
+    if loop is None or program.events(Step, loop) or renews_gradient(program, loop, leaf):
+        return None
+    is_stale = all(
+        each.born < loop.born and program.never(CLEARING, of=each, between=inside(loop, step.at))
+        for each in parameter_owners(leaf) or [leaf]
+    )
+    return (program.events(Backward, loop)[0], loop.at) if is_stale else None
 
 
 def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:

@@ -7,12 +7,13 @@ from flake8_mlbugs.domain.events import AUTOCAST, FORWARD, Autocast, Backward, S
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Site, compatible, guards_for
+from flake8_mlbugs.queries.paths import Site, compatible, guards_for, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import HeldGradients, differentiable_inputs, gradients_off
-from flake8_mlbugs.queries.values import Const, Value, ancestors, constant
+from flake8_mlbugs.queries.training import LOSS_SCALING, HeldGradients, gradients_off
+from flake8_mlbugs.queries.values import Const, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
 
+_AUTOCASTS = Op("torch.autocast"), Op("torch.cuda.amp.autocast")
 _LARGE_FACTOR = 64
 
 
@@ -49,22 +50,21 @@ def half_precision_unscaled(program: Program) -> Iterator[Report]:
     When the optimizer scales the loss itself. bfloat16 needs no scaler and is not reported, nor is a backward
     pass that a framework runs.
     """
-    if not program.calls(Op("torch.autocast"), Op("torch.cuda.amp.autocast")):
-        return
-    scaling = {each.entry for each in program.calls(ops.SCALER_SCALE, ops.SCALER_STEP)}
-    for backward in program.events(Backward):
+    for backward in program.events(Backward) if program.calls(*_AUTOCASTS) else ():
         at = backward.at
-        if backward.by_framework or at.entry in scaling or _is_scaled_by_hand(backward.loss):
+        if backward.by_framework or not program.events(Step, at.entry) or _is_scaled_by_hand(backward.loss):
             continue
-        gradients = program.shared(HeldGradients)
-        calls = [each.origin for each in ancestors(backward.loss, differentiable_inputs) if each.origin]
+        calls = [each.origin for each in program.shared(HeldGradients).sources(backward.loss) if each.origin]
         casts = [
             each.ambient.get(AUTOCAST)
             for each in calls
             if each.ambient.get(FORWARD) and not gradients_off(each)
         ]
-        cast = next((each for each in casts if each and each.half and _is_on(each, at)), None)
-        if cast and gradients.inside(at.entry, Step):
+        halves = [each for each in casts if each and each.half and _is_on(each, at)]
+        cast = max(halves, key=lambda each: each.at.born, default=None)
+        if cast and program.never(
+            LOSS_SCALING, of=backward.loss, between=inside(at.entry, at.under(cast.at.guards))
+        ):
             yield Report(
                 at,
                 f"this backward runs through float16 autocast ({program.where(cast.at)}) with no GradScaler, "
@@ -74,21 +74,15 @@ def half_precision_unscaled(program: Program) -> Iterator[Report]:
             )
 
 
+def _is_scaled_by_hand(loss: Value) -> bool:
+    return any(
+        hints.named(each, ("scale", "scaler"))
+        or (isinstance(number := constant(each), (int, float)) and number >= _LARGE_FACTOR)
+        for each in (loss.origin.args if loss.origin and loss.op == ops.MUL else ())
+    )
+
+
 def _is_on(cast: Autocast, at: Site) -> bool:
     enabled = cast.at["enabled"]
     wanted = guards_for(enabled, True) if enabled and not isinstance(enabled, Const) else ()
     return compatible((*cast.at.guards, *wanted), at.guards)
-
-
-def _is_scaled_by_hand(loss: Value) -> bool:
-    """Multiplied by a large factor, or passed through code that may do so."""
-    origin = loss.origin
-    if origin is None:
-        return False
-    if origin.op != ops.MUL:
-        return "scale" in origin.name or (origin.op == Op(".__enter__"))
-    return any(
-        hints.named(each, ("scale", "scaler"))
-        or (isinstance(number := constant(each), (int, float)) and number >= _LARGE_FACTOR)
-        for each in origin.args
-    )

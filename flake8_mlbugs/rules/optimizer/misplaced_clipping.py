@@ -2,14 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, Step
+from flake8_mlbugs.domain.events import GradientsClipped, Step
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Event, Region, after, before
+from flake8_mlbugs.queries.paths import Event, Region, after, earlier_in, since
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import HeldGradients, is_interleaved
+from flake8_mlbugs.queries.training import BACKWARD, HeldGradients, empty_steps
 from flake8_mlbugs.queries.values import External, constant
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
 
 _NO_LIMIT = 1e6
 
@@ -44,14 +43,13 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the call only measures the norm. With an infinite limit it is not reported.
     """
+    gradients = program.shared(HeldGradients)
     for clip in program.events(GradientsClipped):
-        gradients, at = program.shared(HeldGradients), clip.at
-        if _is_plainly_in_place(clip):
-            continue
-        scope = _stepping_scope(gradients, clip)
+        at = clip.at
+        scope = next((loop for loop in at.loops if program.events(Step, loop)), at.entry)
         steps = [
             each
-            for each in gradients.inside(scope, Step)
+            for each in program.events(Step, scope)
             if gradients.shares(each.optimizer, clip.target) is not False
         ]
         backwards = gradients.backwards_in(scope, clip.target)
@@ -59,11 +57,13 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
             not steps
             or not backwards
             or _only_measures(clip)
-            or is_interleaved(program, at)
-            or any(each.step in steps for each in program.shared(empty_steps))
+            or any(map(program.shared(empty_steps).get, steps))
         ):
             continue
-        if _finds_none_to_use(gradients, clip, steps) or _precedes_each_backward(gradients, clip, steps):
+        following = after(clip, {*steps, *backwards}.__contains__).events
+        if any(each in steps for each in following):
+            continue
+        if _finds_no_gradients(program, clip, steps) or _precedes_each_backward(program, clip, scope):
             pending = [each for each in backwards if each.at.born > at.born]
             done = [each for each in steps if each.at.born < at.born]
             order, event = (
@@ -77,20 +77,34 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
             )
 
 
-def _stepping_scope(gradients: HeldGradients, clip: GradientsClipped) -> Region:
-    return next((loop for loop in clip.at.loops if gradients.inside(loop, Step)), clip.at.entry)
+def _finds_no_gradients(program: Program, clip: GradientsClipped, steps: list[Step]) -> bool:
+    """Whether on every path it follows a step or a clearing, with no backward since."""
+    gradients = program.shared(HeldGradients)
+    loop, targets = gradients.training_loop(clip.at), {clip.target, *(each.optimizer for each in steps)}
+
+    def spends(event: Event) -> bool:
+        return event in steps or any(gradients.wiped_by(event, each) for each in targets)
+
+    proof = program.never(
+        BACKWARD, of=clip.target, between=since(clip.at, spends, within=loop or clip.at.entry)
+    )
+    return bool(proof and proof.ends and (loop or not proof.open))
 
 
-def _is_plainly_in_place(clip: GradientsClipped) -> bool:
-    """The usual case: on every path a backward pass comes before it, and a step after it."""
-
-    def trains(event: Event) -> bool:
-        return isinstance(event, (Backward, Step, GradientsCleared))
-
-    last = before(clip.at, trains, wrap=False).events
-    if not last or not all(isinstance(each, Backward) for each in last):
-        return False
-    return any(isinstance(each, Step) for each in after(clip, trains, wrap=False).events)
+def _precedes_each_backward(program: Program, clip: GradientsClipped, scope: Region) -> bool:
+    """Where batches are accumulated it finds the earlier ones, but the last is never clipped."""
+    gradients, at = program.shared(HeldGradients), clip.at
+    clips = program.events(GradientsClipped, scope)
+    return bool(
+        at.loops
+        and all(
+            each.at.node is at.node or gradients.shares(each.target, clip.target) is False for each in clips
+        )
+        and after(
+            clip, lambda event: gradients.fed_by(event, clip.target), within=at.loops[0], wrap=False
+        ).events
+        and program.never(BACKWARD, of=clip.target, between=earlier_in(at.loops[0], at))
+    )
 
 
 def _only_measures(clip: GradientsClipped) -> bool:
@@ -101,45 +115,3 @@ def _only_measures(clip: GradientsClipped) -> bool:
         return constant(limit.origin.args[0]) in ("inf", "Inf", "infinity")
     number = constant(limit)
     return isinstance(number, (int, float)) and number >= _NO_LIMIT
-
-
-def _finds_none_to_use(gradients: HeldGradients, clip: GradientsClipped, steps: list[Step]) -> bool:
-    """Whether on every path it follows a step or a clearing, and no step follows it directly."""
-    optimizers = {each.optimizer for each in steps}
-
-    def spends(event: Event) -> bool:
-        return event in steps or any(gradients.wiped_by(event, each) for each in (clip.target, *optimizers))
-
-    def fills(event: Event) -> bool:
-        return (
-            gradients.fed_by(event, clip.target)
-            or gradients.hidden(event, clip.target)
-            or may_run_backward(event)
-        )
-
-    last = gradients.last_events(clip.at, lambda event: spends(event) or fills(event))
-    if not last or not all(map(spends, last)):
-        return False
-    # Of two optimizers, the second may be the one that the clipping is for.
-    return not any(each in steps for each in after(clip, lambda event: event in steps or fills(event)).events)
-
-
-def _precedes_each_backward(gradients: HeldGradients, clip: GradientsClipped, steps: list[Step]) -> bool:
-    """Where batches are accumulated it finds the earlier ones, but the last is never clipped."""
-    loop = next(iter(clip.at.loops), None)
-    if loop is None or any(
-        each.at.node is not clip.at.node
-        for each in gradients.inside(_stepping_scope(gradients, clip), GradientsClipped)
-        if gradients.shares(each.target, clip.target) is not False
-    ):
-        return False
-
-    def differentiates(event: Event) -> bool:
-        return isinstance(event, Backward) or may_run_backward(event)
-
-    following = after(clip, lambda event: event in steps or differentiates(event), wrap=False).events
-    return (
-        bool(following)
-        and all(gradients.fed_by(each, clip.target) and each.at.inside(loop) for each in following)
-        and not before(clip.at, differentiates, within=loop, wrap=False).events
-    )

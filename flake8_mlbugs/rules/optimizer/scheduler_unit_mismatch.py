@@ -9,7 +9,13 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, bound_of, is_batch_loop, is_epoch_loop
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote, receiver_text
-from flake8_mlbugs.queries.training import HeldGradients, Unit, horizon_unit, scheduler_steps
+from flake8_mlbugs.queries.training import (
+    HeldGradients,
+    Unit,
+    horizon_unit,
+    is_sized_wrongly,
+    scheduler_steps,
+)
 from flake8_mlbugs.queries.values import Const, Value
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -21,6 +27,9 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     A scheduler only counts calls of `step()`. One that is sized in epochs and stepped for each batch runs
     through its schedule in the first epochs. One that is sized in batches and stepped for each epoch never
     leaves its warm-up. Lightning steps a scheduler once an epoch unless its `"interval"` is `"step"`.
+
+    The repair is to step it in the unit of its length. The length has to change instead where it is the
+    batches of one epoch, or where the schedule is made for batches, as `OneCycleLR` and warm-ups are.
 
     ## Example
     ```python
@@ -35,13 +44,13 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
 
     ## Fix
     ```python
-    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=epochs * len(loader))
+    scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=epochs)
     for epoch in range(epochs):
         for x, y in loader:
             optimizer.zero_grad()
             criterion(model(x), y).backward()
             optimizer.step()
-            scheduler.step()
+        scheduler.step()
     ```
 
     ## When to ignore
@@ -53,11 +62,9 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
         for driven in program.events(SchedulerDriven):
             unit = horizon_unit(made, []) if driven.scheduler is made.scheduler and driven.interval else None
             if unit and unit.value != driven.interval:
-                yield Report(
-                    made.at,
-                    f"{_mismatch(_length(made), unit, 'Lightning steps the scheduler')}; return it as "
-                    f'{{"scheduler": ..., "interval": "{unit.value}"}}',
-                )
+                problem = _mismatch(_length(made), unit, "Lightning steps the scheduler")
+                move = f'return it as {{"scheduler": ..., "interval": "{unit.value}"}}'
+                yield Report(made.at, f"{problem}; {_repair(made, unit, move)}")
         steps = program.shared(scheduler_steps).get(made.scheduler, [])
         units = [_wrong_unit(program, made, each) for each in steps]
         # Where it is stepped in two places, a setting picks the right one.
@@ -67,10 +74,18 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
             place = "after each optimizer step" if unit is Unit.STEP else "once for each epoch"
             yield Report(
                 steps[0].at,
-                f"{problem}; step it {place}",
+                f"{problem}; {_repair(made, unit, f'step it {place}')}",
                 [(made.at, "the length of the schedule")],
                 cause=made.at,
             )
+
+
+def _repair(made: SchedulerMade, unit: Unit, move: str) -> str:
+    if not is_sized_wrongly(made, unit):
+        return move
+    if made.horizon == "steps_per_epoch":
+        return "set steps_per_epoch to the number of batches in an epoch"
+    return f"set {made.horizon} to the number of {'epochs' if unit is Unit.STEP else 'batches in all epochs'}"
 
 
 def _length(made: SchedulerMade) -> str:
@@ -79,7 +94,7 @@ def _length(made: SchedulerMade) -> str:
 
 def _mismatch(length: str, unit: Unit, stepping: str) -> str:
     if unit is Unit.STEP:
-        return f"{length} counts batches, but {stepping} once an epoch, so the schedule barely starts"
+        return f"{length} counts batches, but {stepping} once an epoch, so the schedule does not fit the run"
     return f"{length} counts epochs, but {stepping} after each batch, so the schedule runs out far too early"
 
 
@@ -115,8 +130,8 @@ def _caps_steps(program: Program, made: SchedulerMade, loops: list[Loop]) -> boo
     lengths = [made.length, *filter(None, map(bound_of, loops[1:2]))]
     return any(
         limit in lengths and not _is_epoch_number(count, loops)
-        for test in program.calls(ops.EQ, ops.GE, ops.GT, ops.LE, ops.LT)
-        if test.inside(loops[-1]) and len(test.args) == 2
+        for test in program.calls_in(loops[-1], ops.EQ, ops.GE, ops.GT, ops.LE, ops.LT)
+        if len(test.args) == 2
         for count, limit in (test.args, test.args[::-1])
     )
 

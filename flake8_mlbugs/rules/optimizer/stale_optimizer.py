@@ -1,54 +1,51 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     AttributeSet,
     Backward,
-    Forward,
-    GradientsRead,
+    GradientSwitched,
     ItemSet,
     ParametersGiven,
     Step,
-    Unseen,
 )
-from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import Gradients, switches
+from flake8_mlbugs.queries.autograd import Gradients, switched_owners, switches
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import (
     Loop,
-    Region,
     Site,
     before,
     bound_of,
     compatible,
+    inside,
     is_batch_loop,
     is_epoch_loop,
-    iterated,
+    is_over_layers,
 )
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
 from flake8_mlbugs.queries.training import (
+    HANDING_ON,
+    HANDLING,
+    RESTARTING,
     HeldGradients,
     covers,
     forwards_behind,
-    gradients_off,
     has_weights,
     is_fully_known,
+    keeps_only_trainable,
+    keeps_running_state,
+    overlap,
     parts_of,
 )
 from flake8_mlbugs.queries.values import Call, Object, Tuple, Value
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.optimizer._thawed import thawed_too_late
 
 _TRAINABLE = frozenset({roles.MODULE, roles.PARAMETER})
-_OTHER_RUNS = frozenset(
-    {"fold", "folds", "run", "runs", "seed", "seeds", "trial", "trials", "stage", "stages", "phase", "task"}
-    | {"tasks", "round", "rounds", "client", "clients", "restart", "restarts", "cycle", "cycles", "level"}
-)
 
 
 @rule("MLB008", Level.ERROR, yields_to=("MLB080",))
@@ -86,45 +83,42 @@ def stale_optimizer(program: Program) -> Iterator[Report]:
     stage, task or fold is not reported.
     """
     for given in program.events(ParametersGiven):
-        gradients, optimizer = program.shared(HeldGradients), given.optimizer
-        if not isinstance(optimizer, Object) or not optimizer.origin or given.at.name != "__init__":
-            continue
-        steps, made = gradients.steps_of(optimizer), optimizer.origin
-        if not steps:
-            continue
-        if made.loops and (held := gradients.held(optimizer)):
-            yield from _rebuilt(program, optimizer, made, held, steps[0])
-        for step in {each.at.node: each for each in steps}.values():
-            if report := _other_model(program, optimizer, made, step):
-                yield report
-                break
-        if changes := program.shared(_layers_set):
-            yield from _replaced_layers(program, optimizer, made, changes)
-    for thaw, given in thawed_too_late(program) if program.shared(switches) else ():
-        name = name_of(given.optimizer, "the optimizer")
-        yield Report(
-            thaw.at,
-            f"this unfreezes weights that {name} was built without ({program.where(given.at)}), so they get "
-            f"gradients and are never updated; pass them to {name}.add_param_group, or build it anew",
-            [(given.at, "takes only what is trainable here")],
-            cause=given.at,
-        )
+        optimizer, made = given.optimizer, given.optimizer.origin
+        steps = program.shared(HeldGradients).steps_of(optimizer)
+        if isinstance(optimizer, Object) and made and steps and given.at.name == "__init__":
+            yield from _rebuilt(program, optimizer, made, steps[0])
+            for step in {each.at.node: each for each in steps}.values():
+                if report := _other_model(program, optimizer, made, step):
+                    yield report
+                    break
+            yield from _replaced_layers(program, optimizer, made, steps)
+    for thaw in program.shared(switches):
+        if thaw.on and (without := _built_without(program, thaw)):
+            name = name_of(without.optimizer, "the optimizer")
+            yield Report(
+                thaw.at,
+                f"this unfreezes weights that {name} was built without ({program.where(without.at)}), so "
+                f"they get gradients and are never updated; pass them to {name}.add_param_group, or build it "
+                "anew",
+                [(without.at, "takes only what is trainable here")],
+                cause=without.at,
+            )
 
 
-def _rebuilt(
-    program: Program, optimizer: Object, made: Call, held: list[Value], step: Step
-) -> Iterator[Report]:
-    loop = made.loops[0]
-    if not step.at.inside(loop) or not _keeps_state(optimizer) or not _is_one_training(loop, step):
+def _rebuilt(program: Program, optimizer: Object, made: Call, step: Step) -> Iterator[Report]:
+    gradients = program.shared(HeldGradients)
+    held = [option for each in gradients.held(optimizer) or () for option in each.options()]
+    if not made.loops or not held or not step.at.inside(loop := made.loops[0]):
         return
-    if not _runs_each_time(program.shared(HeldGradients), made, loop):
-        return
-    for each in (option for value in held for option in value.options()):
-        if each.born > loop.born or (
-            each.origin and not all(loop.at.inside(outer) for outer in each.origin.loops)
-        ):
-            return
-    if not _starts_afresh(program, loop, optimizer):
+    if (
+        keeps_running_state(optimizer)
+        and _is_one_training(loop, step)
+        and _runs_each_time(gradients, made, loop)
+        and all(each.born < loop.born for each in held)
+        and all(loop.at.inside(outer) for each in held if each.origin for outer in each.origin.loops)
+        and not any(each.born < made.born and is_over_layers(each) for each in program.events(Loop, loop))
+        and program.never(RESTARTING, of=optimizer, between=inside(loop, made))
+    ):
         name = name_of(optimizer, "the optimizer")
         yield Report(
             made,
@@ -132,6 +126,90 @@ def _rebuilt(
             "and running averages are lost each time; build it once, before the loop",
             [(loop.at, "repeats this for the same weights")],
         )
+
+
+def _is_idle(program: Program, optimizer: Value, step: Step) -> bool:
+    """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
+    gradients, scope = program.shared(HeldGradients), step.at.loops[0] if step.at.loops else step.at.entry
+    if gradients.backwards_in(scope, optimizer):
+        return False
+    trained = [each for backward in program.events(Backward, scope) for each in gradients.trained(backward)]
+    inputs = Tuple(tuple(each for forward in trained for each in forward.at.inputs[1:]))
+    return all(
+        gradients.shares(each.module, optimizer) is False
+        for each in forwards_behind(inputs, differentiable=False)
+    ) and bool(program.never(HANDLING, of=optimizer, between=inside(scope, step.at)))
+
+
+def _replaced_layers(
+    program: Program, optimizer: Object, made: Call, steps: Sequence[Step]
+) -> Iterator[Report]:
+    gradients = program.shared(HeldGradients)
+    for entry in dict.fromkeys(each.at.entry for each in steps):
+        built = max([made.born, *(each.at.born for each in program.events(ParametersGiven, entry)[-1:])])
+        changes: list[AttributeSet | ItemSet] = [
+            *program.events(AttributeSet, entry),
+            *program.events(ItemSet, entry),
+        ]
+        for change in changes:
+            at, layer = change.at, change.value
+            if (
+                at.born < built
+                or layer.born < made.born
+                or _TRAINABLE.isdisjoint(layer.types)
+                or at.ambient.get(FORWARD)
+            ):
+                continue
+            step = next((each for each in steps if each.at.born > at.born and each.at.entry is entry), None)
+            model = next(
+                (each for each in gradients.held(optimizer) or () if covers(each, change.owner)), None
+            )
+            if (
+                step
+                and model
+                and compatible(at.guards, step.at.guards)
+                and has_weights(layer)
+                and _is_trained(gradients, change.owner if layer.op == ops.NEW_PARAMETER else layer, model)
+            ):
+                name = name_of(optimizer, "the optimizer")
+                yield Report(
+                    at,
+                    f"{quote(at.node, 'this layer')} is set after {name} was built "
+                    f"({program.where(made)}), so the new layer is never updated; "
+                    "build the optimizer after changing the model",
+                    [(made, "takes the parameters that exist here")],
+                )
+
+
+def _built_without(program: Program, thaw: GradientSwitched) -> ParametersGiven | None:
+    """The last optimizer to be built, if it alone goes on stepping and was not given the thawed weights."""
+    gradients, at = program.shared(HeldGradients), thaw.at
+    given = next(reversed(program.events(ParametersGiven, at.entry)), None)
+    if not given or given.at.born > at.born or given.at.loops or given.at.name != "__init__":
+        return None
+    steps = [each for each in program.events(Step, at.entry) if each.at.born > given.at.born]
+    goes_on = all(each.optimizer is given.optimizer for each in steps) and any(
+        (each.at.born > at.born or any(map(each.at.inside, at.loops)))
+        and compatible(each.at.guards, at.guards)
+        for each in steps
+    )
+    frozen = [
+        owner
+        for each in program.shared(switches)
+        if each.on is False and each.at.born < given.at.born and compatible(each.at.guards, at.guards)
+        for owner in switched_owners(each)
+        if any(overlap(owner, other) for other in switched_owners(thaw))
+    ]
+    is_left_out = frozen and (
+        keeps_only_trainable(given.parameters)
+        or all(gradients.shares(given.optimizer, each) is False for each in frozen)
+    )
+    is_stale = (
+        goes_on
+        and is_left_out
+        and program.never(HANDING_ON, of=given.optimizer, between=inside(at.entry, at))
+    )
+    return given if is_stale else None
 
 
 def _runs_each_time(gradients: HeldGradients, made: Call, loop: Loop) -> bool:
@@ -150,17 +228,10 @@ def _runs_each_time(gradients: HeldGradients, made: Call, loop: Loop) -> bool:
     )
 
 
-def _keeps_state(optimizer: Object) -> bool:
-    made = optimizer.arguments
-    if "torch.optim.SGD" in optimizer.types:
-        return made is not None and made.const("momentum", 0) != 0 and not made.open_keywords
-    return optimizer.cls is None and optimizer.types[0].rpartition(".")[2] not in ("LBFGS", "Unnamed")
-
-
 def _is_one_training(loop: Loop, step: Step) -> bool:
     """Whether the loop runs over the batches or epochs of one training, as opposed to several trainings."""
     bound = bound_of(loop)
-    if any(each and hints.named(each, _OTHER_RUNS) for each in (loop.item, bound)):
+    if any(each and hints.named(each, hints.RUNS) for each in (loop.item, bound)):
         return False
     inner = step.at.loops[: step.at.loops.index(loop)]
     if not inner:
@@ -169,38 +240,6 @@ def _is_one_training(loop: Loop, step: Step) -> bool:
         return False
     over_data = is_batch_loop(inner[0]) or (inner[0].iterable is not None and bound_of(inner[0]) is None)
     return is_epoch_loop(loop) or (bound is not None and len(inner) == 1 and over_data)
-
-
-def _starts_afresh(program: Program, loop: Loop, optimizer: Value) -> bool:
-    """Whether each iteration may reset the weights, change what is trained, or restore the optimizer."""
-    gradients = program.shared(HeldGradients)
-    resets = program.calls(
-        Op(".load_state_dict"),
-        Op(".reset_parameters"),
-        Op(".apply"),
-        Op(".requires_grad_"),
-        Op(".copy_"),
-        Op(".zero_"),
-    )
-    return (
-        any(each.inside(loop) for each in resets)
-        or any(
-            loop.born < each.born < optimizer.born and _is_over_layers(each) for each in program.events(Loop)
-        )
-        or any(each.at.inside(loop) and gradients.hidden(each, optimizer) for each in program.events(Unseen))
-        or any(
-            each.at.inside(loop)
-            and (each.name in ("requires_grad", "data", "state") or roles.MODULE in each.value.types)
-            for each in program.events(AttributeSet)
-        )
-    )
-
-
-def _is_over_layers(loop: Loop) -> bool:
-    source = iterated(loop)
-    return bool(
-        source and source.origin and source.origin.name.endswith(("modules", "children", "parameters"))
-    )
 
 
 def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
@@ -227,8 +266,6 @@ def _is_unheld(program: Program, module: Value, at: Site) -> bool:
 
 def _other_model(program: Program, optimizer: Object, made: Call, step: Step) -> Report | None:
     gradients = program.shared(HeldGradients)
-    if _runs_only_held_networks(gradients, step):
-        return None
     if not _is_duplicate(gradients, optimizer, step) and not _is_idle(program, optimizer, step):
         return None
     last = before(step.at, lambda event: isinstance(event, Backward), wrap=False).events
@@ -249,10 +286,6 @@ def _other_model(program: Program, optimizer: Object, made: Call, step: Step) ->
     return None
 
 
-def _scope(step: Step) -> Region:
-    return step.at.loops[0] if step.at.loops else step.at.entry
-
-
 def _whole_network(optimizer: Value) -> Value | None:
     """`model`, for an optimizer that was given `model.parameters()`."""
     made = optimizer.arguments
@@ -260,54 +293,8 @@ def _whole_network(optimizer: Value) -> Value | None:
     return given.origin.args[0] if given and given.origin and given.op == ops.PARAMETERS else None
 
 
-def _runs_only_held_networks(gradients: HeldGradients, step: Step) -> bool:
-    """The usual case: the optimizers of the loop hold every network that runs in it with gradients on."""
-    scope = _scope(step)
-    steps = gradients.inside(scope, Step)
-    whole = [_whole_network(each.optimizer) for each in steps]
-    forwards = gradients.inside(scope, Forward) or gradients.inside(step.at.entry, Forward)
-    others = {each.module for each in forwards if each.module not in whole and not gradients_off(each.at)}
-    return not others or all(
-        any(covers(owner, module) for each in steps for owner in gradients.held(each.optimizer) or ())
-        for module in others
-    )
-
-
-def _is_idle(program: Program, optimizer: Value, step: Step) -> bool:
-    """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
-    gradients, scope = program.shared(HeldGradients), _scope(step)
-    if _plainly_trains(program, optimizer, scope) or any(
-        gradients.handled_by_hand(each, optimizer)
-        for kind in (AttributeSet, GradientsRead, Unseen)
-        for each in gradients.inside(scope, kind)
-    ):
-        return False
-    for backward in gradients.inside(scope, Backward):
-        if gradients.feeds(backward, optimizer) is not False:
-            return False
-        inputs = Tuple(
-            tuple(each for forward in gradients.trained(backward) for each in forward.at.inputs[1:])
-        )
-        if any(
-            gradients.shares(each.module, optimizer) is not False
-            for each in forwards_behind(inputs, differentiable=False)
-        ):
-            return False
-    return True
-
-
-def _plainly_trains(program: Program, optimizer: Value, scope: Region) -> bool:
-    """Its network runs with gradients on, in a loop where nothing is detached."""
-    network, forwards = _whole_network(optimizer), program.shared(HeldGradients).inside(scope, Forward)
-    return any(each.module is network and not gradients_off(each.at) for each in forwards) and not any(
-        each.inside(scope) for each in program.calls(ops.DETACH, ops.DATA)
-    )
-
-
 def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bool:
     """Whether a second optimizer of the same loop was given the very same network, as by a copied line."""
-    if len(gradients.stepped) < 2:
-        return False
     network, loops = _whole_network(optimizer), step.at.loops
     return network is not None and any(
         each.optimizer is not optimizer
@@ -317,49 +304,3 @@ def _is_duplicate(gradients: HeldGradients, optimizer: Object, step: Step) -> bo
         and compatible(each.at.guards, step.at.guards)
         for each in gradients.inside(loops[-1] if loops else step.at.entry, Step)
     )
-
-
-def _layers_set(program: Program) -> list[AttributeSet | ItemSet]:
-    """The layers that are put into a model after some optimizer was built."""
-    first = program.events(ParametersGiven)[0].at.born
-    changes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
-    return [
-        each
-        for each in changes
-        if each.value.born > first
-        and not _TRAINABLE.isdisjoint(each.value.types)
-        and not each.at.ambient.get(FORWARD)
-    ]
-
-
-def _replaced_layers(
-    program: Program, optimizer: Object, made: Call, changes: list[AttributeSet | ItemSet]
-) -> Iterator[Report]:
-    gradients = program.shared(HeldGradients)
-    for change in changes:
-        at, layer = change.at, change.value
-        if layer.born < made.born:
-            continue
-        later = [
-            each
-            for each in gradients.steps_of(optimizer)
-            if each.at.born > at.born and each.at.entry is at.entry
-        ]
-        if not later or not compatible(at.guards, later[0].at.guards) or not has_weights(layer):
-            continue
-        given_later = any(
-            each.at.born > at.born and each.at.entry is at.entry for each in program.events(ParametersGiven)
-        )
-        model = next((each for each in gradients.held(optimizer) or () if covers(each, change.owner)), None)
-        if (
-            model
-            and not given_later
-            and _is_trained(gradients, change.owner if layer.op == ops.NEW_PARAMETER else layer, model)
-        ):
-            name = name_of(optimizer, "the optimizer")
-            yield Report(
-                at,
-                f"{quote(at.node, 'this layer')} is set after {name} was built ({program.where(made)}), so "
-                "the new layer is never updated; build the optimizer after changing the model",
-                [(made, "takes the parameters that exist here")],
-            )

@@ -2,14 +2,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsRead, Step, Unseen
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsRead, Step
+from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Event, after, before
+from flake8_mlbugs.queries.paths import after, earlier_in, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import HeldGradients, is_interleaved, parameter_owners
-from flake8_mlbugs.queries.values import Attribute, Object
+from flake8_mlbugs.queries.training import (
+    BACKWARD,
+    HeldGradients,
+    empty_steps,
+    parameter_owners,
+)
+from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.optimizer._empty_steps import empty_steps, may_run_backward
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
@@ -42,88 +47,68 @@ def step_without_backward(program: Program) -> Iterator[Report]:
     When the model's `forward` runs the backward pass in code that is out of sight. Closures, the `backward`
     of a framework, and gradients assigned to `.grad` are understood.
     """
-    for step, cleared, wasted in program.shared(empty_steps):
-        gradients = program.shared(HeldGradients)
-        if wasted or not _is_meant_to_train(gradients, step):
+    for step in program.events(Step):
+        empty = program.shared(empty_steps).get(step)
+        if empty and not empty.wasted and _is_meant_to_train(program, step):
+            cause, note, use = empty.cleared.at, "clears the gradients", "step"
+            problem = "with no backward since its gradients were cleared ({}), so the weights never change"
+        elif late := _overtaken(program, step):
+            cause, note, use = late.at, "computes the gradients", "step"
+            problem = "before the backward ({}), so it never gets the gradients of the present loss"
+        elif copy := _copy_of_nothing(program, step):
+            cause, note, use = copy.at, "copies gradients that are None", "copy"
+            problem = "on copied gradients ({}) that no backward has computed, so the weights never change"
+        else:
             continue
-        name = optimizer_text(step)
         yield Report(
             step.at,
-            f"{name} steps with no backward since its gradients were cleared ({program.where(cleared.at)}), "
-            "so the weights never change; call backward() on the loss before the step",
-            [(cleared.at, "clears the gradients")],
+            f"{optimizer_text(step)} steps {problem.format(program.where(cause))}; call backward() on "
+            f"the loss before the {use}",
+            [(cause, note)],
         )
-    for step in program.events(Step):
-        if (late := _overtaken(program.shared(HeldGradients), step)) and not is_interleaved(program, step.at):
-            yield Report(
-                step.at,
-                f"{optimizer_text(step)} steps before the backward ({program.where(late.at)}), so it never "
-                "gets the gradients of the present loss; call backward() before the step",
-                [(late.at, "computes the gradients")],
-            )
-        elif not program.events(Backward) and (copy := _copy_of_nothing(program.shared(HeldGradients), step)):
-            yield Report(
-                step.at,
-                f"{optimizer_text(step)} steps on copied gradients ({program.where(copy.at)}) that no "
-                "backward has computed, so the weights never change; call backward() on the loss before the "
-                "copy",
-                [(copy.at, "copies gradients that are None")],
-            )
 
 
-def _overtaken(gradients: HeldGradients, step: Step) -> Backward | None:
+def _overtaken(program: Program, step: Step) -> Backward | None:
     """The backward pass of a forward pass that ran before the step, if no other comes first."""
     if step.closure or not step.at.loops:
         return None
-    loop = step.at.loops[0]
-    backwards = gradients.inside(loop, Backward)
-    if (
-        not backwards
-        or backwards[0].at.born < step.at.born
-        or not gradients.fed_by(backwards[0], step.optimizer)
-    ):
-        return None
-    if not any(loop.born < each.at.born < step.at.born for each in gradients.trained(backwards[0])):
-        return None
-
-    def fills(event: Event) -> bool:
-        return gradients.hidden(event, step.optimizer) or may_run_backward(event)
-
-    follows = backwards[0] in after(step, lambda event: isinstance(event, Backward), wrap=False).events
-    return backwards[0] if follows and not before(step.at, fills, within=loop, wrap=False).events else None
+    gradients, loop = program.shared(HeldGradients), step.at.loops[0]
+    late = next(iter(program.events(Backward, loop)), None)
+    is_late = (
+        late
+        and late.at.born > step.at.born
+        and gradients.fed_by(late, step.optimizer)
+        and any(loop.born < each.at.born < step.at.born for each in gradients.trained(late))
+        and late in after(step, lambda event: isinstance(event, Backward), wrap=False).events
+        and program.never(BACKWARD, of=step.optimizer, between=earlier_in(loop, step.at))
+    )
+    return late if is_late else None
 
 
-def _copy_of_nothing(gradients: HeldGradients, step: Step) -> AttributeSet | None:
+def _copy_of_nothing(program: Program, step: Step) -> AttributeSet | None:
     """`shared.grad = local.grad`, where the local network is new and nothing differentiates it."""
     entry = step.at.entry
-    copies = [
-        each for each in gradients.inside(entry, AttributeSet) if gradients.hidden(each, step.optimizer)
-    ]
-    sources = [
-        each.value.owner for each in copies if isinstance(each.value, Attribute) and each.value.name == "grad"
-    ]
-    if not copies or len(sources) < len(copies) or len(gradients.inside(entry, GradientsRead)) > len(copies):
+    sets = () if program.events(Backward) else program.events(AttributeSet, entry)
+    copies = [each for each in sets if each.name in ("grad", "_grad")]
+    if not copies or len(program.events(GradientsRead, entry)) > len(copies):
         return None
-    for source in sources:
-        networks = parameter_owners(source)
-        if not networks or not all(isinstance(each, Object) and entry.spans(each.born) for each in networks):
-            return None
-        if any(
-            may_run_backward(each) or any(map(each.reaches, networks))
-            for each in gradients.inside(entry, Unseen)
+    for copy in copies:
+        source = gradient_owner(copy.value)
+        networks = parameter_owners(source) if source else None
+        if not networks or not all(
+            isinstance(each, Object)
+            and entry.spans(each.born)
+            and program.never(BACKWARD._replace(kinds=(Backward,)), of=each, between=inside(entry, step.at))
+            for each in networks
         ):
             return None
     return copies[0]
 
 
-def _is_meant_to_train(gradients: HeldGradients, step: Step) -> bool:
+def _is_meant_to_train(program: Program, step: Step) -> bool:
     """As opposed to an empty step that only advances a schedule, or quiets its warning."""
-    if step.at.loops and gradients.is_training_loop(step.at.loops[0]):
+    at = step.at
+    if program.shared(HeldGradients).training_loop(at) in at.loops[:1]:
         return True
-    entry = step.at.entry
-    if any(
-        each.at.node is not step.at.node and each.optimizer is step.optimizer
-        for each in gradients.inside(entry, Step)
-    ):
-        return False
-    return bool(gradients.inside(entry, Backward) or gradients.inside(entry, Forward))
+    steps = {each.at.node for each in program.events(Step, at.entry) if each.optimizer is step.optimizer}
+    return len(steps) == 1 and bool(program.events(Backward, at.entry) or program.events(Forward, at.entry))

@@ -3,14 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import Unseen
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import compatible, iterated
+from flake8_mlbugs.queries.paths import anywhere, compatible, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import HeldGradients, is_managed
+from flake8_mlbugs.queries.training import HANDING_ON, HeldGradients, is_managed
 from flake8_mlbugs.queries.values import (
     Argument,
     Call,
@@ -67,14 +66,8 @@ def unsharded_loader(program: Program) -> Iterator[Report]:
         for backward in gradients.backwards:
             if backward.at.born < wrapping.born or not compatible(backward.at.guards, wrapping.guards):
                 continue
-            source = next(
-                (
-                    each
-                    for loop in backward.at.loops
-                    if (each := iterated(loop)) and roles.LOADER in each.types
-                ),
-                None,
-            )
+            sources = filter(None, map(iterated, backward.at.loops))
+            source = next((each for each in sources if roles.LOADER in each.types), None)
             loaders = _possible(source, wrapping) if source else []
             if (
                 loaders
@@ -136,10 +129,8 @@ def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
         any(each.op == ops.RANDOM for each in sources) and not seeds
     ):
         return False
-    unseen = [each for each in program.events(Unseen) if compatible(each.at.guards, wrapping.guards)]
-    return not any(
-        each.at.born > value.born and each.reaches(value) for each in unseen for value in (dataset, loader)
-    )
+    interval = anywhere(wrapping, with_caller=False)
+    return all(program.never(HANDING_ON, of=each, between=interval) for each in (dataset, loader))
 
 
 def _made_from(value: Value) -> Iterable[Value]:

@@ -1,0 +1,129 @@
+"""What a loader serves: training or evaluation."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from flake8_mlbugs.core.flow.notes import OuterSet
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Choice, Object, Value
+from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, LoaderBuilt
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.modes.evaluation import (
+    Usage,
+    comes_from_held_out,
+    held_out_by_name,
+    is_held_out,
+    loaders_behind,
+)
+from flake8_mlbugs.queries.paths.absence import anywhere
+from flake8_mlbugs.queries.paths.loop_kinds import iterated
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.edits import own_line_statement
+from flake8_mlbugs.queries.training.effects import HANDING_ON
+from flake8_mlbugs.queries.training.networks import gradients_off
+from flake8_mlbugs.source.syntax import is_read
+
+_SUBSET = Op("torch.utils.data.Subset")
+_PARTS = frozenset({_SUBSET, "torch.utils.data.SubsetRandomSampler"})
+
+
+def serves_evaluation(program: Program, built: LoaderBuilt) -> bool:
+    """Whether a loader serves evaluation, and never training."""
+    usage, side = program.shared(Usage), side_of_loader(built)
+    if side is False and not _may_be_held_back(built):
+        return False
+    if (
+        built.loader in usage.training_loaders
+        or _is_left_over(program, built)
+        or _reads_trained_rows(program, built)
+    ):
+        return False
+    if side:
+        return True
+    passes = [
+        each for each in usage.candidates if each in usage.scored and built.loader in loaders_behind(each)
+    ]
+    if usage.training_loaders or side is False:
+        return bool(passes and usage.training_loaders)
+    # Nothing is trained in sight, so it takes a whole pass without gradients, and no unseen reader.
+    loops = [usage.scoring_loop(each) for each in passes if gradients_off(each.at)]
+    return any(loop and iterated(loop) is built.loader for loop in loops) and bool(
+        program.never(HANDING_ON, of=built.loader, between=anywhere(built.at, with_caller=False))
+    )
+
+
+def _may_be_held_back(built: LoaderBuilt) -> bool:
+    """A part of a library's training split may be a validation set, unless a name says that it is not."""
+    data = built.at.first
+    part = data if data.op == _SUBSET else built.at["sampler"]
+    if not isinstance(part, Object) or _PARTS.isdisjoint(part.types):
+        return False
+    return all(held_out_by_name(name) is not False for name in (*part.names, *built.loader.names))
+
+
+def _is_left_over(program: Program, built: LoaderBuilt) -> bool:
+    """A function reads another loader that it builds, and never mentions this one again."""
+    at = built.at
+    if not at.invocations or not program.events(BatchDrawn, at.invocations[0]):
+        return False
+    match own_line_statement(at):
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            return not is_read(at.scope_node, name) and all(
+                each.name != name for each in program.events(OuterSet)
+            )
+    return False
+
+
+def side_of_loader(built: LoaderBuilt) -> bool | None:
+    """True for held-out data: by the name of the loader, of a `val_dataloader` method, or of the data."""
+    side = comes_from_held_out(built.loader)
+    for each in built.at.invocations[:1]:
+        if (
+            any(word.endswith(("loader", "loaders")) for word in hints.words(each.function.name))
+            and is_held_out(built.loader) is None
+        ):
+            named = held_out_by_name(each.function.name)
+            side = side if named is None else named
+    return side
+
+
+def shuffling_samplers(loader: Value) -> list[Object]:
+    """The `DistributedSampler`s behind a loader whose order hangs on `set_epoch`."""
+
+    def samplers_of(value: Value) -> Iterable[Value]:
+        made = value.arguments if isinstance(value, Object) and EPOCH_SEEDED not in value.types else None
+        if made is None:
+            return value.options() if isinstance(value, Choice) else ()
+        return [each for name in ("sampler", "batch_sampler") if (each := made[name])]
+
+    return [
+        each
+        for each in ancestors(loader, samplers_of)
+        if isinstance(each, Object)
+        and EPOCH_SEEDED in each.types
+        and not each.cls
+        and each.arguments
+        and each.arguments.const("shuffle", True) is True
+    ]
+
+
+def loops_around_pass(drawn: BatchDrawn) -> list[Loop]:
+    """Those that repeat a whole pass through the loader. `yield from` has no loop over the batches."""
+    return drawn.at.loops if isinstance(drawn.at.node, ast.YieldFrom) else drawn.at.loops[1:]
+
+
+def _reads_trained_rows(program: Program, built: LoaderBuilt) -> bool:
+    """Its data set is, or is a subset of, one whose every row is trained on: it gives a training score."""
+    wholes = ancestors(
+        built.at.first, lambda each: [each.arguments.first] if each.op == _SUBSET and each.arguments else ()
+    )
+    trained = {
+        made.first
+        for each in program.shared(Usage).training_loaders
+        if (made := each.arguments) and made.const("sampler") is None and made.const("batch_sampler") is None
+    }
+    return not trained.isdisjoint(wholes)

@@ -1,0 +1,57 @@
+"""Steps that find no gradients."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.events import Event, before
+from flake8_mlbugs.domain.events import Backward, Forward, GradientsCleared, Step
+from flake8_mlbugs.queries.paths.absence import since
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.effects import FILLING
+from flake8_mlbugs.queries.training.updates import HeldGradients
+
+
+class EmptyStep(NamedTuple):
+    cleared: Event
+    wasted: Backward | None
+    """The backward pass of the same iteration whose gradients were thrown away."""
+
+
+def empty_steps(program: Program) -> dict[Step, EmptyStep]:
+    """The steps that follow a clearing on every path, with no backward since. Use by `program.shared`."""
+    steps = [each for each in program.events(Step) if program.events(GradientsCleared, each.at.entry)]
+    return {step: empty for step in steps if not step.closure and (empty := _empty(program, step))}
+
+
+def _empty(program: Program, step: Step) -> EmptyStep | None:
+    gradients, optimizer = program.shared(HeldGradients), step.optimizer
+    # In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
+    loop = gradients.training_loop(step.at)
+    interval = since(step.at, lambda each: gradients.wiped_by(each, optimizer), within=loop or step.at.entry)
+    proof = program.never(FILLING, of=optimizer, between=interval)
+    if not proof or not proof.ends or (proof.open and not loop):
+        return None
+    cleared = proof.ends[0]
+    earlier = before(
+        cleared.at,
+        lambda each: gradients.fed_by(each, optimizer) or gradients.stepped_by(each, optimizer),
+        wrap=False,
+    )
+    wasted = [
+        each
+        for each in earlier.events
+        if isinstance(each, Backward) and not _is_spent(gradients, each, cleared, step)
+    ]
+    return EmptyStep(cleared, wasted[0] if wasted and cleared.at.born < step.at.born else None)
+
+
+def _is_spent(gradients: HeldGradients, backward: Backward, cleared: Event, step: Step) -> bool:
+    """Whether another optimizer has used it, and a new loss is computed for this one, as in a GAN."""
+    last = before(cleared.at, lambda each: each is backward or isinstance(each, Step), wrap=False).events
+    if backward in last:
+        return False
+    since = before(step.at, lambda each: isinstance(each, (Step, Forward)), wrap=False).events
+    return any(isinstance(each, Forward) for each in since) or (
+        not gradients.feeds(backward, step.optimizer) and bool(gradients.held(step.optimizer))
+    )
