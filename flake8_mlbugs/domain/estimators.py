@@ -30,6 +30,17 @@ from flake8_mlbugs.domain.roles import (
 _RETURNS_ITSELF = (Op(".fit"), Op(".set_params"), Op(".set_output"))
 _SCALER_NAMES = frozenset({"scaler", "standardizer", "standardiser"})
 _LEARNER_NAMES = _SCALER_NAMES | {"imputer", "pca", "svd", "vectorizer", "vectoriser", "tfidf"}
+NOTHING_TO_LEARN: dict[str, dict[str, object]] = {
+    "StandardScaler": {"with_mean": False, "with_std": False},
+    "RobustScaler": {"with_centering": False, "with_scaling": False},
+    "SimpleImputer": {"strategy": "constant"},
+    "SelectKBest": {"k": "all"},
+    "SelectPercentile": {"percentile": 100},
+    "CountVectorizer": {"vocabulary": ...},
+    "TfidfVectorizer": {"vocabulary": ..., "use_idf": False},
+    "TfidfTransformer": {"use_idf": False},
+}
+"""The settings under which a step takes nothing from its rows; `...` is any value."""
 
 
 def itself(estimator: Value) -> Value:
@@ -70,14 +81,13 @@ def step_with(step: Value, role: str) -> Value | None:
 def _is_told_everything(step: Value) -> bool:
     """Whether its settings leave it nothing to learn."""
     made = step.arguments
-    if made is None or not made.keywords:
+    settings = NOTHING_TO_LEARN.get(made.name.rpartition(".")[2]) if made else None
+    if made is None or settings is None:
         return False
-    if made.name.endswith("SimpleImputer"):
-        return made.const("strategy") == "constant"
-    if made.name.endswith("Vectorizer"):
-        counts = made.name.endswith("CountVectorizer") or made.const("use_idf") is False
-        return counts and made.const("vocabulary") is not None
-    return made.const("with_mean") is False and made.const("with_std") is False
+    return all(
+        made.const(name) is not None if value is ... else made.const(name) == value
+        for name, value in settings.items()
+    )
 
 
 def final_estimator(model: Value) -> Value | None:

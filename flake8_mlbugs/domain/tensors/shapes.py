@@ -70,7 +70,7 @@ def names_a_batch(name: str) -> bool:
     parts = words(name)
     if parts[-1:] == ("size",):
         return len(parts) > 1 and parts[-2] in _BATCH_NAMES
-    return name in ("B", "b") or "".join(parts) in _BATCH_NAMES
+    return (len(name) == 1 and parts == ("b",)) or "".join(parts) in _BATCH_NAMES
 
 
 def _names(unknown: Hashable) -> Sequence[str]:

@@ -188,6 +188,13 @@ def _values(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, (NDARRAY,))
 
 
+@refine(ops.READ)
+def _read(vm: Interpreter, call: Call, result: Data) -> None:
+    """Under several header rows one name picks a frame, so what a selection gives is not known."""
+    if not isinstance(call.keywords.get("header", NONE), Const):
+        result.types = _UNSURE_TABLE
+
+
 @refine(ops.GETITEM)
 def _selected(vm: Interpreter, call: Call, result: Data) -> None:
     owner = call.args[0]

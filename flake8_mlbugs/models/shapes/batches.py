@@ -60,6 +60,12 @@ def _batch(vm: Interpreter, call: Call) -> Shape | None:
     loader = call.args[-1]
     if not isinstance(loader, Object) or LOADER not in loader.types or not loader.arguments:
         return None
+    sampler = loader.arguments["sampler"]
+    if sampler and any(
+        each.origin and each.origin.name.endswith("BatchSampler") for each in sampler.options()
+    ):
+        # The data set is asked for a list of samples at a time.
+        return None
     sample, axis = call.args[0], _batch_axis(call, loader, loader.arguments)
     shape = Shape((), False, call) if sample.op == ops.LABEL or is_number(sample) else shape_of(sample)
     if shape is None or shape.open:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Value
+from flake8_mlbugs.core.values.kinds import ANY, TRUE, Data, Object, Value, constant
 from flake8_mlbugs.domain import estimators, hints, ops, roles
 from flake8_mlbugs.domain.callables import given
 from flake8_mlbugs.domain.events import ModelFitted, Predicted, Resampled, StepFitted
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled
 from flake8_mlbugs.models.sklearn.splits import cross_validated, outputs
 
@@ -20,6 +21,7 @@ _XY = "self X|x|raw_documents|data y|Y"
 _FITTABLE = (roles.STEP, roles.ESTIMATOR, roles.PIPELINE, ANY)
 _NOT_ESTIMATORS = frozenset({"trainer", "datagen", "generator", "gen"})
 _STEP_NAMES = frozenset({"encoder", "transformer", "preprocessor", "selector", "le", "enc", "ohe"})
+_GIVES_FRAMES = "<gives frames>"
 _MADE_BY = {
     "sklearn.pipeline.make_pipeline": "sklearn.pipeline.Pipeline",
     "imblearn.pipeline.make_pipeline": "imblearn.pipeline.Pipeline",
@@ -59,6 +61,8 @@ def _clone(vm: Interpreter, call: Call) -> Value:
 
 @method((roles.STEP, roles.ESTIMATOR, roles.PIPELINE), "set_params set_output")
 def _configure(vm: Interpreter, call: Call) -> Value:
+    if call.const("transform") not in (None, "default") and isinstance(call.args[0], Object):
+        vm.store(call.args[0], _GIVES_FRAMES, TRUE)
     return call.args[0]
 
 
@@ -68,7 +72,15 @@ def _best(vm: Interpreter, call: Call) -> Value:
     return call.args[0]
 
 
+def _waits_for_first_fit(call: Call, step: Value) -> bool:
+    """`if not hasattr(step, "mean_")`: fitting sets the attributes that end in an underscore."""
+    tests = (each.value.origin for each in call.guards if each.value.op == ops.HASATTR and not each.truth)
+    return any(test and test.first is step and str(constant(test.args[-1])).endswith("_") for test in tests)
+
+
 def _fit_step(vm: Interpreter, call: Call, step: Value, features: Value, label: str = "") -> None:
+    if _waits_for_first_fit(call, step) and any(each.step is step for each in vm.notes.get(StepFitted, ())):
+        return
     named = estimators.step_with(step, roles.LEARNS) or step
     vm.emit(
         StepFitted(call, step, label or estimators.label_of(named, "the step"), features, given(call, "y"))
@@ -121,7 +133,13 @@ def _transform(vm: Interpreter, call: Call) -> Value | None:
 def _transformed(vm: Interpreter, at: Call, step: Value, features: Value) -> Data:
     call = vm.new_call(at.node, ops.TRANSFORM, [step, features])
     call.name = at.name
-    return vm.derive(call, (roles.NDARRAY,) if roles.SCALER in step.types else ())
+    if roles.SCALER not in step.types:
+        return vm.derive(call, ())
+    configured = any(
+        "transform_output" in each.keywords for each in vm.calls.get(Op("sklearn.set_config"), ())
+    )
+    gives_frames = isinstance(step, Object) and (configured or _GIVES_FRAMES in step.vars)
+    return vm.derive(call, (roles.FRAME if gives_frames else roles.NDARRAY,))
 
 
 @method("sklearn.base.TransformerMixin", "fit_transform", params=_XY)

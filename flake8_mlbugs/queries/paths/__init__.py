@@ -28,3 +28,4 @@ from flake8_mlbugs.queries.paths.loop_kinds import (
     repeats,
     repeats_a_pass,
 )
+from flake8_mlbugs.queries.paths.shape_guards import may_be_avoided

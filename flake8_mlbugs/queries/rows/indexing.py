@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
-from flake8_mlbugs.core.values.kinds import NONE, Attribute, Const, Tuple, Value, constant, sequence_of
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    Attribute,
+    Const,
+    Tuple,
+    Value,
+    constant,
+    exact_items,
+    sequence_of,
+)
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out, spelled
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
-from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged, placed
+from flake8_mlbugs.queries.rows.trace import Trace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
@@ -40,6 +51,7 @@ _PURE = (
     | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.NEG, ops.LEN, ops.SLICE, ops.GETITEM}
 )
 _MAX_KEY_DEPTH = 5
+"""Deeper parts of an expression are compared by identity, so they are never taken for the same."""
 _ONE = Const(1)
 
 
@@ -49,6 +61,8 @@ def spelling(value: Value, depth: int = 0) -> Hashable:
         return (value.value,)
     if value.origin and value.op in _PURE and depth < _MAX_KEY_DEPTH:
         return value.op, *(spelling(each, depth + 1) for each in value.origin.args)
+    if depth < _MAX_KEY_DEPTH and (items := exact_items(value)):
+        return tuple(spelling(each, depth + 1) for each in items)
     return value
 
 
@@ -81,7 +95,8 @@ def read_item(tracer: Tracer, call: Call) -> Trace:
         taken = select_rows(tracer, whole, axes[0], call)
         for each in axes[1:]:
             taken = _select_columns(tracer, taken, each)
-        return taken
+        picks = [(n, spelling(each)) for n, each in enumerate(axes) if n and not _is_everything(each)]
+        return taken if whole.tabular else taken._replace(window=(*whole.window, *picks))
     key = constant(index)
     if by_rows or index.op == ops.SLICE or index.op in MASKS:
         return select_rows(tracer, whole, index, call)
@@ -102,7 +117,7 @@ def _picks_rows(tracer: Tracer, index: Value) -> bool:
 
 def _unseen(whole: Trace, key: Hashable, call: Call) -> Trace:
     assert whole.rows
-    return Trace(whole.rows.child(Cut.UNSEEN, key, call), whole.marks, called=whole.called, solid=True)
+    return Trace(whole.rows.child(Cut.UNSEEN, key, call), whole.history, called=whole.called, solid=True)
 
 
 def _select_columns(tracer: Tracer, whole: Trace, index: Value) -> Trace:
@@ -146,7 +161,7 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
     if isinstance(index, Const) or index.op == ops.COUNTER or "builtins.int" in index.types:
         return whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
     positions = tracer.trace(index)
-    whole = whole.marked(*(each._replace(touch=Touch.COPIED) for each in positions.touched(Touch.REDRAWN)))
+    whole = whole.marked(*(replace(each, touch=Touch.COPIED) for each in positions.touched(Touch.REDRAWN)))
     assert whole.rows
     rows = _follow(whole.rows, positions.rows, call) if positions.rows else None
     if rows is None and not positions.order:
@@ -254,22 +269,22 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         (partly and not _is_everything(axes[0] if axes else index)) or key.op in MASKS or not whole.tabular
     )
     # A column that holds one number throughout tells a model nothing.
-    marks = merged(given.marks, applied(given, fills=fills) if fills or given.rows else ())
+    marks = merged(given.history, applied(given, fills=fills) if fills or given.rows else ())
     if partly and axes and axes[0].op in MASKS and key is not axes[0]:
         # `df.loc[df.age > 60, "band"] = 3` makes one column from another.
         marks = merged(marks, _read_by_mask(tracer.trace(axes[0])))
     if whole.rows is None:
         # A table or array that started empty has the rows of what is put into it.
         rows = given.rows.parent if given.rows and given.rows.cut is Cut.ONE else given.rows
-        whole = Trace(rows, whole.marks, called=given.called, solid=True, tabular=whole.tabular)
+        whole = Trace(rows, whole.history, called=given.called, solid=True, tabular=whole.tabular)
     if not whole.tabular or key.op == ops.SLICE or key.op in MASKS or (partly and key is index):
         return whole.marked(*marks)._replace(columns=None if not whole.tabular else whole.columns)
     names = names_in(key)
     columns = whole.columns
     if columns and not (given.columns and given.columns.only == names) and not partly:
         columns = columns.assign(names)
-    kept = whole.marks if partly else [mark for mark in whole.marks if mark.columns != names]
-    return whole._replace(marks=merged(kept, placed(marks, names)), columns=columns)
+    kept = whole.history if partly else [mark for mark in whole.history if mark.columns != names]
+    return whole._replace(history=merged(kept, placed(marks, names)), columns=columns)
 
 
 def _read_by_mask(mask: Trace) -> list[Mark]:
@@ -279,7 +294,7 @@ def _read_by_mask(mask: Trace) -> list[Mark]:
 def applied(statistic: Trace, *, fills: bool) -> list[Mark]:
     """The marks that a statistic leaves. One of each group scales nothing unless it fills gaps."""
     return [
-        mark._replace(touch=Touch.STATISTIC) if fills and mark.touch is Touch.GROUP_STATISTIC else mark
+        replace(mark, touch=Touch.STATISTIC) if fills and mark.touch is Touch.GROUP_STATISTIC else mark
         for mark in statistic.statistics
     ]
 

@@ -11,8 +11,9 @@ from flake8_mlbugs.domain import estimators, ops, roles
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
 from flake8_mlbugs.queries.rows.columns import UNNAMED
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, Side
-from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged, placed
+from flake8_mlbugs.queries.rows.trace import Trace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
@@ -68,14 +69,14 @@ def main_of(traces: Sequence[Trace]) -> Trace:
 def combined(traces: Sequence[Trace], *, applies: bool = False, fills: bool = False) -> Trace:
     """The result of an operation on each row. With `applies`, statistics among the inputs leave marks."""
     main = main_of(traces)
-    marks = merged(*[each.marks for each in traces])
+    marks = merged(*[each.history for each in traces])
     statistics = merged(*[indexing.applied(each, fills=fills) for each in traces if each.statistics])
     if main.rows is None or main.statistics or (statistics and not main.solid and not applies):
-        return (main if main.statistics else Trace())._replace(marks=marks, statistics=statistics)
+        return (main if main.statistics else Trace())._replace(history=marks, statistics=statistics)
     if not applies:
         statistics = tuple(mark for mark in statistics if mark.touch is Touch.GROUP_STATISTIC)
     alone = all(each is main or not each.solid or each.statistics for each in traces)
-    return main._replace(marks=merged(marks, statistics), columns=main.columns if alone else None)
+    return main._replace(history=merged(marks, statistics), columns=main.columns if alone else None)
 
 
 @transfer(
@@ -145,7 +146,8 @@ def _selection(tracer: Tracer, call: Call) -> Trace:
 @transfer(ops.SUB, ops.DIV, ops.CLAMP, Op(".clip"))
 def _scale(tracer: Tracer, call: Call) -> Trace:
     result = combined(tracer.inputs(call), applies=True)
-    if result.columns and result.columns.single is not None and not result.touched(Touch.STATISTIC):
+    is_scaled = any(isinstance(each, Mark) and each.touch is Touch.STATISTIC for each in result.history)
+    if result.columns and result.columns.single is not None and not is_scaled:
         result = result._replace(columns=None)
     divisor = constant(call.args[-1]) if call.op == ops.DIV and len(call.args) == 2 else None
     if isinstance(divisor, (int, float)) and divisor > 1:
@@ -187,8 +189,8 @@ def _applied(tracer: Tracer, call: Call) -> Trace:
     whole, result = tracer.inputs(call)
     if result.statistics and not result.rows and call.args[1].op != ops.EITHER:
         return result
-    marks = merged(whole.marks, result.marks, indexing.applied(result, fills=True))
-    return whole._replace(marks=marks, grouped=False, columns=result.columns)
+    marks = merged(whole.history, result.history, indexing.applied(result, fills=True))
+    return whole._replace(history=marks, grouped=False, columns=result.columns)
 
 
 @transfer(*STATISTICS)
@@ -269,8 +271,10 @@ def _some_columns(tracer: Tracer, call: Call) -> Trace:
 @transfer(Op(".rename"))
 def _renamed(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
-    marks = tuple(mark._replace(columns=mark.columns and UNNAMED) for mark in whole.marks)
-    return whole._replace(marks=marks, columns=None)
+    everywhere = [each for each in whole.history if not each.columns]
+    return whole._replace(
+        history=(*everywhere, *placed(each for each in whole.history if each.columns)), columns=None
+    )
 
 
 @transfer(Op(".assign"))
@@ -278,7 +282,7 @@ def _assigned(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
     for name, value in call.keywords.items():
         given, names = tracer.trace(value), UNNAMED if name == "**" else frozenset({name})
-        whole = whole.marked(*placed([*given.marks, *given.statistics], names))
+        whole = whole.marked(*placed([*given.history, *given.statistics], names))
         whole = whole._replace(columns=whole.columns.assign(names) if whole.columns else None)
     return whole
 
@@ -296,7 +300,7 @@ def union(parts: Sequence[Trace], call: Call) -> Trace:
     sides: set[Side | None] = {each.called for each in parts if each.rows}
     return Trace(
         rows,
-        merged(*(each.marks for each in parts)),
+        merged(*(each.history for each in parts)),
         called=sides.pop() if len(sides) == 1 else None,
         solid=True,
         tabular=parts[0].tabular,
@@ -324,5 +328,5 @@ def unseen(call: Call, inputs: Sequence[Trace]) -> Trace:
     if main.rows is None or not main.solid or main.statistics:
         statistics = merged(*(each.statistics for each in inputs))
         return Trace(statistics=statistics) if statistics else Trace(Rows(at=call), order=())
-    marks = merged(*(each.some_columns().marks for each in inputs))
+    marks = merged(*(each.some_columns().history for each in inputs))
     return Trace(main.rows.child(Cut.UNSEEN, call, call), marks, called=main.called, solid=True)

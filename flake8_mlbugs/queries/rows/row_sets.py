@@ -118,6 +118,8 @@ class Rows:
 
     def covers(self, other: Rows) -> bool:
         """Whether it surely holds all of the other's rows."""
+        if self is other:
+            return True
         wanted, level = set(other.upwards()), [self]
         while level and wanted.isdisjoint(level):
             level = list(dict.fromkeys(member for each in level for member in each.members))
@@ -126,3 +128,9 @@ class Rows:
     def shared_ancestor(self, other: Rows) -> Rows | None:
         above = set(other.upwards())
         return next((rows for rows in self.upwards() if rows in above), None)
+
+    def parting_from(self, other: Rows) -> tuple[list[Rows], list[Rows]] | None:
+        """The cuts that lead to each from the rows that they share; None unless both were cut from them."""
+        shared = self.shared_ancestor(other)
+        ones, others = (rows.path_from(shared) if shared else None for rows in (self, other))
+        return (ones, others) if ones and others else None

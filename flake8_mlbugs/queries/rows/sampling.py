@@ -12,9 +12,10 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import RowsSplit
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged
 from flake8_mlbugs.queries.rows.operations import transfer, unseen
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
-from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
+from flake8_mlbugs.queries.rows.trace import Trace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
@@ -43,7 +44,9 @@ def _one(tracer: Tracer, call: Call) -> Trace:
 def _batch(tracer: Tracer, call: Call) -> Trace:
     sample, loader = tracer.inputs(call)[:2]
     rows = loader.rows.child(Cut.ONE, "batch", call) if loader.rows else None
-    return Trace(rows, merged(loader.marks, sample.marks), called=loader.called, solid=True)
+    return Trace(
+        rows, merged(loader.history, sample.history), called=loader.called, solid=True, window=loader.window
+    )
 
 
 @transfer(ops.PART)
@@ -122,7 +125,7 @@ def _sorted(tracer: Tracer, call: Call) -> Trace:
     return tracer.trace(call.first)._replace(order=None)
 
 
-@transfer(ops.REPEAT, Op("numpy.repeat"), Op("numpy.random.choice"), Op(".choice"))
+@transfer(ops.REPEAT, Op("numpy.random.choice"), Op(".choice"))
 def _repeated(tracer: Tracer, call: Call) -> Trace:
     result = unseen(call, tracer.inputs(call))
     draws = call.op.endswith("choice")
@@ -177,4 +180,4 @@ def _random_subset(whole: Trace, made: RowsSplit, call: Call) -> Trace:
     """The first subset is the training side, and the others share the held-out side."""
     place = constant(call.args[1])
     rows = (whole.rows or Rows()).side(made, place != 0, call)
-    return Trace(rows.child(Cut.SLICE, place, call) if place else rows, whole.marks, solid=True)
+    return Trace(rows.child(Cut.SLICE, place, call) if place else rows, whole.history, solid=True)

@@ -10,14 +10,14 @@ from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, constant, exact_items, sequence_of
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.rows.columns import UNNAMED
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed
 from flake8_mlbugs.queries.rows.operations import UNCHANGED, transfer, union, unseen
-from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
+from flake8_mlbugs.queries.rows.trace import Trace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer
 
-_MAX_COMPARED = 8
+_SAME_VALUES = UNCHANGED | {ops.CLAMP}
 _AUGMENTING = frozenset(
     (
         *(ops.ADD, ops.MUL, ops.REORDER, Op(".flip"), Op(".fliplr"), Op(".roll"), Op(".rot90")),
@@ -34,12 +34,12 @@ def _merge(tracer: Tracer, call: Call) -> Trace:
 
 def _side_by_side(parts: Sequence[Trace]) -> Trace:
     main = next((each for each in parts if each.rows and not each.statistics), Trace())
-    marks = [
-        mark if mark.columns else mark._replace(columns=UNNAMED)
-        for each in parts
-        for mark in (*each.marks, *each.statistics)
-    ]
-    return main._replace(marks=merged(marks), solid=True, columns=main.columns if main.tabular else None)
+    history = merged(*(merged(each.history, each.statistics) for each in parts))
+    marks = (
+        *(each for each in history if each.columns),
+        *placed(each for each in history if not each.columns),
+    )
+    return main._replace(history=marks, solid=True, columns=main.columns if main.tabular else None)
 
 
 @transfer(
@@ -72,16 +72,13 @@ def _stacked(tracer: Tracer, call: Call) -> Trace:
 
 
 def has_variants(values: Sequence[Value]) -> bool:
-    few = values[:_MAX_COMPARED]
-    return any(_is_variant(one, other) for one in few for other in few)
+    """Whether one of the values is another with noise, flipped or rotated."""
+    originals = {unwrapped(each, _SAME_VALUES) for each in values}
+    return any(each.origin and _varies(each.origin, originals) for each in originals)
 
 
-def _is_variant(copy: Value, original: Value) -> bool:
-    """Whether `copy` is `original` with noise, flipped or rotated."""
-    wrappers = UNCHANGED | {ops.CLAMP}
-    copy, original = unwrapped(copy, wrappers), unwrapped(original, wrappers)
-    made = copy.origin
-    if made is None or not any(unwrapped(each, wrappers) is original for each in made.args):
+def _varies(made: Call, originals: set[Value]) -> bool:
+    if originals.isdisjoint(unwrapped(each, _SAME_VALUES) for each in made.args):
         return False
     if made.op == ops.GETITEM:
         axes = exact_items(made.args[1]) or ()

@@ -30,12 +30,14 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import indexing, operations, sampling, stacking
 from flake8_mlbugs.queries.rows.columns import Columns
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named
-from flake8_mlbugs.queries.rows.trace import Mark, Touch, Trace, merged
+from flake8_mlbugs.queries.rows.trace import Trace
 
 _NOTHING = Trace()
 _TRACED = (Data, Object, Tuple)
-_MAX_DEPTH = 60
+_STACK_DEPTH = 60
+"""At this depth of recursion, a value's history is traced from its start instead."""
 _NOT_ROWS = frozenset(
     {ops.LEN, ops.SHAPE, ops.SIZE, ops.FORMAT, ops.COUNTER, ops.SLICE, ops.NEW, ops.NEW_LIKE, ops.METRIC}
 )
@@ -86,12 +88,12 @@ class Tracer:
             return known
         if not isinstance(value, _TRACED):
             return _NOTHING
-        if self._depth == _MAX_DEPTH:
+        if self._depth and self._depth % _STACK_DEPTH == 0:
             self._trace_oldest_first(value)
         # A list may hold something that was made from itself.
         self._known[value] = _NOTHING
         self._depth += 1
-        found = self._made(value) if self._depth < 2 * _MAX_DEPTH else _NOTHING
+        found = self._made(value)
         self._depth -= 1
         self._known[value] = found = _with_own_facts(found, value, value in self._tables)
         return found
@@ -148,7 +150,7 @@ class Tracer:
         if value.name == "dt":
             # The time since the first date only moves the origin of the calendar.
             owner = owner._replace(
-                marks=tuple(each for each in owner.marks if each.touch is not Touch.STATISTIC)
+                history=tuple(each for each in owner.marks if each.touch is not Touch.STATISTIC)
             )
         if value.name in _SAME_ROWS and (owner.rows or owner.statistics):
             tabular = value.name == "iloc" or (owner.tabular and value.name != "values")
@@ -177,11 +179,15 @@ class Tracer:
         for each in others:
             if each.rows and main.rows and each.rows.covers(main.rows):
                 main = each
-        if main.rows and not all(each.rows and main.rows.covers(each.rows) for each in others):
+        # An unknown that a path swaps for an object only named that object, and holds no rows.
+        is_replaced = not main.solid and any(isinstance(each, Object) for each in call.args)
+        if main.rows and (
+            is_replaced or not all(each.rows and main.rows.covers(each.rows) for each in others)
+        ):
             main = Trace(Rows(Cut.UNSEEN, at=call), solid=main.solid, tabular=main.tabular)
         columns = main.columns if all(each.columns == main.columns for each in others) else None
         return main._replace(
-            marks=merged(*(each.marks for each in traces)),
+            history=merged(*(each.history for each in traces)),
             statistics=merged(*(each.statistics for each in traces)),
             columns=columns,
             order=main.order if all(each.order == main.order for each in others) else None,
@@ -217,7 +223,7 @@ class Tracer:
             if stacking.has_variants(values):
                 found = found.marked(Mark(Touch.COPIED, made, "augmentation"))
         elif not found.statistics and not (sequence.exact and found.solid):
-            found = Trace(Rows(), found.marks, order=(), solid=not sequence.exact)
+            found = Trace(Rows(), found.history, order=(), solid=not sequence.exact)
         if sequence.source:
             shuffles = tuple(map(sampling.shuffle_key, self._shuffled_lists.get(sequence.source, ())))
             order = None if found.order is None else found.order + shuffles
@@ -235,7 +241,7 @@ class Tracer:
             return whole._replace(solid=True, columns=None)
         if name == "map":
             # The same rows, but what was done to them is not followed.
-            return Trace(whole.rows, whole.marks, called=whole.called, solid=True, opaque=True)
+            return Trace(whole.rows, whole.history, called=whole.called, solid=True, opaque=True)
         if name in ("take", "skip"):
             return whole._replace(rows=whole.rows.child(Cut.SLICE, call, call), solid=True)
         return operations.unseen(call, [whole])
@@ -263,7 +269,7 @@ class Tracer:
             return whole._replace(solid=True)
         held = [self.trace(each) for each in contents_of(value) if isinstance(each, Data)]
         found = operations.unseen(made, [*self.inputs(made), *held])
-        return found.marked(*merged(*(each.marks for each in held)))._replace(solid=True)
+        return found.marked(*merged(*(each.history for each in held)))._replace(solid=True)
 
 
 def _collected(item: Trace, collected: Tuple) -> Trace | None:

@@ -9,6 +9,7 @@ from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
     FORWARD,
@@ -25,7 +26,7 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows.row_sets import Cut
+from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
 
@@ -129,7 +130,7 @@ def evaluations(program: Program) -> list[tuple[Use, Use | None]]:
 def have_the_same_rows(use: Use, fit: Use) -> bool:
     """One item of a stream stands for all its items, so it is the same one only within one iteration."""
     rows = use.trace.rows
-    if rows is None or rows is not fit.trace.rows:
+    if rows is None or rows is not fit.trace.rows or use.trace.window != fit.trace.window:
         return False
     is_item = any(each.cut is Cut.ONE and each.at and each.at.op != ops.BATCH for each in rows.upwards())
     return not is_item or (bool(use.at.loops) and use.at.loops[-1] in fit.at.loops)
@@ -156,3 +157,48 @@ def handles_rows(program: Program) -> bool:
         not call.loops and not call.ambient.get(FORWARD) and call.ambient.keys().isdisjoint(_IN_A_NETWORK)
         for call in program.calls(*_HAND_WRITTEN)
     )
+
+
+def runs_by_place(program: Program) -> dict[object, list[tuple[Use, Use | None]]]:
+    """The evaluations that each call in the source makes. Use through `program.shared`."""
+    found: dict[object, list[tuple[Use, Use | None]]] = {}
+    for run in program.shared(evaluations):
+        found.setdefault(run[0].at.node, []).append(run)
+    return found
+
+
+def unseen_split(use: Use, fit: Use) -> Rows | None:
+    """The cut by which unseen code took the scored or the training rows from rows that they share."""
+    paths = use.trace.rows.parting_from(fit.trace.rows) if use.trace.rows and fit.trace.rows else None
+    firsts = [path[0] for path in paths or ()]
+    return next((each for each in firsts if each.cut is Cut.UNSEEN and each.at and each.at.unseen), None)
+
+
+def is_scored(program: Program, use: Use) -> bool:
+    """Whether a score is computed from what the model gives."""
+    return use.result in program.shared(scores_of)
+
+
+def is_prepared_in_sight(program: Program, use: Use) -> bool:
+    """Whether all that was done to the rows is known, back to a split or a file. Unseen code is a gap."""
+    for rows in use.trace.rows.upwards() if use.trace.rows and not use.trace.opaque else ():
+        if rows.cut is Cut.UNSEEN:
+            program.hold_back(use.at, rows.at.unseen if rows.at else None)
+            return False
+        if rows.split:
+            return True
+        if rows.parent is None:
+            return rows.at is not None and rows.at.op in (ops.READ, ops.UNPACK)
+    return False
+
+
+def origin_of_rows(trace: Trace, at: Site) -> list[tuple[Site, str]]:
+    """The trail to where the held-out rows at a site were set aside, read or handed in."""
+    cuts = list(trace.rows.upwards()) if trace.rows else []
+    split = next((each.split for each in cuts if each.split and each.held_out), None)
+    if split:
+        return [(split.at, "the rows are held out here")]
+    picks = [each.at for each in cuts if each.cut in (Cut.SLICE, Cut.SOURCE) and each.at]
+    function = at.entry.function
+    origin = picks[0] if picks else at.route[-1] if not function else function.at
+    return [(origin, f"the {trace.side_text} rows come from here")]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.rows import leaks, learns
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import all_leaks, learns
 
 
 @rule("MLB050", Level.ERROR, yields_to=["MLB082"])
@@ -43,8 +43,8 @@ def fit_before_split(program: Program) -> Iterator[Report]:
     ## When to ignore
     In a transductive task, where the features of the test rows are known at training time.
     """
-    for leak in program.shared(all_leaks):
-        if learns(leak.mark) and not leak.crossing.folds:
+    for leak in leaks(program, learns):
+        if not leak.crossing.folds:
             yield Report(
                 leak.mark.at,
                 f"{leak.mark.label} is fitted on rows from both sides of {leak.split_text(program)}, so the "

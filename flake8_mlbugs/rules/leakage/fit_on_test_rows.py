@@ -14,14 +14,19 @@ from flake8_mlbugs.queries.rows import (
     Touch,
     Tracer,
     Use,
+    destinations,
     estimators,
     evaluations,
     have_the_same_rows,
-    scores_of,
+    is_in_a_check,
+    is_scored,
+    learns,
+    only_held_out,
+    origin_of_rows,
 )
 from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.values import Call, applied_to
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import destinations, is_in_a_check, learns, only_held_out, side_text
 
 _DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
 
@@ -64,13 +69,10 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
     When each data set is normalised by itself on purpose, to adapt to another site or instrument.
     """
     uses = program.shared(destinations)
-    if not uses and not program.events(StepFitted):
-        return
-    for use, mark in _refits(program, uses):
-        if mark.source and only_held_out(mark.source) and not _feeds_a_second_stage(mark, uses):
-            if _renumbers_classes(program, mark):
-                continue
-            side = side_text(mark.source)
+    second_stage = _second_stage_steps(uses)
+    for use, mark in (*_refits(uses), *_refits_with_no_model(program, uses)):
+        if mark.source and mark.at not in second_stage and not _renumbers_classes(program, mark):
+            side = mark.source.side_text
             if mark.touch is Touch.STATISTIC:
                 message = (
                     f"the {mark.label} is taken from the {side} rows themselves, so they are prepared "
@@ -81,54 +83,46 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
                     f"{mark.label} is fitted on {side} rows, so they are transformed differently from the "
                     "training rows; fit it on the training rows and only transform these"
                 )
-            trail = [(use.at, "the result reaches a model here")] if use.model else []
+            trail = origin_of_rows(mark.source, mark.at)
+            trail += [(use.at, "the result reaches a model here")] if use.model else []
             yield Report(mark.at, message, trail, transform_only(program, mark.at, mark.step), cause=mark.at)
     yield from _models_fitted_on_test_rows(program, uses)
 
 
 def _renumbers_classes(program: Program, mark: Mark) -> bool:
     """The least and greatest of values that are counted as classes are the same on both sides."""
-    return mark.label in ("min", "max") and any(
-        call.first.op in _DISTINCT and call.first.origin and call.first.origin.first is mark.at.first
-        for call in program.calls(ops.LEN)
-    )
+    distinct = applied_to(program, mark.at.first, *_DISTINCT) if mark.label in ("min", "max") else ()
+    return any(applied_to(program, each.result, ops.LEN) for each in distinct)
 
 
-def _feeds_a_second_stage(mark: Mark, uses: list[Use]) -> bool:
+def _second_stage_steps(uses: list[Use]) -> set[Call]:
     """In stacking, a second model is trained on rows that the first stage held out."""
-    return any(
-        each.at is mark.at and each.source and each.source.rows and each.source.rows.covers(use.trace.rows)
+    return {
+        mark.at
         for use in uses
         if use.trains and use.model and use.trace.rows
-        for each in use.trace.marks
-    )
+        for mark in use.trace.marks
+        if mark.source and mark.source.rows and mark.source.rows.covers(use.trace.rows)
+    }
 
 
-def _refits(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
+def _refits(uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     for use in uses:
         for mark in use.trace.marks:
-            if not only_held_out(mark.source):
-                continue
             encodes = mark.step and estimators.step_with(mark.step, roles.ENCODER)
-            if mark.touch is Touch.STATISTIC or learns(mark) or encodes:
+            if only_held_out(mark.source) and (mark.touch is Touch.STATISTIC or learns(mark) or encodes):
                 yield use, mark
-    yield from _refits_with_no_model(program, uses)
 
 
 def _refits_with_no_model(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     """The same step on the training rows shows what the result is for."""
-    if not (fits := program.events(StepFitted)):
-        return
-    trace = program.shared(Tracer).trace
-    if not any(trace(fit.features).held_out for fit in fits):
-        return
+    fits, trace = program.events(StepFitted), program.shared(Tracer).trace
     evaluating = {use.at.entry for use in uses if use.model and not use.trains}
-    on_training_rows = [fit for fit in fits if not trace(fit.features).held_out]
     steps = {
         call.first for call in program.calls(ops.TRANSFORM) if trace(call.args[1]).called is Side.TRAINING
     }
-    labels = {fit.label for fit in on_training_rows}
-    for fit in fits:
+    labels = {fit.label for fit in fits if not trace(fit.features).held_out}
+    for fit in (each for each in fits if only_held_out(trace(each.features))):
         mark = Mark(Touch.STEP, fit.at, fit.label, trace(fit.features), fit.step)
         alike = fit.step in steps or (fit.label in labels and fit.at.entry not in evaluating)
         if alike and learns(mark) and fit.at.name != "partial_fit" and fit.label != "TSNE":
@@ -141,7 +135,7 @@ def _models_fitted_on_test_rows(program: Program, uses: list[Use]) -> Iterator[R
             continue
         if not use.trace.held_out or is_in_a_check(use.at):
             continue
-        if roles.CALIBRATOR in fit.model.types or use.result not in program.shared(scores_of):
+        if roles.CALIBRATOR in fit.model.types or not is_scored(program, use):
             continue
         earlier = [
             each for each in uses if each.trains and each.model is fit.model and each.at.born < fit.at.born
@@ -149,8 +143,8 @@ def _models_fitted_on_test_rows(program: Program, uses: list[Use]) -> Iterator[R
         if fit.trace.held_out and (earlier or fit.trace.called is not Side.VALIDATION):
             yield Report(
                 fit.at,
-                f"{name_of(fit.model, 'the model')} is fitted on the {side_text(fit.trace)} rows that it is "
+                f"{name_of(fit.model, 'the model')} is fitted on the {fit.trace.side_text} rows that it is "
                 f"scored on ({program.where(use.at)}), so the score measures memory; fit it on the training "
                 "rows",
-                [(use.at, "the same rows are scored here")],
+                [*origin_of_rows(fit.trace, fit.at), (use.at, "the same rows are scored here")],
             )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.rows import leaks, learns
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import all_leaks, learns
 
 
 @rule("MLB053", Level.ERROR, yields_to=["MLB050", "MLB082"])
@@ -39,8 +39,8 @@ def fit_outside_cross_validation(program: Program) -> Iterator[Report]:
     When the step ignores the target, the rows are many, and the reported score comes from a separate test
     set.
     """
-    for leak in program.shared(all_leaks):
-        if learns(leak.mark) and leak.crossing.folds:
+    for leak in leaks(program, learns):
+        if leak.crossing.folds:
             yield Report(
                 leak.mark.at,
                 f"{leak.mark.label} is fitted once on the rows of all the folds of "

@@ -8,7 +8,6 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Tracer, Use, model_uses
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import side_text
 
 
 @rule("MLB083", Level.ERROR)
@@ -49,7 +48,7 @@ def held_out_rows_resampled(program: Program) -> Iterator[Report]:
         if not any(use.trains for use in users):
             yield Report(
                 made.at,
-                f"{made.label} resamples the {side_text(rows)} rows, so the score is for a class balance "
+                f"{made.label} resamples the {rows.side_text} rows, so the score is for a class balance "
                 "that the model will not meet; resample the training rows only",
                 [(use.at, "they are evaluated here") for use in users[:1]],
             )

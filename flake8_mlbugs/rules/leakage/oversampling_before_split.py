@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Touch
+from flake8_mlbugs.queries.rows import Touch, leaks
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB052", Level.ERROR)
@@ -37,8 +36,8 @@ def oversampling_before_split(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the split keeps each row together with its copies.
     """
-    for leak in program.shared(all_leaks):
-        if leak.mark.touch is Touch.COPIED and not leak.crossing.keeps_groups:
+    for leak in leaks(program, lambda mark: mark.touch is Touch.COPIED):
+        if not leak.crossing.keeps_groups:
             yield Report(
                 leak.mark.at,
                 f"{leak.mark.label} runs before {leak.split_text(program)}, so copies of training rows land "

@@ -6,10 +6,9 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Touch, Tracer
+from flake8_mlbugs.queries.rows import Leak, Touch, Tracer, leaks
 from flake8_mlbugs.queries.values import ancestors
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import Leak, all_leaks
 
 
 @rule("MLB058", Level.WARNING, yields_to=["MLB082"])
@@ -40,11 +39,9 @@ def statistic_before_split(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the statistic is a known bound, such as the largest pixel value.
     """
-    for leak in program.shared(all_leaks):
+    for leak in leaks(program, lambda mark: mark.touch is Touch.STATISTIC):
         mark, source = leak.mark, leak.mark.source
-        if mark.touch is not Touch.STATISTIC or not source or not source.rows:
-            continue
-        if leak.crossing.folds and source.rows.sides:
+        if leak.crossing.folds and source and source.rows and source.rows.sides:
             # It is the training side's own statistic, and the test score is sound.
             continue
         if mark.at.op == Op("pandas.qcut") and not leak.use.model and not leak.crossing.folds:
@@ -63,8 +60,9 @@ def statistic_before_split(program: Program) -> Iterator[Report]:
 
 def _makes_synthetic_data(program: Program, leak: Leak) -> bool:
     """The target is computed from the scaled features, so the scaling is a part of the data."""
-    products = program.calls(ops.MATMUL, ops.DOT, Op("numpy.dot"))
+    products = program.calls(ops.MATMUL, ops.DOT)
     if not products or leak.use.target is None:
         return False
     trace, behind = program.shared(Tracer).trace, set(ancestors(leak.use.target))
-    return any(call.result in behind and leak.mark in trace(call.first).marks for call in products)
+    marks = (mark for call in products if call.result in behind for mark in trace(call.first).marks)
+    return any(mark.at is leak.mark.at for mark in marks)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Mark, Touch, Tracer, estimators, pairs
+from flake8_mlbugs.queries.rows import Mark, Touch, Tracer, estimators, leaks, pairs
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB082", Level.ERROR)
@@ -41,15 +40,10 @@ def target_encoding_on_all_rows(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the target is missing in every held-out row, so that none can enter the statistic.
     """
-    for leak in program.shared(all_leaks):
+    for leak in leaks(program, lambda mark: _target_statistic(program, mark)):
         mark = leak.mark
-        if leak.crossing.by_hand and _joins_files(mark):
-            continue
-        encoder = estimators.step_with(mark.step, roles.TARGET_ENCODER) if mark.step else None
-        if encoder or (mark.touch is Touch.GROUP_STATISTIC and _is_of_the_target(program, mark)):
-            what = (
-                estimators.label_of(encoder, "") if encoder else f"the target's {mark.label} for each group"
-            )
+        if not (leak.crossing.by_hand and _joins_files(mark)):
+            what = _target_statistic(program, mark)
             yield Report(
                 mark.at,
                 f"{what} is computed on rows from both sides of {leak.split_text(program)}, so each held-out "
@@ -63,6 +57,14 @@ def _joins_files(mark: Mark) -> bool:
     """A separate test file often has no target."""
     rows = mark.source.rows if mark.source else None
     return rows is not None and any(each.joins_sides and not each.parent for each in rows.upwards())
+
+
+def _target_statistic(program: Program, mark: Mark) -> str | None:
+    """How messages name it, if the mark is one."""
+    if encoder := mark.step and estimators.step_with(mark.step, roles.TARGET_ENCODER):
+        return estimators.label_of(encoder, "the encoder")
+    is_one = mark.touch is Touch.GROUP_STATISTIC and _is_of_the_target(program, mark)
+    return f"the target's {mark.label} for each group" if is_one else None
 
 
 def _is_of_the_target(program: Program, mark: Mark) -> bool:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Touch
+from flake8_mlbugs.queries.rows import Touch, leaks
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import all_leaks
 
 
 @rule("MLB054", Level.WARNING)
@@ -40,8 +39,8 @@ def time_series_split_at_random(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the task is to fill gaps inside a known period, not to forecast.
     """
-    for leak in program.shared(all_leaks):
-        if leak.mark.touch is Touch.NEIGHBOURS and leak.crossing.shuffled:
+    for leak in leaks(program, lambda mark: mark.touch is Touch.NEIGHBOURS):
+        if leak.crossing.shuffled:
             yield Report(
                 leak.crossing.at,
                 f"{leak.crossing.label} shuffles rows that hold values of their neighbours "

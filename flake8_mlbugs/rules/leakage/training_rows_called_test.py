@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.rows import (
     evaluations,
     have_the_same_rows,
     model_uses,
+    runs_by_place,
     scores_of,
     side_named,
     sides_in,
@@ -23,7 +24,6 @@ from flake8_mlbugs.queries.rows import (
 from flake8_mlbugs.queries.syntax import name_of, names_given_to
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._leaks import side_text
 
 _SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
 _SCORES |= {"mae", "mse", "rmse", "r", "dice", "iou", "ppl"}
@@ -61,14 +61,13 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
     ## When to ignore
     In a smoke test that only checks that the model can fit its data.
     """
-    runs = program.shared(evaluations)
-    for use, fit in runs:
+    for use, fit in program.shared(evaluations):
         if not fit or not _on_training_rows(use, fit) or use.trace.opaque or _is_another_array(use, fit):
             continue
         at: Site = use.at
         claim = _claim(program, use, fit)
         # A helper that scores both sides has one set of names for both.
-        alike = [run for run in runs if run[0].at.node is at.node] if claim and at.invocations else []
+        alike = program.shared(runs_by_place)[at.node] if at.invocations else []
         if not claim or not all(_on_training_rows(*run) for run in alike):
             at, claim = _callers_claim(program, use, fit)
         if claim and not _gives_other_samples(program, use):
@@ -126,7 +125,7 @@ def _is_another_array(use: Use, fit: Use) -> bool:
 def _claim(program: Program, use: Use, fit: Use) -> str | None:
     """How the program calls this a held-out score."""
     if use.trace.called in HELD_OUT and fit.trace.called not in HELD_OUT:
-        return f"{name_of(use.features, 'the input')} is named as {side_text(use.trace)} data"
+        return f"{name_of(use.features, 'the input')} is named as {use.trace.side_text} data"
     if use.result is None:
         # `eval_set=[(X_train, y_train), (X_val, y_val)]` watches both on purpose.
         alone = sum(each.at is use.at and not each.trains for each in program.shared(model_uses)) == 1

@@ -2,26 +2,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import FORWARD, Backward, ModelFitted, RowsSplit, Unseen, WeightsLoaded
-from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import model_uses
+from flake8_mlbugs.queries.rows import RESETTING, continued_in_folds
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import overlap, parts_of
-from flake8_mlbugs.queries.values import Object, Value
+from flake8_mlbugs.queries.training import parts_of
+from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.leakage._folds import fold_loop, omissions
-
-_RESETS = (
-    Op(".apply"),
-    Op(".reset_parameters"),
-    Op(".set_weights"),
-    Op(".load_weights"),
-    Op(".load_state_dict"),
-)
 
 
 @rule("MLB080", Level.ERROR)
@@ -63,18 +51,10 @@ def weights_kept_across_folds(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the folds only serve as batches, and no fold's score is reported.
     """
-    resuming = {fit.at for fit in program.events(ModelFitted) if fit.resumes and fit.at.loops}
-    if not resuming and not any(each.at.loops for each in program.events(Backward)):
-        return
-    has_splitter = any(split.folds and not split.internal for split in program.events(RowsSplit))
-    if not has_splitter and not program.shared(omissions):
-        return
-    for use in program.shared(model_uses):
-        goes_on = use.trains and (use.at in resuming or use.at.layer)
-        model, loop = use.model, fold_loop(program, use) if goes_on else None
-        if not model or not loop:
-            continue
-        if all(each.born < loop.born for each in model.options()) and not _may_be_reset(program, model, loop):
+    for use, model, loop in continued_in_folds(program):
+        parts = [*model.options(), *(each for each in parts_of(model) if isinstance(each, Object))]
+        is_older = all(each.born < loop.born for each in parts)
+        if is_older and program.never(RESETTING, of=model, between=inside(loop, loop.at)):
             outermost = [each.at for each in use.at.invocations if each.born > loop.born]
             yield Report(
                 outermost[-1] if outermost else use.at,
@@ -84,14 +64,3 @@ def weights_kept_across_folds(program: Program) -> Iterator[Report]:
                 [(model.origin, "it is built here")] if model.origin else [],
                 cause=loop.at,
             )
-
-
-def _may_be_reset(program: Program, model: Value, loop: Loop) -> bool:
-    if any(each.at.inside(loop) and overlap(each.module, model) for each in program.events(WeightsLoaded)):
-        return True
-    if any(part.born > loop.born for part in parts_of(model) if isinstance(part, Object)):
-        return True
-    if any(call.inside(loop) for call in program.calls(*_RESETS)):
-        return True
-    escapes = [each for each in program.events(Unseen) if each.at.inside(loop) and each.at.op != ops.PREDICT]
-    return any(FORWARD not in each.at.ambient and each.reaches(model) for each in escapes)

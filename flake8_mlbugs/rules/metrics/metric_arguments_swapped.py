@@ -8,9 +8,9 @@ from flake8_mlbugs.queries.fixes import swap_truth_and_prediction
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.rows import is_given_with_the_input, prediction_behind
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.metrics._predictions import is_given_with_the_input, prediction_behind
 
 _PREDICTION_WORDS = frozenset({"pred", "preds", "predicted", "prediction", "predictions", "ypred", "yhat"})
 _TRUTH_WORDS = frozenset({"true", "truth", "actual", "ytrue"})

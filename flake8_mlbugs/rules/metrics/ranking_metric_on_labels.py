@@ -3,17 +3,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import MetricComputed
+from flake8_mlbugs.domain.events import ItemSet, MetricComputed
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import estimators
-from flake8_mlbugs.queries.values import ORDERINGS, Call, Const, Value, sequence_of
+from flake8_mlbugs.queries.rows import estimators, prediction_behind, without_reshaping
+from flake8_mlbugs.queries.values import ORDERINGS, Call, Const, Value, sequence_of, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
 _THRESHOLDS = ORDERINGS | {ops.ROUND, ops.ARGMAX}
+_ITEMS = frozenset({ops.GETITEM, ops.ELEMENT, ops.CARRIED})
 _ON_LABELS = ("accuracy_score", "f1_score", "precision_score", "recall_score", "classification_report")
 
 
@@ -47,11 +47,11 @@ def ranking_metric_on_labels(program: Program) -> Iterator[Report]:
     When the model gives no scores at all; `balanced_accuracy_score` then says the same more plainly.
     """
     metrics = program.events(MetricComputed)
-    for metric in metrics:
-        if not metric.needs_scores or _is_last_resort(metric):
-            continue
-        labels = {without_reshaping(each.prediction) for each in metrics if each.label in _ON_LABELS}
-        labels |= {option for each in labels for option in each.options()}
+    labels = {without_reshaping(each.prediction) for each in metrics if each.label in _ON_LABELS}
+    labels |= {option for each in labels for option in each.options()}
+    # Scores that are overwritten in place may have become labels only afterwards.
+    labels -= {unwrapped(each.owner, _ITEMS) for each in program.events(ItemSet)}
+    for metric in (each for each in metrics if each.needs_scores and not _is_last_resort(each)):
         if made := _labels_made_at(metric.prediction, labels):
             yield Report(
                 metric.at,

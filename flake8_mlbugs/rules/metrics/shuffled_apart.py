@@ -9,11 +9,10 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Trace, Tracer, pairs
+from flake8_mlbugs.queries.rows import Trace, Tracer, pairs, prediction_behind, without_reshaping
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.metrics._predictions import prediction_behind, without_reshaping
 
 _FEATURES = frozenset({"x", "features", "images", "inputs", "data", "texts"})
 _LABELS = frozenset({"y", "labels", "targets"})

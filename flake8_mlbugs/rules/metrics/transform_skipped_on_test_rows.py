@@ -7,7 +7,14 @@ from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Cut, Mark, Touch, Trace, Use, estimators, evaluations
+from flake8_mlbugs.queries.rows import (
+    Mark,
+    Touch,
+    Use,
+    estimators,
+    evaluations,
+    is_prepared_in_sight,
+)
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import ancestors, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
@@ -52,34 +59,19 @@ def transform_skipped_on_test_rows(program: Program) -> Iterator[Report]:
     When the point is to show what happens without the transformation.
     """
     for use, fit in program.shared(evaluations):
-        if not fit or not fit.trace.marks or not use.trace.held_out or not _is_in_sight(use.trace):
+        if not fit or not use.trace.held_out:
             continue
-        for mark in fit.trace.marks:
-            if mark.sure and _rescales(mark) and not _has_counterpart(use, fit, mark):
-                label = f"scaling by the {mark.label}" if mark.touch is Touch.STATISTIC else mark.label
-                yield Report(
-                    use.at,
-                    f"the training rows went through {label} ({program.where(mark.at)}), but "
-                    f"{name_of(use.features, 'the input here')} did not, so the model sees another scale; "
-                    "transform it in the same way",
-                    [
-                        (mark.at, "the training rows are transformed here"),
-                        (fit.at, "and train the model here"),
-                    ],
-                )
-                break
-
-
-def _is_in_sight(trace: Trace) -> bool:
-    """Whether all that was done to the rows is known, back to a split or to where they were read."""
-    for rows in trace.rows.upwards() if trace.rows and not trace.opaque else ():
-        if rows.cut is Cut.UNSEEN:
-            return False
-        if rows.split:
-            return True
-        if rows.parent is None:
-            return rows.at is not None and rows.at.op in (ops.READ, ops.UNPACK)
-    return False
+        scalings = [mark for mark in fit.trace.marks if mark.sure and _rescales(mark)]
+        mark = _skipped(use, fit, scalings) if scalings else None
+        if mark and is_prepared_in_sight(program, use):
+            label = f"scaling by the {mark.label}" if mark.touch is Touch.STATISTIC else mark.label
+            yield Report(
+                use.at,
+                f"the training rows went through {label} ({program.where(mark.at)}), but "
+                f"{name_of(use.features, 'the input here')} did not, so the model sees another scale; "
+                "transform it in the same way",
+                [(mark.at, "the training rows are transformed here"), (fit.at, "and train the model here")],
+            )
 
 
 def _rescales(mark: Mark) -> bool:
@@ -92,11 +84,13 @@ def _rescales(mark: Mark) -> bool:
     return whole and mark.touch is Touch.RESCALED
 
 
-def _has_counterpart(use: Use, fit: Use, mark: Mark) -> bool:
+def _skipped(use: Use, fit: Use, scalings: list[Mark]) -> Mark | None:
     """Any scaling that the evaluated rows had since the two sides parted may be the same one by hand."""
-    shared = {each.at for each in fit.trace.marks} - {mark.at}
-    if any(each.at is mark.at or (each.at not in shared and _rescales(each)) for each in use.trace.marks):
-        return True
-    earlier = set(ancestors(fit.features)) - {mark.step}
-    own = ancestors_up_to(use.features, earlier)
-    return any(value is mark.step or (value.op in _SCALING and value not in earlier) for value in own)
+    had = {each.at for each in use.trace.marks if _rescales(each)}
+    if not had < {each.at for each in scalings}:
+        return None
+    earlier = set(ancestors(fit.features))
+    own = set(ancestors_up_to(use.features, earlier))
+    if any(value.op in _SCALING for value in own - earlier):
+        return None
+    return next((each for each in scalings if each.at not in had and each.step not in own), None)

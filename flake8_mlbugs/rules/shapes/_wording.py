@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-import ast
-
 from flake8_mlbugs.domain.tensors import Axis, Shape
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.fixes import drop_last_axis
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import name_of, quote
-from flake8_mlbugs.queries.values import Call, Value
+from flake8_mlbugs.queries.syntax import operand_node, operand_text
+from flake8_mlbugs.queries.values import Call, Value, nested_in
 
 
 def placed(program: Program, shape: Shape, axis: Axis | None = None) -> str:
     """A shape, and the line that gave it or gave one of its axes: `[B, 1] (line 12)`."""
     return f"{shape} ({program.where(origin_of(shape, axis))})"
+
+
+def named_and_placed(program: Program, call: Call, shape: Shape) -> str:
+    """The input of a call that has the shape: `x [B, 8] (line 12)`, or with no size known its rank."""
+    holders = (each for given in call.inputs for each in nested_in(given) if each.shape is shape)
+    name = next((operand_text(call, each, "") for each in holders), "")
+    if shape.rank and all(str(each) == "?" for each in shape.axes):
+        rank = "1 axis" if shape.rank == 1 else f"{shape.rank} axes"
+        return f"{name or 'a tensor'} ({rank}, {program.where(origin_of(shape))})"
+    return f"{name} {placed(program, shape)}".lstrip()
 
 
 def origin_of(shape: Shape, axis: Axis | None = None) -> Site:
@@ -24,24 +32,6 @@ def origin_of(shape: Shape, axis: Axis | None = None) -> Site:
 
 def shape_evidence(shape: Shape, axis: Axis | None = None) -> tuple[Site, str]:
     return origin_of(shape, axis), f"the shape {shape} comes from here"
-
-
-def operand_node(call: Call, value: Value) -> ast.expr | None:
-    """The expression that was written for one of a call's or operator's arguments."""
-    node = call.node
-    if isinstance(node, ast.BinOp):
-        nodes = [node.left, node.right]
-    elif isinstance(node, ast.Compare) and len(node.comparators) == 1:
-        nodes = [node.left, *node.comparators]
-    elif isinstance(node, ast.AugAssign):
-        nodes = [node.target, node.value]
-    else:
-        return next((call.node_of(name) for name in call.signature if call[name] is value), None)
-    return next((each for each, held in zip(nodes, call.args, strict=False) if held is value), None)
-
-
-def operand_text(call: Call, value: Value, fallback: str) -> str:
-    return quote(operand_node(call, value), name_of(value, fallback))
 
 
 def squeeze_fix(program: Program, call: Call, column: Value) -> Fix | None:

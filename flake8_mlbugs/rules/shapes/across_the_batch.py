@@ -7,15 +7,17 @@ from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import use_axis
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call
+from flake8_mlbugs.queries.values import (
+    Call,
+    tensor_uses,
+)
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes import _uses
-from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 _PICKS = (ops.ARGMAX, ops.ARGMIN, ops.MAX, ops.MIN)
-_TO_A_LOSS = _uses.CONVERSIONS | {ops.GETITEM, ops.LOG}
+_TO_A_LOSS = tensor_uses.CONVERSIONS | {ops.GETITEM, ops.LOG}
 
 
 @rule("MLB015", Level.ERROR)
@@ -90,12 +92,14 @@ def _is_about_examples(program: Program, compared: AxisCompared) -> bool:
     """Whether the result is taken as one for each example. The best example of a class is a fair question."""
     call = compared.at
     if call.op not in _PICKS:
-        uses = list(_uses.uses_of(program, call))
+        uses = list(tensor_uses.uses_of(program, call))
         pools = any(use.op == ops.SUM and use.const("axis") == 0 for use in uses)
         return not pools and not any(use.op == ops.TRANSPOSE for use in uses) and not _has_twin(program, call)
-    picks = [call] if call.op.startswith("arg") else _uses.indices_of(program, call)
+    picks = [call] if call.op.startswith("arg") else tensor_uses.indices_of(program, call)
     for pick in picks:
-        labelled = any(use.op in (ops.EQ, ops.NE) for use in _uses.uses_of(program, pick, _uses.LAYOUT))
+        labelled = any(
+            use.op in (ops.EQ, ops.NE) for use in tensor_uses.uses_of(program, pick, tensor_uses.LAYOUT)
+        )
         if labelled or (compared.shape.axes[compared.axis].is_batch and call.op == ops.ARGMAX):
             return True
     return False
@@ -103,7 +107,7 @@ def _is_about_examples(program: Program, compared: AxisCompared) -> bool:
 
 def _has_twin(program: Program, call: Call) -> bool:
     """Whether the same scores are also normalised along another axis."""
-    siblings = _uses.direct_uses(program, call.first)
+    siblings = tensor_uses.direct_uses(program, call.first)
     return any(each.op == call.op and each.const("dim") != call.const("dim") for each in siblings)
 
 
@@ -111,13 +115,17 @@ def _sign_of_a_batch(program: Program, call: Call) -> Call | None:
     """With the rank unknown: the loader that made the input, or the count or loss that takes the result."""
     shape = call.first.shape
     is_scores = shape and shape.axes and shape.axes[-1].role is Role.FEATURE and shape.axes[-1].size != 1
-    if is_scores and (batch := _uses.batch_behind(call.first)):
+    if is_scores and (batch := tensor_uses.batch_behind(call.first)):
         return batch
     if call.op == ops.ARGMAX:
-        matches = (use for use in _uses.uses_of(program, call, _uses.CONVERSIONS) if use.op == ops.EQ)
-        counts = (use for each in matches for use in _uses.uses_of(program, each, _uses.CONVERSIONS))
+        matches = (
+            use for use in tensor_uses.uses_of(program, call, tensor_uses.CONVERSIONS) if use.op == ops.EQ
+        )
+        counts = (
+            use for each in matches for use in tensor_uses.uses_of(program, each, tensor_uses.CONVERSIONS)
+        )
         return next((use for use in counts if use.op in (ops.SUM, ops.MEAN)), None) if is_scores else None
-    for use in _uses.uses_of(program, call, _TO_A_LOSS):
+    for use in tensor_uses.uses_of(program, call, _TO_A_LOSS):
         if use.op == ops.NLL_LOSS and not (
             (target := use["target"]) and target.shape and target.shape.rank == 0
         ):
@@ -137,5 +145,9 @@ def _pooled_over_steps(program: Program, call: Call) -> Call | None:
         return None
     if shape.axes[-1].size != 1 or shape.axes[-1].role is not Role.FEATURE:
         return None
-    sums = [use for use in _uses.uses_of(program, call, _uses.CONVERSIONS | {ops.MUL}) if use.op == ops.SUM]
+    sums = [
+        use
+        for use in tensor_uses.uses_of(program, call, tensor_uses.CONVERSIONS | {ops.MUL})
+        if use.op == ops.SUM
+    ]
     return sums[0] if sums and all(each.const("axis") == 1 for each in sums) else None

@@ -6,19 +6,18 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import Role, differ
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import nodes_in
-from flake8_mlbugs.queries.values import Call, unwrapped
-from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes import _uses
-from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
-from flake8_mlbugs.rules.shapes._wording import (
-    operand_node,
-    operand_text,
-    placed,
-    shape_evidence,
-    squeeze_fix,
+from flake8_mlbugs.queries.syntax import nodes_in, operand_node, operand_text
+from flake8_mlbugs.queries.values import (
+    Call,
+    Value,
+    operands_through,
+    tensor_uses,
+    unwrapped,
 )
+from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence, squeeze_fix
 
 _DIFFERENCES = (ops.SUB, ops.EQ, ops.NE, ops.LOG_PROB)
 
@@ -76,7 +75,7 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
     """Whether the two run over the same things, so that entry i belongs with entry i."""
     *rows, unit = met.column_shape.axes
     axes, op = met.vector_shape.axes, met.at.op
-    source = unwrapped(met.vector, _uses.CONVERSIONS)
+    source = unwrapped(met.vector, tensor_uses.CONVERSIONS)
     if axes[-1].role is Role.FEATURE or roles.PARAMETER in source.types:
         return False
     if source.op in (ops.ARANGE, ops.LINSPACE) and op != ops.SUB:
@@ -97,13 +96,13 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
 
 
 def _is_totalled(program: Program, met: ColumnMetVector) -> bool:
-    uses = list(_uses.uses_of(program, met.at))
-    return any(map(_uses.totals, uses)) and not any(map(_uses.minds_axes, uses))
+    uses = list(tensor_uses.uses_of(program, met.at))
+    return any(map(tensor_uses.totals, uses)) and not any(map(tensor_uses.minds_axes, uses))
 
 
 def _wants_all_pairs(program: Program, met: ColumnMetVector) -> bool:
     unit = met.column_shape.axes[-1]
-    if _uses.root_of(met.column) is _uses.root_of(met.vector):
+    if tensor_uses.root_of(met.column) is tensor_uses.root_of(met.vector):
         return True
     if unit.role is Role.FEATURE:
         return False
@@ -112,16 +111,21 @@ def _wants_all_pairs(program: Program, met: ColumnMetVector) -> bool:
     if unit.role is Role.ADDED:
         return on_the_spot or not _is_totalled(program, met)
     return any(
-        _uses.minds_axes(use) or (on_the_spot and use.op in _uses.PRODUCTS) or _meets_a_product(use)
-        for use in _uses.uses_of(program, met.at)
+        tensor_uses.minds_axes(use)
+        or (on_the_spot and use.op in tensor_uses.PRODUCTS)
+        or _meets_a_product(use)
+        for use in tensor_uses.uses_of(program, met.at)
     )
 
 
-def _meets_a_product(call: Call, depth: int = 0) -> bool:
+def _meets_a_product(call: Call) -> bool:
     """As the squared norms meet `2 * a @ b.T` in a table of distances."""
-    for each in call.args if call.op in (ops.ADD, ops.SUB, ops.MUL, ops.DIV) and depth < 2 else ():
-        is_narrow = each.shape and (each.shape.rank == 1 or each.shape.sizes[-1:] == (1,))
-        if each.origin and not is_narrow:
-            if each.op in _uses.PRODUCTS or (each.op == ops.MUL and _meets_a_product(each.origin, depth + 1)):
-                return True
-    return False
+    operands = call.args if call.op in (ops.ADD, ops.SUB, ops.MUL, ops.DIV) else ()
+    factors = (
+        factor for each in operands if not _is_narrow(each) for factor in operands_through(each, (ops.MUL,))
+    )
+    return any(each.op in tensor_uses.PRODUCTS and not _is_narrow(each) for each in factors)
+
+
+def _is_narrow(value: Value) -> bool:
+    return value.shape is not None and (value.shape.rank == 1 or value.shape.sizes[-1:] == (1,))

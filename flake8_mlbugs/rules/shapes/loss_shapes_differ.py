@@ -5,16 +5,12 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.domain.events import LossShapes
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import is_caught
+from flake8_mlbugs.queries.syntax import is_caught, operand_text
+from flake8_mlbugs.queries.values import broadcast_behind, misread_behind, regrouping_behind
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes._certainty import (
-    broadcast_behind,
-    may_be_avoided,
-    misread_behind,
-    regrouping_behind,
-)
-from flake8_mlbugs.rules.shapes._wording import operand_text, placed, shape_evidence, squeeze_fix
+from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence, squeeze_fix
 
 _BROADCASTS = "so it broadcasts and compares entries that do not belong together"
 _SQUEEZE = "drop the last axis with squeeze(-1)"

@@ -6,12 +6,19 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import COMPARISONS, Call, Const, Value, constant
+from flake8_mlbugs.queries.syntax import operand_text
+from flake8_mlbugs.queries.values import (
+    COMPARISONS,
+    Call,
+    Const,
+    Value,
+    constant,
+    tensor_uses,
+)
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes import _uses
-from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
-from flake8_mlbugs.rules.shapes._wording import operand_text, placed, shape_evidence
+from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 _STATISTICS = (
     ops.SUM,
@@ -25,8 +32,7 @@ _STATISTICS = (
     ops.NORM,
     ops.LOGSUMEXP,
 )
-_UNARY = _uses.CONVERSIONS | {ops.EXP, ops.LOG, ops.SQRT, ops.ABS, ops.SQUARE, ops.CLAMP, ops.POINTWISE}
-_MAX_STEPS = 4
+_UNARY = tensor_uses.CONVERSIONS | {ops.EXP, ops.LOG, ops.SQRT, ops.ABS, ops.SQUARE, ops.CLAMP, ops.POINTWISE}
 
 
 @rule("MLB017", Level.ERROR, yields_to=("MLB028",))
@@ -59,7 +65,7 @@ def lost_axis(program: Program) -> Iterator[Report]:
     for each in program.events(AxisCompared):
         call, axis = each.at, each.shape.axes[each.axis]
         picks = call.op.startswith("arg") or (
-            call.op in (ops.MAX, ops.MIN) and _uses.indices_of(program, call)
+            call.op in (ops.MAX, ops.MIN) and tensor_uses.indices_of(program, call)
         )
         if picks and axis.size == 1 and axis.role is Role.FEATURE and not may_be_avoided(call):
             yield Report(
@@ -117,7 +123,7 @@ def _drops_inner_axis(call: Call) -> bool:
 
 def _sources(value: Value) -> Iterator[Value]:
     """The value, and what it is an entry-by-entry function of."""
-    for _ in range(_MAX_STEPS):
+    while True:
         yield value
         made = value.origin
         if made is None or not made.args:

@@ -7,11 +7,15 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, applied_to, unwrapped
+from flake8_mlbugs.queries.values import (
+    Call,
+    applied_to,
+    tensor_uses,
+    unwrapped,
+)
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes._certainty import may_be_avoided
-from flake8_mlbugs.rules.shapes._uses import LAYOUT
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 
@@ -171,8 +175,15 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
     if made.op == ops.CONV:
         # `[batch, channels, length]` to `[batch, length, channels]`.
         behind = before[before.index(features) + 1 :]
+        # A map of one pixel has nothing to mix, and then the two leading sizes only split the batch.
+        is_length = _is_free(reshaped, after[1]) or after[1].size == _elements(behind)
         return (
             after[2].size == features.size != after[1].size
+            and (
+                is_length
+                or before[0].size == after[0].size
+                or any(isinstance(each.size, int) for each in behind)
+            )
             and bool(behind)
             and all(each.size != features.size for each in behind)
             and not _is_free(reshaped, after[2])
@@ -193,7 +204,7 @@ def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
 
 def _has_no_order(reshaped: Reshaped) -> bool:
     """Noise, constants and a demonstration's `arange` lose nothing by being cut up anew."""
-    source = unwrapped(reshaped.at.first, LAYOUT | {ops.REPEAT, ops.TRIANGLE})
+    source = unwrapped(reshaped.at.first, tensor_uses.LAYOUT | {ops.REPEAT, ops.TRIANGLE})
     return source.op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.ARANGE, ops.EYE) or (
         source.op == ops.RANDOM and not source.names
     )

@@ -8,13 +8,22 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_batch_first
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import SLICE, Call, Object, Tuple, Value, constant, exact_items, unwrapped
+from flake8_mlbugs.queries.values import (
+    SLICE,
+    Call,
+    Object,
+    Tuple,
+    Value,
+    constant,
+    exact_items,
+    misread_behind,
+    tensor_uses,
+    unwrapped,
+)
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes import _uses
-from flake8_mlbugs.rules.shapes._certainty import misread_behind
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
-_KEEPS_THE_LAYOUT = _uses.CONVERSIONS | {
+_KEEPS_THE_LAYOUT = tensor_uses.CONVERSIONS | {
     ops.LINEAR,
     ops.LAYER_NORM,
     ops.DROPOUT,
@@ -22,7 +31,7 @@ _KEEPS_THE_LAYOUT = _uses.CONVERSIONS | {
     ops.TANH,
     ops.ACTIVATION,
 }
-_SAME_LAYOUT = _uses.ELEMENTWISE | {ops.LINEAR, ops.LAYER_NORM}
+_SAME_LAYOUT = tensor_uses.ELEMENTWISE | {ops.LINEAR, ops.LAYER_NORM}
 
 
 @rule("MLB016", Level.ERROR)
@@ -64,7 +73,7 @@ def sequence_layout(program: Program) -> Iterator[Report]:
                 f"is given {placed(program, shape)}, whose axis {time} is the batch",
                 shape_evidence(shape),
             )
-        elif not time and (not shape or shape.open) and (batch := _uses.batch_behind(call.first)):
+        elif not time and (not shape or shape.open) and (batch := tensor_uses.batch_behind(call.first)):
             sign, evidence = (
                 f"is given a loader's batch ({program.where(batch)})",
                 (batch, "axis 0 is the batch"),
@@ -131,14 +140,14 @@ def _is_table_of_positions(value: Value) -> bool:
 
 def _without_a_leading_unit(value: Value) -> Value:
     """`x`, for `x[None]` and `x.unsqueeze(0)`."""
-    value = unwrapped(value, _uses.CONVERSIONS)
+    value = unwrapped(value, tensor_uses.CONVERSIONS)
     if (
         value.origin
         and value.op in (ops.GETITEM, ops.UNSQUEEZE)
         and value.shape
         and value.shape.sizes[:1] == (1,)
     ):
-        return unwrapped(value.origin.first, _uses.CONVERSIONS)
+        return unwrapped(value.origin.first, tensor_uses.CONVERSIONS)
     return value
 
 
@@ -150,7 +159,7 @@ def _read_as_time(program: Program, read: SequenceRead) -> Call | None:
     if read.batch_first and (read.shape is None or read.shape.rank != 3):
         # With one sequence and no batch, axis 0 is time in either layout.
         return None
-    for use in _uses.uses_of(program, read.at, _SAME_LAYOUT):
+    for use in tensor_uses.uses_of(program, read.at, _SAME_LAYOUT):
         if use.op == ops.MEAN and use.const("axis") == batch and not read.batch_first:
             return use
         if use.op == ops.GETITEM:

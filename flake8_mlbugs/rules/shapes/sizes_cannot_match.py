@@ -6,11 +6,11 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped, SizesClash
 from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values import broadcast_behind, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.shapes import _uses
-from flake8_mlbugs.rules.shapes._certainty import broadcast_behind, may_be_avoided
-from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
+from flake8_mlbugs.rules.shapes._wording import named_and_placed, placed, shape_evidence
 
 
 @rule(
@@ -50,7 +50,7 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
         call = clash.at
         if may_be_avoided(call):
             continue
-        message = clash.problem.format(*(placed(program, each) for each in clash.shapes))
+        message = clash.problem.format(*(named_and_placed(program, call, each) for each in clash.shapes))
         evidence = [shape_evidence(each) for each in clash.shapes]
         made = call.written_at
         if made is not call:
@@ -84,4 +84,4 @@ def _row_that_fits(program: Program, reshaped: Reshaped) -> int | None:
         or width == before.axes[1].size
     ):
         return None
-    return row if any(use.op == ops.LINEAR for use in _uses.uses_of(program, reshaped.at)) else None
+    return row if any(use.op == ops.LINEAR for use in tensor_uses.uses_of(program, reshaped.at)) else None

@@ -5,23 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.paths import Loop
-from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Use, model_uses, spelling
-from flake8_mlbugs.queries.values import (
-    NONE,
-    Call,
-    Const,
-    Value,
+from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import (
     ancestors,
-    constant,
-    exact_items,
     inputs_of,
     nested_in,
+)
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    Const,
+    Value,
+    constant,
+    exact_items,
     sequence_of,
 )
+from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import FORWARD, Backward, ModelFitted, RowsSplit, WeightsLoaded
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.paths.absence import Effect
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.rows.indexing import spelling
+from flake8_mlbugs.queries.rows.uses import Use, model_uses
+from flake8_mlbugs.queries.training.networks import overlap
 
 _BOUND_ARITHMETIC = frozenset({ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.ITEM})
 _DISTINCT = frozenset({Op(".unique"), Op("numpy.unique"), Op("torch.unique")})
@@ -81,7 +88,40 @@ def _turns(bound: Value) -> Iterator[Value]:
     return filter(_is_turn, ancestors(bound, operands))
 
 
-def fold_loop(program: Program, training: Use) -> Loop | None:
+def continued_in_folds(program: Program) -> Iterator[tuple[Use, Value, Loop]]:
+    """Each training that goes on from a model's present weights, with the model and its loop over folds."""
+    resuming = {fit.at for fit in program.events(ModelFitted) if fit.resumes and fit.at.loops}
+    if not resuming and not any(each.at.loops for each in program.events(Backward)):
+        return
+    if any(each.folds and not each.internal for each in program.events(RowsSplit)) or program.shared(
+        omissions
+    ):
+        for use in program.shared(model_uses):
+            goes_on = use.trains and (use.at in resuming or use.at.layer)
+            if goes_on and use.model and (loop := _fold_loop(program, use)):
+                yield use, use.model, loop
+
+
+def _resets(program: Program, done: WeightsLoaded | Call, model: Value) -> bool:
+    return isinstance(done, Call) or overlap(done.module, model)
+
+
+def _may_reset(program: Program, unseen: Unseen, model: Value) -> bool:
+    return unseen.at.op != ops.PREDICT and FORWARD not in unseen.at.ambient and unseen.reaches(model)
+
+
+_RESETS = (
+    Op(".apply"),
+    Op(".reset_parameters"),
+    Op(".set_weights"),
+    Op(".load_weights"),
+    Op(".load_state_dict"),
+)
+RESETTING = Effect((WeightsLoaded, *_RESETS), _resets, _may_reset)
+"""Giving a model fresh or saved weights."""
+
+
+def _fold_loop(program: Program, training: Use) -> Loop | None:
     """The loop whose folds the training rows come from. A TimeSeriesSplit never scores old rows."""
     splits = [
         rows.split.at

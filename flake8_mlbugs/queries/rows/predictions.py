@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import (
+    ORDERINGS,
+    ancestors,
+    inputs_of,
+    unwrapped,
+)
+from flake8_mlbugs.core.values.kinds import (
+    Data,
+    Value,
+)
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.rows import UNCHANGED
-from flake8_mlbugs.queries.values import ORDERINGS, Call, Data, Value, ancestors, inputs_of, unwrapped
+from flake8_mlbugs.queries.rows.operations import UNCHANGED
 
-_RESHAPING = UNCHANGED | {ops.GETITEM, Op("numpy.ravel")}
+_RESHAPING = UNCHANGED | {ops.GETITEM}
 _DECIDING = ORDERINGS | {ops.ARGMAX, ops.ROUND, ops.WHERE, ops.SIGMOID, ops.SOFTMAX, ops.EXP}
 
 
@@ -29,7 +39,8 @@ def _made_from(value: Value) -> list[Value]:
     passes = (
         call.op in _RESHAPING
         or call.op in _DECIDING
-        or call.op in (ops.ELEMENT, ops.UNPACK, ops.MAX, Op("numpy.expm1"))
+        or call.op in (ops.ELEMENT, ops.UNPACK, ops.MAX)
+        or call.name.endswith("expm1")
     )
     return call.args[:1] if passes else []
 

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import is_read
-from flake8_mlbugs.queries.values import (
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import (
     COMPARISONS,
-    Call,
+    unwrapped,
+)
+from flake8_mlbugs.core.values.kinds import (
     Const,
     Tuple,
     Value,
     constant,
-    descendants,
-    unwrapped,
-    users_of,
 )
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values.users import descendants, users_of
+from flake8_mlbugs.source.syntax import is_read
 
 CONVERSIONS = frozenset(
     {ops.COPY, ops.CAST, ops.TO, ops.DETACH, ops.DATA, ops.NUMPY, ops.TENSOR, ops.IDENTITY, ops.CARRIED}

@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import (
+    ancestors,
+)
+from flake8_mlbugs.core.values.kinds import (
+    Tuple,
+    Value,
+)
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import estimators, ops, roles
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, StepFitted, Unpacked
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import (
-    HELD_OUT,
-    Cut,
-    Mark,
-    Rows,
-    Side,
-    Touch,
-    Trace,
-    Tracer,
+from flake8_mlbugs.queries.rows.marks import Mark, Touch
+from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, Side, side_named
+from flake8_mlbugs.queries.rows.trace import Trace
+from flake8_mlbugs.queries.rows.tracer import Tracer
+from flake8_mlbugs.queries.rows.uses import (
     Use,
-    estimators,
+    evaluations,
     handles_rows,
+    is_scored,
     model_uses,
-    scores_of,
-    side_named,
+    unseen_split,
 )
-from flake8_mlbugs.queries.syntax import called_name, nodes_in
-from flake8_mlbugs.queries.values import Call, Tuple, Value, ancestors
+from flake8_mlbugs.source.syntax import called_name, nodes_in
 
 _PLOTS = tuple(Op(f"matplotlib.pyplot.{name}") for name in ("scatter", "plot", "hist", "imshow", "boxplot"))
 _PLOTS += (
@@ -95,9 +98,9 @@ def destinations(program: Program) -> list[Use]:
     for call in program.calls(ops.TRANSFORM):
         if (side := call.result) and trace(side).called is Side.TRAINING and trace(side).rows not in reached:
             unmodelled.append(Use(call, None, side, trace(side), True))
-    if any(use.trace.marks for use in (*uses, *unmodelled)) or program.events(StepFitted):
+    if any(use.trace.history for use in (*uses, *unmodelled)) or program.events(StepFitted):
         uses = uses + [use for use in unmodelled if not _is_plotted(program, use)]
-    return [use for use in uses if not (use.trace.marks and is_in_a_check(use.at))]
+    return [use for use in uses if not (use.trace.history and is_in_a_check(use.at))]
 
 
 def _plotted(program: Program) -> set[Value]:
@@ -149,15 +152,13 @@ class _Splits:
             use.trace.rows: None
             for use in uses
             if not use.trains and use.trace.rows and use.trace.called is not Side.TRAINING
-            if use.trace.held_out or use.at in fits or use.result in program.shared(scores_of)
+            if use.trace.held_out or use.at in fits or is_scored(program, use)
         }
         self._by_hand: set[Rows] = set()
         for one in trained:
             for other in judged:
-                if shared := one.shared_ancestor(other):
-                    paths = [one.path_from(shared), other.path_from(shared)]
-                    firsts = [path[0] for path in paths if path and _is_picked(path[0])]
-                    self._by_hand.update(firsts if len(firsts) == 2 else ())
+                firsts = [path[0] for path in one.parting_from(other) or ()]
+                self._by_hand.update(firsts if all(map(_is_picked, firsts)) else ())
 
     def made_by(self, rows: Rows) -> Crossing | None:
         if split := rows.split:
@@ -177,8 +178,31 @@ def _crossing(split: RowsSplit) -> Crossing:
     return Crossing(split.at, split.label, split.shuffled, split.folds, split.keeps_groups)
 
 
-def all_leaks(program: Program) -> list[Leak]:
-    """For each mark the splits that it crosses, hold-outs before folds. Use through `program.shared`."""
+def leaks(program: Program, wanted: Callable[[Mark], object]) -> list[Leak]:
+    """The wanted marks that cross a split. One that unseen code may have carried across is a gap."""
+    for mark, use, cut in program.shared(_unjudged):
+        if wanted(mark):
+            program.hold_back(use.at, cut.unseen)
+    return [leak for leak in program.shared(_all_leaks) if wanted(leak.mark)]
+
+
+def _unjudged(program: Program) -> list[tuple[Mark, Use, Call]]:
+    """The marks on rows that unseen code then dealt out for training and for scoring."""
+    return [
+        (mark, use, cut.at)
+        for use, fit in program.shared(evaluations)
+        if fit
+        and fit.trace.history
+        and (cut := unseen_split(use, fit))
+        and cut.at
+        and is_scored(program, use)
+        for mark in fit.trace.marks
+        if mark.at.born < cut.at.born
+    ]
+
+
+def _all_leaks(program: Program) -> list[Leak]:
+    """For each mark the splits that it crosses, hold-outs before folds."""
     found: dict[tuple[Call, Touch, Site], Leak] = {}
     adapted = [fit for fit in program.events(StepFitted) if fit.at.name == "adapt"]
     for use in program.shared(destinations):
@@ -266,7 +290,3 @@ def learns(mark: Mark) -> bool:
 def only_held_out(source: Trace | None) -> bool:
     """Whether something learnt from test or validation rows alone."""
     return bool(source and source.rows and source.held_out and source.rows.cut is not Cut.ONE)
-
-
-def side_text(trace: Trace) -> str:
-    return trace.called.value if trace.called and trace.called in HELD_OUT else "held-out"

@@ -1,26 +1,27 @@
-"""When an operation on clashing sizes is sure to run, and is a bug of its own."""
+"""Whether the program may keep the inferred shapes away from an operation."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import FORWARD, ColumnMetVector, LossShapes, SequenceRead
-from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.domain.tensors import Shape, cannot_match
-from flake8_mlbugs.queries.paths import Guard, Loop, Site
-from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import (
+from flake8_mlbugs.core.flow.guards import Guard
+from flake8_mlbugs.core.run.classes import is_reassigned
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import (
     COMPARISONS,
-    Call,
+    ancestors,
+    operands_through,
+)
+from flake8_mlbugs.core.values.kinds import (
     Choice,
     Tuple,
     Value,
-    ancestors,
-    is_reassigned,
-    operands_through,
 )
+from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import FORWARD
+from flake8_mlbugs.domain.ops import Op
 
 _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
 _TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITEM, ops.MOD}
@@ -128,31 +129,3 @@ def _is_carried(call: Call, loop: Loop) -> bool:
     """Whether an argument comes from a variable whose shape the loop changes."""
     rebound = {old for old, new in loop.replaced if old.shape and old.shape != new.shape}
     return bool(rebound) and any(each in rebound for each in ancestors(Tuple(tuple(call.inputs))))
-
-
-def broadcast_behind(program: Program, call: Call) -> Call | None:
-    """An earlier meeting of a column and a vector that this call's arguments came through."""
-    met: set[Value | None] = {each.at.result for each in program.events(ColumnMetVector)}
-    found = (
-        next((each for each in ancestors(Tuple(tuple(call.inputs))) if each in met), None) if met else None
-    )
-    return found.origin if found else None
-
-
-def regrouping_behind(shape: Shape) -> Site | None:
-    """The `view(-1, k)` that made the first axis, if that changed the number of examples."""
-    made = shape.axes[0].at if shape.axes else None
-    return made if isinstance(made, Call) and made.op == ops.RESHAPE else None
-
-
-def misread_behind(program: Program, loss: LossShapes) -> SequenceRead | None:
-    """The layer whose batch axis the prediction runs over, while the target is as long as its time axis."""
-    if not loss.prediction.rank or not loss.target.rank:
-        return None
-    rows, wanted = loss.prediction.axes[0], loss.target.axes[0]
-    for read in program.events(SequenceRead) if cannot_match(rows.size, wanted.size) else ():
-        if read.shape and read.shape.rank == 3:
-            batch, time = read.shape.axes[not read.batch_first], read.shape.axes[read.batch_first]
-            if rows.source is batch.source and wanted.size == time.size and batch.size != 1:
-                return read
-    return None
