@@ -55,7 +55,9 @@ def test_training_reaches_inner_layers_that_are_not_given_it():
 
 
 def declared_classes(prefix):
-    return [name for name in registry.CLASSES if name.startswith(prefix) and name != "keras.losses.Loss"]
+    return [
+        name for name in registry.SHIPPED.classes if name.startswith(prefix) and name != "keras.losses.Loss"
+    ]
 
 
 def real(name):
@@ -71,27 +73,27 @@ def assert_positions(name, declared):
 @pytest.mark.parametrize("name", declared_classes("keras.applications."))
 def test_each_application(name):
     build = real(name)
-    assert_positions(name, registry.CLASSES[name].signature)
+    assert_positions(name, registry.SHIPPED.classes[name].signature)
     assert inspect.signature(build).parameters["classifier_activation"].default == "softmax"
     normalises = "BatchNormalization(" in inspect.getsource(inspect.getmodule(build))
-    assert normalises == (NORMALISES in registry.types_of(name))
+    assert normalises == (NORMALISES in registry.SHIPPED.types_of(name))
 
 
 @pytest.mark.parametrize("name", declared_classes("keras.losses."))
 def test_positions_of_a_loss_class(name):
-    assert_positions(name, registry.CLASSES[name].signature)
+    assert_positions(name, registry.SHIPPED.classes[name].signature)
 
 
 @pytest.mark.parametrize(
     "name",
     [
         each
-        for each in registry.FUNCTIONS
+        for each in registry.SHIPPED.functions
         if re.fullmatch(r"keras\.(losses|metrics|ops)\.\w+_crossentropy", each)
     ],
 )
 def test_positions_of_a_cross_entropy(name):
-    for model in registry.FUNCTIONS[name]:
+    for model in registry.SHIPPED.functions[name]:
         assert_positions(name, model.signature)
 
 

@@ -36,6 +36,7 @@ from flake8_mlbugs.queries.autograd.gradients import (
     is_weighted,
     trained_by,
 )
+from flake8_mlbugs.queries.autograd.loss_scale import may_be_scaled
 from flake8_mlbugs.queries.autograd.magnitudes import EXP_LIMIT, magnitude, may_overflow
 from flake8_mlbugs.queries.autograd.objectives import (
     PASSES_ON,

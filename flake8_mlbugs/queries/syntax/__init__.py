@@ -1,7 +1,14 @@
 """How the user spelled something: words for messages, and edits for fixes."""
 
 from flake8_mlbugs.domain.hints import name_of
-from flake8_mlbugs.queries.syntax.calls import at_method, callee_text, is_passed_by_variable
+from flake8_mlbugs.queries.syntax.calls import (
+    at_method,
+    callee_text,
+    has_comment,
+    is_comprehension,
+    is_passed_by_variable,
+    number_passed,
+)
 from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of
 from flake8_mlbugs.queries.syntax.handlers import is_caught
 from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to, names_in

@@ -27,3 +27,28 @@ def at_method(call: Call) -> Site:
     return call.on(
         ast.Name(func.attr, lineno=row, end_lineno=row, col_offset=end - len(func.attr), end_col_offset=end)
     )
+
+
+def number_passed(call: Call, parameter: str, *, first: bool = False) -> tuple[Site, float] | None:
+    """A literal other than 0 that is written as the argument; with `first`, also as the first by position."""
+    written = getattr(call.node, "args", ()) if first else ()
+    node = written[0] if written else call.node_of(parameter) if call[parameter] else None
+    if (
+        isinstance(node, ast.Constant)
+        and isinstance(node.value, (int, float))
+        and not isinstance(node.value, bool)
+    ):
+        return (call.on(node), node.value) if node.value else None
+    return None
+
+
+def is_comprehension(loop: Site) -> bool:
+    return isinstance(loop.node, (ast.ListComp, ast.comprehension))
+
+
+def has_comment(at: Site) -> bool:
+    """On the site's lines, or alone on the line above. Only for a rule whose subject is the comment."""
+    lines = at.module.lines
+    last: int = getattr(at.node, "end_lineno", at.line)
+    above = lines[at.line - 2].lstrip() if at.line > 1 else ""
+    return above.startswith("#") or any("#" in line for line in lines[at.line - 1 : last])

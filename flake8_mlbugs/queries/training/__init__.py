@@ -15,6 +15,7 @@ from flake8_mlbugs.domain.keras_models import (
     keras_parts,
     owner_of,
 )
+from flake8_mlbugs.queries.training import practices
 from flake8_mlbugs.queries.training.effects import (
     BACKWARD,
     CLEARING,
@@ -66,6 +67,16 @@ from flake8_mlbugs.queries.training.networks import (
 )
 from flake8_mlbugs.queries.training.order import names_an_update, step_after
 from flake8_mlbugs.queries.training.pipelines import positional_splits, random_draw_in, reshuffles, upstream
+from flake8_mlbugs.queries.training.practices import lacks, never_saved, never_thawed
+from flake8_mlbugs.queries.training.runs import (
+    first_run,
+    is_supervised,
+    looped_steps,
+    training_loaders,
+    trainings,
+)
 from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_sized_wrongly, scheduler_steps
+from flake8_mlbugs.queries.training.seeds import never_seeded, without_random_state
 from flake8_mlbugs.queries.training.tapes import TapePath
+from flake8_mlbugs.queries.training.timing import never_waits, timed_stretches
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of

@@ -13,8 +13,8 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AUTOCAST, Forward, GradientsClipped, RowsSplit, SeedSet, Step
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training import trainings
 from flake8_mlbugs.review.audit.held_out import held_out_evaluations
-from flake8_mlbugs.rules.advice._training import trainings
 
 SEEDS, SEEDS_FROM_SETTINGS = "seeds", "seeds-from-settings"
 _DIFFERS_EACH_RUN = re.compile(

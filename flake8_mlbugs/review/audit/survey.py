@@ -13,7 +13,9 @@ from flake8_mlbugs.core.values.kinds import Object
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import READY_MADE
 from flake8_mlbugs.files.document import Document, Span
+from flake8_mlbugs.queries.intent import vocabulary
 from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.queries.training import trainings
 from flake8_mlbugs.review.analysing import analysed
 from flake8_mlbugs.review.audit.configs import ConfigFile
 from flake8_mlbugs.review.audit.dependencies.declarations import Placed
@@ -24,8 +26,6 @@ from flake8_mlbugs.review.audit.practices import practices_seen
 from flake8_mlbugs.review.audit.records import Records, records_of
 from flake8_mlbugs.review.outline import Outline, last_name
 from flake8_mlbugs.review.places import span_of
-from flake8_mlbugs.rules.advice._training import trainings
-from flake8_mlbugs.rules.advice._vocabulary import vocabulary
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.source import triage
 from flake8_mlbugs.source.testcases import is_named_for_tests, tests_of

@@ -7,8 +7,8 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.queries.training import looped_steps, never_saved
 from flake8_mlbugs.queries.values import Value, entries_of
-from flake8_mlbugs.rules.advice._training import looped_steps
 from flake8_mlbugs.rules.base import Report, rule
 
 _PROGRESS = ("epoch", "step", "iter", "iteration")
@@ -47,17 +47,12 @@ def checkpoint_without_optimizer(program: Program) -> Iterator[Report]:
     saves, steps = program.calls(Op("torch.save")), looped_steps(program)
     if not saves or not steps or all(_is_stateless(each.optimizer) for each in steps):
         return
-    optimizers = {option for each in steps for option in (each.optimizer, *each.optimizer.options())}
-    saved = [call.first for call in program.calls(ops.STATE_DICT, Op(".state_dict"))]
-    saved += [each for call in saves for each in (call.first, *entries_of(call.first).values())]
-    if any(each in optimizers or hints.named(each, hints.OPTIMIZER) for each in saved):
-        return
     for call in saves:
         entries = {str(key): value for key, value in entries_of(call.first).items()}
         words = {word for key in entries for word in hints.words(key)}
         weights = any(option.op == ops.STATE_DICT for each in entries.values() for option in each.options())
         if weights and not words.isdisjoint(_PROGRESS) and words.isdisjoint(hints.OPTIMIZER):
-            if at := in_checked_file(program, call):
+            if (at := in_checked_file(program, call)) and all(never_saved(program, each) for each in steps):
                 yield Report(
                     at,
                     "this checkpoint records how far training got but not the optimizer's state, so a "

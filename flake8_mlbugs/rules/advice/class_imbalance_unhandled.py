@@ -5,19 +5,14 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import names_any, speaks_of
+from flake8_mlbugs.queries.paths import anywhere
 from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.queries.rows import estimators
-from flake8_mlbugs.rules.advice._training import first_run
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import first_run, lacks, practices
 from flake8_mlbugs.rules.base import Report, rule
 
 _UNSTRATIFIED = ("train_test_split", "random_split", "KFold", "ShuffleSplit", "validation_split")
-_PRECAUTIONS = (
-    r"stratif|balanc|(?:class|pos|sample) weight|weighted|(?m:^weights?$)|focal|smote|imblearn|resampl"
-    r"|\b(?:f1|fbeta|auc|auroc|roc|recall|precision|confusion|kappa|matthews)\b|classification report"
-    # These are balanced.
-    r"|mnist|cifar|imdb|iris|digits|wine|make (?:moons|blobs|circles)"
-)
 
 
 @rule("MLB841", Level.OPT_IN)
@@ -49,20 +44,24 @@ def class_imbalance_unhandled(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the classes are about equally common.
     """
-    splits = [each for each in program.events(RowsSplit) if each.label in _UNSTRATIFIED]
-    if not splits or not first_run(program) or not _classifies(program):
+    split = next((each for each in program.events(RowsSplit) if each.label in _UNSTRATIFIED), None)
+    if not split or (split.shuffled is False and split.label != "validation_split") or not first_run(program):
         return
-    if mentions(program, r"\b(?:accuracy|acc|score|correct)\b") and not mentions(program, _PRECAUTIONS):
-        if splits[0].shuffled is not False or splits[0].label == "validation_split":
-            yield Report(
-                in_checked_file(program, splits[0].at) or splits[0].at,
-                "the split is not stratified, the loss is not weighted and accuracy is the only metric, so "
-                "a rare class could be missed unseen; stratify, weight the classes and report recall or F1",
-            )
+    is_scored = speaks_of(program, r"\b(?:accuracy|score)\b") or names_any(program, "acc", "correct")
+    if (
+        is_scored
+        and _classifies(program)
+        and lacks(program, practices.CLASS_BALANCE, between=anywhere(split.at))
+    ):
+        yield Report(
+            in_checked_file(program, split.at) or split.at,
+            "the split is not stratified, the loss is not weighted and accuracy is the only metric, so a "
+            "rare class could be missed unseen; stratify, weight the classes and report recall or F1",
+        )
 
 
 def _classifies(program: Program) -> bool:
     fitted = (estimators.final_estimator(each.model) for each in program.events(ModelFitted))
-    return any(each and roles.CLASSIFIER in each.types for each in fitted) or mentions(
+    return any(each and roles.CLASSIFIER in each.types for each in fitted) or speaks_of(
         program, r"cross ?entropy|\bbce|nll ?loss"
     )

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
@@ -9,7 +8,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import overwrites
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.syntax import called_name, quote
 from flake8_mlbugs.queries.training import forwards_behind
 from flake8_mlbugs.queries.values import ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -72,7 +71,7 @@ def data_bypasses_autograd(program: Program) -> Iterator[Report]:
     for backward in backwards:
         for value in ancestors(backward.loss, lambda each: () if each.op in _TO_HOST else inputs_of(each)):
             if (read := value.origin) and read.op == ops.DATA and read.module is program.module:
-                if isinstance(read.node, ast.Attribute) and forwards_behind(read.first, differentiable=True):
+                if not called_name(read.node) and forwards_behind(read.first, differentiable=True):
                     yield Report(
                         read,
                         f"{quote(read.node, '.data')} takes a value out of the graph on its way to the "

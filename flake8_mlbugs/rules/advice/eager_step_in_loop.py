@@ -2,13 +2,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import DRIVEN, TRACE, GradientTaken, LayerCalled
+from flake8_mlbugs.domain.events import GradientTaken, LayerCalled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.tracing import runs_eagerly
 from flake8_mlbugs.rules.base import Report, rule
-
-_RUN_BY_KERAS = ("call", "train_step", "test_step", "predict_step")
 
 
 @rule("MLB804", Level.OPT_IN)
@@ -54,9 +53,7 @@ def eager_step_in_loop(program: Program) -> Iterator[Report]:
     called = [each.at for each in program.events(LayerCalled) if _is_inference(each)]
     reported: list[Loop] = []
     for at, kind in (*((at, "training") for at in taped), *((at, "inference") for at in called)):
-        if not at.loops or at.ambient.get(TRACE) or at.ambient.get(DRIVEN) or at.loops[-1] in reported:
-            continue
-        if (start := at.entry.function) and (start.unseen_decorators or start.name in _RUN_BY_KERAS):
+        if not at.loops or at.loops[-1] in reported or not runs_eagerly(at):
             continue
         reported.append(at.loops[-1])
         yield Report(

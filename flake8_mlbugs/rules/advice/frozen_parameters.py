@@ -2,15 +2,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import switched_owners, switches
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import overlap
+from flake8_mlbugs.queries.training import CREATIONS, never_thawed, overlap, trainings
 from flake8_mlbugs.queries.values import constant
-from flake8_mlbugs.rules.advice._training import trainings
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -68,9 +66,9 @@ def frozen_parameters(program: Program) -> Iterator[Report]:
         ]
         if any(each.born > run.source.born or set(each.loops) & set(run.source.loops) for each in thaws):
             continue
-        if at.module is program.module and not any(
-            each.op in (ops.NEW, ops.RANDOM, ops.TENSOR) for each in owners
-        ):
+        if at.module is not program.module or any(each.op in CREATIONS for each in owners):
+            continue
+        if all(never_thawed(program, each, run.source) for each in owners):
             some = "some parameters" if at.loops and at.guards_within(at.loops[0]) else "the parameters"
             but = f", except those thawed at {program.where(thaws[0])}" if thaws else ""
             yield Report(

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
@@ -9,8 +8,9 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, Object, split
-from flake8_mlbugs.rules.advice._training import training_loaders, trainings
+from flake8_mlbugs.queries.syntax import number_passed
+from flake8_mlbugs.queries.training import training_loaders, trainings
+from flake8_mlbugs.queries.values import Object, split
 from flake8_mlbugs.rules.base import Report, rule
 
 _HYPERPARAMETERS = split(
@@ -59,13 +59,11 @@ def hard_coded_hyperparameters(program: Program) -> Iterator[Report]:
     literals: dict[str, tuple[Site, str]] = {}
     for call in sorted((each for each in made if each.module is program.module), key=lambda each: each.line):
         for name in _HYPERPARAMETERS:
-            node = _argument(call, name)
-            if isinstance(node, ast.Constant) and type(node.value) in (int, float) and node.value:
-                literals.setdefault(name, (call.on(node), f"{name}={node.value!r}"))
+            is_first = name == "learning_rate" and call.name in _OPTAX
+            if literal := number_passed(call, name, first=is_first):
+                literals.setdefault(name, (literal[0], f"{name}={literal[1]!r}"))
     if len(literals) > 1 or not literals.keys().isdisjoint(("lr", "learning_rate")):
-        (at, _), *others = unique = list(
-            {site.node: (site, text) for site, text in literals.values()}.values()
-        )
+        (at, _), *others = unique = list({each[0].node: each for each in literals.values()}.values())
         yield Report(
             at,
             f"hyperparameters are written into the code ({', '.join(text for _, text in unique[:4])}), so no "
@@ -83,9 +81,3 @@ def _is_tuned(instance: Object) -> bool:
         or instance.types[0].startswith("keras.optimizers.")
         or instance.types[0] in ("lightning.Trainer", "transformers.TrainingArguments")
     )
-
-
-def _argument(call: Call, name: str) -> ast.expr | None:
-    if name == "learning_rate" and call.name in _OPTAX and isinstance(call.node, ast.Call) and call.node.args:
-        return call.node.args[0]
-    return call.node_of(name) if call[name] else None

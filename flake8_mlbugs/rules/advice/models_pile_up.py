@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Compiled
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.queries.training import lacks, practices
 from flake8_mlbugs.queries.values import Object
-from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -43,8 +44,12 @@ def models_pile_up(program: Program) -> Iterator[Report]:
     """
     for compiled in program.events(Compiled):
         loop = next((each for each in compiled.at.loops if each.spans(compiled.model.born)), None)
-        if loop and isinstance(compiled.model, Object) and not mentions(program, "clear session"):
-            if at := in_checked_file(program, compiled.model.origin or compiled.at):
+        if loop and isinstance(compiled.model, Object):
+            at, each_round = (
+                in_checked_file(program, compiled.model.origin or compiled.at),
+                inside(loop, compiled.at),
+            )
+            if at and lacks(program, practices.SESSION_CLEARING, of=compiled.model, between=each_round):
                 yield Report(
                     at,
                     f"a new Keras model is built on each round of the loop ({program.where(loop.at)}), and "

@@ -6,11 +6,10 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Site
+from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import forwards_behind
-from flake8_mlbugs.queries.values import Call, constant, inputs_of
+from flake8_mlbugs.queries.values import Attribute, Call, constant, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _TRANSFERS = ("item", "cpu", "cuda", "to")
@@ -44,7 +43,7 @@ def needless_device_transfer(program: Program) -> Iterator[Report]:
     for call in program.calls(ops.ITEM, ops.TO):
         if not call.is_method or call.name not in _TRANSFERS:
             continue
-        if (loop := _loop_over_elements(call)) and not _runs_a_model(program, loop):
+        if (loop := _loop_over_elements(call)) and not program.events(Forward, loop):
             yield Report(
                 call,
                 f".{call.name}() runs for each element of a tensor, and on a GPU each call is a wait or a "
@@ -52,7 +51,11 @@ def needless_device_transfer(program: Program) -> Iterator[Report]:
                 [(loop.at, "this goes through the elements")],
                 cause=loop.at,
             )
-        elif (made := _built_on_the_host(call)) and _in_forward(made):
+        elif (
+            (made := _built_on_the_host(call))
+            and made.running_function
+            and made.running_function.name == "forward"
+        ):
             yield Report(
                 made,
                 f"{made.name}(...) is built on the CPU and copied to the device on every forward pass; "
@@ -75,21 +78,12 @@ def _loop_over_elements(call: Call) -> Loop | None:
     return loop if not on_host and forwards_behind(whole, differentiable=False) else None
 
 
-def _runs_a_model(program: Program, loop: Loop) -> bool:
-    return any(each.at.inside(loop) for each in program.events(Forward))
-
-
 def _built_on_the_host(move: Call) -> Call | None:
     made, target = move.first.origin, move["device"]
     if not made or made.op not in _CREATORS or not made.name.startswith("torch.") or made["device"]:
         return None
     names_a_device = target is not None and (
-        hints.named(target, ("device",)) or "cuda" in str(constant(target))
+        hints.named(target, hints.DEVICE) or "cuda" in str(constant(target))
     )
-    written = quote(move.node_of("device"), "")
-    return made if move.name == "cuda" or names_a_device or "device" in written else None
-
-
-def _in_forward(at: Site) -> bool:
-    running = at.running_function
-    return running is not None and running.name == "forward"
+    is_attribute = isinstance(target, Attribute) and target.name == "device"
+    return made if move.name == "cuda" or names_a_device or is_attribute else None

@@ -6,19 +6,15 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.queries.values import Call, Const, Object
-from flake8_mlbugs.rules.advice._training import first_run, is_supervised
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import first_run, is_supervised, lacks, practices
+from flake8_mlbugs.queries.values import NONE, Const, Object
 from flake8_mlbugs.rules.base import Report, rule
 
 _KERAS_SOURCES = (
     *(Op("keras.datasets.cifar10.load_data"), Op("keras.datasets.cifar100.load_data")),
     *(ops.DATASET_IMAGE_DATASET_FROM_DIRECTORY, ops.DATASET_FLOW_FROM_DIRECTORY),
-)
-_AUGMENTS = (
-    r"\baug|jitter|flip|albumentations|kornia|mix ?up|cut ?mix|cutout|(?:rotation|zoom|shift|shear) range"
-    r"|random (?:\w+ )?(?:crop|rotat|zoom|affine|eras|translat|contrast|bright|perspective|apply|choice)"
 )
 
 
@@ -59,21 +55,19 @@ def no_augmentation(program: Program) -> Iterator[Report]:
     When no change to an image keeps its label. MNIST and its kin are not reported.
     """
     run = first_run(program, "torch", "keras", "trainer")
-    if not run:
-        return
-    sources = [
+    made = [
         each.at for each in program.events(Constructed) if each.at.name.startswith("torchvision.datasets.")
     ]
-    sources += program.calls(*_KERAS_SOURCES)
-    sources = [each for each in sources if "MNIST" not in each.name and not _has_unseen_transform(each)]
-    if sources and is_supervised(program) and not mentions(program, _AUGMENTS):
+    source = next(
+        (each for each in (*made, *program.calls(*_KERAS_SOURCES)) if "MNIST" not in each.name), None
+    )
+    if not run or not source or not is_supervised(program):
+        return
+    if not all(isinstance(each, (Object, Const)) for each in (source["transform"] or NONE).options()):
+        return
+    if lacks(program, practices.AUGMENTATION, of=source.result, between=inside(source.entry, source)):
         yield Report(
-            in_checked_file(program, sources[0]) or run.at,
+            in_checked_file(program, source) or run.at,
             "these images are trained on with no augmentation, so the model over-fits sooner; add random "
             "crops or flips to the training set",
         )
-
-
-def _has_unseen_transform(source: Call) -> bool:
-    given = source["transform"]
-    return given is not None and not all(isinstance(each, (Object, Const)) for each in given.options())

@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Applied, Constructed
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.paths import Site, inside
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.queries.training import gradients_off, is_managed
+from flake8_mlbugs.queries.training import (
+    gradients_off,
+    is_managed,
+    lacks,
+    looped_steps,
+    practices,
+    trainings,
+)
 from flake8_mlbugs.queries.values import Value, split
-from flake8_mlbugs.rules.advice._training import looped_steps, trainings
-from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
-CLIPPING = r"clip (?:grad|by|norm|val)|grad\w* clip|clip(?:norm|value)|max grad norm|(?m:^clipping$)"
 _TORCH = frozenset(
     split(
         "torch.nn.{RNN,GRU,LSTM}{,Cell} torch.nn.MultiheadAttention "
@@ -55,11 +59,9 @@ def no_gradient_clipping(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the sequences are short, and the gradient norm is logged and steady.
     """
-    if not program.shared(trainings):
-        return
     for at, layer, fix in _trained_sequence_layers(program):
-        near = in_checked_file(program, at)
-        if near and layer.origin and not mentions(program, CLIPPING):
+        near, scope = in_checked_file(program, at), inside(at.loops[0] if at.loops else at.entry, at)
+        if near and layer.origin and lacks(program, practices.CLIPPING, of=layer, between=scope):
             yield Report(
                 near,
                 f"{layer.types[0].rpartition('.')[2]} ({program.where(layer.origin)}) is trained with no "
@@ -70,21 +72,11 @@ def no_gradient_clipping(program: Program) -> Iterator[Report]:
 
 
 def _trained_sequence_layers(program: Program) -> Iterator[tuple[Site, Value, str]]:
-    applied = [each for each in program.events(Applied) if not _TORCH.isdisjoint(each.module.types)]
     for step in looped_steps(program):
-        for each in applied:
-            if (
-                each.at.inside(step.at.loops[0])
-                and not gradients_off(each.at)
-                and not is_managed(step.optimizer)
-            ):
+        for each in () if is_managed(step.optimizer) else program.events(Applied, step.at.loops[0]):
+            if not _TORCH.isdisjoint(each.module.types) and not gradients_off(each.at):
                 yield step.at, each.module, "call clip_grad_norm_(model.parameters(), 1.0) before the step"
-    layers = [each for each in program.events(Constructed) if not _KERAS.isdisjoint(each.instance.types)]
     for run in program.shared(trainings):
-        for made in layers:
-            if (
-                run.library == "keras"
-                and made.at.entry is run.source.entry
-                and made.at.born < run.source.born
-            ):
+        for made in program.events(Constructed, run.source.entry) if run.library == "keras" else ():
+            if not _KERAS.isdisjoint(made.instance.types) and made.at.born < run.source.born:
                 yield run.at, made.instance, "give the optimizer clipnorm=1.0"

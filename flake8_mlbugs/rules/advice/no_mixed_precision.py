@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Step
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import speaks_of
+from flake8_mlbugs.queries.paths import anywhere
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import is_managed
-from flake8_mlbugs.rules.advice._training import first_run
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import first_run, is_managed, lacks, practices
 from flake8_mlbugs.rules.base import Report, rule
-
-MIXED_PRECISION = r"autocast|\b(?:amp|apex|half|b?float16|[bf][fp]16|grad scaler|mixed precision)\b"
 
 
 @rule("MLB803", Level.OPT_IN)
@@ -48,7 +46,9 @@ def no_mixed_precision(program: Program) -> Iterator[Report]:
     run = first_run(program, "torch")
     if not run or any(is_managed(each.optimizer) for each in program.events(Step)):
         return
-    if mentions(program, r"\bcuda\b") and not mentions(program, MIXED_PRECISION + r"|\bdouble\b|deepspeed"):
+    if speaks_of(program, r"\bcuda\b") and lacks(
+        program, practices.MIXED_PRECISION, between=anywhere(run.source)
+    ):
         yield Report(
             run.at,
             "this CUDA training runs in float32, which is slower and takes more memory; run the forward pass "

@@ -3,27 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import speaks_of
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, Object, split
-from flake8_mlbugs.rules.advice._seeds import seeded_generators
-from flake8_mlbugs.rules.advice._training import trainings
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import never_seeded, trainings, without_random_state
+from flake8_mlbugs.queries.values import Call
 from flake8_mlbugs.rules.base import Report, rule
-
-_RANDOM = frozenset(
-    split(
-        "sklearn.ensemble.{RandomForest,ExtraTrees,GradientBoosting,Bagging}{Classifier,Regressor} "
-        "sklearn.tree.DecisionTree{Classifier,Regressor} sklearn.ensemble.IsolationForest "
-        "sklearn.{linear_model.SGD,neural_network.MLP}{Classifier,Regressor} sklearn.manifold.TSNE "
-        "sklearn.cluster.{,MiniBatch}KMeans sklearn.mixture.GaussianMixture "
-        "sklearn.model_selection.{RandomizedSearchCV,RepeatedKFold,RepeatedStratifiedKFold} "
-        "sklearn.model_selection.{,Stratified,Group}ShuffleSplit "
-        "imblearn.over_sampling.{SMOTE,ADASYN,RandomOverSampler} imblearn.under_sampling.RandomUnderSampler"
-    )
-)
-_RANDOM_IF_SHUFFLED = frozenset(split("sklearn.model_selection.{,Stratified,Group,StratifiedGroup}KFold"))
 
 
 @rule("MLB821", Level.OPT_IN)
@@ -50,37 +35,16 @@ def no_random_state(program: Program) -> Iterator[Report]:
     """
     if not program.shared(trainings):
         return
-    seeded = seeded_generators(program)
-    if "torch" not in seeded and not mentions(program, "seed"):
-        for call in program.calls(ops.RANDOM_SPLIT):
-            if call["generator"] is None:
-                yield _report(call, "random_split", "generator=torch.Generator().manual_seed(0)")
-    if "numpy" in seeded:
-        return
-    unseeded = [each for each in program.calls(ops.TRAIN_TEST_SPLIT) if each.const("shuffle", True) is True]
-    unseeded += [each.at for each in program.events(Constructed) if _is_random(each.at, each.instance)]
-    for call in unseeded:
-        if call.const("random_state") is None and not _may_be_seeded_outside(program, call):
+    for call in program.calls(ops.RANDOM_SPLIT):
+        if (
+            call["generator"] is None
+            and not speaks_of(program, "seed")
+            and never_seeded(program, call, "torch")
+        ):
+            yield _report(call, "random_split", "generator=torch.Generator().manual_seed(0)")
+    for call in without_random_state(program):
+        if never_seeded(program, call, "numpy"):
             yield _report(call, call.name.rpartition(".")[2], "random_state=0")
-
-
-def _is_random(call: Call, instance: Object) -> bool:
-    if instance.cls:
-        return False
-    return call.name in _RANDOM or (call.name in _RANDOM_IF_SHUFFLED and call.const("shuffle") is True)
-
-
-def _may_be_seeded_outside(program: Program, call: Call) -> bool:
-    """By `set_params`, or by an ensemble that hands its own seed to its members."""
-    return call.op != ops.TRAIN_TEST_SPLIT and (
-        mentions(program, "set params")
-        or any(
-            call.result in each.at.inputs
-            and each.at.name.startswith("sklearn.ensemble.")
-            and each.at["random_state"]
-            for each in program.events(Constructed)
-        )
-    )
 
 
 def _report(call: Call, label: str, argument: str) -> Report:

@@ -2,21 +2,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import Backward, LossComputed, Step
+from flake8_mlbugs.domain.events import Backward, Step
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import PASSES_ON, REDUCTIONS, summands
+from flake8_mlbugs.queries.autograd import may_be_scaled
+from flake8_mlbugs.queries.intent import speaks_of
 from flake8_mlbugs.queries.paths import before, is_periodic
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import is_managed
-from flake8_mlbugs.queries.values import Const, Value, ancestors
-from flake8_mlbugs.rules.advice._training import looped_steps, training_loaders
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import is_managed, looped_steps, training_loaders
 from flake8_mlbugs.rules.base import Report, rule
 
 _TINY_BATCH = 4
-_KEEPS_SCALE = PASSES_ON | REDUCTIONS | {ops.ADD, ops.SUB, ops.NEG, ops.EITHER, ops.SCALER_SCALE}
-_ELEMENTWISE_ERRORS = frozenset({ops.POW, ops.SQUARE, ops.ABS, ops.LOG})
 
 
 @rule("MLB808", Level.OPT_IN, yields_to=["MLB070"])
@@ -59,7 +54,7 @@ def noisy_or_unscaled_batches(program: Program) -> Iterator[Report]:
         for backward in earlier if counters else ():
             if isinstance(backward, Backward) and backward.at.inside(loop) and not backward.by_framework:
                 every_round = not any(map(is_periodic, backward.at.guards_within(loop)))
-                if every_round and not _may_be_scaled(program, backward):
+                if every_round and not may_be_scaled(program, backward):
                     yield Report(
                         backward.at,
                         f"gradients add up over several batches before the step ({program.where(step.at)}) "
@@ -70,29 +65,9 @@ def noisy_or_unscaled_batches(program: Program) -> Iterator[Report]:
     if steps and not any(each.at.guards_within(each.at.loops[0]) for each in steps):
         for built in program.shared(training_loaders):
             size = built.at.const("batch_size")
-            if isinstance(size, int) and size <= _TINY_BATCH and not mentions(program, "accum"):
+            if isinstance(size, int) and size <= _TINY_BATCH and not speaks_of(program, "accum"):
                 yield Report(
                     built.at,
                     f"each step learns from a batch of {size}, so its gradient is noisy; raise batch_size, "
                     "or accumulate several batches for each step",
                 )
-
-
-def _may_be_scaled(program: Program, backward: Backward) -> bool:
-    """No only if every term is seen to be a library's loss, or an error written by hand, left as it is."""
-    if "gradient" in backward.at.keywords or backward.loss in backward.at.args[:-1]:
-        return True  # backward(weight)
-    computed = {each.at for each in program.events(LossComputed)}
-
-    def parts(value: Value) -> list[Value]:
-        if not value.origin or value.origin in computed:
-            return []
-        if value.op in REDUCTIONS:
-            return value.origin.args[:1]
-        return summands(value) if value.op in _KEEPS_SCALE else []
-
-    return any(
-        each.origin not in computed and each.op not in _KEEPS_SCALE | _ELEMENTWISE_ERRORS
-        for each in ancestors(backward.loss, parts)
-        if not isinstance(each, Const)
-    )

@@ -3,10 +3,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import speaks_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.rules.advice._training import training_loaders
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import training_loaders
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -45,7 +45,7 @@ def slow_data_loader(program: Program) -> Iterator[Report]:
         faults = []
         if built.at.const("num_workers", 0) == 0:
             faults.append(("loads its batches in the training process", "num_workers=4"))
-        if built.at.const("pin_memory", False) is False and mentions(program, r"\bcuda\b"):
+        if built.at.const("pin_memory", False) is False and speaks_of(program, r"\bcuda\b"):
             faults.append(("does not pin memory for CUDA", "pin_memory=True"))
         if faults:
             causes, fixes = zip(*faults, strict=True)

@@ -1,17 +1,16 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Appended, ModelFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Loop
+from flake8_mlbugs.queries.paths import Loop, inside
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import is_comprehension
+from flake8_mlbugs.queries.training import lacks, practices, trainings
 from flake8_mlbugs.queries.values import Call, ancestors, split
-from flake8_mlbugs.rules.advice._training import trainings
-from flake8_mlbugs.rules.advice._vocabulary import mentions
 from flake8_mlbugs.rules.base import Report, rule
 
 _IMAGE_READERS = (
@@ -55,28 +54,20 @@ def slow_input_pipeline(program: Program) -> Iterator[Report]:
     if not runs:
         return
     batches = program.calls(ops.DATASET_BATCH, ops.DATASET_PADDED_BATCH)
-    if (
-        batches
-        and not program.calls(ops.DATASET_PREFETCH, Op(".prefetch"))
-        and not mentions(program, "prefetch")
-    ):
-        fed = [each.features for each in program.events(ModelFitted)]
-        fed += [loop.iterable for run in runs for loop in run.source.loops if loop.iterable]
-        stages = {each.origin for value in fed for each in ancestors(value)}
-        for call in batches:
-            if call in stages:
+    fed = [each.features for each in program.events(ModelFitted)]
+    fed += [loop.iterable for run in runs for loop in run.source.loops if loop.iterable]
+    for value in fed if batches else ():
+        for call in (each.origin for each in ancestors(value) if each.origin and each.origin in batches):
+            if lacks(program, practices.PREFETCHING, of=value, between=inside(call.entry, call)):
                 yield Report(
                     call,
                     "this training pipeline never prefetches, so each step waits for its batch; "
                     "end it with .prefetch(tf.data.AUTOTUNE)",
+                    cause=call,
                 )
     for read in program.calls(*_IMAGE_READERS):
         listing = next((loop for loop in read.loops if _lists_files(loop)), None)
-        if (
-            listing
-            and _is_kept(program, read, listing)
-            and any(run.source.born > listing.ended for run in runs)
-        ):
+        if listing and _is_kept(program, read, listing) and runs[-1].source.born > listing.ended:
             yield Report(
                 read,
                 "every image of the folder is decoded and kept in memory, which fails as the data set grows; "
@@ -92,11 +83,7 @@ def _lists_files(loop: Loop) -> bool:
 
 
 def _is_kept(program: Program, read: Call, loop: Loop) -> bool:
-    if isinstance(loop.at.node, (ast.ListComp, ast.comprehension)):
-        return True
-    return any(
-        each.at.inside(loop)
-        and not loop.spans(each.owner.born)
-        and read in (part.origin for part in ancestors(each.value))
-        for each in program.events(Appended)
+    return is_comprehension(loop.at) or any(
+        not loop.spans(each.owner.born) and read in (part.origin for part in ancestors(each.value))
+        for each in program.events(Appended, loop)
     )

@@ -6,9 +6,9 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import receiver_text
+from flake8_mlbugs.queries.syntax import has_comment, receiver_text
 from flake8_mlbugs.queries.training import forwards_behind, gradients_off
-from flake8_mlbugs.queries.values import Call, ancestors
+from flake8_mlbugs.queries.values import ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -41,15 +41,9 @@ def unexplained_detach(program: Program) -> Iterator[Report]:
     When the pattern is plain to everyone who reads the code. A comment on the line, or on the line above,
     silences it.
     """
-    cuts = {
-        each
-        for each in program.calls(ops.DETACH)
-        if each.module is program.module and not gradients_off(each)
-    }
-    cuts = {each for each in cuts if each.name == "detach" and not _is_explained(each)}
-    if not cuts:
-        return
-    for backward in program.events(Backward):
+    cuts = {each for each in program.calls(ops.DETACH) if each.name == "detach" and not gradients_off(each)}
+    cuts = {each for each in cuts if each.module is program.module and not has_comment(each)}
+    for backward in program.events(Backward) if cuts else ():
         for value in ancestors(backward.loss):
             if (cut := value.origin) and cut in cuts and forwards_behind(cut.first, differentiable=True):
                 cuts.remove(cut)
@@ -59,10 +53,3 @@ def unexplained_detach(program: Program) -> Iterator[Report]:
                     "it does not learn from that loss; if that is meant, say why in a comment",
                     [(backward.at, "the loss is backpropagated")],
                 )
-
-
-def _is_explained(cut: Call) -> bool:
-    lines = cut.module.lines
-    last: int = getattr(cut.node, "end_lineno", cut.line)
-    above = lines[cut.line - 2].lstrip() if cut.line > 1 else ""
-    return above.startswith("#") or any("#" in line for line in lines[cut.line - 1 : last])

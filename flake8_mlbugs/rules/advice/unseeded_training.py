@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import HOST_DRAWS, SeedSet
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.intent import speaks_of
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.rules.advice._seeds import seeded_generators
-from flake8_mlbugs.rules.advice._training import first_run
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.queries.training import first_run, never_seeded
 from flake8_mlbugs.rules.base import Report, rule
 
 NO_SEED = "this training sets no seed"
@@ -56,12 +55,11 @@ def unseeded_training(program: Program) -> Iterator[Report]:
     """
     run = first_run(program, *_SEED_CALLS)
     # Hugging Face's Trainer seeds everything by itself.
-    if not run or (run.library == "trainer" and mentions(program, "training arguments|transformers")):
+    if not run or (run.library == "trainer" and speaks_of(program, "training arguments|transformers")):
         return
-    seeded = seeded_generators(program)
-    if not seeded:
+    if never_seeded(program, run.source):
         # A `manual_seed` that set no global seed belongs to one `torch.Generator`.
-        if not mentions(program, r"(?m)^(?!manual seed$).*seed|determinis"):
+        if not speaks_of(program, r"(?m)^(?!manual seed$).*seed|determinis"):
             yield Report(
                 run.at,
                 f"{NO_SEED}, so no two runs give the same model; call {_SEED_CALLS[run.library]} first",
@@ -72,7 +70,7 @@ def unseeded_training(program: Program) -> Iterator[Report]:
     for draw in program.calls(*HOST_DRAWS):
         if draw.entry is run.source.entry or draw.entry.function is None:
             uses.setdefault(draw.name.partition(".")[0], draw)
-    missing = {name: at for name, at in uses.items() if name not in seeded}
+    missing = {name: at for name, at in uses.items() if never_seeded(program, at, name)}
     if missing and (at := in_checked_file(program, first)):
         places = ", ".join(f"{name} at {program.where(use)}" for name, use in missing.items())
         yield Report(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import (
     Backward,
     Constructed,
@@ -15,19 +16,26 @@ from flake8_mlbugs.domain.events import (
     Unseen,
 )
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import SourceModule, nodes_in
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.syntax import nodes_in
 
 _HUMP = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+"
 _NAME_FIELDS = ("id", "attr", "arg", "name", "module")
 _MAX_KEY_CHARS = 60
 
 
-def mentions(program: Program, pattern: str) -> bool:
+def speaks_of(program: Program, pattern: str) -> bool:
     """Whether a name or key matches, in the checked file or in a module that takes part in its training.
 
     This is how advice that something is missing stays silent on forms that the analysis does not know.
     """
     return any(re.search(pattern, vocabulary(module)) for module in program.shared(_modules_in_view))
+
+
+def names_any(program: Program, *words: str) -> bool:
+    """As `speaks_of`, for a finding that rests on the user's own names, and so is a guess."""
+    names = (name for module in program.shared(_modules_in_view) for name in vocabulary(module).split("\n"))
+    return any(word in words for name in names for word in hints.words(name))
 
 
 def vocabulary(module: SourceModule) -> str:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of
+from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     GradientsApplied,
@@ -17,12 +20,9 @@ from flake8_mlbugs.domain.events import (
     Trained,
     Unseen,
 )
-from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.intent.spellings import speaks_of
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.queries.syntax import imports
-from flake8_mlbugs.queries.values import Object, Value, ancestors, inputs_of
-from flake8_mlbugs.rules.advice._vocabulary import mentions
+from flake8_mlbugs.source.syntax import imports
 
 _TRAINERS = ("lightning.Trainer", "transformers.Trainer")
 _UNSUPERVISED = (
@@ -119,4 +119,4 @@ def is_supervised(program: Program) -> bool:
         or any(each.target for each in program.events(LossComputed))
         or any(each.resumes for each in program.events(ModelFitted))
     )
-    return labelled and not mentions(program, _UNSUPERVISED)
+    return labelled and not speaks_of(program, _UNSUPERVISED)
