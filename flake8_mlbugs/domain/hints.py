@@ -43,6 +43,8 @@ LABELS = frozenset({"target", "targets", "label", "labels", "true", "truth", "gt
 LOGITS = frozenset({"logits", "logit"})
 PREDICTION = frozenset({"pred", "preds", "prediction", "predictions", "logits", "output", "outputs", "hat"})
 DEVICE = frozenset({"device", "dev", "rank", "gpu", "cuda"})
+BEST = frozenset({"best", "top", "champion"})
+MONTE_CARLO = frozenset({"mc", "monte", "bayesian"})
 LOSS = frozenset({"loss", "losses", "criterion", "crit", "cost", "objective"})
 
 

@@ -29,6 +29,7 @@ from flake8_mlbugs.queries.fixes.modules import (
     copy_state,
     pass_the_mode,
     switch_mode,
+    switches_back,
 )
 from flake8_mlbugs.queries.fixes.optimizers import (
     clear_gradients,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from flake8_mlbugs.core.flow.events import Event
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
@@ -13,6 +14,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, ModeSet
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.modes.evaluation import Usage
+from flake8_mlbugs.queries.modes.switches import is_loading
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
@@ -43,6 +45,15 @@ def switch_mode(
     return edits.make_fix(f"Call {code}", edit)
 
 
+def switches_back(program: Program, at: Site, cause: Event) -> bool:
+    """Whether adding `eval()` is the whole repair, because any later training calls `train()`."""
+    usage = program.shared(Usage)
+    loop = next(filter(usage.trains_in, at.loops), None)
+    if loop is None:
+        return not any(each.born > at.born and each.entry is at.entry for each in usage.updates)
+    return isinstance(cause, ModeSet) and cause.at.inside(loop)
+
+
 def _suits_other_calls(program: Program, at: Site, module: Value, training: bool) -> bool:
     """The same line may serve training and evaluation, and what follows may rely on the old mode."""
     trained = program.shared(Usage).trained
@@ -50,13 +61,13 @@ def _suits_other_calls(program: Program, at: Site, module: Value, training: bool
     same_line = [each for each in forwards if any(step.node is at.node for step in each.at.route)]
     if any((each in trained) != training for each in same_line):
         return False
-    switches = [each for each in program.events(ModeSet) if each.at.entry is at.entry]
+    switches = program.events(ModeSet, at.entry)
     if training and any(
         each.training is False
         and each.at.born < at.born
         and each.module is not module
         and covers(module, each.module)
-        and "pretrained" not in each.at.name
+        and not is_loading(each)
         for each in switches
     ):
         return False  # it would undo the freezing of a part

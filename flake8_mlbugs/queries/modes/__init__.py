@@ -14,13 +14,23 @@ from flake8_mlbugs.queries.modes.evaluation import (
     reads_held_out_data,
     receiver_of,
 )
+from flake8_mlbugs.queries.modes.graphs import DIFFERENTIATING, records_a_graph
 from flake8_mlbugs.queries.modes.loaders import (
     loops_around_pass,
     serves_evaluation,
     shuffling_samplers,
     side_of_loader,
 )
-from flake8_mlbugs.queries.modes.switches import Modes
+from flake8_mlbugs.queries.modes.mode import Mode, Since, mode_of
+from flake8_mlbugs.queries.modes.networks import Layer, Use, mode_dependent_layer, use_of
+from flake8_mlbugs.queries.modes.purposes import (
+    Purpose,
+    batch_loop_of,
+    draws_samples,
+    feeds_a_discriminator,
+    purpose_of,
+)
+from flake8_mlbugs.queries.modes.switches import Modes, is_loading
 from flake8_mlbugs.queries.modes.training_flag import (
     calls_on_tape,
     is_scored_evaluation,

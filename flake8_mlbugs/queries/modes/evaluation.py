@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from flake8_mlbugs.core.flow.notes import Discarded
@@ -33,7 +34,10 @@ GRADIENT_OPS = (Op("torch.autograd.grad"),)
 
 def held_out_by_name(name: str) -> bool | None:
     """True for `val_loader`, False for `train_loader`, None for a name that says neither or both."""
-    words = hints.words(name)
+    return _side_of(hints.words(name))
+
+
+def _side_of(words: Sequence[str]) -> bool | None:
     held_out, training = not hints.EVALUATION.isdisjoint(words), not hints.TRAINING.isdisjoint(words)
     return held_out if held_out != training else None
 
@@ -64,7 +68,7 @@ def _loads_held_out_split(dataset: Object) -> bool | None:
             return not training
     for parameter in _SPLIT_PARAMETERS:
         if isinstance(split := constant(made[parameter]), str):
-            return held_out_by_name(split)
+            return _side_of(re.findall("[a-z]+", split.lower()))
     return None
 
 
@@ -129,6 +133,7 @@ class Usage:
         """Where training happens."""
         self.trained = {each for forwards in program.shared(trained_forwards).values() for each in forwards}
         """The calls that gradients flow into."""
+        self.trained_modules = {each.module for each in self.trained}
         self._times = sorted([each.born for each in self.updates])
 
     @cached_property
@@ -163,8 +168,9 @@ class Usage:
 
     def _is_differentiated(self, forward: Forward) -> bool:
         """Whether the result goes into a differentiated value, if only as its target."""
-        born = forward.at.born
-        later = [each.loss for each in self._program.events(Backward) if each.at.born > born]
+        born, run = forward.at.born, forward.at.entry
+        backwards = self._program.events(Backward, run if run.function else None)
+        later = [each.loss for each in backwards if each.at.born > born]
         later += [each.first for each in self._program.calls(*GRADIENT_OPS) if each.born > born]
         for loss in later:
             if loss not in self._behind:

@@ -1,4 +1,4 @@
-"""Whether a module is in train or eval mode when it is called."""
+"""What puts a module in train or eval mode."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from flake8_mlbugs.core.flow.events import Event, Reach, before
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.core.values.sites import Region, Site
+from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import FORWARD, Forward, ModeSet
+from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
+from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parts_of, standing_for
 
@@ -19,85 +20,80 @@ _MODE_WORDS = frozenset(
     | {"fit", "switch", "set", "prepare", "apply", "enable", "disable", "validate", "enter", "exit"}
     | {"call", "setup"}
 )
-_MAY_SWITCH = frozenset({ModeSet, Constructed, Unseen})
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
 
 class Modes:
-    """What sets the mode of which module. Use through `program.shared`."""
+    """Which event in sight sets the mode of which module. Use through `program.shared`."""
 
     def __init__(self, program: Program) -> None:
-        self._switches = program.events(ModeSet)
         self._parts: dict[Value, set[Value]] = {}
-        self._changes: dict[Forward, Reach] = {}
-        self._touches: dict[tuple[Event, Value], bool] = {}
+        self._last: dict[Forward, Reach] = {}
         # One path is run for each module that a statement may mean.
-        self._together: dict[tuple[ast.AST, Region], list[ModeSet]] = {}
-        for each in self._switches:
-            self._together.setdefault((each.at.node, each.at.context.region), []).append(each)
+        self._meant: dict[tuple[ast.AST, Region], list[Value]] = {}
+        for each in program.events(ModeSet):
+            self._meant.setdefault((each.at.node, each.at.context.region), []).append(each.module)
 
     def plain_mode(self, forward: Forward) -> bool | None:
-        """The mode, where it takes no search of the paths: one switch runs on all of them, and last."""
-        at, module = forward.at, forward.module
-        earlier = (each for each in reversed(self._switches) if each.at.born < at.born)
-        latest = next((each for each in earlier if each.module is module or self.may_set(each, module)), None)
-        if latest is None or latest.at.entry is not at.entry or not self.switches_all_of(latest, module):
-            return None
-        if not self._always_precedes(latest, at):
-            return None
-        # A later switch counts too, if a loop that lacks this one leads from it back to the call.
-        loop = next((each for each in reversed(at.loops) if each.born > latest.at.born), None)
-        if loop and any(
-            each.training is not latest.training and each.at.inside(loop) for each in self._switches
-        ):
-            return None
-        return latest.training
+        """The mode that the last switch on every path to a call sets. Unseen code is not asked about."""
+        last = self.last_set(forward)
+        modes = {self.mode_set_by(each, forward.module) for each in last.events}
+        return modes.pop() if len(modes) == 1 and not last.open else None
 
-    def _always_precedes(self, switch: ModeSet, at: Site) -> bool:
-        runs = self._together[switch.at.node, switch.at.context.region]
-        guards = switch.at.guards
-        if len(runs) > 1:
-            if any(each.training is not switch.training for each in runs):
-                return False
-            guards = tuple(guard for guard in guards if all(guard in each.at.guards for each in runs))
-        return at.guards[: len(guards)] == guards
+    def last_set(self, forward: Forward) -> Reach:
+        """On each path to a call, the last switch that touches its module, or else its construction."""
+        if forward not in self._last:
+            self._last[forward] = before(forward.at, lambda each: self.may_set(each, forward.module))
+        return self._last[forward]
 
-    def last_changes(self, forward: Forward) -> Reach:
-        """On each path to a call, the last event that may have set its module's mode."""
-        if forward not in self._changes:
-            module = forward.module
-            self._changes[forward] = before(
-                forward.at, lambda each: type(each) in _MAY_SWITCH and self.may_set(each, module)
-            )
-        return self._changes[forward]
-
-    def switches_all_of(self, switch: ModeSet, module: Value) -> bool:
-        meant = [each.module for each in self._together[switch.at.node, switch.at.context.region]]
-        return module in meant or any(self._covers(each, module) for each in meant)
+    def mode_set_by(self, event: Event, module: Value) -> bool | None:
+        """What a switch of the whole module sets; None for any other event."""
+        return event.training if type(event) is ModeSet and self._is_of_all(event, module) else None
 
     def may_set(self, event: Event, module: Value) -> bool:
-        """A ModeSet that touches the module, its construction, or an Unseen that got it."""
-        if isinstance(event, Constructed):
+        if type(event) is Constructed:
             return event.instance in module.options()
-        if (event, module) not in self._touches:
-            self._touches[event, module] = self._touch(event, module)
-        return self._touches[event, module]
+        return type(event) is ModeSet and (
+            self._is_of_all(event, module)
+            or event.module.op in _FROM_A_COLLECTION
+            or self._covers(module, event.module)
+        )
 
-    def _touch(self, event: Event, module: Value) -> bool:
-        if isinstance(event, ModeSet):
-            return (
-                self.switches_all_of(event, module)
-                or event.module.op in _FROM_A_COLLECTION
-                or self._covers(module, event.module)
-            )
-        if not isinstance(event, Unseen) or FORWARD in event.at.ambient:
-            return False
-        call = event.at
-        # `model.init_hidden()` is out of sight, but its name says that it is no switch.
-        harmless = call.is_method and call.first in (module, *module.options())
-        return not (harmless and _MODE_WORDS.isdisjoint(hints.words(call.name))) and event.reaches(module)
+    def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
+        meant = self._meant[switch.at.node, switch.at.context.region]
+        return module in meant or any(self._covers(each, module) for each in meant)
 
     def _covers(self, outer: Value, inner: Value) -> bool:
         if outer not in self._parts:
             self._parts[outer] = set(parts_of(outer))
         return not self._parts[outer].isdisjoint(standing_for(inner))
+
+
+def is_loading(event: Event) -> bool:
+    """Whether it is the eval mode that a pretrained model comes in, which the user did not ask for."""
+    return isinstance(event, ModeSet) and PRETRAINED in event.module.types and event.module.origin is event.at
+
+
+def may_switch(program: Program, unseen: Unseen, module: Value) -> bool:
+    call = unseen.at
+    # `model.init_hidden()` is out of sight, but its name says that it is no switch.
+    is_own = call.is_method and call.first in (module, *module.options())
+    if FORWARD in call.ambient or (is_own and _MODE_WORDS.isdisjoint(hints.words(call.name))):
+        return False
+    return unseen.reaches(module)
+
+
+def leaving(training: bool | None) -> Effect:
+    """Taking a module, or a part of it, out of this mode."""
+
+    def leaves(program: Program, event: ModeSet, module: Value) -> bool:
+        return event.training is not training and program.shared(Modes).may_set(event, module)
+
+    return Effect((ModeSet,), leaves, may_switch)
+
+
+def untouched_since_set(program: Program, forward: Forward) -> Never | None:
+    """The proof that no unseen code has had the module since its mode was last set."""
+    modes, at, module = program.shared(Modes), forward.at, forward.module
+    interval = since(at, lambda each: modes.may_set(each, module), within=at.entry)
+    return program.never(leaving(None), of=module, between=interval)

@@ -111,7 +111,17 @@ def has_weights(module: Value) -> bool:
 def is_weightless(module: Value) -> bool:
     """Whether a module surely holds no parameter: it is all in sight, and holds no tensor or unknown."""
     return is_fully_known(module) and not any(
-        WEIGHTED in part.types or isinstance(part, Data) for part in parts_of(module)
+        WEIGHTED in part.types or (isinstance(part, Data) and not _is_plain(part))
+        for part in parts_of(module)
+    )
+
+
+def _is_plain(value: Value) -> bool:
+    return bool(value.types) and value.types[0] in (
+        "builtins.int",
+        "builtins.float",
+        "builtins.str",
+        "builtins.bool",
     )
 
 

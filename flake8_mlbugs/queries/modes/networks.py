@@ -1,0 +1,80 @@
+"""The network behind a call: what the user calls it, and whether its mode matters."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import FORWARD, READY_MADE, Forward
+from flake8_mlbugs.domain.hints import name_of
+from flake8_mlbugs.queries.modes.evaluation import module_methods, receiver_of
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.wording import receiver_text
+from flake8_mlbugs.queries.training.networks import covers, parts_of
+from flake8_mlbugs.source.syntax import quote
+
+
+class Layer(NamedTuple):
+    """A layer that acts differently in the two modes."""
+
+    at: Site
+    label: str
+
+
+def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
+    """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
+    skipped = {part for each in ignored for part in parts_of(each)}
+    parts = [each for each in parts_of(forward.module) if each not in skipped]
+    if at := _active(parts, roles.DROPOUT) or program.shared(_functional_dropouts).get(forward):
+        return Layer(at, "dropout")
+    # `resnet.layer1` and `resnet.children()` hold the batch norm of `resnet`.
+    holders = [
+        each.owner if isinstance(each, Attribute) and READY_MADE in each.owner.types else each
+        for each in parts
+    ]
+    return Layer(at, "batch norm") if (at := _active(holders, roles.BATCH_NORM)) else None
+
+
+def _active(parts: list[Value], role: str) -> Call | None:
+    for part in parts:
+        if role in part.types and isinstance(part, Object) and part.origin:
+            made = part.arguments
+            if not made or (made.const("p") != 0 and made.const("track_running_stats") is not False):
+                return part.origin
+    return None
+
+
+def _functional_dropouts(program: Program) -> dict[Forward, Call]:
+    return {
+        running.root: call
+        for call in program.calls(ops.DROPOUT)[::-1]
+        if (running := call.ambient.get(FORWARD)) and (training := call["training"])
+        if training.op == ops.TRAINING and call.const("p") != 0
+    }
+
+
+class Use(NamedTuple):
+    """Where the user runs a whole network, and what it is called there."""
+
+    at: Site
+    module: Value
+    name: str
+
+
+def use_of(forward: Forward, since: Site) -> Use:
+    """The call itself, or `model.predict(x)` if that was called after `since` and runs a part of `model`."""
+    for method in reversed(module_methods(forward.at)):
+        owner = receiver_of(method)
+        if (
+            method.at.born > since.born
+            and isinstance(method.at.node, ast.Call)
+            and covers(owner, forward.module)
+        ):
+            return Use(method.at, owner, receiver_text(method.at, name_of(owner, "model")))
+    name = quote(getattr(forward.at.node, "func", None), name_of(forward.module, "model"))
+    return Use(forward.at, forward.module, name.removesuffix(".forward").removesuffix(".generate"))
