@@ -1,6 +1,6 @@
 """What the tables say about layers and ready-made models is true of the real ones."""
 
-import pkgutil
+import re
 
 import pytest
 import torch
@@ -8,9 +8,9 @@ from torch import nn
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.models.zoo.timm_models import BATCH_NORMED
+from flake8_mlbugs.models.zoo.timm_models import BATCH_NORMED, has_batch_norm
 from flake8_mlbugs.models.zoo.torchvision_models import FAMILIES
-from flake8_mlbugs.models.zoo.transformers_models import WITH_DROPOUT
+from flake8_mlbugs.models.zoo.transformers_models import CHECKPOINTS_WITH_DROPOUT, WITH_DROPOUT
 
 
 def roles_in(layers):
@@ -23,13 +23,19 @@ def roles_in(layers):
     return found
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: registry.split(family.names)[0])
+FAMILY_OF = {name: family for family in FAMILIES for name in registry.split(family.names)}
+
+
+@pytest.mark.parametrize("name", FAMILY_OF)
 @pytest.mark.filterwarnings("ignore")
-def test_torchvision_bodies_and_heads(family):
+def test_torchvision_bodies_and_heads(name):
     models = pytest.importorskip("torchvision.models")
-    name = registry.split(family.names)[0]
-    with torch.device("meta"):
-        model = models.get_model(name, **({"init_weights": False} if name == "googlenet" else {}))
+    family = FAMILY_OF[name]
+    # RegNet computes its widths with tensors, which need data.
+    with torch.device("cpu" if name.startswith("regnet") else "meta"):
+        model = models.get_model(
+            name, **({"init_weights": False} if name in ("googlenet", "inception_v3") else {})
+        )
     head = getattr(model, family.head) if family.head else nn.Identity()
     assert roles_in(set(model.modules()) - set(head.modules())) == set(family.traits)
     if family.head:
@@ -39,18 +45,39 @@ def test_torchvision_bodies_and_heads(family):
 
 
 @pytest.mark.parametrize("prefix", BATCH_NORMED)
-def test_timm_families_have_batch_norm(prefix):
+def test_timm_models_have_batch_norm_as_their_names_say(prefix):
     timm = pytest.importorskip("timm")
+    # The numbers in a name are sizes, so one model stands for all that differ only in them.
+    variants = {re.sub(r"\d+", "", name): name for name in reversed(timm.list_models(f"{prefix}*"))}
+    assert variants
+    for name in variants.values():
+        with torch.device("meta"):
+            model = timm.create_model(name)
+        assert (roles.BATCH_NORM in roles_in(model.modules())) == has_batch_norm(name), name
+
+
+def drops(build, config):
+    config.num_hidden_layers = 1
     with torch.device("meta"):
-        model = timm.create_model(timm.list_models(f"{prefix}*")[0])
-    assert roles.BATCH_NORM in roles_in(model.modules())
+        layers = list(build(config).modules())
+    # BART keeps its rate as a number, and calls the function.
+    rates = [getattr(each, "dropout", None) for each in layers]
+    return roles.DROPOUT in roles_in(layers) or any(isinstance(each, float) and each for each in rates)
 
 
-def test_default_transformers_configurations_have_dropout():
-    pytest.importorskip("transformers")
-    for name in (each for each in WITH_DROPOUT if each.endswith("Model")):
-        settings = pkgutil.resolve_name(f"transformers.{name}").config_class().to_dict()
-        assert any(rate for key, rate in settings.items() if "drop" in key), name
+@pytest.mark.parametrize("name", WITH_DROPOUT)
+def test_transformers_classes_have_dropout(name):
+    cls = getattr(pytest.importorskip("transformers"), name)
+    assert drops(cls, cls.config_class())
+
+
+@pytest.mark.parametrize(
+    "model_type", [*dict.fromkeys(CHECKPOINTS_WITH_DROPOUT.values()), "modernbert", "llama"]
+)
+def test_transformers_model_types_have_dropout_if_listed(model_type):
+    transformers = pytest.importorskip("transformers")
+    found = drops(transformers.AutoModel.from_config, transformers.AutoConfig.for_model(model_type))
+    assert found == (model_type in CHECKPOINTS_WITH_DROPOUT.values())
 
 
 def test_from_pretrained_leaves_eval_mode(tmp_path):

@@ -25,7 +25,7 @@ BATCH_NORMED = (
     *("inception", "xception"),
 )
 """How the names of models with batch norm start. The variants in `_OTHER_NORMS` have none."""
-_OTHER_NORMS = frozenset({"gn", "evos"})
+_OTHER_NORMS = frozenset({"gn", "sgn"})
 
 registry.declare_class(_MODEL, bases=READY, params="model_name pretrained")
 registry.declare_class(
@@ -35,11 +35,15 @@ registry.declare_class(
 registry.alias("timm.models.create_model", "timm.create_model")
 
 
+def has_batch_norm(name: str) -> bool:
+    return name.startswith(BATCH_NORMED) and _OTHER_NORMS.isdisjoint(hints.spelled(name))
+
+
 @function("timm.create_model", params="model_name pretrained")
 def _create(vm: Interpreter, call: Call) -> Value:
     name = str(call.const("model_name"))
     traits = {
-        roles.BATCH_NORM: name.startswith(BATCH_NORMED) and _OTHER_NORMS.isdisjoint(hints.spelled(name)),
+        roles.BATCH_NORM: has_batch_norm(name),
         roles.DROPOUT: not call.open_keywords
         and (is_given(call, "drop_rate") or is_given(call, "drop_path_rate")),
         PRETRAINED: is_given(call, "pretrained"),

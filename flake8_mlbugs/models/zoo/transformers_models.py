@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Entity, Value, constant
-from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.models.torch.modules import APPLY, MODULE, is_module, unseen_output
 from flake8_mlbugs.models.zoo._shared import READY, build, logits
@@ -29,9 +30,18 @@ _OTHERS = split(
     f"AutoModel AutoModel{_TASKS} AutoModelFor{{MultipleChoice,CausalLM,Seq2SeqLM,ImageClassification}} "
     f"AlbertModel Albert{_TASKS} ViT{{Model,ForImageClassification}} {{Llama,Mistral,Qwen2}}ForCausalLM"
 )
-_CHECKPOINTS_WITH_DROPOUT = frozenset(
-    {"bert", "roberta", "distilbert", "distilroberta", "deberta", "electra"}
-)
+CHECKPOINTS_WITH_DROPOUT = {
+    "bert": "bert",
+    "roberta": "roberta",
+    "distilroberta": "roberta",
+    "xlm-roberta": "xlm-roberta",
+    "camembert": "camembert",
+    "distilbert": "distilbert",
+    "deberta": "deberta",
+    "electra": "electra",
+}
+"""How a checkpoint's name starts, and the model type that it stands for. Others may have no dropout."""
+_CHECKPOINT = re.compile(rf"(^|/)({'|'.join(CHECKPOINTS_WITH_DROPOUT)})([-_][^/]*)?/?$", re.IGNORECASE)
 _HEADS = ("classifier", "score", "lm_head")
 _NAMES = [f"transformers.{name}" for name in (*WITH_DROPOUT, *_OTHERS)]
 
@@ -45,9 +55,7 @@ registry.declare_class([f"transformers.{name}" for name in WITH_DROPOUT], bases=
 @function([f"{name}.from_pretrained" for name in _NAMES], params="pretrained_model_name_or_path")
 def _load(vm: Interpreter, call: Call) -> Value:
     checkpoint = constant(call.first)
-    drops = isinstance(checkpoint, str) and not _CHECKPOINTS_WITH_DROPOUT.isdisjoint(
-        hints.spelled(checkpoint)
-    )
+    drops = isinstance(checkpoint, str) and bool(_CHECKPOINT.search(checkpoint))
     model = build(vm, call, call.name.rpartition(".")[0], [PRETRAINED, *[roles.DROPOUT] * drops])
     if any("drop" in name and constant(rate) == 0 for name, rate in call.keywords.items()):
         model.types = tuple(name for name in model.types if name != roles.DROPOUT)

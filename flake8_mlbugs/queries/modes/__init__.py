@@ -1,6 +1,14 @@
 """Train and eval mode, and telling evaluation from training."""
 
 from flake8_mlbugs.queries.modes.augmentation import augmentation_of
+from flake8_mlbugs.queries.modes.construction import (
+    INITIALISING,
+    SETTING_WEIGHTS,
+    calls_a_base,
+    freshly_built,
+    last_initialiser,
+    running_method,
+)
 from flake8_mlbugs.queries.modes.evaluation import (
     GRADIENT_OPS,
     Usage,
@@ -30,7 +38,16 @@ from flake8_mlbugs.queries.modes.purposes import (
     feeds_a_discriminator,
     purpose_of,
 )
-from flake8_mlbugs.queries.modes.switches import Modes, is_loading
+from flake8_mlbugs.queries.modes.registration import outermost_built, unregistered_members
+from flake8_mlbugs.queries.modes.snapshots import (
+    aliases_of_trained_models,
+    is_never_handed_on,
+    is_refilled,
+    names_holding,
+    picking_loop,
+    shares_tensors,
+)
+from flake8_mlbugs.queries.modes.switches import Modes, is_loading, leaving
 from flake8_mlbugs.queries.modes.training_flag import (
     calls_on_tape,
     is_scored_evaluation,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -68,7 +67,7 @@ def _loads_held_out_split(dataset: Object) -> bool | None:
             return not training
     for parameter in _SPLIT_PARAMETERS:
         if isinstance(split := constant(made[parameter]), str):
-            return _side_of(re.findall("[a-z]+", split.lower()))
+            return _side_of(hints.spelled(split))
     return None
 
 

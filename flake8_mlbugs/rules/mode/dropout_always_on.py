@@ -3,19 +3,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import AttributeSet, ModeSet
+from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_the_mode
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import module_methods, receiver_of
-from flake8_mlbugs.queries.paths import Invocation
+from flake8_mlbugs.queries.modes import freshly_built, leaving, module_methods, receiver_of, running_method
+from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Attribute, Call, Choice, Object, Tuple, Value, ancestors, inputs_of
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
+from flake8_mlbugs.rules.mode._wording import label_of
 
-_ON_PURPOSE = frozenset({"mc", "monte", "bayesian", "always", "permanent", "prenet"})
+_ON_PURPOSE = hints.MONTE_CARLO | {"always", "permanent", "prenet"}
+_MODE_FLAGS = hints.TRAINING | hints.EVALUATION | {"mode", "phase", "inference", "deterministic", "mc"}
 
 
 @rule("MLB043", Level.ERROR)
@@ -43,30 +44,30 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
     ## When to ignore
     For Monte Carlo dropout. Writing `training=True` shows that intent, and is not reported.
     """
-    calls = program.calls(ops.DROPOUT)
-    for call in calls:
-        if call.layer is None and call["training"] is None and (method := _unswitched_in(call)):
+    builders = {each.module: method for each, method in program.shared(freshly_built)}
+    for call in program.calls(ops.DROPOUT):
+        layer, method = call.layer, running_method(call)
+        if not (layer in builders if layer else call["training"] is None):
+            continue
+        if method is None or call.const("p") == 0 or _follows_the_mode(call):
+            continue
+        if (
+            isinstance(owner := receiver_of(method), Object)
+            and owner.cls
+            and hints.named(owner.cls, _ON_PURPOSE)
+        ):
+            continue
+        if layer is None:
             name = quote(getattr(call.node, "func", None), "dropout")
             yield Report(
                 call,
                 f"{name} has no training= argument, so it also drops in eval mode and makes predictions "
                 "random; pass training=self.training",
-                fix=pass_the_mode(call, method),
+                [(each.at, "the module calls it here") for each in call.invocations_within(method)[-1:]],
+                pass_the_mode(call, method),
             )
-    fresh = {each.module for each, _ in program.shared(freshly_built)} if calls else set()
-    for call in calls:
-        layer = call.layer
-        if (
-            layer in fresh
-            and layer
-            and layer.origin
-            and _unswitched_in(call)
-            and not _is_switched(program, layer)
-        ):
-            if not any(
-                each.owner is not layer and each.value is layer and each.at.guards
-                for each in program.events(AttributeSet)
-            ):
+        elif layer.origin and not _is_set_by_hand_or_kept(program, layer):
+            if program.never(leaving(True), of=layer, between=inside(builders[layer], call)):
                 yield Report(
                     layer.origin,
                     f"{label_of(layer)} is built on each call, so eval() never reaches it and predictions "
@@ -75,33 +76,24 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
                 )
 
 
-def _unswitched_in(call: Call) -> Invocation | None:
-    """The running method, if nothing around the call ties it to the mode."""
-    method, rate = running_method(call), call["p"]
-    if method is None or call.const("p") == 0:
-        return None
-    owner = receiver_of(method)
-    if isinstance(owner, Object) and owner.cls and hints.named(owner.cls, _ON_PURPOSE):
-        return None
-    if any("training" in hints.words(each.function.name) for each in module_methods(call)):
-        return None
-    tests = [guard.value for guard in call.guards_within(module_methods(call)[-1])]
+def _follows_the_mode(call: Call) -> bool:
+    """Whether the method, a test round the call, or its rate depends on the mode."""
+    methods, rate = module_methods(call), call["p"] or Value()
+    if any("training" in hints.words(each.function.name) for each in methods):
+        return True
+    tests = [guard.value for guard in call.guards_within(methods[-1])]
     if isinstance(rate, Choice):
         tests += [guard.value for guards, _ in rate.alternatives for guard in guards]
-    tied = any(_tells_the_mode(each) for each in ancestors(Tuple((*tests, rate or Value())), _operands))
-    return None if tied else method
+    sources = ancestors(Tuple((*tests, rate)), _operands)
+    return any(each.op == ops.TRAINING or hints.named(each, _MODE_FLAGS) for each in sources)
 
 
 def _operands(value: Value) -> Iterable[Value]:
     return () if isinstance(value, (Object, Attribute)) else inputs_of(value)
 
 
-def _tells_the_mode(value: Value) -> bool:
-    vocabulary = hints.TRAINING | hints.EVALUATION | {"mode", "phase", "inference", "deterministic", "mc"}
-    return value.op == ops.TRAINING or hints.named(value, vocabulary)
-
-
-def _is_switched(program: Program, layer: Value) -> bool:
-    return any(each.module is layer for each in program.events(ModeSet)) or (
-        isinstance(layer, Object) and "training" in layer.vars
+def _is_set_by_hand_or_kept(program: Program, layer: Value) -> bool:
+    return any(
+        each.name == "training" if each.owner is layer else each.value is layer and each.at.guards
+        for each in program.events(AttributeSet)
     )

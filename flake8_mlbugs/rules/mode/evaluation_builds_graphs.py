@@ -55,8 +55,8 @@ def evaluation_builds_graphs(program: Program) -> Iterator[Report]:
             use = use_of(forward, loop.at)
             yield Report(
                 use.at,
-                f"{use.name} runs with gradients on in an evaluation loop ({program.where(loop.at)}), so each "
-                "batch keeps a graph that nothing uses; wrap the loop in torch.no_grad()",
+                f"{use.name} runs with gradients on in an evaluation loop ({program.where(loop.at)}), so "
+                "each batch keeps a graph that nothing uses; wrap the loop in torch.no_grad()",
                 [(loop.at, "no backward in this loop")],
                 turn_gradients_off(program, loop),
                 cause=loop.at,

@@ -3,16 +3,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward, ItemSet, Step, WeightsLoaded
+from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward, ItemSet, Step
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.modes import module_methods
-from flake8_mlbugs.queries.paths import Invocation, Site
+from flake8_mlbugs.queries.modes import SETTING_WEIGHTS, freshly_built, module_methods, running_method
+from flake8_mlbugs.queries.paths import Invocation, Site, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import covers, has_weights_to_learn, may_update, overlap, parts_of
 from flake8_mlbugs.queries.values import Object, Value
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._construction import freshly_built, label_of, running_method
+from flake8_mlbugs.rules.mode._wording import label_of
+
+_REGISTERING = (Op(".add_module"), Op(".register_module"), Op(".register_parameter"))
 
 
 @rule("MLB045", Level.ERROR)
@@ -41,8 +43,8 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    For a random projection that is meant to change. A layer whose weights are then assigned, and one that is
-    built once before the optimizer is, are not reported.
+    For a random projection that is meant to change. A layer whose weights are then assigned or loaded, and
+    one that is built once before the optimizer is, are not reported.
     """
     reported: list[Value] = []
     for applied, method in program.shared(freshly_built):
@@ -50,7 +52,9 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
         if not layer.origin or layer.op == ops.COPY or any(covers(each, layer) for each in reported):
             continue
         reported.append(layer)
-        if not has_weights_to_learn(layer) or _gets_its_weights(program, layer):
+        if not has_weights_to_learn(layer) or _has_assigned_weights(layer):
+            continue
+        if not program.never(SETTING_WEIGHTS, of=layer, between=inside(applied.at.entry, applied.at)):
             continue
         name, where = label_of(layer), method.function.name
         kept = _kept_for_later_calls(program, layer, method)
@@ -83,41 +87,22 @@ def _fresh_parameters(program: Program) -> Iterator[Report]:
                 )
 
 
-def _gets_its_weights(program: Program, layer: Value) -> bool:
-    """Its weights are assigned, loaded or trained on the spot."""
-    parts = [each for each in parts_of(layer) if isinstance(each, Object)]
-    if any(
-        not each.cls and "weight" in each.vars
-        for each in parts
-        if each is layer or not getattr(layer, "cls", None)
-    ):
-        return True
-    touched = [each.module for each in program.events(WeightsLoaded)]
-    touched += [
-        each.first
-        for each in program.calls(ops.PARAMETERS)
-        if not each.invocations or each.invocations[0].function.name != "__init__"
-    ]
-    return any(each in parts for each in touched)
+def _has_assigned_weights(layer: Value) -> bool:
+    parts = [layer] if getattr(layer, "cls", None) else parts_of(layer)
+    return any(isinstance(each, Object) and not each.cls and "weight" in each.vars for each in parts)
 
 
 def _kept_for_later_calls(program: Program, layer: Value, method: Invocation) -> Site | None:
     """Where it is stored on the module, if that happens on some calls only, or in a set-up method."""
-    writes: list[AttributeSet | ItemSet | Appended] = [
-        *program.events(AttributeSet),
-        *program.events(ItemSet),
-        *program.events(Appended),
+    run = method.root
+    writes: list[AttributeSet | ItemSet | Appended]
+    writes = [
+        *program.events(AttributeSet, run),
+        *program.events(ItemSet, run),
+        *program.events(Appended, run),
     ]
-    stores = [
-        each.at
-        for each in writes
-        if each.at.born > layer.born and roles.MODULE in each.owner.types and covers(each.value, layer)
-    ]
-    stores += [
-        each
-        for each in program.calls(Op(".add_module"), Op(".register_module"), Op(".register_parameter"))
-        if layer in each.inputs
-    ]
+    stores = [each.at for each in writes if roles.MODULE in each.owner.types and covers(each.value, layer)]
+    stores += [each for each in program.calls(*_REGISTERING) if layer in each.inputs]
     is_forward = any(each.function.name == "forward" for each in (method, *module_methods(method.at)))
     return next((each for each in stores if each.guards_within(method) or not is_forward), None)
 
@@ -129,9 +114,5 @@ def _misses_it(program: Program, kept: Site) -> Step | None:
         return None
     model = forward.root.module
     first_call = min(each.at.born for each in program.events(Forward) if overlap(each.module, model))
-    steps = [
-        each
-        for each in program.events(Step)
-        if each.at.entry is kept.entry and may_update(each.optimizer, model)
-    ]
+    steps = [each for each in program.events(Step, kept.entry) if may_update(each.optimizer, model)]
     return steps[0] if steps and all(each.optimizer.born < first_call for each in steps) else None

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import ast
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -57,15 +56,13 @@ def linear_stack(program: Program) -> Iterator[Report]:
     forward hook, which may supply the activation.
     """
     calls = program.calls(ops.LINEAR)
-    if not calls or program.calls(Op(".register_forward_hook"), Op(".register_forward_pre_hook")):
+    if program.calls(Op(".register_forward_hook"), Op(".register_forward_pre_hook")):
         return
     for second in calls:
         first = _linear_behind(second.first) if second.layer else None
         if first and _belong_together(first, second) and not _is_factorised(first, second):
             if not _has_other_uses(program, first, second, calls) and _order_is_known(program, second):
                 yield _report(program, first, second)
-    if not any(each.layer and each.layer.origin and each.layer.origin.loops for each in calls):
-        return
     rounds = [(each.start, each.end) for each in program.events(Repeated)]
     rounds += [pair for loop in program.events(Loop) if module_methods(loop.at) for pair in loop.replaced]
     for start, end in rounds:
@@ -107,7 +104,7 @@ def _only_linear(start: Value, end: Value) -> Call | None:
     return layers[-1] if layers and all(map(back, way)) and layers[-1].const("bias", True) is True else None
 
 
-def _builder(call: Call) -> ast.AST | None:
+def _builder(call: Call) -> object:
     """The function that built the layer."""
     made = call.written_at.invocations
     return made[0].function.node if made else None

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Discarded, NotCalled
@@ -50,13 +49,8 @@ def method_not_called(program: Program) -> Iterator[Report]:
         for each in program.events(NotCalled)
     ]
     for each in program.events(Discarded):
-        if isinstance(node := each.at.node, ast.Attribute) and node.attr in _CONSEQUENCES:
-            if isinstance(each.value, Method):
-                named.append((each.at, node.attr, call_own_method(each.at, each.value)))
+        if isinstance(each.value, Method) and (name := getattr(each.at.node, "attr", "")) in _CONSEQUENCES:
+            named.append((each.at, name, call_own_method(each.at, each.value)))
     for at, name, fix in named:
         text = quote(at.node, name)
-        yield Report(
-            at,
-            f"{text} is named but not called, so {_CONSEQUENCES[name]}; write {text}()",
-            fix=fix,
-        )
+        yield Report(at, f"{text} is named but not called, so {_CONSEQUENCES[name]}; write {text}()", fix=fix)

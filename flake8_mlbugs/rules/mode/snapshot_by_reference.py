@@ -1,44 +1,33 @@
 from __future__ import annotations
 
-import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import Appended, AttributeSet, ItemSet, Unseen
+from flake8_mlbugs.domain.events import Appended, AttributeSet
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import copy_model, copy_state
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import Usage
+from flake8_mlbugs.queries.modes import (
+    Usage,
+    aliases_of_trained_models,
+    is_never_handed_on,
+    is_refilled,
+    names_holding,
+    picking_loop,
+    shares_tensors,
+)
 from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site, is_periodic
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import own_line_statement, quote
+from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import (
-    JOINS,
     Attribute,
     Call,
     Choice,
-    Dict,
-    List,
-    Tuple,
     Value,
-    ancestors,
-    contents_of,
 )
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._aliases import BEST, aliases_of_trained_models, is_picked_during_training
 
-_SHARING_OPS = JOINS | {
-    ops.ELEMENT,
-    ops.UNPACK,
-    ops.GETITEM,
-    Op(".items"),
-    Op(".values"),
-    Op(".copy"),
-    ops.DETACH,
-    ops.DATA,
-    ops.UNSTABLE,
-}
 _SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".load_state_dict"))
 
 
@@ -89,20 +78,22 @@ def snapshot_by_reference(program: Program) -> Iterator[Report]:
                 trail,
                 copy_state(call),
             )
-    for at, source in aliases_of_trained_models(program):
+    for at, source, loop in aliases_of_trained_models(program):
         text = quote(source, "model")
         yield Report(
             at,
             f"{quote(at.node, 'this')} is only another name for {text}, so later training overwrites it; "
             f"keep copy.deepcopy({text})",
-            fix=copy_model(program, at, source),
+            [(loop.at, "training goes on")],
+            copy_model(program, at, source),
         )
     for call in program.calls(ops.COPY):
-        if call.name == "copy.copy" and is_picked_during_training(program, call, call.first):
+        if call.name == "copy.copy" and (picking := picking_loop(program, call, call.first)):
             yield Report(
                 call,
                 f"{quote(call.node, 'a shallow copy')} shares its layers with the model, so later training "
                 "overwrites this snapshot; use copy.deepcopy",
+                [(picking.at, "training goes on")],
             )
 
 
@@ -111,26 +102,13 @@ def _is_of_a_model(owner: Value) -> bool:
     return roles.MODULE in owner.types or (owner.is_duck and not hints.named(owner, others))
 
 
-def _shared_with(value: Value) -> Iterable[Value]:
-    if isinstance(value, (Tuple, List, Dict, Choice)):
-        return contents_of(value)
-    made = value.origin
-    if made and (made.op in _SHARING_OPS or (made.op == ops.COPY and made.name in ("copy", "copy.copy"))):
-        return made.args if made.op == ops.EITHER else made.args[:1]
-    return ()
-
-
-def _holds(value: Value | None, state: Value) -> bool:
-    return value is not None and state in ancestors(value, _shared_with)
-
-
 def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, str]] | None:
     """The evidence that the state is still wanted after the model has changed."""
-    if _is_refilled(program, call, state):
+    if is_refilled(program, call, state):
         return None
     usage = program.shared(Usage)
     saves = program.calls(*_SAVING_OPS)
-    own = [each for each in saves if each.born > call.born and _holds(_given_to(each), state)]
+    own = [each for each in saves if each.born > call.born and shares_tensors(_given_to(each), state)]
     for use in own:
         is_restored = use.is_method and use.first is call.first and not isinstance(_given_to(use), Choice)
         if is_restored and _trains_between(usage, call, use):
@@ -142,8 +120,8 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
         return None
     if outer and usage.trains_in(outer[0]) and not _choices(call, outer[0]):
         return _collected(program, outer[0], state)
-    names = _names_holding(program, call, state)
-    is_best = any(not BEST.isdisjoint(hints.words(name)) for name in names)
+    names = names_holding(program, call, state)
+    is_best = any(not hints.BEST.isdisjoint(hints.words(name)) for name in names)
     loop = next((each for each in outer if is_best or usage.trains_in(each)), None)
     if outer and loop is None:
         return None
@@ -157,23 +135,10 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
         return None
     if late:
         return [(late[0], "used here, after more training")]
-    returned = loop and any(_holds(each.result, state) for each in loop.at.invocations)
-    if returned or (is_best and not own and not _is_passed_on(program, call, state)):
+    returned = loop and any(shares_tensors(each.result, state) for each in loop.at.invocations)
+    if returned or (is_best and not own and is_never_handed_on(program, call, state)):
         return [(region.at or call, "training goes on")]
     return None
-
-
-def _is_refilled(program: Program, call: Call, state: Value) -> bool:
-    """Whether a loop puts a copy in the place of each tensor, in the round in which the state is taken."""
-    return any(
-        each.at.born > call.born
-        and each.at.loops
-        and not call.inside(each.at.loops[0])
-        and all(map(each.at.inside, call.loops))
-        and _holds(each.owner, state)
-        and not _holds(each.value, state)
-        for each in program.events(ItemSet)
-    )
 
 
 def _choices(call: Call, region: Region) -> list[Guard]:
@@ -190,7 +155,7 @@ def _is_the_latest(chosen: list[Guard]) -> bool:
 
 def _collected(program: Program, loop: Loop, state: Value) -> list[tuple[Site, str]] | None:
     for each in program.events(Appended):
-        if each.at.inside(loop) and each.owner.born < loop.born and _holds(each.value, state):
+        if each.at.inside(loop) and each.owner.born < loop.born and shares_tensors(each.value, state):
             return [(loop.at, "each round keeps the same tensors")]
     return None
 
@@ -217,42 +182,10 @@ def _trains_between(usage: Usage, call: Call, use: Call) -> bool:
     )
 
 
-def _names_holding(program: Program, call: Call, state: Value) -> set[str]:
-    """The variables and attributes that the statement binds to the state, or to a shallow copy of it."""
-    names = set(state.names)
-    statement = own_line_statement(call)
-    if isinstance(statement, ast.Assign) and not any(
-        each.first is state and each.name == "copy.deepcopy" for each in program.calls(ops.COPY)
-    ):
-        shallow = isinstance(statement.value, ast.Dict) or (
-            isinstance(statement.value, ast.Call)
-            and any(
-                each.node is statement.value and _holds(each.result, state)
-                for each in program.calls(ops.COPY, Op(".copy"), Op("copy.copy"), Op("builtins.dict"))
-            )
-        )
-        if shallow:
-            names.update(getattr(each, "id", None) or getattr(each, "attr", "") for each in statement.targets)
-    elif isinstance(statement, ast.Assign):
-        return set()
-    return names
-
-
 def _is_kept_on_self(program: Program, call: Call, state: Value) -> bool:
     """A callback keeps it from one call to the next."""
     function = call.entry.function
     return bool(function and function.owner and function.name != "__init__") and any(
-        each.at.born > call.born and each.owner.born < call.entry.born and _holds(each.value, state)
+        each.at.born > call.born and each.owner.born < call.entry.born and shares_tensors(each.value, state)
         for each in program.events(AttributeSet)
-    )
-
-
-def _is_passed_on(program: Program, call: Call, state: Value) -> bool:
-    """Unseen code gets it at once, and may save it."""
-    return any(
-        each.at.born > call.born
-        and each.at.guards[: len(call.guards)] == call.guards
-        and each.at.first is not state
-        and any(_holds(given, state) for given in each.at.inputs[each.at.is_method :])
-        for each in program.events(Unseen)
     )

@@ -85,10 +85,11 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
             )
             how = "from_pretrained leaves it so" if is_loading(mode.cause) else "set"
             loop = next((each for each in use.at.loops[:1] if not switch.inside(each)), None)
+            subject = f"a part of {use.name}" if is_part else use.name
             trail = [(switch, "eval mode is set here")]
             yield Report(
                 use.at,
-                f"{'a part of ' * is_part}{use.name} is trained in eval mode ({how} at {program.where(switch)}), "
+                f"{subject} is trained in eval mode ({how} at {program.where(switch)}), "
                 f"so {harm_text(program, layer)} does not act as in training; "
                 f"call {use.name}.train() before these steps",
                 [*trail, (layer.at, f"the {layer.label}")] if layer else trail,

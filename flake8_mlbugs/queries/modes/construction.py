@@ -1,0 +1,93 @@
+"""When and how a module is put together: in its constructor, or on each call."""
+
+from __future__ import annotations
+
+import ast
+
+from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Class, Function
+from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.core.values.sites import Invocation, Site
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import FORWARD, Applied, WeightsLoaded
+from flake8_mlbugs.queries.modes.evaluation import module_methods
+from flake8_mlbugs.queries.paths.absence import Effect
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.networks import parts_of
+from flake8_mlbugs.source.syntax import nodes_in
+
+_RUN_ONCE = ("__init__", "__post_init__")
+
+
+def running_method(at: Site) -> Invocation | None:
+    """The module's method that a site runs in on each call of the network; None during construction."""
+    if any(each.function.name in _RUN_ONCE for each in at.invocations):
+        return None
+    return next(iter(module_methods(at)), None)
+
+
+def freshly_built(program: Program) -> list[tuple[Applied, Invocation]]:
+    """Each layer that a method builds and calls at once, and that method. Use through `program.shared`."""
+    found = []
+    for applied in program.events(Applied):
+        layer = applied.module
+        if isinstance(layer, Object) and layer.origin and running_method(layer.origin):
+            if method := next((each for each in module_methods(applied.at) if each.spans(layer.born)), None):
+                found.append((applied, method))
+    return found
+
+
+def _sets_weights(program: Program, event: WeightsLoaded | Call, layer: Value) -> bool:
+    if isinstance(event, WeightsLoaded):
+        return event.module in parts_of(layer)
+    # A constructor goes through its parameters to start them at random, and through its state to fill it.
+    starts_them = event.op == ops.PARAMETERS and any(
+        each.function.name == "__init__" for each in event.invocations[:1]
+    )
+    return not starts_them and event.first in parts_of(layer)
+
+
+def _may_set_weights(program: Program, unseen: Unseen, layer: Value) -> bool:
+    running = unseen.at.ambient.get(FORWARD)
+    while running and running.module is not layer:
+        running = running.outer
+    if running or any(each.function.name == "__init__" for each in unseen.at.invocations):
+        return False
+    return any(each is layer for each in unseen.at.inputs)
+
+
+SETTING_WEIGHTS = Effect((WeightsLoaded, ops.PARAMETERS, ops.STATE_DICT), _sets_weights, _may_set_weights)
+"""Loading a layer's weights, or handing them out to be filled or trained."""
+
+
+def calls_a_base(function: Function, before_line: float = float("inf")) -> bool:
+    """Whether the text sets up the base class in any way, even one that the analysis does not follow."""
+    for node in nodes_in((function.node,)):
+        match node:
+            case (
+                ast.Call(func=ast.Attribute(attr="__init__"))
+                | ast.Attribute(attr="__dict__", ctx=ast.Store())
+                | ast.Call(args=[ast.Attribute(attr="__dict__")])
+            ) if node.lineno < before_line:
+                return True
+    return False
+
+
+def last_initialiser(cls: Class) -> tuple[Class, Function] | None:
+    """The `__init__` of a module class where the chain of `super()` calls ends. An outline is none."""
+    for each in cls.lineage:
+        own = each.vars.get("__init__")
+        if isinstance(own, Function) and isinstance(body := own.node.body, list) and not calls_a_base(own):
+            if getattr(getattr(body[-1], "value", None), "value", None) is not ...:
+                return (each, own) if roles.MODULE in each.instance_types else None
+    return None
+
+
+def _may_initialise(program: Program, unseen: Unseen, instance: Value) -> bool:
+    is_cut_short = isinstance(instance, Object) and instance.incomplete and unseen.reason.is_limit
+    return is_cut_short or ("init" in unseen.at.name and unseen.at.first is instance)
+
+
+INITIALISING = Effect((), lambda *_: False, _may_initialise)
+"""Running `nn.Module.__init__` out of sight. In sight, it gives the instance its `arguments`."""
