@@ -145,8 +145,9 @@ def differentiating_total(kept: Kept, spent: Backward) -> Effect:
 
     def may_start_from_it(program: Program, unseen: Unseen, value: Value) -> bool:
         # A graph that has been freed cannot be differentiated again.
-        is_retained = spent.at["retain_graph"] or spent.at["create_graph"]
-        total = at.result if isinstance(at, Call) and at.op == ops.ADD else None
-        return bool(is_retained) and unseen.at.born > at.born and unseen.reaches(total or value)
+        if unseen.at.born < at.born or not (spent.at["retain_graph"] or spent.at["create_graph"]):
+            return False
+        given = (each for argument in unseen.at.inputs for each in carried(argument))
+        return any(each.origin is at for each in given) if kept.verb == "summed" else unseen.reaches(value)
 
     return Effect((Backward,), starts_from_it, may_start_from_it)
