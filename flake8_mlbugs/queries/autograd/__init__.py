@@ -29,7 +29,6 @@ from flake8_mlbugs.queries.autograd.gradients import (
     Link,
     comes_from_network,
     gets_gradient,
-    is_in_place,
     is_module,
     is_submodule,
     is_trainable,

@@ -8,8 +8,9 @@ from math import inf
 from flake8_mlbugs.core.flow.guards import truth_of
 from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
 from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Object, Value, outermost_owner
-from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Backward, GradientSwitched
 from flake8_mlbugs.domain.ops import Op
@@ -82,11 +83,6 @@ def _may_be_part(model: Value, value: Value) -> bool:
     return value.op in _MAY_GIVE_PART or str(value.op).startswith((".", "builtins."))
 
 
-def _set_from_outside(program: Program) -> list[AttributeSet | ItemSet]:
-    notes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
-    return [each for each in notes if type(each.value) is not Const and not _is_within(each.at, each.owner)]
-
-
 def _is_within(at: Site, owner: Value) -> bool:
     """Whether one of the owner's methods is running."""
     return owner in [
@@ -94,14 +90,20 @@ def _is_within(at: Site, owner: Value) -> bool:
     ]
 
 
-def attached_to(program: Program, model: Value) -> Iterator[tuple[Site, Value]]:
+def attached_to(program: Program, model: Value, within: Region | None = None) -> Iterator[tuple[Site, Value]]:
     """The layers put into a model after it was made."""
-    for note in program.shared(_set_from_outside):
-        owner = note.owner
-        while owner.origin and owner.op == ops.GETITEM:
-            owner = owner.origin.first
-        if covers(model, owner):
-            yield note.at, note.value
+    notes: list[AttributeSet | ItemSet] = [
+        *program.events(AttributeSet, within),
+        *program.events(ItemSet, within),
+    ]
+    for note in notes:
+        if type(note.value) is not Const and not _is_within(note.at, note.owner):
+            if covers(model, unwrapped(note.owner, frozenset({ops.GETITEM}))):
+                yield note.at, note.value
     for call in program.calls(Op(".register_parameter")):
-        if not _is_within(call, call.first) and covers(model, call.first):
+        if (
+            (not within or call.inside(within))
+            and not _is_within(call, call.first)
+            and covers(model, call.first)
+        ):
             yield call, call.inputs[-1]

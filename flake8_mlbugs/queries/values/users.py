@@ -11,7 +11,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 
 Ops = frozenset[Op] | tuple[Op, ...]
-_MAX_FOLLOWED = 200
 
 
 def _indexes(program: Program) -> dict[Ops, dict[Value, list[Call]]]:
@@ -47,5 +46,5 @@ def descendants(program: Program, start: Call, wanted: Ops, through: Collection[
             if user not in seen:
                 seen.add(user)
                 yield user
-                if user.op in through and len(calls) < _MAX_FOLLOWED:
+                if user.op in through:
                     calls.append(user)

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import AttributeSet
@@ -24,7 +25,7 @@ from flake8_mlbugs.queries.training import covers
 from flake8_mlbugs.queries.values import Object, constant
 from flake8_mlbugs.rules.base import Report, rule
 
-_SPELLINGS = ("requires_grad", "requires_gradient")
+_FLAG = re.compile(r"re[qg]uire[sd]?_?grad(s|ient)?_?", re.IGNORECASE)
 
 
 @rule("MLB037", Level.ERROR)
@@ -74,7 +75,10 @@ def ineffective_requires_grad(program: Program) -> Iterator[Report]:
 
 
 def _is_typo(name: str) -> bool:
-    return name != "requires_grad" and bool(get_close_matches(name.lower(), _SPELLINGS, cutoff=0.88))
+    """Another form of the words, or one letter lost, added or moved."""
+    written, meant = Counter(name), Counter("requires_grad")
+    is_slip = (written - meant).total() + (meant - written).total() <= 1
+    return name != "requires_grad" and bool(is_slip or _FLAG.fullmatch(name))
 
 
 def _is_own_flag(note: AttributeSet) -> bool:

@@ -107,9 +107,9 @@ def _new_head(
         for each in program.events(ModeSet, freeze.at.entry)
     ):
         return None
-    for at, layer in attached_to(program, frozen):
+    for at, layer in attached_to(program, frozen, freeze.at.entry):
         is_fresh = any(part.origin and part.origin.name == "torch.nn.Linear" for part in parts_of(layer))
-        if not is_fresh or at.born > later or at.entry is not freeze.at.entry:
+        if not is_fresh or at.born > later:
             continue
         is_trained = any(at.born < each.at.born < later for each in program.events(Backward))
         is_loaded = any(each.at.born > at.born for each in program.events(WeightsLoaded))

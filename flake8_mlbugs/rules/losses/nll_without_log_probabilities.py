@@ -86,13 +86,9 @@ def _wrong_targets(program: Program) -> Iterator[Report]:
         is_log, target = call.const("log_target", False), call["target"]
         if target is None or not isinstance(is_log, bool):
             continue
-        if any(
-            each.owner is call.layer and each.name == "log_target" for each in program.events(AttributeSet)
-        ):
-            continue
-        if scaled := scale_reaching(
-            target, call, Scale.LOGITS, Scale.SOFTMAX if is_log else Scale.LOG_SOFTMAX
-        ):
+        scaled = scale_reaching(target, call, Scale.LOGITS, Scale.SOFTMAX if is_log else Scale.LOG_SOFTMAX)
+        flags = (each.name for each in program.events(AttributeSet) if each.owner is call.layer)
+        if scaled and "log_target" not in flags:
             wanted, cure = ("log-probabilities", "log_softmax") if is_log else ("probabilities", "softmax")
             yield Report(
                 call,
