@@ -32,7 +32,7 @@ def left_training(program: Program, forward: Forward) -> ModeSet | None:
 def left_evaluating(program: Program, forward: Forward) -> ModeSet | None:
     """The `eval()` that a training function finds on its next call, in a file with no `train()`."""
     usage, at, words = program.shared(Usage), forward.at, _public_name(forward.at)
-    if not words or not at.entry.function or True in program.shared(_modes_asked_for):
+    if words is None or not at.entry.function or True in program.shared(_modes_asked_for):
         return None
     for each in program.events(ModeSet, at.entry):
         if each.at.born > at.born and not each.at.loops and any(map(is_periodic, each.at.guards)):
@@ -68,23 +68,23 @@ def callers_leave_gradients_on(program: Program, forward: Forward) -> bool:
     )
 
 
-def _public_name(at: Site) -> set[str]:
-    """The words in the name of the function where the run starts; none if its caller must prepare for it.
+def _public_name(at: Site) -> set[str] | None:
+    """The words in the name of the function where the run starts; None if its caller must prepare for it.
 
     That goes for a private helper, and for what a decorator, framework or unseen base may wrap.
     """
     function = at.entry.function
     if not function or function.name.startswith("_") or function.unseen_decorators or FRAMEWORK in at.ambient:
-        return set()
+        return None
     return (
-        set() if function.owner and ANY in function.owner.instance_types else set(hints.words(function.name))
+        None if function.owner and ANY in function.owner.instance_types else set(hints.words(function.name))
     )
 
 
 def _is_whole_evaluation(usage: Usage, forward: Forward) -> bool:
     """By its name, or because it scores the module batch after batch and trains nothing."""
     at, words = forward.at, _public_name(forward.at)
-    if not words or words & _ONE_STEP:
+    if words is None or words & _ONE_STEP:
         return False
     if (words & hints.EVALUATION or at.loops) and in_evaluating_function(at):
         return True

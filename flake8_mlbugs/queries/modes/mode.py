@@ -29,7 +29,8 @@ class Since(Enum):
 
     EARLIER = auto()
     LAST_ROUND = auto()
-    """Round a loop, or from an earlier call of a function that unseen code calls in turns."""
+    LAST_CALL = auto()
+    """From an earlier call by a caller that is out of sight. The file suggests that it switches nothing."""
     PART_LOADED = auto()
     """`from_pretrained` set it for one part: building a module round that does not switch it."""
 
@@ -69,7 +70,7 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
         if found := _mode_of_the_original(program, forward) or _built_for_serving(program, forward):
             return found
         if switch := callers.left_training(program, forward):
-            return Mode(switch, Since.LAST_ROUND)
+            return Mode(switch, Since.LAST_CALL)
     program.hold_back(at, at.entry.caller)
     return None
 
@@ -123,7 +124,7 @@ def _eval_mode(program: Program, forward: Forward) -> Mode | None:
     if any(isinstance(each, ModeSet) for each in last.events):
         return None
     if left := callers.left_evaluating(program, forward):
-        found = Mode(left, Since.LAST_ROUND)
+        found = Mode(left, Since.LAST_CALL)
     elif not last.open and (part := _loaded_part(program, forward)):
         found = Mode(part, Since.PART_LOADED)
     else:

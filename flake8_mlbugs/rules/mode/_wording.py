@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.queries.modes import Layer
+from flake8_mlbugs.queries.modes import Layer, Mode, Since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Value
@@ -10,6 +10,10 @@ from flake8_mlbugs.queries.values import Value
 
 def harm_text(program: Program, layer: Layer | None) -> str:
     return f"its {layer.label} ({program.where(layer.at)})" if layer else "any dropout or batch norm in it"
+
+
+def proviso(mode: Mode) -> str:
+    return ", unless a caller does" if mode.since is Since.LAST_CALL else ""
 
 
 def label_of(layer: Value) -> str:

@@ -9,6 +9,7 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import (
     Layer,
     Purpose,
+    Since,
     Usage,
     draws_samples,
     feeds_a_discriminator,
@@ -22,7 +23,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_fully_known
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._wording import harm_text
+from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
 _ON_PURPOSE = hints.MONTE_CARLO | {"uncertainty", "stochastic", "adapt", "recalibrate", "bn"}
 _GENERATOR = frozenset({"generator", "gen", "g", "netg"})
@@ -62,6 +63,9 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
     For Monte Carlo dropout and for test-time batch statistics. Repeated passes over the same data, and
     samples from a GAN's generator, are not reported, unless the code around them shows that
     it expects eval mode.
+
+    Where the callers are out of sight, an evaluating function with no `eval()` gets a warning if the file's
+    training function calls `train()` itself.
     """
     usage = program.shared(Usage)
     for forward in usage.candidates:
@@ -92,12 +96,13 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         yield Report(
             use.at,
             f"{use.name} is evaluated in train mode, so {harm_text(program, layer)} distorts the results; "
-            f"call {use.name}.eval() first",
+            f"call {use.name}.eval() first{proviso(mode)}",
             [*trail, (layer.at, f"the {layer.label}")] if layer else trail,
             switch_mode(program, *use, loop, training=False)
             if switches_back(program, use.at, mode.cause)
             else None,
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
+            level=Level.WARNING if mode.since is Since.LAST_CALL else None,
         )
 
 

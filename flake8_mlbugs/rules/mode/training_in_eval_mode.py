@@ -22,7 +22,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_fully_known, may_update, trained_forwards
 from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.mode._wording import harm_text
+from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
 
 @rule("MLB041", Level.ERROR)
@@ -59,6 +59,9 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
     ## When to ignore
     When dropout is meant to be off during fine-tuning. Teachers, EMA copies and single layers that are put in
     eval mode are not reported.
+
+    Where the callers are out of sight, a function that trains one epoch with no `train()` gets a warning if
+    the file's evaluating function calls `eval()` itself.
     """
     for backward, forwards in program.shared(trained_forwards).items():
         for forward in forwards:
@@ -74,14 +77,15 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 continue
             switch, is_part = mode.cause.at, mode.since is Since.PART_LOADED
             layer = Layer(switch, "dropout") if is_part else layer
-            if mode.since is not Since.LAST_ROUND and (
+            is_left_over = mode.since in (Since.LAST_ROUND, Since.LAST_CALL)
+            if not is_left_over and (
                 not compatible(switch.guards, backward.at.guards)
                 or _is_deliberate(program, forward, mode, layer)
             ):
                 continue
             use = use_of(
                 forward,
-                [*(each.at for each in at.loops), at][0] if mode.since is Since.LAST_ROUND else switch,
+                [*(each.at for each in at.loops), at][0] if is_left_over else switch,
             )
             how = "from_pretrained leaves it so" if is_loading(mode.cause) else "set"
             loop = next((each for each in use.at.loops[:1] if not switch.inside(each)), None)
@@ -91,10 +95,11 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 use.at,
                 f"{subject} is trained in eval mode ({how} at {program.where(switch)}), "
                 f"so {harm_text(program, layer)} does not act as in training; "
-                f"call {use.name}.train() before these steps",
+                f"call {use.name}.train() before these steps{proviso(mode)}",
                 [*trail, (layer.at, f"the {layer.label}")] if layer else trail,
                 switch_mode(program, *use, loop, training=True),
                 cause=(switch.node, at.entry),
+                level=Level.WARNING if mode.since is Since.LAST_CALL else None,
             )
 
 
