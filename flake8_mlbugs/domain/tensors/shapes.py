@@ -65,6 +65,12 @@ class Axis:
         return text_of(self.size)
 
 
+class _VaryingAxis(Axis):
+    """Stands for axes of different sizes, such as those of a list's items: two uses may be two sizes."""
+
+    __slots__ = ()
+
+
 def names_a_batch(name: str) -> bool:
     """`B`, `bsz`, `train_batch_size`; not `n_batches`."""
     parts = words(name)
@@ -98,7 +104,7 @@ def cannot_match(one: Size, other: Size) -> bool:
     """Whether two sizes surely differ. An unknown that a loop changes may stand for several numbers."""
     if one == other or not differ(one, other):
         return False
-    return all(isinstance(each, (Argument, Attribute, Axis)) for each in unknowns_in(one))
+    return all(isinstance(each, (Argument, Attribute)) or type(each) is Axis for each in unknowns_in(one))
 
 
 class Shape:
@@ -168,5 +174,5 @@ def _join_axes(axes: Sequence[Axis]) -> Axis:
     first = axes[0]
     role = first.role if all(each.role is first.role for each in axes) else None
     if any(each.size != first.size for each in axes):
-        return Axis(None, role, first.at)
+        return _VaryingAxis(None, role, first.at)
     return first if role is first.role else first.as_role(role)

@@ -14,8 +14,6 @@ from flake8_mlbugs.domain.tensors import Axis, Shape
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_MAX_VISITED = 4000
-
 
 def forget_changing_shapes(
     vm: Interpreter, since: int, carried: Sequence[tuple[Value, Value]], results: Iterable[Value]
@@ -73,7 +71,7 @@ def _made_since(since: int, roots: list[Value]) -> list[Data]:
     """The data behind the roots that is younger than `since`, oldest first."""
     seen = set(roots)
     for value in roots:
-        if len(roots) < _MAX_VISITED and (isinstance(value, (Tuple, List, Dict)) or value.born > since):
+        if isinstance(value, (Tuple, List, Dict)) or value.born > since:
             fresh = [each for each in inputs_of(value) if each not in seen]
             seen.update(fresh)
             roots += fresh

@@ -21,7 +21,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out, spelled
-from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed, unpacked
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.queries.rows.trace import Trace
 
@@ -283,7 +283,11 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
     columns = whole.columns
     if columns and not (given.columns and given.columns.only == names) and not partly:
         columns = columns.assign(names)
-    kept = whole.history if partly else [mark for mark in whole.history if mark.columns != names]
+    kept = (
+        whole.history
+        if partly
+        else [mark for mark in unpacked(whole.history, names) if mark.columns != names]
+    )
     return whole._replace(history=merged(kept, placed(marks, names)), columns=columns)
 
 

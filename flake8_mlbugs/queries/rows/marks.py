@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
@@ -41,7 +41,7 @@ class Mark:
     source: Trace | None = None
     step: Value | None = None
     columns: Names | None = None
-    """Where in a table it is; None for all of it."""
+    """Some columns of a table, among which it is; None if it is in all of them."""
     sure: bool = True
     """False once columns were picked in a way that may have left it out."""
 
@@ -57,7 +57,14 @@ class Column:
 
     @cached_property
     def doubted(self) -> Column:
-        return Column(self.history, self.columns, False) if self.sure else self
+        return type(self)(self.history, self.columns, False) if self.sure else self
+
+
+class Block(Column):
+    """Many columns of a wide table, which a step that names none of them passes over at once."""
+
+
+_BLOCK_SIZE = 32
 
 
 History = tuple[Mark | Column, ...]
@@ -75,6 +82,29 @@ def placed(history: Iterable[Mark | Column], names: Names = UNNAMED) -> History:
     # A constant factor only matters where all the features had it.
     kept = tuple(each for each in history if isinstance(each, Column) or each.touch is not Touch.RESCALED)
     return (Column(kept, names),) if kept else ()
+
+
+def packed(history: History) -> History:
+    """The same history, with its named columns in a block once there are enough of them."""
+    if len(history) < _BLOCK_SIZE:
+        return history
+    loose = {each: None for each in history if type(each) is Column and each.is_spelled}
+    if len(loose) < _BLOCK_SIZE:
+        return history
+    block = Block(tuple(loose), frozenset(name for each in loose for name in each.columns))
+    return (*(each for each in history if each not in loose), block)
+
+
+def unpacked(history: History, names: Names) -> Iterator[Mark | Column]:
+    """The entries, with the blocks that hold any of these columns opened."""
+    for entry in history:
+        if type(entry) is not Block or entry.columns.isdisjoint(names):
+            yield entry
+        else:
+            yield from (
+                each.doubted if not entry.sure and isinstance(each, Column) else each
+                for each in entry.history
+            )
 
 
 def marks_in(history: History) -> list[Mark]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.queries.rows.columns import Columns, Names, spelled
-from flake8_mlbugs.queries.rows.marks import Column, History, Mark, Touch, marks_in, merged
+from flake8_mlbugs.queries.rows.marks import Column, History, Mark, Touch, marks_in, merged, unpacked
 from flake8_mlbugs.queries.rows.row_sets import Rows, Side
 
 
@@ -67,7 +67,7 @@ class Trace(NamedTuple):
         is_spelled = spelled(names)
         history = [
             each if isinstance(each, Mark) or each.columns & names else each.doubted
-            for each in self.history
+            for each in unpacked(self.history, names)
             if isinstance(each, Mark)
             or not (is_spelled and each.is_spelled and each.columns.isdisjoint(names))
         ]
@@ -79,7 +79,7 @@ class Trace(NamedTuple):
         is_spelled = spelled(names)
         history = [
             each if isinstance(each, Mark) or (is_spelled and each.is_spelled) else each.doubted
-            for each in self.history
+            for each in unpacked(self.history, names)
             if isinstance(each, Mark) or not each.columns <= names
         ]
         return self._replace(

@@ -30,7 +30,7 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import indexing, operations, sampling, stacking
 from flake8_mlbugs.queries.rows.columns import Columns
-from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged
+from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, packed
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named
 from flake8_mlbugs.queries.rows.trace import Trace
 
@@ -95,6 +95,8 @@ class Tracer:
         self._depth += 1
         found = self._made(value)
         self._depth -= 1
+        if (history := packed(found.history)) is not found.history:
+            found = found._replace(history=history)
         self._known[value] = found = _with_own_facts(found, value, value in self._tables)
         return found
 

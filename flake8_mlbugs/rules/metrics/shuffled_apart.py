@@ -15,7 +15,7 @@ from flake8_mlbugs.queries.values import Call, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 _FEATURES = frozenset({"x", "features", "images", "inputs", "data", "texts"})
-_LABELS = frozenset({"y", "labels", "targets"})
+_LABELS = hints.LABELS | {"y"}
 _SEEDING = (
     Op("numpy.random.seed"),
     Op("numpy.random.set_state"),

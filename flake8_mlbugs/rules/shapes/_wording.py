@@ -23,7 +23,12 @@ def named_and_placed(program: Program, call: Call, shape: Shape) -> str:
     if shape.rank and all(str(each) == "?" for each in shape.axes):
         rank = "1 axis" if shape.rank == 1 else f"{shape.rank} axes"
         return f"{name or 'a tensor'} ({rank}, {program.where(origin_of(shape))})"
-    return f"{name} {placed(program, shape)}".lstrip()
+    # A call that spells out the sizes would only say them twice.
+    return (
+        placed(program, shape)
+        if not name or (name.endswith(")") and None not in shape.sizes)
+        else f"{name} {placed(program, shape)}"
+    )
 
 
 def origin_of(shape: Shape, axis: Axis | None = None) -> Site:
