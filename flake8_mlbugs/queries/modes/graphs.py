@@ -6,15 +6,15 @@ from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import GRAD, Forward
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.callers import callers_leave_gradients_on
-from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS, Usage
+from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS, Usage, receiver_of
 from flake8_mlbugs.queries.modes.switches import untouched_since_set
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import gradients_off, is_weightless, overlap
+from flake8_mlbugs.queries.training.networks import gradients_off, has_weights, is_weightless, overlap
 
 _SETS_REQUIRES_GRAD = Op(".requires_grad_")
 
@@ -23,6 +23,12 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
     """Whether autograd is on, and the module has weights. Unseen code that may change either is a gap."""
     at, result, module = forward.at, forward.result, forward.module
     if GRAD in at.ambient or result is None or (result.origin and gradients_off(result.origin)):
+        return False
+    # Transforms are modules too, so what a dataset runs has weights only if they are in sight.
+    loads_data = any(
+        roles.DATASET in receiver_of(each).types for each in at.invocations if each.function.owner
+    )
+    if loads_data and not has_weights(module):
         return False
     if is_weightless(module) or program.shared(_has_volatile_inputs):
         return False

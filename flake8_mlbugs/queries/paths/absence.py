@@ -100,7 +100,7 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
     if proof is None:
         return None
     unseen = [each for each in proof.passed if type(each) is Unseen]
-    if turns := [each for each in unseen if each.reason is Reason.ORDER]:
+    if turns := [each for each in unseen if _loses_the_order(each, anchor, proof)]:
         # With the order lost, anything else in the run may fall into the interval.
         whole = _scan(program, effect, subject, anchor, anchor.entry)
         if whole is None:
@@ -116,6 +116,18 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
     for each in hiding:
         program.hold_back(anchor, each)
     return None if hiding else proof
+
+
+def _loses_the_order(unseen: Unseen, anchor: Site, proof: Never) -> bool:
+    """A generator that only makes data does not, unless the interval starts or ends within it."""
+    if unseen.reason is not Reason.ORDER:
+        return False
+    edges = [anchor, *(each.at for each in proof.ends)]
+    return (
+        unseen.reaches_all
+        or not unseen.at.invocations
+        or any(each.inside(unseen.at.invocations[0]) for each in edges)
+    )
 
 
 def _walk(program: Program, effect: Effect, subject: Value, interval: Interval) -> Never | None:
