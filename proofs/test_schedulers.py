@@ -3,6 +3,8 @@
 import pytest
 from harness import edit, prove
 
+from flake8_mlbugs.models.torch.schedulers import ENDLESS
+
 TRAINING = """
     import torch
     from torch import nn
@@ -68,3 +70,30 @@ LIGHTNING = """
 def test_lightning_steps_once_an_epoch_by_default():
     buggy, fixed = prove("MLB007", edit(LIGHTNING, ', "interval": "step"', ""), LIGHTNING)
     assert (buggy["rate"], fixed["rate"]) == (0.75, 0.0)
+
+
+def test_a_length_of_one_epoch_is_mended_by_resizing_and_not_by_moving_the_step():
+    six_epochs = edit(TRAINING, "), 4, []", "), 6, []")
+    too_short = edit(six_epochs, "total_iters=epochs", "total_iters=len(loader)")
+    buggy, fixed = prove("MLB007", too_short, six_epochs)
+    assert buggy["rates"][-1] == 0 < fixed["rates"][-1]
+    _, moved = prove("MLB007", too_short, edit(too_short, "scheduler.step()", "    scheduler.step()"))
+    assert moved["rates"][4] == 0
+
+
+def test_which_schedules_of_transformers_ignore_their_length():
+    import torch
+    from transformers import SchedulerType, get_scheduler
+
+    def rates(kind, length):
+        optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=1.0)
+        scheduler, seen = get_scheduler(kind, optimizer, 2, length), []
+        for _ in range(8):
+            seen.append(optimizer.param_groups[0]["lr"])
+            optimizer.step()
+            scheduler.step(*[1.0] * (kind == SchedulerType.REDUCE_ON_PLATEAU))
+        return seen
+
+    assert set(rates("constant", 4)) == {1.0}
+    assert all(rates(kind, 4) == rates(kind, 400) for kind in ENDLESS)
+    assert all(rates(kind, 4) != rates(kind, 400) for kind in ("linear", "cosine", "polynomial"))

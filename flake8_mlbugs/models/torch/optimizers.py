@@ -62,7 +62,7 @@ def is_optimizer(value: Value) -> bool:
 
 
 def _acts_as_optimizer(vm: Interpreter, call: Call) -> bool:
-    """An unknown whose gradients were cleared, or the first thing to be stepped after a backward."""
+    """An unknown that was cleared; where only networks are, the first thing to step after a backward."""
     value = call.args[0]
     if not value.is_duck or len(call.inputs) > 1 or is_module(value) or hints.named(value, _OTHER_STEPPERS):
         return False
@@ -71,8 +71,8 @@ def _acts_as_optimizer(vm: Interpreter, call: Call) -> bool:
     if any(each.target is value for each in vm.notes[GradientsCleared]):
         return True
     earlier = before(call, lambda event: isinstance(event, (Backward, Step)), wrap=False).events
-    return any(isinstance(each, Backward) for each in earlier) and not any(
-        each.at.entry is call.entry for each in vm.notes[GradientsCleared]
+    return any(isinstance(each, Backward) for each in earlier) and all(
+        is_module(each.target) for each in vm.notes[GradientsCleared] if each.at.entry is call.entry
     )
 
 

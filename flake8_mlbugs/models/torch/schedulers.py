@@ -22,7 +22,7 @@ _HORIZONS = (
     *("steps_per_epoch", "total_steps", "num_training_steps", "T_max", "T_0"),
     *("total_iters", "step_size", "milestones", "step_size_up", "lr_lambda"),
 )
-_ENDLESS = ("constant_with_warmup", "inverse_sqrt", "reduce_lr_on_plateau")
+ENDLESS = ("constant_with_warmup", "inverse_sqrt", "reduce_lr_on_plateau")
 """The schedules of `get_scheduler` that ignore `num_training_steps`. "constant" ignores its steps too."""
 
 registry.declare_class(SCHEDULER, bases=roles.SCHEDULER, params="optimizer")
@@ -92,7 +92,7 @@ def _factory(vm: Interpreter, call: Call) -> Value:
     scheduler = Object(call, vm.models.types_of(f"{_MODULE}.LambdaLR"))
     scheduler.arguments = call
     kind = constant(call["name"])
-    if kind in _ENDLESS:
+    if kind in ENDLESS:
         vm.emit(SchedulerMade(call, scheduler, call["optimizer"], None, None))
     elif kind != "constant":
         _announce(vm, scheduler, call)

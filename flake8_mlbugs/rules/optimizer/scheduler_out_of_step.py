@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.paths import (
     anywhere,
     compatible,
     is_epoch_loop,
+    repeats,
     since,
 )
 from flake8_mlbugs.queries.program import Program
@@ -98,7 +99,9 @@ def _training_without(program: Program, made: SchedulerMade) -> Step | None:
         loops = step.at.loops
         if loops and step.at.born > made.at.born and compatible(step.at.guards, made.at.guards):
             # Code that runs one epoch leaves its caller room to step the scheduler.
-            runs_all = len(loops) > 1 or is_epoch_loop(loops[0]) or FRAMEWORK in step.at.ambient
+            runs_all = (
+                any(map(repeats, loops[1:])) or any(map(is_epoch_loop, loops)) or FRAMEWORK in step.at.ambient
+            )
             interval = anywhere(step.at.under(made.at.guards), with_caller=not runs_all)
             return step if program.never(SCHEDULING, of=scheduler, between=interval) else None
     return None
