@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.rows.crossings import (
     only_held_out,
 )
 from flake8_mlbugs.queries.rows.folds import RESETTING, continued_in_folds
-from flake8_mlbugs.queries.rows.indexing import MASKS, spelling
+from flake8_mlbugs.queries.rows.indexing import spelling
 from flake8_mlbugs.queries.rows.marks import Mark, Touch
 from flake8_mlbugs.queries.rows.operations import UNCHANGED
 from flake8_mlbugs.queries.rows.overlap import drawn_from, shared_rows

@@ -127,12 +127,11 @@ def _holds_only(program: Program, made: Constructed, freeze: GradientSwitched, f
     held, start = held_by(made.instance), freeze.at
     if not (held and all(covers(frozen, each) for each in held) and compatible(made.at.guards, start.guards)):
         return False
+    if any(part.born > start.born for part in parts_of(frozen) if isinstance(part, Object)):
+        return False
     steps = [each for each in program.events(Step) if made.instance in each.optimizer.options()]
     if made.at.born < start.born and (not steps or any(each.at.born < start.born for each in steps)):
         return False
     if steps and not any(compatible(each.at.guards, start.guards) for each in steps):
         return False
-    is_extended = any(at.born > start.born for at, _ in attached_to(program, frozen))
-    return not is_extended and all(
-        part.born < start.born for part in parts_of(frozen) if isinstance(part, Object)
-    )
+    return not any(at.born > start.born for at, _ in attached_to(program, frozen))
