@@ -6,11 +6,13 @@ import pkgutil
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.models import load_models
 from flake8_mlbugs.models.jax.arrays import NEED_NUMBERS, REFUSE_LISTS
+from flake8_mlbugs.models.jax.optimizers import STATEFUL, STATELESS
 
 load_models()
 LIBRARIES = ("jax.", "flax.", "optax.", "equinox.")
@@ -72,3 +74,48 @@ def test_jax_functions_refuse_lists():
 
     assert [name for name in REFUSE_LISTS if not refuses(name)] == []
     assert next(errors_of(jnp.stack, lambda x: [x, x])) is None
+
+
+ARGUMENTS = {
+    "optax.MultiSteps": (optax.sgd(0.1), 2),
+    "optax.add_noise": (0.1, 0.5, 0),
+    "optax.apply_every": (2,),
+    "optax.noisy_sgd": (0.1, 0.1, 0.5, 0),
+    "optax.scale_by_schedule": (optax.linear_schedule(1.0, 0.0, 4),),
+    "optax.lbfgs": (0.1, 10, True, None),
+}
+
+
+def reads_its_state(name):
+    """Whether the state is among what the updates are computed from. Nothing is compiled."""
+    make = pkgutil.resolve_name(name)
+    first = next(iter(inspect.signature(make).parameters.values()), None)
+    needs_a_number = first and (first.default is first.empty or first.name == "learning_rate")
+    transformation = make(*ARGUMENTS.get(name, (0.1,) if needs_a_number else ()))
+    state = jax.eval_shape(transformation.init, MATRIX)
+    trace = jax.make_jaxpr(lambda grads, state: transformation.update(grads, state, grads)[0])
+    program = trace(MATRIX, state).jaxpr
+    needed = set(map(id, program.outvars))
+    for step in reversed(program.eqns):
+        if not needed.isdisjoint(map(id, step.outvars)):
+            needed.update(map(id, step.invars))
+    return not needed.isdisjoint(map(id, program.invars[1:]))
+
+
+def test_transformations_read_their_state_as_the_tables_say():
+    assert [name for name in STATEFUL if not reads_its_state(name)] == []
+    assert [
+        name for name in (*STATELESS, "optax.sgd", "optax.scale_by_learning_rate") if reads_its_state(name)
+    ] == []
+
+
+def test_a_reference_is_mutable_under_jit():
+    total = jax.new_ref(jnp.zeros(2))
+    jax.jit(lambda x: total.__setitem__(0, x))(3.0)
+    assert total[0] == 3
+
+
+def test_a_draw_is_unrelated_to_draws_from_the_same_keys_subkeys():
+    key = jax.random.key(0)
+    rows = [jax.random.normal(each, (20_000,)) for each in (key, *jax.random.split(key))]
+    assert np.abs(np.corrcoef(rows)[0, 1:]).max() < 0.03

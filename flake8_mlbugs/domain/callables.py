@@ -89,6 +89,14 @@ def run_if_never_called(vm: Interpreter, wrapper: Wrapper) -> None:
     vm.postponed.append((function, run))
 
 
+def is_fresh(trace: Trace, loop: Loop) -> bool:
+    """Whether each iteration wraps a new function object. Every look-up of a method makes one."""
+    if isinstance(trace.function, Method):
+        node = trace.made.node
+        return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
+    return isinstance(trace.function, (Function, Wrapper)) and loop.spans(trace.function.born)
+
+
 def is_cached(made: Site, loop: Loop) -> bool:
     """Whether a wrapper is made under `if key not in cache`, on first use, or by a memoised factory."""
     if any(each.value.op in (ops.IN, ops.NOT_IN, ops.HASATTR) for each in made.guards_within(loop)):

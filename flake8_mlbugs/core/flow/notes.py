@@ -18,6 +18,13 @@ class Constructed(Event):
 
 
 @dataclass(eq=False, repr=False)
+class Dispatched(Note):
+    """A method was called on whichever of several objects `choice` is. Each is run as a branch."""
+
+    choice: Value
+
+
+@dataclass(eq=False, repr=False)
 class Discarded(Note):
     """An expression statement whose value is dropped. In a notebook it may be shown."""
 

@@ -6,6 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.notes import Dispatched
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.run import attributes, classes, functions, generators, library_calls
 from flake8_mlbugs.core.values import ops
@@ -133,6 +134,7 @@ def _call_each(vm: Interpreter, choice: Choice, name: str, made: Call) -> Value:
     present = choice.without_constants()
     if len(present) == 1:
         return attempt(present[0][1])
+    vm.emit(Dispatched(made, choice))
     return vm.branch([(guards, partial(attempt, each)) for guards, each in present], made.node)
 
 

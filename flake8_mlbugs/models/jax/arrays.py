@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, List, Tuple, Value
+from flake8_mlbugs.core.values.kinds import ANY, List, Object, Tuple, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Host, SequenceAsArray
 from flake8_mlbugs.domain.ops import Op
@@ -75,6 +75,12 @@ def _update_at(vm: Interpreter, call: Call) -> Value | None:
     result = vm.derive(call, (JAX_ARRAY,))
     result.shape = array.shape
     return result
+
+
+@function("jax.new_ref jax.ref.new_ref")
+def _reference(vm: Interpreter, call: Call) -> Value:
+    """A reference is mutable, also under tracing."""
+    return Object(call, ("jax.Ref",))
 
 
 @function("jax.device_get", params="x", op=ops.NUMPY)

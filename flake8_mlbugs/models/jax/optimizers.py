@@ -9,6 +9,7 @@ from flake8_mlbugs.core.run.classes import DATACLASS
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
+from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import given
@@ -24,12 +25,18 @@ if TYPE_CHECKING:
 
 TRAIN_STATE = "flax.training.train_state.TrainState"
 _OPTIMIZER = "optax.GradientTransformation"
-_STATEFUL = registry.split(
+STATEFUL = registry.split(
     "optax.{adabelief,adadelta,adafactor,adagrad,adam,adamax,adamaxw,adamw,adan,amsgrad,lamb,lars,lbfgs,lion,"
-    "nadam,nadamw,noisy_sgd,novograd,radam,rmsprop,rprop,sm3,yogi,ema,trace,scale_by_adam,scale_by_rms,"
-    "scale_by_schedule,MultiSteps}"
+    "nadam,nadamw,noisy_sgd,novograd,radam,rmsprop,rprop,sm3,yogi,ema,trace,add_noise,MultiSteps} "
+    "optax.apply_every optax.scale_by_{adam,adamax,amsgrad,belief,lion,radam,rms,rss,schedule,stddev,yogi}"
 )
-_STATELESS = "optax.{clip,clip_by_global_norm,scale,add_decayed_weights,identity}"
+"""The optimizers and transformations whose updates depend on their state."""
+STATELESS = registry.split(
+    "optax.{clip,clip_by_global_norm,clip_by_block_rms,adaptive_grad_clip,scale,scale_by_trust_ratio,"
+    "add_decayed_weights,identity,set_to_zero,zero_nans,centralize,keep_params_nonnegative}"
+)
+_TAKE_A_RATE = ("optax.sgd", "optax.scale_by_learning_rate")
+_WRAPPERS = ("optax.chain", "optax.named_chain", "optax.masked", "optax.multi_transform", "optax.partition")
 
 registry.declare_class([_OPTIMIZER, STRUCT])
 registry.declare_class("flax.struct.PyTreeNode", bases=[STRUCT, DATACLASS])
@@ -39,24 +46,28 @@ registry.operation(ops.UPDATED_COPY, functions="equinox.apply_updates", params="
 registry.operation(ops.UPDATED_COPY, functions="equinox.tree_at", params="where pytree")
 
 
-@function([*_STATEFUL, _STATELESS, "optax.chain"])
+@function([*STATEFUL, *STATELESS, *_WRAPPERS])
+@function("optax.scale_by_learning_rate", params="learning_rate")
 @function("optax.sgd", params="learning_rate momentum")
 def _optimizer(vm: Interpreter, call: Call) -> Value:
     return Object(call, (_OPTIMIZER,))
 
 
 def _keeps_state(optimizer: Value) -> bool:
-    """Plain SGD and clipping have an empty state, so dropping it does no harm."""
+    """Plain SGD and clipping never read their state. An optimizer that is handed in is meant to be any."""
     made = optimizer.origin
-    if not made or _OPTIMIZER not in optimizer.types:
+    if not made or not made.name.startswith("optax."):
         return True
     if made.name == "optax.chain":
         return any(map(_keeps_state, made.args))
-    if made.name == "optax.sgd":
+    if made.name in _WRAPPERS:
+        parts = (part for each in made.inputs for part in nested_in(each))
+        return any(_keeps_state(part) for part in parts if _OPTIMIZER in part.types)
+    if made.name in _TAKE_A_RATE:
         rate = made["learning_rate"]
         scheduled = rate and rate.origin and "schedule" in rate.origin.name
         return bool(scheduled) or made.const("momentum") is not None
-    return made.name in _STATEFUL
+    return made.name in STATEFUL
 
 
 @method(_OPTIMIZER, "init", params="self params", op=ops.OPTIMIZER_STATE)

@@ -36,7 +36,6 @@ STRUCT = "<struct>"
 """A base for immutable records whose array fields are leaves."""
 Leaf = Callable[[Value], Value]
 
-_MAX_TREE_DEPTH = 4
 _NUMBERS = frozenset({JAX_ARRAY, NDARRAY, "builtins.int", "builtins.float"})
 _RECORDED_MODULES = frozenset(
     registry.split("jax.{numpy,numpy.linalg,numpy.fft,nn,lax,random,scipy.special,scipy.linalg} optax.losses")
@@ -67,19 +66,17 @@ def is_recorded(call: Call) -> bool:
     return (module in _RECORDED_MODULES and name not in _STATIC) or call.name == "optax.global_norm"
 
 
-def map_leaves(value: Value, leaf: Leaf, at: Call, depth: int = 0) -> Value:
+def map_leaves(value: Value, leaf: Leaf, at: Call, mapped: dict[Value, Value] | None = None) -> Value:
     """A copy of a pytree with `leaf` applied. Fields that may be static, and other objects, are kept."""
-
-    mapped: dict[Value, Value] = {}
+    done = {} if mapped is None else mapped
 
     def each(part: Value) -> Value:
-        # A named tuple holds each field twice, by name and by position.
-        if part not in mapped:
-            mapped[part] = map_leaves(part, leaf, at, depth + 1)
-        return mapped[part]
+        # A named tuple holds each field twice, by name and by position, and a container may hold itself.
+        if part not in done:
+            done[part] = part
+            done[part] = map_leaves(part, leaf, at, done)
+        return done[part]
 
-    if depth > _MAX_TREE_DEPTH:
-        return value
     if isinstance(value, Tuple):
         return Tuple(tuple(map(each, value.items)))
     if isinstance(value, Some):

@@ -9,17 +9,35 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import Data, List, Tuple, contents_of
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import TRACE
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Fix
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import edits
 from flake8_mlbugs.queries.syntax import statements as syntax
+from flake8_mlbugs.source.syntax import quote
 
 _AUGMENTED = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
 
 
-def assign_copy(call: Call, subject: ast.AST | None) -> Fix | None:
+def _copied(call: Call) -> ast.AST | None:
+    if call.op == ops.AT_UPDATE:
+        match call.node:
+            case ast.Call(func=ast.Attribute(value=ast.Subscript(value=ast.Attribute(value=array)))):
+                return array
+        return None
+    receiver = getattr(getattr(call.node, "func", None), "value", None)
+    return receiver if call.is_method else call.node_of("params") or call.node_of("model")
+
+
+def copied_text(call: Call) -> str:
+    """What a functional update makes a copy of, as it is written: `x`, for `x.at[0].set(1)`."""
+    return quote(_copied(call), "the original")
+
+
+def assign_copy(call: Call) -> Fix | None:
+    subject = _copied(call)
     name = syntax.dotted(subject)
     if isinstance(subject, ast.Attribute):
         works = bool(name) and TRACE not in call.ambient and _is_plain_field(call, subject)

@@ -2,6 +2,7 @@
 
 from flake8_mlbugs.domain.hints import name_of
 from flake8_mlbugs.queries.syntax.calls import (
+    argument_texts,
     at_method,
     callee_text,
     has_comment,
@@ -11,6 +12,15 @@ from flake8_mlbugs.queries.syntax.calls import (
 )
 from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of
 from flake8_mlbugs.queries.syntax.handlers import is_caught
+from flake8_mlbugs.queries.syntax.liveness import (
+    are_adjacent,
+    identifiers_around,
+    is_dead_store,
+    keeps_only_the_last,
+    only_computes,
+    updates_itself,
+    variables_assigned,
+)
 from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to, names_in
 from flake8_mlbugs.queries.syntax.notebooks import in_notebook, may_be_shown, starts_top_level_statement
 from flake8_mlbugs.queries.syntax.operands import operand_node, operand_text

@@ -14,6 +14,13 @@ def callee_text(call: Site, fallback: str) -> str:
     return quote(getattr(call.node, "func", None), fallback)
 
 
+def argument_texts(call: Site) -> list[str]:
+    """A call's arguments as they are written. One that is too long to quote is empty."""
+    node = call.node
+    written = [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
+    return [quote(each, "") for each in written]
+
+
 def is_passed_by_variable(call: Call, parameter: str) -> bool:
     return isinstance(call.node_of(parameter), ast.Name)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ class Effect(NamedTuple):
     value: Value
     owner: Value | None
     """None for a `global` or `nonlocal` variable."""
+
+    @property
+    def appends(self) -> bool:
+        """Whether a method such as `append` made the change, as opposed to an assignment."""
+        return isinstance(self.at.node, ast.Call)
 
 
 def host_calls(program: Program, library: str, *kinds: Host) -> Iterator[tuple[HostCall, Trace]]:

@@ -15,8 +15,6 @@ from flake8_mlbugs.rules.base import Report
 
 def folded_onto_a_subkey(program: Program) -> Iterator[Report]:
     """A folded key and the subkey that equals it are both drawn from, or both split."""
-    if not program.calls(ops.KEY_FOLD_IN):
-        return
     subkeys: dict[Hashable, list[tuple[int, KeyUsed]]] = {}
     for used in program.events(KeyUsed):
         part = original(used.key).origin

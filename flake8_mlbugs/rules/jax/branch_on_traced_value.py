@@ -3,18 +3,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import TRACE, Tested, Trace, Tracer, Tracing
+from flake8_mlbugs.domain.events import TRACE, Tested, Tracer
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
-from flake8_mlbugs.queries.tracing import may_be_container, traced
+from flake8_mlbugs.queries.tracing import ABSTRACT, expects_tracers, may_be_container, traced
 from flake8_mlbugs.queries.values import Call, Value, operands_through
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._traces import expects_tracers, tracer_trail
+from flake8_mlbugs.rules.jax._traces import tracer_trail
 
-_ABSTRACT = (Tracing.RECORDED, Tracing.BATCHED)
 _FLAGS = frozenset(
     {"train", "training", "deterministic", "flag", "is", "use", "do", "should", "apply", "enable", "with"}
     | {"done", "verbose", "debug", "inference", "normalize", "normalise", "cond", "condition"}
@@ -54,8 +53,6 @@ def branch_on_traced_value(program: Program) -> Iterator[Report]:
     When the function only runs under `jax.disable_jit`. Static arguments, shapes, dtypes, `is None`, and
     functions under `grad` alone are not reported.
     """
-    if not program.events(Trace):
-        return
     tests = [(each.at, [each.value]) for each in program.events(Tested) if TRACE in each.at.ambient]
     # The last operand of `and` or `or` is handed on untested.
     tests += [(each, each.args[:-1] or each.args) for each in program.calls(ops.AND, ops.OR, ops.NOT)]
@@ -66,7 +63,7 @@ def branch_on_traced_value(program: Program) -> Iterator[Report]:
 
 def _first_traced(program: Program, at: Site, values: list[Value]) -> Report | None:
     for part in (part for value in values for part in operands_through(value, (ops.NOT, ops.AND, ops.OR))):
-        found = traced(part, at, _ABSTRACT)
+        found = traced(part, at, ABSTRACT)
         if not found or found.trace.library != "jax" or (may_be_container(part) and not _is_flag(part)):
             continue
         if expects_tracers(at, found.trace):

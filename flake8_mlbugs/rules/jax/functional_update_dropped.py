@@ -1,36 +1,45 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import TRACE, AttributeSet, Discarded, StateAdvanced, Unseen
+from flake8_mlbugs.domain.events import TRACE, AttributeSet, Discarded, StateAdvanced
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.fixes import assign_copy
+from flake8_mlbugs.queries.fixes import assign_copy, copied_text
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Event, Loop, Site, before
+from flake8_mlbugs.queries.paths import Loop, Site, until
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import assignment_of, may_be_shown, mentions, name_of, quote, targets_of
+from flake8_mlbugs.queries.syntax import (
+    callee_text,
+    is_dead_store,
+    keeps_only_the_last,
+    may_be_shown,
+    name_of,
+    only_computes,
+    quote,
+    variables_assigned,
+)
+from flake8_mlbugs.queries.tracing import (
+    KEEPING,
+    goes_on_with,
+    is_benchmark,
+    is_picked,
+    meets_again,
+    starts_a_run,
+)
 from flake8_mlbugs.queries.values import (
+    NONE,
     Call,
-    Object,
-    Tuple,
-    Value,
     ancestors,
-    determinants,
-    exact_items,
     held,
     identity,
     original,
+    roots,
     stuck_in,
 )
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._loops import measures_time, starts_a_run
-from flake8_mlbugs.rules.jax._unread import (
-    is_overwritten_in_loop,
-    is_unread,
-    stores_what_is_read,
-)
+
+_COPYING = (ops.AT_UPDATE, ops.UPDATED_COPY)
 
 
 @rule("MLB108", Level.ERROR)
@@ -67,121 +76,64 @@ def functional_update_dropped(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When each iteration is meant to start from the same state, as in a line search. `nnx.Optimizer.update`
-    works in place and plain SGD has no state, so these are not reported.
+    works in place and plain SGD or clipping has no state, so these are not reported.
     """
-    if not program.calls(ops.AT_UPDATE, ops.UPDATED_COPY) and not program.events(StateAdvanced):
-        return
-    for note in program.events(Discarded):
-        call = note.value.origin
-        if call and call.op in (ops.AT_UPDATE, ops.UPDATED_COPY) and not may_be_shown(note.at):
-            if call.node is note.at.node:
-                yield _discarded(call)
-            elif report := _helper_discarded(note.at, call):
-                yield report
-    copies = program.calls(ops.AT_UPDATE, ops.UPDATED_COPY)
-    copies += [each.at for each in program.events(StateAdvanced) if each.at.op == ops.UPDATED_COPY]
-    for call in {each.node: each for each in copies}.values():
-        if report := _never_read(call):
-            yield report
-    for call in program.calls(ops.UPDATED_COPY):
-        if report := _parameters_never_move(program, call):
-            yield report
-    for update in program.events(StateAdvanced):
-        if report := (
-            _never_fed_back(program, update)
-            or _never_kept(program, update)
-            or _never_stored(program, update)
-            or _started_over(program, update)
-        ):
-            yield report
-
-
-def _described(call: Call) -> tuple[str, ast.AST | None]:
-    """The operation as messages name it, and what it makes a copy of."""
-    node = call.node
-    func = node.func if isinstance(node, ast.Call) else node
-    if call.op == ops.AT_UPDATE:
-        label, subject = (
-            f".at[].{call.name}()",
-            getattr(getattr(getattr(func, "value", None), "value", None), "value", None),
-        )
-    else:
-        label = f"{quote(func, call.name)}()"
-        subject = (
-            getattr(func, "value", None)
-            if call.is_method
-            else call.node_of("params") or call.node_of("model")
-        )
-    return label, subject
-
-
-def _discarded(call: Call) -> Report:
-    label, subject = _described(call)
-    name = quote(subject, "")
-    return Report(
-        call,
-        f"{label} returns an updated copy, which is dropped, so {name or 'the original'} stays as it was; "
-        "assign the result",
-        fix=assign_copy(call, subject),
-        cause=call,
+    updates = program.events(StateAdvanced)
+    copies = [*program.calls(*_COPYING), *(each.at for each in updates if each.at.op in _COPYING)]
+    reports = [_discarded(note) for note in program.events(Discarded)]
+    reports += map(_never_read, {each.node: each for each in copies}.values())
+    reports += (_parameters_never_move(program, each) for each in program.calls(ops.UPDATED_COPY))
+    reports += (
+        _never_fed_back(program, each)
+        or _never_returned(each)
+        or _never_stored(program, each)
+        or _started_over(program, each)
+        for each in updates
     )
+    yield from filter(None, reports)
 
 
-def _helper_discarded(at: Site, call: Call) -> Report | None:
-    """A helper does nothing but make the copy. A compiled one may be called just to warm it up."""
+def _label(call: Call) -> str:
+    return f".at[].{call.name}()" if call.op == ops.AT_UPDATE else f"{callee_text(call, call.name)}()"
+
+
+def _discarded(note: Discarded) -> Report | None:
+    at, call = note.at, note.value.origin
+    if not call or call.op not in _COPYING or may_be_shown(at):
+        return None
+    lost = "returns an updated copy, which is dropped, so {} stays as it was; assign the result"
+    if call.node is at.node:
+        return Report(
+            call, f"{_label(call)} {lost.format(copied_text(call))}", fix=assign_copy(call), cause=call
+        )
+    # A compiled helper may be called just to warm it up.
     helper = next(iter(call.invocations), None)
     if not helper or helper.at.node is not at.node or call.ambient.get(TRACE) is not at.ambient.get(TRACE):
         return None
-    body = helper.function.node.body
-    for statement in body if isinstance(body, list) else ():
-        if isinstance(statement, ast.Expr):
-            if not isinstance(statement.value, ast.Constant):
-                return None
-        elif not isinstance(statement, (ast.Assign, ast.Return)):
-            return None
-        if not all(isinstance(each, ast.Name) for each in targets_of(statement)):
-            return None
-    return Report(
-        at,
-        f"{helper.function.name}() returns an updated copy, which is dropped, so the original stays as it "
-        "was; assign the result",
-        [(call, "the copy is made here")],
-        cause=call,
+    message = f"{helper.function.name}() {lost.format('the original')}"
+    return (
+        Report(at, message, [(call, "the copy is made here")], cause=call)
+        if only_computes(helper.function.node)
+        else None
     )
 
 
 def _never_read(call: Call) -> Report | None:
-    statement = assignment_of(call) if call.result and call.result.names and not _is_returned(call) else None
-    target = statement.targets[0] if statement else None
-    if not statement or not isinstance(target, ast.Name) or target.id.startswith(("_", "unused")):
+    name, *others = variables_assigned(call) or [""]
+    if not name or others or name.startswith(("_", "unused")):
         return None
-    label, subject = _described(call)
-    source = quote(subject, "the original")
-    if is_unread(call, statement, target.id):
-        if source == target.id and stores_what_is_read(call, statement):
+    source = copied_text(call)
+    if call.invocations and is_dead_store(call, name):
+        is_own = all(call.invocations[0].spans(each.born) for each in roots(call.first))
+        if call.op == ops.AT_UPDATE and source == name and is_own:
+            # The old array is gone too, so no result misses the change.
             return None
         lost = "is never read, so the change is lost; return it, or use it"
-    elif isinstance(subject, ast.Name) and is_overwritten_in_loop(call, statement, target.id, source):
-        if measures_time(call.loops[0]) or not _varies(call):
-            return None
+    elif keeps_only_the_last(call, name, source) and not is_benchmark(call.loops[0]):
         lost = f"each iteration makes anew from {source}, so only the last change is kept; assign to {source}"
     else:
         return None
-    return Report(call, f"{label} puts an updated copy in {target.id}, which {lost}", cause=call)
-
-
-def _is_returned(call: Call) -> bool:
-    """The common case, which needs no look at the syntax."""
-    result = call.invocations[0].result if call.invocations else None
-    is_in_a_loop = bool(call.invocations and call.loops and call.loops[0].at.inside(call.invocations[0]))
-    return not is_in_a_loop and result is not None and call.result in (result, *(exact_items(result) or ()))
-
-
-def _varies(call: Call) -> bool:
-    """Whether the update depends on the loop's item, as that of a timing loop does not."""
-    item = call.loops[0].item
-    names = {each.id for each in targets_of(call.loops[0].at.node) if isinstance(each, ast.Name)}
-    return item is not None and mentions(call.node, *names)
+    return Report(call, f"{_label(call)} puts an updated copy in {name}, which {lost}", cause=call)
 
 
 def _state_name(update: StateAdvanced) -> str:
@@ -190,16 +142,20 @@ def _state_name(update: StateAdvanced) -> str:
 
 def _never_fed_back(program: Program, update: StateAdvanced) -> Report | None:
     loop = stuck_in(update.old, update.at.loops)
-    if loop and loop is not update.at.loops[0] and not _keeps_the_updates(loop, update):
+    if not loop or (loop is not update.at.loops[0] and not goes_on_with(loop, update.at.result)):
         return None
-    if not loop or measures_time(loop) or starts_a_run(program, loop) or _evaluates(loop):
+    if (
+        is_benchmark(loop)
+        or is_picked(program, update.at, loop)
+        or starts_a_run(program, loop)
+        or _evaluates(loop)
+    ):
         return None
-    reach = before(update.at, lambda event: event is update or _may_replace(event, update.old), within=loop)
-    if reach.events != [update]:
+    if not meets_again(program, update, update.old, loop):
         return None
     return Report(
         _where_lost(update, loop),
-        f"the state that {quote(getattr(update.at.node, 'func', None), 'the update')} returns never replaces "
+        f"the state that {callee_text(update.at, 'the update')} returns never replaces "
         f"{_state_name(update)}, so every iteration of the loop at {program.where(loop.at)} starts from the "
         "first state; pass the new state on",
         [(update.at, "the new state is made here"), (loop.at, "the loop")],
@@ -209,20 +165,13 @@ def _never_fed_back(program: Program, update: StateAdvanced) -> Report | None:
 
 def _parameters_never_move(program: Program, call: Call) -> Report | None:
     """The optimizer's state goes on from step to step, while the parameters stay the first ones."""
-    if (
-        not call.name.endswith("apply_updates")
-        or not call.result
-        or not (loop := stuck_in(call.first, call.loops[:1]))
-    ):
+    loop = stuck_in(call.first, call.loops[:1]) if call.name.endswith("apply_updates") else None
+    if not loop or not call.result or is_benchmark(loop) or goes_on_with(loop, call.result):
         return None
-    updates = [each for each in program.events(StateAdvanced) if each.at.loops[:1] == [loop]]
-    if not updates or any(stuck_in(each.old, [loop]) for each in updates) or measures_time(loop):
+    updates = [each for each in program.events(StateAdvanced, loop) if each.at.loops[0] is loop]
+    if not updates or any(stuck_in(each.old, [loop]) for each in updates):
         return None
-    kept = Tuple(tuple(new for _, new in loop.replaced))
-    if call.result in ancestors(kept) or any(
-        each.at.born > call.born and each.at.inside(loop) and each.reaches(call.result)
-        for each in program.events(Unseen)
-    ):
+    if not program.never(KEEPING, of=call.result, between=until(call, updates.__contains__, within=loop)):
         return None
     old = name_of(original(call.first), "the old ones")
     outermost = call.invocations_within(loop)[-1:]
@@ -235,28 +184,17 @@ def _parameters_never_move(program: Program, call: Call) -> Report | None:
     )
 
 
-def _may_replace(event: Event, state: Value) -> bool:
-    owners = list(determinants(state))[1:]
-    return isinstance(event, Unseen) and any(
-        event.reaches(each) for each in owners if isinstance(each, Object)
-    )
-
-
 def _where_lost(update: StateAdvanced, loop: Loop) -> Site:
     """The outermost call that still returns the new state, or else the update itself."""
     at: Site = update.at
     for invocation in update.at.invocations:
-        if (
-            not loop.spans(invocation.born)
-            or not invocation.result
-            or identity(update.new) not in held(invocation.result)
-        ):
+        if not loop.spans(invocation.born) or identity(update.new) not in held(invocation.result or NONE):
             break
         at = invocation.at
     return at
 
 
-def _never_kept(program: Program, update: StateAdvanced) -> Report | None:
+def _never_returned(update: StateAdvanced) -> Report | None:
     """With no loop in sight: a step function that hands back the very state that it was given."""
     invocation = next(iter(update.at.invocations), None)
     if not invocation or not invocation.result or update.at.guards_within(invocation):
@@ -276,19 +214,19 @@ def _never_kept(program: Program, update: StateAdvanced) -> Report | None:
 
 def _never_stored(program: Program, update: StateAdvanced) -> Report | None:
     """With no loop in sight: a method that keeps the new parameters on `self`, but not the new state."""
-    field = update.at.node_of("state")
-    statement = assignment_of(update.at) if isinstance(field, ast.Attribute) else None
-    targets = getattr(statement.targets[0], "elts", []) if statement else []
-    if not statement or len(targets) != 2 or not isinstance(field, ast.Attribute):
+    name, targets = quote(update.at.node_of("state"), ""), variables_assigned(update.at)
+    if (
+        "." not in name
+        or len(targets) != 2
+        or not update.at.invocations
+        or not is_dead_store(update.at, targets[1])
+    ):
         return None
-    if not isinstance(targets[1], ast.Name) or not is_unread(update.at, statement, targets[1].id):
-        return None
-    stored = [each for each in program.events(AttributeSet) if each.at.inside(update.at.invocations[0])]
-    if any(each.name == field.attr for each in stored):
+    stored = program.events(AttributeSet, update.at.invocations[0])
+    if any(name.endswith(f".{each.name}") for each in stored):
         return None
     if not any(source is update.at.result for each in stored for source in ancestors(each.value)):
         return None
-    name = quote(field, field.attr)
     return Report(
         update.at,
         f"the new optimizer state never replaces {name}, so the optimizer starts afresh on every step; "
@@ -302,11 +240,9 @@ def _started_over(program: Program, update: StateAdvanced) -> Report | None:
     made, loops = original(update.old).origin, update.at.loops
     if not made or made.op != ops.OPTIMIZER_STATE or made.name != "init" or not loops:
         return None
-    if made.loops != loops or made.guards_within(loops[0]) or not _keeps_the_updates(loops[0], update):
+    if made.loops != loops or made.guards_within(loops[0]) or not goes_on_with(loops[0], update.at.result):
         return None
-    if any(
-        each.old is update.new or original(each.old) is update.new for each in program.events(StateAdvanced)
-    ):
+    if any(original(each.old) is update.new for each in program.events(StateAdvanced, loops[0])):
         return None
     return Report(
         made,
@@ -321,8 +257,3 @@ def _evaluates(loop: Loop) -> bool:
     """An evaluation may call the training step only for its metrics."""
     words = [word for each in loop.at.invocations[:2] for word in hints.words(each.function.name)]
     return not hints.EVALUATION.isdisjoint(words) and hints.TRAINING.isdisjoint(words)
-
-
-def _keeps_the_updates(loop: Loop, update: StateAdvanced) -> bool:
-    """Whether an outer loop goes on with the trained parameters, as epochs do and repeated runs do not."""
-    return any(each is update.at.result for _, new in loop.replaced for each in ancestors(new))

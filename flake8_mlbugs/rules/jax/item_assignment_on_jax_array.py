@@ -10,14 +10,14 @@ from flake8_mlbugs.queries.fixes import update_with_at
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import imports, quote
-from flake8_mlbugs.queries.tracing import may_be_container, traced
-from flake8_mlbugs.queries.values import ARITHMETIC, SLICE, Const, Data, Tuple, Value, constant, unwrapped
+from flake8_mlbugs.queries.tracing import is_jax_array, may_be_container, traced
+from flake8_mlbugs.queries.values import SLICE, Const, Data, Tuple, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
+_POSITIONS = (SLICE, ("builtins.int",), (JAX_ARRAY,))
 _CONTAINERS = frozenset(
     {"state", "carry", "list", "tree", "cache", "dict", "stack", "model", "batch", "info"}
 )
-_GIVE_LISTS = ("split", "meshgrid", "_arrays", "gradient", "_1d", "_2d", "_3d", "unstack")
 
 
 @rule("MLB101", Level.ERROR, raises=["TypeError"])
@@ -44,13 +44,13 @@ def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the code shows the error on purpose. Dicts, lists, NumPy arrays, NNX variables and Pallas
-    references are not reported.
+    When the code shows the error on purpose. Dicts, lists, NumPy arrays, NNX variables, `jax.Ref` and
+    Pallas references are not reported.
     """
     for note in program.events(ItemSet):
         if not isinstance(note.owner, Data) or isinstance(constant(note.index), str):
             continue
-        if (_is_jax_array(note.owner) or _is_traced_array(note)) and not _may_be_reference(note):
+        if (is_jax_array(note.owner) or _is_traced_array(note)) and not _may_be_reference(note):
             name = quote(getattr(note.at.node, "value", None), "x")
             source = unwrapped(note.owner, frozenset({ops.SETITEM})).origin
             yield Report(
@@ -59,17 +59,9 @@ def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
                 f"write {name} = {name}.at[...].set(...)",
                 [(source, "the array comes from here")] if source else [],
                 update_with_at(program, note)
-                if _is_jax_array(note.owner) or _is_used_as_array(note)
+                if is_jax_array(note.owner) or _is_used_as_array(note)
                 else None,
             )
-
-
-def _is_jax_array(value: Value) -> bool:
-    if value.origin and value.op in ARITHMETIC and traced(value, value.origin, tuple(Tracing)):
-        return True
-
-    module, _, name = value.origin.name.rpartition(".") if value.origin else ("", "", "")
-    return (JAX_ARRAY in value.types or module in ("jax.numpy", "jax.nn")) and not name.endswith(_GIVE_LISTS)
 
 
 def _is_used_as_array(note: ItemSet) -> bool:
@@ -87,11 +79,7 @@ def _is_traced_array(note: ItemSet) -> bool:
     # An argument out of sight may be a list, a dict or a mutable reference, and its name tends to say so.
     name = getattr(getattr(note.at.node, "value", None), "id", "")
     words = hints.words(name)
-    is_position = isinstance(note.index, Const) or note.index.types in (
-        SLICE,
-        ("builtins.int",),
-        (JAX_ARRAY,),
-    )
+    is_position = isinstance(note.index, Const) or note.index.types in _POSITIONS
     is_plural = name.endswith("s")
     return bool(words) and is_position and not is_plural and _CONTAINERS.isdisjoint(words)
 

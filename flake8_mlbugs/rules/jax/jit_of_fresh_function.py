@@ -1,16 +1,13 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Trace, recording_at
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Loop, is_sweep
+from flake8_mlbugs.queries.paths import is_sweep
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.tracing import is_cached
-from flake8_mlbugs.queries.values import Function, Method, Wrapper
+from flake8_mlbugs.queries.tracing import is_benchmark, is_cached, is_fresh, runs_once, starts_a_run
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._loops import measures_time, runs_once, starts_a_run
 
 
 @rule("MLB109", Level.WARNING)
@@ -53,9 +50,9 @@ def jit_of_fresh_function(program: Program) -> Iterator[Report]:
         if trace.library != "jax" or not trace.is_compilation or recording_at(made, "jax"):
             continue
         loop = next(iter(made.loops), None)
-        if not loop or next(iter(trace.at.loops), None) is not loop or not _is_fresh(trace, loop):
+        if not loop or next(iter(trace.at.loops), None) is not loop or not is_fresh(trace, loop):
             continue
-        if is_sweep(loop) or measures_time(loop) or starts_a_run(program, loop):
+        if is_sweep(loop) or is_benchmark(loop) or starts_a_run(program, loop):
             continue
         if runs_once(made, loop) or is_cached(made, loop):
             continue
@@ -66,11 +63,3 @@ def jit_of_fresh_function(program: Program) -> Iterator[Report]:
             "arguments",
             [(loop.at, "the loop"), (trace.at, "compiled and called here")],
         )
-
-
-def _is_fresh(trace: Trace, loop: Loop) -> bool:
-    function = trace.function
-    if isinstance(function, Method):
-        node = trace.made.node
-        return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
-    return isinstance(function, (Function, Wrapper)) and loop.spans(function.born)

@@ -1,59 +1,47 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Hashable, Iterable, Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import AttributeSet, KeyUsed, Use
+from flake8_mlbugs.domain.events import AttributeSet, Use
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Site, after, before, compatible, is_listed, repeats
+from flake8_mlbugs.queries.paths import Loop, Site, before, compatible, inside, is_counted, repeats
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import name_of, quote
+from flake8_mlbugs.queries.syntax import argument_texts, is_dead_store, name_of, quote, variables_assigned
+from flake8_mlbugs.queries.tracing import (
+    REPLACING,
+    KeyUse,
+    is_picked,
+    meets_again,
+    meets_too,
+    runs_once,
+    subkey_users,
+    trains,
+    uses_by_key,
+)
 from flake8_mlbugs.queries.values import (
     DATACLASS,
-    Const,
     Object,
     Tuple,
     Value,
-    ancestors,
     identity,
     original,
+    split,
     stands_for_many,
     stuck_in,
 )
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
-from flake8_mlbugs.rules.jax._intent import (
-    are_parts_of_a_report,
+from flake8_mlbugs.rules.jax._common_numbers import (
     is_fixed_name,
-    is_fixed_on_purpose,
     is_placeholder,
-    is_repeated_on_purpose,
-    may_fold_in_the_step,
-    only_predicts,
-    shuffles_rows,
+    suits_both,
+    suits_every_iteration,
 )
-from flake8_mlbugs.rules.jax._keys import KeyUse, branching_calls, may_advance, uses_by_key
-from flake8_mlbugs.rules.jax._loops import measures_time, runs_for_one_item, runs_once, starts_a_run, trains
-from flake8_mlbugs.rules.jax._unread import is_leftover
+from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
 
 _CALLED_OFTEN = frozenset(
-    {
-        "sample",
-        "act",
-        "action",
-        "actions",
-        "step",
-        "update",
-        "call",
-        "noise",
-        "augment",
-        "explore",
-        "next",
-        "getitem",
-        "batch",
-    }
+    split("sample act action actions step update call noise augment explore next getitem batch")
 )
 
 
@@ -65,6 +53,9 @@ def key_reused(program: Program) -> Iterator[Report]:
     correlated, two splits give the same subkeys, and a loop that never advances it repeats one dropout mask
     or one noise sample on every step. Nothing fails, and the results are quietly worse. `fold_in(key, i)`
     is the same key as `split(key)[i]`, so drawing from both is a reuse too.
+
+    A key that is both drawn from and split is only a warning. That breaks JAX's rule of one use for each key,
+    but today's default generator gives unrelated numbers.
 
     ## Example
     ```python
@@ -86,96 +77,111 @@ def key_reused(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When you want common random numbers; `jax.random.clone(key)` says so, and is silent. Not reported:
-    `fold_in` with different data, exclusive branches, a fixed key for evaluation, a target network that is
-    initialised like its source, an image and its mask that are augmented alike, rival models that one
-    function trains in turn, and whole runs that are repeated with one key. Nor is a key that a
-    prediction loop only hands to `apply`, where nothing shows that the model draws from it, or one
-    that unseen code is given together with the loop's counter. Nor are samples from before and after
-    training, or two gradient helpers that draw one sample again from the same arguments.
+    `fold_in` with different data, exclusive branches, a fixed key for evaluation, a target network that
+    starts as a copy of its source, an image and its mask that are augmented alike, results that are compared,
+    and whole runs or rival models that share one key. Nor is a key that a prediction loop only hands to
+    `apply`, or that unseen code is given together with the loop's counter.
     """
-    if not program.events(KeyUsed) and not program.calls(ops.KEY_FROM_SEED):
-        return
-    groups = uses_by_key(program)
-    by_key = {identity(uses[0].key): uses for uses in groups}
-    for uses in groups:
-        reports = _second_uses(program, uses) if len(uses) > 1 else iter(())
-        report = next(reports, None)
-        for use in uses:
-            report = (
-                report
-                or _never_advanced(program, use)
-                or _carried_over(program, use, by_key)
-                or _returned_stale(use)
-                or _kept_stale(program, use)
-            )
-        if report and not stands_for_many(uses[0].key, program.events(Loop), uses[0].at.born):
-            yield report
+    by_key = uses_by_key(program)
+    for uses in by_key.values():
+        reports = list(_reuses(program, uses, by_key))
+        if reports and not stands_for_many(
+            uses[0].key, program.events(Loop, uses[0].at.entry), uses[0].at.born
+        ):
+            yield from reports
     yield from folded_onto_a_subkey(program)
+
+
+def _reuses(program: Program, uses: list[KeyUse], by_key: dict[Hashable, list[KeyUse]]) -> Iterator[Report]:
+    """The first error and the first warning. Two with one cause are shown as one."""
+    repeated = (
+        _never_advanced(program, use)
+        or _carried_over(program, use, by_key)
+        or _returned_stale(use)
+        or _kept_stale(program, use)
+        for use in uses
+    )
+    splits = [use for use in uses if use.how is Use.SPLIT]
+    others = [use for use in uses if use.how is not Use.SPLIT]
+    error = _used_twice(program, others) or _used_twice(program, splits) or next(filter(None, repeated), None)
+    warning = _used_twice(program, uses) if splits and others else None
+    yield from filter(None, (error, warning))
 
 
 def _name(use: KeyUse, at: Site) -> str:
     """The key as it is spelled in the call `at`, if that shows it."""
     names = {*use.key.names, *original(use.key).names}
-    node = at.node
-    written = [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
-    for each in written:
-        if (getattr(each, "id", None) or getattr(each, "attr", None)) in names:
-            return quote(each, "the key")
-    direct = use.at.node_of("key") if at is use.at else None
-    return quote(direct, name_of(original(use.key), "the key"))
+    direct = quote(use.at.node_of("key") if at is use.at else None, name_of(original(use.key), "the key"))
+    return next((each for each in argument_texts(at) if each.rpartition(".")[2] in names), direct)
 
 
-def _second_uses(program: Program, uses: list[KeyUse]) -> Iterator[Report]:
+def _used_twice(program: Program, uses: list[KeyUse]) -> Report | None:
     by_event = {use.event: use for use in uses}
     for place, second in enumerate(uses):
-        if not any(_may_precede(first, second) for first in reversed(uses[:place])):
+        if not any(_may_both_run(first, second) for first in reversed(uses[:place])):
             continue
-        reach = before(
-            second.at, lambda event: event in by_event or may_advance(event, uses[0].key), wrap=False
+        for event in before(second.at, by_event.__contains__, wrap=False).events:
+            first = by_event[event]
+            if first.at.born >= second.at.born or not _may_both_run(first, second):
+                continue
+            if (
+                _is_idle(program, first, second)
+                or _is_idle(program, second, first)
+                or suits_both(program, first, second)
+            ):
+                continue
+            if meets_too(program, first.event, second.event, second.key):
+                return _twice(program, first, second)
+    return None
+
+
+def _is_idle(program: Program, use: KeyUse, other: KeyUse) -> bool:
+    """Whether a use's numbers go nowhere, at least on the branch of the other use."""
+    if is_placeholder(use):
+        return True
+    if use.how is not Use.SPLIT:
+        return False
+    if use.at.born < other.at.born and len(use.at.guards) < len(other.at.guards):
+        return not any(compatible(each.guards, other.at.guards) for each in subkey_users(program, use))
+    names = variables_assigned(use.at)
+    return len(names) == 1 and is_dead_store(use.at, names[0])
+
+
+def _twice(program: Program, first: KeyUse, second: KeyUse, when: str = "") -> Report:
+    earlier, later = first.seen_beside(second)[0], second.seen_beside(first)[0]
+    place = first.at if earlier.line == later.line and first.at.node is not second.at.node else earlier
+    kinds = {first.how, second.how}
+    if Use.SPLIT not in kinds:
+        harm = "so the random numbers are correlated"
+    elif len(kinds) == 1:
+        harm = "so both get the same subkeys"
+    else:
+        risk = (
+            "JAX promises independent numbers only if a key is used once"
+            if Use.DRAW in kinds
+            else "if that call splits it too, both get the same subkeys"
         )
-        for first in (by_event[event] for event in reach.events if event in by_event):
-            if first.at.born >= second.at.born or not (first.sure or second.sure):
-                continue
-            if _may_exclude(first.at, second.at) or are_parts_of_a_report(program, first, second, uses):
-                continue
-            if any(each.how is Use.SPLIT and is_leftover(each.at) for each in (first, second)):
-                continue
-            if not is_repeated_on_purpose(program, first, second):
-                earlier, later = branching_calls(first, second)
-                yield _twice(program, first, second, earlier, later)
-
-
-def _may_precede(first: KeyUse, second: KeyUse) -> bool:
-    same_run = first.at.entry is second.at.entry or first.at.entry.function is None
-    return (first.sure or second.sure) and same_run and compatible(first.at.guards, second.at.guards)
-
-
-def _twice(
-    program: Program, first: KeyUse, second: KeyUse, earlier: Site, later: Site, when: str = ""
-) -> Report:
-    harm = (
-        "both get the same subkeys"
-        if first.how is second.how is Use.SPLIT
-        else "the random numbers are correlated"
-    )
+        harm = f"and is {second.how.value} here; {risk}"
     steps = [(first.at, f"{first.how.value} here"), (second.at, f"{second.how.value} here")]
     return Report(
         later,
-        f"{_name(second, later)} was already {first.how.value} at {program.where(earlier)}{when}, so {harm}; "
+        f"{_name(second, later)} was already {first.how.value} at {program.where(place)}{when}, {harm}; "
         "split it first, and give each use a subkey of its own",
         [each for each in steps if each[0] is not later],
         cause=earlier,
+        level=Level.WARNING if Use.SPLIT in kinds and len(kinds) > 1 else None,
     )
 
 
-def _may_exclude(first: Site, second: Site) -> bool:
-    """Whether each use is under a test of its own, such as `isinstance`, that may rule out the other."""
-    keys = [{guard.key for guard in at.guards} for at in (first, second)]
-    own = [
-        [guard for guard in at.guards if guard.key not in other]
-        for at, other in ((first, keys[1]), (second, keys[0]))
-    ]
-    return all(own) and not all(guard.is_setting for guards in own for guard in guards)
+def _may_both_run(first: KeyUse, second: KeyUse) -> bool:
+    """Not if each is under a computed test of its own, such as `isinstance`, that may rule out the other."""
+    one, other = first.at, second.at
+    if not (first.sure or second.sure) or (one.entry is not other.entry and one.entry.function):
+        return False
+    shared = {guard.key for guard in one.guards} & {guard.key for guard in other.guards}
+    own = [[guard for guard in at.guards if guard.key not in shared] for at in (one, other)]
+    may_exclude = all(own) and not all(guard.is_setting for guard in own[0] + own[1])
+    return compatible(one.guards, other.guards) and not may_exclude
 
 
 def _never_advanced(program: Program, use: KeyUse) -> Report | None:
@@ -185,28 +191,20 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
     made = original(use.key).origin
     reseeded = made if made and made.op == ops.KEY_FROM_SEED and made.inside(loops[0]) else None
     loop = stuck_in(reseeded.first if reseeded else use.key, loops)
-    if reseeded and not (loop and (trains(program, loop) or (use.how is Use.DRAW and repeats(loop)))):
-        return None
-    if not loop or runs_once(use.at, loop) or measures_time(loop) or is_fixed_on_purpose(use, loop):
-        return None
     if (
-        runs_for_one_item(use.at, loop)
-        or only_predicts(program, use, loop)
-        or may_fold_in_the_step(use, loop)
+        not loop
+        or runs_once(use.at, loop)
+        or is_picked(program, use.at, loop)
+        or _may_fold_in_the_step(use, loop)
     ):
         return None
-    if starts_a_run(program, loop) or _is_a_sweep(use, loop) or is_placeholder(use):
+    if reseeded and not (trains(program, loop) or (use.how is Use.DRAW and repeats(loop))):
         return None
     if (
-        shuffles_rows(use)
-        and (
-            isinstance(loop.at.node, ast.Call) or any(each is loop.item for each in ancestors(use.at.args[1]))
-        )
-        and not trains(program, loop)
+        is_placeholder(use)
+        or suits_every_iteration(program, use, loop)
+        or not meets_again(program, use.event, use.key, loop)
     ):
-        return None
-    reach = before(use.at, lambda event: event is use.event or may_advance(event, use.key), within=loop)
-    if reach.events != [use.event]:
         return None
     at = reseeded or _where_passed(use, loop)
     cause = "is made from the same seed" if reseeded else "is never advanced"
@@ -218,16 +216,12 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
     )
 
 
-def _is_a_sweep(use: KeyUse, loop: Loop) -> bool:
-    """Whether a function is tried with one key on each of a few listed settings."""
-    through_a_call = use.how is not Use.DRAW or bool(use.at.invocations_within(loop))
-    carries = any(not isinstance(old, Const) and old.op != ops.UNSTABLE for old, _ in loop.replaced)
-    return (
-        is_listed(loop)
-        and through_a_call
-        and not carries
-        and isinstance(loop.at.node, ast.For)
-        and use.at.loops[0] is not loop
+def _may_fold_in_the_step(use: KeyUse, loop: Loop) -> bool:
+    """Unseen code gets the loop's counter beside the key, which is all that `fold_in` needs."""
+    given = map(original, use.at.inputs if use.how is Use.HANDED and not use.at["rngs"] else ())
+    return any(
+        (each is loop.item and is_counted(loop)) or (each.op == ops.COUNTER and loop.spans(each.born))
+        for each in given
     )
 
 
@@ -252,8 +246,7 @@ def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[Key
         for first in by_key.get(identity(new), ()):
             if first.at.inside(loop) and not first.at.guards_within(loop)[1:]:
                 if before(use.at, {first.event}.__contains__, within=loop).events:
-                    later, earlier = branching_calls(use, first)
-                    return _twice(program, first, use, earlier, later, " on the iteration before")
+                    return _twice(program, first, use, " on the iteration before")
     return None
 
 
@@ -278,6 +271,7 @@ def _returned_stale(use: KeyUse) -> Report | None:
         at,
         f"{_name(use, at)} is {use.how.value} here and then returned by {outermost.function.name}(), so the "
         "caller will use it again; split it, use one subkey and return the other",
+        [(use.at, f"{use.how.value} here")] if at is not use.at else [],
         cause=use.at,
     )
 
@@ -290,27 +284,24 @@ def _kept_stale(program: Program, use: KeyUse) -> Report | None:
     words = hints.words(method.name)
     invocations = use.at.invocations
     owner = invocations[-1].arguments.get("self") if invocations else None
-    if (
-        _CALLED_OFTEN.isdisjoint(words)
-        or not hints.EVALUATION.isdisjoint(words)
-        or not isinstance(owner, Object)
-    ):
+    if _CALLED_OFTEN.isdisjoint(words) or not hints.EVALUATION.isdisjoint(words):
         return None
-    if DATACLASS in owner.types or owner.is_duck:
+    if not isinstance(owner, Object) or DATACLASS in owner.types or owner.is_duck:
         return None
     field = next((name for name, value in owner.vars.items() if value is original(use.key)), None)
     if not isinstance(field, str) or is_fixed_name(field):
         return None
-    changes = (each for each in program.events(AttributeSet) if each.owner is owner and each.name == field)
-    if (
-        any(each.at.inside(invocations[-1]) for each in changes)
-        or after(use.event, lambda event: may_advance(event, use.key)).events
+    if any(
+        each.owner is owner and each.name == field for each in program.events(AttributeSet, invocations[-1])
     ):
+        return None
+    if not program.never(REPLACING, of=use.key, between=inside(invocations[-1], use.at)):
         return None
     at = invocations[-2].at if len(invocations) > 1 else use.at
     return Report(
         at,
         f"self.{field} is {use.how.value} but never advanced, so every call of {method.name}() gets the same "
         f"random numbers; write self.{field}, subkey = jax.random.split(self.{field}) and use the subkey",
+        [(use.at, f"{use.how.value} here")] if at is not use.at else [],
         cause=use.at,
     )

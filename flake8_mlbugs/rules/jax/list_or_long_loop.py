@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import SequenceAsArray, Trace, Tracing, recording_at
+from flake8_mlbugs.domain.events import SequenceAsArray, Tracing, recording_at
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import make_array
 from flake8_mlbugs.queries.paths import Loop
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.syntax import argument_texts, callee_text, is_caught
 from flake8_mlbugs.queries.tracing import traced
 from flake8_mlbugs.queries.values import ARITHMETIC, Tuple, constant
 from flake8_mlbugs.rules.base import Report, rule
@@ -67,22 +66,16 @@ def list_or_long_loop(program: Program) -> Iterator[Report]:
     """
     for note in program.events(SequenceAsArray):
         call = note.at
-        node = call.node.args[0] if isinstance(call.node, ast.Call) and call.node.args else None
-        if any(guard.value.op == ops.ISINSTANCE for guard in call.guards):
+        if any(guard.value.op == ops.ISINSTANCE for guard in call.guards) or is_caught(call, ["TypeError"]):
             continue
         yield Report(
             call,
-            f"{quote(getattr(call.node, 'func', None), call.name)} is given {quote(node, 'a sequence')}, a "
+            f"{callee_text(call, call.name)} is given {''.join(argument_texts(call)[:1]) or 'a sequence'}, a "
             f"Python {'tuple' if isinstance(note.sequence, Tuple) else 'list'}, and raises TypeError; "
             "wrap it in jnp.array or jnp.stack",
             [(note.sequence.origin, "the list")] if note.sequence.origin else [],
             make_array(call),
         )
-    if program.events(Trace):
-        yield from _unrolled_loops(program)
-
-
-def _unrolled_loops(program: Program) -> Iterator[Report]:
     for loop in program.events(Loop):
         trace = recording_at(loop.at, "jax")
         count = _length(loop) if trace else 0
@@ -98,7 +91,7 @@ def _unrolled_loops(program: Program) -> Iterator[Report]:
 def _length(loop: Loop) -> int:
     """How often a loop runs; 0 if that is unknown."""
     iterable = loop.iterable
-    if not iterable or isinstance(loop.at.node, ast.Call):
+    if not iterable:
         return 0
     if iterable.origin and iterable.origin.name == "builtins.range":
         bounds = [each for each in map(constant, iterable.origin.args) if isinstance(each, int)]

@@ -4,34 +4,24 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Tracing
-from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.tracing import traced
-from flake8_mlbugs.queries.values import ARITHMETIC, External, Value, constant, operands_through
+from flake8_mlbugs.queries.tracing import enables_x64, is_jax_array, traced
+from flake8_mlbugs.queries.values import ARITHMETIC, COMPARISONS, External, Value, constant, operands_through
 from flake8_mlbugs.rules.base import Report, rule
 
 _SMALL_INTEGERS = frozenset({"int8", "uint8", "int16", "uint16"})
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
-_BOUNDED = frozenset(
-    {
-        ops.CLAMP,
-        ops.LT,
-        ops.LE,
-        ops.GT,
-        ops.GE,
-        ops.EQ,
-        ops.NE,
-        ops.MOD,
-        ops.BITAND,
-        ops.INVERT,
-        ops.SIGN,
-        ops.SIGMOID,
-        ops.SOFTMAX,
-        ops.TANH,
-    }
-)
+_BOUNDED = COMPARISONS | {
+    ops.CLAMP,
+    ops.MOD,
+    ops.BITAND,
+    ops.INVERT,
+    ops.SIGN,
+    ops.SIGMOID,
+    ops.SOFTMAX,
+    ops.TANH,
+}
 _BOUNDING_NAMES = (".minimum", ".one_hot", ".bernoulli", ".uniform", ".zeros", ".ones", ".eye", ".isnan")
 _FORMULA_OPS = ARITHMETIC | {ops.ROUND, ops.FLOOR, ops.GETITEM, ops.RESHAPE}
 
@@ -66,10 +56,12 @@ def lossy_astype(program: Program) -> Iterator[Report]:
         name = dtype.name.rpartition(".")[2] if isinstance(dtype, External) else constant(dtype)
         if name not in _SMALL_INTEGERS and name not in _WIDE:
             continue
-        if not _is_jax(array, call):
+        if not any(map(is_jax_array, operands_through(array, _FORMULA_OPS))) and not traced(
+            array, call, tuple(Tracing)
+        ):
             continue
         if name in _WIDE:
-            if "x64" not in (program.module.source + call.module.source).lower():
+            if not (enables_x64(program.module) or enables_x64(call.module)):
                 yield Report(
                     call,
                     f"astype({name}) gives 32 bits, because 64-bit mode is off; call "
@@ -81,16 +73,6 @@ def lossy_astype(program: Program) -> Iterator[Report]:
                 f"astype({name}) silently clamps floats and wraps integers that do not fit; "
                 "clip to the range first, or use a wider type",
             )
-
-
-def _is_jax(array: Value, at: Site) -> bool:
-    return (
-        any(
-            JAX_ARRAY in each.types or (each.origin and each.origin.name.startswith("jax.numpy."))
-            for each in operands_through(array, _FORMULA_OPS)
-        )
-        or traced(array, at, tuple(Tracing)) is not None
-    )
 
 
 def _is_bounded(array: Value) -> bool:

@@ -3,32 +3,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Trace, Tracing
+from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Tracing
 from flake8_mlbugs.domain.roles import NDARRAY
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.tracing import may_be_container, traced
-from flake8_mlbugs.queries.values import Value, unwrapped
+from flake8_mlbugs.queries.tracing import ABSTRACT, expects_tracers, may_be_container, traced
+from flake8_mlbugs.queries.values import Value, split, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._traces import expects_tracers, tracer_trail
+from flake8_mlbugs.rules.jax._traces import tracer_trail
 
-_READ_UNDER_GRAD = frozenset(
-    {
-        "item",
-        "tolist",
-        "builtins.int",
-        "builtins.bool",
-        "builtins.any",
-        "builtins.all",
-        "builtins.range",
-        "builtins.max",
-        "builtins.min",
-        "math.floor",
-        "math.ceil",
-    }
-)
+_READ_UNDER_GRAD = split("item tolist builtins.{int,bool,any,all,range,max,min} math.{floor,ceil}")
 _ADVICE = {
     "builtins.range": "use lax.fori_loop, or make the bound a static argument",
     "builtins.any": "use jnp.any",
@@ -75,11 +61,7 @@ def numpy_on_traced_value(program: Program) -> Iterator[Report]:
         call = note.at
         if note.kind is not Host.CONVERSION:
             continue
-        kinds = [
-            each
-            for each in Tracing
-            if each is not Tracing.DIFFERENTIATED or call.name not in _READ_UNDER_GRAD
-        ]
+        kinds = ABSTRACT if call.name in _READ_UNDER_GRAD else tuple(Tracing)
         if call.name in ("builtins.max", "builtins.min") and len(call.args) < 2:
             continue
         if call.name in ("builtins.any", "builtins.all") and may_be_container(call.first):
@@ -102,11 +84,11 @@ def numpy_on_traced_value(program: Program) -> Iterator[Report]:
 
 
 def _tables_indexed(program: Program) -> Iterator[Report]:
-    for call in program.calls(ops.GETITEM) if program.events(Trace) else ():
+    for call in program.calls(ops.GETITEM):
         table, index = call.args
         if NDARRAY not in table.types or not call.ambient.get(TRACE) or not _is_surely_numpy(table, call):
             continue
-        found = traced(index, call, (Tracing.RECORDED, Tracing.BATCHED))
+        found = traced(index, call, ABSTRACT)
         if found and found.trace.library == "jax" and not expects_tracers(call, found.trace):
             yield Report(
                 call,

@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Host, Tracing
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import edits
+from flake8_mlbugs.queries.syntax import updates_itself
 from flake8_mlbugs.queries.tracing import Effect, host_calls, outer_effects, traced
 from flake8_mlbugs.queries.values import Dict, Object, Tuple, Value, ancestors, constant, contents_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -73,21 +72,13 @@ def side_effect_under_tracing(program: Program) -> Iterator[Report]:
 
 
 def _shown_parts(value: Value) -> Iterable[Value]:
-    return (
-        value.origin.inputs
-        if value.origin and value.op == ops.FORMAT
-        else contents_of(value)
-        if isinstance(value, (Dict, Tuple))
-        else ()
-    )
+    if value.origin and value.op == ops.FORMAT:
+        return value.origin.inputs
+    return contents_of(value) if isinstance(value, (Dict, Tuple)) else ()
 
 
 def _accumulates(effect: Effect) -> bool:
     """Setting a flag or building a layer once is harmless. Counting and appending are not."""
-    if isinstance(effect.at.node, ast.Call):
+    if effect.appends:
         return not isinstance(effect.value, Object) or isinstance(effect.value, Dict)
-    call = effect.value.origin
-    if call and (isinstance(call.node, ast.AugAssign) or call.op in (ops.ADD, ops.SUB)):
-        return True
-    statement = edits.own_line_statement(effect.at)
-    return isinstance(statement, ast.AugAssign)
+    return effect.value.op in (ops.ADD, ops.SUB) or updates_itself(effect.at)

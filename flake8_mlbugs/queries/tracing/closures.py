@@ -6,10 +6,14 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Site
-from flake8_mlbugs.queries.syntax import called_name, nodes_in
-from flake8_mlbugs.queries.values import Function, FunctionNode, Object, Scope, Value, Wrapper
+from flake8_mlbugs.core.values.definitions import Function, FunctionNode, Scope
+from flake8_mlbugs.core.values.kinds import Object, Value, Wrapper
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import hints
+from flake8_mlbugs.domain.callables import callee_of
+from flake8_mlbugs.domain.events import Trace
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.source.syntax import called_name, nodes_in
 
 _FIXED_FIELDS = frozenset({"apply_fn", "tx", "shape", "ndim", "size", "dtype"})
 _STRUCTURES = frozenset({"static", "graphdef", "treedef", "def", "unravel"})
@@ -71,7 +75,7 @@ def _reads(function: ast.AST) -> Reads:
     return Reads(free, attributes)
 
 
-def attributes_read(functions: Iterable[Function], owner: Value, parameters: Iterable[str]) -> set[str]:
+def _attributes_read(functions: Iterable[Function], owner: Value, parameters: Iterable[str]) -> set[str]:
     """The owner's attributes that the functions read, themselves or through its methods."""
     lineage = owner.cls.lineage if isinstance(owner, Object) and owner.cls else []
     holders = {"self", *owner.names, *parameters}
@@ -94,7 +98,7 @@ def _own_variables(function: Function) -> Iterator[Variable]:
             yield Variable(scope, name)
 
 
-def closed_over(function: Function) -> dict[Function, list[Variable]]:
+def _closed_over(function: Function) -> dict[Function, list[Variable]]:
     """The function and the helpers that it names, each with the outer variables that it reads."""
     found: dict[Function, list[Variable]] = {}
     queue = [function]
@@ -108,3 +112,57 @@ def closed_over(function: Function) -> dict[Function, list[Variable]]:
                 if isinstance(helper, Function):
                     queue.append(helper)
     return found
+
+
+class Compiled:
+    """JAX's compiled functions and their calls. What they read is worked out only once something changes."""
+
+    def __init__(self, program: Program) -> None:
+        self._reads: dict[Function, dict[Function, list[Variable]]] = {}
+        self.calls: dict[Function, list[Trace]] = {}
+        for trace in program.events(Trace):
+            if trace.library == "jax" and trace.is_compilation and (callee := callee_of(trace.function)):
+                self.calls.setdefault(callee.function, []).append(trace)
+
+    def variables(self, function: Function) -> list[Variable]:
+        if function not in self._reads:
+            self._reads[function] = _closed_over(function)
+        return [each for own in self._reads[function].values() for each in own]
+
+    def baking_in(self, owner: Value, name: str) -> list[Trace]:
+        """The calls that read a scope's variable, or a field of a static or closed-over object."""
+        found: list[Trace] = []
+        for function, calls in self.calls.items():
+            variables = self.variables(function)
+            if isinstance(owner, Scope) and Variable(owner, name) in variables:
+                found += calls
+                continue
+            is_closed_over = any(each.value is owner for each in variables)
+            baking = [
+                each
+                for each in calls
+                if (
+                    _hashes_by_identity(owner)
+                    if owner in each.static
+                    else is_closed_over and owner not in each.own
+                )
+            ]
+            if baking and name in _attributes_read(
+                self._reads[function], owner, _parameters_for(owner, baking[0])
+            ):
+                found += baking
+        return found
+
+
+def _parameters_for(argument: Value, trace: Trace) -> list[str]:
+    callee = callee_of(trace.function)
+    pairs = zip(callee.parameters if callee else (), trace.at.args, strict=False)
+    return [parameter.node.arg for parameter, given in pairs if given is argument]
+
+
+def _hashes_by_identity(value: Value) -> bool:
+    lineage = value.cls.lineage if isinstance(value, Object) and value.cls else []
+    return bool(lineage) and not any(
+        "__hash__" in each.pending or "hash" in " ".join(map(ast.unparse, each.node.decorator_list))
+        for each in lineage
+    )

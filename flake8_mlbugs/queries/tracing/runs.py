@@ -1,0 +1,67 @@
+"""Tells the steps of one run from loops that repeat a whole run, or one step, on purpose."""
+
+from __future__ import annotations
+
+from flake8_mlbugs.core.flow.notes import Dispatched
+from flake8_mlbugs.core.values.graph import nested_in
+from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.sites import Loop, Region, Site
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.events import StateAdvanced, StateCreated
+from flake8_mlbugs.domain.identities import original, roots
+from flake8_mlbugs.queries.program import Program
+
+_TIMING = ("bench", "profil", "warm", "timeit", "timing")
+
+
+def _training_regions(program: Program) -> set[Region]:
+    sites = [*program.calls(ops.GRADIENT), *(each.at for each in program.events(StateAdvanced))]
+    return {region for at in sites for region in at.regions()}
+
+
+def trains(program: Program, region: Region) -> bool:
+    """Whether gradients are taken or applied in the region."""
+    return region in program.shared(_training_regions)
+
+
+def starts_a_run(program: Program, region: Region) -> bool:
+    """Whether a model is initialised and trained in the region, as in a sweep over settings."""
+    return bool(program.events(StateCreated, region)) and trains(program, region)
+
+
+def _differentiated(program: Program) -> dict[Value | None, set[object]]:
+    found: dict[Value | None, set[object]] = {}
+    for gradient in program.calls(ops.GRADIENT):
+        for part in nested_in(original(gradient.args[1])):
+            for root in (original(part), *roots(part)):
+                found.setdefault(root, set()).add(gradient.node)
+    return found
+
+
+def differentiated_by(program: Program, parameters: Value | None) -> set[object]:
+    """The places in the source that take a gradient with respect to a value, or to a part of it."""
+    return program.shared(_differentiated).get(parameters, set())
+
+
+def is_benchmark(loop: Loop) -> bool:
+    """Whether the loop repeats one step with the same inputs, by its function's name or its bound's."""
+    made = loop.iterable.origin if loop.iterable else None
+    names = [each.function.name for each in loop.at.invocations[:1]]
+    names += [name for each in (made.args if made else ()) for name in each.names]
+    return any(word.startswith(_TIMING) for name in names for word in hints.words(name))
+
+
+def runs_once(at: Site, loop: Loop) -> bool:
+    """Whether the site is under a test such as `step == 0`, which few iterations pass."""
+    return any(
+        guard.is_equality and guard.truth and not (guard.is_setting and guard.born < loop.born)
+        for guard in at.guards_within(loop)
+    )
+
+
+def is_picked(program: Program, at: Site, loop: Loop) -> bool:
+    """Whether the site is in a method of one of several objects, of which each iteration picks its own."""
+    calls = {each.node for each in at.route}
+    return any(
+        each.at.node in calls and loop.spans(each.choice.born) for each in program.events(Dispatched, loop)
+    )
