@@ -63,7 +63,7 @@ def _given_only_constants(program: Program) -> list[Unseen]:
 
 def _went_into(program: Program, unseen: Unseen, value: Value) -> bool:
     """Whether the value was made from a result of the unseen code."""
-    return unseen.at.result in ancestors(value)
+    return any(each is unseen.at.result for each in ancestors(value))
 
 
 def _surrounds_a_forward(program: Program, unseen: Unseen, _: Value) -> bool:
