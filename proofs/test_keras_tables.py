@@ -75,7 +75,11 @@ def test_each_application(name):
     build = real(name)
     assert_positions(name, registry.SHIPPED.classes[name].signature)
     assert inspect.signature(build).parameters["classifier_activation"].default == "softmax"
-    normalises = "BatchNormalization(" in inspect.getsource(inspect.getmodule(build))
+    # The second version of ResNet has its blocks in the module of the first.
+    module = inspect.getmodule(
+        keras.applications.ResNet50 if "ResNet" in name and "Inception" not in name else build
+    )
+    normalises = "BatchNormalization(" in inspect.getsource(module)
     assert normalises == (NORMALISES in registry.SHIPPED.types_of(name))
 
 

@@ -104,7 +104,8 @@ for _name, _targets, _later in (
     ("categorical_crossentropy", Targets.ONE_HOT, _AXIS),
     ("sparse_categorical_crossentropy", Targets.SPARSE, "ignore_class axis"),
 ):
-    _functions(f"keras.{{ops,backend}}.{_name}", "target input|output from_logits axis", _targets)
+    _axis = "" if _targets is Targets.BINARY else "axis"
+    _functions(f"keras.{{ops,backend}}.{_name}", f"target input|output from_logits {_axis}", _targets)
     _functions(f"keras.metrics.{_name}", f"{_PAIR} from_logits {_later}", _targets)
 
 _LOGITS = "target|labels input|logits"

@@ -1,19 +1,12 @@
 """Links between optimizers, networks, losses and schedules."""
 
 from flake8_mlbugs.domain.keras_models import (
-    DROPS,
-    LAYER,
     METRIC,
-    NEW_WEIGHTS,
     NORMALISES,
     RANDOM,
-    SYMBOLIC,
     WEIGHTED,
-    called_by,
-    calls_in_graph,
     holds,
     keras_parts,
-    owner_of,
 )
 from flake8_mlbugs.queries.training import practices
 from flake8_mlbugs.queries.training.effects import (
