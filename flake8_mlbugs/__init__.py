@@ -6,9 +6,12 @@ The names in `__all__` are the whole public API. They load on first use, since f
 __version__ = "0.1.0"
 __all__ = [
     "LLM",
+    "Activity",
     "Check",
     "Diagnostic",
+    "Explanation",
     "Fault",
+    "Gap",
     "Grade",
     "Note",
     "Opinion",
@@ -20,6 +23,8 @@ __all__ = [
     "UsageError",
     "check_paths",
     "check_source",
+    "explain_paths",
+    "explain_source",
     "grade_file",
     "grade_source",
     "load_task",
@@ -29,9 +34,12 @@ TYPE_CHECKING = False  # nothing may be imported before `__main__` has cleaned t
 if TYPE_CHECKING:
     from flake8_mlbugs.api import (
         LLM,
+        Activity,
         Check,
         Diagnostic,
+        Explanation,
         Fault,
+        Gap,
         Grade,
         Note,
         Opinion,
@@ -43,6 +51,8 @@ if TYPE_CHECKING:
         UsageError,
         check_paths,
         check_source,
+        explain_paths,
+        explain_source,
         grade_file,
         grade_source,
         load_task,

@@ -11,7 +11,8 @@ from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import discover
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic, Note, Repair, Replacement
-from flake8_mlbugs.lint.job import run_job
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, with_callers
+from flake8_mlbugs.lint.job import Job, explain_job, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.grading.checks import Check, Fault
@@ -24,9 +25,12 @@ from flake8_mlbugs.source.workspace import Workspace
 
 __all__ = [
     "LLM",
+    "Activity",
     "Check",
     "Diagnostic",
+    "Explanation",
     "Fault",
+    "Gap",
     "Grade",
     "Note",
     "Opinion",
@@ -38,6 +42,8 @@ __all__ = [
     "UsageError",
     "check_paths",
     "check_source",
+    "explain_paths",
+    "explain_source",
     "grade_file",
     "grade_source",
     "load_task",
@@ -56,6 +62,7 @@ def check_source(
     select: Iterable[str] | None = None,
     extend_select: Iterable[str] = (),
     ignore: Iterable[str] = (),
+    preview: bool | None = None,
     isolated: bool = False,
 ) -> list[Diagnostic]:
     """The findings in `source`, as if it were the file at `path`, which need not exist.
@@ -64,7 +71,7 @@ def check_source(
     Raises UsageError for an unknown rule or bad settings. Source that is not Python gives MLB902.
     """
     _require_source(source)
-    [job] = plan_jobs([os.path.abspath(path)], _configs(select, extend_select, ignore, isolated))
+    [job] = plan_jobs([os.path.abspath(path)], _configs(select, extend_select, ignore, preview, isolated))
     with ONE_AT_A_TIME:
         return list(run_job(job._replace(content=source), _workspace).diagnostics)
 
@@ -75,6 +82,7 @@ def check_paths(
     select: Iterable[str] | None = None,
     extend_select: Iterable[str] = (),
     ignore: Iterable[str] = (),
+    preview: bool | None = None,
     isolated: bool = False,
     jobs: int | None = 1,
 ) -> list[Diagnostic]:
@@ -83,14 +91,32 @@ def check_paths(
     `jobs` is the number of processes; None uses all cores.
     Raises UsageError for an unknown rule or bad settings. A file that cannot be read gives MLB902.
     """
-    if jobs is not None and jobs < 1:
-        raise UsageError(f"jobs must be at least 1, or None for all cores, not {jobs}")
-    configs = _configs(select, extend_select, ignore, isolated)
-    named = [paths] if isinstance(paths, str | os.PathLike) else paths
-    files = discover([os.fspath(path) for path in named], configs)
-    planned = plan_jobs(files, configs)
+    planned = _planned(paths, _configs(select, extend_select, ignore, preview, isolated), jobs)
     with ONE_AT_A_TIME:
         return [one for result in run_jobs(run_job, planned, jobs) for one in result.diagnostics]
+
+
+def explain_paths(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    preview: bool | None = None,
+    isolated: bool = False,
+    jobs: int | None = 1,
+) -> list[Explanation]:
+    """What `mlbugs explain` says of each file: how far its training, fits and evaluations could be judged."""
+    planned = _planned(paths, _configs(None, (), (), preview, isolated), jobs)
+    with ONE_AT_A_TIME:
+        return with_callers(list(run_jobs(explain_job, planned, jobs)))
+
+
+def explain_source(
+    source: str | bytes, path: StrPath = "source.py", *, preview: bool | None = None, isolated: bool = False
+) -> Explanation:
+    """The same for `source`, as if it were the file at `path`."""
+    _require_source(source)
+    [job] = plan_jobs([os.path.abspath(path)], _configs(None, (), (), preview, isolated))
+    with ONE_AT_A_TIME:
+        return explain_job(job._replace(content=source), _workspace)
 
 
 def grade_source(
@@ -113,6 +139,13 @@ def grade_file(path: StrPath, task: Task | StrPath, *, llm: LLM | None = None) -
     return grade_source(read_submission(os.fspath(path)), task, path=path, llm=llm)
 
 
+def _planned(paths: StrPath | Iterable[StrPath], configs: ConfigFinder, jobs: int | None) -> list[Job]:
+    if jobs is not None and jobs < 1:
+        raise UsageError(f"jobs must be at least 1, or None for all cores, not {jobs}")
+    named = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return plan_jobs(discover([os.fspath(path) for path in named], configs), configs)
+
+
 def _require_source(source: object) -> None:
     if not isinstance(source, str | bytes):
         kind = type(source).__name__
@@ -120,7 +153,11 @@ def _require_source(source: object) -> None:
 
 
 def _configs(
-    select: Iterable[str] | None, extend_select: Iterable[str], ignore: Iterable[str], isolated: bool
+    select: Iterable[str] | None,
+    extend_select: Iterable[str],
+    ignore: Iterable[str],
+    preview: bool | None,
+    isolated: bool,
 ) -> ConfigFinder:
     def resolve(selectors: Iterable[str], where: str) -> tuple[str, ...]:
         return resolve_selectors(
@@ -129,4 +166,4 @@ def _configs(
 
     chosen = None if select is None else resolve(select, "select")
     layer = Layer(chosen, resolve(extend_select, "extend_select"), resolve(ignore, "ignore"))
-    return ConfigFinder(Overrides(layer, isolated=isolated))
+    return ConfigFinder(Overrides(layer, preview=preview, isolated=isolated))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Level(Enum):
@@ -61,6 +61,49 @@ class Finding(NamedTuple):
     fix: Fix | None = None
     guess: bool = False
     """It rests on what something is called, and would be gone under another name."""
+
+
+Kind = Literal["training loop", "training step", "fit", "evaluation", "batch loop", "run"]
+"""The last two are code that is out of sight, and may train or evaluate."""
+Cause = Literal["call", "caller", "limit", "error"]
+
+
+class Gap(NamedTuple):
+    """A place where sight was lost, perhaps in another file, and that kept rules from speaking."""
+
+    location: Location
+    reason: str
+    held_back: tuple[str, ...]
+    """The codes of those rules. Empty if it may have been any."""
+    cause: Cause
+
+
+class Activity(NamedTuple):
+    """A training loop, fit or evaluation. With `gaps`, it was judged only in part."""
+
+    kind: Kind
+    location: Location
+    """In the checked file: `home`, or the call that leads there."""
+    home: Location
+    seen: tuple[Evidence, ...]
+    ran: tuple[str, ...]
+    """The codes of the rules that were on."""
+    gaps: tuple[Gap, ...]
+
+
+class Coverage(NamedTuple):
+    """How far a file could be judged."""
+
+    activities: tuple[Activity, ...] = ()
+    other_gaps: tuple[Gap, ...] = ()
+    """Those that concern no activity."""
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return (*dict.fromkeys(gap for each in self.activities for gap in each.gaps), *self.other_gaps)
+
+    def joined(self, other: Coverage) -> Coverage:
+        return Coverage(self.activities + other.activities, self.other_gaps + other.other_gaps)
 
 
 def past_limit(path: str, reason: str) -> Finding:

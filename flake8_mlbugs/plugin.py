@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
-from flake8_mlbugs.config.selection import PREFIX, TOOL_PREFIX, Layer
+from flake8_mlbugs.config.selection import NOT_ANALYSED, PREFIX, Layer
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.session import Session
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.lint.marks import Mark
 
 _CODE_LENGTH = len("MLB001")
-_NOT_CHECKED = ("E9", TOOL_PREFIX)
+_NOT_CHECKED = ("E9", *NOT_ANALYSED)
 """The codes for a file that was not analysed. flake8 gives E902 or E999 without calling any plugin."""
 
 
@@ -48,6 +48,12 @@ class Plugin:
             "--mlb-all", action="store_true", parse_from_config=True, help="Also run the opt-in MLB rules."
         )
         parser.add_option(
+            "--mlb-preview",
+            action="store_true",
+            parse_from_config=True,
+            help="Also run the MLB rules that are in preview.",
+        )
+        parser.add_option(
             "--mlb-check-tests",
             action="store_true",
             parse_from_config=True,
@@ -67,6 +73,7 @@ class Plugin:
         overrides = Overrides(
             layer=Layer(extend_select=tuple(filter(_names_rules, chosen))),
             all_rules=options.mlb_all or None,
+            preview=options.mlb_preview or None,
             check_tests=options.mlb_check_tests or None,
             baseline=options.mlb_baseline,
             # flake8 takes this flag off the command line before it builds `options`.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.files.document import Document, TooLargeError, UnreadableError
 from flake8_mlbugs.files.reading import load_document, read_bytes
-from flake8_mlbugs.findings import Finding, Location, internal_error, past_limit, unreadable
+from flake8_mlbugs.findings import Coverage, Finding, Gap, Location, internal_error, past_limit, unreadable
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source import triage
 from flake8_mlbugs.source.imports import Project
@@ -24,15 +24,6 @@ if TYPE_CHECKING:
 
 ONE_AT_A_TIME = RLock()
 """A check borrows the recursion limit, the collector and the warnings filters, which all threads share."""
-
-
-class Gap(NamedTuple):
-    """A place that could be judged only in part."""
-
-    location: Location
-    reason: str
-    held_back: tuple[str, ...]
-    """The codes of the rules that could not speak."""
 
 
 class Skipped(NamedTuple):
@@ -50,8 +41,12 @@ class Checked(NamedTuple):
 
     findings: list[Finding]
     reads: Reads
-    gaps: tuple[Gap, ...] = ()
+    coverage: Coverage = Coverage()
     skipped: Skipped = Skipped()
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return self.coverage.gaps
 
 
 class Session:
@@ -168,16 +163,19 @@ class Session:
     def _check_project(self, project: Project, path: str, borrowed_tree: ast.Module | None) -> Checked:
         module, skipped = project.checked, self._skipped(project)
         findings: list[Finding] = []
+        coverage = Coverage()
         programs = [each for each in project.programs() if self._is_worth_analysing(each)]
         for program in programs:
             # Imported here so that files with no ML never pay for loading the analysis.
             from flake8_mlbugs.engine import find_bugs
 
-            findings += find_bugs(program, self.models, path, self.settings)
+            found, covered = find_bugs(program, self.models, path, self.settings)
+            findings += found
+            coverage = coverage.joined(covered)
         if not programs or module.tree is borrowed_tree:
             module.forget_tree()
         findings.sort(key=lambda each: (each.location.row, each.location.column))
-        return Checked(findings, project.files.reads, skipped=skipped)
+        return Checked(findings, project.files.reads, coverage, skipped)
 
     def _is_worth_analysing(self, project: Project) -> bool:
         if not self.settings.check_tests and tests_of(project.checked).fill_the_file:

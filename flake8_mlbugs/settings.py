@@ -17,6 +17,8 @@ class Settings(NamedTuple):
     """Also check test functions and classes."""
     import_roots: tuple[str, ...] = ()
     """Absolute folders to search for the project's modules, after the usual ones."""
+    preview: bool = False
+    """Also run the rules that are in preview."""
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
 

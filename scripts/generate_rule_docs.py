@@ -23,12 +23,16 @@ INTRODUCTION = """\
 | opt-in | Advice, or right too seldom to be a default | when its code is selected, or with `--mlb-all` |
 
 A selected prefix that starts with `MLB8` also turns on the advice rules under it.
+A rule in [preview](../configuration.md#preview) runs only when its code is selected, or with `--preview`.
 """
 TITLES = {"jax": "JAX", "tensorflow": "TensorFlow", "tool": "The tool itself"}
 
 
 def page(rule: Rule) -> str:
     state = f"Opt-in: select `{rule.code}` to run it." if rule.level is Level.OPT_IN else "On by default."
+    if rule.preview:
+        switches = "`--preview --mlb-all`" if rule.level is Level.OPT_IN else "`--preview`"
+        state = f"In preview: select `{rule.code}`, or pass {switches}, to run it."
     level = "" if rule.level is Level.OPT_IN else f"Level: {rule.level.value}. "
     heading = f"{NOTICE}# {rule.code} {rule.name}"
     return f"{heading}\n\n{level}{state} [All rules](README.md)\n\n{rule.manual}\n"
@@ -42,9 +46,8 @@ def index(rules: Sequence[Rule]) -> str:
         for rule in rules:
             if rule.family == family:
                 summary = rule.summary.replace("|", "\\|")
-                lines.append(
-                    f"| [{rule.code}]({rule.code}.md) | {rule.name} | {rule.level.value} | {summary} |"
-                )
+                level = rule.level.value + " (preview)" * rule.preview
+                lines.append(f"| [{rule.code}]({rule.code}.md) | {rule.name} | {level} | {summary} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""The options that `check` and `review` share: rules, files, processes and the report's file."""
+"""The options that `check`, `explain` and `review` share: rules, files, processes and the report's file."""
 
 from __future__ import annotations
 
@@ -20,7 +20,13 @@ def add_run_options(parser: ArgumentParser) -> None:
     add("-o", "--output-file", metavar="FILE", type=_report_path, help="write the report to FILE")
     add("-e", "--exit-zero", action="store_true", help="exit with 0 even if there are findings")
     add("--fail-on", choices=FAIL_ON, help="exit with 1 only for findings that are at least this grave")
-    add("-j", "--jobs", type=_job_count, metavar="N", help="number of processes (default: all cores)")
+    add_jobs_option(parser)
+
+
+def add_jobs_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-j", "--jobs", type=_job_count, metavar="N", help="number of processes (default: all cores)"
+    )
 
 
 def add_rule_options(parser: ArgumentParser) -> None:
@@ -35,6 +41,9 @@ def add_rule_options(parser: ArgumentParser) -> None:
         group.add_argument(flag, metavar="RULES", type=_selectors, action="extend", help=text)
     group.add_argument(
         "--all-rules", "--mlb-all", action="store_true", default=None, help="also run the opt-in rules"
+    )
+    group.add_argument(
+        "--preview", action=BooleanOptionalAction, help="also run the rules that are in preview"
     )
 
 
@@ -68,8 +77,8 @@ def overrides_from(arguments: Namespace) -> Overrides:
         force_exclude=arguments.force_exclude,
         respect_gitignore=arguments.respect_gitignore,
         all_rules=arguments.all_rules,
+        preview=arguments.preview,
         check_tests=arguments.check_tests,
-        fail_on=arguments.fail_on,
         isolated=arguments.isolated,
     )
 

@@ -92,7 +92,7 @@ def with_progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
 
 
 def log_to_stderr() -> None:
-    """Shows the package's INFO log, which says where the analysis ran out of budget."""
+    """Shows the package's INFO log, which names each gap."""
     import logging
 
     class Handler(logging.Handler):

@@ -22,6 +22,7 @@ class Overrides(NamedTuple):
     force_exclude: bool | None = None
     respect_gitignore: bool | None = None
     all_rules: bool | None = None
+    preview: bool | None = None
     check_tests: bool | None = None
     baseline: str | None = None
     """The empty string switches the table's baseline off."""
@@ -30,7 +31,15 @@ class Overrides(NamedTuple):
     isolated: bool = False
 
 
-_PLAIN_VALUES = ("force_exclude", "respect_gitignore", "all_rules", "check_tests", "unsafe_fixes", "fail_on")
+_PLAIN_VALUES = (
+    "force_exclude",
+    "respect_gitignore",
+    "all_rules",
+    "preview",
+    "check_tests",
+    "unsafe_fixes",
+    "fail_on",
+)
 
 
 class ConfigFinder:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import Pattern
-from flake8_mlbugs.config.selection import ALL, NOT_ANALYSED, TOOL_PREFIX, Layer, best_match, is_enabled
+from flake8_mlbugs.config.selection import ALL, NOT_ANALYSED, Layer, best_match, is_enabled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.settings import Settings
 
@@ -34,6 +34,7 @@ class Config(NamedTuple):
     force_exclude: bool = False
     respect_gitignore: bool = True
     all_rules: bool = False
+    preview: bool = False
     check_tests: bool = False
     import_roots: tuple[str, ...] = ()
     baseline: str | None = None
@@ -45,17 +46,20 @@ class Config(NamedTuple):
     @property
     def settings(self) -> Settings:
         """What the checker needs to know."""
-        chosen = tuple(one for layer in self.layers for one in layer.chosen)
+        chosen: tuple[str, ...] = ()
+        for layer in self.layers:
+            chosen = layer.chosen if layer.select is not None else chosen + layer.chosen
         return Settings(
             selected=chosen,
             all_rules=self.all_rules or ALL in chosen,
+            preview=self.preview,
             check_tests=self.check_tests,
             import_roots=self.import_roots,
         )
 
     def reports(self, code: str, level: Level, path: str) -> bool:
         """Whether the rule `code` is on for the file at `path`."""
-        if self.reports_all_gaps and code.startswith(TOOL_PREFIX):
+        if self.reports_all_gaps and code in NOT_ANALYSED:
             return True
         return is_enabled(self.layers, code, level, self.all_rules) and not any(
             best_match(entry.selectors, code) and entry.pattern.covers(path, self.root) != entry.negated

@@ -37,7 +37,7 @@ def is_enabled(layers: Iterable[Layer], code: str, level: Level, all_rules: bool
     for layer in layers:
         if layer.select is not None:
             # No selection may make a file that was not analysed look clean.
-            enabled = code.startswith(TOOL_PREFIX)
+            enabled = code in NOT_ANALYSED
         chosen = layer.chosen
         if needs_naming:
             chosen = tuple(one for one in chosen if one == ALL or Settings((one,)).opts_into(code))

@@ -23,6 +23,7 @@ KEYS: dict[str, type] = {
     "force-exclude": bool,
     "respect-gitignore": bool,
     "all-rules": bool,
+    "preview": bool,
     "check-tests": bool,
     "import-roots": list,
     "baseline": str,

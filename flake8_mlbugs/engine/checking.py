@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from flake8_mlbugs.core.run.registry import Models
+from flake8_mlbugs.engine.coverage import JUDGED_IN_PART, as_findings, coverage_of
 from flake8_mlbugs.engine.guesses import Guesses
 from flake8_mlbugs.engine.placing import placed
 from flake8_mlbugs.engine.running import analyse, reports_of, room_to_run
-from flake8_mlbugs.findings import Finding, Level, internal_error
+from flake8_mlbugs.findings import Coverage, Finding, internal_error
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule
@@ -24,19 +25,37 @@ _log = logging.getLogger("flake8_mlbugs")
 def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
     if not settings.wants_advice:
         families = tuple(each for each in families if each != "advice")
-    rules = rules_of(families)
-    return [each for each in rules if each.level is not Level.OPT_IN or settings.opts_into(each.code)]
+    return [each for each in rules_of(families) if each.runs_under(settings)]
 
 
-def find_bugs(project: Project, models: Models, path: str, settings: Settings) -> list[Finding]:
+def find_bugs(
+    project: Project, models: Models, path: str, settings: Settings
+) -> tuple[list[Finding], Coverage]:
     with room_to_run():
         return _analyse_and_check(project, models, path, settings)
 
 
-def _analyse_and_check(project: Project, models: Models, path: str, settings: Settings) -> list[Finding]:
+def _analyse_and_check(
+    project: Project, models: Models, path: str, settings: Settings
+) -> tuple[list[Finding], Coverage]:
     program = analyse(project, models, check_tests=settings.check_tests)
     rules = _enabled_rules(settings, families_for(program.libraries))
-    return findings_of(program, rules, path, settings, Guesses(project, models, settings))
+    reported, failures = _run_rules(program, rules, path, settings)
+    findings = list(failures.values())
+    guesses = Guesses(project, models, settings)
+    findings += [guesses.told(*each) for each in placed(reported, program, path, settings)]
+    try:
+        coverage = coverage_of(program, rules, reported, list(failures), path)
+    except Exception as error:
+        if settings.raise_errors or isinstance(error, RecursionError):
+            raise
+        coverage = Coverage()
+        findings.append(internal_error(path, "the search for gaps", error))
+    for gap in coverage.gaps:
+        _log.info("%s line %d: %s", gap.location.path, gap.location.row, gap.reason)
+    if settings.opts_into(JUDGED_IN_PART):
+        findings += as_findings(coverage)
+    return sorted(findings, key=_order), coverage
 
 
 # CPython keeps frames in chunks of 16 KB, and a call that crosses the end of one maps and unmaps the next.
@@ -44,23 +63,28 @@ def _analyse_and_check(project: Project, models: Models, path: str, settings: Se
 _analyse_and_check.__code__ = _analyse_and_check.__code__.replace(co_stacksize=2**14)
 
 
-def findings_of(
-    program: Program, rules: Sequence[Rule], path: str, settings: Settings, guesses: Guesses | None = None
-) -> list[Finding]:
-    findings = []
+def findings_of(program: Program, rules: Sequence[Rule], path: str, settings: Settings) -> list[Finding]:
+    """For a run that the caller has set up. It cannot be repeated, so guesses are not told."""
+    reported, failures = _run_rules(program, rules, path, settings)
+    found = (finding for _, _, finding in placed(reported, program, path, settings))
+    return sorted([*failures.values(), *found], key=_order)
+
+
+def _run_rules(
+    program: Program, rules: Sequence[Rule], path: str, settings: Settings
+) -> tuple[list[tuple[Rule, Report]], dict[str, Finding]]:
+    """The reports, and an MLB900 for each rule that failed."""
     reported: list[tuple[Rule, Report]] = []
+    failures = {}
     for rule in rules:
         try:
-            for report in reports_of(rule, program):
-                reported.append((rule, report))
+            reported.extend((rule, report) for report in reports_of(rule, program))
         except Exception as error:
             if settings.raise_errors or isinstance(error, RecursionError):
                 raise
-            findings.append(internal_error(path, f"rule {rule.code}", error))
-    for limit in {each.at.entry: each for each in reversed(program.limits_met)}.values():
-        _log.info(
-            "%s line %d: call not followed (%s)", limit.at.module.path, limit.at.line, limit.reason.value
-        )
-    for rule, report, finding in placed(reported, program, path, settings):
-        findings.append(guesses.told(rule, report, finding) if guesses else finding)
-    return sorted(findings, key=lambda each: (each.location.row, each.location.column, each.code))
+            failures[rule.code] = internal_error(path, f"rule {rule.code}", error)
+    return reported, failures
+
+
+def _order(finding: Finding) -> tuple[int, int, str]:
+    return finding.location.row, finding.location.column, finding.code

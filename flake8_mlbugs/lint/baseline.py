@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from flake8_mlbugs.config.patterns import relative
-from flake8_mlbugs.config.selection import TOOL_PREFIX
+from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
@@ -39,7 +39,7 @@ class Baselines:
 
 def acceptable(marks: Iterable[Mark]) -> list[Mark]:
     """All but those that say code was not analysed. To accept one is to accept any bug in that code."""
-    return [mark for mark in marks if not mark.code.startswith(TOOL_PREFIX)]
+    return [mark for mark in marks if mark.code not in NOT_ANALYSED]
 
 
 def read_baseline(path: str) -> Baseline:

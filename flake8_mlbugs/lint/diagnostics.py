@@ -53,11 +53,12 @@ class Diagnostic:
     """It rests on what something is called. Then it is no error."""
 
 
-def diagnose(finding: Finding, document: Document) -> Diagnostic:
-    def locate(location: Location) -> Span:
-        path = os.path.abspath(location.path)
-        return document.locate(location) if path == document.path else Span(path, None, *location[1:])
+def span_of(location: Location, document: Document) -> Span:
+    path = os.path.abspath(location.path)
+    return document.locate(location) if path == document.path else Span(path, None, *location[1:])
 
+
+def diagnose(finding: Finding, document: Document) -> Diagnostic:
     def repair(fix: Fix) -> Repair:
         replacements = tuple(
             Replacement(document.locate(Location(document.path, *edit[:4])), edit.content)
@@ -71,7 +72,9 @@ def diagnose(finding: Finding, document: Document) -> Diagnostic:
         severity=SEVERITIES[finding.level],
         message=document.localize(finding.message),
         span=document.locate(finding.location),
-        evidence=tuple(Note(locate(one.location), document.localize(one.note)) for one in finding.evidence),
+        evidence=tuple(
+            Note(span_of(one.location, document), document.localize(one.note)) for one in finding.evidence
+        ),
         fix=repair(finding.fix) if finding.fix else None,
         guess=finding.guess,
     )

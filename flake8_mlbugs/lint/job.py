@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 from zlib import crc32
 
 from flake8_mlbugs.config.model import Config
+from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.files.document import Document, Problem, Span, TooLargeError, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Finding, Level
-from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, diagnose
+from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, Note, diagnose
+from flake8_mlbugs.lint.explanations import Explanation, explain
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
 from flake8_mlbugs.session import Checked, Session, Skipped
@@ -53,6 +56,7 @@ class Result(NamedTuple):
     """The user's text, kept only if there is something to show in it."""
     change: Change | None = None
     skipped: Skipped = Skipped()
+    explanation: Explanation | None = None
 
 
 def run_job(job: Job, workspace: Workspace) -> Result:
@@ -77,18 +81,36 @@ def run_job(job: Job, workspace: Workspace) -> Result:
         if fixed.data is not None:
             change = Change(fixed.applied, fixed.data, document.texts(), crc32(content))
             document, findings = fixed.document, fixed.findings
+            checked = session.check_document(document)
     marks = marks_of(findings, document.source, document.tree)
     pairs = [
         *zip((diagnose(one, document) for one in findings), marks, strict=True),
         *_problems(document, job),
     ]
     skipped = checked.skipped
+    explanation = explain(
+        checked.coverage, document, lambda code: job.config.reports(code, Level.ERROR, job.path)
+    )
     if not pairs and not change:
-        return Result(job.path, skipped=skipped)
+        return Result(job.path, skipped=skipped, explanation=explanation)
     pairs.sort(key=lambda pair: (pair[0].span.cell or 0, pair[0].span.row, pair[0].span.column, pair[0].code))
     return Result(
-        job.path, [one for one, _ in pairs], [mark for _, mark in pairs], document.texts(), change, skipped
+        job.path,
+        [one for one, _ in pairs],
+        [mark for _, mark in pairs],
+        document.texts(),
+        change,
+        skipped,
+        explanation,
     )
+
+
+def explain_job(job: Job, workspace: Workspace) -> Explanation:
+    """No setting or comment hides that a file was not analysed."""
+    job = job._replace(config=job.config._replace(reports_all_gaps=True), ignore_noqa=True)
+    result = run_job(job, workspace)
+    unread = tuple(Note(one.span, one.message) for one in result.diagnostics if one.code in NOT_ANALYSED)
+    return replace(result.explanation or Explanation(job.path), not_checked=unread)
 
 
 def _reportable(job: Job, document: Document, checked: Checked) -> list[Finding]:

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
-from flake8_mlbugs.config.selection import TOOL_PREFIX
+from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.writing import write_atomically
 from flake8_mlbugs.findings import Level
@@ -48,7 +48,7 @@ class Recording:
         gaps = [
             one
             for one in result.diagnostics
-            if one.code.startswith(TOOL_PREFIX) and job.config.reports(one.code, Level.ERROR, job.path)
+            if one.code in NOT_ANALYSED and job.config.reports(one.code, Level.ERROR, job.path)
         ]
         return result._replace(diagnostics=gaps, marks=None)
 
@@ -58,9 +58,14 @@ class Recording:
         old = self._previous.get(os.path.realpath(job.path))
         if not old or not os.path.exists(job.path):
             return found
-        if any(one.code.startswith(TOOL_PREFIX) for one in result.diagnostics):
+        if any(one.code in NOT_ANALYSED for one in result.diagnostics):
             return list((Counter(old) | Counter(found)).elements())
         from flake8_mlbugs.rules import all_rules
 
-        off = {rule.code for rule in all_rules() if not job.config.reports(rule.code, rule.level, job.path)}
+        settings = job.config.settings
+        off = {
+            rule.code
+            for rule in all_rules()
+            if not (rule.runs_under(settings) and job.config.reports(rule.code, rule.level, job.path))
+        }
         return found + [mark for mark in acceptable(old) if mark.code in off]

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
 from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.run import outlook
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class, Function
+from flake8_mlbugs.core.values.definitions import Class, Function, Method
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Region, Site
@@ -75,6 +76,11 @@ class Program:
     def limits_met(self) -> Sequence[Unseen]:
         """Where a limit cut the run short. Any rule may have been held back there."""
         return self._vm.budget.refused
+
+    def may_drive(self, callee: Value) -> bool:
+        """Whether a function of the project, which need not have been run, may train or evaluate."""
+        definition = callee.function if isinstance(callee, Method) else callee
+        return isinstance(definition, Function | Class) and outlook.drives(self._vm, definition)
 
     def calls(self, *wanted: Op) -> list[Call]:
         """The library calls and operators with these `op`s."""

@@ -11,6 +11,7 @@ from flake8_mlbugs.findings import Fix, Level
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.paths import Site
     from flake8_mlbugs.queries.program import Program
+    from flake8_mlbugs.settings import Settings
 
 
 class Report(NamedTuple):
@@ -37,6 +38,12 @@ class Rule(NamedTuple):
     check: Check
     yields_to: tuple[str, ...]
     raises: tuple[str, ...] = ()
+    preview: bool = False
+
+    def runs_under(self, settings: Settings) -> bool:
+        if self.preview and not settings.preview and self.code not in settings.selected:
+            return False
+        return self.level is not Level.OPT_IN or settings.opts_into(self.code)
 
     @property
     def name(self) -> str:
@@ -60,18 +67,25 @@ REGISTERED: dict[str, Rule] = {}
 
 
 def rule(
-    code: str, level: Level, *, yields_to: Sequence[str] = (), raises: Sequence[str] = ()
+    code: str,
+    level: Level,
+    *,
+    yields_to: Sequence[str] = (),
+    raises: Sequence[str] = (),
+    preview: bool = False,
 ) -> Callable[[Check], Check]:
     """Declare a rule. It stays silent on a line, or a cause, that one of the codes in `yields_to` reports.
 
     If all its findings are errors at run time, `raises` names their classes, and one that the program
     catches on purpose is dropped. A rule with findings of both kinds asks `is_caught` itself.
+
+    A rule in `preview` runs only if its exact code is selected, or previews are on.
     """
 
     def register(check: Check) -> Check:
         if code in REGISTERED:
             raise ValueError(f"{code} is declared twice")
-        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises))
+        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), preview)
         return check
 
     return register

@@ -177,7 +177,17 @@ def test_the_command(tmp_path):
     assert (good.status, good.out.splitlines()[0]) == (0, "Passed: score 100/100, 7 XP (tier 1 only)")
     bad = mlbugs("grade", "bad.py", "--task=t.toml", "--output-format=json", cwd=root)
     result = bad.json()
-    assert list(result) == ["score", "passed", "xp", "checks", "findings", "critique", "tier", "llm"]
+    assert list(result) == [
+        "score",
+        "passed",
+        "xp",
+        "checks",
+        "findings",
+        "critique",
+        "tier",
+        "llm",
+        "judged_in_part",
+    ]
     assert (bad.status, result["score"], result["passed"], result["xp"]) == (1, 75, False, 0)
     assert [(each["code"], each["line"]) for each in result["findings"]] == [("MLB001", BUG_ROW)]
     for arguments in (["gone.py", "--task=t.toml"], ["good.py", "--task=broken.toml"], ["good.py"]):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
@@ -19,11 +18,10 @@ from flake8_mlbugs.cli.options import (
     overrides_from,
     save_report,
 )
+from flake8_mlbugs.cli.targets import add_target_options, files_from
 from flake8_mlbugs.cli.terminal import complain, log_to_stderr, with_progress, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.files.discovery import discover, is_forced_out
-from flake8_mlbugs.files.reading import MAX_FILE_BYTES
 from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
@@ -34,9 +32,7 @@ MAX_FIX_ROUNDS = 10
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="files and folders (default: .), or - for standard input")
-    add("--stdin-filename", metavar="PATH", help="read standard input as if it were this file")
+    add_target_options(parser)
     add_run_options(parser)
     add_rule_options(parser)
     add_file_options(parser)
@@ -55,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--show-files", action="store_true", help="list the files that would be checked")
     add("--ignore-noqa", action="store_true", help="disregard suppression comments")
     add("-q", "--quiet", action="store_true", help="print the findings and nothing else")
-    add("-v", "--verbose", action="store_true", help="say where the analysis ran out of budget")
+    add("-v", "--verbose", action="store_true", help="name each call or limit that held a rule back")
 
 
 def run(arguments: Namespace) -> int:
@@ -63,18 +59,14 @@ def run(arguments: Namespace) -> int:
     if arguments.verbose:
         log_to_stderr()
     baseline = "" if arguments.write_baseline else arguments.baseline
-    overrides = overrides_from(arguments)._replace(baseline=baseline, unsafe_fixes=arguments.unsafe_fixes)
+    overrides = overrides_from(arguments)._replace(
+        baseline=baseline, unsafe_fixes=arguments.unsafe_fixes, fail_on=arguments.fail_on
+    )
     _warn_of_project_rules(overrides.layer.chosen)
     configs = ConfigFinder(overrides)
-    content = None
-    if _reads_stdin(arguments):
-        path = os.path.abspath(arguments.stdin_filename or "-")
-        files = [] if is_forced_out(path, configs) else [path]
-        content = _read_stdin()
-    else:
-        files = discover(arguments.paths or ["."], configs)
-        if not files and not arguments.quiet:
-            complain("no Python files or notebooks found", "warning")
+    files, content = files_from(arguments, configs)
+    if not files and content is None and not arguments.quiet:
+        complain("no Python files or notebooks found", "warning")
     if arguments.show_files:
         write_lines(([(shown_path(path), "")] for path in files), sys.stdout)
         return CLEAN
@@ -96,22 +88,7 @@ def run(arguments: Namespace) -> int:
     return CLEAN if status == FINDINGS and arguments.exit_zero else status
 
 
-def _reads_stdin(arguments: Namespace) -> bool:
-    return "-" in arguments.paths or arguments.stdin_filename is not None
-
-
-def _read_stdin() -> bytes:
-    if sys.stdin is None:
-        raise UsageError("standard input is closed")
-    content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise UsageError(f"standard input is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB")
-    return content
-
-
 def _reject_conflicts(arguments: Namespace) -> None:
-    if _reads_stdin(arguments) and set(arguments.paths) - {"-", arguments.stdin_filename}:
-        raise UsageError("standard input cannot be checked together with other paths")
     if arguments.write_baseline is not None:
         if not arguments.write_baseline:
             raise UsageError("--write-baseline needs the name of a file")

@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"{arguments.folder}: there is no such folder")
     if not os.path.isdir(arguments.folder):
         raise UsageError(f"{arguments.folder} is not a folder; for single files, use `mlbugs check`")
-    configs = ConfigFinder(overrides_from(arguments))
+    configs = ConfigFinder(overrides_from(arguments)._replace(fail_on=arguments.fail_on))
     review = audit(os.path.abspath(arguments.folder), configs, arguments.jobs, with_progress)
     if endpoint:
         complain(f"sending up to {cap} ML files to {endpoint.host}", "note")

@@ -31,7 +31,8 @@ def run(arguments: Namespace) -> int:
     elif arguments.list:
         width = max(len(rule.name) for rule in rules)
         for rule in rules:
-            print(f"{rule.code}  {rule.level.value:7}  {rule.name:{width}}  {rule.summary}")
+            summary = "(preview) " * rule.preview + rule.summary
+            print(f"{rule.code}  {rule.level.value:7}  {rule.name:{width}}  {summary}")
     else:
         _print_markdown("\n\n".join(map(_page, rules)))
     return 0
@@ -45,14 +46,16 @@ def _find(wanted: str) -> Rule:
 
 
 def _page(rule: Rule) -> str:
-    return f"# {rule.name} ({rule.code})\n\nLevel: {rule.level.value}\n\n{rule.manual}"
+    stage = f". In preview: select `{rule.code}`, or pass `--preview`, to run it." if rule.preview else ""
+    return f"# {rule.name} ({rule.code})\n\nLevel: {rule.level.value}{stage}\n\n{rule.manual}"
 
 
-def _describe(rule: Rule) -> dict[str, str]:
+def _describe(rule: Rule) -> dict[str, str | bool]:
     return {
         "name": rule.name,
         "code": rule.code,
         "level": rule.level.value,
+        "preview": rule.preview,
         "summary": rule.summary,
         "explanation": rule.manual,
     }

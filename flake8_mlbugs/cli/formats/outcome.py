@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.config.patterns import relative
-from flake8_mlbugs.config.selection import TOOL_PREFIX
+from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
+from flake8_mlbugs.lint.explanations import Activity, judged_in_part
 from flake8_mlbugs.lint.job import Job, Result
 from flake8_mlbugs.lint.marks import Mark
 from flake8_mlbugs.session import Skipped
@@ -27,6 +28,10 @@ class Outcome:
     @property
     def skipped(self) -> Skipped:
         return Skipped(*map(sum, zip(*(result.skipped for result in self.results), strict=True)))
+
+    @property
+    def judged_in_part(self) -> list[Activity]:
+        return judged_in_part([each.explanation for each in self.results if each.explanation])
 
     @property
     def fails(self) -> bool:
@@ -52,7 +57,7 @@ class Outcome:
     def unchecked(self) -> Outcome:
         """Only the findings that say a file or a cell was not analysed."""
         results = [
-            Result(result.path, [one for one in result.diagnostics if one.code.startswith(TOOL_PREFIX)])
+            Result(result.path, [one for one in result.diagnostics if one.code in NOT_ANALYSED])
             for result in self.results
         ]
         return Outcome(list(self._jobs.values()), results)

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import shlex
+from collections.abc import Iterator, Sequence
 
-from flake8_mlbugs.cli.formats.outcome import Outcome, counted
+from flake8_mlbugs.cli.formats.outcome import Outcome, counted, shown_path
+from flake8_mlbugs.cli.reports.explanation import in_part
 from flake8_mlbugs.cli.terminal import Line
+from flake8_mlbugs.lint.explanations import Activity
+
+MAX_NAMED_FILES = 3
 
 
 def after_check(outcome: Outcome) -> Iterator[Line]:
     left = len(outcome.diagnostics)
+    partly = outcome.judged_in_part
     if outcome.fixed:
         found = counted(left + outcome.fixed, "problem")
         yield [(f"Found {found} ({outcome.fixed} fixed, {left} remaining).", "")]
-    else:
+    elif left or not partly:
         yield [(f"Found {counted(left, 'problem')}." if left else "All checks passed!", "")]
+    if partly:
+        opening = "Also, " if left or outcome.fixed else "No problems found, but "
+        yield [(f"{opening}{in_part(partly)}; `mlbugs explain {_where(partly)}` says why.", "")]
     yield from _skipped(outcome)
     if fixable := sum(map(outcome.is_fixable, outcome.diagnostics)):
         yield [("[*]", "cyan"), (f" {fixable} fixable with `--fix`.", "")]
@@ -25,6 +35,15 @@ def after_diff(outcome: Outcome) -> Iterator[Line]:
     yield [(f"Would fix {counted(outcome.fixed, 'problem')}.", "")]
     yield from _skipped(outcome)
     yield from _fixes_left(outcome)
+
+
+def _where(activities: Sequence[Activity]) -> str:
+    """The files, or the folder that holds them if they are many."""
+    paths = list(dict.fromkeys(each.span.path for each in activities))
+    if len(paths) > MAX_NAMED_FILES:
+        folder = os.path.commonpath(paths)
+        paths = ["." if folder == os.getcwd() else folder]
+    return shlex.join(map(shown_path, paths))
 
 
 def _skipped(outcome: Outcome) -> Iterator[Line]:

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from functools import partial
 
 from flake8_mlbugs.cli.formats.outcome import counted, shown_path
-from flake8_mlbugs.cli.reports.records import Record, finding_record, opinion_record, place_record
+from flake8_mlbugs.cli.reports.explanation import gap_sentences, short_place, title_of
+from flake8_mlbugs.cli.reports.records import (
+    Record,
+    activity_record,
+    finding_record,
+    opinion_record,
+    place_record,
+)
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.review.grading.grader import Grade
 from flake8_mlbugs.review.llm.opinion import Opinion
@@ -37,6 +45,7 @@ def grade_record(grade: Grade) -> Record:
         **vars(grade),
         "checks": checks,
         "findings": [finding_record(each, shown_path) for each in grade.findings],
+        "judged_in_part": [activity_record(each, shown_path) for each in grade.judged_in_part],
         "llm": grade.llm and opinion_record(grade.llm, shown_path),
     }
 
@@ -54,6 +63,11 @@ def as_lines(grade: Grade, path: str) -> Iterator[Line]:
     for finding in grade.findings:
         if finding.code == "MLB900":
             yield [("  warn", "yellow"), (f"  not counted: {finding.message}", "")]
+    place = partial(short_place, path=path)
+    for each in grade.judged_in_part:
+        title = f"{place(each.span)}: {title_of(each, place)}"
+        yield [("  note", "yellow"), (f"  judged only in part: {title}", "")]
+        yield from ([(" " * 8 + text, "")] for text in gap_sentences(each.gaps, place))
     if grade.llm and (grade.llm.remarks or grade.llm.dropped):
         yield []
         yield from _remarks(grade.llm)

@@ -65,7 +65,7 @@ def as_table(entries: Sequence[Entry]) -> Iterator[Line]:
 
 def _record(entry: Entry) -> Record:
     ungraded = dict.fromkeys(each.name for each in fields(Grade))
-    ungraded |= {"passed": False, "checks": [], "findings": []}
+    ungraded |= {"passed": False, "checks": [], "findings": [], "judged_in_part": []}
     grade = grade_record(entry.grade) if entry.grade else ungraded
     return {"file": shown_path(entry.path), "status": entry.status, "error": entry.error, **grade}
 

@@ -1,12 +1,13 @@
-"""The JSON forms of what `review` and `grade` both report."""
+"""The JSON forms of what `explain`, `review` and `grade` report."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.lint.diagnostics import Diagnostic
+from flake8_mlbugs.lint.diagnostics import Diagnostic, Note
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap
 from flake8_mlbugs.review.llm.opinion import Opinion
 
 Record = dict[str, Any]
@@ -27,8 +28,44 @@ def finding_record(finding: Diagnostic, show: ShowPath) -> Record:
         "guess": finding.guess,
         "message": finding.message,
         **place_record(finding.span, show),
-        "evidence": [{"message": each.message, **place_record(each.span, show)} for each in finding.evidence],
+        "evidence": _notes(finding.evidence, show),
     }
+
+
+def explanation_record(file: Explanation, show: ShowPath) -> Record:
+    return {
+        "file": show(file.path),
+        "activities": [activity_record(each, show) for each in file.activities],
+        "other_gaps": _gaps(file.other_gaps, show),
+        "not_checked": _notes(file.not_checked, show),
+    }
+
+
+def activity_record(activity: Activity, show: ShowPath) -> Record:
+    return {
+        "kind": activity.kind,
+        **place_record(activity.span, show),
+        "written_at": place_record(activity.written_at, show),
+        "seen": _notes(activity.seen, show),
+        "checked": activity.checked,
+        "gaps": _gaps(activity.gaps, show),
+    }
+
+
+def _gaps(gaps: Sequence[Gap], show: ShowPath) -> list[Record]:
+    return [
+        {
+            "cause": each.cause,
+            "reason": each.reason,
+            "held_back": each.held_back,
+            **place_record(each.span, show),
+        }
+        for each in gaps
+    ]
+
+
+def _notes(notes: Sequence[Note], show: ShowPath) -> list[Record]:
+    return [{"message": each.message, **place_record(each.span, show)} for each in notes]
 
 
 def opinion_record(opinion: Opinion, show: ShowPath) -> Record:

@@ -5,7 +5,14 @@ from __future__ import annotations
 import json
 from functools import partial
 
-from flake8_mlbugs.cli.reports.records import Record, ShowPath, finding_record, opinion_record, place_record
+from flake8_mlbugs.cli.reports.records import (
+    Record,
+    ShowPath,
+    activity_record,
+    finding_record,
+    opinion_record,
+    place_record,
+)
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.files.reading import is_notebook
 from flake8_mlbugs.review.audit.auditor import Review
@@ -34,6 +41,7 @@ def render(review: Review) -> str:
             for topic in review.topics
             for each in topic.findings
         ],
+        "judged_in_part": [activity_record(each, show) for each in review.judged_in_part],
         "checklist": [
             {"name": name, "title": title, "status": status, "detail": detail, **place_record(span, show)}
             for name, title, status, detail, span in review.checklist

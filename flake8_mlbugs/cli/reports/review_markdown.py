@@ -44,6 +44,11 @@ def _lines(view: View) -> Iterator[str]:
             yield from (
                 f"- {_plain(view.place(each.span))}: {_plain(each.message)}" for each in topic.findings
             )
+    if gaps := view.gaps():
+        yield from ("", "## Judged only in part", "")
+    for title, reasons in gaps:
+        yield f"- {_plain(title)}"
+        yield from (f"  - {_plain(each)}" for each in reasons)
     if view.review.llm:
         yield from ("", f"## {MODEL_HEADING}", "")
         for remark in view.remarks():

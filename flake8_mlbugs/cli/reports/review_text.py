@@ -33,6 +33,13 @@ def lines(view: View) -> Iterator[Line]:
         yield from _heading(title)
         for topic in topics:
             yield from _topic(topic, view)
+    if gaps := view.gaps():
+        yield from _heading("Judged only in part")
+    for title, reasons in gaps[:MAX_INVENTORY_ITEMS]:
+        yield [(f"  {title}", "bold")]
+        yield from (line for each in reasons[:MAX_ADVICE_PLACES] for line in _wrapped(each, 4, hanging=2))
+        yield from _more(len(reasons) - MAX_ADVICE_PLACES)
+    yield from _more(len(gaps) - MAX_INVENTORY_ITEMS)
     if view.review.llm:
         yield from _heading(MODEL_HEADING)
         for remark in view.remarks():

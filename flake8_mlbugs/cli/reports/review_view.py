@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flake8_mlbugs.cli.formats.outcome import counted
+from flake8_mlbugs.cli.reports.explanation import gap_sentences, in_part, title_of
 from flake8_mlbugs.cli.reports.records import Record
 from flake8_mlbugs.cli.reports.review_json import inventory_record
 from flake8_mlbugs.config.patterns import relative
@@ -51,6 +52,8 @@ class View:
         )
         if counts["unchecked"]:
             text += f"; {counted(counts['unchecked'], 'file or cell', 'files or cells')} not checked"
+        if review.judged_in_part:
+            text += f"; {in_part(review.judged_in_part)}"
         if not (llm := review.llm) or not llm.answered:
             return f"{text} (tier 1 only)"
         total = counted(len(llm.opinions) + len(llm.over_cap), "ML file")
@@ -64,6 +67,13 @@ class View:
             title = GROUPS[topic.group] if topic.group == "not-checked" else kind + GROUPS[topic.group]
             found.setdefault(title, []).append(topic)
         yield from found.items()
+
+    def gaps(self) -> list[tuple[str, list[str]]]:
+        """Each activity that was judged only in part, with the reasons."""
+        return [
+            (f"{self.place(each.span)}: {title_of(each, self.place)}", gap_sentences(each.gaps, self.place))
+            for each in self.review.judged_in_part
+        ]
 
     def detail(self, practice: Practice) -> str:
         return practice.detail or (self.place(practice.span) if practice.span else "")

@@ -85,6 +85,7 @@ from flake8_mlbugs.domain.events.training import (
     SchedulerMade,
     SchedulerStep,
     Step,
+    TrainerRun,
     Unscaled,
     WeightsLoaded,
 )

@@ -164,3 +164,11 @@ class SchedulerDriven(Note):
 
     scheduler: Value
     interval: str | None
+
+
+@dataclass(eq=False, repr=False)
+class TrainerRun(Note):
+    """A framework's trainer was set going: to train, or else to evaluate."""
+
+    at: Call
+    trains: bool

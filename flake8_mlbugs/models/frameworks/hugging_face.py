@@ -8,7 +8,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.domain.events import FRAMEWORK
+from flake8_mlbugs.domain.events import FRAMEWORK, TrainerRun
 from flake8_mlbugs.models.frameworks._shared import ENTRY, manage, run_hook, train_on
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ def _made(vm: Interpreter, call: Call) -> None:
 def _run(vm: Interpreter, call: Call) -> Value:
     """These set the model's mode and step the optimizer and scheduler that the trainer was made with."""
     trainer = call.args[0]
+    if call.name != "predict":
+        vm.emit(TrainerRun(call, trains=call.name == "train"))
     made = trainer.arguments
     reaching = call.with_args([*call.args, *(made.inputs if made else ())])
     reaching.name, reaching.op, reaching.is_method = call.name, call.op, True

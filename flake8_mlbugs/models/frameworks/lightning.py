@@ -36,6 +36,7 @@ from flake8_mlbugs.domain.events import (
     ModeSet,
     SchedulerDriven,
     Step,
+    TrainerRun,
 )
 from flake8_mlbugs.models.frameworks._shared import ENTRY, backward, fresh_call, manage, run_hook, train_on
 from flake8_mlbugs.models.torch.modules import MODULE
@@ -63,6 +64,8 @@ registry.alias("lightning.pytorch.{,trainer.,trainer.trainer.}Trainer", _TRAINER
 @method(_TRAINER, "fit validate test predict")
 def _drive(vm: Interpreter, call: Call) -> None:
     """The call still escapes; the hooks are checked as entry points."""
+    if call.name != "predict":
+        vm.emit(TrainerRun(call, trains=call.name == "fit"))
     manage(call.args[0], call.inputs[1:])
 
 

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.selection import Layer
+from flake8_mlbugs.engine.coverage import JUDGED_IN_PART
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES, discover
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.job import Job, run_job
+from flake8_mlbugs.lint.explanations import Activity, Explanation, judged_in_part
+from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.audit.checklist import Practice, checklist
 from flake8_mlbugs.review.audit.dependencies import formats
@@ -31,7 +33,7 @@ from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import ADVICE_PREFIX
 from flake8_mlbugs.source.workspace import Workspace
 
-_Examined = tuple[Sequence[Diagnostic], Survey]
+_Examined = tuple[Result, Survey]
 Progress = Callable[[Iterable[_Examined], int], Iterable[_Examined]]
 
 
@@ -40,6 +42,7 @@ class Review:
     inventory: Inventory
     topics: list[Topic]
     checklist: list[Practice]
+    judged_in_part: list[Activity]
     llm: SecondTier | None = None
 
     @property
@@ -56,9 +59,12 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
         raise UsageError(f"{root}: no Python files or notebooks found")
     findings: list[Diagnostic] = []
     surveys = []
+    explanations: list[Explanation] = []
     with closing(run_jobs(_examine, jobs, workers)) as results:
-        for diagnostics, surveyed in progress(results, len(jobs)):
-            findings += diagnostics
+        for result, surveyed in progress(results, len(jobs)):
+            # The review has a section of its own for these.
+            findings += [each for each in result.diagnostics if each.code != JUDGED_IN_PART]
+            explanations += [result.explanation] if result.explanation else []
             surveys.append(surveyed)
     inventory = Inventory(root, surveys, paths)
     kept = list(_not_settled_by_configs(findings, inventory))
@@ -69,8 +75,10 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
         for job, surveyed in zip(jobs, surveys, strict=True)
         if surveyed.training and not job.config.reports(rule.code, Level.OPT_IN, job.path)
     )
+    partly = judged_in_part(explanations)
+    unjudged.update(code for each in partly for gap in each.gaps for code in gap.held_back)
     kept += _project_findings(inventory, configs)
-    return Review(inventory, ranked_topics(kept), list(checklist(inventory, kept, unjudged)))
+    return Review(inventory, ranked_topics(kept), list(checklist(inventory, kept, unjudged)), partly)
 
 
 def _is_code(path: str) -> bool:
@@ -87,11 +95,11 @@ def _with_advice(config: Config) -> Config:
 
 
 def _examine(job: Job, workspace: Workspace) -> _Examined:
-    diagnostics = run_job(job, workspace).diagnostics
+    result = run_job(job, workspace)._replace(texts=None)
     session = Session(workspace, settings=job.config.settings)
     with suppress(UnreadableError):  # the job has reported it
-        return diagnostics, survey(session.load(job.path), session)
-    return diagnostics, Survey(job.path, may_track=True, may_save=True)
+        return result, survey(session.load(job.path), session)
+    return result, Survey(job.path, may_track=True, may_save=True)
 
 
 def _not_settled_by_configs(findings: Sequence[Diagnostic], inventory: Inventory) -> Iterator[Diagnostic]:

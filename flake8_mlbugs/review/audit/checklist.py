@@ -39,7 +39,7 @@ def checklist(
 ) -> Iterator[Practice]:
     """A finding makes a practice missing, and evidence puts it in place. With neither it is unknown.
 
-    `unjudged` has the codes whose silence shows nothing: they are turned off, or a config file excused them.
+    `unjudged` has the codes whose silence shows nothing: turned off, held back, or excused by a config file.
     """
     for name, title, codes, judge in _PRACTICES:
         verdict = judge(inventory)

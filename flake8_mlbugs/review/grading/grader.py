@@ -10,6 +10,7 @@ from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic, diagnose
+from flake8_mlbugs.lint.explanations import Activity, explain, judged_in_part
 from flake8_mlbugs.lint.job import PAST_LIMIT
 from flake8_mlbugs.review.grading import checks
 from flake8_mlbugs.review.grading.checks import Check, Fault
@@ -40,6 +41,8 @@ class Grade:
     critique: str
     tier: int = 1
     llm: Opinion | None = None
+    judged_in_part: tuple[Activity, ...] = ()
+    """The training loops, fits and evaluations that have gaps. They cost nothing."""
 
     @property
     def status(self) -> Literal["passed", "failed", "not-judged"]:
@@ -62,16 +65,17 @@ def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | 
     document = None
     session = Session(settings=_SETTINGS)
     findings: tuple[Diagnostic, ...] = ()
+    partly: tuple[Activity, ...] = ()
     try:
         with ONE_AT_A_TIME:
             submission = Submission(path, content, task.provided_modules, session)
             document = submission.documents[0]
-            results, findings = _tier_one(submission, task, session)
+            results, findings, partly = _tier_one(submission, task, session)
     except UnreadableError as error:
         results = [checks.failed_syntax(Fault(f"the file cannot be read: {error}"))]
     except (RecursionError, MemoryError):
         results = [checks.failed_syntax(Fault("the file is too deeply nested to be graded"))]
-    critique = _critique(results, path)
+    critique = _critique(results, path, partly)
     opinion = None
     if consultant and document and results[0].passed:
         # Of other files, nothing is sent. Comments could argue with the model.
@@ -89,7 +93,7 @@ def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | 
     # The model's answer can add a failed check, and can take none away.
     passed = all(each.passed for each in results)
     score = max(0, checks.FULL_SCORE - sum(each.penalty for each in results))
-    return Grade(score, passed, task.xp * passed, tuple(results), findings, critique, tier, opinion)
+    return Grade(score, passed, task.xp * passed, tuple(results), findings, critique, tier, opinion, partly)
 
 
 def consultant_for(endpoint: Endpoint | None) -> Consultant | None:
@@ -102,19 +106,25 @@ def consultant_for(endpoint: Endpoint | None) -> Consultant | None:
 
 def _tier_one(
     submission: Submission, task: Task, session: Session
-) -> tuple[list[Check], tuple[Diagnostic, ...]]:
+) -> tuple[list[Check], tuple[Diagnostic, ...], tuple[Activity, ...]]:
     syntax = checks.syntax(submission)
     if not syntax.passed:
-        return [syntax], ()
+        return [syntax], (), ()
+    results = [(each, session.check_document(each)) for each in submission.documents]
     findings = tuple(
         diagnose(each, document)
-        for document in submission.documents
-        for each in session.check_document(document).findings
+        for document, checked in results
+        for each in checked.findings
         if not task.ignores(each.code)
     )
     if limits := [Fault(each.message) for each in findings if each.code == PAST_LIMIT]:
-        return [checks.failed_syntax(*limits)], findings
-    return [syntax, *checks.task_checks(task, submission), checks.ml_bugs(findings)], findings
+        return [checks.failed_syntax(*limits)], findings, ()
+    explanations = [
+        explain(checked.coverage, document, lambda code: not task.ignores(code))
+        for document, checked in results
+    ]
+    partly = tuple(judged_in_part(explanations))
+    return [syntax, *checks.task_checks(task, submission), checks.ml_bugs(findings)], findings, partly
 
 
 def _tier_two(opinion: Opinion, task: Task) -> Iterator[Check]:
@@ -129,9 +139,13 @@ def _tier_two(opinion: Opinion, task: Task) -> Iterator[Check]:
         yield Check("objective", False, cost, (fault,))
 
 
-def _critique(results: Sequence[Check], path: str) -> str:
+def _critique(results: Sequence[Check], path: str, partly: Sequence[Activity]) -> str:
     """Names the one thing to do next: the first fault of the costliest failed check."""
     count = sum(len(each.faults) for each in results)
+    if not count and partly:
+        gap = partly[0].gaps[0]
+        reason = Fault(gap.reason, gap.span).sentence(path)
+        return f"The local checks pass, but the {partly[0].kind} was judged only in part: {reason}."
     if not count:
         return "Every local check passes."
     worst = max(results, key=lambda each: (not each.passed, each.penalty))

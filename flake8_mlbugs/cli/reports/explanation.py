@@ -1,0 +1,65 @@
+"""How far code could be judged, in the words that `check`, `explain`, `review` and `grade` share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from flake8_mlbugs.cli.formats.outcome import counted, shown_path
+from flake8_mlbugs.cli.terminal import Line
+from flake8_mlbugs.files.document import Span
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap
+
+Place = Callable[[Span], str]
+
+
+def in_part(activities: Sequence[Activity]) -> str:
+    """ "2 training loops and 1 fit were judged only in part"."""
+    *others, last = (counted(number, kind) for kind, number in Counter(a.kind for a in activities).items())
+    listed = f"{', '.join(others)} and {last}" if others else last
+    return f"{listed} {'was' if len(activities) == 1 else 'were'} judged only in part"
+
+
+def title_of(activity: Activity, place: Place) -> str:
+    elsewhere = activity.written_at != activity.span
+    return activity.kind + (f" (at {place(activity.written_at)})" if elsewhere else "")
+
+
+def gap_sentences(gaps: Sequence[Gap], place: Place) -> list[str]:
+    return [
+        f"{place(gap.span)}: {gap.reason}; "
+        + (f"held back {', '.join(gap.held_back)}" if gap.held_back else "any rule may have been held back")
+        for gap in gaps
+    ]
+
+
+def short_place(span: Span, path: str | None = None) -> str:
+    """`line 3` in the file at `path`, and `net.py:3` in any other."""
+    cell = "" if span.cell is None else f"cell {span.cell}"
+    if span.path == path:
+        return f"{cell} line {span.row}".lstrip()
+    return ":".join(filter(None, (shown_path(span.path), cell, str(span.row))))
+
+
+def lines(file: Explanation) -> Iterator[Line]:
+    def place(span: Span) -> str:
+        return short_place(span, file.path)
+
+    for note in file.not_checked:
+        yield [(short_place(note.span), "bold"), (": ", ""), (note.message, "red")]
+    for each in file.activities:
+        rules = counted(len(each.checked), "other rule" if each.gaps else "rule")
+        verdict = (
+            ("judged only in part", "yellow")
+            if each.gaps
+            else (f"checked by {rules}, none held back", "green")
+        )
+        yield [(short_place(each.span), "bold"), (f": {title_of(each, place)}: ", ""), verdict]
+        if each.seen:
+            yield [("  saw: " + ", ".join(f"{note.message} ({place(note.span)})" for note in each.seen), "")]
+        if each.gaps and all(gap.held_back for gap in each.gaps):
+            yield [(f"  checked by {rules}", "")]
+        yield from ([("  gap", "yellow"), (f": {text}", "")] for text in gap_sentences(each.gaps, place))
+    if file.other_gaps:
+        yield [(shown_path(file.path), "bold"), (": outside any training loop, fit or evaluation", "")]
+        yield from ([(f"  gap: {text}", "")] for text in gap_sentences(file.other_gaps, place))
