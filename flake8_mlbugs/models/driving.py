@@ -1,6 +1,7 @@
 """The calls that mark code as training, fitting or evaluating a model, before it is run."""
 
 from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.domain import roles
 
 registry.SHIPPED.driving_calls.update(
     registry.split(
@@ -13,3 +14,4 @@ registry.SHIPPED.driving_calls.update(
     )
 )
 registry.SHIPPED.driving_hooks.update(registry.split("{training,validation,test,train}_step compute_loss"))
+registry.SHIPPED.networks.add(roles.MODULE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 
 from flake8_mlbugs.core.flow import limits
@@ -23,6 +24,7 @@ class Budget:
         self._start = self._callbacks_began = 0
         self._stars_opened: set[object] = set()
         self._drives: Callable[[], bool] | bool = False
+        self._block_runs: Counter[object] = Counter()
         self._side_runs: dict[object, set[int]] = {}
 
     def begin(self, drives: Callable[[], bool] | bool) -> None:
@@ -61,6 +63,11 @@ class Budget:
         """Whether this is a side run, and enough others went through a function, as a model's variants do."""
         runs = self._side_runs.get(function, ())
         return len(runs) >= limits.REPEATS and self._start not in runs and not self.drives
+
+    def has_repeated(self, block_method: object) -> bool:
+        self._block_runs[block_method] += 1
+        is_long = self.steps - self._start > limits.DETAIL_STEPS
+        return is_long and self._block_runs[block_method] > limits.REPEATS
 
     def may_open(self, star_import: object) -> bool:
         if len(self._stars_opened) < limits.STAR_IMPORTS:

@@ -118,7 +118,23 @@ def _refusal(vm: Interpreter, function: Function, frame: Frame) -> Reason | None
             return Reason.STEPS
     if not is_new and vm.budget.has_explored(function.node):
         return Reason.REPEATS
+    if _is_inner_block(vm, function, frame) and vm.budget.has_repeated(function.node):
+        if not outlook.drives(vm, function):
+            return Reason.REPEATS
     return Reason.CALL if _is_stub(function, frame.receiver) else None
+
+
+def _is_inner_block(vm: Interpreter, function: Function, frame: Frame) -> bool:
+    """Whether one network of another file builds or runs another. That file's own check reads both whole."""
+    inner, outer = frame.receiver, vm.frame.receiver
+    if (
+        inner is None
+        or outer is None
+        or inner is outer
+        or vm.main in (function.closure.module, vm.scope.module)
+    ):
+        return False
+    return not (vm.models.networks.isdisjoint(inner.types) or vm.models.networks.isdisjoint(outer.types))
 
 
 def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:

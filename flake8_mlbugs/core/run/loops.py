@@ -287,12 +287,9 @@ def run_for(vm: Interpreter, node: ast.For | ast.AsyncFor) -> None:
         vm.run(node.body)
 
     iterable = vm.eval(node.iter)
-    first = (
-        _first_number(iterable)
-        if vm.frame.function and vm.context.module.memo(_tests_counter, node)
-        else None
-    )
-    if first is None or outlook.drives(vm, vm.frame.function) or not _is_constructing(vm):
+    first, function = _first_number(iterable), vm.frame.function
+    is_peeled = function and first and _is_constructing(vm) and vm.context.module.memo(_tests_counter, node)
+    if first is None or function is None or not is_peeled or outlook.drives(vm, function):
         for_each(vm, iterable, node, body, node.orelse)
         return
 

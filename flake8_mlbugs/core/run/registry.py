@@ -97,6 +97,8 @@ class Models:
         """The last names of calls that train, fit or evaluate. Code that reaches one is run furthest."""
         self.driving_hooks: set[str] = set()
         """The names of the methods in which a library has the user's class train or evaluate."""
+        self.networks: set[str] = set()
+        """The types of networks and their blocks."""
         self.annotation_readers: list[AnnotationReader] = []
         """Each may add facts to the unknown argument of an annotated parameter."""
         self.loop_wideners: list[LoopWidener] = []
