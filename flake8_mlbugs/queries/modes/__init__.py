@@ -24,6 +24,7 @@ from flake8_mlbugs.queries.modes.evaluation import (
 )
 from flake8_mlbugs.queries.modes.graphs import DIFFERENTIATING, records_a_graph
 from flake8_mlbugs.queries.modes.loaders import (
+    is_drawn_on_demand,
     loops_around_pass,
     serves_evaluation,
     shuffling_samplers,

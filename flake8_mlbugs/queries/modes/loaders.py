@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from flake8_mlbugs.core.flow.notes import OuterSet
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Choice, Object, Value
-from flake8_mlbugs.core.values.sites import Loop
-from flake8_mlbugs.domain import hints
+from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import (
@@ -127,3 +127,15 @@ def _reads_trained_rows(program: Program, built: LoaderBuilt) -> bool:
         if (made := each.arguments) and made.const("sampler") is None and made.const("batch_sampler") is None
     }
     return not trained.isdisjoint(wholes)
+
+
+def is_drawn_on_demand(program: Program, loader: Value) -> bool:
+    """Whether its batches are only taken by `next`, to go with those of another loader that sets the pace."""
+    draws = [each.at for each in program.events(BatchDrawn) if loader in each.loader.options()]
+
+    def is_paced_by_another(at: Site) -> bool:
+        sources = [each for loop in at.loops if (each := iterated(loop)) and roles.LOADER in each.types]
+        is_training = any(map(program.shared(Usage).trains_in, at.loops))
+        return bool(sources) and not is_training and all(loader not in each.options() for each in sources)
+
+    return bool(draws) and all(map(is_paced_by_another, draws))

@@ -12,7 +12,6 @@ from flake8_mlbugs.queries.training import practices
 from flake8_mlbugs.queries.training.effects import (
     BACKWARD,
     CLEARING,
-    FILLING,
     HANDING_ON,
     HANDLING,
     LOSS_SCALING,
