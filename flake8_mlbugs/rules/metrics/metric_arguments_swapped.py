@@ -21,8 +21,8 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
     """The truth and the prediction are swapped in a metric where their order matters.
 
     scikit-learn's metrics take `y_true` first. Swapped, precision becomes recall, a confusion matrix is
-    transposed, and R² is taken against the spread of the predictions. Symmetric metrics such as accuracy
-    and mean squared error are not reported.
+    transposed, and R² is taken against the spread of the predictions. Symmetric metrics such as accuracy,
+    mean squared error and micro-averaged precision are not reported.
 
     ## Example
     ```python

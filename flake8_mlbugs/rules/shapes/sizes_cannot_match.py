@@ -44,7 +44,8 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the line is there to show the error, or code out of sight changes the layer before it runs.
+    When code out of sight changes the layer before it runs. An error that a short `try` catches on purpose
+    is not reported.
     """
     for clash in program.events(SizesClash):
         call = clash.at
