@@ -198,6 +198,12 @@ def test_explain_says_what_was_checked_and_what_was_held_back(tmp_path):
     assert set(gap["held_back"]).isdisjoint(loop["checked"])
 
 
+def test_calls_that_hide_the_same_answer_share_a_line(tmp_path):
+    said = run(tmp_path, HOOKED + "    hooks.finish()\n", "explain").out
+    assert said.count("gap:") == 1
+    assert "(also at line 13)" in said
+
+
 def test_explain_reads_notebooks_and_standard_input(tmp_path):
     (tmp_path / "n.ipynb").write_bytes(notebook(*HOOKED.partition("import acme\n")))
     said = mlbugs("explain", "n.ipynb", cwd=tmp_path).out

@@ -149,6 +149,8 @@ def _cause(by: Unseen) -> Cause:
 
 def _reason(by: Unseen) -> str:
     node = by.at.node
+    if isinstance(node, ast.For | ast.AsyncFor | ast.comprehension):
+        node = node.iter
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         name = node.name
     else:

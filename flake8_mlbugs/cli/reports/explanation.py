@@ -26,11 +26,19 @@ def title_of(activity: Activity, place: Place) -> str:
 
 
 def gap_sentences(gaps: Sequence[Gap], place: Place) -> list[str]:
-    return [
-        f"{place(gap.span)}: {gap.reason}; "
-        + (f"held back {', '.join(gap.held_back)}" if gap.held_back else "any rule may have been held back")
-        for gap in gaps
-    ]
+    """One for each set of rules, since many calls often hide the same answer."""
+    alike: dict[tuple[str, ...], list[Gap]] = {}
+    for gap in gaps:
+        alike.setdefault(gap.held_back, []).append(gap)
+    sentences = []
+    for codes, (first, *others) in alike.items():
+        effect = f"held back {', '.join(codes)}" if codes else "any rule may have been held back"
+        places = [
+            each for each in dict.fromkeys(place(gap.span) for gap in others) if each != place(first.span)
+        ]
+        also = f" (also at {', '.join(places)})" if places else ""
+        sentences.append(f"{place(first.span)}: {first.reason}; {effect}{also}")
+    return sentences
 
 
 def short_place(span: Span, path: str | None = None) -> str:
