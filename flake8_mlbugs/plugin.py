@@ -80,7 +80,7 @@ class Plugin:
             isolated=options.isolated or "--isolated" in sys.argv,
         )
         cls._configs = ConfigFinder(overrides, ruff_excludes=False)
-        cls._workspace = Workspace()
+        cls._workspace = Workspace(one_run=True)
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa
         _select_unchecked_files(options, chosen)

@@ -85,7 +85,7 @@ class Session:
                 if isinstance(error, TooLargeError)
                 else unreadable(Location(path, 1, 1, 1, 1), f"file was not checked: {reason}")
             )
-            checked = Checked([finding], Reads({}, {}, {}))
+            checked = Checked([finding], Reads.none())
         else:
             checked = self.check_document(document)
             checked.findings[:0] = [
@@ -99,7 +99,7 @@ class Session:
 
     def check_document(self, document: Document) -> Checked:
         """A file that is loaded already. Its `problems` are the caller's to report."""
-        checked = Checked([], Reads({}, {}, {}))
+        checked = Checked([], Reads.none())
         if document.source and all(problem.span.cell is not None for problem in document.problems):
             checked = self.check_source(document.source, document.path, document.tree)
         return checked._replace(skipped=checked.skipped._replace(cells=document.skipped_cells))
@@ -136,6 +136,7 @@ class Session:
             return (
                 all(now.has(*question) == answer for question, answer in reads.names.items())
                 and all(now.has_any(*question) == answer for question, answer in reads.prefixes.items())
+                and all(now.search(*question) == answer for question, answer in reads.searches.items())
                 and all(self._still_has(path, digest) for path, digest in reads.files.items())
             )
 

@@ -30,7 +30,7 @@ def run_jobs(
     """
     workers = min(workers or min(_cores(), len(jobs) // FILES_WORTH_A_WORKER), len(jobs))
     if workers <= 1:
-        yield from map(work, jobs, repeat(Workspace()))
+        yield from map(work, jobs, repeat(Workspace(one_run=True)))
         return
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -41,7 +41,7 @@ def run_jobs(
     try:
         pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(prepare,))
     except (OSError, NotImplementedError):  # sandboxes without semaphores
-        yield from map(work, jobs, repeat(Workspace()))
+        yield from map(work, jobs, repeat(Workspace(one_run=True)))
         return
     # Neighbouring files import the same modules, so a chunk shares its worker's cache.
     size = max(1, min(MAX_CHUNK, len(jobs) // (workers * 4)))
@@ -68,7 +68,7 @@ def _run_chunk(work: Callable[[Job, Workspace], _Result], jobs: Sequence[Job]) -
 
 @cache
 def _workspace_of_this_worker() -> Workspace:
-    return Workspace()
+    return Workspace(one_run=True)
 
 
 def _start_worker(prepare: Callable[[], object] | None) -> None:

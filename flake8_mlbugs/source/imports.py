@@ -81,6 +81,19 @@ class Project:
     def submodule(self, package: SourceModule, name: str) -> SourceModule | None:
         return self._descend(package.folder, [name]) if package.is_package else None
 
+    @property
+    def root(self) -> str:
+        return self._ancestors(self.checked.folder)[-1]
+
+    def files_with(self, *suffixes: str) -> tuple[str, ...]:
+        """The absolute paths of the project's Python or YAML files."""
+        return self.files.search(self.root, suffixes)
+
+    def modules_holding(self, word: str) -> list[SourceModule]:
+        """The project's other modules whose text has this word. Only their syntax can say what it is."""
+        paths = self.files.search(self.root, (".py",), word)
+        return [module for path in paths if path != self.checked.path and (module := self.read(path))]
+
     def roots(self, importer: SourceModule) -> tuple[str, ...]:
         """Where absolute imports are looked for, nearest first."""
         roots = self._roots.get(importer)
@@ -147,7 +160,7 @@ class Project:
         """A program is started in its own folder or in the project's root."""
         if not paths:
             return ()
-        starts = self.checked.folder, self._ancestors(self.checked.folder)[-1]
+        starts = self.checked.folder, self.root
         meant = (os.path.normpath(os.path.join(start, path)) for path in paths for start in starts)
         return tuple(each for each in meant if not any(part in _INSTALLED for part in each.split(os.sep)))
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.project_files import ProjectFiles
 from flake8_mlbugs.source.workspace import Workspace, names_leading_to
 
 
@@ -22,18 +23,25 @@ class Reads(NamedTuple):
     """Whether a folder holds a name."""
     prefixes: dict[tuple[str, str], bool]
     """Whether a folder holds any name that starts so. The empty prefix tells a folder from a file."""
+    searches: dict[tuple[str, tuple[str, ...], str], tuple[str, ...]]
+    """The files under a root that have one of some suffixes, and that hold a word if one is given."""
+
+    @classmethod
+    def none(cls) -> Reads:
+        return cls({}, {}, {}, {})
 
 
 class Snapshot:
     """Sees each file and folder once, so a check is self-consistent. All reading goes through here."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.reads = Reads({}, {}, {})
+        self.reads = Reads.none()
         self.written: Mapping[str, SourceModule | None] = {}
         """The files that a notebook writes, which stand in for those of the workspace."""
         self._workspace = workspace
         self._modules: dict[str, SourceModule | None] = {}
         self._listings: dict[str, frozenset[str]] = {}
+        self._projects: dict[str, ProjectFiles] = {}
 
     def with_written(self, written: Mapping[str, SourceModule | None]) -> Snapshot:
         """It adds to the same record."""
@@ -63,6 +71,16 @@ class Snapshot:
         found = any(name.startswith(prefix) for name in self._names_in(folder))
         self.reads.prefixes[folder, prefix] = found
         return found or any(name.startswith(prefix) for name in names_leading_to(self.written, folder))
+
+    def search(self, root: str, suffixes: tuple[str, ...], word: str = "") -> tuple[str, ...]:
+        question = root, suffixes, word
+        if question not in self.reads.searches:
+            if root not in self._projects:
+                self._projects[root] = self._workspace.project_files(root)
+            files, wanted = self._projects[root], word.encode()
+            found = self._workspace.with_buffers(files.holding(wanted) if word else files.paths, root, wanted)
+            self.reads.searches[question] = tuple(each for each in found if each.endswith(suffixes))
+        return self.reads.searches[question]
 
     def _names_in(self, folder: str) -> frozenset[str]:
         names = self._listings.get(folder)

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from importlib.util import decode_source
 
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, SourceModule
+from flake8_mlbugs.source.project_files import ProjectFiles, holds_word, is_searched
 
 _TREE_BYTES_PER_CHAR = 40
 _MAX_CACHED_BYTES = 120_000_000
@@ -52,7 +53,10 @@ class _Entry:
 class Workspace:
     """It may live as long as an editor does, and serve any number of sessions."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, one_run: bool = False) -> None:
+        """With `one_run`, each project is listed and searched once for all its checks, not once for each."""
+        self._one_run = one_run
+        self._projects: dict[str, ProjectFiles] = {}
         self._buffers: dict[str, str] = {}
         self._listings: dict[str, tuple[_Stamp, frozenset[str]]] = {}
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
@@ -103,6 +107,22 @@ class Workspace:
         """The names in an absolute folder; none if it is not one."""
         names = self._names_on_disk(folder)
         return names | names_leading_to(self._buffers, folder) if self._buffers else names
+
+    def project_files(self, root: str) -> ProjectFiles:
+        if not self._one_run or root not in self._projects:
+            self._projects = {root: ProjectFiles(root)}  # a run goes through its projects one after another
+        return self._projects[root]
+
+    def with_buffers(self, found: list[str], root: str, word: bytes) -> list[str]:
+        """Corrects a search of the disk for what is open."""
+        if not self._buffers:
+            return found
+        opened = (
+            path
+            for path, text in self._buffers.items()
+            if is_searched(path, root) and (not word or holds_word(text.encode(errors="replace"), word))
+        )
+        return sorted({*found}.difference(self._buffers).union(opened))
 
     def _names_on_disk(self, folder: str) -> frozenset[str]:
         try:
