@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.values.kinds import constant
 from flake8_mlbugs.core.values.sites import Entry, Site
 from flake8_mlbugs.domain import events
 from flake8_mlbugs.engine.placing import location_of
@@ -162,6 +163,8 @@ def _reason(by: Unseen) -> str:
         return f"the caller of {what} is not in sight"
     if by.reason is Reason.ORDER:
         return Reason.ORDER.value
+    if by.reason is Reason.CONFIG:
+        return f"{what} was not followed in full, because {constant(by.callee)}"
     if by.reason.is_limit:
         return f"{what} was not followed, because of {by.reason.value}"
     return f"{what} is {by.reason.value}"

@@ -38,6 +38,10 @@ _MAX_GUARDS_CONSULTED = 40
 _SETTING_OPS = (None, ops.ATTRIBUTE, ops.GETITEM, Op(".get"), Op(".lower"))
 
 
+class OneOf(frozenset[object]):
+    """As a guard's test: the value equals one of these."""
+
+
 class Guard:
     """`value` is truthy, or equals the constant `test`; or, with `truth` false, it is or does not."""
 
@@ -65,11 +69,20 @@ class Guard:
             return True
         return isinstance(value, Data) and bool(value.names or value.origin) and value.op in _SETTING_OPS
 
+    def admits(self, candidate: object) -> bool:
+        """Whether it holds if the tested value is the constant `candidate`."""
+        if isinstance(self.test, OneOf):
+            return (candidate in self.test) == self.truth
+        return (candidate == self.test if self.is_equality else bool(candidate)) == self.truth
+
     def contradicts(self, other: Guard) -> bool:
         if self.key != other.key:
             return False
         if self.test == other.test:
             return self.truth != other.truth
+        if isinstance(self.test, OneOf) and isinstance(other.test, OneOf):
+            held, rest = (self, other) if self.truth else (other, self)
+            return held.truth and isinstance(held.test, OneOf) and not any(map(rest.admits, held.test))
         if self.is_equality and other.is_equality:
             return self.truth and other.truth
         equal, truthy = (self, other) if self.is_equality else (other, self)

@@ -41,10 +41,12 @@ class Reason(Enum):
     STEPS = "the limit on steps"
     REPEATS = "the limit on runs through one function"
     ALTERNATIVES = "the limit on a value's alternatives"
+    CONFIG = "a config that could not be read"
+    """The event's callee is a constant that says which, and why."""
 
     @property
     def is_limit(self) -> bool:
-        return self in (Reason.DEPTH, Reason.STEPS, Reason.REPEATS, Reason.ALTERNATIVES)
+        return self in (Reason.DEPTH, Reason.STEPS, Reason.REPEATS, Reason.ALTERNATIVES, Reason.CONFIG)
 
 
 @dataclass(eq=False, repr=False)

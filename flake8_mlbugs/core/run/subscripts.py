@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 SLICE = ("builtins.slice",)
 """The types of `a:b:c`, whose origin has the three bounds as arguments."""
+_COPIED_ENTRIES = "<copied entries>"
 
 
 def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Value:
@@ -65,6 +66,10 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
     """What a mapping is known to hold under `key`."""
     others = owner.vars.get(OTHER_ENTRIES)
     if isinstance(key, Const):
+        copied = others.origin if others and (key.value,) not in owner.vars else None
+        if copied and copied.name == _COPIED_ENTRIES and type(key.value) is str and not copied.first.types:
+            # `dict(config)["type"]` is `config["type"]`.
+            return get_item(vm, copied.first, key, node)
         return owner.vars.get((key.value,)) or (None if isinstance(others, Const) else others)
     if not isinstance(owner, Object):
         return None
@@ -148,7 +153,9 @@ def update_entries(vm: Interpreter, owner: Entity, source: Value, node: ast.AST)
     for key, value in entries_of(owner).items():
         if isinstance(value, Const):
             vm.store(owner, (key,), Data(vm.new_call(node, ops.UNSTABLE, [value])))
-    set_entry(vm, owner, Data(), Data(vm.new_call(node, ops.ELEMENT, [source])), node)
+    copied = vm.new_call(node, ops.ELEMENT, [source])
+    copied.name = _COPIED_ENTRIES
+    set_entry(vm, owner, Data(), Data(copied), node)
 
 
 def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: ast.AST) -> None:

@@ -1,0 +1,46 @@
+"""The `choices` of a module's argparse options."""
+
+from __future__ import annotations
+
+import ast
+
+from flake8_mlbugs.source.modules import SourceModule
+
+
+def choices_in(module: SourceModule) -> dict[str, list[object] | None]:
+    """For each option's attribute, what it may be set to; None if that is not written out."""
+    found: dict[str, list[object] | None] = {}
+    if "add_argument" not in module.source or module.tree is None:
+        return found
+    constants = {
+        target.id: node.value
+        for node in module.tree.body
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "add_argument":
+            keywords = {each.arg: each.value for each in node.keywords}
+            if name := _destination(node, keywords.get("dest")):
+                listed = None if "nargs" in keywords else _listed(keywords.get("choices"), constants)
+                known = found.get(name, [])
+                found[name] = None if listed is None or known is None else [*known, *listed]
+    return found
+
+
+def _destination(call: ast.Call, dest: ast.expr | None) -> str | None:
+    if dest:
+        return str(dest.value) if isinstance(dest, ast.Constant) else None
+    flags = [str(each.value) for each in call.args if isinstance(each, ast.Constant)]
+    first = next((each for each in flags if each.startswith("--")), flags[0] if flags else "")
+    return first.lstrip("-").replace("-", "_")
+
+
+def _listed(node: ast.expr | None, constants: dict[str, ast.expr]) -> list[object] | None:
+    if isinstance(node, ast.Name):
+        node = constants.get(node.id)
+    if not isinstance(node, ast.List | ast.Tuple | ast.Set):
+        return None
+    values: list[object] = [each.value for each in node.elts if isinstance(each, ast.Constant)]
+    return values if len(values) == len(node.elts) else None
