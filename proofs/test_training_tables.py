@@ -9,7 +9,7 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.models import load_models
 
 load_models()
-MODULES = (".frameworks.", ".torch.optimizers", ".torch.schedulers", ".torch.mixed_precision")
+MODULES = (".frameworks.", ".lightning.", ".torch.optimizers", ".torch.schedulers", ".torch.mixed_precision")
 ROOTS = ("torch.", "lightning.", "accelerate.", "transformers.")
 CLASSES = (
     *("torch.optim.", "torch.amp.", "torch.autocast", "torch.cuda.amp."),

@@ -187,7 +187,9 @@ def _evaluation_loops(program: Program, training: set[Region | None]) -> Iterato
     for forward in program.events(Forward):
         hook: Site | None = forward.at.ambient.get(FRAMEWORK)
         if hook and forward.at.ambient.get(GRAD) is hook:
-            yield Recognised("evaluation", hook, hook.entry)
+            loop = next((each for each in forward.at.loops if each.at.node is hook.node), None)
+            if loop or not program.events(Step, hook.entry):
+                yield Recognised("evaluation", loop.at if loop else hook, loop or hook.entry)
 
 
 def _scores(program: Program) -> Iterator[Recognised]:

@@ -10,7 +10,7 @@ from flake8_mlbugs.rules.base import REGISTERED, Rule
 
 _NEEDS_LIBRARY = {
     "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
-    "keras": ("tensorflow", "keras", "tf_"),
+    "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
 }
 """These families run only on code that imports a package whose name starts so."""
 

@@ -44,6 +44,7 @@ from flake8_mlbugs.domain.events.loading import (
     STREAM,
     BatchDrawn,
     LoaderBuilt,
+    LoaderGiven,
     SeedSet,
 )
 from flake8_mlbugs.domain.events.modules import PRETRAINED, READY_MADE, WEIGHTED, Applied, NotCalled, Repeated

@@ -37,6 +37,14 @@ class LoaderBuilt(Note):
 
 
 @dataclass(eq=False, repr=False)
+class LoaderGiven(Note):
+    """A framework got a loader to train on, or else as its "validation" or "test" data."""
+
+    loader: Value
+    held_out_as: str | None
+
+
+@dataclass(eq=False, repr=False)
 class BatchDrawn(Note):
     loader: Value
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.tensors import Scale
 
 GRAD = "grad"
@@ -164,6 +165,8 @@ class SchedulerDriven(Note):
 
     scheduler: Value
     interval: str | None
+    ignored: Site | None = None
+    """A dictionary that asks for "step" in a place where the framework does not look."""
 
 
 @dataclass(eq=False, repr=False)

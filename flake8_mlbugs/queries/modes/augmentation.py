@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
-from flake8_mlbugs.core.values.kinds import Const, Data, Dict, List, Object, Tuple, Value
+from flake8_mlbugs.core.values.kinds import Const, Data, Dict, List, Object, Some, Tuple, Value, sequence_of
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import DRAWS
@@ -34,7 +34,23 @@ def augmentation_of(program: Program, value: Value, use: Site) -> Call | None:
     made = [each.origin for each in behind if each.origin and isinstance(each, Data)]
     steps = [each for each in made if _augments(each) and _always_runs(each, use)]
     views = [each for each in steps if each.written_at.node is steps[0].written_at.node]
+    lists = (sequence_of(each) for each in ancestors(value, sources)) if views else ()
+    for run in (item for each in lists if each for item in each.items if isinstance(item, Some)):
+        # A loop that fills a list from one image makes a view on each round.
+        filled = {each.origin for each in ancestors(Tuple(run.items), sources)}
+        if run.repeated and views[0] in filled and _is_of_one_sample(views[0]):
+            return None
+    # Where the sample comes from one of several data sets, each has a run of the step, and it is one view.
+    arms = [each.options() for each in ancestors(value, sources)] if len(views) > 1 else []
+    for options in (each for each in arms if len(each) > 1):
+        runs = [{step.origin for step in ancestors(each, sources)}.intersection(views) for each in options]
+        kept = max(runs, key=len)
+        views = [each for each in views if each in kept or not any(each in run for run in runs)]
     return steps[-1] if len(views) == 1 else None
+
+
+def _is_of_one_sample(step: Call) -> bool:
+    return any(each.function.name == "__call__" for each in step.invocations)
 
 
 def _augments(call: Call) -> bool:

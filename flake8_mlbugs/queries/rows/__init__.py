@@ -23,6 +23,7 @@ from flake8_mlbugs.queries.rows.row_sets import HELD_OUT, Cut, Rows, Side, side_
 from flake8_mlbugs.queries.rows.sampling import shuffle_key
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
+from flake8_mlbugs.queries.rows.twin_loaders import twin_loaders
 from flake8_mlbugs.queries.rows.uses import (
     Use,
     evaluations,

@@ -9,6 +9,7 @@ from flake8_mlbugs.core.values.kinds import Value, outermost_owner, with_owners
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Compiled, Constructed, MetricUsed, Trained
 from flake8_mlbugs.domain.keras_models import LAYER, METRIC
+from flake8_mlbugs.domain.roles import TORCH_METRIC
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
 
@@ -22,7 +23,11 @@ def _resets(program: Program, event: MetricUsed | Trained, metric: Value) -> boo
     """`fit` resets the metrics of its model, and a receiver that is unknown may be this metric."""
     if isinstance(event, Trained):
         return True
-    return event.action == "reset" and (metric in event.metric.options() or METRIC not in event.metric.types)
+    return event.action == "reset" and (metric in event.metric.options() or not _is_a_metric(event.metric))
+
+
+def _is_a_metric(value: Value) -> bool:
+    return METRIC in value.types or TORCH_METRIC in value.types
 
 
 def concerns(event: Event, model: Value) -> bool:

@@ -18,6 +18,7 @@ from flake8_mlbugs.domain.events import (
     StateAdvanced,
     Step,
     Trained,
+    TrainerRun,
     Unseen,
 )
 from flake8_mlbugs.queries.intent.spellings import speaks_of
@@ -62,7 +63,9 @@ def trainings(program: Program) -> list[Training]:
         for each in program.events(RowsSplit)
         if each.internal and each.at.node not in taken
     ]
-    found += [(each.at, "trainer") for each in program.events(Unseen) if _starts_a_trainer(each)]
+    started = {each.at.node: each.at for each in program.events(TrainerRun) if each.trains}
+    started.update((each.at.node, each.at) for each in program.events(Unseen) if _starts_a_trainer(each))
+    found += [(at, "trainer") for at in started.values()]
     found.sort(key=lambda each: each[0].born)
     return [Training(near, at, library) for at, library in found if (near := in_checked_file(program, at))]
 

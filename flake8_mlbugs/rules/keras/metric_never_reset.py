@@ -3,7 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from flake8_mlbugs.domain.events import DRIVEN, MetricUsed
+from flake8_mlbugs.domain.events import DRIVEN, FRAMEWORK, MetricUsed
+from flake8_mlbugs.domain.roles import TORCH_METRIC
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_reset_state
 from flake8_mlbugs.queries.paths import Loop, inside, is_epoch_loop, repeats_a_pass
@@ -16,12 +17,16 @@ from flake8_mlbugs.rules.base import Report, rule
 
 @rule("MLB209", Level.ERROR)
 def metric_never_reset(program: Program) -> Iterator[Report]:
-    """A Keras metric is never reset between the epochs of a custom loop.
+    """A Keras or torchmetrics metric is never reset between epochs.
 
     A metric adds up everything that it has seen. `fit` resets it for each epoch; a custom loop has to call
     `reset_state()` itself. Otherwise each epoch's figure is the average of all epochs so far, which lags
     behind the model and hides overfitting. Keras 3 has dropped the older spelling `reset_states()`,
     which is reported in a file that uses `keras.ops`.
+
+    In torchmetrics the call is `reset()`. Lightning makes it for a metric that is logged as an object,
+    `self.log("f1", self.f1)`, but not for one whose `compute()` is logged. `MaxMetric`, `MinMetric` and
+    `SumMetric` keep a record of the whole run, and are not reported.
 
     ## Example
     ```python
@@ -74,10 +79,12 @@ def _never_reset(program: Program, read: MetricUsed, uses: list[MetricUsed], nam
         if made and epochs and read.at.inside(epochs) and not made.inside(epochs):
             if not program.never(RESETTING, of=read.metric, between=inside(epochs, update.at)):
                 return None
+            reset = "reset" if TORCH_METRIC in read.metric.types else "reset_state"
+            loop = f"in the epoch loop ({program.where(epochs.at)})"
             return Report(
                 read.at,
-                f"{name} is never reset in the epoch loop ({program.where(epochs.at)}), so this is the "
-                f"average of all epochs so far; call {name}.reset_state() once an epoch",
+                f"{name} is never reset {'between epochs' if FRAMEWORK in epochs.at.ambient else loop}, so "
+                f"this is the average of all epochs so far; call {name}.{reset}() once an epoch",
                 [(made, "made once"), (update.at, "updated here")],
                 cause=read.metric,
             )

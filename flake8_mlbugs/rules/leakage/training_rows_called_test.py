@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import DRAWS, STREAM, AttributeSet, Unpacked
+from flake8_mlbugs.domain.events import DRAWS, FRAMEWORK, STREAM, AttributeSet, Unpacked
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
@@ -20,6 +20,7 @@ from flake8_mlbugs.queries.rows import (
     scores_of,
     side_named,
     sides_in,
+    twin_loaders,
 )
 from flake8_mlbugs.queries.syntax import name_of, names_given_to
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, unwrapped
@@ -37,6 +38,9 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
     A model always does better on the rows that it was fitted on. The variable's name, or the text that is
     printed with the score, presents that as performance on new data. A training score that is shown as
     such is not reported.
+
+    A validation or test loader is reported where it is built if it reads the training split again, or if
+    Lightning gets it beside a training loader of the same data set.
 
     ## Example
     ```python
@@ -61,7 +65,10 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
     ## When to ignore
     In a smoke test that only checks that the model can fit its data.
     """
+    twins = {each.loader: each for each in twin_loaders(program)}
     for use, fit in program.shared(evaluations):
+        if FRAMEWORK in use.at.ambient and _loader_of(use) in twins:
+            continue
         if not fit or not _on_training_rows(use, fit) or use.trace.opaque or _is_another_array(use, fit):
             continue
         at: Site = use.at
@@ -71,18 +78,30 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
         if not claim or not all(_on_training_rows(*run) for run in alike):
             at, claim = _callers_claim(program, use, fit)
         if claim and not _gives_other_samples(program, use):
+            twins.pop(_loader_of(use), None)
             yield Report(
                 at,
                 f"{claim}, but these are the rows that {name_of(use.model or Data(), 'the model')} was "
                 "trained on, so the score measures memory; score the held-out rows",
                 [(fit.at, "they train the model here")],
             )
+    for twin in twins.values():
+        yield Report(
+            twin.at,
+            f"the {twin.side} loader reads the same rows as the training loader "
+            f"({program.where(twin.training)}), so its score measures memory; give it the held-out rows",
+            [(twin.training, "the training loader")],
+        )
+
+
+def _loader_of(use: Use) -> Value:
+    drawn = use.trace.rows.at if use.trace.rows else None
+    return drawn.args[1] if drawn and drawn.op == ops.BATCH else Data()
 
 
 def _gives_other_samples(program: Program, use: Use) -> bool:
     """One dataset may serve both sides, if it makes its samples up or is switched from one to the other."""
-    drawn = use.trace.rows.at if use.trace.rows else None
-    loader = drawn.args[1].arguments if drawn and drawn.op == ops.BATCH else None
+    loader = _loader_of(use).arguments
     if not loader or not getattr(dataset := loader.first, "cls", None):
         return False
     if STREAM in dataset.types or any(each.op in DRAWS for each in ancestors_up_to(use.features, {dataset})):

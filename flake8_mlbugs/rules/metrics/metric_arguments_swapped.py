@@ -22,7 +22,8 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
 
     scikit-learn's metrics take `y_true` first. Swapped, precision becomes recall, a confusion matrix is
     transposed, and R² is taken against the spread of the predictions. Symmetric metrics such as accuracy,
-    mean squared error and micro-averaged precision are not reported.
+    mean squared error and micro-averaged precision are not reported. torchmetrics has the other order: the
+    predictions come first.
 
     ## Example
     ```python
@@ -63,6 +64,15 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
                 )
                 continue
         call = metric.at
+        if "preds" in call.signature:
+            yield Report(
+                call,
+                f"{metric.label} takes the predictions first, but is given "
+                f"{quote(call.node_of('target'), 'them')} as the target, so it measures something else; "
+                "swap the arguments",
+                trail,
+            )
+            continue
         truth = call.node_of("y_true")
         yield Report(
             call,

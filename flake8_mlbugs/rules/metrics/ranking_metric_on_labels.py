@@ -53,10 +53,13 @@ def ranking_metric_on_labels(program: Program) -> Iterator[Report]:
     labels -= {unwrapped(each.owner, _ITEMS) for each in program.events(ItemSet)}
     for metric in (each for each in metrics if each.needs_scores and not _is_last_resort(each)):
         if made := _labels_made_at(metric.prediction, labels):
+            scores = (
+                "probabilities" if "preds" in metric.at.signature else "predict_proba or decision_function"
+            )
             yield Report(
                 metric.at,
                 f"{metric.label} needs scores, but is given hard labels ({program.where(made)}), so it sees "
-                "one threshold only; pass predict_proba or decision_function",
+                f"one threshold only; pass {scores}",
                 [(made, "the scores become labels here")],
             )
 

@@ -66,7 +66,8 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
     for backward, forwards in program.shared(trained_forwards).items():
         for forward in forwards:
             at = forward.at
-            if backward.by_framework and FRAMEWORK in at.ambient:
+            # Only a framework's loop that is run in full shows what it does to the mode.
+            if backward.by_framework and FRAMEWORK in at.ambient and not _is_in_its_loop(backward):
                 continue
             layer = mode_dependent_layer(program, forward)
             if (layer is None and is_fully_known(forward.module)) or not _is_updated(
@@ -101,6 +102,10 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 cause=(switch.node, at.entry),
                 level=Level.WARNING if mode.since is Since.LAST_CALL else None,
             )
+
+
+def _is_in_its_loop(backward: Backward) -> bool:
+    return any(FRAMEWORK in each.at.ambient for each in backward.at.loops)
 
 
 def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:

@@ -27,6 +27,7 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     A scheduler only counts calls of `step()`. One that is sized in epochs and stepped for each batch runs
     through its schedule in the first epochs. One that is sized in batches and stepped for each epoch never
     leaves its warm-up. Lightning steps a scheduler once an epoch unless its `"interval"` is `"step"`.
+    That key belongs beside `"scheduler"`: beside `"lr_scheduler"` it is ignored.
 
     The repair is to step it in the unit of its length. The length has to change instead where it is the
     batches of one epoch, or where the schedule is made for batches, as `OneCycleLR` and warm-ups are.
@@ -57,14 +58,23 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     When a short cycle is meant. The unit is read from how the length is computed, never from the class alone.
     """
     for made in program.events(SchedulerMade):
-        if made.horizon is None:
-            continue
         for driven in program.events(SchedulerDriven):
-            unit = horizon_unit(made, []) if driven.scheduler is made.scheduler and driven.interval else None
-            if unit and unit.value != driven.interval:
+            if driven.scheduler is not made.scheduler or not driven.interval:
+                continue
+            unit = horizon_unit(made, [])
+            if driven.ignored and unit is None:
+                yield Report(
+                    driven.ignored,
+                    'Lightning ignores an "interval" beside "lr_scheduler", and steps the scheduler once an '
+                    'epoch; write "lr_scheduler": {"scheduler": ..., "interval": "step"}',
+                    [(made.at, "the scheduler")],
+                )
+            elif unit and unit.value != driven.interval:
                 problem = _mismatch(_length(made), unit, "Lightning steps the scheduler")
                 move = f'return it as {{"scheduler": ..., "interval": "{unit.value}"}}'
                 yield Report(made.at, f"{problem}; {_repair(made, unit, move)}")
+        if made.horizon is None:
+            continue
         steps = program.shared(scheduler_steps).get(made.scheduler, [])
         units = [_wrong_unit(program, made, each) for each in steps]
         # Where it is stepped in two places, a setting picks the right one.

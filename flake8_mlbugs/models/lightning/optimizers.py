@@ -1,0 +1,134 @@
+"""What `configure_optimizers` gives, and the methods of manual optimisation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from flake8_mlbugs.core.run.registry import method
+from flake8_mlbugs.core.values.call import UNKNOWN, Call
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    OTHER_ENTRIES,
+    TRUE,
+    Attribute,
+    Const,
+    Data,
+    Dict,
+    List,
+    Object,
+    Tuple,
+    Value,
+    constant,
+    entries_of,
+    exact_items,
+    sequence_of,
+)
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain.events import (
+    GradientsClipped,
+    SchedulerDriven,
+)
+from flake8_mlbugs.models.frameworks._shared import backward, manage
+from flake8_mlbugs.models.lightning.hooks import LIGHTNING_MODULE, call_hook
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_CONFIGURED = "<configured optimizers>"
+
+
+def is_automatic(vm: Interpreter, module: Object, at: Site) -> bool | None:
+    setting = vm.attribute(module, "automatic_optimization", at.node)
+    if (
+        isinstance(setting, Attribute)
+        and setting.owner is module
+        and not (module.incomplete or module.is_duck)
+    ):
+        setting = TRUE
+    return bool(setting.value) if isinstance(setting, Const) else None
+
+
+def configured(
+    vm: Interpreter, module: Object, at: Site, *, anew: bool = False
+) -> tuple[list[Value], list[Value]]:
+    """The optimizers and schedulers that `configure_optimizers` gives. It runs once for each fit."""
+    if anew or _CONFIGURED not in module.vars:
+        vm.store(module, _CONFIGURED, NONE)
+        result = call_hook(vm, module, "configure_optimizers", at) or Data()
+        automatic = is_automatic(vm, module, at)
+        optimizers, schedulers = [], []
+        for value, interval, ignored in _declared(result, _Declared(result)):
+            manage(module, [value])
+            if roles.SCHEDULER in value.types:
+                schedulers.append(value)
+                if automatic is not False:
+                    vm.emit(SchedulerDriven(at, value, interval if automatic else None, ignored))
+            else:
+                optimizers.append(value)
+        # With alternatives or unknowns among them, the place of each in the result is not known.
+        known = len(result.options()) == 1 and all(roles.OPTIMIZER in each.types for each in optimizers)
+        lists = Tuple(tuple(optimizers)), Tuple(tuple(schedulers)), Const(known)
+        vm.store(module, _CONFIGURED, Tuple(lists))
+    parts = [list(exact_items(each) or ()) for each in exact_items(module.vars[_CONFIGURED]) or (NONE, NONE)]
+    return parts[0], parts[1]
+
+
+class _Declared(NamedTuple):
+    """An optimizer or a scheduler. The other fields are those of `SchedulerDriven`."""
+
+    value: Value
+    interval: str | None = "epoch"
+    ignored: Site | None = None
+
+
+def _declared(value: Value, outer: _Declared, depth: int = 0) -> Iterator[_Declared]:
+    """Each optimizer or scheduler in any of the accepted forms, with the interval that applies to it."""
+    for option in value.options() if depth < 6 else ():
+        if isinstance(option, Dict):
+            entries = entries_of(option)
+            given = constant(entries["interval"], UNKNOWN) if "interval" in entries else "epoch"
+            unsure = OTHER_ENTRIES in option.vars or constant(entries.get("frequency", Const(1))) != 1
+            settings = {
+                "optimizer": outer,
+                "lr_scheduler": outer._replace(ignored=option.origin if given == "step" else None),
+                "scheduler": _Declared(option, given if isinstance(given, str) and not unsure else None),
+            }
+            if "optimizer" in entries:
+                del settings["scheduler"]  # beside the optimizer, only "lr_scheduler" is read
+            for key, own in settings.items():
+                if key in entries:
+                    yield from _declared(entries[key], own, depth + 1)
+        elif isinstance(option, (Tuple, List)) and (sequence := sequence_of(option)):
+            for item in sequence.flattened():
+                yield from _declared(item, outer, depth + 1)
+        elif not isinstance(option, Const):
+            yield outer._replace(value=option)
+
+
+@method(LIGHTNING_MODULE, "optimizers lr_schedulers")
+def _configured_objects(vm: Interpreter, call: Call) -> Value:
+    module = call.args[0]
+    if isinstance(module, Object):
+        found = configured(vm, module, call)[call.name == "lr_schedulers"]
+        stored = exact_items(module.vars[_CONFIGURED])
+        if found and stored and constant(stored[2]):
+            return found[0] if len(found) == 1 else List(call, tuple(found))
+    unknown = Data(call)
+    unknown.names = (call.name,)
+    return unknown
+
+
+method(LIGHTNING_MODULE, "manual_backward", params="self loss")(backward)
+
+
+@method(LIGHTNING_MODULE, "clip_gradients", params="self optimizer gradient_clip_val")
+def _clip(vm: Interpreter, call: Call) -> Value:
+    vm.emit(GradientsClipped(call, call["optimizer"] or Data(), call["gradient_clip_val"]))
+    return NONE
+
+
+@method(LIGHTNING_MODULE, "toggle_optimizer untoggle_optimizer toggled_optimizer")
+def _toggle(vm: Interpreter, call: Call) -> Value:
+    return NONE

@@ -1,0 +1,138 @@
+"""Loaders for validation or testing that read the very rows of a training loader."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Const, External, Object, Value, constant, outermost_owner
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import STREAM, AttributeSet, LoaderBuilt, LoaderGiven
+from flake8_mlbugs.queries.modes.evaluation import Usage
+from flake8_mlbugs.queries.paths.absence import Effect, inside
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.rows.row_sets import HELD_OUT, Side, side_named
+
+_TRAINING_SPLIT = {"train": True, "split": "train"}
+_TRANSFORMS = ("transform", "transforms", "target_transform")
+_SAME_ROWS = ("download", *_TRANSFORMS)
+
+
+class TwinLoader(NamedTuple):
+    """`at` is the call to change, and `side` is "validation" or "test"."""
+
+    at: Call
+    loader: Value
+    side: str
+    training: Call
+
+
+def twin_loaders(program: Program) -> Iterator[TwinLoader]:
+    whole = [each for each in program.events(LoaderBuilt) if _reads_every_row(each.at)]
+    given = program.events(LoaderGiven)
+    if not given and len(whole) < 2:
+        return
+    trained = {option for each in given if not each.held_out_as for option in each.loader.options()}
+    trained |= program.shared(Usage).training_loaders
+    sides = {each.loader: each.held_out_as for each in given}
+    training = [each for each in whole if each.loader in trained or _side(each) is Side.TRAINING]
+    for held_out in whole:
+        stated, named = sides.get(held_out.loader), _side(held_out)
+        side = stated or (named.value if named and named in HELD_OUT else None)
+        if not side or (not stated and held_out.loader in trained):
+            continue
+        for other in training:
+            if _go_together(held_out, other) and (at := _repeats_rows(held_out, other, bool(stated))):
+                if all(_is_left_as_built(program, each) for each in (held_out, other)):
+                    yield TwinLoader(at, held_out.loader, side, other.at)
+                break
+
+
+def _side(built: LoaderBuilt) -> Side | None:
+    return side_named(built.loader.names)
+
+
+def _reads_every_row(made: Call) -> bool:
+    """Settings that are spread from a mapping go to both loaders alike, so they hold no sampler."""
+    picks = (*made.args[3:5], made.keywords.get("sampler"), made.keywords.get("batch_sampler"))
+    return all(each is None or isinstance(each, Const) for each in picks) and not made.rest
+
+
+def _go_together(held_out: LoaderBuilt, training: LoaderBuilt) -> bool:
+    """A held-out loader with a condition of its own is a fallback, or is there to overfit on purpose."""
+    one, other = held_out.at, training.at
+    conditions = {(each.key, each.test, each.truth) for each in other.guards}
+    return (
+        one.entry is other.entry
+        and compatible(one.guards, other.guards)
+        and all((each.key, each.test, each.truth) in conditions for each in one.guards)
+        and _is_same(one.keywords.get("collate_fn"), other.keywords.get("collate_fn"))
+    )
+
+
+def _repeats_rows(held_out: LoaderBuilt, training: LoaderBuilt, is_stated: bool) -> Call | None:
+    data, other = held_out.at.first, training.at.first
+    if data is not other:
+        return data.origin if data.origin and other.origin and _load_one_split(data, other) else None
+    if not is_stated or STREAM in data.types:
+        return None
+    # The user's own data set may make its samples up, unless it is one of several parts.
+    is_stored = isinstance(data, Object) and roles.DATASET in data.types and not data.cls
+    sides = {side_named((name,)) for name in data.names} - {None}
+    return held_out.at if is_stored or sides == {Side.TRAINING} else None
+
+
+def _load_one_split(data: Value, other: Value) -> bool:
+    """Two calls of one callee that ask for the training split, and differ only in their transforms."""
+    one, two = data.origin, other.origin
+    if one is None or two is None or one.name != two.name or one.op != two.op or one.op == ops.EITHER:
+        return False
+    if one.open_keywords or two.open_keywords or len(one.args) != len(two.args) or one.node is two.node:
+        return False
+    if one.unseen and two.unseen and one.unseen.callee is not two.unseen.callee:
+        return False
+    asked = [name for name in _TRAINING_SPLIT if name in one.keywords or name in one.signature]
+    if not any(one.const(name, _default(one, name)) == _TRAINING_SPLIT[name] for name in asked):
+        return False
+    ignored = [one[name] for name in _SAME_ROWS]
+    pairs = [*zip(one.args, two.args, strict=True)]
+    names = {*one.keywords, *two.keywords}.difference(_SAME_ROWS)
+    return all(first in ignored or _is_same(first, second) for first, second in pairs) and all(
+        _is_same(one[name] or Const(_default(one, name)), two[name] or Const(_default(two, name)))
+        for name in names
+    )
+
+
+def _default(made: Call, name: str) -> object:
+    """torchvision's data sets load the training split unless they are told otherwise."""
+    return _TRAINING_SPLIT.get(name) if name in made.signature else None
+
+
+def _is_same(one: Value | None, other: Value | None) -> bool:
+    if isinstance(one, Const) and isinstance(other, Const):
+        return constant(one) == constant(other)
+    return one is other
+
+
+def _is_changed(program: Program, event: AttributeSet, data: Value) -> bool:
+    is_later = data.origin is None or not any(
+        each.at.node is data.origin.node for each in event.at.invocations
+    )
+    return outermost_owner(event.owner) is data and event.name not in _TRANSFORMS and is_later
+
+
+def _is_given(program: Program, unseen: Unseen, data: Value) -> bool:
+    """A library's `Subset` or the like leaves the data set as it is."""
+    is_building = isinstance(unseen.callee, External) and isinstance(unseen.at.result, Object)
+    return data in unseen.at.inputs and not is_building
+
+
+_NARROWING = Effect((AttributeSet,), _is_changed, _is_given)
+
+
+def _is_left_as_built(program: Program, built: LoaderBuilt) -> bool:
+    """`val_set.data = val_set.data[picked]` splits by hand."""
+    return bool(program.never(_NARROWING, of=built.at.first, between=inside(built.at.entry, built.at)))
