@@ -80,6 +80,8 @@ def coverage_of(
             key = each.kind, _head(here, program, path), _head(each.at, program, path)
             tally_of[each] = tallies.setdefault(key, _Tally())
     for owner, by, code in _losses(program, found, owners, reported):
+        if by.at.entry.is_superseded:
+            continue
         loss = _head(by.at, program, path), _reason(by), _cause(by)
         tally_of.get(owner, elsewhere).losses.setdefault(loss, set()).add(code)
     for event_type, label in _SEEN.items() if tallies else ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.engine.configs import ConfigsOf
 from flake8_mlbugs.engine.running import analyse
 from flake8_mlbugs.findings import Evidence, Finding, Location
 from flake8_mlbugs.queries.program import Program, in_checked_file
@@ -56,6 +57,9 @@ class _Placer:
     def place(self, rule: Rule, report: Report) -> Finding | None:
         at, message, fix, trail = report.at, report.message, report.fix, list(report.evidence)
         checked = self._program.module
+        configs = ConfigsOf(report, self._program.project)
+        if configs.is_never_shipped:
+            return None
         if at.module is not checked:
             outside = [each.module for each in at.route if each.module is not checked]
             caller = in_checked_file(self._program, at)
@@ -65,7 +69,9 @@ class _Placer:
             at, message, fix = caller, f"in {self._program.where(at)}: {message}", None
         evidence = dict.fromkeys(Evidence(self._location(site), note) for site, note in trail)
         level = report.level or rule.level
-        return Finding(rule.code, rule.name, message, level, self._location(at), tuple(evidence), fix)
+        return Finding(
+            rule.code, rule.name, message, level, self._location(at), (*evidence, *configs.trail()), fix
+        )
 
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""

@@ -194,6 +194,26 @@ class _Entries:
         if not waiting or not outlook.meets_a_library(vm, cls):
             return
         instance = cls.first_instance or self._symbolic_instance(cls)
+        earlier = len(vm.notes[Entry])
+        self._run_methods(cls, instance, waiting)
+        with_unknowns = vm.notes[Entry][earlier:]
+        for makers_of in vm.models.instance_makers if instance.symbolic else ():
+            for make in makers_of(vm, cls, instance):
+                if isinstance(other := self._made_by(cls, make), Object):
+                    vm.reached.difference_update(each.node for each in waiting if each.name != "__init__")
+                    self._run_methods(cls, other, waiting)
+                    for entry in with_unknowns:
+                        entry.is_superseded = True
+
+    def _made_by(self, cls: Class, make: Callable[[], Value]) -> Value:
+        results: list[Value] = []
+        fork = self._isolated(cls, lambda: results.append(make()))
+        self._vm.rewind(fork)
+        self._vm.close(fork)
+        return results[0]
+
+    def _run_methods(self, cls: Class, instance: Object, waiting: list[Function]) -> None:
+        vm = self._vm
         for method in sorted(_callers_first(vm, waiting), key=partial(_method_order, vm, instance)):
             self.run_function(method, {"static": None, "class": cls}.get(method.kind, instance))
 

@@ -16,12 +16,15 @@ from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
+    from flake8_mlbugs.core.values.definitions import Class
+    from flake8_mlbugs.core.values.kinds import Object
 
 Handler = Callable[["Interpreter", Call], "Value | None"]
 """Gives the call's result, or None to leave that to the next model and then to the default."""
 Refiner = Callable[["Interpreter", Call, Data], None]
 AnnotationReader = Callable[["Interpreter", ast.expr, Data], None]
 LoopWidener = Callable[["Interpreter", int, Sequence[tuple[Value, Value]], Iterable[Value]], None]
+InstanceMaker = Callable[["Interpreter", "Class", "Object"], Iterable[Callable[[], Value]]]
 Names = str | Iterable[str]
 _Handler = TypeVar("_Handler", bound=Handler)
 _Refiner = TypeVar("_Refiner", bound=Refiner)
@@ -101,6 +104,8 @@ class Models:
         """The types of networks and their blocks."""
         self.annotation_readers: list[AnnotationReader] = []
         """Each may add facts to the unknown argument of an annotated parameter."""
+        self.instance_makers: list[InstanceMaker] = []
+        """Given a class and its instance with unknown arguments, each offers to build better-known ones."""
         self.loop_wideners: list[LoopWidener] = []
         """Each forgets the facts that held only on a loop's first iteration."""
         self._start_caches()

@@ -46,6 +46,9 @@ class Region:
 class Entry(Region):
     """Where a run starts: the module body, or a function that nothing in sight calls."""
 
+    is_superseded = False
+    """The same code was run again with better-known values, so what this run could not see is no gap."""
+
     def __init__(self, function: Function | None = None) -> None:
         super().__init__(None, None)
         self.function = function

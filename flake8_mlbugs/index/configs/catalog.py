@@ -93,6 +93,10 @@ class Catalog:
                 parts.update(source for each in variants for source in each.sources or ())
         return found + [self.plain(each) for each in self.files.values() if each not in parts]
 
+    def mentions(self, word: str) -> bool:
+        """Told from the text alone."""
+        return any(word in each.source for each in self.files.values())
+
     def plain(self, file: SourceModule) -> Config:
         if file not in self._plain:
             config = self._plain[file] = Config(file, lambda: self._with_bases(file, []))
@@ -112,7 +116,7 @@ class Catalog:
         return merged(result, table)
 
     def variants(self, root: str, name: str) -> list[Config]:
-        """What Hydra makes of `name`: as it is, with each other option of a group, and with each experiment."""
+        """What Hydra makes of `name`: as it is, with each other option, and with each experiment."""
         stem = os.path.normpath(os.path.join(root, name))
         file = next(filter(None, (self.files.get(stem + end) for end in ("", ".yaml", ".yml"))), None)
         if file is None:

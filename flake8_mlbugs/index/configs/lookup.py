@@ -65,7 +65,7 @@ def ending_in(configs: Iterable[Config], keys: Keys, holder: str | None = None) 
 
     The best match wins: below a key named `holder`; else from the top; else wherever a config has just one.
     """
-    # Hydra takes the key above a group's file from its folder, so only the last key is sure to be in the text.
+    # Hydra takes some keys from the names of folders, so not all of them need be in the text.
     last = next((each for each in reversed(keys) if isinstance(each, str)), None)
     if last is None or not isinstance(keys[0], str):
         return Lookup()

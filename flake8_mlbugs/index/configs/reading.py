@@ -61,7 +61,7 @@ def _read(file: SourceModule) -> Table | str:
         return "is too large"
     import yaml
 
-    # Only events are taken from PyYAML: its own composer recurses without bound, and its constructors run tags.
+    # Only events are taken from PyYAML: its composer recurses without bound, and its constructors run tags.
     events = yaml.parse(file.source, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
         first = next((each for each in events if isinstance(each, yaml.NodeEvent)), None)
@@ -122,8 +122,9 @@ class _Builder:
         for event in self._parts():
             key, value = self.node(event, depth + 1), self.node(next(self._events), depth + 1)
             if key == "<<":
-                for base in value if isinstance(value, list) else [value]:
-                    for name in base if isinstance(base, Table) else ():
+                bases = value if isinstance(value, list) else [value]
+                for base in (each for each in bases if isinstance(each, Table)):
+                    for name in base:
                         if name not in table:
                             table.put(name, base[name], base.places.get(name))
             elif not isinstance(key, list | Table):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.guards import Guard, OneOf, compatible, equals_guard
+from flake8_mlbugs.core.flow.guards import Guard, OneOf, compatible, equals_guard, negated
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Alternative, Const, Data, Dict, List, Value
@@ -20,6 +20,8 @@ from flake8_mlbugs.source.imports import Project
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
+DEFAULT = "<default>"
+"""Where a setting keeps the value that Python gives it, for the configs that do not."""
 _CONFIG_IN_USE = Data()
 """The symbol that all these guards test. Nothing is ever stored in it, so runs can share it."""
 _CONFIG_IN_USE.names, _CONFIG_IN_USE.born = ("<config>",), 0
@@ -28,13 +30,16 @@ _CONFIG_IN_USE.names, _CONFIG_IN_USE.born = ("<config>",), 0
 class InUse(OneOf):
     """The test that the run's config is one of some."""
 
+    configs: Sequence[Config] = ()
+    """In the order of the catalogue."""
     hits: Sequence[Hit] = ()
     """What was read from them, for the trail."""
 
 
 def in_use(configs: Iterable[Config], hits: Sequence[Hit] = ()) -> Guard:
-    test = InUse(configs)
-    test.hits = hits
+    ordered = list(dict.fromkeys(configs))
+    test = InUse(ordered)
+    test.configs, test.hits = ordered, hits
     return equals_guard(_CONFIG_IN_USE, test)
 
 
@@ -52,10 +57,18 @@ def configured(vm: Interpreter, value: Value, at: Site) -> list[Alternative]:
     alike: dict[object, list[Hit]] = {}
     for hit in hits_for(vm, setting, at):
         alike.setdefault(fingerprint(hit.value), []).append(hit)
-    return [
+    default = value.vars.get(DEFAULT) if isinstance(value, Data) and alike else None
+    if isinstance(default, Const):
+        alike.pop(fingerprint(default.value), None)
+    found: list[Alternative] = [
         ((in_use((each.config for each in hits), hits),), as_value(vm, hits[0].value, at))
         for hits in alike.values()
     ]
+    if default:
+        others = negated([in_use(each.config for hits in alike.values() for each in hits)])
+        if compatible(others, vm.context.guards):
+            found.append((others if alike else (), default))
+    return found
 
 
 def _choices(vm: Interpreter, setting: Setting) -> list[object]:

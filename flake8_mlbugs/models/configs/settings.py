@@ -46,17 +46,17 @@ class Setting(NamedTuple):
     holder: str | None = None
     """What the program calls the root."""
 
-    def look_up(self, project: Project, among: list[Config] | None = None) -> Lookup:
+    def look_up(self, project: Project) -> Lookup:
         root = self.root
         if isinstance(root, Section):
-            found = at_keys(among or root.configs(catalog_of(project)), (*root.keys, *self.keys))
+            found = at_keys(root.configs(catalog_of(project)), (*root.keys, *self.keys))
         elif not self.keys and not self.holder:
             return Lookup()
         elif loaded := _loaded_by(root, project):
-            found = at_keys(among or loaded, self.keys)
+            found = at_keys(loaded, self.keys)
         else:
             keys, holder = (self.keys, self.holder) if self.keys else ((self.holder,), None)
-            found = ending_in(among or catalog_of(project).configs, keys, holder)
+            found = ending_in(catalog_of(project).configs, keys, holder)
         for edit in self.edits:
             hits, found.hits = found.hits, []
             for hit in hits:
@@ -85,15 +85,12 @@ def setting_of(value: Value) -> Setting | None:
             if len(unknowns) != 1:
                 break
             value = unknowns[0]
-        elif (
-            made is None
-            or not made.args
-            or (isinstance(value, Object) and value.cls)
-            or (step := _step(made, keys, edits)) is None
-        ):
-            break
+        elif made and made.args and not (isinstance(value, Object) and value.cls):
+            if (source := _step(made, keys, edits)) is None:
+                break
+            value = source
         else:
-            value = step
+            break
     if not isinstance(value, Data | Object) or value.shape or (not keys and value.origin):
         return None
     return Setting(value, tuple(keys), tuple(edits), value.names[0] if value.names else None)
