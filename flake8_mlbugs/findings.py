@@ -76,6 +76,8 @@ class Gap(NamedTuple):
     held_back: tuple[str, ...]
     """The codes of those rules. Empty if it may have been any."""
     cause: Cause
+    model_row: str | None = None
+    """The line of `[tool.mlbugs.models]` that would close it."""
 
 
 class Activity(NamedTuple):
@@ -97,13 +99,18 @@ class Coverage(NamedTuple):
     activities: tuple[Activity, ...] = ()
     other_gaps: tuple[Gap, ...] = ()
     """Those that concern no activity."""
+    matched_rows: frozenset[str] = frozenset()
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
         return (*dict.fromkeys(gap for each in self.activities for gap in each.gaps), *self.other_gaps)
 
     def joined(self, other: Coverage) -> Coverage:
-        return Coverage(self.activities + other.activities, self.other_gaps + other.other_gaps)
+        return Coverage(
+            self.activities + other.activities,
+            self.other_gaps + other.other_gaps,
+            self.matched_rows | other.matched_rows,
+        )
 
 
 def past_limit(path: str, reason: str) -> Finding:

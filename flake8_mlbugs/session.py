@@ -7,6 +7,7 @@ import os
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple
 
+from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import Document, TooLargeError, UnreadableError
 from flake8_mlbugs.files.reading import load_document, read_bytes
 from flake8_mlbugs.findings import Coverage, Finding, Gap, Location, internal_error, past_limit, unreadable
@@ -67,10 +68,11 @@ class Session:
 
     @property
     def models(self) -> Models:
-        """By default the shipped ones, loaded when first needed. `Models.extended` makes others."""
+        """By default the shipped ones, loaded when first needed, with the rows of the settings."""
         from flake8_mlbugs.models import load_models
+        from flake8_mlbugs.models.described.rows import with_rows
 
-        return self._models or load_models()
+        return with_rows(self._models or load_models(), self.settings.rows)
 
     def check(self, path: str) -> Checked:
         """The script or notebook at `path`, from its buffer or the disk. Bad input gives MLB901 or MLB902."""
@@ -124,6 +126,9 @@ class Session:
                 return self._check_project(project, path, None if keep_tree else tree)
             except RecursionError:
                 return Checked([past_limit(path, "its expressions or blocks nest too deep")], files.reads)
+            except UsageError as error:  # in the rows of an installed package
+                message = f"file was not checked: {error}"
+                return Checked([unreadable(Location(path, 1, 1, 1, 1), message)], files.reads)
             except Exception as error:
                 if self.settings.raise_errors:
                     raise
@@ -181,6 +186,9 @@ class Session:
     def _is_worth_analysing(self, project: Project) -> bool:
         if not self.settings.check_tests and tests_of(project.checked).fill_the_file:
             return False
+        described = {row.name.partition(".")[0] for row in self.settings.rows if row.tells_of_ml}
+        if described and triage.imports_one_of(project.checked, described):
+            return True
         return triage.look_for_ml(project) is not triage.ML.ABSENT
 
     def _skipped(self, project: Project) -> Skipped:

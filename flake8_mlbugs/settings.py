@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.model_rows import Row
 
 ADVICE_PREFIX = "MLB8"
 
@@ -21,6 +24,8 @@ class Settings(NamedTuple):
     """Also run the rules that are in preview."""
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
+    rows: tuple[Row, ...] = ()
+    """What the user says of code that the shipped models do not know."""
 
     @property
     def wants_advice(self) -> bool:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.config.patterns import Pattern
 from flake8_mlbugs.config.selection import ALL, NOT_ANALYSED, Layer, best_match, is_enabled
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.settings import Settings
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.model_rows import Row
 
 FAIL_ON = ("any", "warning", "error")
 """The least grave finding that makes the exit status 1."""
@@ -37,6 +40,7 @@ class Config(NamedTuple):
     preview: bool = False
     check_tests: bool = False
     import_roots: tuple[str, ...] = ()
+    rows: tuple[Row, ...] = ()
     baseline: str | None = None
     unsafe_fixes: bool = False
     fail_on: str = FAIL_ON[0]
@@ -55,6 +59,7 @@ class Config(NamedTuple):
             preview=self.preview,
             check_tests=self.check_tests,
             import_roots=self.import_roots,
+            rows=self.rows,
         )
 
     def reports(self, code: str, level: Level, path: str) -> bool:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.config.model import FAIL_ON, Config, FileIgnore
 from flake8_mlbugs.config.patterns import compile_pattern, compile_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, suggestion
 from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.toml_text import parse_toml
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.model_rows import Row
 
 Table = dict[str, Any]
 
@@ -26,6 +29,7 @@ KEYS: dict[str, type] = {
     "preview": bool,
     "check-tests": bool,
     "import-roots": list,
+    "models": dict,
     "baseline": str,
     "unsafe-fixes": bool,
     "fail-on": str,
@@ -61,21 +65,6 @@ def read_table(path: str, tool: str) -> Table | None:
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{path}: tool.{tool} must be a table")
     return table
-
-
-def parse_toml(data: bytes) -> Table:
-    """Raises ValueError with a message for the user if `data` is not TOML."""
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeError:
-        raise ValueError("not valid TOML: save the file as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"not valid TOML: {error}") from None
 
 
 def dig(data: object, *keys: str) -> Any:
@@ -118,10 +107,24 @@ def build_config(table: Table, path: str) -> Config:
         exclude=compile_patterns(table.get("exclude", ()), root),
         extend_exclude=compile_patterns(table.get("extend-exclude", ()), root),
         import_roots=tuple(map(absolute, table.get("import-roots", ()))),
+        rows=rows_from(table["models"], f"{path}: [tool.mlbugs.models]") if table.get("models") else (),
         baseline=absolute(table["baseline"]) if table.get("baseline") else None,
         fail_on=table.get("fail-on", FAIL_ON[0]),
         **{key.replace("-", "_"): value for key, value in table.items() if KEYS[key] is bool},
     )
+
+
+def rows_from(table: object, where: str) -> tuple[Row, ...]:
+    """Raises UsageError. Only a table that has rows pays for these imports."""
+    from flake8_mlbugs.model_rows import parse_rows
+
+    rows = parse_rows(table, where)
+    if any(row.like for row in rows):
+        from flake8_mlbugs.models import load_models
+        from flake8_mlbugs.models.described.rows import check_likenesses
+
+        check_likenesses(load_models(), rows, where)
+    return rows
 
 
 def _file_ignore(pattern: str, codes: Any, root: str, where: str) -> FileIgnore:

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.kinds import constant
 from flake8_mlbugs.core.values.sites import Entry, Site
 from flake8_mlbugs.domain import events
+from flake8_mlbugs.engine.closing_rows import closing_row
 from flake8_mlbugs.engine.placing import location_of
 from flake8_mlbugs.findings import Activity, Cause, Coverage, Evidence, Finding, Gap, Kind, Level, Location
 from flake8_mlbugs.queries.activities import Owners, Recognised, activities
@@ -54,11 +55,12 @@ class _Tally:
     def __init__(self) -> None:
         self.seen: dict[str, Site] = {}
         self.losses: dict[_Loss, set[str]] = {}
+        self.rows: dict[_Loss, str | None] = {}
 
     def gaps(self) -> tuple[Gap, ...]:
         return tuple(
-            Gap(location, reason, () if _ANY_RULE in codes else tuple(sorted(codes)), cause)
-            for (location, reason, cause), codes in self.losses.items()
+            Gap(*loss[:2], () if _ANY_RULE in codes else tuple(sorted(codes)), loss[2], self.rows.get(loss))
+            for loss, codes in self.losses.items()
         )
 
 
@@ -83,7 +85,10 @@ def coverage_of(
         if by.at.entry.is_superseded:
             continue
         loss = _head(by.at, program, path), _reason(by), _cause(by)
-        tally_of.get(owner, elsewhere).losses.setdefault(loss, set()).add(code)
+        tally = tally_of.get(owner, elsewhere)
+        tally.losses.setdefault(loss, set()).add(code)
+        if loss not in tally.rows:
+            tally.rows[loss] = closing_row(program, by, owner)
     for event_type, label in _SEEN.items() if tallies else ():
         for event in program.events(event_type):
             if (owner := owners.of(event.at)) in tally_of and _is_part(event.at, owner):
@@ -96,7 +101,8 @@ def coverage_of(
         seen = sorted(tally.seen.items(), key=lambda each: each[1].born)
         notes = tuple(Evidence(_head(at, program, path), label) for label, at in seen)
         result.append(Activity(kind, location, home, notes, ran, tally.gaps()))
-    return Coverage(tuple(sorted(result, key=lambda each: each.location)), elsewhere.gaps())
+    result.sort(key=lambda each: each.location)
+    return Coverage(tuple(result), elsewhere.gaps(), frozenset(program.matched_rows))
 
 
 def _runs_cut_short(program: Program, owners: Owners) -> list[Recognised]:

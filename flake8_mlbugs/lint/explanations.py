@@ -19,6 +19,8 @@ class Gap:
     reason: str
     held_back: tuple[str, ...]
     """The codes of those rules. Empty if it may have been any."""
+    model_row: str | None = None
+    """The line of `[tool.mlbugs.models]` that would close it. None if no row can."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Explanation:
     """Those that concern no activity."""
     not_checked: tuple[Note, ...] = ()
     """Why the file, or a cell of it, was not analysed."""
+    matched_rows: tuple[str, ...] = ()
+    unmatched_rows: tuple[str, ...] = ()
+    """The names in `[tool.mlbugs.models]` that the analysis of this file met, and those that it did not."""
 
 
 def explain(coverage: findings.Coverage, document: Document, reports: Callable[[str], bool]) -> Explanation:
@@ -52,7 +57,7 @@ def explain(coverage: findings.Coverage, document: Document, reports: Callable[[
 
     def gaps(found: Iterable[findings.Gap]) -> tuple[Gap, ...]:
         return tuple(
-            Gap(span_of(each.location, document), each.cause, each.reason, codes)
+            Gap(span_of(each.location, document), each.cause, each.reason, codes, each.model_row)
             for each in found
             if (codes := tuple(filter(reports, each.held_back))) or not each.held_back
         )
@@ -68,7 +73,18 @@ def explain(coverage: findings.Coverage, document: Document, reports: Callable[[
             gaps(found.gaps),
         )
 
-    return Explanation(document.path, tuple(map(activity, coverage.activities)), gaps(coverage.other_gaps))
+    return Explanation(
+        document.path,
+        tuple(map(activity, coverage.activities)),
+        gaps(coverage.other_gaps),
+        matched_rows=tuple(sorted(coverage.matched_rows)),
+    )
+
+
+def unmatched_rows(explanations: Sequence[Explanation]) -> list[str]:
+    """The rows that match nothing in any of the files."""
+    matched = {name for file in explanations for name in file.matched_rows}
+    return sorted({name for file in explanations for name in file.unmatched_rows} - matched)
 
 
 def with_callers(explanations: Sequence[Explanation]) -> list[Explanation]:

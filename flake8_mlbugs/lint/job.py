@@ -110,7 +110,14 @@ def explain_job(job: Job, workspace: Workspace) -> Explanation:
     job = job._replace(config=job.config._replace(reports_all_gaps=True), ignore_noqa=True)
     result = run_job(job, workspace)
     unread = tuple(Note(one.span, one.message) for one in result.diagnostics if one.code in NOT_ANALYSED)
-    return replace(result.explanation or Explanation(job.path), not_checked=unread)
+    explanation = result.explanation or Explanation(job.path)
+    names = [row.name for row in job.config.rows]
+    return replace(
+        explanation,
+        not_checked=unread,
+        matched_rows=tuple(name for name in names if name in explanation.matched_rows),
+        unmatched_rows=tuple(name for name in names if name not in explanation.matched_rows),
+    )
 
 
 def _reportable(job: Job, document: Document, checked: Checked) -> list[Finding]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
 from flake8_mlbugs.core.flow.unseen import Unseen
-from flake8_mlbugs.core.run import outlook
+from flake8_mlbugs.core.run import described, outlook
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
@@ -37,6 +37,7 @@ class Program:
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""
+        self.matched_rows = vm.matched_rows
         self.running_rule = ""
         self.held_back: list[HeldBack] = []
         self._shared: dict[object, Any] = {}
@@ -81,6 +82,10 @@ class Program:
         """Whether a function of the project, which need not have been run, may train or evaluate."""
         definition = callee.function if isinstance(callee, Method) else callee
         return isinstance(definition, Function | Class) and outlook.drives(self._vm, definition)
+
+    def row_name(self, unseen: Unseen) -> str | None:
+        """The name under which a row would describe the unseen code, if it has one."""
+        return next(iter(described.names_of_unseen(self._vm, unseen)), None)
 
     def calls(self, *wanted: Op) -> list[Call]:
         """The library calls and operators with these `op`s."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Enum, auto
 
 from flake8_mlbugs.source.imports import Project
@@ -78,11 +78,14 @@ def _imports(module: SourceModule) -> list[_Import]:
     return found
 
 
-def _imports_ml(module: SourceModule) -> bool:
+def imports_one_of(module: SourceModule, packages: Container[str]) -> bool:
     return any(
-        not level and name.partition(".")[0] in ML_LIBRARIES
-        for level, name, _ in module.memo(_imports, module)
+        not level and name.partition(".")[0] in packages for level, name, _ in module.memo(_imports, module)
     )
+
+
+def _imports_ml(module: SourceModule) -> bool:
+    return imports_one_of(module, ML_LIBRARIES)
 
 
 def _imported_modules(project: Project, module: SourceModule) -> Iterator[SourceModule]:

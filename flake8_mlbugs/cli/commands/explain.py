@@ -48,6 +48,7 @@ def _lines(files: Sequence[Explanation]) -> Iterator[Line]:
     for file in files:
         if shown := list(explanation.lines(file)):
             yield from (*shown, [])
+    yield from explanation.row_lines(files)
     if partly := judged_in_part(files):
         yield [(f"{explanation.in_part(partly)}: a rule that was held back may have missed a bug.", "")]
     elif not any(each.activities for each in files):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from flake8_mlbugs.cli.formats.outcome import counted, shown_path
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, unmatched_rows
 
 Place = Callable[[Span], str]
 
@@ -68,6 +68,27 @@ def lines(file: Explanation) -> Iterator[Line]:
         if each.gaps and all(gap.held_back for gap in each.gaps):
             yield [(f"  checked by {rules}", "")]
         yield from ([("  gap", "yellow"), (f": {text}", "")] for text in gap_sentences(each.gaps, place))
+        yield from _closing_rows(each.gaps)
     if file.other_gaps:
         yield [(shown_path(file.path), "bold"), (": outside any training loop, fit or evaluation", "")]
         yield from ([(f"  gap: {text}", "")] for text in gap_sentences(file.other_gaps, place))
+        yield from _closing_rows(file.other_gaps)
+
+
+def _closing_rows(gaps: Sequence[Gap]) -> Iterator[Line]:
+    for row in dict.fromkeys(gap.model_row for gap in gaps if gap.model_row):
+        yield [("  row: ", ""), (row, "cyan")]
+
+
+def row_lines(files: Sequence[Explanation]) -> Iterator[Line]:
+    """What to do with the rows that were printed, and which of the user's own are of no use."""
+    gaps = [gap for file in files for each in file.activities for gap in each.gaps]
+    if any(gap.model_row for gap in (*gaps, *(gap for file in files for gap in file.other_gaps))):
+        yield [("To close a gap, put its row under [tool.mlbugs.models] in pyproject.toml.", "")]
+        yield [("A row is taken at its word, so first make it true. `does = []` says that the code only", "")]
+        yield [('reads what it is given. If it does more, list that, as in ["clear(optimizer)"].', "")]
+        yield []
+    if unmatched := unmatched_rows(files):
+        yield [("These rows of [tool.mlbugs.models] match nothing in the files that were read:", "yellow")]
+        yield from ([(f'  "{name}"', "")] for name in unmatched)
+        yield []

@@ -38,6 +38,8 @@ def explanation_record(file: Explanation, show: ShowPath) -> Record:
         "activities": [activity_record(each, show) for each in file.activities],
         "other_gaps": _gaps(file.other_gaps, show),
         "not_checked": _notes(file.not_checked, show),
+        "matched_rows": file.matched_rows,
+        "unmatched_rows": file.unmatched_rows,
     }
 
 
@@ -58,6 +60,7 @@ def _gaps(gaps: Sequence[Gap], show: ShowPath) -> list[Record]:
             "cause": each.cause,
             "reason": each.reason,
             "held_back": each.held_back,
+            "model_row": each.model_row,
             **place_record(each.span, show),
         }
         for each in gaps

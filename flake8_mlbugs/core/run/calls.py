@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import Dispatched
 from flake8_mlbugs.core.flow.unseen import Reason
-from flake8_mlbugs.core.run import attributes, classes, functions, generators, library_calls
+from flake8_mlbugs.core.run import attributes, classes, described, functions, generators, library_calls
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
@@ -84,6 +84,8 @@ def _keywords(vm: Interpreter, node: ast.Call) -> tuple[dict[str, Value], bool]:
 
 def call(vm: Interpreter, callee: Value, made: Call) -> Value:
     """Call any value. `made` holds the arguments, and must not have been used for another call."""
+    if vm.models.descriptions and (result := described.call(vm, callee, made)):
+        return result
     if type(callee) is External:
         return library_calls.call_external(vm, callee, made)
     if type(callee) is Function:
@@ -108,6 +110,8 @@ def call(vm: Interpreter, callee: Value, made: Call) -> Value:
 
 def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Value:
     """Call `receiver.name`. `made` holds the other arguments."""
+    if vm.models.descriptions and (result := described.call_method(vm, receiver, name, made)):
+        return result
     if type(receiver) is External and name != "__call__":
         return library_calls.call_external(
             vm, receiver.members.get(name) or vm.models.member(receiver, name), made
@@ -120,7 +124,7 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
     if found is None or (type(found) is Attribute and found.owner is receiver and found.name == name):
         if type(receiver) is Super:
             inherited = library_calls.call_library_method(vm, receiver.receiver, name, made)
-            return inherited or library_calls.call_unmodelled_method(vm, receiver.receiver, name, made)
+            return inherited or described.call_unknown_method(vm, receiver.receiver, name, made)
         return _call_undefined(vm, receiver, name, made, found)
     return call(vm, found, made)
 
@@ -150,6 +154,6 @@ def _call_undefined(
         held = attribute or attributes.placeholder(vm, receiver, name, made.node)
         if result := library_calls.call_library_method(vm, held, "__call__", made):
             return result
-        if is_project_object:
+        if is_project_object and not described.is_idle(vm, held):
             return vm.escape(held, library_calls.as_method_call(receiver, name, made))
-    return library_calls.call_unmodelled_method(vm, receiver, name, made)
+    return described.call_unknown_method(vm, receiver, name, made)

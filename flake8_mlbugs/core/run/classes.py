@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import Constructed
-from flake8_mlbugs.core.run import library_calls, names
+from flake8_mlbugs.core.run import described, library_calls, names
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
@@ -26,6 +26,8 @@ DATACLASS = "dataclasses.dataclass"
 
 def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
     bases = [vm.eval(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
+    if vm.models.descriptions:
+        bases = [described.as_a_base(vm, base) for base in bases]
     cls = Class(vm.site(node), node, vm.scope, bases)
     cls.pending = vm.scope.module.source.memo(binding_statements, node)
     cls.decorators = [

@@ -12,7 +12,7 @@ from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
-from flake8_mlbugs.core.run import classes, functions, outlook
+from flake8_mlbugs.core.run import classes, described, functions, outlook
 from flake8_mlbugs.core.run.imports import Imported
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
@@ -126,11 +126,20 @@ class _Entries:
     def _call(self, callee: Value, function: Function, receiver: Value | None) -> None:
         vm = self._vm
         call = self._unknown_arguments(function, [receiver] if receiver else [])
+        if vm.models.descriptions and (caller := described.caller_of(vm, function)):
+            call.entry.caller = None
+            caller(vm, call, partial(self._run, callee, function, receiver, call))
+            return
         if isinstance(receiver, Object) and (models := vm.models.methods_for(receiver.types, "<entry>")):
             # A framework calls this method, in a state of its own making.
             call.name = function.name
             if apply_models(vm, models, call):
                 return
+        self._run(callee, function, receiver, call)
+
+    def _run(self, callee: Value, function: Function, receiver: Value | None, call: Call) -> None:
+        vm = self._vm
+        call.context, call.previous = vm.context, vm.tail
         if callee is function:
             functions.enter(vm, function, call, Frame(function, receiver))
         else:

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.frames import Exits, Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
-from flake8_mlbugs.core.run import names, outlook
+from flake8_mlbugs.core.run import described, names, outlook
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Scope
@@ -81,7 +81,7 @@ def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.e
     if isinstance(decorator, External) and decorator.name in _KINDS:
         function.kind = _KINDS[decorator.name]
         return
-    if vm.idle_decorators[decorator] >= limits.REPEATS:
+    if vm.idle_decorators[decorator] >= limits.REPEATS or described.is_idle(vm, decorator):
         return
     result = vm.call(decorator, vm.new_call(node, ops.UNNAMED, [function.decorated]))
     if result is function.decorated and isinstance(decorator, Function):

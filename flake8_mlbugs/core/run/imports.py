@@ -136,7 +136,10 @@ def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
 def library(vm: Interpreter, dotted: str) -> External:
     """A module outside the project."""
     module = vm.models.external(dotted)
-    vm.libraries.add(module.root)
+    if module.root not in vm.libraries:
+        vm.libraries.add(module.root)
+        for read in vm.models.package_readers:
+            read(vm, module.root)
     return module
 
 

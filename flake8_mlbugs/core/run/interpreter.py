@@ -53,6 +53,8 @@ class Interpreter(State):
         self.import_time = Entry()
         """Where the functions of classes and other modules were defined."""
         self.libraries: set[str] = set()
+        self.matched_rows: set[str] = set()
+        self.dotted_names: dict[Function | Class, list[str]] = {}
         self.reached: set[ast.AST] = set()
         self.assignments: list[tuple[Site, Value]] | None = None
         """If a list, it collects every assignment's target and value."""

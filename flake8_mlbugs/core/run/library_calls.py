@@ -75,6 +75,13 @@ def escape(vm: Interpreter, callee: Value, call: Call, reason: Reason = Reason.C
     return result
 
 
+def keep(vm: Interpreter, callee: Value, call: Call) -> Data:
+    """The result of a call that does nothing now. What it was given stays with that result all the same."""
+    result = derive(vm, call, ())
+    vm.holdings.add(Unseen(call, callee, Reason.CALL, vm.holdings))
+    return result
+
+
 def lose_sight(vm: Interpreter, call: Call, callee: Value, reason: Reason) -> Unseen:
     unseen = call.unseen = Unseen(call, callee, reason, vm.holdings)
     if call.is_method or type(callee) is not External or not all(map(isinstance, call.inputs, repeat(Const))):

@@ -13,7 +13,7 @@ from flake8_mlbugs.core.flow.guards import equals_guard, negated
 from flake8_mlbugs.core.flow.joins import join, shared_prefix
 from flake8_mlbugs.core.flow.state import Fork, Holder
 from flake8_mlbugs.core.flow.unseen import Reason
-from flake8_mlbugs.core.run import generators, outlook
+from flake8_mlbugs.core.run import described, generators, outlook
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.conditions import decide
@@ -75,7 +75,8 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
     call = vm.new_call(at.node, ops.ELEMENT, [iterable])
     modelled = apply_models(vm, vm.models.methods_for(iterable.types, "__iter__"), call)
     if modelled is None and iterable.is_duck and vm.holdings.keeps_anything(iterable):
-        vm.lose_sight(vm.new_call(at.node, ops.ELEMENT, [iterable]), iterable, Reason.ITERATOR)
+        if not described.is_idle(vm, iterable):
+            vm.lose_sight(vm.new_call(at.node, ops.ELEMENT, [iterable]), iterable, Reason.ITERATOR)
     return modelled or vm.derive(call, ())
 
 

@@ -42,6 +42,19 @@ class Model(NamedTuple):
     types: tuple[str, ...] = ()
 
 
+class Description(NamedTuple):
+    """A row of the user's, or of an installed package, made ready to run."""
+
+    name: str
+    like: str = ""
+    handler: Callable[[Interpreter, Call, Value], Value | None] | None = None
+    """Stands in for a call of the callee that it is given last. None leaves the call as it would be."""
+    caller: Callable[[Interpreter, Call, Callable[[], object]], None] | None = None
+    """Stands in for the caller of a function, and is given the way to run it."""
+    is_idle: bool = False
+    """It does nothing, also as a decorator, a context manager or an iterator."""
+
+
 class ClassModel(NamedTuple):
     bases: tuple[str, ...]
     signature: Signature
@@ -108,6 +121,10 @@ class Models:
         """Given a class and its instance with unknown arguments, each offers to build better-known ones."""
         self.loop_wideners: list[LoopWidener] = []
         """Each forgets the facts that held only on a loop's first iteration."""
+        self.descriptions: dict[str, Description] = {}
+        """By the row's name. They come before every other model, and before the project's own code."""
+        self.package_readers: list[Callable[[Interpreter, str], None]] = []
+        """Each is told when a run first imports a package from outside the project."""
         self._start_caches()
 
     def _start_caches(self) -> None:
@@ -132,6 +149,10 @@ class Models:
         add_rows(other)
         other._start_caches()
         return other
+
+    def share_externals(self, other: Models) -> None:
+        """So that a run may go on with these models, and its values keep their identity."""
+        self._externals = other._externals
 
     def derived(self, compute: Callable[[Models], _Result]) -> _Result:
         """`compute(self)`, worked out once."""

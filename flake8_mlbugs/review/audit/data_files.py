@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import yaml
 
-from flake8_mlbugs.config.table import parse_toml
 from flake8_mlbugs.files.document import Span, UnreadableError
 from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.reading import read_bytes
+from flake8_mlbugs.toml_text import parse_toml
 
 MAX_DATA_BYTES = 2_000_000
 _COMMENT = re.compile(r"(?:^|\s)#.*")

@@ -63,7 +63,7 @@ def read_submission(path: str) -> bytes:
 def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | None = None) -> Grade:
     """`content` as if it were the file at the absolute `path`. It is never run."""
     document = None
-    session = Session(settings=_SETTINGS)
+    session = Session(settings=_SETTINGS._replace(rows=task.rows))
     findings: tuple[Diagnostic, ...] = ()
     partly: tuple[Activity, ...] = ()
     try:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from flake8_mlbugs.config.selection import TOOL_PREFIX, best_match, resolve_selectors, suggestion
-from flake8_mlbugs.config.table import parse_toml
+from flake8_mlbugs.config.table import rows_from
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
+from flake8_mlbugs.model_rows import Row
 from flake8_mlbugs.review.outline import BUILTINS
+from flake8_mlbugs.toml_text import parse_toml
 
 VERSION = 1
 MAX_TASK_BYTES = 100_000
@@ -29,6 +33,7 @@ class Task:
     xp: int = 100
     ignore: tuple[str, ...] = ()
     provided_modules: tuple[str, ...] = ()
+    models: Mapping[str, Mapping[str, object]] = dataclasses.field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         _expect(isinstance(self.objective, str), "objective", "text in quotes")
@@ -55,12 +60,17 @@ class Task:
         for name in self.provided_modules:
             if not _is_dotted(name) or name.endswith(".py"):
                 raise UsageError(f"provided-modules: {name!r} is not an import name such as 'course_utils'")
+        rows_from(self.models, "[models]")
         object.__setattr__(self, "ignore", resolve_selectors(self.ignore, "ignore"))
         for selector in self.ignore:
             if selector.startswith(TOOL_PREFIX):
                 raise UsageError(
                     f"ignore: {selector} is for code that was not checked, and cannot be ignored"
                 )
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return rows_from(self.models, "[models]")
 
     def ignores(self, code: str) -> bool:
         return not code.startswith(TOOL_PREFIX) and best_match(self.ignore, code) > 0

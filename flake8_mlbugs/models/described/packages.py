@@ -1,0 +1,62 @@
+"""The rows that an installed package ships in its `mlbugs.toml`. The package is never imported."""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.registry import Models
+from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.model_rows import parse_rows
+from flake8_mlbugs.models.described.rows import check_likenesses, with_rows
+from flake8_mlbugs.toml_text import parse_toml
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.core.run.interpreter import Interpreter
+
+FILE_NAME = "mlbugs.toml"
+
+
+def _read_rows(vm: Interpreter, package: str) -> None:
+    if vm.models.is_transparent(package):
+        return
+    for folder in _folders_of(package):
+        path = os.path.join(os.path.abspath(folder), FILE_NAME)
+        if file := vm.project.files.read(path):
+            vm.models = _with_file(vm.models, package, path, file.source)
+        elif os.path.exists(path):
+            raise UsageError(f"{path}: cannot be read as UTF-8 text")
+
+
+def _folders_of(package: str) -> list[str]:
+    """To find a top-level name runs none of its code."""
+    try:
+        spec = find_spec(package) if package.isidentifier() else None
+    except (ImportError, ValueError):
+        return []
+    return list(spec.submodule_search_locations or ()) if spec else []
+
+
+@lru_cache(maxsize=64)
+def _with_file(models: Models, package: str, path: str, text: str) -> Models:
+    try:
+        table = parse_toml(text.encode())
+    except ValueError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if "models" not in table:
+        raise UsageError(f"{path}: the rows go under [models]")
+    where = f"{path}: [models]"
+    rows = parse_rows(table["models"], where)
+    for row in rows:
+        if not row.name.startswith(f"{package}."):
+            raise UsageError(f'{where} "{row.name}": a package may describe only its own names')
+    check_likenesses(models, rows, where)
+    extended = with_rows(models, rows)
+    extended.share_externals(models)
+    return extended
+
+
+registry.SHIPPED.package_readers.append(_read_rows)
