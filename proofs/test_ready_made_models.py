@@ -8,9 +8,9 @@ from torch import nn
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.domain import roles
+from flake8_mlbugs.models.hugging_face.networks import CHECKPOINTS_WITH_DROPOUT, WITH_DROPOUT
 from flake8_mlbugs.models.zoo.timm_models import BATCH_NORMED, has_batch_norm
 from flake8_mlbugs.models.zoo.torchvision_models import FAMILIES
-from flake8_mlbugs.models.zoo.transformers_models import CHECKPOINTS_WITH_DROPOUT, WITH_DROPOUT
 
 
 def roles_in(layers):

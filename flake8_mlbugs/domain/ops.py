@@ -205,6 +205,8 @@ ALL_REDUCE = Op("all_reduce")
 STEP_COUNT = Op("step_count")
 SET_EPOCH = Op("set_epoch")
 SCALER_SCALE = Op("scaler_scale")
+SCALED_FOR_BLOCK = Op("scaled_for_block")
+"""A scaled loss whose gradients are unscaled at the end of a `with` block."""
 SCALER_STEP = Op("scaler_step")
 SCALER_UPDATE = Op("scaler_update")
 SCALER_GET_SCALE = Op("scaler_get_scale")
@@ -268,6 +270,25 @@ DATASET_TAKE = Op("dataset_take")
 DATASET_LIST_FILES = Op("dataset_list_files")
 DATASET_FLOW_FROM_DIRECTORY = Op("dataset_flow_from_directory")
 DATASET_IMAGE_DATASET_FROM_DIRECTORY = Op("dataset_image_dataset_from_directory")
+
+# Hugging Face
+HUB_LOAD = Op("hub_load")
+HUB_SPLIT = Op("hub_split")
+"""One split of a `DatasetDict`. Its arguments are the dict, then the name."""
+HUB_MAP = Op("hub_map")
+HUB_CONVERT = Op("hub_convert")
+"""The same rows, in another format or with other columns."""
+HUB_REORDER = Op("hub_reorder")
+HUB_SELECT = Op("hub_select")
+HUB_SUBSET = Op("hub_subset")
+"""Some rows, not picked by position: `filter`, `shard`."""
+HUB_JOIN = Op("hub_join")
+TOKENIZE = Op("tokenize")
+"""Its arguments are the tokenizer, then the text."""
+COLLATE = Op("collate")
+LOAD_ADAPTER = Op("load_adapter")
+NOISE_SCHEDULE = Op("noise_schedule")
+"""What a diffusion scheduler makes of samples, such as `add_noise`."""
 
 # JAX
 KEY_FROM_SEED = Op("key_from_seed")

@@ -14,6 +14,7 @@ ML_LIBRARIES = frozenset(
     {
         *("torch", "torchvision", "torchaudio", "torchmetrics", "torch_geometric", "timm", "einops"),
         *("lightning", "pytorch_lightning", "lightning_fabric", "accelerate", "transformers"),
+        *("diffusers", "peft", "trl", "deepspeed"),
         *("numpy", "pandas", "scipy", "sklearn", "imblearn", "category_encoders"),
         *("xgboost", "lightgbm", "catboost"),
         *("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro", "jaxtyping"),
@@ -21,6 +22,9 @@ ML_LIBRARIES = frozenset(
     }
 )
 """Imports of these mean the library, even beside a project folder of the same name."""
+
+_OFTEN_SHADOWED = ("datasets", "apex")
+"""ML libraries too, but a project's own package of such a name comes first."""
 
 # A pasted fragment has no imports.
 _FRAGMENT = re.compile(r"\.(?:backward|fit_transform|zero_grad)\(|\.fit\(")
@@ -88,6 +92,16 @@ def _imports_ml(module: SourceModule) -> bool:
     return imports_one_of(module, ML_LIBRARIES)
 
 
+def _imports_unshadowed(project: Project) -> bool:
+    """A folder with no `__init__.py`, as one of data files is, hides no installed package."""
+    return any(
+        not level
+        and name in _OFTEN_SHADOWED
+        and not ((own := project.find(project.checked, name)) and own.source)
+        for level, name, _ in project.checked.memo(_imports, project.checked)
+    )
+
+
 def _imported_modules(project: Project, module: SourceModule) -> Iterator[SourceModule]:
     for level, dotted, names in module.memo(_imports, module):
         if found := project.find(module, dotted, level):
@@ -115,7 +129,7 @@ def _reads_like_ml(text: str) -> bool:
 def look_for_ml(project: Project) -> ML:
     """Whether the checked file uses an ML library, itself or through the project's modules."""
     checked = project.checked
-    if _opens_with_ml(checked) or _imports_ml(checked):
+    if _opens_with_ml(checked) or _imports_ml(checked) or _imports_unshadowed(project):
         return ML.PRESENT
     if _reads_like_ml(checked.source) and _reads_like_ml(_code_of(checked)):
         return ML.PRESENT

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from typing import TYPE_CHECKING
 
@@ -61,6 +62,11 @@ def module_member(vm: Interpreter, module: Module, name: str, asker: Imported | 
         value = from_star_imports(vm, module, name, after_line, namesake=bool(submodule)) or value
     if value is None and submodule:
         return module_value(vm, submodule)
+    if value is None and module.source.is_package and STAR not in module.pending:
+        # A folder that lacks the name was not what the import meant, if a library of its name has it.
+        dotted = f"{os.path.basename(module.source.folder)}.{name}"
+        if dotted in vm.models.functions or dotted in vm.models.classes:
+            return library(vm, dotted)
     if value is None or value is asker:
         return None
     value = vm.current(value) if value.volatile else value

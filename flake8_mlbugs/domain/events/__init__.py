@@ -86,6 +86,7 @@ from flake8_mlbugs.domain.events.training import (
     SchedulerMade,
     SchedulerStep,
     Step,
+    TrainerFed,
     TrainerRun,
     Unscaled,
     WeightsLoaded,

@@ -72,6 +72,8 @@ class Backward(Event):
     loss: Value
     by_framework: bool = False
     """A framework runs it, and scales the loss if that is needed."""
+    engine_optimizer: Value | None = None
+    """The optimizer of the engine that was asked for it. Only the engine's `step` uses and clears them."""
 
 
 @dataclass(eq=False, repr=False)
@@ -167,6 +169,20 @@ class SchedulerDriven(Note):
     interval: str | None
     ignored: Site | None = None
     """A dictionary that asks for "step" in a place where the framework does not look."""
+
+
+@dataclass(eq=False, repr=False)
+class TrainerFed(Note):
+    """A trainer runs its model on a data set. `at` is where that was handed over; it has the trainer."""
+
+    at: Call
+    model: Value
+    data: Value
+    trains: bool
+    labelled: bool
+    """Whether the model's outputs are compared with the rows' labels."""
+    batch: Value | None = None
+    """For training: what the collator makes of the rows."""
 
 
 @dataclass(eq=False, repr=False)

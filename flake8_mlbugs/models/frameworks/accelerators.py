@@ -74,14 +74,14 @@ def _launch(vm: Interpreter, call: Call) -> Value:
 
 _model(ACCELERATOR, "prepare", _prepare)
 _model(ACCELERATOR, "prepare_{model,optimizer,data_loader,scheduler}", _prepare_one)
-_model(ACCELERATOR, "unwrap_model", _unwrap)
+_model(ACCELERATOR, "unwrap_model skip_first_batches", _unwrap)
 _model(ACCELERATOR, "backward", backward, "self loss")
 _model(ACCELERATOR, "clip_grad_norm_ clip_grad_value_", _clip, "self parameters max_norm|clip_value")
-_model(ACCELERATOR, "accumulate autocast no_sync main_process_first", _block)
+_model(ACCELERATOR, "accumulate autocast no_sync {,local_}main_process_first", _block)
 _model(
     ACCELERATOR,
     "print log wait_for_everyone init_trackers end_training save save_model save_state get_state_dict "
-    "gather gather_for_metrics reduce",
+    "gather gather_for_metrics reduce pad_across_processes get_tracker register_{save,load}_state_pre_hook",
     _no_effect,
 )
 _model(FABRIC, "setup setup_optimizers setup_dataloaders", _prepare)

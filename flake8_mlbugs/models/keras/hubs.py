@@ -29,6 +29,11 @@ def _language_model(vm: Interpreter, call: Call) -> Value:
     return _loaded(vm, call, _LANGUAGE_MODEL)
 
 
+@function("keras_hub.models.{,Bert,DistilBert,Roberta,XLMRoberta,DebertaV3,Albert}TextClassifier.from_preset")
+def _classifier(vm: Interpreter, call: Call) -> Value | None:
+    return _loaded(vm, call, _LANGUAGE_MODEL) if call.const("activation") is None else None
+
+
 @function(
     "transformers.TF{AutoModel,Bert,DistilBert,Roberta}For{Sequence,Token}Classification.from_pretrained"
 )

@@ -88,7 +88,7 @@ def _made(vm: Interpreter, call: Call) -> None:
 @function(
     "transformers.{,optimization.}get_scheduler", params="name optimizer num_warmup_steps num_training_steps"
 )
-def _factory(vm: Interpreter, call: Call) -> Value:
+def from_factory(vm: Interpreter, call: Call) -> Value:
     scheduler = Object(call, vm.models.types_of(f"{_MODULE}.LambdaLR"))
     scheduler.arguments = call
     kind = constant(call["name"])

@@ -47,7 +47,7 @@ from flake8_mlbugs.queries.autograd.objectives import (
     terms_of,
 )
 from flake8_mlbugs.queries.autograd.overwrites import changes, is_surely_recorded, overwrites, viewed
-from flake8_mlbugs.queries.autograd.purity import is_out_of_place
+from flake8_mlbugs.queries.autograd.purity import is_dataset_stage, is_out_of_place
 from flake8_mlbugs.queries.autograd.retention import Kept, carried, differentiating_total, kept_values
 from flake8_mlbugs.queries.autograd.saved import savers_of
 from flake8_mlbugs.queries.autograd.scales import NORMALISING, is_named_logits, losses_given, softmaxes_given

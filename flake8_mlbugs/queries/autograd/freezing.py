@@ -48,11 +48,13 @@ def may_be_frozen(program: Program, *owners: Value) -> bool:
     return any(overlap(one, other) for other in frozen for one in owners)
 
 
-def stays_frozen(program: Program, freeze: GradientSwitched, frozen: Value) -> Never | None:
+def stays_frozen(
+    program: Program, freeze: GradientSwitched, frozen: Value, training: Site | None = None
+) -> Never | None:
     """The proof that nothing turns a part of the module on again: not later, and not in any other run."""
     start = freeze.at
     later = (each.at.born for each in program.events(Backward, start.entry) if each.at.born > start.born)
-    trained = next(later, inf)
+    trained = training.born if training else next(later, inf)
 
     def thaws(program: Program, event: GradientSwitched | AttributeSet, model: Value) -> bool:
         at, switch = event.at, _as_switch(event)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
@@ -14,6 +15,7 @@ _OUT_OF_PLACE = (
     | {ops.EXPAND, ops.REPEAT, ops.DETACH, ops.REORDER, ops.PAD, ops.WHERE, ops.CAT, ops.CUMSUM}
     | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW, ops.NEG, ops.ABS, ops.EXP, ops.LOG, ops.SQRT}
     | {ops.ROUND, ops.CLAMP, ops.MASKED_FILL, ops.POINTWISE, ops.TRIANGLE, ops.NORMALIZE}
+    | {ops.NOISE_SCHEDULE}
     | {ops.SOFTMAX, ops.LOG_SOFTMAX, ops.SIGMOID, ops.TANH, ops.RELU, ops.ACTIVATION, ops.DROPOUT}
 )
 _TENSOR_ONLY = frozenset(
@@ -27,6 +29,18 @@ def is_out_of_place(call: Call) -> bool:
     """Whether the call surely makes a new array and changes nothing."""
     is_listed = call.op in _OUT_OF_PLACE or (call.is_method and call.name in _ALSO_PURE)
     return is_listed and not _may_act(call) and _works_on_array(call)
+
+
+def is_dataset_stage(value: Value) -> bool:
+    """Whether it is a new Hugging Face data set, and making it had no other purpose."""
+    return all(
+        isinstance(each, Object)
+        and roles.HUB_DATA in each.types
+        and each.origin is not None
+        and each.origin.is_method
+        and roles.RUN_FOR_EFFECT not in each.vars
+        for each in value.options()
+    )
 
 
 def _may_act(call: Call) -> bool:
@@ -55,7 +69,7 @@ def _is_plain_layer(call: Call) -> bool:
 
 
 def _works_on_array(call: Call) -> bool:
-    if not call.is_method or call.name in _TENSOR_ONLY:
+    if not call.is_method or call.name in _TENSOR_ONLY or call.op == ops.NOISE_SCHEDULE:
         return True
     if call.name in ("view", "permute") and len(call.args) > 2:
         return True

@@ -64,7 +64,7 @@ def _part(tracer: Tracer, call: Call) -> Trace:
 
 def shuffle_key(call: Call) -> Hashable:
     """Equal for calls that put rows in the same order."""
-    seed = call.keywords.get("random_state")
+    seed = call.keywords.get("random_state") or call.keywords.get("seed")
     made = call.first.origin if call.is_method else None
     if made and made.name.endswith(("RandomState", "default_rng", "Random")) and not call.first.names:
         seed = made.inputs[0] if made.inputs else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
@@ -28,7 +28,7 @@ from flake8_mlbugs.domain import estimators, keras_models, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, ModelFitted, Resampled, RowsSplit, StepFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import indexing, operations, sampling, stacking
+from flake8_mlbugs.queries.rows import hub_datasets, indexing, operations, sampling, stacking
 from flake8_mlbugs.queries.rows.columns import Columns
 from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, packed
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named
@@ -54,6 +54,8 @@ class Tracer:
     def __init__(self, program: Program) -> None:
         self._known: dict[Value, Trace] = {}
         self._depth = 0
+        self.stored_rows: dict[Hashable, Rows] = {}
+        """The rows of data that is loaded by name."""
         self._splits = {each.at: each for each in program.events(RowsSplit)}
         self._resamplings = {each.at: each for each in program.events(Resampled)}
         self._fits: defaultdict[Value, list[StepFitted]] = defaultdict(list)
@@ -201,6 +203,8 @@ class Tracer:
             return operations.combined([self.trace(each) for each in contents_of(value)])._replace(
                 columns=None
             )
+        if roles.HUB_DATA in value.types and value.origin:
+            return hub_datasets.trace_of(self, value.origin)
         if keras_models.DATASET in value.types and value.origin:
             return self._stage(value.origin)
         if isinstance(value, Object) and not {roles.DATASET, roles.LOADER}.isdisjoint(value.types):

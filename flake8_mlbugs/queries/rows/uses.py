@@ -22,6 +22,7 @@ from flake8_mlbugs.domain.events import (
     Predicted,
     RowsSplit,
     StepFitted,
+    TrainerFed,
 )
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
@@ -58,6 +59,10 @@ def model_uses(program: Program) -> list[Use]:
         uses.append(Use(fit.at, fit.model, fit.features, trace(fit.features), True, fit.target))
         for features, target in validation_sets(fit):
             uses.append(Use(fit.at, fit.model, features, trace(features), False, target))
+    for fed in program.events(TrainerFed):
+        uses.append(
+            Use(fed.at, fed.model, fed.data, trace(fed.data), fed.trains, fed.data if fed.labelled else None)
+        )
     for run in program.events(Predicted):
         uses.append(Use(run.at, run.model, run.features, trace(run.features), False, run.target, run.result))
     for split in program.events(RowsSplit):
@@ -148,7 +153,7 @@ def pairs(program: Program) -> list[tuple[Call, Value, Value]]:
 
 def handles_rows(program: Program) -> bool:
     """Whether anything in the file could leak. Most PyTorch scripts stop here."""
-    if any(map(program.events, (RowsSplit, StepFitted, ModelFitted))):
+    if any(map(program.events, (RowsSplit, StepFitted, ModelFitted, TrainerFed))):
         return True
     datasets = [each.at.first for each in program.events(LoaderBuilt)]
     if len(set(datasets)) < len(datasets) or len(program.calls(*_IN_MEMORY)) > 1:

@@ -136,7 +136,7 @@ def _schedules(program: Program, event: Note, scheduler: Value) -> bool:
 
 
 def _scales_the_loss(program: Program, unseen: Unseen, loss: Value) -> bool:
-    """As Apex's `with amp.scale_loss(loss, optimizer) as scaled` does."""
+    """As in `with precision.scale_loss(loss) as scaled`."""
     made = loss.origin
     is_source = made is not None and made.unseen is unseen
     return is_source and ("scale" in hints.words(unseen.at.name) or unseen.at.name == "__enter__")
@@ -185,7 +185,7 @@ STEPPING = Effect((Step,), _steps, _is_handed)
 USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_round=True)
 """A use of gradients that is no optimizer's step in sight: a saliency map, an update that is written out."""
 SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _is_handed)
-LOSS_SCALING = Effect((ops.SCALER_SCALE, ops.SCALER_STEP), _always, _scales_the_loss)
+LOSS_SCALING = Effect((ops.SCALER_SCALE, ops.SCALER_STEP, ops.SCALED_FOR_BLOCK), _always, _scales_the_loss)
 SCALING = Effect((ops.SCALER_SCALE,), _always, _is_handed)
 """Of a `GradScaler`, as are the next two."""
 UNSCALING = Effect((Unscaled, GradientsRead), _always, _is_handed)

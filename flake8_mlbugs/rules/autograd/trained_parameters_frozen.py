@@ -9,6 +9,7 @@ from flake8_mlbugs.domain.events import (
     GradientSwitched,
     ModeSet,
     Step,
+    TrainerFed,
     WeightsLoaded,
 )
 from flake8_mlbugs.findings import Level
@@ -28,6 +29,8 @@ def trained_parameters_frozen(program: Program) -> Iterator[Report]:
     A freeze covers the layers that the model has at that moment. Attach the new head first, and it is
     frozen too, at its random start. With nothing left to train `backward()` raises; if something else in
     the loss needs a gradient, training runs and these weights never move.
+
+    `PeftModel.from_pretrained` freezes the adapter that it loads, unless it is given `is_trainable=True`.
 
     ## Example
     ```python
@@ -58,6 +61,14 @@ def trained_parameters_frozen(program: Program) -> Iterator[Report]:
     some parameters by name, is not reported.
     """
     for freeze in program.shared(switches):
+        if freeze.on is False and freeze.target.op == ops.LOAD_ADAPTER:
+            if (use := _training_of(program, freeze)) and stays_frozen(program, freeze, freeze.target, use):
+                yield Report(
+                    freeze.at,
+                    f"the adapter is loaded frozen, so the training at {program.where(use)} leaves it as it "
+                    "is; pass is_trainable=True",
+                    [(use, "the training")],
+                )
         if freeze.on is not False or not (frozen := _wholly_frozen(freeze)):
             continue
         built = program.events(Constructed, freeze.at.entry)
@@ -77,6 +88,23 @@ def trained_parameters_frozen(program: Program) -> Iterator[Report]:
             )
         if at and stays_frozen(program, freeze, frozen):
             yield Report(freeze.at, message, [(at, note)])
+
+
+def _training_of(program: Program, load: GradientSwitched) -> Site | None:
+    """Where the loaded model, and nothing else, is trained."""
+    model, run = load.target, load.at.entry
+    places: list[Site] = [
+        each.at for each in program.events(TrainerFed, run) if each.trains and model in each.model.options()
+    ]
+    places += [
+        each.at
+        for each in program.events(Step, run)
+        if (held := held_by(each.optimizer)) and all(model in one.options() for one in held)
+    ]
+    later = (each for each in places if each.born > load.at.born and compatible(each.guards, load.at.guards))
+    first = next(later, None)
+    is_extended = any(at.born > load.at.born for at, _ in attached_to(program, model))
+    return None if is_extended else first
 
 
 def _wholly_frozen(freeze: GradientSwitched) -> Value | None:

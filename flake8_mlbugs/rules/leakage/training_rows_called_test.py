@@ -148,7 +148,8 @@ def _claim(program: Program, use: Use, fit: Use) -> str | None:
     if use.result is None:
         # `eval_set=[(X_train, y_train), (X_val, y_val)]` watches both on purpose.
         alone = sum(each.at is use.at and not each.trains for each in program.shared(model_uses)) == 1
-        return "this is the validation data" if alone and "validation_data" in use.at.keywords else None
+        validates = not {"validation_data", "eval_dataset"}.isdisjoint(use.at.keywords)
+        return "this is the validation data" if alone and validates else None
     scores = program.shared(scores_of).get(use.result, [])
     shown = [each for score in scores for each in (score, *_parts(program, score))]
     if any(Side.TRAINING in sides_in(name) for each in (use.result, *shown) for name in each.names):

@@ -2,16 +2,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_the_mode
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import freshly_built, leaving, module_methods, receiver_of, running_method
-from flake8_mlbugs.queries.paths import inside
+from flake8_mlbugs.queries.paths import Invocation, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
-from flake8_mlbugs.queries.values import Attribute, Call, Choice, Object, Tuple, Value, ancestors, inputs_of
+from flake8_mlbugs.queries.values import (
+    Attribute,
+    Call,
+    Choice,
+    Const,
+    Object,
+    Tuple,
+    Value,
+    ancestors,
+    inputs_of,
+)
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._wording import label_of
 
@@ -25,7 +35,7 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
 
     `F.dropout` drops unless it is given `training=False`, and an `nn.Dropout` that is built inside `forward`
     is new, and so in train mode, on every call. Either way `model.eval()` does not reach it, and predictions
-    are random.
+    are random. `F.scaled_dot_product_attention` likewise drops at its `dropout_p` in either mode.
 
     ## Example
     ```python
@@ -44,18 +54,23 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
     ## When to ignore
     For Monte Carlo dropout. Writing `training=True` shows that intent, and is not reported.
     """
+    for call in program.calls(ops.SCALED_DOT_PRODUCT_ATTENTION):
+        method, rate = running_method(call), call["dropout_p"]
+        if method and rate and _is_fixed_rate(program, call, rate) and not _follows_the_mode(call, rate):
+            if not _is_on_purpose(method):
+                yield Report(
+                    call,
+                    "scaled_dot_product_attention drops at dropout_p in eval mode too, which makes "
+                    "predictions random; pass 0.0 unless self.training",
+                )
     builders = {each.module: method for each, method in program.shared(freshly_built)}
     for call in program.calls(ops.DROPOUT):
         layer, method = call.layer, running_method(call)
         if not (layer in builders if layer else call["training"] is None):
             continue
-        if method is None or call.const("p") == 0 or _follows_the_mode(call):
+        if method is None or call.const("p") == 0 or _follows_the_mode(call, call["p"] or Value()):
             continue
-        if (
-            isinstance(owner := receiver_of(method), Object)
-            and owner.cls
-            and hints.named(owner.cls, _ON_PURPOSE)
-        ):
+        if _is_on_purpose(method):
             continue
         if layer is None:
             name = quote(getattr(call.node, "func", None), "dropout")
@@ -76,9 +91,27 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
                 )
 
 
-def _follows_the_mode(call: Call) -> bool:
+def _is_on_purpose(method: Invocation) -> bool:
+    owner = receiver_of(method)
+    return isinstance(owner, Object) and owner.cls is not None and hints.named(owner.cls, _ON_PURPOSE)
+
+
+def _is_fixed_rate(program: Program, call: Call, rate: Value) -> bool:
+    """Whether it may be above zero, and is written in the call or was set when the module was built."""
+    if isinstance(rate, Attribute) and roles.DROPOUT in rate.owner.types and rate.owner.arguments:
+        return rate.owner.arguments.const("p") != 0
+    if isinstance(rate, Const):
+        if not rate.value or rate.node is call.node_of("dropout_p"):
+            return bool(rate.value)
+    stores = program.events(AttributeSet)
+    names = {each.name for each in stores if each.value is rate and roles.MODULE in each.owner.types}
+    setters = [each.at.running_function for each in stores if each.name in names]
+    return bool(setters) and all(each and each.name == "__init__" for each in setters)
+
+
+def _follows_the_mode(call: Call, rate: Value) -> bool:
     """Whether the method, a test round the call, or its rate depends on the mode."""
-    methods, rate = module_methods(call), call["p"] or Value()
+    methods = module_methods(call)
     if any("training" in hints.words(each.function.name) for each in methods):
         return True
     tests = [guard.value for guard in call.guards_within(methods[-1])]

@@ -6,10 +6,11 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Region, after, compatible, inside
+from flake8_mlbugs.queries.paths import Loop, Region, after, anywhere, compatible, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, receiver_text
 from flake8_mlbugs.queries.training import (
+    STEPPING,
     USE_BY_HAND,
     HeldGradients,
     container_of,
@@ -26,7 +27,7 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
     """A training loop clears an optimizer's gradients and computes new ones, but never steps it.
 
     Only `step()` changes the weights. With two optimizers, as in a GAN, the other network still learns, which
-    hides the mistake.
+    hides the mistake. A DeepSpeed engine needs its own `step()` after each `backward(loss)`.
 
     ## Example
     ```python
@@ -50,6 +51,7 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
     the step in another file. A loop that reads `.grad`, for a saliency map or an update by hand, is not
     reported, nor are weights with a backward hook, which may step them.
     """
+    yield from _engines_never_stepped(program)
     for cleared in program.events(GradientsCleared):
         for optimizer in _optimizers_of(program, cleared):
             find = _unused_in_loop if cleared.at.loops else _unused_in_function
@@ -65,6 +67,21 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
                         [(cleared.at, "clears the gradients")],
                         cause=cleared.at,
                     )
+
+
+def _engines_never_stepped(program: Program) -> Iterator[Report]:
+    for backward in program.events(Backward):
+        at, optimizer = backward.at, backward.engine_optimizer
+        if optimizer and at.loops and not program.events(GradientsCleared, at.loops[-1]):
+            if all(
+                program.never(each, of=optimizer, between=anywhere(at)) for each in (STEPPING, USE_BY_HAND)
+            ):
+                name = receiver_text(at, "engine")
+                yield Report(
+                    at,
+                    f"{name} is given gradients, but never stepped, so its weights never change; call "
+                    f"{name}.step() after the backward",
+                )
 
 
 def _optimizers_of(program: Program, cleared: GradientsCleared) -> list[Value]:

@@ -28,7 +28,9 @@ WITH_DROPOUT = split(
 """Classes whose default configuration has dropout."""
 _OTHERS = split(
     f"AutoModel AutoModel{_TASKS} AutoModelFor{{MultipleChoice,CausalLM,Seq2SeqLM,ImageClassification}} "
-    f"AlbertModel Albert{_TASKS} ViT{{Model,ForImageClassification}} {{Llama,Mistral,Qwen2}}ForCausalLM"
+    f"AlbertModel Albert{_TASKS} ViT{{Model,ForImageClassification}} CLIP{{Text,Vision}}Model "
+    "AutoModelFor{AudioClassification,CTC,SpeechSeq2Seq,ImageTextToText} WhisperForConditionalGeneration "
+    "{Llama,Mistral,Qwen2,Qwen3,Gemma,Gemma2,Phi3,GPTNeoX,OPT}ForCausalLM"
 )
 CHECKPOINTS_WITH_DROPOUT = {
     "bert": "bert",
@@ -39,6 +41,11 @@ CHECKPOINTS_WITH_DROPOUT = {
     "distilbert": "distilbert",
     "deberta": "deberta",
     "electra": "electra",
+    "gpt2": "gpt2",
+    "distilgpt2": "gpt2",
+    "t5": "t5",
+    "flan-t5": "t5",
+    "bart": "bart",
 }
 """How a checkpoint's name starts, and the model type that it stands for. Others may have no dropout."""
 _CHECKPOINT = re.compile(rf"(^|/)({'|'.join(CHECKPOINTS_WITH_DROPOUT)})([-_][^/]*)?/?$", re.IGNORECASE)
@@ -63,6 +70,11 @@ def _load(vm: Interpreter, call: Call) -> Value:
     return model
 
 
+@function([f"{name}.from_config" for name in _NAMES if ".Auto" in name], params="config")
+def _configure(vm: Interpreter, call: Call) -> Value:
+    return build(vm, call, call.name.rpartition(".")[0], [])
+
+
 @method(_WITH_HEAD, APPLY)
 def _outputs(vm: Interpreter, call: Call) -> Value | None:
     model = call.args[0]
@@ -70,7 +82,13 @@ def _outputs(vm: Interpreter, call: Call) -> Value | None:
     if any(is_module(model.vars[name]) for name in _HEADS if name in model.vars):
         return None
     outputs = unseen_output(vm, call)
-    outputs.vars["logits"] = outputs.vars["logits",] = logits(vm, call)
+    answers = any(name.endswith("QuestionAnswering") for name in model.types)
+    for name in ("start_logits", "end_logits") if answers else ("logits",):
+        outputs.vars[name] = outputs.vars[name,] = logits(vm, call)
+    outputs.vars["loss"] = outputs.vars["loss",] = unseen_output(vm, call, (roles.TENSOR,))
+    # The loss comes first, if there are labels.
+    if not answers and call["labels"] is None and len(call.args) <= 3 and not call.rest:
+        outputs.vars[0,] = outputs.vars["logits"]
     return outputs
 
 
@@ -91,7 +109,8 @@ def _generate(vm: Interpreter, call: Call) -> Value:
 
 @method(
     _MODEL,
-    "save_pretrained resize_token_embeddings gradient_checkpointing_enable {tie,init}_weights post_init",
+    "save_pretrained push_to_hub resize_token_embeddings gradient_checkpointing_{en,dis}able post_init "
+    "{tie,init}_weights enable_input_require_grads num_parameters get_memory_footprint",
 )
 def _leaves_the_mode_alone(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, ())

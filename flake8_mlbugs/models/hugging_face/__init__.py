@@ -1,0 +1,1 @@
+"""Hugging Face's libraries: datasets, transformers, PEFT, TRL and diffusers."""
