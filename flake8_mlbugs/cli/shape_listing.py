@@ -6,14 +6,24 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from flake8_mlbugs.cli.shape_losses import Reason, may_be_tensor, why_unknown
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
-from flake8_mlbugs.core.values.kinds import Data, Tuple, Value
+from flake8_mlbugs.core.values.kinds import (
+    Choice,
+    Dict,
+    Object,
+    Tuple,
+    Value,
+    entries_of,
+    exact_items,
+    is_assigned,
+)
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import roles
 from flake8_mlbugs.engine import findings_of, room_to_run
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
-from flake8_mlbugs.models.shapes.extents import is_number
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.session import Session
@@ -25,6 +35,7 @@ Sizes = tuple[int | str | None, ...]
 """Numbers, expressions, and None where unknown. A leading "..." stands for any number of axes."""
 _OF_THE_OPTION = (1, 1, 1, 1)
 """The empty span that stands for a trace's `--input`."""
+_MAX_NESTING = 3
 
 
 class Assignment(NamedTuple):
@@ -33,6 +44,8 @@ class Assignment(NamedTuple):
     location: Location
     target: str
     shapes: list[Sizes | None]
+    reason: Reason | None = None
+    """For an output that is not wholly known: where its shape was lost."""
 
 
 class Listing(NamedTuple):
@@ -73,7 +86,7 @@ def _list_program(
                 continue
             if trace in untraced:
                 untraced.remove(trace)
-            outputs += [Assignment(Location(path, *_OF_THE_OPTION), *each) for each in _parts(name, result)]
+            outputs += _outputs(vm, name, result, path)
         rules = [each for each in all_rules() if each.code == "MLB012"]
         clashes = findings_of(Program(vm), rules, path, session.settings)
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
@@ -82,6 +95,18 @@ def _list_program(
     return Listing(
         _merged([each for each in records if each[0].module is project.checked], path), outputs, clashes
     )
+
+
+def _outputs(vm: Interpreter, name: str, result: Value, path: str) -> list[Assignment]:
+    at = Location(path, *_OF_THE_OPTION)
+    found: dict[str, Assignment] = {}
+    for target, part in _parts(name, result, fields=True):
+        known = found.setdefault(target, Assignment(at, target, []))
+        if (sizes := _sizes(part)) not in known.shapes:
+            known.shapes.append(sizes)
+        if known.reason is None and (sizes is None or None in sizes or "..." in sizes):
+            found[target] = known._replace(reason=why_unknown(vm, part, path))
+    return list(found.values()) or [Assignment(at, name, [None], Reason(None, "it returns no tensor"))]
 
 
 def _citing_the_option(clash: Finding) -> Finding:
@@ -95,24 +120,40 @@ def _merged(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:
     for at, value in records:
         name = "return" if isinstance(at.node, ast.Return) else quote(at.node, "target")
         # `x[mask] = y` stores the value inside another tensor.
-        for target, shapes in () if isinstance(at.node, ast.Subscript) else _parts(name, value):
+        parts = _parts(name, value, fields=isinstance(at.node, ast.Return))
+        for target, part in () if isinstance(at.node, ast.Subscript) else parts:
             known = found.setdefault((Location(path, *at.module.span(at.node)), target), [])
-            known += [each for each in shapes if each not in known]
+            if (sizes := _sizes(part)) not in known:
+                known.append(sizes)
     return [Assignment(*key, shapes) for key, shapes in sorted(found.items(), key=lambda each: each[0][0])]
 
 
-def _parts(name: str, value: Value) -> list[tuple[str, list[Sizes | None]]]:
-    """The value, or the items of a tuple, unless they are known not to be tensors."""
+def _parts(name: str, value: Value, *, fields: bool = False, depth: int = 0) -> list[tuple[str, Value]]:
+    """The value or the items of a tuple, unless they are no tensors; with `fields`, those of records too."""
     if isinstance(value, Tuple) and value.exact:
-        return [part for n, each in enumerate(value.items) for part in _parts(f"{name}[{n}]", each)]
-    return [(name, [_sizes(value)])] if any(map(_may_be_tensor, value.options())) else []
+        inner = [(f"[{n}]", each) for n, each in enumerate(value.items)]
+    else:
+        inner = _fields(value) if fields and depth < _MAX_NESTING else []
+    own = [(name, value)] if any(map(may_be_tensor, value.options())) else []
+    return own + [
+        part for step, each in inner for part in _parts(name + step, each, fields=fields, depth=depth + 1)
+    ]
 
 
-def _may_be_tensor(value: Value) -> bool:
-    if not isinstance(value, Data):
-        return False
-    plain = bool(value.types) and value.types[0] in ("builtins.str", "builtins.list", "<shape>")
-    return value.shape is not None or not (plain or is_number(value))
+def _fields(value: Value) -> list[tuple[str, Value]]:
+    """What a dict, list, dataclass or `ModelOutput` holds, each with the way to spell it."""
+    if isinstance(value, Choice):
+        return [field for each in value.options() for field in _fields(each)]
+    if isinstance(value, Dict):
+        return [(f"[{key!r}]", each) for key, each in entries_of(value).items()]
+    if not isinstance(value, Object) or roles.MODULE in value.types:
+        return []
+    named = [
+        (f".{name}", each)
+        for name, each in value.vars.items()
+        if isinstance(name, str) and name.isidentifier() and is_assigned(value, name)
+    ]
+    return named or [(f"[{n}]", each) for n, each in enumerate(exact_items(value) or ())]
 
 
 def _sizes(value: Value) -> Sizes | None:

@@ -67,6 +67,13 @@ TOPK = Op("topk")
 # Products
 DOT = Op("dot")
 OUTER = Op("outer")
+AS_COMPLEX = Op("as_complex")
+AS_REAL = Op("as_real")
+POLAR = Op("polar")
+STEPS_FIRST_ATTENTION = Op("steps_first_attention")
+"""Attention on `[batch, steps, heads, width]`, as in FlashAttention and JAX."""
+CACHED_STEPS = Op("cached_steps")
+"""Keys or values, with those of earlier steps that a cache has kept."""
 EINSUM = Op("einsum")
 NAMED_EINSUM = Op("named_einsum")
 """The `einsum` of einops."""

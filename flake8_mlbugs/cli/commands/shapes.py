@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import json
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
 from flake8_mlbugs.cli.shape_listing import Assignment, Listing, Sizes, list_shapes
+from flake8_mlbugs.cli.shape_losses import Reason
 from flake8_mlbugs.cli.terminal import Line, complain, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
@@ -126,6 +128,17 @@ def _as_text(listing: Listing, document: Document) -> Iterator[Line]:
             yield [(line.ljust(column), ""), ("  # ", "dim"), *pieces] if pieces else [(line, "")]
     for each in listing.outputs:
         yield [("# output of ", "dim"), (_described(each), "cyan")]
+        if each.reason:
+            yield [("#   because ", "dim"), (_reason_text(each.reason, document), "")]
+
+
+def _reason_text(reason: Reason, document: Document) -> str:
+    at = reason.location
+    if at is None:
+        return reason.text
+    if at.path != document.path:
+        return f"{reason.text} ({os.path.basename(at.path)} line {at.row})"
+    return document.localize(f"{reason.text} (line {at.row})")
 
 
 def _as_json(listing: Listing, document: Document) -> dict[str, object]:
@@ -140,6 +153,11 @@ def _as_json(listing: Listing, document: Document) -> dict[str, object]:
             for each in listing.assignments
         ],
         "outputs": [{"target": each.target, "shapes": each.shapes} for each in listing.outputs],
+        "reasons": [
+            {"target": each.target, "message": _reason_text(each.reason, document)}
+            for each in listing.outputs
+            if each.reason
+        ],
         "clashes": [
             {**place(each.location), "code": each.code, "message": document.localize(each.message)}
             for each in listing.clashes

@@ -52,16 +52,16 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
 
 
 def _share_facts(result: Data, alternatives: Sequence[Alternative]) -> None:
-    first = alternatives[0][1]
-    types, scaled = first.types, None
+    types, scaled, shape = alternatives[0][1].types, None, None
     for _, each in alternatives:
         if each.types != types:
             types = tuple(filter(each.types.__contains__, types))
         if each.scales:
             scaled = each.scales[0]
+        shape = shape or each.shape
     result.types = types
-    if first.shape:
-        result.shape = first.shape.join([each.shape for _, each in alternatives])
+    if shape:
+        result.shape = shape.join([each.shape for _, each in alternatives])
     if scaled:
         result.scales = scaled.join(alternatives)
 

@@ -259,7 +259,7 @@ def _generalise(vm: Interpreter, fork: Fork, loop: Loop) -> None:
     shaped = [
         (old, holder.vars[key])
         for (holder, key), old in first_values.items()
-        if old and key != ITEMS and (old.shape or type(old) is Tuple)
+        if old and key != ITEMS and (old.shape or type(old) is Tuple or old.op == ops.UNSTABLE)
     ]
     for widen in vm.models.loop_wideners if shaped else ():
         widen(vm, loop.born, shaped, (holder.vars[key] for holder, key in first_values))

@@ -40,6 +40,8 @@ class LossShapes(Note):
     by_class: bool
     """The target may hold class numbers, and then lacks the prediction's class axis."""
     broadcasts: bool
+    fit: Call | None = None
+    """The `fit` that brought the target to a compiled loss."""
 
 
 @dataclass(eq=False, repr=False)

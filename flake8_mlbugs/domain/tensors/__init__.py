@@ -2,9 +2,18 @@
 
 from flake8_mlbugs.domain.tensors.memory import gradient_owner, tensor_behind
 from flake8_mlbugs.domain.tensors.scales import TEMPERATURE, Scale, Scaled, scale_reaching, scale_trail
-from flake8_mlbugs.domain.tensors.shapes import Axis, Role, Shape, cannot_match, names_a_batch, text_of
+from flake8_mlbugs.domain.tensors.shapes import (
+    ATTENTION_RANK,
+    Axis,
+    Role,
+    Shape,
+    cannot_match,
+    names_a_batch,
+    text_of,
+)
 from flake8_mlbugs.domain.tensors.sizes import (
     Size,
+    at_most,
     cancelled,
     differ,
     divided,
@@ -13,4 +22,5 @@ from flake8_mlbugs.domain.tensors.sizes import (
     size_text,
     sole_unknown,
     symbol,
+    unknowns_in,
 )

@@ -8,9 +8,19 @@ from collections.abc import Hashable, Iterable, Sequence
 from flake8_mlbugs.core.values.kinds import Argument, Attribute, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.hints import words
-from flake8_mlbugs.domain.tensors.sizes import Size, differ, size_text, sole_unknown, symbol, unknowns_in
+from flake8_mlbugs.domain.tensors.sizes import (
+    Size,
+    differ,
+    divided,
+    size_text,
+    sole_unknown,
+    symbol,
+    unknowns_in,
+)
 
 _BATCH_NAMES = frozenset({"bs", "bsz", "batch", "batchsize", "nbatch", "minibatch"})
+ATTENTION_RANK = 4
+"""Batch, heads, steps and width. Masks, rotations and caches do not add to that many axes."""
 
 
 class Role(enum.Enum):
@@ -56,6 +66,17 @@ class Axis:
             return self.role is Role.BATCH
         unknown = sole_unknown(self.size)
         return any(map(names_a_batch, (*_names(self), *_names(unknown))))
+
+    @property
+    def holds_batch(self) -> bool:
+        """Whether it is the batch, or the batch with other axes folded into it."""
+        if self.role or isinstance(self.size, int):
+            return self.is_batch
+        factors = (each for each in unknowns_in(self.size) if divided(self.size, symbol(each)))
+        return self.is_batch or any(
+            each.is_batch if isinstance(each, Axis) else any(map(names_a_batch, _names(each)))
+            for each in factors
+        )
 
     @property
     def counts_examples(self) -> bool:
@@ -155,19 +176,20 @@ class Shape:
 
     @staticmethod
     def join(shapes: Sequence[Shape | None]) -> Shape | None:
-        """What all of the shapes have in common."""
+        """What all of the shapes have in common. A branch out of sight is guessed to keep four axes."""
         known = [each for each in shapes if each]
-        if len(known) < len(shapes):
+        is_partial = len(known) < len(shapes)
+        if is_partial and {each.rank for each in known} != {ATTENTION_RANK}:
             return None
         first = known[0]
-        if all(each is first for each in known):
+        if not is_partial and all(each is first for each in known):
             return first
         count = min(len(each.axes) for each in known)
         is_open = any(each.open or len(each.axes) > count for each in known)
         if is_open and not count:
             return None
         axes = [_join_axes([each.axes[place] for each in known]) for place in range(-count, 0)]
-        return Shape(axes, is_open, first.at, any(each.guessed for each in known))
+        return Shape(axes, is_open, first.at, is_partial or any(each.guessed for each in known))
 
 
 def _join_axes(axes: Sequence[Axis]) -> Axis:

@@ -133,7 +133,7 @@ def _floor(top: Size, bottom: Size) -> Size:
         whole = _collected((each, factor // bottom) for each, factor in _terms(top))
         if isinstance(top - whole * bottom, int):
             return whole
-    return _collected([(frozenset({(Quotient(top, bottom), 1)}), 1)])
+    return _of_quotient(Quotient(top, bottom))
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -210,3 +210,37 @@ def cancelled(size: Size) -> Size:
             if isinstance(unknown, Quotient) and (rest := divided(size, symbol(unknown) * unknown.bottom)):
                 return rest * unknown.top
     return size
+
+
+def at_most(one: Size, other: Size) -> bool:
+    """Whether `one <= other` for all unknowns that are not negative, as `width // 2` and `width` are."""
+    gap = other - one
+    for _ in range(_MAX_TERMS):
+        if _is_never_negative(gap):
+            return True
+        bounded = [
+            (each, factor, each.bottom)
+            for each in quotients_in(gap)
+            if isinstance(each.bottom, int) and each.bottom > 0
+            if (factor := dict(_terms(gap)).get(frozenset({(each, 1)})))
+        ]
+        if not bounded:
+            return False
+        quotient, factor, bottom = max(bounded, key=lambda each: _weight(each[0].top))
+        # `bottom * (top // bottom)` lies between `top - bottom + 1` and `top`.
+        bound = quotient.top if factor < 0 else quotient.top - bottom + 1
+        gap = (gap - _of_quotient(quotient) * factor) * bottom + bound * factor
+    return False
+
+
+def _of_quotient(quotient: Quotient) -> Size:
+    return _collected([(frozenset({(quotient, 1)}), 1)])
+
+
+def _is_never_negative(size: Size) -> bool:
+    # A size that grew too large to keep is a bare object, which may have any sign.
+    return (
+        all(factor >= 0 for _, factor in _terms(size))
+        and all(_is_never_negative(side) for each in quotients_in(size) for side in each)
+        and object not in map(type, unknowns_in(size))
+    )

@@ -11,9 +11,9 @@ from flake8_mlbugs.core.values.call import Call, signature
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import LossApplied, LossComputed, Targets
+from flake8_mlbugs.domain.events import LossApplied, LossComputed, LossShapes, Targets
 from flake8_mlbugs.domain.roles import TF_TENSOR
-from flake8_mlbugs.domain.tensors import Scale
+from flake8_mlbugs.domain.tensors import Scale, Shape
 from flake8_mlbugs.models.keras.calls import made_with, own_method
 
 if TYPE_CHECKING:
@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 LOSS = "keras.losses.Loss"
 _COMPILED = "compiled_loss"
 """Ambient: the _Compiled loss that Keras is calling."""
+FITTING = "keras_fit"
+"""Ambient: the `fit` whose targets the compiled losses are given."""
 _AXIS = "label_smoothing axis"
 _PAIR = "target|y_true input|y_pred"
 _BY_NAME: dict[str, str] = {}
 """The function behind each string that `compile` accepts."""
+_BROADCASTING = registry.split("keras.losses.{mean_squared_error,mean_absolute_error,huber}")
 
 
 class _Compiled(NamedTuple):
@@ -49,8 +52,20 @@ def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object
     is_last = axis in (-1, None) or (rank is not None and axis == rank - 1)
     model = compiled and compiled.model
     vm.emit(LossApplied(at, call, label, targets, known, prediction, target, model, is_last))
+    if _BY_NAME.get(label) in _BROADCASTING and prediction.shape and target and target.shape:
+        _note_shapes(vm, call, prediction.shape, target.shape)
     vm.emit(LossComputed(call, label, expects, prediction, target, result, targets is Targets.BINARY))
     return result
+
+
+def _note_shapes(vm: Interpreter, call: Call, prediction: Shape, target: Shape) -> None:
+    """Keras makes up for a last axis of 1, so only one target for a whole sequence is sure to be amiss."""
+    if prediction.rank == 3 and target.rank == 1 and prediction.axes[1].size != 1:
+        vm.emit(
+            LossShapes(
+                call, prediction, target, by_class=False, broadcasts=True, fit=call.ambient.get(FITTING)
+            )
+        )
 
 
 def _functions(names: str, params: str, targets: Targets, from_logits: bool | None = None) -> None:

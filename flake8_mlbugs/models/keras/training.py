@@ -40,7 +40,7 @@ from flake8_mlbugs.domain.roles import NDARRAY, TF_TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role
 from flake8_mlbugs.models.frameworks._shared import ENTRY, run_hook
 from flake8_mlbugs.models.keras.calls import backend, own_method, records_graphs
-from flake8_mlbugs.models.keras.losses import apply_compiled
+from flake8_mlbugs.models.keras.losses import FITTING, apply_compiled
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -138,7 +138,8 @@ def _fit(vm: Interpreter, call: Call) -> Value:
     if step := own_method(vm, model, "train_step"):
         _run(vm, call, step, [Tuple((features, target)) if target else Data()])
     elif target:
-        _apply_losses(vm, model, target)
+        with vm.ambient(**{FITTING: call}):
+            _apply_losses(vm, model, target)
     share, validation = call["validation_split"], given(call, "validation_data")
     if share and share.born < call.born and constant(share, 1) and not validation:
         sources = tuple(each for each in (rows, given(call, "y")) if each)

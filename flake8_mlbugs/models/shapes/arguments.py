@@ -16,7 +16,7 @@ _RESHAPING_KEYWORDS = {
     ops.MATMUL: ("axes",),
     ops.ONE_HOT: ("axis",),
 }
-_MOST_BY_POSITION = {ops.NEW_LIKE: 2, ops.TENSOR: 2, ops.MATMUL: 2, ops.DOT: 2, ops.ONE_HOT: 2}
+_MOST_BY_POSITION = {ops.NEW_LIKE: 2, ops.TENSOR: 2, ops.MATMUL: 2, ops.DOT: 2, ops.OUTER: 2, ops.ONE_HOT: 2}
 """Later places hold a shape, an axis or an output array in some library."""
 _MANY_OPERANDS = (ops.EINSUM, ops.NEW, ops.NEW_LIKE)
 _TYPE_PLACES = {

@@ -8,7 +8,15 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, External, Tuple, Value, constant, sequence_of
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Shape
-from flake8_mlbugs.models.shapes.extents import axis_from, is_number, shape_from, size_arguments, size_of
+from flake8_mlbugs.models.shapes.extents import (
+    NUMBER,
+    Extent,
+    axis_from,
+    is_number,
+    shape_from,
+    size_arguments,
+    size_of,
+)
 from flake8_mlbugs.models.shapes.transfer import (
     TORCH,
     infers,
@@ -73,7 +81,14 @@ def _arange(vm: Interpreter, call: Call) -> Shape:
         end = call.args[-1]
         if end.op not in (ops.DIV, ops.MUL) and not isinstance(end, Const):
             return Shape([size_of(end)], False, call)
+    if len(call.args) == 3 and whole_number(call.args[0]) == 0 and _is_whole(call.args[1]):
+        if (step := whole_number(call.args[2]) or 0) > 0:
+            return Shape([(size_of(call.args[1]) + step - 1) // step], False, call)
     return Shape([None], False, call)
+
+
+def _is_whole(value: Value) -> bool:
+    return isinstance(value, Extent) or value.op == ops.FLOORDIV or NUMBER in getattr(value, "vars", ())
 
 
 @infers(ops.LINSPACE)

@@ -11,7 +11,7 @@ from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Data, External, Value, library_name, sequence_of
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ColumnMetVector
-from flake8_mlbugs.domain.tensors import Axis, Shape, sole_unknown
+from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Shape, Size, cancelled, sole_unknown
 from flake8_mlbugs.models.shapes.extents import Sliced, is_number
 from flake8_mlbugs.models.shapes.transfer import ClashError, has_parts, infers, shape_of, table_shape
 
@@ -33,7 +33,6 @@ _TAKE_ARRAYS = frozenset(
     {ops.CLAMP, ops.MASKED_FILL, ops.POINTWISE, ops.RELU, ops.ACTIVATION, ops.GUMBEL_SOFTMAX}
 )
 """Bounds, masks, slopes and the like may be arrays, which broadcast."""
-_ATTENTION_RANK = 4
 
 
 @infers(*KEEPS_SHAPE)
@@ -60,7 +59,7 @@ def unless_widened(shape: Shape, call: Call, operands: Sequence[Value]) -> Shape
         else:
             is_sure &= not isinstance(each, Data) or is_number(each) or _is_a_limit(each)
     # No mask has more axes than the scores of several attention heads.
-    is_widest = len(shape.axes) >= _ATTENTION_RANK and all(each.size != 1 for each in shape.axes)
+    is_widest = len(shape.axes) >= ATTENTION_RANK and all(each.size != 1 for each in shape.axes)
     if is_sure or (call.op == ops.MASKED_FILL and is_widest):
         return shape
     return Shape(shape.axes, shape.open, shape.at, guessed=True)
@@ -120,13 +119,26 @@ def broadcast_values(vm: Interpreter, call: Call, operands: Sequence[Value]) -> 
         return None
     # Beside a tensor of unknown shape, an axis of size 1 or a scalar says nothing.
     per_example = result.rank == 1 and result.axes[0].counts_examples
-    if not per_example and any(not set(roles.ARRAYS).isdisjoint(each.types) for each in unseen):
+    if (
+        not per_example
+        and not _has_heads(result)
+        and any(not set(roles.ARRAYS).isdisjoint(each.types) for each in unseen)
+    ):
         if not result.axes or result.axes[-1].size == 1:
             return None
         wide = [each if each.size != 1 else None for each in result.axes]
         sure = all(isinstance(each.size, int) for each in result.axes)
         return Shape(wide, True, result.at, result.guessed or not sure)
     return Shape(result.axes, result.open, result.at, guessed=True) if result.axes else None
+
+
+def _has_heads(shape: Shape) -> bool:
+    """Whether it is shaped like queries or scores, which a rotation or a mask does not widen."""
+    return (
+        (shape.rank or 0) >= ATTENTION_RANK
+        and all(each.size != 1 for each in shape.axes)
+        and None in shape.sizes
+    )
 
 
 def _with_labels(call: Call, operands: Sequence[Value], known: Sequence[tuple[Value, Shape]]) -> Shape | None:
@@ -136,9 +148,15 @@ def _with_labels(call: Call, operands: Sequence[Value], known: Sequence[tuple[Va
 
 def _note_column(vm: Interpreter, call: Call, one: tuple[Value, Shape], other: tuple[Value, Shape]) -> None:
     for (column, tall), (vector, flat) in ((one, other), (other, one)):
+        if tall.open and flat.guessed and flat.axes and _is_of_a_distribution(flat.axes[0]):
+            continue  # both may come from one state, with no batch
         if tall.axes and flat.axes and tall.axes[-1].size == 1 != flat.axes[-1].size and not flat.open:
             if len(flat.axes) == len(tall.axes) - 1 or (tall.open and len(flat.axes) == 1 == len(tall.axes)):
                 vm.emit(ColumnMetVector(call, column, vector, tall, flat))
+
+
+def _is_of_a_distribution(axis: Axis) -> bool:
+    return isinstance(axis.at, Call) and axis.at.op in (ops.LOG_PROB, ops.ENTROPY)
 
 
 def broadcast(one: Shape, other: Shape, call: Call) -> Shape:
@@ -157,7 +175,7 @@ def broadcast(one: Shape, other: Shape, call: Call) -> Shape:
                 raise ClashError(
                     f"{{}} and {{}} cannot be broadcast, since {a} is not {b}; line up their axes", one, other
                 )
-            axes.append(_met(a, b))
+            axes.append(_met(a, b) or (_likelier(one, other, a, b) if guessed else None))
         elif (other if a else one).open:
             # It meets an axis that is out of sight, and may be stretched if it is 1.
             lone = a or b
@@ -172,6 +190,11 @@ def broadcast(one: Shape, other: Shape, call: Call) -> Shape:
     return Shape(axes, is_open, other.at if axes == list(other.axes) else call, guessed)
 
 
+def _likelier(one: Shape, other: Shape, a: Axis, b: Axis) -> Axis | None:
+    """Queries and scores keep their axes beside a rotation or a mask."""
+    return a if _has_heads(one) else b if _has_heads(other) else None
+
+
 def _met(one: Axis, other: Axis) -> Axis | None:
     if one.size == other.size:
         return one if one.role or not other.role else other
@@ -183,6 +206,17 @@ def _met(one: Axis, other: Axis) -> Axis | None:
             return a
     for a, b in ((one, other), (other, one)):
         # Examples do not come one at a time in a program that stretches them over another axis.
-        if a.counts_examples or (isinstance(part := sole_unknown(b.size), Sliced) and part.stop == a.size):
+        if a.counts_examples or _is_cut_to(b.size, a.size):
+            return a
+        # `heads` against `groups * (heads // groups)`: unless they are equal, the library refuses them.
+        if a.size == cancelled(b.size):
             return a
     return None
+
+
+def _is_cut_to(size: Size, length: Size) -> bool:
+    """Whether it is what `[:length]` or `[start : start + length]` leaves."""
+    part = sole_unknown(size)
+    if not isinstance(part, Sliced) or part.stop is None:
+        return False
+    return length in (part.stop, part.stop - (part.start or 0))

@@ -235,10 +235,23 @@ def axis_from(value: Value, at: Call, role: Role | None = None) -> Axis:
             return value.axis
         if value.origin and value.op == ops.LEN and isinstance(value.origin.first, Data):
             return axis_at(value.origin.first, 0)
+    note_number(value)
     size = size_of(value)
     axis = Axis(None if isinstance(size, int) and size < 0 else size, role, at)
     axis.source = value
     return axis
+
+
+def note_number(value: Value, depth: int = 0) -> None:
+    """What is used as one size is a number, and so are the terms that it was worked out from."""
+    if not isinstance(value, Data) or value.types or value.shape or NUMBER in value.vars:
+        return
+    if isinstance(value, (Argument, Attribute)):
+        value.vars[NUMBER] = TRUE
+    elif value.origin and value.op in _ARITHMETIC and depth < _MAX_DEPTH:
+        value.vars[NUMBER] = TRUE
+        for each in value.origin.args:
+            note_number(each, depth + 1)
 
 
 def is_number(value: Value, depth: int = 0) -> bool:
@@ -287,9 +300,6 @@ def shape_from(sizes: Sequence[Value], call: Call) -> Shape | None:
     """The shape that size arguments spell out."""
     start = max((n + 1 for n, each in enumerate(sizes) if isinstance(each, Some)), default=0)
     axes = [axis_from(each, call) for each in sizes[start:]]
-    for each in sizes[start:]:
-        if isinstance(each, (Argument, Attribute)) and not each.types:
-            each.vars[NUMBER] = TRUE
     if not start and (place := _batch_constant(call, len(axes))) is not None and not axes[place].role:
         axes[place] = axes[place].as_role(Role.BATCH)
     return Shape(axes, start > 0, call) if axes or not start else None

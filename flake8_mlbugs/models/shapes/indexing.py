@@ -6,13 +6,23 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import attribute
+from flake8_mlbugs.core.run.registry import attribute, function
 from flake8_mlbugs.core.run.subscripts import SLICE
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
-from flake8_mlbugs.core.values.kinds import Const, Data, External, List, Tuple, Value, constant, sequence_of
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    Const,
+    Data,
+    External,
+    List,
+    Tuple,
+    Value,
+    constant,
+    sequence_of,
+)
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.tensors import Axis, Role, Shape, names_a_batch, symbol
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, at_most, names_a_batch, symbol
 from flake8_mlbugs.models.shapes.creation import array_shape
 from flake8_mlbugs.models.shapes.extents import Sliced, axis_at, is_number, set_first_axis, size_of
 from flake8_mlbugs.models.shapes.transfer import (
@@ -48,6 +58,14 @@ _CARRIES = frozenset(
     }
 )
 _NUMBERS = ("arange", "argmax", "argmin", "randint", "randperm", "permutation", "long", "integers")
+
+
+@function("builtins.slice", op=ops.SLICE)
+def _slice(vm: Interpreter, call: Call) -> Value | None:
+    if call.rest or not 0 < len(call.args) <= 3:
+        return None
+    call.args = [NONE, call.args[0], NONE] if len(call.args) == 1 else [*call.args, NONE][:3]
+    return Data(call, SLICE)
 
 
 def _is_new_axis(index: Value) -> bool:
@@ -194,7 +212,18 @@ def _sliced(axis: Axis, bounds: Call, call: Call) -> Axis:
             for each in ast.walk(bounds.node)
         ):
             role = Role.BATCH if role is not Role.TIME else role
-    return Axis(symbol(Sliced(whole, start, stop, step)), role, call)
+    length = _length(whole, start or 0, whole if stop is None else stop, 1 if step is None else step)
+    return Axis(symbol(Sliced(whole, start, stop, step)) if length is None else length, role, call)
+
+
+def _length(whole: Size, start: Size, stop: Size, step: Size) -> Size | None:
+    """How many entries a slice has whose bounds surely lie within the axis, as those of a half do."""
+    if not isinstance(step, int) or step <= 0:
+        return None
+    if stop == whole and isinstance(start, int) and 0 <= start < step:
+        return (whole - start + step - 1) // step
+    is_within = at_most(0, start) and at_most(start, stop) and at_most(stop, whole)
+    return (stop - start + step - 1) // step if is_within else None
 
 
 @infers(ops.ELEMENT, ops.UNPACK)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.run.attributes import placeholder
+from flake8_mlbugs.core.run.registry import attribute
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
@@ -18,7 +20,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match, text_of
 from flake8_mlbugs.models.shapes.elementwise import broadcast
-from flake8_mlbugs.models.shapes.extents import axis_from, is_number, size_of
+from flake8_mlbugs.models.shapes.extents import axis_from, is_number, note_number, size_of
 from flake8_mlbugs.models.shapes.transfer import (
     ClashError,
     infers,
@@ -74,7 +76,8 @@ def expect(call: Call, shape: Shape | None, place: int, wanted: Size | None, nam
 
 
 def expect_option(call: Call, shape: Shape | None, place: int, name: str) -> None:
-    if shape and (given := option(call, name)):
+    if given := option(call, name):
+        note_number(given)
         expect(call, shape, place, size_of(given), name)
 
 
@@ -100,6 +103,21 @@ def _linear(vm: Interpreter, call: Call) -> Shape | None:
     if shape is None or shape.guessed or not shape.axes:
         return Shape([output], True, call)
     return shape.having([*shape.axes[:-1], output], call)
+
+
+@attribute("torch.nn.{Linear,Embedding}", "weight")
+def _weight(vm: Interpreter, call: Call) -> Value | None:
+    """It stays the unknown attribute that it was, and gains a shape."""
+    layer = call.args[0]
+    if not isinstance(layer, Entity) or "weight" in layer.vars or not (made := layer.arguments):
+        return None
+    is_linear = "torch.nn.Linear" in layer.types
+    names = ("out_features", "in_features") if is_linear else ("num_embeddings", "embedding_dim")
+    weight = placeholder(vm, layer, "weight", call.node)
+    sizes = [given for name in names if (given := made[name])]
+    if len(sizes) == len(names):
+        weight.shape = Shape([axis_from(each, made) for each in sizes], False, made)
+    return weight
 
 
 @infers(ops.EMBEDDING)

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.graph import inputs_of
 from flake8_mlbugs.core.values.kinds import Data, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis, Shape
+from flake8_mlbugs.models.shapes.transfer import is_absent
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -22,9 +23,18 @@ def forget_changing_shapes(
 
     `carried` holds values before and after one iteration, and `results` all that outlives the iteration.
     """
-    changed = [pair for old, new in carried for pair in _pairs(old, new) if _changes(*pair)]
-    if not changed:
-        return
+    if changed := [pair for old, new in carried for pair in _pairs(old, new) if _changes(*pair)]:
+        _widen(vm, since, changed, results)
+    for old, new in carried:
+        if old.op == ops.UNSTABLE and old.origin and is_absent(old.origin.first) and old in new.options():
+            # It was None before the loop, so as a tensor it is what some iteration made it.
+            if made := [each.shape for each in new.options() if each is not old]:
+                old.shape = new.shape = Shape.join(made)
+
+
+def _widen(
+    vm: Interpreter, since: int, changed: Sequence[tuple[Value, Value]], results: Iterable[Value]
+) -> None:
     shown = []
     for at, value in reversed(vm.assignments or ()):
         if at.born < since:

@@ -8,8 +8,9 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossShapes
-from flake8_mlbugs.domain.tensors import Role, Shape, cannot_match
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.models.shapes.elementwise import broadcast_values
+from flake8_mlbugs.models.shapes.reductions import as_table
 from flake8_mlbugs.models.shapes.transfer import (
     ClashError,
     holding,
@@ -96,8 +97,11 @@ def _one_draw(vm: Interpreter, call: Call) -> Shape | None:
     if kind != "Categorical":
         return broadcast_values(vm, call, parameters)
     scores = shape_of(parameters[0])
-    if scores is None or not scores.axes or (scores.open and len(scores.axes) == 1):
+    if scores is None or not scores.axes:
         return None
+    if scores.open and len(scores.axes) == 1:
+        is_likely = as_table(scores) and call.op in (ops.LOG_PROB, ops.ENTROPY)
+        return Shape([Axis(None, Role.ROWS, call)], False, call, guessed=True) if is_likely else None
     axes = [
         each if each.role or len(scores.axes) > 2 else each.as_role(Role.ROWS) for each in scores.axes[:-1]
     ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import constant, exact_items
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
+from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Role, Shape, Size, cannot_match, product
 from flake8_mlbugs.models.shapes.elementwise import broadcast
 from flake8_mlbugs.models.shapes.transfer import (
     TENSORFLOW,
@@ -36,6 +36,9 @@ def _matmul(vm: Interpreter, call: Call) -> Shape | None:
         return None
     if call.op == ops.DOT and (right.rank not in (1, 2) or not left):
         return None
+    if right.rank == ATTENTION_RANK and (left is None or (left.open and len(left.axes) < 2)):
+        # Weights out of sight, on the values of several heads.
+        return Shape([*right.axes[:-2], None, right.axes[-1]], False, call, guessed=True)
     if left is None:
         return (
             Shape([_as_output(right, call)], True, call, right.guessed or right.rank != 2)
@@ -79,6 +82,18 @@ def _of_rank(call: Call, shape: Shape | None, rank: int) -> Shape:
         raise ClashError(f"{label(call)} takes tensors of {rank} axes, but is given {{}}; use matmul", shape)
     tail = shape.axes[-rank:] if shape and not shape.guessed else ()
     return Shape([*[None] * (rank - len(tail)), *tail], False, shape.at if shape else call)
+
+
+@infers(ops.OUTER)
+def _outer(vm: Interpreter, call: Call) -> Shape:
+    """NumPy flattens both operands; PyTorch takes only vectors."""
+    return Shape([_flat(sure_shape(each)) for each in (call.first, call["vec2"])], False, call)
+
+
+def _flat(shape: Shape | None) -> Axis | Size | None:
+    if not shape or shape.open:
+        return None
+    return shape.axes[0] if shape.rank == 1 else product(each.size for each in shape.axes)
 
 
 @infers(ops.EINSUM)

@@ -115,7 +115,7 @@ def _along_unseen(
         return Shape([Axis(1, Role.KEPT, call)], True, call)
     if axes != [1] or (shape and len(shape.axes) > 1):
         return None
-    if call.op in _PICKS and (table := as_table(shape)):
+    if call.op in (*_PICKS, ops.AMAX) and (table := as_table(shape)):
         return _along(vm, call, table, axes, keep)
     return Shape([None, Axis(1, Role.KEPT, call)], False, call, guessed=True) if keep else None
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import attribute, method
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import ANY, Data, Some, Value, exact_items
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Reshaped
-from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cancelled, divided, product
+from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Role, Shape, Size, cancelled, divided, product
 from flake8_mlbugs.models.shapes.creation import array_shape
 from flake8_mlbugs.models.shapes.extents import axis_at, axis_from, shape_from, size_arguments, size_of
 from flake8_mlbugs.models.shapes.reductions import as_table
@@ -33,6 +35,8 @@ from flake8_mlbugs.models.shapes.transfer import (
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
+_KEEPS_AXES = frozenset({ops.COPY, ops.CAST, ops.TO, ops.DROPOUT})
+
 
 def _elements(axes: Sequence[Axis]) -> Size:
     return product(each.size for each in axes)
@@ -44,8 +48,22 @@ def _reshape(vm: Interpreter, call: Call) -> Shape | None:
     if sizes is None or (call.name == "view" and library_of(call) == NUMPY):
         return None
     after, before = shape_from(sizes, call), shape_of(call.first)
-    if after is None or before is None:
-        return after
+    if after is None:
+        return None
+    for each in _shapes_on_branches(call.first, before):
+        with suppress(ClashError):  # that branch may never lead here
+            _reshaped(vm, call, sizes, each, after)
+    return _reshaped(vm, call, sizes, before, after) if before else after
+
+
+def _shapes_on_branches(value: Value, shared: Shape | None) -> list[Shape]:
+    """The layouts of heads that several ways to attend give, where they differ."""
+    source = unwrapped(value, _KEEPS_AXES)
+    shapes = [shape for each in source.options() if each is not source and (shape := shape_of(each))]
+    return [each for each in shapes if each.rank == ATTENTION_RANK and each != shared]
+
+
+def _reshaped(vm: Interpreter, call: Call, sizes: Sequence[Value], before: Shape, after: Shape) -> Shape:
     free = [n for n, each in enumerate(sizes[::-1]) if whole_number(each) == -1 and n < len(after.axes)]
     if len(free) == 1 and not after.open and not any(isinstance(each, Some) for each in sizes):
         axes = list(after.axes)
@@ -89,7 +107,8 @@ def _inferred(call: Call, before: Shape, head: list[Axis], tail: list[Axis]) -> 
         return Axis(None, None, call)
     if isinstance(held, int) and isinstance(taken, int) and held % taken:
         raise ClashError(_misfit(before, tail if not head else [], taken), before)
-    return Axis(held // taken, None, call)
+    # `heads * (width // heads)` comes out even in either form, and only one of them may divide.
+    return Axis(divided(_elements(left), _elements(given)) or held // taken, None, call)
 
 
 def _misfit(before: Shape, tail: list[Axis], taken: int) -> str:
@@ -137,7 +156,8 @@ def _flatten(vm: Interpreter, call: Call) -> Shape | None:
     if isinstance(start, str):
         start = 0
     if shape is None or shape.open or shape.guessed:
-        if shape and not shape.guessed and isinstance(start, int) and start < 0:
+        has_heads = shape is not None and (shape.rank or 0) >= ATTENTION_RANK
+        if shape and (has_heads or (not shape.guessed and isinstance(start, int) and start < 0)):
             return _merged(call, shape, start, end)
         if end != -1 or not isinstance(start, int) or not 0 <= start <= 3:
             return None
@@ -255,6 +275,9 @@ def _transpose(vm: Interpreter, call: Call) -> Shape | None:
         return _permuted(call, shape, _order(call, "axes"))
     if shape is None:
         return None
+    if shape.open and len(shape.axes) == 2 and set(pair) == {1, 2} and call.first.op == ops.RESHAPE:
+        # `view(*leading, heads, part).transpose(1, 2)` is written for a batch of sequences.
+        shape = Shape([None, None, *shape.axes], False, call, guessed=True)
     one, other = (place_of(call, shape, each) for each in pair)
     if one is None or other is None:
         return None

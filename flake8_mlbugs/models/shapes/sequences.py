@@ -9,7 +9,6 @@ from flake8_mlbugs.core.values.kinds import Const, Object, constant, exact_items
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import SequenceRead
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match
-from flake8_mlbugs.models.shapes.elementwise import broadcast
 from flake8_mlbugs.models.shapes.extents import size_of
 from flake8_mlbugs.models.shapes.layers import expect, expect_option, expect_rank, features, option
 from flake8_mlbugs.models.shapes.transfer import ClashError, infers, label, shape_of, sure_shape
@@ -132,18 +131,3 @@ def _transformer(vm: Interpreter, call: Call) -> Shape | None:
     if width := options["d_model"]:
         expect(call, shape, -1, size_of(width), "d_model")
     return shape or (Shape([Axis(size_of(width), Role.FEATURE, call)], True, call) if width else None)
-
-
-@infers(ops.SCALED_DOT_PRODUCT_ATTENTION)
-def _dot_product_attention(vm: Interpreter, call: Call) -> Shape | None:
-    query, key, value = (shape_of(call[name]) for name in ("query", "key", "value"))
-    if not query or not value or min(len(query.axes), len(value.axes)) < 2:
-        return None
-    if key and key.axes and cannot_match(query.axes[-1].size, key.axes[-1].size):
-        raise ClashError("queries {} and keys {} must be equally wide; correct the projections", query, key)
-    stacks = query.having(query.axes[:-2], query.at)
-    if call.const("enable_gqa", False) is False:
-        for each in filter(None, (key, value)):
-            stacks = broadcast(stacks, each.having(each.axes[:-2], each.at), call)
-        stacks = Shape(stacks.axes, stacks.open, stacks.at, stacks.guessed or not key)
-    return stacks.having([*stacks.axes, query.axes[-2], value.axes[-1]], call)

@@ -62,8 +62,10 @@ def _module_list(vm: Interpreter, call: Call) -> None:
 
 @method("torch.nn.{ModuleDict,ParameterDict}", "__init__", params="self modules|parameters")
 def _module_dict(vm: Interpreter, call: Call) -> None:
-    assert isinstance(call.args[0], Entity)
-    fill(vm, call.args[0], call["modules"], call.with_args([], {}))
+    owner = call.args[0]
+    assert isinstance(owner, Entity)
+    fill(vm, owner, call["modules"], call.with_args([], {}))
+    owner.vars.update((key, each) for key, each in entries_of(owner).items() if isinstance(key, str))
 
 
 @method(SEQUENTIAL, APPLY, params="self input")

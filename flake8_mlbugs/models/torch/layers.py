@@ -109,5 +109,5 @@ functional(ops.POOL, "avg_pool{1,2,3}d", "input kernel_size stride padding ceil_
 functional(ops.ADAPTIVE_POOL, "adaptive_{avg,max}_pool{1,2,3}d", "input output_size")
 functional(ops.INTERPOLATE, "interpolate", "input size scale_factor mode")
 functional(ops.DROPOUT, "dropout{,1d,2d,3d}", "input p training inplace")
-functional(ops.LAYER_NORM, "layer_norm", "input normalized_shape")
+functional(ops.LAYER_NORM, "layer_norm rms_norm", "input normalized_shape")
 functional(ops.NORMALIZE, "normalize", "input p dim")

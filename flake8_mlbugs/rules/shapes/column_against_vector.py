@@ -85,7 +85,12 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
     if len(axes) > 1 or (rows and (rows[0].size == 1 or differ(rows[0].size, axes[0].size))):
         return False
     if axes[0].counts_examples:
-        return unit.role in (Role.FEATURE, Role.KEPT) or not rows or not isinstance(rows[0].size, int)
+        return (
+            unit.role in (Role.FEATURE, Role.KEPT)
+            or not rows
+            or rows[0].role is Role.BATCH
+            or not isinstance(rows[0].size, int)
+        )
     if isinstance(axes[0].size, int) and rows and rows[0].is_batch:
         return False
     # The lengths are unknown, so only what is done with the two can show that they belong together.

@@ -61,7 +61,7 @@ def loss_shapes_differ(program: Program) -> Iterator[Report]:
         if not stretches and is_caught(call, ("RuntimeError", "ValueError")):
             continue
         yield Report(
-            call,
+            loss.fit or call,
             f"{call.name.rpartition('.')[2]} compares {operand_text(call, prediction, 'a prediction')} "
             f"{placed(program, loss.prediction, unit)} with {operand_text(call, target, 'a target')} "
             f"{placed(program, loss.target)}, "

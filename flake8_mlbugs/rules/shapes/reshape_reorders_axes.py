@@ -12,8 +12,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
     applied_to,
+    is_attended,
     tensor_uses,
     unwrapped,
+    were_cut_together,
 )
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
@@ -52,21 +54,24 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     for each in program.events(Reshaped):
         before = [axis for axis in each.before.axes if axis.size != 1]
         after = [axis for axis in each.after.axes if axis.size != 1]
-        if len(after) < 2 or not before or _only_flattens(before, after):
+        if not before or _only_flattens(before, after):
             continue
         whole = not each.before.open and not each.after.open
-        moves = (
-            (
-                whole
-                and (
-                    (_is_accounted_for(each) and _moves_an_axis(before, after))
-                    or _is_permutation(before, after)
+        moves = _merges_heads_across_steps(program, each, before, after) or (
+            len(after) > 1
+            and (
+                (
+                    whole
+                    and (
+                        (_is_accounted_for(each) and _moves_an_axis(before, after))
+                        or _is_permutation(before, after)
+                    )
                 )
+                or _splits_around(before, after)
+                or (each.before.open and _folds_heads_into_batch(before[-1], after))
+                or (whole and len(before) == 4 and _splits_around(after, before))
+                or _moves_the_features(program, each, before, after)
             )
-            or _splits_around(before, after)
-            or (each.before.open and _folds_heads_into_batch(before[-1], after))
-            or (whole and len(before) == 4 and _splits_around(after, before))
-            or _moves_the_features(program, each, before, after)
         )
         if moves and not _has_no_order(each) and not may_be_avoided(each.at):
             yield Report(
@@ -122,6 +127,9 @@ def _has_passed(old: tuple[Size, Size], new: tuple[Size, Size], same_start: bool
             return True
         if (gone := divided(behind, other_behind)) and divided(other_ahead, gone):
             return True
+        # `[batch * heads, steps, width // heads]` to `[batch, steps, width]`.
+        if (gone := divided(ahead, other_ahead)) and gone != 1 and cancelled(behind * gone) == other_behind:
+            return True
     return False
 
 
@@ -145,6 +153,33 @@ def _splits_around(narrow: list[Axis], wide: list[Axis]) -> bool:
     if any(_elements(wide[n:]) == width for n in range(4)) or _elements([wide[1], wide[3]]) != width:
         return False
     return narrow[-1].role is Role.FEATURE or (len(narrow) == 3 and narrow[1].size == wide[2].size)
+
+
+def _merges_heads_across_steps(
+    program: Program, reshaped: Reshaped, before: list[Axis], after: list[Axis]
+) -> bool:
+    """`[batch, heads, steps, part]` loses its axis of heads, where some of the sizes are out of sight."""
+    if reshaped.before.open or len(before) != 4 or not 0 < len(after) <= 3:
+        return False
+    batch, heads, steps, part = before
+    width = after[-1]
+    if width.size in (part.size, _elements(before[1:]), _elements(before[2:])):
+        return False
+    if len(after) == 3 and divided(after[1].size, heads.size) and not _is_same(after[1], steps):
+        return False
+    were_one = were_cut_together(program, heads, part)
+    if reshaped.after.open:
+        return len(after) == 1 and were_one and is_attended(reshaped.at.first)
+    keeps_batch = len(after) == 3 and (_is_same(batch, after[0]) or (batch.is_batch and after[0].is_batch))
+    if were_one and keeps_batch and any(_is_same(steps, each) for each in after[1:]):
+        return True
+    if len(after) == 1 or not is_attended(reshaped.at.first):
+        return False
+    is_the_whole = not _is_free(reshaped, width) and (
+        width.size in (heads.size * part.size, _elements([heads, part]))
+        or any(each.top == width.size for each in quotients_in(part.size))
+    )
+    return is_the_whole or (were_one and keeps_batch and not _is_free(reshaped, after[1]))
 
 
 def _folds_heads_into_batch(width: Axis, after: list[Axis]) -> bool:

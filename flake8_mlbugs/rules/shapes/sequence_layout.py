@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.values import (
     Value,
     constant,
     exact_items,
+    folds_leading_axes,
     misread_behind,
     tensor_uses,
     unwrapped,
@@ -66,13 +67,25 @@ def sequence_layout(program: Program) -> Iterator[Report]:
     """
     for read in program.events(SequenceRead):
         call, shape, time = read.at, read.shape, int(read.batch_first)
-        if shape and shape.rank == 3 and shape.axes[1 - time].counts_examples:
+        if (
+            shape
+            and shape.rank == 3
+            and (shape.axes[1 - time].counts_examples or shape.axes[1 - time].holds_batch)
+        ):
             continue
         if shape and shape.rank == 3 and shape.axes[time].is_batch and not _is_one_sequence(read):
             sign, evidence = (
                 f"is given {placed(program, shape)}, whose axis {time} is the batch",
                 shape_evidence(shape),
             )
+        elif shape and shape.rank == 3 and shape.axes[time].holds_batch and shape.axes[1 - time].size != 1:
+            sign, evidence = (
+                f"is given {placed(program, shape)}, whose axis {time} has the batch folded into it",
+                shape_evidence(shape),
+            )
+        elif not time and (fold := folds_leading_axes(unwrapped(call.first, _KEEPS_THE_LAYOUT))):
+            sign = f"the leading axes of its input are folded into axis 0 ({program.where(fold)})"
+            evidence = fold, "the batch is among the axes that are folded here"
         elif not time and (not shape or shape.open) and (batch := tensor_uses.batch_behind(call.first)):
             sign, evidence = (
                 f"is given a loader's batch ({program.where(batch)})",
