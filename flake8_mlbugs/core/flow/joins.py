@@ -59,7 +59,8 @@ def _share_facts(result: Data, alternatives: Sequence[Alternative]) -> None:
         if each.scales:
             scaled = each.scales[0]
         shape = shape or each.shape
-    result.types = types
+    # The bounds of a slice are read from its origin, which a join does not keep.
+    result.types = () if types == ("builtins.slice",) else types
     if shape:
         result.shape = shape.join([each.shape for _, each in alternatives])
     if scaled:
