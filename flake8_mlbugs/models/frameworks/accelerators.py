@@ -7,10 +7,23 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import Handler, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, NONE, Data, Object, Tuple, Value
+from flake8_mlbugs.core.values.graph import nested_in
+from flake8_mlbugs.core.values.kinds import (
+    ANY,
+    NONE,
+    Const,
+    Data,
+    Dict,
+    List,
+    Object,
+    Tuple,
+    Value,
+    entries_of,
+)
 from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import ACCUMULATE, AUTOCAST, Autocast, GradientsClipped
 from flake8_mlbugs.models.frameworks._shared import backward, manage
+from flake8_mlbugs.models.torch.modules import is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -67,6 +80,25 @@ def _no_effect(vm: Interpreter, call: Call) -> Value:
     return Data(call)
 
 
+def _to_device(vm: Interpreter, call: Call) -> Value | None:
+    moved = call["obj"]
+    if isinstance(moved, Data) and not is_module(moved):
+        return vm.call_method(moved, "to", call.with_args([Data()], {}))
+    return moved
+
+
+def _restore(vm: Interpreter, call: Call) -> Value:
+    """Whatever the state holds is loaded in place."""
+    for each in nested_in(call["state"] or NONE):
+        if isinstance(each, Object) and not isinstance(each, (Dict, List)):
+            vm.call_method(each, "load_state_dict", call.with_args([Data()], {}))
+        elif isinstance(each, Dict):
+            for key, held in entries_of(each).items():
+                if isinstance(held, Const):
+                    vm.store(each, (key,), Data())
+    return Data(call)
+
+
 def _launch(vm: Interpreter, call: Call) -> Value:
     fabric, *given = call.args
     return vm.invoke(given[0], [fabric, *given[1:]], call, call.keywords) if given else NONE
@@ -88,9 +120,16 @@ _model(FABRIC, "setup setup_optimizers setup_dataloaders", _prepare)
 _model(FABRIC, "setup_module", _prepare_one)
 _model(FABRIC, "backward", backward, "self tensor|loss")
 _model(FABRIC, "clip_gradients", _clip, "self module|parameters optimizer * max_norm|clip_val")
-_model(FABRIC, "autocast no_backward_sync init_module rank_zero_first", _block)
-_model(FABRIC, "print log log_dict barrier save all_gather all_reduce", _no_effect)
+_model(FABRIC, "autocast no_backward_sync init_module init_tensor rank_zero_first", _block)
+_model(FABRIC, "print log log_dict barrier save all_gather all_reduce broadcast", _no_effect)
+_model(FABRIC, "to_device", _to_device, "self obj")
+_model(FABRIC, "load load_raw", _restore, "self path state|obj")
 _model(FABRIC, "launch", _launch)
+
+
+@method(FABRIC, "seed_everything")
+def _seed(vm: Interpreter, call: Call) -> Value:
+    return vm.invoke(vm.models.external("lightning.seed_everything"), call.args[1:], call, call.keywords)
 
 
 @method(_BLOCK, "__enter__")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.values.kinds import (
+    ANY,
     Data,
     Object,
     Some,
@@ -37,6 +38,12 @@ def hook_of(vm: Interpreter, owner: Value, name: str) -> Value | None:
     """What the user's class, or one of those that `owner` may be of, defines under this name."""
     classes = (each.cls for each in owner.options() if isinstance(each, Object) and each.cls)
     return next(filter(None, (find_member(vm, cls.lineage, name) for cls in classes)), None)
+
+
+def has_unseen_base(vm: Interpreter, owner: Object) -> bool:
+    """`ABC` and the like add no hooks."""
+    unknown = [each for each in owner.types if each != ANY and ANY in vm.models.types_of(each)]
+    return owner.is_duck and not (unknown and all(map(vm.models.is_transparent, unknown)))
 
 
 def call_hook(vm: Interpreter, owner: Value, name: str, at: Site, *args: Value) -> Value | None:

@@ -34,7 +34,7 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.models.frameworks._shared import fresh_call, manage, train_on
 from flake8_mlbugs.models.lightning.data_modules import ask_for_loader, note_purpose, set_up
-from flake8_mlbugs.models.lightning.hooks import call_hook, hook_of
+from flake8_mlbugs.models.lightning.hooks import call_hook, has_unseen_base, hook_of
 from flake8_mlbugs.models.lightning.optimizers import configured, is_automatic
 from flake8_mlbugs.source.syntax import imports
 
@@ -182,7 +182,7 @@ class Run:
         self._own("training_epoch_end")
         self._notify("on_train_epoch_end")
         self._own("on_epoch_end")
-        if module.is_duck:
+        if has_unseen_base(vm, module):
             # A base class that is out of sight may have hooks of its own.
             vm.escape(module, self._place_of("training_step"))
         self._forget_the_mode()

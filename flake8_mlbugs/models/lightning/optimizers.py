@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
+from flake8_mlbugs.core.values.graph import ancestors, nested_in
 from flake8_mlbugs.core.values.kinds import (
     NONE,
     OTHER_ENTRIES,
@@ -31,7 +32,7 @@ from flake8_mlbugs.domain.events import (
     SchedulerDriven,
 )
 from flake8_mlbugs.models.frameworks._shared import backward, manage
-from flake8_mlbugs.models.lightning.hooks import LIGHTNING_MODULE, call_hook
+from flake8_mlbugs.models.lightning.hooks import LIGHTNING_MODULE, call_hook, has_unseen_base
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -41,12 +42,11 @@ _CONFIGURED = "<configured optimizers>"
 
 def is_automatic(vm: Interpreter, module: Object, at: Site) -> bool | None:
     setting = vm.attribute(module, "automatic_optimization", at.node)
-    if (
-        isinstance(setting, Attribute)
-        and setting.owner is module
-        and not (module.incomplete or module.is_duck)
-    ):
-        setting = TRUE
+    if isinstance(setting, Attribute) and setting.owner is module and module.cls:
+        # Code out of sight may have switched it off, but then the steps would run their own backward.
+        is_manual = any("backward(" in each.at.module.source for each in module.cls.lineage)
+        if not (is_manual and (module.incomplete or has_unseen_base(vm, module))):
+            setting = TRUE
     return bool(setting.value) if isinstance(setting, Const) else None
 
 
@@ -64,7 +64,9 @@ def configured(
             if roles.SCHEDULER in value.types:
                 schedulers.append(value)
                 if automatic is not False:
-                    vm.emit(SchedulerDriven(at, value, interval if automatic else None, ignored))
+                    for each in ancestors(value, _stages):
+                        unit = interval if automatic else None
+                        vm.emit(SchedulerDriven(value.origin or at, each, unit, ignored))
             else:
                 optimizers.append(value)
         # With alternatives or unknowns among them, the place of each in the result is not known.
@@ -73,6 +75,13 @@ def configured(
         vm.store(module, _CONFIGURED, Tuple(lists))
     parts = [list(exact_items(each) or ()) for each in exact_items(module.vars[_CONFIGURED]) or (NONE, NONE)]
     return parts[0], parts[1]
+
+
+def _stages(scheduler: Value) -> list[Value]:
+    """`SequentialLR` and `ChainedScheduler` step the schedulers that they are given."""
+    made = scheduler.arguments
+    given = made["schedulers"] if made and "schedulers" in made.signature else None
+    return [each for each in nested_in(given or NONE) if roles.SCHEDULER in each.types]
 
 
 class _Declared(NamedTuple):

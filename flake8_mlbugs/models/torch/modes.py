@@ -10,9 +10,10 @@ from flake8_mlbugs.core.flow.guards import guards_for
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run.registry import attribute, method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.kinds import Data, Entity, Flag, Value
-from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import FORWARD, Forward, ModeSet
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Data, Entity, Flag, Value, contents_of
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, ModeSet
 from flake8_mlbugs.models.torch.modules import MODULES, is_module, learn_module
 
 if TYPE_CHECKING:
@@ -48,23 +49,33 @@ def _training(vm: Interpreter, call: Call) -> Value:
     forward = vm.context.ambient.get(FORWARD)
     holder = forward.root if forward else None
     if holder is None:
+        if FRAMEWORK in call.ambient and (flag := _flag(call, call, call.args[0])).truth is not None:
+            return flag
         entry_key = f"<training {call.entry.born}>"
         owner = call.args[0]
         return owner.vars.setdefault(entry_key, Data(call)) if isinstance(owner, Entity) else Data(call)
-    holder.training = holder.training or _flag(call, holder)
+    holder.training = holder.training or _flag(call, holder.at, holder.module)
     training: Value = holder.training
     return training
 
 
-def _flag(read: Call, forward: Forward) -> Flag:
-    """Settled if, on every path to the call, the last thing done to the whole network set one mode."""
-    flag, module = Flag(read), forward.module
+def _flag(read: Call, at: Call, module: Value) -> Flag:
+    """Settled if, on every path to `at`, the last thing done to the whole network set one mode."""
+    flag = Flag(read)
+    # A network whose method is running, as `model.predict(x)` or a hook is, passes its mode on to its parts.
+    running = {next(iter(each.arguments.values()), module) for each in at.invocations}
+    wholes = {module}
+    wholes.update(
+        each for each in running if roles.MODULE in each.types and module in ancestors(each, contents_of)
+    )
     last = before(
-        forward.at,
-        lambda each: type(each) is ModeSet or (type(each) is Unseen and module in each.at.inputs),
+        at,
+        lambda each: (
+            type(each) is ModeSet or (type(each) is Unseen and not wholes.isdisjoint(each.at.inputs))
+        ),
         wrap=False,
     )
-    switches = [each for each in last.events if type(each) is ModeSet and each.module is module]
+    switches = [each for each in last.events if type(each) is ModeSet and each.module in wholes]
     if not last.open and len(switches) == len(last.events) and len({each.training for each in switches}) == 1:
         flag.truth = switches[0].training
     return flag

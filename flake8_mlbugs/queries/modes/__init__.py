@@ -31,7 +31,7 @@ from flake8_mlbugs.queries.modes.loaders import (
     side_of_loader,
 )
 from flake8_mlbugs.queries.modes.mode import Mode, Since, mode_of
-from flake8_mlbugs.queries.modes.networks import Layer, Use, mode_dependent_layer, use_of
+from flake8_mlbugs.queries.modes.networks import Layer, Use, is_the_frameworks, mode_dependent_layer, use_of
 from flake8_mlbugs.queries.modes.purposes import (
     Purpose,
     batch_loop_of,

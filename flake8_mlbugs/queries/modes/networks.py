@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FORWARD, READY_MADE, Forward
+from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, READY_MADE, Forward
 from flake8_mlbugs.domain.hints import name_of
 from flake8_mlbugs.queries.modes.evaluation import module_methods, receiver_of
 from flake8_mlbugs.queries.program import Program
@@ -66,6 +66,12 @@ class Use(NamedTuple):
     name: str
 
 
+def is_the_frameworks(at: Site) -> bool:
+    """Whether a call or a loop is not in the user's text: a framework makes it to run a hook."""
+    hook: Site | None = at.ambient.get(FRAMEWORK)
+    return hook is not None and hook.node is at.node
+
+
 def use_of(forward: Forward, since: Site) -> Use:
     """The call itself, or `model.predict(x)` if that was called after `since` and runs a part of `model`."""
     for method in reversed(module_methods(forward.at)):
@@ -73,6 +79,7 @@ def use_of(forward: Forward, since: Site) -> Use:
         if (
             method.at.born > since.born
             and isinstance(method.at.node, ast.Call)
+            and not is_the_frameworks(method.at)
             and covers(owner, forward.module)
         ):
             return Use(method.at, owner, receiver_text(method.at, name_of(owner, "model")))

@@ -90,25 +90,27 @@ def _load_one_split(data: Value, other: Value) -> bool:
     one, two = data.origin, other.origin
     if one is None or two is None or one.name != two.name or one.op != two.op or one.op == ops.EITHER:
         return False
-    if one.open_keywords or two.open_keywords or len(one.args) != len(two.args) or one.node is two.node:
+    if one.open_keywords or two.open_keywords or one.rest or two.rest or one.node is two.node:
         return False
     if one.unseen and two.unseen and one.unseen.callee is not two.unseen.callee:
         return False
-    asked = [name for name in _TRAINING_SPLIT if name in one.keywords or name in one.signature]
-    if not any(one.const(name, _default(one, name)) == _TRAINING_SPLIT[name] for name in asked):
-        return False
-    ignored = [one[name] for name in _SAME_ROWS]
-    pairs = [*zip(one.args, two.args, strict=True)]
-    names = {*one.keywords, *two.keywords}.difference(_SAME_ROWS)
-    return all(first in ignored or _is_same(first, second) for first, second in pairs) and all(
-        _is_same(one[name] or Const(_default(one, name)), two[name] or Const(_default(two, name)))
-        for name in names
+    first, second = _settings(one), _settings(two)
+    return (
+        any(constant(first.get(name)) == wanted for name, wanted in _TRAINING_SPLIT.items())
+        and first.keys() == second.keys()
+        and all(_is_same(first[key], second[key]) for key in first)
     )
 
 
-def _default(made: Call, name: str) -> object:
-    """torchvision's data sets load the training split unless they are told otherwise."""
-    return _TRAINING_SPLIT.get(name) if name in made.signature else None
+def _settings(made: Call) -> dict[object, Value]:
+    """The arguments that pick rows. torchvision's data sets load the training split by default."""
+    names = {place: name for name, (place, _) in made.signature.items()}
+    given: dict[object, Value] = {
+        name: Const(default) for name, default in _TRAINING_SPLIT.items() if name in made.signature
+    }
+    given.update((names.get(place, place), value) for place, value in enumerate(made.args))
+    given.update(made.keywords.items())
+    return {key: value for key, value in given.items() if key not in _SAME_ROWS}
 
 
 def _is_same(one: Value | None, other: Value | None) -> bool:

@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.paths import Loop, inside, is_epoch_loop, repeats_a_p
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import called_name, imports, name_of, receiver_text, spells
 from flake8_mlbugs.queries.training import METRIC, RESETTING
-from flake8_mlbugs.queries.values import Object, Value
+from flake8_mlbugs.queries.values import Object, Value, ancestors, contents_of
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -77,6 +77,8 @@ def _never_reset(program: Program, read: MetricUsed, uses: list[MetricUsed], nam
     for update in uses:
         epochs = _epoch_loop(update) if update.action == "update" else None
         if made and epochs and read.at.inside(epochs) and not made.inside(epochs):
+            if any(read.metric in ancestors(old, contents_of) for old, _ in epochs.replaced):
+                return None
             if not program.never(RESETTING, of=read.metric, between=inside(epochs, update.at)):
                 return None
             reset = "reset" if TORCH_METRIC in read.metric.types else "reset_state"

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import roles
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program
@@ -10,6 +11,8 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import parts_of
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
+
+_HOLDS_NO_WEIGHTS = frozenset({roles.OPTIMIZER, roles.SCHEDULER, roles.LOADER, roles.DATASET})
 
 
 @rule("MLB080", Level.ERROR)
@@ -53,7 +56,7 @@ def weights_kept_across_folds(program: Program) -> Iterator[Report]:
     """
     for use, model, loop in continued_in_folds(program):
         parts = [*model.options(), *(each for each in parts_of(model) if isinstance(each, Object))]
-        is_older = all(each.born < loop.born for each in parts)
+        is_older = all(each.born < loop.born for each in parts if _HOLDS_NO_WEIGHTS.isdisjoint(each.types))
         if is_older and program.never(RESETTING, of=model, between=inside(loop, loop.at)):
             outermost = [each.at for each in use.at.invocations if each.born > loop.born]
             yield Report(

@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.modes import (
     Usage,
     draws_samples,
     feeds_a_discriminator,
+    is_the_frameworks,
     mode_dependent_layer,
     mode_of,
     purpose_of,
@@ -93,6 +94,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         use = use_of(forward, cause)
         trail = [(cause, "train mode is set here" if is_switch else "it is in train mode here")]
         loop = next((each for each in use.at.loops[:1] if not usage.trains_in(each)), None)
+        loop = None if loop and is_the_frameworks(loop.at) else loop
         yield Report(
             use.at,
             f"{use.name} is evaluated in train mode, so {harm_text(program, layer)} distorts the results; "

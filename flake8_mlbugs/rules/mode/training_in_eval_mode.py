@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.modes import (
     Since,
     Usage,
     is_loading,
+    is_the_frameworks,
     mode_dependent_layer,
     mode_of,
     use_of,
@@ -31,6 +32,9 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
 
     Most often a validation pass calls `eval()` and nothing switches back, so only the first epoch trains as
     intended. From then on dropout is off and batch norm keeps its old statistics.
+
+    Lightning does not call `train()` since 2.2, so an `eval()` in a hook or callback stays in force. Code
+    that imports `pytorch_lightning` may be written for an older version, and is given the benefit of that.
 
     ## Example
     ```python
@@ -67,7 +71,8 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
         for forward in forwards:
             at = forward.at
             # Only a framework's loop that is run in full shows what it does to the mode.
-            if backward.by_framework and FRAMEWORK in at.ambient and not _is_in_its_loop(backward):
+            is_driven = any(is_the_frameworks(each.at) for each in backward.at.loops)
+            if backward.by_framework and FRAMEWORK in at.ambient and not is_driven:
                 continue
             layer = mode_dependent_layer(program, forward)
             if (layer is None and is_fully_known(forward.module)) or not _is_updated(
@@ -83,6 +88,14 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 not compatible(switch.guards, backward.at.guards)
                 or _is_deliberate(program, forward, mode, layer)
             ):
+                continue
+            if is_driven:
+                yield Report(
+                    switch,
+                    "this leaves the model in eval mode and the trainer does not switch it back, so "
+                    f"{harm_text(program, layer)} does not act as in training; call train() on it afterwards",
+                    [(at, "it is trained here"), *([(layer.at, f"the {layer.label}")] if layer else [])],
+                )
                 continue
             use = use_of(
                 forward,
@@ -102,10 +115,6 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 cause=(switch.node, at.entry),
                 level=Level.WARNING if mode.since is Since.LAST_CALL else None,
             )
-
-
-def _is_in_its_loop(backward: Backward) -> bool:
-    return any(FRAMEWORK in each.at.ambient for each in backward.at.loops)
 
 
 def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:

@@ -68,11 +68,12 @@ def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
                     'Lightning ignores an "interval" beside "lr_scheduler", and steps the scheduler once an '
                     'epoch; write "lr_scheduler": {"scheduler": ..., "interval": "step"}',
                     [(made.at, "the scheduler")],
+                    cause=driven.at,
                 )
             elif unit and unit.value != driven.interval:
                 problem = _mismatch(_length(made), unit, "Lightning steps the scheduler")
                 move = f'return it as {{"scheduler": ..., "interval": "{unit.value}"}}'
-                yield Report(made.at, f"{problem}; {_repair(made, unit, move)}")
+                yield Report(made.at, f"{problem}; {_repair(made, unit, move)}", cause=driven.at)
         if made.horizon is None:
             continue
         steps = program.shared(scheduler_steps).get(made.scheduler, [])
