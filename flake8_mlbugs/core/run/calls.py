@@ -126,6 +126,9 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
             inherited = library_calls.call_library_method(vm, receiver.receiver, name, made)
             return inherited or described.call_unknown_method(vm, receiver.receiver, name, made)
         return _call_undefined(vm, receiver, name, made, found)
+    if name in vm.models.watched_methods and type(receiver) is Object and type(found) is Method:
+        if result := library_calls.call_library_method(vm, receiver, f"<{name}>", made):
+            return result
     return call(vm, found, made)
 
 

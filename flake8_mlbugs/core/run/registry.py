@@ -109,6 +109,8 @@ class Models:
         """Libraries that do nothing to their arguments beyond what is modelled. Calls into others escape."""
         self.inert_methods: set[str] = set()
         """Methods that only declare things that no rule needs, so not even their arguments are run."""
+        self.watched_methods: set[str] = set()
+        """Where the user's class defines one of these, the library's model of "<name>" is tried first."""
         self.driving_calls: set[str] = set()
         """The last names of calls that train, fit or evaluate. Code that reaches one is run furthest."""
         self.driving_hooks: set[str] = set()

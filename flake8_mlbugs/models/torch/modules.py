@@ -122,11 +122,23 @@ def _call(vm: Interpreter, call: Call) -> Value | None:
     return forward.result
 
 
+registry.SHIPPED.watched_methods.add("forward")
+
+
+@method(MODULE, "<forward>")
+def _call_by_name(vm: Interpreter, call: Call) -> Value | None:
+    """`model.forward(x)` is a pass of the network, as `model(x)` is."""
+    if FORWARD in vm.context.ambient or WRAPPER in call.args[0].types:
+        return None
+    call.name = "__call__"
+    return _call(vm, call)
+
+
 def _forward(vm: Interpreter, module: Value, call: Call) -> Value:
     if isinstance(module, Object) and module.cls and find_member(vm, module.cls.lineage, "forward"):
         inner_call = call.with_args(call.args[1:])
         inner_call.context, inner_call.previous = vm.context, vm.tail
-        return vm.call_method(module, "forward", inner_call)
+        return vm.call(vm.attribute(module, "forward", call.node), inner_call)
     return _library_forward(vm, module, call)
 
 

@@ -12,8 +12,6 @@ from flake8_mlbugs.queries.training import parts_of
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Report, rule
 
-_HOLDS_NO_WEIGHTS = frozenset({roles.OPTIMIZER, roles.SCHEDULER, roles.LOADER, roles.DATASET})
-
 
 @rule("MLB080", Level.ERROR)
 def weights_kept_across_folds(program: Program) -> Iterator[Report]:
@@ -56,7 +54,10 @@ def weights_kept_across_folds(program: Program) -> Iterator[Report]:
     """
     for use, model, loop in continued_in_folds(program):
         parts = [*model.options(), *(each for each in parts_of(model) if isinstance(each, Object))]
-        is_older = all(each.born < loop.born for each in parts if _HOLDS_NO_WEIGHTS.isdisjoint(each.types))
+        if roles.MODULE in model.types:
+            # It may also hold its trainer, optimizers and loaders.
+            parts = [each for each in parts if roles.MODULE in each.types or each.is_duck]
+        is_older = all(each.born < loop.born for each in parts)
         if is_older and program.never(RESETTING, of=model, between=inside(loop, loop.at)):
             outermost = [each.at for each in use.at.invocations if each.born > loop.born]
             yield Report(

@@ -10,6 +10,7 @@ from flake8_mlbugs.domain.events import (
     Step,
 )
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.modes import is_the_frameworks
 from flake8_mlbugs.queries.paths import (
     Guard,
     Site,
@@ -71,10 +72,12 @@ def scheduler_out_of_step(program: Program) -> Iterator[Report]:
     for made in program.events(SchedulerMade):
         if step := _training_without(program, made):
             name = name_of(made.scheduler, "scheduler")
+            repair = f"call {name}.step() after the optimizer's step, once for each epoch or batch"
+            if is_the_frameworks(step.at):
+                repair = 'return it from configure_optimizers, under "lr_scheduler"'
             yield Report(
                 made.scheduler.origin or made.at,
-                f"{name} is never stepped, so the learning rate stays at its first value; call {name}.step() "
-                "after the optimizer's step, once for each epoch or batch",
+                f"{name} is never stepped, so the learning rate stays at its first value; {repair}",
                 [(step.at, "the optimizer is stepped here")],
             )
     for early in program.events(SchedulerStep):
