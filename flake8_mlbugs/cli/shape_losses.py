@@ -10,7 +10,7 @@ from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, JOINS, ancestors, inputs_of, nested_in
-from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Data, Value, constant
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Data, Tuple, Value, constant
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.findings import Location
 from flake8_mlbugs.models.shapes.extents import NUMBER, is_number
@@ -59,6 +59,8 @@ def _is_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
 def _is_made_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
     if isinstance(value, Const) or is_number(value) or _is_a_config(value):
         return True
+    if isinstance(value, Tuple):
+        return all(_is_plain(each, depth + 1, known) for each in value.flattened())
     if not isinstance(value, Data) or value.shape:
         return False
     if value.types:

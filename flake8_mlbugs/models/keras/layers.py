@@ -235,7 +235,9 @@ def _recurrent(vm: Interpreter, call: Call) -> Value:
     sequences = made.const("return_sequences", False)
     if made.const("return_state", False) is False and isinstance(sequences, bool) and len(made.args) < 3:
         width = axis_of(made["units"], made, Role.FEATURE)
-        result.shape = Shape([_batch_axis(call), *[None] * sequences, width], False, made)
+        given = call.args[1].shape
+        steps = given.axes[1] if given and given.rank == 3 else None
+        result.shape = Shape([_batch_axis(call), *[steps] * sequences, width], False, made)
     return result
 
 

@@ -60,7 +60,7 @@ def _computed(vm: Interpreter, call: Call, targets: Targets, from_logits: object
 
 def _note_shapes(vm: Interpreter, call: Call, prediction: Shape, target: Shape) -> None:
     """Keras makes up for a last axis of 1, so only one target for a whole sequence is sure to be amiss."""
-    if prediction.rank == 3 and target.rank == 1 and prediction.axes[1].size != 1:
+    if prediction.rank == 3 and target.rank == 1 and str(prediction.axes[1]) not in ("1", "?"):
         vm.emit(
             LossShapes(
                 call, prediction, target, by_class=False, broadcasts=True, fit=call.ambient.get(FITTING)

@@ -28,4 +28,4 @@ from flake8_mlbugs.queries.paths.loop_kinds import (
     repeats,
     repeats_a_pass,
 )
-from flake8_mlbugs.queries.paths.shape_guards import may_be_avoided
+from flake8_mlbugs.queries.paths.shape_guards import is_under_a_shape_test, may_be_avoided

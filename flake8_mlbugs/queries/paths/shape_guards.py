@@ -45,6 +45,12 @@ def may_be_avoided(call: Call) -> bool:
     )
 
 
+def is_under_a_shape_test(call: Call) -> bool:
+    """Whether the running function itself tests a shape on its way to the call."""
+    running = next(iter(call.invocations), None)
+    return any(map(_tests_a_shape, call.guards_within(running) if running else call.guards))
+
+
 def _runs_unordered_steps(loop: Loop) -> bool:
     """A loop over layers whose order is out of sight tries each of them on the first one's input."""
     items = loop.item.flattened() if isinstance(loop.item, Tuple) else (loop.item,)

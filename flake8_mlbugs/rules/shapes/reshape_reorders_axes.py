@@ -7,7 +7,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import may_be_avoided
+from flake8_mlbugs.queries.paths import is_under_a_shape_test, may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
@@ -73,7 +73,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
                 or _moves_the_features(program, each, before, after)
             )
         )
-        if moves and not _has_no_order(each) and not may_be_avoided(each.at):
+        if moves and not _has_no_order(each) and not _may_be_avoided(program, each, before):
             yield Report(
                 each.at,
                 f"{each.at.name.rpartition('.')[2]} turns {placed(program, each.before)} into {each.after} "
@@ -81,6 +81,17 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
                 "transpose to move an axis, and reshape only to merge or split neighbours",
                 [shape_evidence(each.before)],
             )
+
+
+def _may_be_avoided(program: Program, reshaped: Reshaped, before: list[Axis]) -> bool:
+    """Attention that cuts its own heads lays them out in one way, whatever its callers give it."""
+    if (
+        len(before) == 4
+        and were_cut_together(program, before[1], before[3])
+        and is_attended(reshaped.at.first)
+    ):
+        return is_under_a_shape_test(reshaped.at)
+    return may_be_avoided(reshaped.at)
 
 
 def _only_flattens(before: list[Axis], after: list[Axis]) -> bool:
@@ -159,7 +170,7 @@ def _merges_heads_across_steps(
     program: Program, reshaped: Reshaped, before: list[Axis], after: list[Axis]
 ) -> bool:
     """`[batch, heads, steps, part]` loses its axis of heads, where some of the sizes are out of sight."""
-    if reshaped.before.open or len(before) != 4 or not 0 < len(after) <= 3:
+    if reshaped.before.open or len(before) != 4 or not after:
         return False
     batch, heads, steps, part = before
     width = after[-1]
@@ -173,7 +184,9 @@ def _merges_heads_across_steps(
     keeps_batch = len(after) == 3 and (_is_same(batch, after[0]) or (batch.is_batch and after[0].is_batch))
     if were_one and keeps_batch and any(_is_same(steps, each) for each in after[1:]):
         return True
-    if len(after) == 1 or not is_attended(reshaped.at.first):
+    # With one query, as in pooling or decoding, `[batch, width]` needs nothing moved.
+    has_steps = len(after) > 2 or after[0].size == batch.size * steps.size
+    if not has_steps or not is_attended(reshaped.at.first):
         return False
     is_the_whole = not _is_free(reshaped, width) and (
         width.size in (heads.size * part.size, _elements([heads, part]))
