@@ -34,23 +34,11 @@ class _Repository:
     @cached_property
     def tracked(self) -> set[str]:
         """The files in the index, and the folders that lead to them. Empty if git cannot say."""
-        import shutil
-        import subprocess
+        from flake8_mlbugs.files.git import GitError, git
 
         paths: set[str] = set()
-        # Windows looks in the working directory first, where a checked project could have its own "git".
-        if not (git := shutil.which("git")) or not os.path.isabs(git):
-            return paths
-        # A hook's variables would point git at another repository.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        environment["GIT_CEILING_DIRECTORIES"] = os.path.dirname(self.root)
-        # The repository's own settings must start no program: neither a file monitor nor a fetch.
-        environment["GIT_ALLOW_PROTOCOL"] = ""
-        command = [git, "-c", "core.fsmonitor=", "-C", self.root, "ls-files", "-z"]
-        with suppress(OSError, subprocess.CalledProcessError):
-            listing = subprocess.check_output(
-                command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            )
+        with suppress(GitError):
+            listing = git(self.root, "ls-files", "-z")
             for name in os.fsdecode(listing).split("\0")[:-1]:
                 for step in steps_up(os.path.normpath(os.path.join(self.root, name)), self.root):
                     if step in paths:

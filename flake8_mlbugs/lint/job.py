@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
 from flake8_mlbugs.config.model import Config
@@ -18,6 +18,10 @@ from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
 from flake8_mlbugs.session import Checked, Session, Skipped
 from flake8_mlbugs.source.workspace import Workspace
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.lint.changes.earlier import Earlier
+    from flake8_mlbugs.source.snapshot import Reads
 
 PAST_LIMIT = "MLB901"
 UNREADABLE = "MLB902"
@@ -34,6 +38,10 @@ class Job(NamedTuple):
     content: bytes | str | None = None
     fix: bool = False
     ignore_noqa: bool = False
+    only_if: Callable[[Reads], bool] | None = None
+    """The file is reported only if this holds of what its check read."""
+    since: Earlier | None = None
+    """Only what is new since then is reported."""
 
 
 class Change(NamedTuple):
@@ -57,6 +65,7 @@ class Result(NamedTuple):
     change: Change | None = None
     skipped: Skipped = Skipped()
     explanation: Explanation | None = None
+    unaffected: bool = False
 
 
 def run_job(job: Job, workspace: Workspace) -> Result:
@@ -65,11 +74,18 @@ def run_job(job: Job, workspace: Workspace) -> Result:
         content = session.content_of(job.path) if job.content is None else job.content
         document = session.load(job.path, content)
     except UnreadableError as error:
+        if job.only_if or (job.since and job.since.is_unchanged(job)):
+            return Result(job.path, unaffected=True)
         code = PAST_LIMIT if isinstance(error, TooLargeError) else UNREADABLE
         problem = Problem(Span(job.path, None, 1, 1, 1, 1), f"file was not checked: {error}")
         return Result(job.path, _diagnose_problems([problem], code, job), marks=None)
     checked = session.check_document(document)
+    if job.only_if and not job.only_if(checked.reads):
+        return Result(job.path, unaffected=True)
     findings = _reportable(job, document, checked)
+    if job.since and (findings or document.problems):
+        job = job.since.less_the_old(job, document)
+        findings = _reportable(job, document, checked)
     change = None
     if job.fix and findings and isinstance(content, bytes):
         from flake8_mlbugs.lint.fixing import apply_fixes

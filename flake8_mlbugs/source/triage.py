@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from collections.abc import Container, Iterator
 from enum import Enum, auto
@@ -80,6 +81,17 @@ def _imports(module: SourceModule) -> list[_Import]:
             elif match[1] or match[2]:
                 found.append((len(match[1]), match[2], names))
     return found
+
+
+def imported_words(module: SourceModule) -> set[str]:
+    """Each part of each name that it imports. Any of them may be a module or a package of the project."""
+    words: set[str] = set()
+    for level, dotted, names in module.memo(_imports, module):
+        if level or dotted.partition(".")[0] not in ML_LIBRARIES:
+            words.update(dotted.split("."), names)
+        if level and not dotted:
+            words.update(module.folder.split(os.sep)[-level:][:1])
+    return words
 
 
 def imports_one_of(module: SourceModule, packages: Container[str]) -> bool:

@@ -58,6 +58,7 @@ class Workspace:
         self._one_run = one_run
         self._projects: dict[str, ProjectFiles] = {}
         self._buffers: dict[str, str] = {}
+        self._hidden: set[str] = set()
         self._listings: dict[str, tuple[_Stamp, frozenset[str]]] = {}
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._weight = 0
@@ -72,11 +73,17 @@ class Workspace:
         """Drop a buffer, if there is one: the disk counts again."""
         self._buffers.pop(os.path.abspath(path), None)
 
+    def hide(self, path: str) -> None:
+        """From now on, imports and searches do not find the file that the disk has at `path`."""
+        self._hidden.add(os.path.abspath(path))
+
     def buffer(self, path: str) -> str | None:
         return self._buffers.get(os.path.abspath(path))
 
     def read(self, path: str) -> tuple[SourceModule, bytes] | None:
         """The module at an absolute path and the digest of its file, or None if it cannot be read."""
+        if path in self._hidden:
+            return None
         if (text := self._buffers.get(path)) is not None:
             if len(text) > MAX_SOURCE_CHARS:
                 return None
@@ -106,6 +113,8 @@ class Workspace:
     def names_in(self, folder: str) -> frozenset[str]:
         """The names in an absolute folder; none if it is not one."""
         names = self._names_on_disk(folder)
+        if self._hidden:
+            names = frozenset(name for name in names if os.path.join(folder, name) not in self._hidden)
         return names | names_leading_to(self._buffers, folder) if self._buffers else names
 
     def project_files(self, root: str) -> ProjectFiles:
@@ -115,14 +124,14 @@ class Workspace:
 
     def with_buffers(self, found: list[str], root: str, word: bytes) -> list[str]:
         """Corrects a search of the disk for what is open."""
-        if not self._buffers:
+        if not self._buffers and not self._hidden:
             return found
         opened = (
             path
             for path, text in self._buffers.items()
             if is_searched(path, root) and (not word or holds_word(text.encode(errors="replace"), word))
         )
-        return sorted({*found}.difference(self._buffers).union(opened))
+        return sorted({*found}.difference(self._buffers, self._hidden).union(opened))
 
     def _names_on_disk(self, folder: str) -> frozenset[str]:
         try:

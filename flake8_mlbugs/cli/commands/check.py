@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
@@ -37,6 +38,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_rule_options(parser)
     add_file_options(parser)
 
+    add = parser.add_argument_group("changed files").add_argument
+    add(
+        "--affected",
+        action="store_true",
+        help="the paths have changed: check the files that depend on them too (default: what git says)",
+    )
+    add("--since", metavar="REF", help="report only the findings that are new since a git revision")
+
     add = parser.add_argument_group("fixes and baselines").add_argument
     add("--fix", action="store_true", help="apply the fixes")
     add("--diff", action="store_true", help="print the fixes as a diff, and change no file")
@@ -64,17 +73,16 @@ def run(arguments: Namespace) -> int:
     )
     _warn_of_project_rules(overrides.layer.chosen)
     configs = ConfigFinder(overrides)
-    files, content = files_from(arguments, configs)
-    if not files and content is None and not arguments.quiet:
+    jobs, content = _plan(arguments, configs)
+    if not jobs and content is None and not arguments.quiet and not arguments.affected:
         complain("no Python files or notebooks found", "warning")
     if arguments.show_files:
-        write_lines(([(shown_path(path), "")] for path in files), sys.stdout)
+        shown = _check(jobs, arguments) if arguments.affected else ()
+        dropped = {each.path for each in shown if each.unaffected}
+        write_lines(([(shown_path(job.path), "")] for job in jobs if job.path not in dropped), sys.stdout)
         return CLEAN
     fix = arguments.fix or arguments.diff
-    jobs = [
-        job._replace(content=content, fix=fix, ignore_noqa=arguments.ignore_noqa)
-        for job in plan_jobs(files, configs)
-    ]
+    jobs = [job._replace(content=content, fix=fix, ignore_noqa=arguments.ignore_noqa) for job in jobs]
     if arguments.write_baseline:
         status = _write_baseline(jobs, arguments)
     elif arguments.diff:
@@ -88,7 +96,31 @@ def run(arguments: Namespace) -> int:
     return CLEAN if status == FINDINGS and arguments.exit_zero else status
 
 
+def _plan(arguments: Namespace, configs: ConfigFinder) -> tuple[list[Job], bytes | None]:
+    if arguments.affected:
+        from flake8_mlbugs.lint.changes.affected import plan_affected
+
+        for path in () if arguments.quiet else arguments.paths:
+            if not os.path.lexists(path):
+                complain(f"{path} does not exist, so it is taken to have been deleted", "warning")
+        jobs, content = plan_affected(arguments.paths, configs, arguments.since), None
+    else:
+        files, content = files_from(arguments, configs)
+        if arguments.show_files:
+            return [Job(path, configs.for_file(path)) for path in files], content
+        jobs = plan_jobs(files, configs)
+    if arguments.since is not None:
+        from flake8_mlbugs.lint.changes.earlier import plan_since
+
+        jobs = plan_since(jobs, arguments.paths, arguments.since)
+    return jobs, content
+
+
 def _reject_conflicts(arguments: Namespace) -> None:
+    if arguments.affected and ("-" in arguments.paths or arguments.stdin_filename is not None):
+        raise UsageError("--affected takes paths, not standard input")
+    if arguments.write_baseline is not None and (arguments.affected or arguments.since is not None):
+        raise UsageError("--write-baseline cannot be combined with --affected or --since")
     if arguments.write_baseline is not None:
         if not arguments.write_baseline:
             raise UsageError("--write-baseline needs the name of a file")
