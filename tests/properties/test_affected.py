@@ -49,7 +49,8 @@ IMPORTS = {
 }
 CALLERS = {
     "steps.py": [
-        f"{TORCH}def update(net, o, x, y):\n    nn.functional.cross_entropy(net(x), y).backward()\n    o.step()\n"
+        f"{TORCH}def update(net, o, x, y):\n"
+        "    nn.functional.cross_entropy(net(x), y).backward()\n    o.step()\n"
     ],
     "main.py": [None, TORCH, caller("pass"), caller("o.zero_grad()")],
     "base.py": [
@@ -125,4 +126,4 @@ def test_no_dependent_is_missed(tmp_path, kind):
         assert gained <= findings(tmp_path, "--since=HEAD").keys() <= changed | change.keys(), change
         before = after
         committed(tmp_path, {})
-    print(kind, elsewhere)
+    assert elsewhere or kind in ("callers", "tables", "registries")
