@@ -120,7 +120,10 @@ def _merged(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:
     for at, value in records:
         name = "return" if isinstance(at.node, ast.Return) else quote(at.node, "target")
         # `x[mask] = y` stores the value inside another tensor.
-        parts = _parts(name, value, fields=isinstance(at.node, ast.Return))
+        parts = _parts(name, value)
+        if isinstance(at.node, ast.Return):
+            # A record may have many fields, so only those with a shape are shown.
+            parts = [each for each in _parts(name, value, fields=True) if each in parts or each[1].shape]
         for target, part in () if isinstance(at.node, ast.Subscript) else parts:
             known = found.setdefault((Location(path, *at.module.span(at.node)), target), [])
             if (sizes := _sizes(part)) not in known:

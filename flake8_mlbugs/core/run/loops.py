@@ -101,9 +101,18 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
     if not all(isinstance(each, (Const, Data)) for each in leaves):
         return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
+    if len(sequence.items) <= MAX_UNROLLED_CONSTANTS and _ends_in_a_width(sequence):
+        return sequence.items
     if not sequence.exact or (numbers and isinstance(node, ast.For)):
         return None
     return sequence.items if len(sequence.items) <= MAX_UNROLLED_CONSTANTS else None
+
+
+def _ends_in_a_width(sequence: Tuple) -> bool:
+    """`(*hidden, 1)`, perhaps enumerated: the last layer's size is known, however many come before it."""
+    last = sequence.items[-1]
+    last = last.items[-1] if isinstance(last, Tuple) and last.items else last
+    return not sequence.exact and type(constant(last)) is int
 
 
 def for_each(
