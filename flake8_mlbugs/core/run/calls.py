@@ -6,6 +6,7 @@ import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import Dispatched
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.run import attributes, classes, described, functions, generators, library_calls
@@ -17,6 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
     OTHER_ENTRIES,
     Attribute,
     Choice,
+    Data,
     Dict,
     Entity,
     External,
@@ -79,7 +81,19 @@ def _keywords(vm: Interpreter, node: ast.Call) -> tuple[dict[str, Value], bool]:
         else:
             is_open = True
             keywords["**"] = value
+            if type(value) is Choice:
+                keywords.update(_entries_of_any(vm, value, keyword))
     return keywords, is_open
+
+
+def _entries_of_any(vm: Interpreter, mappings: Choice, node: ast.AST) -> dict[str, Value]:
+    """The entries of a dict that each branch builds in its own way. Where one lacks a key, it is unknown."""
+    held = [(guards, entries_of(each)) for guards, each in mappings.alternatives]
+    keys = dict.fromkeys(key for _, entries in held for key in entries if isinstance(key, str))
+    return {
+        key: join([(guards, entries.get(key) or Data()) for guards, entries in held], vm.site(node))
+        for key in keys
+    }
 
 
 def call(vm: Interpreter, callee: Value, made: Call) -> Value:

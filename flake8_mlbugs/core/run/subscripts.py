@@ -164,6 +164,11 @@ def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: as
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__setitem__"):
         vm.call_method(owner, "__setitem__", call.with_args([index, value]))
         return
+    if type(owner) is Choice and all(type(each) is Dict for each in owner.options()):
+        for each in owner.options():
+            assert isinstance(each, Dict)
+            set_entry(vm, each, index, value, node)
+        return
     if apply_models(vm, vm.models.methods_for(owner.types, "__setitem__"), call) or not isinstance(
         owner, Entity
     ):
