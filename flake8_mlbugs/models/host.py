@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import ANY, Const, Dict, contents_of
 from flake8_mlbugs.domain.events import TRACE, Host, HostCall, Tracing
 from flake8_mlbugs.domain.tracers import traced
+from flake8_mlbugs.models.readers import LOGGER
 from flake8_mlbugs.source.syntax import quote
 
 if TYPE_CHECKING:
@@ -78,13 +79,7 @@ function(
 function("builtins.print {,absl.}logging.{debug,info,warning} tqdm.tqdm.write wandb.log", first=True)(
     observe(Host.OUTPUT)
 )
-_note_output = observe(Host.OUTPUT)
-
-
-@method(ANY, "debug info warning", first=True)
-def _log(vm: Interpreter, call: Call) -> None:
-    if (made := call.first.origin) and made.name == "logging.getLogger":
-        _note_output(vm, call)
+method(LOGGER, "debug info warning", first=True)(observe(Host.OUTPUT))
 
 
 @method("builtins.dict", "update", first=True)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _DRAWN_BY = {
     "torch.manual_seed torch.random.manual_seed torch.cuda.manual_seed{,_all}": "",
     "transformers.set_seed accelerate.utils.set_seed lightning.{,pytorch.}seed_everything": "",
+    "timm.utils.{,random.}random_seed": "",
     "tensorflow.random.set_seed keras.utils.set_random_seed": "",
     "numpy.random.seed": "numpy.random.",
     "random.seed": "random.",

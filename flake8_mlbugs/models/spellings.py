@@ -24,6 +24,10 @@ registry.alias(
     "torch.nn.{module,loss,activation,linear,conv,container,batchnorm,dropout,normalization,pooling,rnn,parameter}",
     "torch.nn",
 )
-registry.alias("torch.optim.{optimizer,adam,adamw,sgd,rmsprop}", "torch.optim")
+registry.alias(
+    "torch.optim.{optimizer,adadelta,adagrad,adam,adamax,adamw,asgd,lbfgs,nadam,radam,rmsprop,rprop,sgd} "
+    "torch.optim.{sparse_adam,_adafactor,_muon}",
+    "torch.optim",
+)
 registry.alias("torch.utils.data.{dataloader,dataset,sampler,distributed}", "torch.utils.data")
 registry.alias("jax.numpy.ndarray", roles.JAX_ARRAY)

@@ -80,6 +80,8 @@ def _other_library(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS)
 
 _other_library("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", ops.CROSS_ENTROPY, "input|x target")
 _other_library("timm.loss.BinaryCrossEntropy", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target")
+_other_library("timm.loss.AsymmetricLossSingleLabel", ops.CROSS_ENTROPY, "input|inputs target")
+_other_library("timm.loss.AsymmetricLossMultiLabel", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target|y")
 _other_library("torchcrf.CRF", ops.LOG_PROB, "emissions tags", role=roles.OPAQUE)
 registry.operation(
     ops.BINARY_CROSS_ENTROPY_WITH_LOGITS,
