@@ -18,6 +18,7 @@ result.sum().backward()
 """
 LAYERS = [
     *("ReLU()", "ReLU6()", "Sigmoid()", "Tanh()", "Softmax(1)", "LogSoftmax(1)"),
+    *("GELU()", "SiLU()", "ELU()", "LeakyReLU(0.2)", "PReLU()", "Softplus()", "Mish()", "Hardswish()"),
     *("Linear(4, 4)", "LazyLinear(4)", "LayerNorm(4)", "RMSNorm(4)", "GroupNorm(2, 4)", "SyncBatchNorm(4)"),
 ]
 SPATIAL_LAYERS = ["Conv{}d(4, 4, 1)", "LazyConv{}d(4, 1)", "ConvTranspose{}d(4, 4, 1)", "BatchNorm{}d(4)"]
@@ -57,7 +58,7 @@ def spellings():
             yield f"x.{name}("
 
 
-NOT_JUDGED = ("linear(x", "conv", "layer_norm(x", "spmm(x", "sparse.mm(x")
+NOT_JUDGED = ("linear(x", "conv", "layer_norm(x", "spmm(x", "sparse.mm(x", "prelu(x")
 """Functions that are given their weights, and products of sparse matrices."""
 
 
@@ -98,6 +99,7 @@ def test_every_operator(formula):
     [
         "result = nn.ReLU6(inplace=True)(x)",
         "result = nn.functional.relu6(x, True)",
+        "result = nn.SiLU(True)(x)",
         "result = nn.Linear(4, 4).requires_grad_(False)(x)",
         "result = nn.Conv1d(4, 4, 2, padding='same')(x)",
         "result = nn.Conv1d(4, 4, 3, padding=1, padding_mode='circular')(x)",

@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.kinds import (
     Data,
     Dict,
     List,
+    Tuple,
     Value,
     contents_of,
 )
@@ -91,10 +92,40 @@ def held(value: Value, *, surely: bool = False) -> set[Hashable]:
 def moves_on(loop: Loop, value: Value) -> bool:
     """Whether the next iteration finds another value where this one found `value`."""
     parts = {identity(each) for each in determinants(value) if not isinstance(each, Const)}
-    for old, new in loop.replaced:
-        if (found := parts & held(old)) and not found <= held(new, surely=True):
-            return True
+    fields = [each for each in determinants(value) if isinstance(each, Attribute)]
+    for old, new in carried_pairs(loop.replaced):
+        found = parts & held(old)
+        if found and not found <= held(new, surely=True):
+            if not any(original(each.owner) is original(old) and _keeps(new, each) for each in fields):
+                return True
     return False
+
+
+def carried_pairs(replaced: Iterable[tuple[Value, Value]]) -> Iterator[tuple[Value, Value]]:
+    """What an iteration finds and what it leaves in its place, with tuples taken apart."""
+    for old, new in replaced:
+        if isinstance(old, Tuple) and isinstance(new, Tuple) and len(old.items) == len(new.items):
+            yield from carried_pairs(zip(old.items, new.items, strict=True))
+        else:
+            yield old, new
+
+
+def _keeps(record: Value, field: Attribute) -> bool:
+    """Whether on every path a record is the field's owner, or a copy in which only others were replaced."""
+    owner = original(field.owner)
+
+    def sources(each: Value) -> list[Value]:
+        made = each.origin
+        if each is owner or made is None:
+            return []
+        if isinstance(each, Choice):
+            return [*map(original, each.options())]
+        is_copy = (
+            made.op == ops.UPDATED_COPY and made.name in ("replace", "_replace") and not made.open_keywords
+        )
+        return [original(made.first)] if is_copy and field.name not in made.keywords else []
+
+    return all(each is owner or sources(each) for each in ancestors(original(record), sources))
 
 
 def stuck_in(value: Value, loops: Iterable[Loop]) -> Loop | None:

@@ -8,12 +8,12 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import DATACLASS
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class
+from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import given
-from flake8_mlbugs.domain.events import StateAdvanced, StateCreated
+from flake8_mlbugs.domain.events import TRACE, StateAdvanced, StateCreated
 from flake8_mlbugs.domain.identities import original
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.stand_ins import STRUCT
@@ -65,9 +65,14 @@ def _keeps_state(optimizer: Value) -> bool:
         return any(_keeps_state(part) for part in parts if _OPTIMIZER in part.types)
     if made.name in _TAKE_A_RATE:
         rate = made["learning_rate"]
-        scheduled = rate and rate.origin and "schedule" in rate.origin.name
-        return bool(scheduled) or made.const("momentum") is not None
+        return bool(rate and any(map(_is_schedule, rate.options()))) or made.const("momentum") is not None
     return made.name in STATEFUL
+
+
+def _is_schedule(rate: Value) -> bool:
+    """A function of the step count, which the state keeps."""
+    name = rate.origin.name if rate.origin else ""
+    return isinstance(rate, Function) or "schedule" in name or name == "optax.exponential_decay"
 
 
 @method(_OPTIMIZER, "init", params="self params", op=ops.OPTIMIZER_STATE)
@@ -115,6 +120,13 @@ def _create_subclass(vm: Interpreter, call: Call) -> Value | None:
 @method([STRUCT, DATACLASS], "replace", op=ops.UPDATED_COPY)
 def _replace(vm: Interpreter, call: Call) -> Value:
     return replaced(call.args[0], call)
+
+
+@method(ANY, "replace _replace", op=ops.UPDATED_COPY, first=True)
+def _replace_in_unknown(vm: Interpreter, call: Call) -> Value | None:
+    """What a JAX transformation carries is a pytree, so this gives a copy with other fields."""
+    is_carried = call.ambient.get(TRACE) and not call.first.types and len(call.args) == 1 and call.keywords
+    return replaced(call.first, call) if is_carried and not call.open_keywords else None
 
 
 @method([TRAIN_STATE, ANY], "apply_gradients", op=ops.UPDATED_COPY, first=True)

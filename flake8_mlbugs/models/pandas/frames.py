@@ -40,6 +40,8 @@ SHARED_METHODS = {
     "copy astype replace rename interpolate clip abs round where mask isin": "self",
     "head tail query merge join assign filter reindex rank cumsum add sub mul div": "self",
 }
+RETURN_THE_TABLE = ("fillna", "ffill", "bfill", "interpolate", "replace", "clip", "where", "mask")
+"""Since pandas 3, these do so with `inplace=True` too."""
 _NEUTRAL_OPS: dict[str, Op] = {
     **{name: name for name in (ops.MEAN, ops.MEDIAN, ops.STD, ops.VAR, ops.MIN, ops.MAX, ops.SUM, ops.COPY)},
     **{name: name for name in (ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.ABS, ops.ROUND)},
@@ -82,7 +84,7 @@ def _table_method(vm: Interpreter, call: Call) -> Value | None:
     result = vm.derive(call, _types_like(table))
     if "inplace" in call.keywords and call.const("inplace") is True:
         _changed_in_place(vm, table, result, call)
-        return NONE
+        return result if call.name in RETURN_THE_TABLE else NONE
     return result
 
 

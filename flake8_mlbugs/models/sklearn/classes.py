@@ -35,6 +35,9 @@ _CLASSES = {
         "sklearn.manifold.{Isomap,LocallyLinearEmbedding,TSNE} category_encoders.CountEncoder",
         "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
         "sklearn.neighbors.NeighborhoodComponentsAnalysis",
+        "sklearn.cross_decomposition.{PLSRegression,PLSCanonical,PLSSVD,CCA}",
+        "sklearn.decomposition.{MiniBatchNMF,MiniBatchSparsePCA,DictionaryLearning}",
+        "sklearn.kernel_approximation.Nystroem sklearn.cluster.FeatureAgglomeration",
     ],
     roles.TARGET_ENCODER: [
         "sklearn.preprocessing.TargetEncoder",
@@ -66,6 +69,7 @@ _CLASSES = {
     roles.ESTIMATOR: [
         "sklearn.linear_model.{LinearRegression,Ridge,Lasso,ElasticNet} sklearn.svm.SVR",
         "sklearn.ensemble.{RandomForest,GradientBoosting}Regressor sklearn.tree.DecisionTreeRegressor",
+        "sklearn.cross_decomposition.{PLSRegression,PLSCanonical,CCA}",
         "xgboost.XGB{,RF}Regressor lightgbm.LGBMRegressor catboost.CatBoostRegressor",
     ],
     roles.CALIBRATOR: [

@@ -82,7 +82,12 @@ layer(
 )
 layer(ops.LAYER_NORM, "LayerNorm RMSNorm", "normalized_shape")
 layer(ops.LAYER_NORM, "GroupNorm", "num_groups num_channels")
-layer(ops.LAYER_NORM, "InstanceNorm{1,2,3}d", "num_features eps momentum affine")
+layer(
+    ops.LAYER_NORM,
+    "InstanceNorm{1,2,3}d",
+    "num_features eps momentum affine track_running_stats",
+    role=roles.INSTANCE_NORM,
+)
 layer(ops.SOFTMAX, "Softmax", "dim")
 layer(ops.LOG_SOFTMAX, "LogSoftmax", "dim")
 layer(ops.SIGMOID, "Sigmoid")

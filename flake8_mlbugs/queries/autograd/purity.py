@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
-from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.core.values.kinds import External, Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
@@ -68,8 +68,19 @@ def _is_plain_layer(call: Call) -> bool:
     )
 
 
+def _is_foreign(receiver: Value) -> bool:
+    """An object, or what a library that is not modelled gave. Its methods only share a tensor's names."""
+    unseen = receiver.origin.unseen if receiver.origin else None
+    is_opaque = isinstance(receiver, Object) or bool(unseen and isinstance(unseen.callee, External))
+    return is_opaque and set(roles.ARRAYS).isdisjoint(receiver.types)
+
+
 def _works_on_array(call: Call) -> bool:
-    if not call.is_method or call.name in _TENSOR_ONLY or call.op == ops.NOISE_SCHEDULE:
+    if call.op == ops.NOISE_SCHEDULE:
+        return True
+    if call.is_method and _is_foreign(call.first):
+        return False
+    if not call.is_method or call.name in _TENSOR_ONLY:
         return True
     if call.name in ("view", "permute") and len(call.args) > 2:
         return True

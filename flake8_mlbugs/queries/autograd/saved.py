@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.kinds import Const, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AUTOCAST, GRAD
 from flake8_mlbugs.queries.autograd.freezing import may_be_frozen
@@ -18,7 +18,7 @@ _SAVE_INPUT = frozenset(
 )
 _LAYERS = frozenset({ops.LINEAR, ops.CONV, ops.CONV_TRANSPOSE, ops.BATCH_NORM, ops.LAYER_NORM})
 _PRODUCTS = frozenset({ops.MUL, ops.MATMUL})
-SAVING_OPS = _SAVE_RESULT | _SAVE_INPUT | _LAYERS | _PRODUCTS
+SAVING_OPS = _SAVE_RESULT | _SAVE_INPUT | _LAYERS | _PRODUCTS | {ops.ACTIVATION}
 _NEED_CONTIGUOUS = frozenset({ops.LINEAR, ops.MATMUL, ops.LAYER_NORM})
 _STRIDED = frozenset({ops.TRANSPOSE, ops.PERMUTE, ops.MOVEAXIS, ops.REARRANGE, ops.GETITEM, ops.UNPACK})
 
@@ -48,8 +48,19 @@ def _saves_input(program: Program, call: Call, tensor: Value) -> bool:
         return call.layer is not None and not (call.op == ops.LINEAR and may_be_frozen(program, call.layer))
     if call.op in _PRODUCTS and len(call.args) == 2:
         return roles.TENSOR in tensor.types and link(call.args[call.args[0] is tensor]) is Link.LIVE
-    saves = call.op in _SAVE_INPUT or (_is_relu6(call) and call.const("inplace", False) is False)
+    saves = call.op in _SAVE_INPUT or (
+        (call.op == ops.ACTIVATION or _is_relu6(call)) and _has_own_result(call)
+    )
     return saves and link(tensor) is Link.LIVE
+
+
+def _has_own_result(activation: Call) -> bool:
+    """Whether `inplace` is surely off. Its position differs from one activation to the next."""
+    made = activation.layer.arguments if activation.layer else None
+    options = [*activation.args[1:], *(made.args if made else ())]
+    return activation.const("inplace", False) is False and all(
+        isinstance(each, Const) and each.value is not True for each in options
+    )
 
 
 def _may_copy_input(call: Call, tensor: Value) -> bool:

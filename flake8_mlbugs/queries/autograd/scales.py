@@ -67,7 +67,7 @@ def _is_hooked(program: Program, scaled: Scaled) -> bool:
 
 
 def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Scaled]]:
-    """The softmaxes that open a hand-written loss or a policy, and are given one of `kinds`.
+    """The softmaxes that open a loss or a policy, or weigh a top k, and are given one of `kinds`.
 
     Other softmaxes, such as those of attention, may squash their input on purpose.
     """
@@ -79,6 +79,19 @@ def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Sca
         if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):
             if call.op == ops.LOG_SOFTMAX or call in program.shared(_scored_softmaxes):
                 yield call, scaled
+        elif (ranked := _ranked_by_top_k(scores)) and (scaled := scale_reaching(ranked, call, *kinds)):
+            yield call, scaled
+
+
+def _ranked_by_top_k(value: Value) -> Value | None:
+    """The tensor whose largest values these are, as a router picks them."""
+    made = value.origin
+    if made is None or not made.args or made.first.op != ops.TOPK or not made.first.origin:
+        return None
+    is_values = made.name == "values" or (
+        made.op in (ops.UNPACK, ops.GETITEM) and constant(made.args[-1]) == 0
+    )
+    return made.first.origin.first if is_values else None
 
 
 def _is_temperature(value: Value) -> bool:

@@ -27,7 +27,6 @@ from flake8_mlbugs.queries.modes.loaders import (
     is_drawn_on_demand,
     loops_around_pass,
     serves_evaluation,
-    shuffling_samplers,
     side_of_loader,
 )
 from flake8_mlbugs.queries.modes.mode import Mode, Since, mode_of
@@ -43,6 +42,7 @@ from flake8_mlbugs.queries.modes.registration import outermost_built, unregister
 from flake8_mlbugs.queries.modes.snapshots import (
     aliases_of_trained_models,
     is_never_handed_on,
+    is_overwritten_between,
     is_refilled,
     names_holding,
     picking_loop,

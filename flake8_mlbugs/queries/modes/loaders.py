@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
 
 from flake8_mlbugs.core.flow.notes import OuterSet
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Choice, Object, Value
+from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, roles
-from flake8_mlbugs.domain.events import EPOCH_SEEDED, BatchDrawn, LoaderBuilt
+from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import (
     Usage,
@@ -89,26 +88,6 @@ def side_of_loader(built: LoaderBuilt) -> bool | None:
             named = held_out_by_name(each.function.name)
             side = side if named is None else named
     return side
-
-
-def shuffling_samplers(loader: Value) -> list[Object]:
-    """The `DistributedSampler`s behind a loader whose order hangs on `set_epoch`."""
-
-    def samplers_of(value: Value) -> Iterable[Value]:
-        made = value.arguments if isinstance(value, Object) and EPOCH_SEEDED not in value.types else None
-        if made is None:
-            return value.options() if isinstance(value, Choice) else ()
-        return [each for name in ("sampler", "batch_sampler") if (each := made[name])]
-
-    return [
-        each
-        for each in ancestors(loader, samplers_of)
-        if isinstance(each, Object)
-        and EPOCH_SEEDED in each.types
-        and not each.cls
-        and each.arguments
-        and each.arguments.const("shuffle", True) is True
-    ]
 
 
 def loops_around_pass(drawn: BatchDrawn) -> list[Loop]:

@@ -37,7 +37,12 @@ def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[V
         each.owner if isinstance(each, Attribute) and READY_MADE in each.owner.types else each
         for each in parts
     ]
-    return Layer(at, "batch norm") if (at := _active(holders, roles.BATCH_NORM)) else None
+    if at := _active(holders, roles.BATCH_NORM):
+        return Layer(at, "batch norm")
+    tracking = [
+        each for each in parts if each.arguments and each.arguments.const("track_running_stats") is True
+    ]
+    return Layer(at, "instance norm") if (at := _active(tracking, roles.INSTANCE_NORM)) else None
 
 
 def _active(parts: list[Value], role: str) -> Call | None:

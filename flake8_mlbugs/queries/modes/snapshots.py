@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
+from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors, operands_through
+from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors, operands_through, unwrapped
 from flake8_mlbugs.core.values.kinds import Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.events import WeightsLoaded
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.paths.absence import Effect, inside
@@ -167,3 +169,31 @@ def _source_of(target: Site) -> ast.expr | None:
         pairs = zip(targets.elts, source.elts, strict=False)
         source = next((value for each, value in pairs if each is target.node), None)
     return source if isinstance(source, (ast.Name, ast.Attribute)) else None
+
+
+def is_overwritten_between(program: Program, taken: Call, restored: Call) -> bool:
+    """Whether other weights are put into a model after its state is taken, and before that is put back."""
+    model = taken.first
+    writes = [
+        each.at
+        for each in program.events(WeightsLoaded, taken.entry)
+        if each.module is model and each.at.const("assign", False) is False
+    ]
+    writes += [
+        each
+        for each in program.calls(ops.OVERWRITE)
+        if each.name == "copy_" and _is_weight(each.first, model)
+    ]
+    return any(
+        taken.born < each.born < restored.born
+        and compatible(each.guards, restored.guards)
+        and compatible(each.guards, taken.guards)
+        and not shares_tensors(each.inputs[-1], taken.result or model)
+        for each in writes
+    )
+
+
+def _is_weight(value: Value, model: Value) -> bool:
+    item = unwrapped(value, (ops.DATA, ops.DETACH)).origin
+    listing = item.first.origin if item and item.op == ops.PARAMETER else None
+    return listing is not None and listing.first is model

@@ -19,8 +19,10 @@ from flake8_mlbugs.queries.rows.predictions import (
     prediction_behind,
     without_reshaping,
 )
+from flake8_mlbugs.queries.rows.records import is_one_record
 from flake8_mlbugs.queries.rows.row_sets import HELD_OUT, Cut, Rows, Side, side_named, sides_in
 from flake8_mlbugs.queries.rows.sampling import shuffle_key
+from flake8_mlbugs.queries.rows.subsets import overlapping_subsets
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
 from flake8_mlbugs.queries.rows.twin_loaders import twin_loaders

@@ -137,13 +137,22 @@ class Tracer:
                 Rows(at=call), columns=Columns(value), order=(), called=side_named(_file_name(call.first))
             )
         if op == ops.PREDICT:
-            return _NOTHING
+            return self._predicted(call)
         inputs = self.inputs(call)
         row_wise = op.startswith(_ROW_WISE_LIBRARIES) and not op.endswith(_PICKS_ROWS)
         if any(each.solid for each in inputs) and (row_wise or (call.is_method and inputs[0].tabular)):
             return operations.combined(inputs)._replace(columns=None, grouped=False)
         found = operations.unseen(call, inputs)
         return found._replace(columns=Columns(value)) if found.rows else found
+
+    def _predicted(self, call: Call) -> Trace:
+        """A Keras network gives a row for each row: the features of the next model, if it is an encoder."""
+        is_network = keras_models.MODEL in call.first.types and call.name.startswith("predict")
+        given = self.trace(call["x"] or Data()) if is_network else _NOTHING
+        if given.rows is None:
+            return _NOTHING
+        window = (*given.window, call.first)
+        return Trace(given.rows, called=given.called, solid=True, opaque=True, window=window)
 
     def _attribute(self, value: Attribute, call: Call) -> Trace:
         owner = self.trace(value.owner) if isinstance(value.owner, Data) else _NOTHING

@@ -33,6 +33,7 @@ from flake8_mlbugs.queries.training.keras_losses import (
     last_step,
     losses_in_use,
     scores_a_batch,
+    standardiser_of,
     units_of,
     width_of,
 )
@@ -67,6 +68,7 @@ from flake8_mlbugs.queries.training.runs import (
     training_loaders,
     trainings,
 )
+from flake8_mlbugs.queries.training.samplers import shuffling_samplers
 from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_sized_wrongly, scheduler_steps
 from flake8_mlbugs.queries.training.seeds import never_seeded, without_random_state
 from flake8_mlbugs.queries.training.tapes import TapePath

@@ -33,6 +33,7 @@ from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import differentiable_inputs
+from flake8_mlbugs.queries.training.samplers import epoch_attributes
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
@@ -144,7 +145,7 @@ def _scales_the_loss(program: Program, unseen: Unseen, loss: Value) -> bool:
 
 def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) -> bool:
     if isinstance(event, AttributeSet):
-        return event.owner is sampler and event.name == "epoch"
+        return sampler in event.owner.options() and event.name in epoch_attributes(sampler)
     if sampler in event.first.options():
         return not isinstance(event["epoch"], Const)
     return not all(isinstance(each, (Object, Const)) for each in event.first.options())

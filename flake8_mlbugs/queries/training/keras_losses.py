@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
 from flake8_mlbugs.domain.keras_models import SYMBOLIC
@@ -112,3 +113,16 @@ def labels_in(target: Value) -> Labels | None:
 def _count(value: Value | None) -> int | None:
     number = constant(value)
     return number if isinstance(number, int) else None
+
+
+def standardiser_of(target: Value) -> Call | None:
+    """The step that gave every column of a target a mean of 0."""
+    made = unwrapped(target, _SAME_LABELS | {ops.RESHAPE}).origin
+    if (
+        made is None
+        or made.op != ops.TRANSFORM
+        or "sklearn.preprocessing.StandardScaler" not in made.first.types
+    ):
+        return None
+    options = made.first.arguments
+    return made if not options or options.const("with_mean", True) is True else None

@@ -45,6 +45,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain.identities import (
     READS,
+    carried_pairs,
     determinants,
     held,
     identity,

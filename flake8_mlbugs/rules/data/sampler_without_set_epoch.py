@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import BatchDrawn
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.modes import Usage, loops_around_pass, shuffling_samplers
-from flake8_mlbugs.queries.paths import inside, repeats
+from flake8_mlbugs.queries.modes import (
+    Usage,
+    comes_from_held_out,
+    is_held_out,
+    loops_around_pass,
+)
+from flake8_mlbugs.queries.paths import inside, is_epoch_loop, repeats
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed
+from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
 from flake8_mlbugs.queries.values import UNKNOWN
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -18,7 +23,9 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
     """A shuffling `DistributedSampler` is used for several epochs with no `set_epoch`.
 
     Its order is drawn from its seed plus the epoch that it was last told. Left alone, every epoch has the
-    same order, and each process sees the same share of the data for the whole run.
+    same order, and each process sees the same share of the data for the whole run. The same holds for a
+    sampler of your own that seeds its shuffle from what its `set_epoch` stores, and for either inside a batch
+    sampler.
 
     ## Example
     ```python
@@ -56,18 +63,23 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
         epochs = next(filter(repeats, loops_around_pass(drawn)), None)
         for sampler in shuffling_samplers(drawn.loader) if epochs and not is_managed(drawn.loader) else ():
             usage = program.shared(Usage)
-            assert epochs and sampler.origin and sampler.arguments
-            is_reseeded = sampler.born > epochs.born and sampler.arguments.const("seed") is UNKNOWN
-            if is_reseeded or not (usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders):
+            assert epochs and sampler.origin
+            if sampler.born > epochs.born and (sampler.cls or sampler.origin.const("seed") is UNKNOWN):
+                continue
+            is_trained_on = usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders
+            if not is_trained_on and not (
+                is_epoch_loop(epochs) and False in (comes_from_held_out(drawn.loader), is_held_out(sampler))
+            ):
                 continue
             interval = inside(epochs, drawn.at.under(sampler.origin.guards))
             if all(
                 program.never(SETTING_EPOCH, of=each, between=interval) for each in (sampler, drawn.loader)
             ):
                 name = name_of(sampler, "sampler")
+                kind = sampler.origin.name.rpartition(".")[2]
                 yield Report(
                     sampler.origin,
-                    f"this DistributedSampler is never told the epoch in the loop at "
+                    f"this {kind} is never told the epoch in the loop at "
                     f"{program.where(epochs.at)}, so every epoch has the same order; call "
                     f"{name}.set_epoch(epoch) at the start of each",
                     [(epochs.at, "the loop over epochs"), (drawn.at, "the loader is read here")],

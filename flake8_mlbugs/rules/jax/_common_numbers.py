@@ -40,7 +40,7 @@ from flake8_mlbugs.queries.values import (
 
 _FIXED = hints.EVALUATION | {"fixed", "vis", "viz", "plot", "visualize", "visualise", "frozen", "same"}
 _ANNOTATIONS = frozenset({"mask", "masks", "label", "labels", "seg", "segmentation", "depth", "boxes"})
-_PLACEHOLDERS = frozenset({"dummy", "mock", "prototype"})
+_PLACEHOLDERS = frozenset({"dummy", "mock", "prototype", "placeholder"})
 _COPIES = frozenset({"target", "ema", "teacher"})
 _EQUALITY_TESTS = split(
     "{jax.numpy,numpy}.{allclose,array_equal,isclose} numpy.testing.assert_{allclose,array_equal}"

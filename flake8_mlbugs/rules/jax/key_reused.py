@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet, Use
@@ -24,7 +24,7 @@ from flake8_mlbugs.queries.values import (
     DATACLASS,
     Object,
     Tuple,
-    Value,
+    carried_pairs,
     identity,
     original,
     split,
@@ -240,7 +240,7 @@ def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[Key
     loop = next(iter(use.at.loops), None)
     if not loop or use.how is Use.HANDED:
         return None
-    for old, new in _carried_pairs(loop.replaced):
+    for old, new in carried_pairs(loop.replaced):
         if identity(old) != identity(use.key) or identity(new) == identity(old):
             continue
         for first in by_key.get(identity(new), ()):
@@ -248,14 +248,6 @@ def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[Key
                 if before(use.at, {first.event}.__contains__, within=loop).events:
                     return _twice(program, first, use, " on the iteration before")
     return None
-
-
-def _carried_pairs(replaced: Iterable[tuple[Value, Value]]) -> Iterator[tuple[Value, Value]]:
-    for old, new in replaced:
-        if isinstance(old, Tuple) and isinstance(new, Tuple):
-            yield from _carried_pairs(zip(old.items, new.items, strict=False))
-        else:
-            yield old, new
 
 
 def _returned_stale(use: KeyUse) -> Report | None:

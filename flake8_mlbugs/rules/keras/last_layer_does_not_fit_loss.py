@@ -11,6 +11,7 @@ from flake8_mlbugs.queries.training import (
     last_step,
     losses_in_use,
     scores_a_batch,
+    standardiser_of,
     units_of,
     width_of,
 )
@@ -31,6 +32,7 @@ def last_layer_does_not_fit_loss(program: Program) -> Iterator[Report]:
 
     Other mixes raise, or train on the wrong quantity. A softmax over one unit is always 1, and a
     categorical loss over one unit is always 0. A ReLU or tanh gives neither probabilities nor free logits.
+    A softmax, sigmoid or ReLU cannot reach the negative half of a standardised target.
 
     ## Example
     ```python
@@ -52,7 +54,9 @@ def last_layer_does_not_fit_loss(program: Program) -> Iterator[Report]:
     When you mean to score a softmax with a binary loss for each class, as some segmentation models do.
     """
     for loss in program.shared(losses_in_use):
-        reports = (each(program, loss) for each in (_wrong_width, _wrong_activation, _wrong_labels))
+        reports = (
+            each(program, loss) for each in (_wrong_width, _wrong_activation, _wrong_labels, _wrong_range)
+        )
         if report := next(filter(None, reports), None):
             yield report
 
@@ -136,3 +140,17 @@ def _wrong_labels(program: Program, loss: LossApplied) -> Report | None:
     else:
         return None
     return Report(loss.at, f"{loss.label} {problem}", [(labels.at, "the labels")], cause=loss.at)
+
+
+def _wrong_range(program: Program, loss: LossApplied) -> Report | None:
+    centred = standardiser_of(loss.target) if loss.target and loss.targets is Targets.OTHER else None
+    scaled = last_step(loss, Scale.SOFTMAX, Scale.SIGMOID, Scale.RELU) if centred else None
+    if not centred or not scaled:
+        return None
+    return Report(
+        scaled.at.written_at,
+        f"this {scaled.kind.value} is never negative, but the target of {loss.label} is standardised "
+        f"({program.where(centred)}), so values below the mean cannot be predicted; drop the activation",
+        [(centred, "the target is centred on 0 here"), (loss.at, f"it feeds {loss.label}")],
+        cause=scaled.at.written_at,
+    )

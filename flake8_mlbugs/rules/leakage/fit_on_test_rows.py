@@ -19,13 +19,14 @@ from flake8_mlbugs.queries.rows import (
     evaluations,
     have_the_same_rows,
     is_in_a_check,
+    is_one_record,
     is_scored,
     learns,
     only_held_out,
     origin_of_rows,
 )
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.values import Call, applied_to
+from flake8_mlbugs.queries.values import Call, Value, applied_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
@@ -37,7 +38,8 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
 
     A step that is fitted again gives the test rows another scale, vocabulary or fill value than the model
     was trained with. The same holds for a hand-written mean or median of the test rows. A model that is
-    fitted on the rows that score it only shows that it can memorise them.
+    fitted on the rows that score it only shows that it can memorise them. A scaler or encoder that is
+    fitted on the single record that a service predicts on turns every record into the same numbers.
 
     Calibration, a second-stage model and a final refit on all rows are not reported.
 
@@ -70,7 +72,7 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
     """
     uses = program.shared(destinations)
     second_stage = _second_stage_steps(uses)
-    for use, mark in (*_refits(uses), *_refits_with_no_model(program, uses)):
+    for use, mark in (*_refits(uses), *_renumbered_labels(program), *_refits_with_no_model(program, uses)):
         if mark.source and mark.at not in second_stage and not _renumbers_classes(program, mark):
             side = mark.source.side_text
             if mark.touch is Touch.STATISTIC:
@@ -87,6 +89,7 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
             trail += [(use.at, "the result reaches a model here")] if use.model else []
             yield Report(mark.at, message, trail, transform_only(program, mark.at, mark.step), cause=mark.at)
     yield from _models_fitted_on_test_rows(program, uses)
+    yield from _steps_fitted_on_one_record(program, uses)
 
 
 def _renumbers_classes(program: Program, mark: Mark) -> bool:
@@ -112,6 +115,39 @@ def _refits(uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
             encodes = mark.step and estimators.step_with(mark.step, roles.ENCODER)
             if only_held_out(mark.source) and (mark.touch is Touch.STATISTIC or learns(mark) or encodes):
                 yield use, mark
+
+
+def _renumbered_labels(program: Program) -> Iterator[tuple[Use, Mark]]:
+    """A class that the test rows lack shifts the numbers of all later ones. A stratified split has all."""
+    trace = program.shared(Tracer).trace
+    for use, fit in program.shared(evaluations):
+        for mark in trace(use.target).touched(Touch.STEP) if fit and use.target else ():
+            sides = mark.source.rows.sides if mark.source and mark.source.rows else ()
+            is_stratified = any(each.split and each.split.at.const("stratify") is not None for each in sides)
+            encodes = mark.step and roles.ENCODER in mark.step.types and not _has_fixed_codes(mark.step)
+            if encodes and only_held_out(mark.source) and not is_stratified:
+                yield use, mark
+
+
+def _has_fixed_codes(step: Value) -> bool:
+    made = step.arguments
+    return bool(made and any(made[name] for name in ("categories", "classes", "vocabulary", "mapping")))
+
+
+def _steps_fitted_on_one_record(program: Program, uses: list[Use]) -> Iterator[Report]:
+    fits = {each.at: each for each in program.events(StepFitted) if is_one_record(each.features)}
+    for use in (each for each in uses if fits and each.model and not each.trains):
+        for mark in use.trace.marks:
+            fit = fits.get(mark.at)
+            if fit and fit.at.name == "fit_transform" and not _has_fixed_codes(fit.step):
+                if learns(mark) or roles.ENCODER in fit.step.types:
+                    yield Report(
+                        mark.at,
+                        f"{mark.label} is fitted on the one row that is predicted, so every input gives the "
+                        "same features; load the step that was fitted for training, and only transform",
+                        [(use.at, "the result reaches a model here")],
+                        cause=mark.at,
+                    )
 
 
 def _refits_with_no_model(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:

@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.rows import (
     drawn_from,
     evaluations,
     is_scored,
+    overlapping_subsets,
     runs_by_place,
     shared_rows,
 )
@@ -25,8 +26,9 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
     """The model is scored on rows that it was also trained on.
 
     It was fitted on all rows, the slices overlap, or the two sets come from separate random splits of the
-    same rows. The score then partly measures memory. A refit on all rows after the last score is not
-    reported.
+    same rows. The score then partly measures memory. Two calls of Keras's `image_dataset_from_directory`
+    are separate splits too, unless `seed`, `shuffle` and `validation_split` agree. A refit on all rows after
+    the last score is not reported.
 
     ## Example
     ```python
@@ -59,7 +61,9 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
         ):
             continue
         how = shared_rows(program, use, fit)
-        if how and (_is_held_out(program, use, fit) or _is_the_other_end(program, use, fit)):
+        if how and any(
+            each(program, use, fit) for each in (_is_held_out, _is_the_other_end, _is_the_only_score)
+        ):
             yield Report(
                 fit.at,
                 f"{name_of(fit.model or Data(), 'the model')} is trained on {use.trace.side_text} rows that "
@@ -68,6 +72,13 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
                 [(use.at, "it is scored here")],
                 cause=fit.at,
             )
+    for held_out, training, why in overlapping_subsets(program):
+        yield Report(
+            held_out,
+            f"this validation subset shares files with the training subset ({program.where(training)}), as "
+            f'{why}; take both from one call with subset="both"',
+            [(training, "the training subset")],
+        )
 
 
 def _is_held_out(program: Program, use: Use, fit: Use) -> bool:
@@ -94,3 +105,12 @@ def _is_the_other_end(program: Program, use: Use, fit: Use) -> bool:
         *program.events(LossComputed),
     ]
     return use.target is not None or any(each.prediction is use.result for each in scores)
+
+
+def _is_the_only_score(program: Program, use: Use, fit: Use) -> bool:
+    """Rows are kept back from training, yet the model is only ever run on another slice of those it knows."""
+    trained, scored = (drawn_from(each.trace.rows or Rows()) for each in (fit, use))
+    if not scored.bounds or not trained.bounds or trained.parent is not scored.parent or not use.target:
+        return False
+    runs = [each for each, other in program.shared(evaluations) if other is fit]
+    return use.trace.called is not Side.TRAINING and all(each.trace.rows is use.trace.rows for each in runs)

@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.modes import (
     Usage,
     aliases_of_trained_models,
     is_never_handed_on,
+    is_overwritten_between,
     is_refilled,
     names_holding,
     picking_loop,
@@ -29,6 +30,7 @@ from flake8_mlbugs.queries.values import (
 from flake8_mlbugs.rules.base import Report, rule
 
 _SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".load_state_dict"))
+_AFTER_A_SWAP = "restored here, after other weights were loaded"
 
 
 @rule("MLB049", Level.ERROR)
@@ -37,7 +39,8 @@ def snapshot_by_reference(program: Program) -> Iterator[Report]:
 
     `state_dict()` returns the live tensors, and a shallow `.copy()` shares them too. Every later step changes
     the "best" weights, so what is restored or saved in the end is the last epoch. `best = model` and
-    `copy.copy(model)` do the same.
+    `copy.copy(model)` do the same. A backup that is taken before averaged weights are swapped in is lost
+    in the same way.
 
     ## Example
     ```python
@@ -71,9 +74,10 @@ def snapshot_by_reference(program: Program) -> Iterator[Report]:
     for call in program.calls(ops.STATE_DICT):
         if call.result and _is_of_a_model(call.first) and (trail := _goes_stale(program, call, call.result)):
             text = quote(call.node, "state_dict()")
+            change = "loading other weights" if trail[0][1] == _AFTER_A_SWAP else "later training"
             yield Report(
                 call,
-                f"{text} shares its tensors with the model, so later training overwrites this snapshot; "
+                f"{text} shares its tensors with the model, so {change} overwrites this snapshot; "
                 f"keep copy.deepcopy({text})",
                 trail,
                 copy_state(call),
@@ -113,6 +117,8 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
         is_restored = use.is_method and use.first is call.first and not isinstance(_given_to(use), Choice)
         if is_restored and _trains_between(usage, call, use):
             return [(use, "restored here, after more training")]
+        if is_restored and is_overwritten_between(program, call, use):
+            return [(use, _AFTER_A_SWAP)]
     if own and not state.names and all(_is_written_out(each, call) for each in own):
         return None
     outer = [each for each in call.loops if call.first.born < each.born]
