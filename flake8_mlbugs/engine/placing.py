@@ -63,6 +63,8 @@ class _Placer:
         if at.module is not checked:
             outside = [each.module for each in at.route if each.module is not checked]
             caller = in_checked_file(self._program, at)
+            if at.entry.is_excerpt and caller is at.route[-1]:
+                return None
             if caller is None or any(self._shown_by(module, rule, at) for module in dict.fromkeys(outside)):
                 return None
             trail.insert(0, (at, "the call leads here"))

@@ -13,5 +13,6 @@ registry.SHIPPED.driving_calls.update(
         "value_and_grad filter_value_and_grad apply_updates"
     )
 )
+registry.SHIPPED.updating_calls.update(["backward", "zero_grad"])
 registry.SHIPPED.driving_hooks.update(registry.split("{training,validation,test,train}_step compute_loss"))
 registry.SHIPPED.networks.add(roles.MODULE)

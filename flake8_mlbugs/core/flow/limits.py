@@ -17,5 +17,7 @@ REPEATS = 3
 """How many side runs go through one function, and how often one function may be on the stack."""
 ALTERNATIVES = 64
 """The objects, such as candidate models, that one value may stand for."""
+CANDIDATES = 12
+"""The entries of a registry or module that are tried for a name which no code or config gives."""
 STAR_IMPORTS = 200
 """How many `import *` statements are searched for one checked file."""

@@ -19,6 +19,7 @@ from flake8_mlbugs.core.values.kinds import (
     Choice,
     Const,
     Data,
+    Dict,
     Entity,
     External,
     Object,
@@ -43,7 +44,7 @@ def get_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Va
         return join(
             [(guards, get_attribute(vm, each, name, node)) for guards, each in present], vm.site(node)
         )
-    if name == "__dict__" and isinstance(owner, Object):
+    if name == "__dict__" and isinstance(owner, (Object, Module)):
         return attribute_dict(vm, owner, node)
     found = defined_attribute(vm, owner, name, node)
     if found is None or (type(found) is Attribute and found.owner is owner):
@@ -74,7 +75,9 @@ def defined_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -
     found: Value | None = None
     if isinstance(owner, Entity):
         found = owner.vars.get(name)
-        if found is None and isinstance(owner, Object) and owner.cls:
+        if type(owner) is Dict and owner.has_keys_as_attributes:
+            found = owner.vars.get((name,)) or found
+        elif found is None and isinstance(owner, Object) and owner.cls:
             if name == "__class__":
                 return owner.cls
             found = _bound(vm, find_member(vm, owner.cls.lineage, name), owner, owner.cls, node)
@@ -155,7 +158,7 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
         if isinstance(each, (Entity, Scope)):
             if ITEMS in each.vars:
                 _replace_named_item(vm, each, name, value)
-            vm.store(each, name, value)
+            vm.store(each, (name,) if type(each) is Dict and each.has_keys_as_attributes else name, value)
 
 
 def _replace_named_item(vm: Interpreter, owner: Entity | Scope, name: str, value: Value) -> None:

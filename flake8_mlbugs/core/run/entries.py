@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import TypeVar
 
@@ -12,15 +12,14 @@ from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
-from flake8_mlbugs.core.run import classes, described, functions, outlook
-from flake8_mlbugs.core.run.imports import Imported
+from flake8_mlbugs.core.run import arguments, callers, classes, described, functions, outlook
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
-from flake8_mlbugs.core.values.kinds import ANY, Argument, Attribute, External, Object, Value
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Object, Value
 from flake8_mlbugs.core.values.sites import Context, Entry
 from flake8_mlbugs.index.digests import digest_of
 
@@ -78,20 +77,21 @@ def _callers_first(vm: Interpreter, definitions: list[_Definition]) -> list[_Def
 class _Entries:
     def __init__(self, vm: Interpreter) -> None:
         self._vm = vm
-        self._source = vm.main.source
+        self._annotated: dict[ast.arg, Object] = {}
 
-    def _isolated(self, definition: Function | Class, run: Callable[[], object]) -> Fork:
+    def _isolated(
+        self, definition: Function | Class, run: Callable[[], object], *, on_behalf_of: ast.AST | None = None
+    ) -> Fork:
         """Run an entry on a path of its own. The caller rewinds the fork."""
         vm = self._vm
-        vm.budget.begin(partial(outlook.drives, vm, definition))
+        vm.budget.begin(bool(on_behalf_of) or partial(outlook.drives, vm, definition))
         function = definition if isinstance(definition, Function) else None
         entry = Entry(function)
         vm.notes[Entry].append(entry)
         vm.scope, vm.frame, vm.tail, vm.live = vm.main, Frame(), Junction(), True
-        vm.context = Context(self._source, entry, (), {})
-        entry.caller = Unseen(
-            vm.new_call(definition.node, ops.CALL, []), definition, Reason.CALLER, vm.holdings
-        )
+        vm.context = Context(vm.main.source if on_behalf_of else definition.at.module, entry, (), {})
+        called = vm.new_call(on_behalf_of or definition.node, ops.CALL, [])
+        entry.caller = Unseen(called, definition, Reason.CALLER, vm.holdings)
         entry.caller.reaches_all = True
         fork = Fork(vm)
         run()
@@ -99,20 +99,32 @@ class _Entries:
         return fork
 
     def run_function(self, function: Function, receiver: Value | None) -> None:
-        vm = self._vm
         for callee in dict.fromkeys((function.decorated, function)):
-            if function.node not in vm.reached:
-                fork = self._isolated(function, partial(self._call, callee, function, receiver))
-                learnt = self._set_only_here(receiver, fork) if isinstance(receiver, Object) else {}
-                vm.rewind(fork)
-                vm.close(fork)
-                if isinstance(receiver, Object):
-                    receiver.vars.update(learnt.items())
+            if function.node not in self._vm.reached:
+                self._build_annotated(function, function)
+                self._run_keeping_parts(function, receiver, partial(self._call, callee, function, receiver))
 
-    def run_postponed(self, function: Function, run: Callable[[], object]) -> None:
-        fork = self._isolated(function, run)
+    def _run_keeping_parts(
+        self,
+        function: Function,
+        receiver: Value | None,
+        run: Callable[[], object],
+        on_behalf_of: ast.AST | None = None,
+    ) -> None:
+        fork = self._isolated(function, run, on_behalf_of=on_behalf_of)
+        learnt = self._set_only_here(receiver, fork) if isinstance(receiver, Object) else {}
         self._vm.rewind(fork)
         self._vm.close(fork)
+        if isinstance(receiver, Object):
+            receiver.vars.update(learnt.items())
+
+    def run_postponed(self, function: Function, run: Callable[[], object]) -> None:
+        self._run_keeping_parts(function, None, run)
+
+    def _build_annotated(self, function: Function, user: Function | Class) -> None:
+        """The networks and trainers that annotations name. They exist before the entry, as arguments do."""
+        for parameter, cls in arguments.annotated_classes(self._vm, function, user):
+            self._annotated[parameter] = self._symbolic_instance(cls, as_argument=True)
 
     def _set_only_here(self, instance: Object, fork: Fork) -> dict[str, Value]:
         """Attributes that only this method sets, as `setup` or `build` do: later methods may rely on them."""
@@ -123,9 +135,12 @@ class _Entries:
                 fresh.setdefault(key, _is_unset(old) and classes.writers_of(instance.cls, key) == 1)
         return {key: instance.vars[key] for key in fresh if fresh[key] and _is_made(instance.vars[key])}
 
-    def _call(self, callee: Value, function: Function, receiver: Value | None) -> None:
+    def _call(
+        self, callee: Value, function: Function, receiver: Value | None, at: ast.AST | None = None
+    ) -> None:
         vm = self._vm
-        call = self._unknown_arguments(function, [receiver] if receiver else [])
+        call = arguments.unknown_call(vm, function, [receiver] if receiver else [], self._annotated)
+        call.node = at or call.node
         if vm.models.descriptions and (caller := described.caller_of(vm, function)):
             call.entry.caller = None
             caller(vm, call, partial(self._run, callee, function, receiver, call))
@@ -145,55 +160,6 @@ class _Entries:
         else:
             vm.call(callee, call)
 
-    def _unknown_arguments(self, function: Function, given: list[Value]) -> Call:
-        vm, spec = self._vm, function.node.args
-        positional = function.positional_parameters
-        defaults = function.default_nodes
-        parameters = [*zip([*positional, *spec.kwonlyargs], defaults, strict=True)][len(given) :]
-        vm.scope = function.closure
-        values = [self._unknown_argument(function, parameter, default) for parameter, default in parameters]
-        vm.scope = vm.main
-        count = max(0, len(positional) - len(given))
-        keywords = {
-            each.arg: value for (each, _), value in zip(parameters[count:], values[count:], strict=True)
-        }
-        call = vm.new_call(function.node, ops.UNNAMED, [*given, *values[:count]], keywords)
-        call.open_keywords = spec.kwarg is not None
-        if spec.vararg:
-            call.rest = vm.items(Argument(), call)
-        return call
-
-    def _unknown_argument(self, function: Function, parameter: ast.arg, default: ast.expr | None) -> Value:
-        """Unknown, except that an object built as the default, such as a loss, is taken at its word."""
-        if isinstance(default, ast.Call):
-            built = functions.default_of(self._vm, function, parameter, default)
-            if isinstance(built, Object):
-                return built
-        value = Argument()
-        value.names = (parameter.arg,)
-        if parameter.annotation:
-            value.types = self._annotated_types(parameter.annotation)
-            for read in self._vm.models.annotation_readers:
-                read(self._vm, parameter.annotation, value)
-        return value
-
-    def _annotated_types(self, node: ast.expr) -> tuple[str, ...]:
-        if isinstance(node, ast.Subscript) and getattr(node.value, "id", None) == "Optional":
-            node = node.slice
-        elif isinstance(node, ast.BinOp) and isinstance(node.right, ast.Constant):
-            node = node.left
-        if not isinstance(node, (ast.Name, ast.Attribute)):
-            return ()
-        if isinstance(node, ast.Name) and isinstance(self._vm.main.vars.get(node.id), Imported):
-            # Reading another file for an annotation alone costs more than it tells.
-            return ()
-        meant = self._vm.eval(node)
-        if isinstance(meant, Class):
-            return (*(name for name in meant.instance_types if name != ANY), ANY)
-        if isinstance(meant, External) and meant.name in self._vm.models.classes:
-            return self._vm.models.types_of(meant.name)
-        return ()
-
     def run_class(self, cls: Class) -> None:
         vm = self._vm
         for name in cls.pending:
@@ -206,13 +172,26 @@ class _Entries:
         earlier = len(vm.notes[Entry])
         self._run_methods(cls, instance, waiting)
         with_unknowns = vm.notes[Entry][earlier:]
-        for makers_of in vm.models.instance_makers if instance.symbolic else ():
-            for make in makers_of(vm, cls, instance):
-                if isinstance(other := self._made_by(cls, make), Object):
-                    vm.reached.difference_update(each.node for each in waiting if each.name != "__init__")
-                    self._run_methods(cls, other, waiting)
-                    for entry in with_unknowns:
-                        entry.is_superseded = True
+        for other in self._better_known(cls, instance) if instance.symbolic else ():
+            assert other.cls
+            inherited = [each for each in waiting if _is_method_of(vm, other.cls, each)]
+            vm.reached.difference_update(each.node for each in inherited if each.name != "__init__")
+            self._run_methods(cls, other, inherited)
+            for entry in with_unknowns:
+                entry.is_superseded |= entry.function in (*inherited, None)
+
+    def _better_known(self, cls: Class, instance: Object) -> Iterator[Object]:
+        """Instances that the project makes: as its configs do, else of the subclasses that complete it."""
+        makers = [
+            make
+            for makers_of in self._vm.models.instance_makers
+            for make in makers_of(self._vm, cls, instance)
+        ]
+        for make in makers:
+            if isinstance(other := self._made_by(cls, make), Object) and other.cls:
+                yield other
+        if not makers and outlook.updates(self._vm, cls):
+            yield from map(self._symbolic_instance, callers.completing_subclasses(self._vm, instance))
 
     def _made_by(self, cls: Class, make: Callable[[], Value]) -> Value:
         results: list[Value] = []
@@ -223,28 +202,60 @@ class _Entries:
 
     def _run_methods(self, cls: Class, instance: Object, waiting: list[Function]) -> None:
         vm = self._vm
-        for method in sorted(_callers_first(vm, waiting), key=partial(_method_order, vm, instance)):
-            self.run_function(method, {"static": None, "class": cls}.get(method.kind, instance))
+        ranked = [(_method_order(vm, instance, each), each) for each in _callers_first(vm, waiting)]
+        for rank in range(3):
+            if rank == 1:
+                self._run_outside_callers(cls, instance, [each for place, each in ranked if place])
+            for method in (each for place, each in ranked if place == rank):
+                self.run_function(method, {"static": None, "class": cls}.get(method.kind, instance))
 
-    def _symbolic_instance(self, cls: Class) -> Object:
+    def _run_outside_callers(self, cls: Class, instance: Object, methods: list[Function]) -> None:
+        """So that a method runs in the loop, and among the calls, that another file has for it."""
+        vm = self._vm
+        for driver in callers.inherited_drivers(vm, cls, [e for e in methods if e.node not in vm.reached]):
+            run = partial(self._call, driver.decorated, driver, instance, cls.node)
+            self._run_keeping_parts(driver, instance, run, cls.node)
+        for method in methods:
+            if (
+                method.node in vm.reached
+                or method.kind != "function"
+                or method.name in vm.models.driving_hooks
+            ):
+                continue
+            if outlook.updates(vm, method) and (runner := callers.runner_of(vm, instance, method)):
+                function, given = callers.as_function(vm, runner, instance)
+                run = partial(self._call_runner, function, given, method.node)
+                self._run_keeping_parts(function, instance, run, method.node)
+
+    def _call_runner(self, function: Function, given: dict[str, Value], at: ast.AST) -> None:
+        call = self._vm.new_call(at, ops.UNNAMED, [], given)
+        call.entry.is_excerpt = True
+        functions.enter(self._vm, function, call, Frame(function, given.get("self")))
+
+    def _symbolic_instance(self, cls: Class, *, as_argument: bool = False) -> Object:
         vm = self._vm
         initialiser = classes.find_member(vm, cls.lineage, "__init__")
-        made: list[Object] = []
+        own = initialiser if isinstance(initialiser, Function) and cls.module is vm.main else None
+        if own and not as_argument:
+            self._build_annotated(own, cls)
 
-        def build() -> None:
-            if isinstance(initialiser, Function) and initialiser.closure.module is vm.main:
-                call = self._unknown_arguments(initialiser, [Argument()])
+        def build() -> Object:
+            if own and own.closure.module is vm.main:
+                call = arguments.unknown_call(vm, own, [Argument()], self._annotated)
                 call = call.with_args(call.args[1:])
                 call.node = cls.node
             else:
                 call = vm.new_call(cls.node, ops.UNNAMED, [])
                 call.open_keywords = True
-            made.append(classes.instantiate(vm, cls, call, symbolic=True))
+            return classes.instantiate(vm, cls, call, symbolic=True)
 
-        fork = self._isolated(cls, build)
-        vm.rewind(fork)
-        vm.close(fork)
-        return made[0]
+        instance = self._made_by(cls, build)
+        assert isinstance(instance, Object)
+        return instance
+
+
+def _is_method_of(vm: Interpreter, cls: Class, method: Function) -> bool:
+    return classes.find_member(vm, cls.lineage, method.name) is method.decorated
 
 
 def _method_order(vm: Interpreter, instance: Object, method: Function) -> int:

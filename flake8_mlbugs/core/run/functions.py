@@ -148,20 +148,18 @@ def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
 
 
 def _is_stub(function: Function, receiver: Value | None) -> bool:
+    is_open = isinstance(receiver, Object) and receiver.symbolic
+    return function.kind == "abstract" or (is_open and stands_in(function, (ast.Pass,)))
+
+
+def stands_in(function: Function, empty: tuple[type[ast.stmt], ...] = (ast.Pass, ast.Raise)) -> bool:
     """Whether the body only stands in for a subclass's."""
-    if function.kind == "abstract":
-        return True
     body = function.node.body
-    if (
-        not (isinstance(receiver, Object) and receiver.symbolic)
-        or not isinstance(body, list)
-        or len(body) > 2
-    ):
+    if not isinstance(body, list) or len(body) > 2 or isinstance(body[-1], ast.Assign):
         return False
-    empty = all(
-        isinstance(each, ast.Pass) or isinstance(getattr(each, "value", None), ast.Constant) for each in body
+    return all(
+        isinstance(each, empty) or isinstance(getattr(each, "value", None), ast.Constant) for each in body
     )
-    return empty and not isinstance(body[-1], ast.Assign)
 
 
 def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:

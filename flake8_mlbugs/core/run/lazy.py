@@ -28,7 +28,7 @@ def own_member(vm: Interpreter, scope: Scope, name: str) -> Value | None:
         if len(statements) == 1 and type(first) is ast.FunctionDef and not first.decorator_list:
             _define_plainly(vm, scope, first)
         else:
-            _run_at_import_time(vm, scope, statements)
+            run_at_import_time(vm, scope, statements)
             if len(statements) > 1 and (last := _bound_by_last(scope, name, statements)):
                 scope.vars[name] = last
             _finish_member(vm, scope, name)
@@ -39,7 +39,7 @@ def _finish_member(vm: Interpreter, scope: LazyScope, name: str) -> None:
     value = scope.vars.get(name)
     if type(value) is Dict and not value.vars and type(scope) is Module and scope.source.tree:
         # It may be a registry, which the module's own decorators fill.
-        _run_at_import_time(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
+        run_at_import_time(vm, scope, scope.source.memo(decorated_by_own_functions, scope.source.tree))
     elif value and value.op == Op("enum.auto"):
         scope.vars[name] = Const(name.lower())
 
@@ -56,7 +56,7 @@ def _bound_by_last(scope: LazyScope, name: str, statements: Sequence[ast.stmt]) 
     return next(filter(None, (scope.history.get((name, each)) for each in reversed(statements))), None)
 
 
-def _run_at_import_time(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.stmt]) -> None:
+def run_at_import_time(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.stmt]) -> None:
     """The statements stay out of the present path, its journal and its events."""
     if len(vm.stack) > 2 * limits.DEPTH:
         return
@@ -86,7 +86,7 @@ def _run_in_order(vm: Interpreter, scope: LazyScope, statement: ast.stmt) -> Non
         if len(binders := scope.pending.get(name, ())) > 1:
             earlier = [each for each in binders if each.lineno < statement.lineno]
             if any(each not in scope.started for each in earlier):
-                _run_at_import_time(vm, scope, earlier)
+                run_at_import_time(vm, scope, earlier)
             final[name] = binders
             if value := _bound_by_last(scope, name, earlier):
                 scope.vars[name] = value

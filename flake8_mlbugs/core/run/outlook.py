@@ -45,6 +45,12 @@ def drives(vm: Interpreter, definition: Function | Class) -> bool:
 
 
 @_remembered
+def updates(vm: Interpreter, definition: Function | Class) -> bool:
+    """Whether it may compute or apply gradients."""
+    return any(not vm.models.updating_calls.isdisjoint(each.calls) for each in _reachable(vm, definition))
+
+
+@_remembered
 def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
     """Whether it may make an event when it is run on unknown arguments."""
     reachable = _reachable(vm, definition)

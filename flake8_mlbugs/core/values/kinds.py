@@ -240,6 +240,8 @@ class List(Object):
 class Dict(Object):
     """A mapping. The entry for the constant `k` is `vars[(k,)]`."""
 
+    has_keys_as_attributes = False
+
     def __init__(self, origin: Call | None) -> None:
         super().__init__(origin, ("builtins.dict",))
 

@@ -46,6 +46,8 @@ class Region:
 class Entry(Region):
     """Where a run starts: the module body, or a function that nothing in sight calls."""
 
+    is_excerpt = False
+    """It runs a loop of another file without what comes before, so that file's own code cannot be judged."""
     is_superseded = False
     """The same code was run again with better-known values, so what this run could not see is no gap."""
 

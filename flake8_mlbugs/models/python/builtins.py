@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import DATACLASS, RECORD
-from flake8_mlbugs.core.run.imports import module_value
 from flake8_mlbugs.core.run.operators import filled, folded
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
@@ -182,14 +181,6 @@ def _identity(vm: Interpreter, call: Call) -> Value:
 @function("typing.cast")
 def _cast(vm: Interpreter, call: Call) -> Value | None:
     return call.args[1] if len(call.args) == 2 else None
-
-
-@function("importlib.import_module")
-def _import_module(vm: Interpreter, call: Call) -> Value | None:
-    name = constant(call.first)
-    if isinstance(name, str) and name[:1].isalpha() and (source := vm.project.find(call.module, name)):
-        return module_value(vm, source)
-    return None
 
 
 @function("argparse.Namespace types.SimpleNamespace")

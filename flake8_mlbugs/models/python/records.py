@@ -11,7 +11,7 @@ from flake8_mlbugs.core.run.classes import RECORD
 from flake8_mlbugs.core.run.names import unstable
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class
+from flake8_mlbugs.core.values.definitions import Class, Module
 from flake8_mlbugs.core.values.kinds import (
     NONE,
     OTHER_ENTRIES,
@@ -31,8 +31,6 @@ from flake8_mlbugs.models.python.containers import fill
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
-
-_GLOBALS = "<globals>"
 
 
 @function("collections.namedtuple", params="typename field_names")
@@ -93,7 +91,7 @@ def _replace_fields(vm: Interpreter, call: Call) -> Value | None:
 
 @function("builtins.vars")
 def _vars(vm: Interpreter, call: Call) -> Value | None:
-    return attribute_dict(vm, call.first, call.node) if isinstance(call.first, Object) else None
+    return attribute_dict(vm, call.first, call.node) if isinstance(call.first, (Object, Module)) else None
 
 
 @function("dataclasses.asdict")
@@ -111,13 +109,7 @@ def _as_dict(vm: Interpreter, call: Call) -> Value | None:
 
 @function("builtins.globals")
 def _globals(vm: Interpreter, call: Call) -> Value:
-    return Data(call, (_GLOBALS,))
-
-
-@method(_GLOBALS, "__getitem__")
-def _read_global(vm: Interpreter, call: Call) -> Value | None:
-    name = constant(call.args[1])
-    return vm.attribute(vm.scope.module, name, call.node) if isinstance(name, str) else None
+    return attribute_dict(vm, vm.scope.module, call.node)
 
 
 def _owner(call: Call) -> Object | None:

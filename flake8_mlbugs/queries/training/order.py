@@ -5,9 +5,12 @@ from __future__ import annotations
 from bisect import bisect_right
 
 from flake8_mlbugs.core.values.definitions import Function
+from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import hints
-from flake8_mlbugs.domain.events import Backward, Step
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, Step
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.updates import HeldGradients
 
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
@@ -17,6 +20,18 @@ def names_an_update(function: Function) -> bool:
     """Whether a function that nothing in sight calls is, by its name, one whole training step."""
     words = hints.words(function.name)
     return not _UPDATING.isdisjoint(words) and _PART_OF_AN_UPDATE.isdisjoint(words)
+
+
+def does_its_own_clearing(program: Program, entry: Entry, optimizer: Value) -> bool:
+    """Whether a function shows that its caller does not clear the gradients, and the file nowhere does.
+
+    It shows that by clearing them on another branch, or by clearing those of another optimizer that it steps.
+    """
+    gradients = program.shared(HeldGradients)
+    stepped = {each.optimizer for each in program.events(Step, entry)}
+    return any(each.target in stepped for each in program.events(GradientsCleared, entry)) and all(
+        each.at.entry is entry or gradients.clears(each, optimizer) is False for each in gradients.clearings
+    )
 
 
 def step_after(program: Program, backward: Backward) -> Step | None:

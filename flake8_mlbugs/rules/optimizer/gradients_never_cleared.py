@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.training import (
     CLEARING,
     HeldGradients,
     container_of,
+    does_its_own_clearing,
     names_an_update,
     parameter_owners,
 )
@@ -104,13 +105,14 @@ def _in_a_method(program: Program, step: Step) -> tuple[Event, Site] | None:
     """With the loop out of sight: a class makes its own optimizer, and has a method for one whole update."""
     optimizer, entry, gradients = step.optimizer, step.at.entry, program.shared(HeldGradients)
     method = entry.function
-    if program.events(GradientsRead, entry) or step.closure or not method or gradients.clearings:
+    if program.events(GradientsRead, entry) or step.closure or not method:
         return None
     backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born < step.at.born]
     if not backwards or not program.never(CLEARING, of=optimizer, between=inside(entry, step.at)):
         return None
     is_own = isinstance(optimizer, Object) and not (optimizer.cls or optimizer.is_duck)
-    if is_own and optimizer.born < entry.born and method.owner and names_an_update(method):
+    is_whole_update = is_own and method.owner and not gradients.clearings and names_an_update(method)
+    if optimizer.born < entry.born and (is_whole_update or does_its_own_clearing(program, entry, optimizer)):
         return backwards[0], method.at
     program.hold_back(step.at, entry.caller)
     return None

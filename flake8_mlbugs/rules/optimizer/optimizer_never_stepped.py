@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Region, after, anywhere, compatible, inside
+from flake8_mlbugs.queries.paths import Loop, Region, Site, after, anywhere, compatible, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, receiver_text
 from flake8_mlbugs.queries.training import (
@@ -135,18 +135,26 @@ def _unused_in_loop(
 def _unused_in_function(
     program: Program, cleared: GradientsCleared, optimizer: Value
 ) -> list[tuple[Backward, Region]]:
-    """With the loop out of sight: a function that is named for a whole update, in a file that never steps."""
+    """With the loop out of sight: a function that steps on another branch, or is named for a whole update."""
     entry, gradients = cleared.at.entry, program.shared(HeldGradients)
-    is_update = entry.function and names_an_update(entry.function) and optimizer is cleared.target
-    if (
-        not is_update
-        or optimizer in gradients.stepped
-        or any(gradients.stepped_by(each, optimizer) for each in gradients.steps)
-    ):
+    steps = [each for each in gradients.steps if gradients.stepped_by(each, optimizer)]
+    if not entry.function or optimizer is not cleared.target:
+        return []
+    if not all(_is_on_another_setting(each.at, cleared.at) for each in steps):
+        return []
+    if not steps and not names_an_update(entry.function):
+        program.hold_back(cleared.at, entry.caller)
         return []
     return [
-        (each, entry) for each in gradients.backwards_in(entry, optimizer) if each.at.born > cleared.at.born
+        (each, entry)
+        for each in gradients.backwards_in(entry, optimizer)
+        if each.at.born > cleared.at.born and not any(compatible(each.at.guards, e.at.guards) for e in steps)
     ]
+
+
+def _is_on_another_setting(step: Site, cleared: Site) -> bool:
+    settings = [each for each in step.guards if each.is_setting and each.born < step.entry.born]
+    return step.entry is cleared.entry and not compatible(settings, cleared.guards)
 
 
 def _may_be(gradients: HeldGradients, step: Step, optimizer: Value) -> bool:
