@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import library_calls
-from flake8_mlbugs.core.run.dotted_names import names_of, names_of_method
+from flake8_mlbugs.core.run.described.dotted_names import names_of, names_of_method
 from flake8_mlbugs.core.run.imports import library
 from flake8_mlbugs.core.run.registry import Description
 from flake8_mlbugs.core.values import ops
