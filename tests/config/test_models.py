@@ -238,6 +238,13 @@ def test_a_bad_row_is_a_usage_error_that_names_it(tmp_path, row, says):
     assert says in result.err
 
 
+@pytest.mark.parametrize("name", ["bitsandbytes.optim.AdamW8bit", "lion_pytorch.Lion", "prodigyopt.Prodigy"])
+def test_shipped_rows_have_the_same_schema(tmp_path, name):
+    made = f"import {name.partition('.')[0]}\nthing = {name}(model.parameters())\n"
+    source = f"{SET_UP}{made}for x, y in batches:\n{STEP}    thing.step()\n"
+    assert [(each.code, each.guess) for each in check_source(source, isolated=True)] == [("MLB001", False)]
+
+
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     def write(rows):

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.model_rows import parse_rows
+from flake8_mlbugs.model_rows import Row, parse_rows
 from flake8_mlbugs.models.described.rows import check_likenesses, with_rows
+from flake8_mlbugs.models.described.shipped import ROWS
 from flake8_mlbugs.toml_text import parse_toml
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ def _read_rows(vm: Interpreter, package: str) -> None:
             vm.models = _with_file(vm.models, package, path, file.source)
         elif os.path.exists(path):
             raise UsageError(f"{path}: cannot be read as UTF-8 text")
+    if package in ROWS:
+        vm.models = _with_shipped(vm.models, package)
 
 
 def _folders_of(package: str) -> list[str]:
@@ -54,6 +57,15 @@ def _with_file(models: Models, package: str, path: str, text: str) -> Models:
         if not row.name.startswith(f"{package}."):
             raise UsageError(f'{where} "{row.name}": a package may describe only its own names')
     check_likenesses(models, rows, where)
+    return _in_mid_run(models, rows)
+
+
+@lru_cache(maxsize=16)
+def _with_shipped(models: Models, package: str) -> Models:
+    return _in_mid_run(models, parse_rows(ROWS[package], package))
+
+
+def _in_mid_run(models: Models, rows: tuple[Row, ...]) -> Models:
     extended = with_rows(models, rows)
     extended.share_externals(models)
     return extended
