@@ -9,7 +9,6 @@ from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     NONE,
-    Data,
     Value,
 )
 from flake8_mlbugs.core.values.sites import Site
@@ -24,11 +23,6 @@ if TYPE_CHECKING:
 
 _LOADER_HOOKS = tuple(registry.split("{train,val,test,predict}_dataloader"))
 _HELD_OUT = {"val": "validation", "test": "test"}
-
-
-def set_up(vm: Interpreter, owner: Value, stage: Value, at: Site) -> None:
-    call_hook(vm, owner, "prepare_data", at)
-    call_hook(vm, owner, "setup", at, stage)
 
 
 def ask_for_loader(vm: Interpreter, owner: Value, part: str, at: Site) -> Value | None:
@@ -51,7 +45,8 @@ def _loader_hook(vm: Interpreter, call: Call) -> Value | None:
     if not call.name.endswith("_dataloader") or not hook_of(vm, owner, call.name):
         return None
     vm.budget.begin(drives=True)
-    set_up(vm, owner, Data(), call)
+    call_hook(vm, owner, "prepare_data", call)
+    call_hook(vm, owner, "setup", call)
     if call.name not in _LOADER_HOOKS:
         return run_hook(vm, call)
     for name in _LOADER_HOOKS:

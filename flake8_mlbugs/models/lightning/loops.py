@@ -24,6 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     exact_items,
 )
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
@@ -33,7 +34,7 @@ from flake8_mlbugs.domain.events import (
     Step,
 )
 from flake8_mlbugs.models.frameworks._shared import fresh_call, manage, train_on
-from flake8_mlbugs.models.lightning.data_modules import ask_for_loader, note_purpose, set_up
+from flake8_mlbugs.models.lightning.data_modules import ask_for_loader, note_purpose
 from flake8_mlbugs.models.lightning.hooks import call_hook, has_unseen_base, hook_of
 from flake8_mlbugs.models.lightning.optimizers import configured, is_automatic
 from flake8_mlbugs.source.syntax import imports
@@ -110,8 +111,10 @@ class Run:
         self._tell_trainer(model=self._module, lightning_module=self._module)
         if self._data:
             self._tell_trainer(datamodule=self._data)
-            set_up(self._vm, self._data, Const(stage), self._call)
+            call_hook(self._vm, self._data, "prepare_data", self._call)
         self._own("prepare_data")
+        if self._data:
+            call_hook(self._vm, self._data, "setup", self._call, Const(stage))
         self._notify("setup", Const(stage))
         self._own("configure_model")
 
@@ -219,8 +222,8 @@ class Run:
             self._notify(f"on_{stage}_batch_end", result, batch, index)
 
         at, start = self._place_of(step), vm.tail
-        vm.emit(ModeSet(at, self._module, False))
         with vm.ambient(**{FRAMEWORK: at, GRAD: at}):
+            vm.emit(ModeSet(fresh_call(vm, at, [self._module]), self._module, False))
             self._notify(f"on_{stage}_start")
             self._notify(f"on_{stage}_epoch_start")
             self._for_batches(loader, step, run)
@@ -235,8 +238,12 @@ class Run:
         """Before 2.2 the Trainer called `train()` itself. Code that has the old import may rely on it."""
         vm, cls = self._vm, self._module.cls
         if cls and any(imports(each.at.module, "pytorch_lightning") for each in cls.lineage):
-            if any(not each.training and each.at.op != self._call.op for each in vm.notes[ModeSet]):
+            if any(each.training is False and not _is_evaluating(each.at) for each in vm.notes[ModeSet]):
                 vm.emit(ModeSet(self._place_of("training_step"), self._module, None))
+
+
+def _is_evaluating(at: Site) -> bool:
+    return FRAMEWORK in at.ambient and at.ambient.get(GRAD) is at.ambient[FRAMEWORK]
 
 
 def _unknown_loader() -> Value:

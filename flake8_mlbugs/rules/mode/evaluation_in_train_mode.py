@@ -80,7 +80,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             continue
         cause, is_switch = mode.cause.at, isinstance(mode.cause, ModeSet)
         # Parts that came in eval mode stay so until `train()` is called.
-        earlier = () if is_switch else program.events(ModeSet)
+        earlier = [each for each in program.events(ModeSet) if not (is_switch or is_the_frameworks(each.at))]
         layer = mode_dependent_layer(
             program,
             forward,
