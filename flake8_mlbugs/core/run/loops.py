@@ -103,9 +103,14 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
     if len(sequence.items) <= MAX_UNROLLED_CONSTANTS and _ends_in_a_width(sequence):
         return sequence.items
-    if not sequence.exact or (numbers and isinstance(node, ast.For)):
+    if not sequence.exact or (numbers and isinstance(node, ast.For) and not _is_applying(vm)):
         return None
     return sequence.items if len(sequence.items) <= MAX_UNROLLED_CONSTANTS else None
+
+
+def _is_applying(vm: Interpreter) -> bool:
+    """In `__call__`, numbers are the widths of layers. Elsewhere they are seeds or rates: a real loop."""
+    return vm.frame.function is not None and vm.frame.function.name == "__call__"
 
 
 def _ends_in_a_width(sequence: Tuple) -> bool:
