@@ -22,7 +22,8 @@ SHARED = """
     xp.einsum("ab,cb->ac", x, x) ; xp.tril(x) ; xp.ones((len(x), x.shape[-1] * 2)) ; xp.eye({n})
     xp.arange(1, {n} + 3, 2) * 1.0 ; rearrange(x, "a ... -> ... a") ; rearrange(x, "a b ... -> (a b) ...")
     rearrange(x, "... (h d) -> h ... d", h={n}) ; reduce(x, "a b c -> c a", "sum")
-    repeat(x, "... d -> ... k 1 d", k={n})
+    repeat(x, "... d -> ... k 1 d", k={n}) ; xp.outer(x.ravel(), xp.ones({n})) ; x[..., slice({n})]
+    x[slice(1, None, {n})]
 """
 NUMPY = """
     x.T ; x.transpose({order}) ; xp.transpose(x) ; xp.expand_dims(x, {axis}) ; x.max({axis})
@@ -43,6 +44,9 @@ TORCH = """
     F.one_hot(x.long() * 0, {n}).float() ; F.mse_loss(x, x, reduction="none")
     F.cosine_similarity(x, x, {axis}) ; Normal(x, 1.0).log_prob(xp.ones({like}))
     Categorical(logits=x).sample().float() ; F.linear(x, torch.ones({n}, {last}))
+    F.rms_norm(x, ({last},)) ; F.linear(x, nn.Linear({last}, {n}).weight)
+    x @ nn.Embedding({n}, {last}).weight.T
+    torch.view_as_real(torch.polar(x.float(), torch.ones({like})))
 """
 LAYERS = """
     nn.Linear({last}, {n})(x) ; nn.Sequential(nn.Flatten(), nn.LazyLinear({n}), nn.ReLU())(x)

@@ -41,8 +41,9 @@ def compare_with_hydra(folder, files):
 
 def test_a_tree_with_experiments(tmp_path):
     files = {
-        "main.yaml": "defaults:\n- base\n- _self_\n- model: a\n- loss@train.loss: ce\n- optional local: none\n"
-        "- experiment: null\n- extra: [one, two]\n- optional pair: ${model}\nwidth: 8\nname: run-${model.kind}\n",
+        "main.yaml": "defaults:\n- base\n- _self_\n- model: a\n- loss@train.loss: ce\n"
+        "- optional local: none\n- experiment: null\n- extra: [one, two]\n- optional pair: ${model}\n"
+        "width: 8\nname: run-${model.kind}\n",
         "base.yaml": "width: 4\nrate: 1e-3\n",
         "model/a.yaml": "defaults:\n- head: flat\nkind: a\nwidth: ${width}\nagain: ${.kind}\n",
         "model/b.yaml": "defaults:\n- a\n- override head: deep\n- _self_\nkind: b\nwidth: ???\n",
