@@ -284,3 +284,11 @@ def test_a_packages_bad_file_is_named_only_where_it_is_imported(install, text, s
     assert finding.code == "MLB902"
     assert "mlbugs.toml" in finding.message
     assert says in finding.message
+
+
+def test_no_row_is_offered_for_whatever_getattr_gives(tmp_path):
+    source = f"{SET_UP}import acme\nfor x, y in batches:\n{STEP}    optimizer.step()\n"
+    write_project(tmp_path, {"main.py": f"{source}    getattr(acme, name)(optimizer)\n"})
+    shown = mlbugs("explain", "main.py", cwd=tmp_path).out
+    assert "held back MLB001" in shown
+    assert "row:" not in shown

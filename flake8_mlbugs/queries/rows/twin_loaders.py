@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, External, Object, Value, constant, outermost_owner
+from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import STREAM, AttributeSet, LoaderBuilt, LoaderGiven
 from flake8_mlbugs.queries.modes.evaluation import Usage
@@ -24,7 +25,7 @@ _SAME_ROWS = ("download", *_TRANSFORMS)
 class TwinLoader(NamedTuple):
     """`at` is the call to change, and `side` is "validation" or "test"."""
 
-    at: Call
+    at: Site
     loader: Value
     side: str
     training: Call
@@ -73,10 +74,10 @@ def _go_together(held_out: LoaderBuilt, training: LoaderBuilt) -> bool:
     )
 
 
-def _repeats_rows(held_out: LoaderBuilt, training: LoaderBuilt, is_stated: bool) -> Call | None:
+def _repeats_rows(held_out: LoaderBuilt, training: LoaderBuilt, is_stated: bool) -> Site | None:
     data, other = held_out.at.first, training.at.first
     if data is not other:
-        return data.origin if data.origin and other.origin and _load_one_split(data, other) else None
+        return data.origin if _load_one_split(data, other) else _factory_call(data, other)
     if not is_stated or STREAM in data.types:
         return None
     # The user's own data set may make its samples up, unless it is one of several parts.
@@ -94,7 +95,39 @@ def _load_one_split(data: Value, other: Value) -> bool:
         return False
     if one.unseen and two.unseen and one.unseen.callee is not two.unseen.callee:
         return False
-    first, second = _settings(one), _settings(two)
+    return _ask_for_training_rows(_settings(one), _settings(two))
+
+
+def _factory_call(data: Value, other: Value) -> Site | None:
+    """The second of two like calls of the project's own function, whichever one a setting has chosen."""
+    asked: Site | None = None
+    twins = [call for each in other.options() if (call := _making_call(each, data.options()[0]))]
+    for option in data.options():
+        call = _making_call(option, other.options()[0])
+        if call is None or not any(
+            each.function is call.function
+            and each.at.node is not call.at.node
+            and _ask_for_training_rows(_picking(call.arguments), _picking(each.arguments))
+            for each in twins
+        ):
+            return None
+        asked = call.at
+    return asked
+
+
+def _making_call(data: Value, other: Value) -> Invocation | None:
+    """The outermost call that made `data` and not `other`, if it gave `data` back."""
+    if not isinstance(data, Object) or not (data.origin and other.origin):
+        return None
+    calls = data.origin.invocations_apart_from(other.origin)
+    return calls[-1] if calls and data in (calls[-1].result or data).options() else None
+
+
+def _picking(arguments: Mapping[str, Value]) -> dict[object, Value]:
+    return {key: value for key, value in arguments.items() if key not in _SAME_ROWS}
+
+
+def _ask_for_training_rows(first: dict[object, Value], second: dict[object, Value]) -> bool:
     return (
         any(constant(first.get(name)) == wanted for name, wanted in _TRAINING_SPLIT.items())
         and first.keys() == second.keys()

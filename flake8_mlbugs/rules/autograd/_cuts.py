@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Backward, Forward, LossComputed, WeightsLoaded
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    Backward,
+    Forward,
+    GradientsCleared,
+    LossComputed,
+    Step,
+    WeightsLoaded,
+)
 from flake8_mlbugs.queries.autograd import (
     DIFFERENTIATING,
     REDUCTIONS,
@@ -23,14 +31,17 @@ from flake8_mlbugs.queries.autograd import (
     trained_by,
 )
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import compatible, inside
+from flake8_mlbugs.queries.paths import compatible, inside, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import (
+    STEPPING,
+    HeldGradients,
     covers,
     has_weights_to_learn,
     held_by,
     is_fully_known,
+    may_update,
     overlap,
     step_after,
 )
@@ -72,7 +83,11 @@ def _all_severed(program: Program) -> list[Severed]:
     for backward in program.events(Backward):
         gradients = program.shared(Gradients)
         if cuts := gradients.cuts(backward.loss, _start_of_training(program, backward)):
-            found += [*_dead_terms(program, gradients, backward)] or _starved_modules(program, backward, cuts)
+            found += (
+                [*_dead_terms(program, gradients, backward)]
+                or [*_starved_modules(program, backward, cuts)]
+                or _wasted_terms(program, gradients, backward)
+            )
     return found
 
 
@@ -149,6 +164,43 @@ def _starved_modules(program: Program, backward: Backward, cuts: list[Cut]) -> I
                 name = name_of(module, "the model")
                 yield Severed(backward, cut, "the loss", f"{name} is in the optimizer but gets no gradient")
                 return
+
+
+def _wasted_terms(program: Program, gradients: Gradients, backward: Backward) -> Iterator[Severed]:
+    """Terms that are cut from the network that is stepped, and reach only a critic that never uses them."""
+    step = step_after(program, backward)
+    if not step or not (held := held_by(step.optimizer)):
+        return
+
+    def is_held(module: Value) -> bool:
+        return any(overlap(module, each) for each in held)
+
+    for term in ancestors(backward.loss, summands):
+        critics = set() if summands(term) else set(trained_by(gradients, term))
+        if not critics or any(map(is_held, critics)):
+            continue
+        if any(each.origin and each.origin.unseen for each in gradients.reached(term)):
+            continue
+        for cut in gradients.cuts(term)[:1]:
+            is_meant = cut.cause is Cause.DETACHED and any(map(is_held, trained_by(gradients, cut.source)))
+            if is_meant and all(_is_cleared_unused(program, backward, each) for each in critics):
+                yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
+
+
+def _is_cleared_unused(program: Program, backward: Backward, module: Value) -> bool:
+    """Whether the module's own optimizer drops the gradients of `backward` before it next steps."""
+    steps = program.events(Step, backward.at.entry)
+    optimizers = {each.optimizer for each in steps if may_update(each.optimizer, module) is not False}
+    if len(optimizers) != 1:
+        return False
+    (optimizer,), gradients = optimizers, program.shared(HeldGradients)
+
+    def clears(event: object) -> bool:
+        return isinstance(event, GradientsCleared) and gradients.clears(event, optimizer) is True
+
+    loop = next(iter(backward.at.loops), None)
+    proof = program.never(STEPPING, of=optimizer, between=until(backward, clears, within=loop))
+    return bool(proof and proof.ends)
 
 
 def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iterator[Value]:

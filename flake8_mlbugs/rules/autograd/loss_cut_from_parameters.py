@@ -25,7 +25,8 @@ def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
     A value that has left the graph is a constant to autograd. If it is the whole loss, `backward()` raises,
     or, once `requires_grad=True` has been added to quiet that error, trains nothing. If it is one term of a
     sum, the printed loss includes the term and the gradient does not. The same goes for a random draw, and
-    for a gradient penalty from `torch.autograd.grad` without `create_graph=True`.
+    for a gradient penalty from `torch.autograd.grad` without `create_graph=True`. An adversarial term on a
+    detached fake reaches only the critic, whose gradients are then cleared unused.
 
     ## Example
     ```python

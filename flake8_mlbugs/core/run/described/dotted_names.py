@@ -40,7 +40,9 @@ def names_of(vm: Interpreter, value: Value, links: int = _MAX_LINKS) -> list[str
         return types
     if made.is_method:
         return _names_of_method(vm, made.first, made.name, links - 1)
-    return [made.name] if "." in made.name and made.op == made.name else []
+    # What `getattr` or `import_module` gives may be anything, so one row cannot describe it.
+    is_named = "." in made.name and not made.name.startswith(("builtins.", "importlib."))
+    return [made.name] if is_named and made.op == made.name else []
 
 
 def names_of_method(vm: Interpreter, receiver: Value, method: str) -> list[str]:
