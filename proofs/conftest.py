@@ -1,6 +1,10 @@
 import importlib
 import importlib.util
+import os
 from unittest import mock
+
+# Some of Hugging Face's libraries report their use, even on local files.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 def pytest_configure():
