@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import stat
 import time
@@ -9,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from hashlib import blake2b
 from importlib.util import decode_source
+from io import BytesIO, TextIOWrapper
 
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, SourceModule
 from flake8_mlbugs.source.project_files import ProjectFiles, holds_word, is_searched
@@ -25,6 +27,14 @@ _Stamp = tuple[int, int, int]
 def digest_of(content: bytes | str) -> bytes:
     data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
     return blake2b(data, digest_size=16).digest()
+
+
+def text_of(path: str, data: bytes) -> str:
+    """Python's rules of encoding hold for Python alone. In YAML, a stray byte mostly sits in a comment."""
+    if not path.endswith((".yaml", ".yml")):
+        return decode_source(data)
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return TextIOWrapper(BytesIO(data), "utf-16" if is_wide else "utf-8-sig", errors="replace").read()
 
 
 def names_leading_to(paths: Iterable[str], folder: str) -> set[str]:
@@ -99,7 +109,7 @@ class Workspace:
                 return self._lend(path, known.module.source).module, known.digest
             with open(path, "rb") as file:
                 data = file.read()
-            entry = self._lend(path, decode_source(data))
+            entry = self._lend(path, text_of(path, data))
         except (OSError, ValueError, SyntaxError, LookupError):
             return None
         entry.stamp, entry.digest = stamp, digest_of(data)

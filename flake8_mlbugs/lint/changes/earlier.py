@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import decode_source
 
 from flake8_mlbugs.config.selection import NOT_ANALYSED, Layer
 from flake8_mlbugs.files.discovery import SUFFIXES
@@ -16,7 +15,7 @@ from flake8_mlbugs.lint.baseline import acceptable
 from flake8_mlbugs.lint.changes.change import revision_at
 from flake8_mlbugs.lint.job import Job, run_job
 from flake8_mlbugs.lint.marks import Mark, line_text
-from flake8_mlbugs.source.workspace import Workspace
+from flake8_mlbugs.source.workspace import Workspace, text_of
 
 
 def plan_since(jobs: Sequence[Job], named: Sequence[str], ref: str) -> list[Job]:
@@ -64,7 +63,7 @@ class Earlier:
     def _workspace(self) -> Workspace:
         workspace = Workspace(one_run=True)
         for path, content in self._before.items():
-            if (text := _decoded(content)) is None:
+            if (text := _decoded(path, content)) is None:
                 workspace.hide(path)
             else:
                 workspace.open(path, text)
@@ -86,9 +85,9 @@ class Earlier:
             return Counter()
 
 
-def _decoded(content: bytes | None) -> str | None:
+def _decoded(path: str, content: bytes | None) -> str | None:
     try:
-        return None if content is None else decode_source(content)
+        return None if content is None else text_of(path, content)
     except (SyntaxError, ValueError, LookupError):
         return None
 

@@ -144,6 +144,7 @@ class Builder:
         if self._convention.target in data:
             return self._object(data, keys, section, None)
         result = Dict(vm.new_call(node, ops.DICT, []))
+        result.has_keys_as_attributes = self._convention is HYDRA
         for key, each in data.items():
             result.vars[key,] = self._value(each, (*keys, key), _part(section, key), builds)
         return result
