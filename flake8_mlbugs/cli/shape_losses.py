@@ -10,7 +10,7 @@ from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, JOINS, ancestors, inputs_of, nested_in
-from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Data, Tuple, Value, constant
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Data, External, Tuple, Value, constant
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.findings import Location
 from flake8_mlbugs.models.shapes.extents import NUMBER, is_number
@@ -31,7 +31,7 @@ _PICKS = (ops.GETITEM, ops.ELEMENT, ops.UNPACK)
 _PLAIN_MEMBERS = frozenset(
     split(
         "device dtype ndim training numel nelement element_size dim lower upper strip lstrip rstrip replace "
-        "format startswith endswith"
+        "format startswith endswith itemsize nbytes param_groups"
     )
 )
 _MAX_DEPTH = 12
@@ -45,7 +45,22 @@ class Reason(NamedTuple):
 def may_be_tensor(value: Value) -> bool:
     if not isinstance(value, Data):
         return False
-    return value.shape is not None or not (_is_plain(value, 0, {}) or is_module(value))
+    return value.shape is not None or not (_is_plain(value, 0, _compared(value)) or is_module(value))
+
+
+def _is_an_extreme(made: Call) -> bool:
+    return made.name in ("builtins.min", "builtins.max") and len(made.args) > 1
+
+
+def _compared(value: Value) -> dict[Value, bool]:
+    """The unknowns of a formula that it also compares with a number, as in `count - min(count, 8)`."""
+    terms = ancestors(
+        value, lambda each: inputs_of(each) if each.op in _PLAIN_FROM_PLAIN and not each.types else ()
+    )
+    extremes = (
+        each for each in terms if each.origin and _is_an_extreme(each.origin) and _is_plain(each, 0, {})
+    )
+    return {given: True for each in extremes for given in inputs_of(each) if isinstance(given, Argument)}
 
 
 def _is_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
@@ -57,7 +72,7 @@ def _is_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
 
 
 def _is_made_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
-    if isinstance(value, Const) or is_number(value) or _is_a_config(value):
+    if isinstance(value, (Const, External)) or is_number(value) or _is_a_config(value):
         return True
     if isinstance(value, Tuple):
         return all(_is_plain(each, depth + 1, known) for each in value.flattened())
@@ -76,7 +91,7 @@ def _is_made_plain(value: Value, depth: int, known: dict[Value, bool]) -> bool:
             # A setting is of the kind of its default.
             defaults = [each for each in made.args[2:] if constant(each) is not None]
             sources = defaults or sources
-    elif made.name in ("builtins.min", "builtins.max") and len(made.args) > 1:
+    elif _is_an_extreme(made):
         # Python compares numbers; tensors have functions of their own.
         return any(_is_plain(each, depth + 1, known) for each in made.args)
     elif made.op in _PLAIN_FROM_PLAIN or made.name == "builtins.sum":

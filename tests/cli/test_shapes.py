@@ -122,3 +122,74 @@ def test_a_shape_may_be_pasted_with_its_brackets(shapes):
 
 def test_a_clash_with_the_input_cites_the_option(shapes):
     assert "[B, 1, 32, 32] (from --input)" in shapes("net.py", "--input", "Net:B,1,32,32").out
+
+
+DECODER = """
+    import torch
+    import torch.nn.functional as F
+    from dataclasses import dataclass
+    from torch import nn
+
+    @dataclass
+    class Output:
+        logits: torch.Tensor
+        extras: dict
+
+    class Decoder(nn.Module):
+        def __init__(self, config):
+            super().__init__()
+            self.size = config.width // config.heads
+            self.embed = nn.Embedding(config.vocab, config.width)
+            self.q = nn.Linear(config.width, config.heads * self.size)
+            self.kv = nn.Linear(config.width, 2 * config.groups * self.size)
+            self.out = nn.Linear(config.heads * self.size, config.vocab)
+
+        def forward(self, tokens):
+            B, T = tokens.shape
+            x = self.embed(tokens)
+            q = self.q(x).view(B, T, -1, self.size).transpose(1, 2)
+            k, v = self.kv(x).view(B, T, -1, self.size).transpose(1, 2).chunk(2, dim=1)
+            q = torch.cat((-q[..., self.size // 2 :], q[..., : self.size // 2]), dim=-1)
+            y = F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+            return Output(self.out(y.transpose(1, 2).reshape(B, T, -1)), {"queries": q})
+"""
+
+
+def test_the_fields_of_a_decoders_output(shapes, tmp_path):
+    write_project(tmp_path, {"decoder.py": DECODER})
+    assert notes(shapes("decoder.py", "--input", "Decoder:B,T"))[-2:] == [
+        "output of Decoder.logits: [B, T, vocab]",
+        "output of Decoder.extras['queries']: [B, heads, T, width//heads]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return acme.mix(x) * 2", "what `acme.mix(...)` gives is not modelled (line 3)"),
+        ("return x[x > 0]", "the sizes of `x[x > 0]` cannot be worked out (line 3)"),
+        ("return x.sum(0) if acme.pooled else x", "its shape differs between branches (line 3)"),
+        ("return 'done'", "it returns no tensor"),
+    ],
+)
+def test_an_unknown_output_has_its_reason(shapes, tmp_path, body, reason):
+    write_project(tmp_path, {"lost.py": f"import acme, torch\ndef run(x):\n    {body}\n"})
+    arguments = ("lost.py", "--input", "run:B,4")
+    assert shapes(*arguments).out.endswith(f"#   because {reason}\n")
+    assert shapes(*arguments, "--output-format=json").json()["reasons"] == [
+        {"target": "run", "message": reason}
+    ]
+
+
+def test_numbers_and_texts_get_no_question_mark(shapes, tmp_path):
+    source = """
+        import torch
+
+        def cost(x, count, name):
+            rows = x.size(0) * x.shape[-1] // 2
+            label = f"{name}-{rows}".lower()
+            total = count * x.dtype.itemsize + min(count, 8)
+            doubled = x * rows
+    """
+    write_project(tmp_path, {"plain.py": source})
+    assert notes(shapes("plain.py")) == ["doubled: ?"]

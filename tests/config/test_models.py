@@ -245,6 +245,12 @@ def test_shipped_rows_have_the_same_schema(tmp_path, name):
     assert [(each.code, each.guess) for each in check_source(source, isolated=True)] == [("MLB001", False)]
 
 
+def test_a_shipped_row_may_say_that_a_call_only_reads():
+    saving = "    optimizer.step()\n    huggingface_hub.save_torch_model(model, 'out')\n"
+    source = f"{SET_UP}import huggingface_hub\nfor x, y in batches:\n{STEP}{saving}"
+    assert [each.code for each in check_source(source, isolated=True)] == ["MLB001"]
+
+
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     def write(rows):
