@@ -10,6 +10,10 @@ from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 
 _TRIVIAL_STEPS = 24
 """A call that takes no more is followed however often it has been."""
+_SMALL_STEPS = 100
+"""A function has not been repeated while all its runs together, less its calls, took no more."""
+_VERY_LONG = 5
+"""Times DETAIL_STEPS. From then on the runs of a method count together, whichever network they were for."""
 
 
 class Budget:
@@ -24,7 +28,8 @@ class Budget:
         self._start = self._callbacks_began = 0
         self._stars_opened: set[object] = set()
         self._drives: Callable[[], bool] | bool = False
-        self._block_runs: Counter[object] = Counter()
+        self._visits: Counter[object] = Counter()
+        self._own_steps: Counter[object] = Counter()
         self._side_runs: dict[object, set[int]] = {}
 
     def begin(self, drives: Callable[[], bool] | bool) -> None:
@@ -55,8 +60,9 @@ class Budget:
             self.limit = max(self.limit, self._start + limits.RUN_STEPS)
         return self.steps >= self.limit
 
-    def note_run(self, function: object, first_step: int) -> None:
-        if self.steps - first_step > _TRIVIAL_STEPS:
+    def note_run(self, function: object, steps: int, own_steps: int) -> None:
+        self._own_steps[function] += own_steps
+        if steps > _TRIVIAL_STEPS:
             self._side_runs.setdefault(function, set()).add(self._start)
 
     def has_explored(self, function: object) -> bool:
@@ -64,10 +70,17 @@ class Budget:
         runs = self._side_runs.get(function, ())
         return len(runs) >= limits.REPEATS and self._start not in runs and not self.drives
 
-    def has_repeated(self, block_method: object) -> bool:
-        self._block_runs[block_method] += 1
-        is_long = self.steps - self._start > limits.DETAIL_STEPS
-        return is_long and self._block_runs[block_method] > limits.REPEATS
+    def has_repeated(self, function: object, occasion: object, *, is_inner: bool) -> bool:
+        """Counts a call of another file's function. The inner parts of a network are gone through once."""
+        self._visits[function] += 1
+        self._visits[function, occasion] += 1
+        if self.steps <= limits.DETAIL_STEPS:
+            return False
+        if self._own_steps[function] <= (_TRIVIAL_STEPS if is_inner else _SMALL_STEPS):
+            return False
+        is_very_long = self.steps > _VERY_LONG * limits.DETAIL_STEPS
+        visits = self._visits[function if is_very_long else (function, occasion)]
+        return visits > (1 if is_inner else limits.REPEATS)
 
     def may_open(self, star_import: object) -> bool:
         if len(self._stars_opened) < limits.STAR_IMPORTS:

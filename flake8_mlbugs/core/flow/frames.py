@@ -39,6 +39,9 @@ class Frame:
     paused_at: ast.AST | None = None
     statement: ast.stmt | None = None
     """The one that began last."""
+    network_frame: Frame | None = None
+    """The outermost running method of a network, within an unbroken chain of calls in other files."""
+    steps_of_calls = 0
 
     def __init__(self, function: Function | None = None, receiver: Value | None = None) -> None:
         self.function = function

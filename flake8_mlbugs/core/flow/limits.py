@@ -7,8 +7,8 @@ DEPTH = 40
 """Nested calls into the project, and nested callbacks or containers of layers."""
 RUN_STEPS = 60_000
 """For a module's body, and for a function that nothing calls and that may train or evaluate."""
-DETAIL_STEPS = 2_500
-"""Past these, a run goes through an inner block of another file's network only REPEATS times."""
+DETAIL_STEPS = 1_000
+"""Past these, other files' code that does not train or evaluate is gone through only a few times."""
 SIDE_STEPS = 300
 """For any other function that nothing calls, and for what binds one name of a class or another module."""
 FILE_STEPS = 300_000

@@ -118,23 +118,31 @@ def _refusal(vm: Interpreter, function: Function, frame: Frame) -> Reason | None
             return Reason.STEPS
     if not is_new and vm.budget.has_explored(function.node):
         return Reason.REPEATS
-    if _is_inner_block(vm, function, frame) and vm.budget.has_repeated(function.node):
-        if not outlook.drives(vm, function):
-            return Reason.REPEATS
+    if function.closure.module is not vm.main and _is_repeated_detail(vm, function, frame):
+        return Reason.REPEATS
     return Reason.CALL if _is_stub(function, frame.receiver) else None
 
 
-def _is_inner_block(vm: Interpreter, function: Function, frame: Frame) -> bool:
-    """Whether one network of another file builds or runs another. That file's own check reads both whole."""
-    inner, outer = frame.receiver, vm.frame.receiver
-    if (
-        inner is None
-        or outer is None
-        or inner is outer
-        or vm.main in (function.closure.module, vm.scope.module)
-    ):
+def _is_repeated_detail(vm: Interpreter, function: Function, frame: Frame) -> bool:
+    """For a function of another file, whose own check reads it whole."""
+    receiver, outer = frame.receiver, vm.frame.network_frame
+    network = frame.network_frame = outer or (frame if _is_layer_code(vm, function, receiver) else None)
+    is_inner = outer is not None and receiver is not outer.receiver
+    # Each network gets its own layers, and its own passes with gradients and without.
+    if network is None or (is_inner and network.function and network.function.name != "__init__"):
+        occasion = None
+    else:
+        occasion = network.receiver, *(key for key, held in vm.context.ambient.items() if held is not None)
+    if not vm.budget.has_repeated(function.node, occasion, is_inner=is_inner):
         return False
-    return not (vm.models.networks.isdisjoint(inner.types) or vm.models.networks.isdisjoint(outer.types))
+    return not (outlook.updates if network else outlook.drives)(vm, function)
+
+
+def _is_layer_code(vm: Interpreter, function: Function, receiver: Value | None) -> bool:
+    """A trainer may be a network too, by its base class."""
+    if not function.owner or not receiver or vm.models.networks.isdisjoint(receiver.types):
+        return False
+    return function.name == "__init__" or not outlook.updates(vm, function)
 
 
 def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
@@ -191,7 +199,9 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
     result = _run_body(vm, function, frame, frame.returns)
     vm.frame, vm.scope = vm.stack.pop(), caller_scope
     vm.context = Context(caller.module, caller.region, vm.context.guards, vm.context.ambient)
-    vm.budget.note_run(function.node, first_step)
+    steps = vm.budget.steps - first_step
+    vm.frame.steps_of_calls += steps
+    vm.budget.note_run(function.node, steps, steps - frame.steps_of_calls)
     region.result = result
     region.finish()
     vm.live = True
