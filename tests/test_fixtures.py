@@ -9,6 +9,7 @@ import os
 import pytest
 from helpers import lint_project
 from helpers.fixtures import REPOSITORY, folder_of, programs
+from helpers.linting import PROGRAMS
 
 from flake8_mlbugs.rules import all_rules
 
@@ -29,7 +30,7 @@ def worded(name, finding):
 @pytest.mark.parametrize("program", programs(), ids=lambda program: program.label)
 def test_fixture(program):
     files = program.files()
-    assert any(name.endswith(".py") for name in files), "a fixture is a .py file or a folder of them"
+    assert any(name.endswith(PROGRAMS) for name in files), "a fixture is a script, a notebook or a folder"
     assert not any("# expect" in source for source in files.values()), "write `# expect: MLB001, MLB002`"
     assert program.folder in CODE_OF_FOLDER, "no rule has this family and name"
     verbatim = {name: source.encode() for name, source in files.items()}

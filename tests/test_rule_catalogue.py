@@ -44,6 +44,7 @@ def test_codes_are_well_formed_and_names_are_unique():
 
 def test_rules_and_fixture_folders_match():
     folders = {path.parts[-2:] for path in FIXTURES.glob("*/*") if path.is_file() or any(path.rglob("*.py"))}
+    folders |= {path.parts[-3:-1] for path in FIXTURES.glob("*/*/*.ipynb")}
     assert folders == {folder_of(rule) for rule in CHECKS}
 
 

@@ -1,8 +1,13 @@
-"""The programs under fixtures/<family>/<rule_name>/, and the `# expect:` marks in them."""
+"""The programs under fixtures/<family>/<rule_name>/, and the `# expect:` marks in them.
+
+A program is a script, a notebook or a folder of them. A notebook's rows count through all its code cells.
+"""
 
 import re
 from pathlib import Path
 from typing import NamedTuple
+
+from flake8_mlbugs.session import Session
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 FIXTURES = REPOSITORY / "fixtures"
@@ -38,7 +43,7 @@ class Program(NamedTuple):
         return sorted(
             (name, row, code)
             for name, source in self.marked_files().items()
-            for row, line in enumerate(source.split("\n"), 1)
+            for row, line in enumerate(_code(name, source).split("\n"), 1)
             for codes in MARK.findall(line)
             for code in codes.split(", ")
         )
@@ -51,6 +56,10 @@ def programs():
 
 def folder_of(rule):
     return rule.family, rule.name.replace("-", "_")
+
+
+def _code(name, text):
+    return Session().load(name, text).source if name.endswith(".ipynb") else text
 
 
 def _is_written_by_hand(path):

@@ -9,18 +9,23 @@ from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 from helpers.projects import write_project
 
+PROGRAMS = (".py", ".ipynb")
+
 
 def lint_file(path, *, select=(), **settings):
     """The findings of the default rules, plus the opt-in codes in `select`. Keywords go to Settings."""
     settings = Settings(**{"selected": tuple(select), "raise_errors": True, **settings})
-    return Session(settings=settings).check_source(Path(path).read_text(encoding="utf-8"), str(path)).findings
+    session = Session(settings=settings)
+    if str(path).endswith(".ipynb"):
+        return session.check(str(path)).findings
+    return session.check_source(Path(path).read_text(encoding="utf-8"), str(path)).findings
 
 
 def lint_project(files, **options):
-    """{relative path: findings} for every Python file of a project given as {relative path: source}."""
+    """{relative path: findings} for a project's scripts and notebooks, given as {relative path: source}."""
     with tempfile.TemporaryDirectory() as folder:
         root = write_project(folder, files)
-        return {name: lint_file(root / name, **options) for name in files if name.endswith(".py")}
+        return {name: lint_file(root / name, **options) for name in files if name.endswith(PROGRAMS)}
 
 
 def lint(source, *, files=None, name="main.py", **options):

@@ -1,17 +1,18 @@
 """Every fix that a rule offers works, and one that does not is never applied."""
 
-import ast
 from collections import Counter
 
 import pytest
 from helpers import lint, lint_file, write_project
 from helpers.command import mlbugs
 from helpers.fixtures import programs
+from helpers.linting import PROGRAMS
 
 from flake8_mlbugs.files.document import apply_edits
 from flake8_mlbugs.files.script import Script
 from flake8_mlbugs.findings import Edit, Finding, Fix, Level, Location
 from flake8_mlbugs.lint.fixing import apply_fixes
+from flake8_mlbugs.session import Session
 
 
 @pytest.mark.parametrize("program", [one for one in programs() if one.expected()], ids=lambda one: one.label)
@@ -19,21 +20,21 @@ def test_fixes_on_fixtures_parse_clear_their_finding_and_are_idempotent(program,
     files = {name: source.encode() for name, source in program.files().items()}
     root = write_project(tmp_path, files)
     select = sorted({code for _, _, code in program.expected()})
-    scripts = [root / name for name in files if name.endswith(".py")]
+    scripts = [root / name for name in files if name.endswith(PROGRAMS)]
     offered = 0
     for path in scripts:
         original, findings = path.read_bytes(), lint_file(path, select=select)
         for finding in (one for one in findings if one.fix):
             offered += 1
             where = f"{path.name}:{finding.location.row}: {finding.code}"
-            path.write_bytes(Script(str(path), original).edited(finding.fix.edits))
-            ast.parse(path.read_bytes(), where)
+            path.write_bytes(Session().load(str(path)).edited(finding.fix.edits))
+            assert not Session().load(str(path)).problems, where
             before, after = (
                 Counter(one.code for one in found) for found in (findings, lint_file(path, select=select))
             )
             assert after[finding.code] < before[finding.code], f"{where} is still there after its fix"
             assert after.total() < before.total(), f"{where} is traded for {after - before}"
-        path.write_bytes(original)
+            path.write_bytes(original)
     if offered:
         fix = [
             "check",

@@ -139,7 +139,7 @@ def test_renaming_combined_with_the_other_rewrites(label, data):
 
 
 @pytest.mark.parametrize(
-    "program", [each for each in programs() if each.path.is_file()], ids=lambda program: program.label
+    "program", [each for each in programs() if each.path.suffix == ".py"], ids=lambda program: program.label
 )
 def test_aliasing_the_imports_of_a_fixture(program):
     (source,) = program.files().values()
