@@ -2,7 +2,7 @@
 
 import pytest
 from helpers.command import mlbugs
-from helpers.linting import codes, lint
+from helpers.linting import codes, lint, lint_project
 from helpers.projects import clean, write_project
 
 from flake8_mlbugs.session import Session
@@ -286,3 +286,42 @@ def test_the_entries_of_an_attribute_dict_are_its_attributes(set_up, model, name
 def test_an_attribute_dict_of_settings_settles_no_branch():
     set_up = "import easydict; cfg = easydict.EasyDict(squash=False)"
     assert codes(found(script("nets.Plain(squash=cfg.squash)", set_up), {})) == ["MLB020"]
+
+
+def test_a_script_that_names_its_config_after_itself_gets_only_that_config():
+    def findings(own):
+        script = """
+            import hydra, pathlib, torch
+            from hydra.utils import instantiate
+
+            @hydra.main(config_path="conf", config_name=pathlib.Path(__file__).stem)
+            def main(cfg):
+                torch.nn.functional.cross_entropy(instantiate(cfg.model)(x), y).backward()
+        """
+        configs = {"conf/job.yaml": own, "conf/other.yaml": "Squashed"}
+        files = {path: f"model:\n  _target_: nets.{name}\n" for path, name in configs.items()}
+        return codes(lint_project({"job.py": script, "nets.py": NETS, **files})["job.py"])
+
+    assert (findings("Squashed"), findings("Plain")) == (["MLB020"], [])
+
+
+def test_a_registered_class_meets_only_the_networks_that_its_configs_give_it():
+    def findings(own):
+        task = """
+            import nets, torch
+            from fvcore.common.registry import Registry
+
+            TASKS = Registry("tasks")
+
+            @TASKS.register()
+            class Classify:
+                def __init__(self, opt):
+                    self.net = getattr(nets, opt["network"])()
+
+                def update(self, x, y):
+                    torch.nn.functional.cross_entropy(self.net(x), y).backward()
+        """
+        files = {"a.yaml": f"task: Classify\nnetwork: {own}\n", "b.yaml": "task: Rank\nnetwork: Squashed\n"}
+        return codes(lint_project({"task.py": task, "nets.py": NETS, **files})["task.py"])
+
+    assert (findings("Squashed"), findings("Plain")) == (["MLB020"], [])

@@ -240,6 +240,8 @@ class _Entries:
             self._build_annotated(own, cls)
 
         def build() -> Object:
+            for conditions_of in vm.models.instance_conditions:
+                vm.assume(tuple(conditions_of(vm, cls)))
             if own and own.closure.module is vm.main:
                 call = arguments.unknown_call(vm, own, [Argument()], self._annotated)
                 call = call.with_args(call.args[1:])

@@ -15,6 +15,7 @@ from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:
+    from flake8_mlbugs.core.flow.guards import Guard
     from flake8_mlbugs.core.run.interpreter import Interpreter
     from flake8_mlbugs.core.values.definitions import Class
     from flake8_mlbugs.core.values.kinds import Object
@@ -123,6 +124,8 @@ class Models:
         """Each may add facts to the unknown argument of an annotated parameter."""
         self.instance_makers: list[InstanceMaker] = []
         """Given a class and its instance with unknown arguments, each offers to build better-known ones."""
+        self.instance_conditions: list[Callable[[Interpreter, Class], Iterable[Guard]]] = []
+        """Each says what holds whenever the project builds a class."""
         self.loop_wideners: list[LoopWidener] = []
         """Each forgets the facts that held only on a loop's first iteration."""
         self.descriptions: dict[str, Description] = {}

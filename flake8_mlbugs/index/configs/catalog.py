@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
 from flake8_mlbugs.index.configs.hydra import GLOBAL, Composition, package_header
 from flake8_mlbugs.index.configs.omega import Keys, merged
@@ -34,6 +35,8 @@ class Config:
         """The files that it is made of; None if that takes parsing to tell."""
         self.lacks = ""
         """A config that its defaults list names, and no file holds."""
+        self.looked_up: dict[Keys, list[Any] | str] = {}
+        """For each key path that was asked for: its hits, or why they cannot be read."""
         self._load = load
 
     @cached_property
@@ -53,6 +56,11 @@ class Config:
                 parts = holder.items() if isinstance(holder, Table) else enumerate(holder)
                 queue += [((*keys, key), each) for key, each in parts if isinstance(each, Table | list)]
         return [(keys, each) for keys, each in queue if isinstance(each, Table)]
+
+    @cached_property
+    def texts(self) -> frozenset[str]:
+        """Every text that is the value of a key."""
+        return frozenset(each for _, table in self.tables for each in table.values() if isinstance(each, str))
 
     def may_mention(self, word: str) -> bool:
         """Told from the text, so that most files need no parsing."""

@@ -29,26 +29,35 @@ class Lookup:
         self.unread: list[tuple[Config, str]] = []
 
     def add(self, config: Config, keys: Keys) -> None:
-        content = config.content
-        if isinstance(content, str):
-            self.unread.append((config, content))
-            return
-        resolver = Resolver(content)
-        try:
-            nodes: list[tuple[Keys, Node]] = [((), resolver.root)]
-            for key in keys:
-                nodes = [
-                    ((*path, each.keys[-1] if key is EACH else key), each)
-                    for path, node in nodes
-                    for each in (resolver.children(node) if key is EACH else [resolver.child(node, key)])
-                    if each.value is not ABSENT
-                ]
-            self.hits += [
-                Hit(config, path, resolver.whole(node), node.place or Place(config.file, 1))
+        if keys not in config.looked_up:
+            config.looked_up[keys] = _hits_in(config, keys)
+        found = config.looked_up[keys]
+        if isinstance(found, str):
+            self.unread.append((config, found))
+        else:
+            self.hits += found
+
+
+def _hits_in(config: Config, keys: Keys) -> list[Hit] | str:
+    content = config.content
+    if isinstance(content, str):
+        return content
+    resolver = Resolver(content)
+    try:
+        nodes: list[tuple[Keys, Node]] = [((), resolver.root)]
+        for key in keys:
+            nodes = [
+                ((*path, each.keys[-1] if key is EACH else key), each)
                 for path, node in nodes
+                for each in (resolver.children(node) if key is EACH else [resolver.child(node, key)])
+                if each.value is not ABSENT
             ]
-        except UnreadableError as error:
-            self.unread.append((config, str(error)))
+        return [
+            Hit(config, path, resolver.whole(node), node.place or Place(config.file, 1))
+            for path, node in nodes
+        ]
+    except UnreadableError as error:
+        return str(error)
 
 
 def at_keys(configs: Iterable[Config], keys: Keys) -> Lookup:

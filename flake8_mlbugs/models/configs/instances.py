@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
@@ -44,6 +45,15 @@ def makers_of(vm: Interpreter, cls: Class) -> list[Callable[[], Value]]:
     if len(found) > MAX_INSTANCES:
         vm.lose_sight(at, Data(), Reason.ALTERNATIVES)
     return [partial(_build, vm, cls, *each) for each in found[:MAX_INSTANCES]]
+
+
+def configs_choosing(vm: Interpreter, cls: Class) -> Iterator[Guard]:
+    """A registered class is built by the configs that give its name, and so meets only their other parts."""
+    name = cls.node.name
+    if cls.node.decorator_list and catalog_of(vm.project).mentions(name):
+        mentioning = (each for each in catalog_of(vm.project).configs if each.may_mention(name))
+        if naming := [each for each in mentioning if name in each.texts]:
+            yield in_use(naming)
 
 
 def _build(vm: Interpreter, cls: Class, convention: Convention, recipe: Recipe) -> Value:

@@ -16,6 +16,7 @@ from flake8_mlbugs.core.values.kinds import (
     ANY,
     NONE,
     Argument,
+    Attribute,
     Const,
     Data,
     Object,
@@ -48,7 +49,7 @@ registry.alias("{fvcore.common.config,detectron2.config}.CfgNode", _CFG_NODE)
 def _main(vm: Interpreter, made: Call) -> Value:
     path = made.const("config_path")
     root = os.path.normpath(os.path.join(made.module.folder, path)) if isinstance(path, str) else None
-    configs = _composed_from(root, made.const("config_name"))
+    configs = _composed_from(root, _config_name(made))
 
     def decorate(vm: Interpreter, call: Call) -> Value:
         task = call.first
@@ -61,6 +62,15 @@ def _main(vm: Interpreter, made: Call) -> Value:
         return Wrapper(call, task, run)
 
     return Wrapper(made, NONE, decorate)
+
+
+def _config_name(made: Call) -> object:
+    """Written out, or the script's own as in `Path(__file__).stem`."""
+    match made["config_name"]:
+        case Attribute(name="stem", owner=Value(origin=Call(name="pathlib.Path", args=[path]))):
+            if "__file__" in path.names:
+                return os.path.splitext(os.path.basename(made.module.path))[0]
+    return made.const("config_name")
 
 
 @function("hydra.compose", params="config_name overrides")
@@ -170,3 +180,4 @@ def _configured_instances(vm: Interpreter, cls: Class, unknown: Object) -> list[
 
 
 registry.SHIPPED.instance_makers.append(_configured_instances)
+registry.SHIPPED.instance_conditions.append(instances.configs_choosing)

@@ -206,12 +206,22 @@ def turn_gradients_off(program: Program, loop: Loop) -> Fix | None:
 
     forwards = [each for each in program.events(Forward) if is_inside(each.at)]
 
-    def has_graph(at: Site, *values: Value) -> bool:
-        return at.born > runs[0].born and any(
-            each in outputs for each in ancestors(Tuple(values), _graph_inputs)
-        )
-
     outputs = {each.result for each in forwards}
+    without_graph: set[Value] = set()
+
+    def has_graph(at: Site, *values: Value) -> bool:
+        if at.born <= runs[0].born:
+            return False
+        walked = set()
+        for each in ancestors(
+            Tuple(values), lambda each: () if each in without_graph else _graph_inputs(each)
+        ):
+            if each in outputs:
+                return True
+            walked.add(each)
+        without_graph.update(walked)
+        return False
+
     differentiated: list[tuple[Site, Value]] = [(each.at, each.loss) for each in program.events(Backward)]
     differentiated += [(each, each.first) for each in program.calls(*GRADIENT_OPS)]
     if any(is_inside(at) or has_graph(at, value) for at, value in differentiated):

@@ -7,8 +7,8 @@ from itertools import takewhile
 
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, unwrapped
-from flake8_mlbugs.core.values.kinds import Object, outermost_owner
-from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.core.values.kinds import Object, Value, outermost_owner
+from flake8_mlbugs.core.values.sites import Entry, Loop
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import PRETRAINED, Backward, Forward, LossComputed, WeightsLoaded
 from flake8_mlbugs.queries.modes.callers import left_training
@@ -128,13 +128,19 @@ def _runs_again(forward: Forward, loop: Loop) -> bool:
 
 def feeds_a_discriminator(program: Program, forward: Forward) -> bool:
     """Whether another trained network judges this one's outputs, and the run has more than one loss."""
-    trained, module = program.shared(trained_forwards), forward.module
-    backwards = program.events(Backward, forward.at.entry)
-    judges = (
-        each for backward in backwards for each in trained[backward] if not overlap(each.module, module)
-    )
-    return len({each.at.node for each in backwards}) > 1 and any(
-        source.module is module
-        for judge in judges
-        for source in forwards_behind(inputs_to(judge), differentiable=False)
-    )
+    return forward.module in program.shared(_judged_modules).get(forward.at.entry, ())
+
+
+def _judged_modules(program: Program) -> dict[Entry, set[Value]]:
+    judged: dict[Entry, set[Value]] = {}
+    trained = program.shared(trained_forwards)
+    for entry in program.events(Entry):
+        backwards = program.events(Backward, entry)
+        if len({each.at.node for each in backwards}) > 1:
+            pairs = {
+                (judge.module, source.module)
+                for judge in {each for backward in backwards for each in trained[backward]}
+                for source in forwards_behind(inputs_to(judge), differentiable=False)
+            }
+            judged[entry] = {module for judge, module in pairs if not overlap(judge, module)}
+    return judged
