@@ -12,6 +12,8 @@ _TRIVIAL_STEPS = 24
 """A call that takes no more is followed however often it has been."""
 _SMALL_STEPS = 100
 """A function has not been repeated while all its runs together, less its calls, took no more."""
+_LONG = 2
+"""Times DETAIL_STEPS. Until then, only the inner parts of networks count as detail."""
 _VERY_LONG = 5
 """Times DETAIL_STEPS. From then on the runs of a method count together, whichever network they were for."""
 
@@ -74,7 +76,7 @@ class Budget:
         """Counts a call of another file's function. The inner parts of a network are gone through once."""
         self._visits[function] += 1
         self._visits[function, occasion] += 1
-        if self.steps <= limits.DETAIL_STEPS:
+        if self.steps <= (1 if is_inner else _LONG) * limits.DETAIL_STEPS:
             return False
         if self._own_steps[function] <= (_TRIVIAL_STEPS if is_inner else _SMALL_STEPS):
             return False

@@ -33,6 +33,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.index.registrations import Registration, registrations, ways_into
 from flake8_mlbugs.models.choosing.names import Named, possible_names
+from flake8_mlbugs.models.configs.alternatives import is_config_known
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -80,7 +81,7 @@ def _look_up(
         chosen = [(guards, table.vars.get((name,))) for guards, name in names]
         if any(each for _, each in chosen):
             return join([(guards, each or Data(call)) for guards, each in chosen if each or is_open], call)
-    if is_open or isinstance(key, Const):
+    if is_open or isinstance(key, Const) or is_config_known(vm):
         return None
     found = list(islice(registrations(vm.project, ways), limits.CANDIDATES + 1))
     if len(found) > limits.CANDIDATES:

@@ -71,6 +71,11 @@ def configured(vm: Interpreter, value: Value, at: Site) -> list[Alternative]:
     return found
 
 
+def is_config_known(vm: Interpreter) -> bool:
+    """Whether the run is under some of the shipped configs. What those do not name is then not chosen."""
+    return any(isinstance(each.test, InUse) and each.truth for each in vm.context.guards)
+
+
 def _choices(vm: Interpreter, setting: Setting) -> list[object]:
     if len(setting.keys) != 1 or isinstance(setting.root, Section):
         return []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
-from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.kinds import Data, Object, Tuple, Value, sequence_of
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
@@ -186,6 +186,8 @@ def is_scored(program: Program, use: Use) -> bool:
 
 def is_prepared_in_sight(program: Program, use: Use) -> bool:
     """Whether all that was done to the rows is known, back to a split or a file. Unseen code is a gap."""
+    if program.limits_met and any(map(_is_cut_short, ancestors(use.features))):
+        return False
     for rows in use.trace.rows.upwards() if use.trace.rows and not use.trace.opaque else ():
         if rows.cut is Cut.UNSEEN:
             program.hold_back(use.at, rows.at.unseen if rows.at else None)
@@ -195,6 +197,11 @@ def is_prepared_in_sight(program: Program, use: Use) -> bool:
         if rows.parent is None:
             return rows.at is not None and rows.at.op in (ops.READ, ops.UNPACK)
     return False
+
+
+def _is_cut_short(value: Value) -> bool:
+    unseen = value.origin.unseen if value.origin else None
+    return bool(unseen and unseen.reason.is_limit) or (isinstance(value, Object) and value.incomplete)
 
 
 def origin_of_rows(trace: Trace, at: Site) -> list[tuple[Site, str]]:
