@@ -190,6 +190,13 @@ def test_a_class_is_checked_as_its_configs_build_it(text, name, expected):
     assert codes(found(TASK, {"cli.py": cli, "conf/run.yaml": text.replace("NAME", name)})) == expected
 
 
+def test_an_instance_made_of_nones_does_not_stand_for_those_of_the_configs():
+    source = clean(TASK) + "if __name__ == '__main__':\n    Task(None)\n"
+    assert codes(found(source, {"a.yaml": "_target_: main.Task\nnet: {_target_: nets.Squashed}"})) == [
+        "MLB020"
+    ]
+
+
 SQUASHED = "model:\n  _target_: nets.Squashed  # größer\n"
 
 

@@ -19,7 +19,7 @@ from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
-from flake8_mlbugs.core.values.kinds import Argument, Attribute, Object, Value
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Object, Value, constant
 from flake8_mlbugs.core.values.sites import Context, Entry
 from flake8_mlbugs.index.digests import digest_of
 
@@ -168,7 +168,8 @@ class _Entries:
         waiting = [each for each in methods if isinstance(each, Function) and each.node not in vm.reached]
         if not waiting or not outlook.meets_a_library(vm, cls):
             return
-        instance = cls.first_instance or self._symbolic_instance(cls)
+        made = cls.first_instance
+        instance = made if made and not _is_a_dummy(made) else self._symbolic_instance(cls)
         earlier = len(vm.notes[Entry])
         self._run_methods(cls, instance, waiting)
         with_unknowns = vm.notes[Entry][earlier:]
@@ -254,6 +255,12 @@ class _Entries:
         instance = self._made_by(cls, build)
         assert isinstance(instance, Object)
         return instance
+
+
+def _is_a_dummy(instance: Object) -> bool:
+    """`Task(None, None)` only tries the constructor out."""
+    given = instance.origin.inputs if instance.origin else ()
+    return bool(given) and all(constant(each, True) is None for each in given)
 
 
 def _is_method_of(vm: Interpreter, cls: Class, method: Function) -> bool:
