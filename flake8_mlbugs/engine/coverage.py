@@ -110,7 +110,8 @@ def _runs_cut_short(program: Program, owners: Owners) -> list[Recognised]:
     first: dict[Entry, Recognised] = {}
     for each in program.limits_met:
         if each.reason is not Reason.REPEATS and each.at.entry not in first:
-            if not owners.reached_from(each.at) and program.may_drive(each.callee):
+            may_drive = each.reason is Reason.CONFIG or program.may_drive(each.callee)
+            if may_drive and not owners.reached_from(each.at):
                 first[each.at.entry] = Recognised("run", each.at, None, each)
     return list(first.values())
 

@@ -249,6 +249,20 @@ def test_a_config_that_cannot_be_read_is_a_gap(tmp_path, text, reason):
     assert any(f"conf/main.yaml {reason}" in gap.reason for gap in checked.gaps), checked.gaps
 
 
+@pytest.mark.parametrize("name", ["main.py", "run.py"])
+def test_a_broken_config_is_never_passed_off_as_clean(tmp_path, name):
+    run = "instantiate(cfg.trainer).fit(instantiate(cfg.task))"
+    files = {
+        "main.py": TASK,
+        "run.py": hydra_script(set_up=run).partition("    model, criterion")[0],
+        "conf/main.yaml": "defaults:\n- task: small\n",
+        "conf/task/small.yaml": "_target_: main.Task\nnet: [\n",
+    }
+    root = write_project(tmp_path, files)
+    assert "judged only in part" in mlbugs("check", name, cwd=root).out
+    assert "is not valid YAML" in mlbugs("explain", name, cwd=root).out
+
+
 @pytest.mark.parametrize(
     "text",
     [
