@@ -7,14 +7,16 @@ import json
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain.arguments import arguments_of_kind
-from flake8_mlbugs.domain.events import Backward, GradientsCleared, Step
+from flake8_mlbugs.domain.events import FRAMEWORK, Backward, GradientsCleared, Step
 from flake8_mlbugs.queries.activities import Recognised
 from flake8_mlbugs.queries.program import Program
 
 
 def closing_row(program: Program, by: Unseen, owner: Recognised | None) -> str | None:
     """None where the code has no name, or a row of that name is there already and does not fit."""
-    name = program.row_name(by)
+    # A row would only blind the analysis to code that it can read, or to a loop that it knows.
+    is_a_hook = by.reason is Reason.CALLER and owner is not None and FRAMEWORK in owner.at.ambient
+    name = None if by.reason.is_limit or is_a_hook else program.row_name(by)
     if name is None or name in program.models.descriptions:
         return None
     if by.reason is Reason.CALLER:

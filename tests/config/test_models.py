@@ -298,3 +298,26 @@ def test_no_row_is_offered_for_whatever_getattr_gives(tmp_path):
     shown = mlbugs("explain", "main.py", cwd=tmp_path).out
     assert "held back MLB001" in shown
     assert "row:" not in shown
+
+
+def test_no_row_is_offered_for_a_limit_or_a_frameworks_hook(tmp_path):
+    chain = "".join(f"def f{n}(o): f{n + 1}(o)\n" for n in range(45)) + "def f45(o): o.zero_grad()\n"
+    files = {
+        "chain.py": chain,
+        "deep.py": f"{SET_UP}import chain\nfor x, y in batches:\n{STEP}    optimizer.step()\n"
+        "    chain.f0(optimizer)\n",
+        "task.py": """
+            import lightning, torch
+
+            class Task(lightning.LightningModule):
+                def __init__(self, net):
+                    self.net = net
+
+                def validation_step(self, batch):
+                    self.log("loss", torch.nn.functional.cross_entropy(self.net(batch[0]), batch[1]))
+        """,
+    }
+    shown = mlbugs("explain", "deep.py", "task.py", cwd=write_project(tmp_path, files)).out
+    assert "the limit on nested calls" in shown
+    assert "the caller of `validation_step` is not in sight" in shown
+    assert "row:" not in shown
