@@ -112,7 +112,9 @@ def _module_hook(vm: Interpreter, call: Call) -> Value | None:
     else:
         if awaits_fit:
             # The steps may be inherited, and then they are no entry points of this file.
-            vm.postponed.append((entry, lambda: FITTED in module.vars or _fit_alone(vm, call, module)))
+            vm.postponed.append(
+                (entry, lambda: None if FITTED in module.vars else _fit_alone(vm, call, module))
+            )
         return _in_evaluation(vm, call, module)
     return NONE
 

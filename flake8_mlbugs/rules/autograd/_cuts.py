@@ -209,7 +209,7 @@ def _cut_off_parts(program: Program, cuts: list[Cut], held: list[Value]) -> Iter
     Only those that start at random count: with weights from elsewhere, or flags of their own, they may be
     meant to stay fixed.
     """
-    if program.events(WeightsLoaded) or program.shared(switches):
+    if bool(program.events(WeightsLoaded)) or program.shared(switches):
         return
     for cut in cuts:
         forward = cut.at.ambient.get(FORWARD)
