@@ -50,12 +50,23 @@ def registrations(
             continue
         if begins_a_line.search(module.source):
             own = [each for names, each in module.memo(_registrations, module) if set(names) & set(ways)]
-            yield from [each for each in own if each.keys & wanted] or own
+            if keyed := [each for each in own if each.keys & wanted]:
+                yield from keyed
+            elif own and (not wanted or any(map(module.memo(_plain_code, module).__contains__, wanted))):
+                yield from own
 
 
 def _plain(text: str) -> str:
     """A key is often its class's name in another case."""
     return text.lower().replace("_", "").replace("-", "")
+
+
+def _plain_code(module: SourceModule) -> str:
+    """Its names and texts, with no comment or docstring."""
+    nodes = list(ast.walk(module.tree)) if module.tree else []
+    prose = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    fields = (field for node in nodes if node not in prose for _, field in ast.iter_fields(node))
+    return _plain("\n".join(each for each in fields if isinstance(each, str)))
 
 
 def _registrations(module: SourceModule) -> list[tuple[list[str], Registration]]:

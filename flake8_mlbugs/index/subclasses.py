@@ -13,7 +13,7 @@ from flake8_mlbugs.source.testcases import tests_of
 
 def classes_based_on(project: Project, name: str) -> Iterator[tuple[SourceModule, ast.ClassDef]]:
     """By spelling: the base may be a namesake, which only resolving it tells."""
-    is_a_base = re.compile(rf"^class\s+\w+[^:\n(]*\([^)]*\b{re.escape(name)}\b", re.MULTILINE)
+    is_a_base = re.compile(rf"^class\s+\w+[^:\n(]*\((?:[^:#]|#.*\n)*\b{re.escape(name)}\b", re.MULTILINE)
     for module in (project.checked, *project.modules_holding(name)):
         if is_a_base.search(module.source) and module.tree:
             for node in module.tree.body:

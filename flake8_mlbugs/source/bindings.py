@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterable
 
 STAR = "*"
-_MAX_LINES_SEARCHED = 3
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _ASSIGNING = frozenset(
@@ -91,9 +90,7 @@ def names_bound_by(top: ast.stmt) -> list[str]:
 def names_read_by(top: ast.stmt) -> list[str]:
     """The names that a plain assignment reads at once."""
     value = top.value if isinstance(top, (ast.Assign, ast.AnnAssign)) else None
-    if value is None or (value.end_lineno or 0) - value.lineno > _MAX_LINES_SEARCHED:
-        return []
-    return [node.id for node in ast.walk(value) if isinstance(node, ast.Name)]
+    return [node.id for node in ast.walk(value) if isinstance(node, ast.Name)] if value else []
 
 
 def binding_statements(owner: ast.Module | ast.ClassDef) -> dict[str, list[ast.stmt]]:

@@ -54,7 +54,9 @@ def is_read(scope: ast.AST | None, name: str, apart_from: range = range(0)) -> b
 
 def spells(module: SourceModule, *names: str) -> bool:
     """Whether the module's code, comments aside, has one of these names. ".eval(" is a method's call."""
-    return any(name in module.source and name in module.memo(_spelled_names, module) for name in names)
+    return any(
+        name.strip(".(") in module.source and name in module.memo(_spelled_names, module) for name in names
+    )
 
 
 def _spelled_names(module: SourceModule) -> set[str]:

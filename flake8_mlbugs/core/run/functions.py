@@ -163,7 +163,9 @@ def _is_stub(function: Function, receiver: Value | None) -> bool:
 def stands_in(function: Function, empty: tuple[type[ast.stmt], ...] = (ast.Pass, ast.Raise)) -> bool:
     """Whether the body only stands in for a subclass's."""
     body = function.node.body
-    if not isinstance(body, list) or len(body) > 2 or isinstance(body[-1], ast.Assign):
+    if not isinstance(body, list) or isinstance(body[-1], ast.Assign):
+        return False
+    if sum(not isinstance(each, ast.Expr) for each in body) > 2:  # a docstring does not count
         return False
     return all(
         isinstance(each, empty) or isinstance(getattr(each, "value", None), ast.Constant) for each in body

@@ -33,6 +33,7 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.models.frameworks._shared import backward, manage
 from flake8_mlbugs.models.lightning.hooks import LIGHTNING_MODULE, call_hook, has_unseen_base
+from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -44,7 +45,8 @@ def is_automatic(vm: Interpreter, module: Object, at: Site) -> bool | None:
     setting = vm.attribute(module, "automatic_optimization", at.node)
     if isinstance(setting, Attribute) and setting.owner is module and module.cls:
         # Code out of sight may have switched it off, but then the steps would run their own backward.
-        is_manual = any("backward(" in each.at.module.source for each in module.cls.lineage)
+        modules = (each.at.module for each in module.cls.lineage)
+        is_manual = any(spells(each, ".backward(", ".manual_backward(") for each in modules)
         if not (is_manual and (module.incomplete or has_unseen_base(vm, module))):
             setting = TRUE
     return bool(setting.value) if isinstance(setting, Const) else None
@@ -84,6 +86,10 @@ def _stages(scheduler: Value) -> list[Value]:
     return [each for each in nested_in(given or NONE) if roles.SCHEDULER in each.types]
 
 
+_MAX_NESTING = 6
+"""A container may hold itself. What lies deeper is an unknown."""
+
+
 class _Declared(NamedTuple):
     """An optimizer or a scheduler. The other fields are those of `SchedulerDriven`."""
 
@@ -94,7 +100,7 @@ class _Declared(NamedTuple):
 
 def _declared(value: Value, outer: _Declared, depth: int = 0) -> Iterator[_Declared]:
     """Each optimizer or scheduler in any of the accepted forms, with the interval that applies to it."""
-    for option in value.options() if depth < 6 else ():
+    for option in value.options() if depth < _MAX_NESTING else (Data(),):
         if isinstance(option, Dict):
             entries = entries_of(option)
             given = constant(entries["interval"], UNKNOWN) if "interval" in entries else "epoch"

@@ -45,13 +45,16 @@ def vocabulary(module: SourceModule) -> str:
 
 def _read_vocabulary(module: SourceModule) -> str:
     names: set[object] = set()
+    prose: set[ast.AST] = set()
     for node in nodes_in((module.tree,)) if module.tree else ():
-        if isinstance(node, ast.alias):
+        if isinstance(node, ast.Expr):
+            prose.add(node.value)  # a string that stands alone is a docstring
+        elif isinstance(node, ast.alias):
             names.add(node.asname and node.name)  # an import counts where it is used
         elif not isinstance(node, ast.Constant):
             names.update(map(node.__dict__.get, _NAME_FIELDS))
         elif isinstance(node.value, str) and len(node.value) <= _MAX_KEY_CHARS and " " not in node.value:
-            names.add(node.value)
+            names.add(None if node in prose else node.value)
     return "\n".join(re.sub(_HUMP, " ", name).strip().lower() for name in names if isinstance(name, str))
 
 

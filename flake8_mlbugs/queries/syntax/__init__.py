@@ -13,7 +13,6 @@ from flake8_mlbugs.queries.syntax.calls import (
 from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of
 from flake8_mlbugs.queries.syntax.handlers import is_caught
 from flake8_mlbugs.queries.syntax.liveness import (
-    are_adjacent,
     identifiers_around,
     is_dead_store,
     keeps_only_the_last,
@@ -22,7 +21,12 @@ from flake8_mlbugs.queries.syntax.liveness import (
     variables_assigned,
 )
 from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to, names_in
-from flake8_mlbugs.queries.syntax.notebooks import in_notebook, may_be_shown, starts_top_level_statement
+from flake8_mlbugs.queries.syntax.notebooks import (
+    are_adjacent,
+    in_notebook,
+    may_be_shown,
+    starts_top_level_statement,
+)
 from flake8_mlbugs.queries.syntax.operands import operand_node, operand_text
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.source.bindings import assigned_in, statements_in, targets_of

@@ -94,9 +94,3 @@ def identifiers_around(at: Site) -> list[str]:
     statement = next((each for each in around if isinstance(each, ast.stmt)), at.node)
     nodes = [*targets_of(statement), *nodes_in([at.node if hasattr(statement, "body") else statement])]
     return [name for node in nodes for field in ("id", "attr", "arg") if (name := getattr(node, field, None))]
-
-
-def are_adjacent(earlier: Site, later: Site) -> bool:
-    """Whether no top-level statement lies between those of two sites."""
-    body = later.module.tree.body if later.module.tree else []
-    return not any(earlier.line < each.lineno and (each.end_lineno or 0) < later.line for each in body)
