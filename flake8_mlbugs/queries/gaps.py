@@ -29,6 +29,16 @@ def unseen_behind(value: Value, at: Site) -> Unseen | None:
     return None
 
 
+def cut_short_by(value: Value) -> Unseen | None:
+    """The call that the value came out of, if only a limit kept that from being followed."""
+    made = value.origin
+    if made is None:
+        return None
+    if made.unseen:
+        return made.unseen if made.unseen.reason.is_limit else None
+    return cut_short_by(made.first) if type(value) is Attribute or made.op in _PARTS else None
+
+
 def _source_of(value: Value, at: Site) -> Unseen | None:
     made: Call | None = value.origin
     if type(value) is Argument or (type(value) is Attribute and getattr(value.owner, "symbolic", False)):

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
-from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import described, outlook
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.core.values.sites import Region, Site
+from flake8_mlbugs.core.values.sites import Entry, Region, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.gaps import HeldBack, unseen_behind
@@ -76,7 +76,16 @@ class Program:
     @property
     def limits_met(self) -> Sequence[Unseen]:
         """Where a limit cut the run short. Any rule may have been held back there."""
-        return self._vm.budget.refused
+        return self.shared(Program._limits_met)
+
+    def _limits_met(self) -> list[Unseen]:
+        overflows = (
+            Unseen(each.origin, each, Reason.ALTERNATIVES, self._vm.holdings)
+            for entry in (self._vm.body, *self.events(Entry))
+            for each in entry.overflows
+            if each.origin
+        )
+        return sorted([*self._vm.budget.refused, *overflows], key=lambda each: each.at.born)
 
     def may_drive(self, callee: Value) -> bool:
         """Whether a function of the project, which need not have been run, may train or evaluate."""

@@ -2,6 +2,7 @@
 
 import pytest
 from helpers import codes, lint
+from helpers.linting import codes_and_limits
 
 from flake8_mlbugs.core.flow.budget import Budget
 
@@ -49,12 +50,20 @@ def test_one_faulty_model_among_fifty(faulty, choice):
     table = "model = {" + ", ".join(f"'n{n}': Net{n}" for n in range(50)) + "}[args.name]()\n"
     chain = "".join(f"{'el' * bool(n)}if args.name == 'n{n}':\n    model = Net{n}()\n" for n in range(50))
     program = f"{HEADER}{classes}{FIT}{table if choice == 'table' else chain}fit(model, batches)\n"
-    assert codes(lint(program)) == ["MLB020"]
+    assert codes_and_limits(program) == (["MLB020"], [])
 
 
 def test_the_last_of_twenty_runs_of_a_deep_network():
     runs = "fit(Deep(nn.Linear(8, 3)), batches)\n" * 19 + "fit(Deep(nn.Softmax(dim=1)), batches)\n"
-    assert codes(lint(f"{HEADER}{DEEP}{FIT}{runs}")) == ["MLB020"]
+    assert codes_and_limits(f"{HEADER}{DEEP}{FIT}{runs}") == (["MLB020"], [])
+
+
+def test_two_thousand_feature_lines_before_a_training_loop():
+    helper = "import pandas as pd\ndef lagged(frame, n):\n    return frame['x'].shift(n).fillna(0)\n"
+    features = "".join(f"    df['f{n}'] = lagged(df, {n})\n" for n in range(2000))
+    last = "    fit(Deep(nn.Softmax(dim=1)), torch.tensor(df.values))\n"
+    program = f"{HEADER}{helper}{DEEP}{FIT}def main(path):\n    df = pd.read_csv(path)\n{features}{last}"
+    assert codes_and_limits(program) == (["MLB020"], [])
 
 
 def test_a_function_that_nothing_calls_is_followed_into_other_files():

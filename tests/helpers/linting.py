@@ -34,6 +34,15 @@ def lint(source, *, files=None, name="main.py", **options):
         return lint_file(write_project(folder, {**(files or {}), name: source}) / name, **options)
 
 
+def codes_and_limits(source, *, files=None):
+    """The codes of one program's findings, and the reasons of the gaps that a limit left."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_project(folder, {**(files or {}), "main.py": source}) / "main.py"
+        session = Session(settings=Settings(raise_errors=True))
+        checked = session.check_source(path.read_text(encoding="utf-8"), str(path))
+    return codes(checked.findings), [each.reason for each in checked.gaps if each.cause == "limit"]
+
+
 def codes(findings):
     return sorted(finding.code for finding in findings)
 

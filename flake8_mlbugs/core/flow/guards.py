@@ -34,7 +34,8 @@ PURE_OPS = frozenset(
 )
 _DEFINITIONS = frozenset({Function, Class, Method, Module})
 _MAX_DEPTH = 4
-_MAX_GUARDS_CONSULTED = 40
+_SHORT = 16
+"""A list of guards that is quicker to search than to index."""
 _SETTING_OPS = (None, ops.ATTRIBUTE, ops.GETITEM, Op(".get"), Op(".lower"))
 
 
@@ -97,11 +98,17 @@ def opaque_guard() -> Guard:
 
 def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
     """Whether one run can satisfy both."""
+    if len(those) > _SHORT:
+        by_key: dict[Hashable, list[Guard]] = {}
+        for guard in set(these).difference(those):
+            by_key.setdefault(guard.key, []).append(guard)
+        return not (
+            by_key and any(each.contradicts(old) for old in those for each in by_key.get(old.key, ()))
+        )
     if those:
-        recent = those[-_MAX_GUARDS_CONSULTED:]
         for guard in these:
             key = guard.key
-            for other in recent:
+            for other in those:
                 if other.key == key and other is not guard and guard.contradicts(other):
                     return False
     return True

@@ -9,14 +9,25 @@ from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.guards import opaque_guard
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Alternative, Choice, Const, Data, Some, TooMany, Tuple, Value
+from flake8_mlbugs.core.values.kinds import (
+    Alternative,
+    Choice,
+    Const,
+    Data,
+    Some,
+    TooMany,
+    Tuple,
+    Value,
+    forgetting,
+)
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.values.sites import Site
 
 _FEW = 8
 """Past this many tensors or constants, what they share says as much as the list of them."""
-_MAX_GUARDS = 6
+_MAX_GUARDS = 64
+"""Of one alternative. The older ones become a condition that nothing is known of."""
 MAX_ITEMS = 96
 _NONE_KEY = type(None), None
 
@@ -34,7 +45,9 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
     distinct: dict[object, Alternative] = {}
     for guards, value in alternatives:
         for inner, option in value.alternatives if type(value) is Choice else (((), value),):
-            both = (inner + guards)[-_MAX_GUARDS:]
+            both = inner + guards
+            if len(both) > _MAX_GUARDS:
+                both = (opaque_guard(), *both[1 - _MAX_GUARDS :])
             key = (type(option.value), option.value) if isinstance(option, Const) else option
             if key in distinct:
                 both = tuple(filter(both.__contains__, distinct[key][0]))
@@ -46,6 +59,8 @@ def join(alternatives: Sequence[Alternative], at: Site) -> Value:
     result: Data = Choice(origin, flat)
     if isinstance(result, Choice) and len(flat) > (limits.ALTERNATIVES if result.holds_objects else _FEW):
         result = TooMany(origin) if result.holds_objects else Data(origin)
+        if type(result) is TooMany:
+            at.entry.overflows.append(result)
     distinct.pop(_NONE_KEY, None)
     _share_facts(result, list(distinct.values()))
     return result
@@ -110,4 +125,4 @@ def bounded(sequence: Tuple) -> Tuple:
     if len(items) <= MAX_ITEMS:
         return sequence
     keep = MAX_ITEMS // 4
-    return Tuple((*items[:keep], Some((Data(),)), *items[-keep:]), sequence.source)
+    return Tuple((*items[:keep], Some((forgetting(items[keep:-keep]),)), *items[-keep:]), sequence.source)

@@ -41,12 +41,23 @@ class Reason(Enum):
     STEPS = "the limit on steps"
     REPEATS = "the limit on runs through one function"
     ALTERNATIVES = "the limit on a value's alternatives"
+    STAR_IMPORTS = "the limit on `import *` statements"
     CONFIG = "a config that could not be read"
     """The event's callee is a constant that says which, and why."""
 
     @property
     def is_limit(self) -> bool:
-        return self in (Reason.DEPTH, Reason.STEPS, Reason.REPEATS, Reason.ALTERNATIVES, Reason.CONFIG)
+        return self in _LIMITS
+
+
+_LIMITS = (
+    Reason.DEPTH,
+    Reason.STEPS,
+    Reason.REPEATS,
+    Reason.ALTERNATIVES,
+    Reason.STAR_IMPORTS,
+    Reason.CONFIG,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -180,6 +191,7 @@ def _held(value: Value) -> Iterable[Value | str]:
     elif isinstance(value, Object) and value.cls:
         held += value.cls.lineage
     elif isinstance(value, Data):
+        held += value.forgotten
         if value.origin and value.origin.op == ops.EITHER:
             held += value.origin.args
         held += [

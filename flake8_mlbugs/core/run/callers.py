@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.run import outlook
 from flake8_mlbugs.core.run.classes import find_member
@@ -52,7 +50,7 @@ def inherited_drivers(vm: Interpreter, cls: Class, waiting: Sequence[Function]) 
         driver = find_member(vm, cls.lineage, name) if reached else None
         if isinstance(driver, Function) and any(outlook.drives(vm, each) for each in (*reached, driver)):
             drivers.append(driver)
-    return drivers[: limits.REPEATS]
+    return drivers
 
 
 def _closure(name: str, callees: dict[str, set[str]]) -> set[str]:
@@ -75,8 +73,8 @@ def subclasses_of(vm: Interpreter, cls: Class) -> Iterator[Class]:
             yield found
 
 
-def completing_subclasses(vm: Interpreter, instance: Object) -> list[Class]:
-    """A few subclasses in other files that supply what the runs on `instance` found missing."""
+def completing_subclasses(vm: Interpreter, instance: Object) -> Iterator[Class]:
+    """The subclasses in other files that supply what the runs on `instance` found missing."""
     assert instance.cls
     missing = {name for name, held in instance.vars.items() if is_placeholder(held, instance)}
     missing |= {
@@ -88,7 +86,7 @@ def completing_subclasses(vm: Interpreter, instance: Object) -> list[Class]:
         supplied = set(own).union(*(digest.writes for _, digest in own.values()))
         return cls.module is not vm.main and not missing.isdisjoint(supplied)
 
-    return list(islice(filter(completes, subclasses_of(vm, instance.cls)), limits.REPEATS)) if missing else []
+    return filter(completes, subclasses_of(vm, instance.cls) if missing else ())
 
 
 def runner_of(vm: Interpreter, instance: Object, method: Function) -> Runner | None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
@@ -44,6 +46,11 @@ def run_file(vm: Interpreter, tree: ast.Module, skipped: Collection[ast.AST] = (
                 entries.run_function(definition, None)
     for function, run in vm.postponed:  # the list may grow meanwhile
         entries.run_postponed(function, run)
+
+
+def give_up(vm: Interpreter, cls: Class, left_out: Value, limit: Reason) -> Value:
+    """Record that a class is not run in one more way. It needs an entry of its own to be recorded in."""
+    return vm.escape(left_out, vm.new_call(cls.node, ops.UNNAMED, []), limit)
 
 
 def _is_own_entry(vm: Interpreter, definition: Function | Class) -> bool:
@@ -192,7 +199,16 @@ class _Entries:
             if isinstance(other := self._made_by(cls, make), Object) and other.cls:
                 yield other
         if not makers and outlook.updates(self._vm, cls):
-            yield from map(self._symbolic_instance, callers.completing_subclasses(self._vm, instance))
+            subclasses = callers.completing_subclasses(self._vm, instance)
+            yield from map(self._symbolic_instance, self._first_few(cls, subclasses))
+
+    def _first_few(self, cls: Class, users: Iterable[_Definition]) -> list[_Definition]:
+        """Of the code in other files that a class is run through. The rest is a gap."""
+        vm = self._vm
+        found = list(islice(users, limits.REPEATS + 1))
+        for left in found[limits.REPEATS :]:
+            self._made_by(cls, partial(give_up, vm, cls, left, Reason.REPEATS))
+        return found[: limits.REPEATS]
 
     def _made_by(self, cls: Class, make: Callable[[], Value]) -> Value:
         results: list[Value] = []
@@ -213,7 +229,8 @@ class _Entries:
     def _run_outside_callers(self, cls: Class, instance: Object, methods: list[Function]) -> None:
         """So that a method runs in the loop, and among the calls, that another file has for it."""
         vm = self._vm
-        for driver in callers.inherited_drivers(vm, cls, [e for e in methods if e.node not in vm.reached]):
+        drivers = callers.inherited_drivers(vm, cls, [e for e in methods if e.node not in vm.reached])
+        for driver in self._first_few(cls, drivers):
             run = partial(self._call, driver.decorated, driver, instance, cls.node)
             self._run_keeping_parts(driver, instance, run, cls.node)
         for method in methods:

@@ -15,7 +15,19 @@ from flake8_mlbugs.core.run.conditions import decide
 from flake8_mlbugs.core.run.subscripts import SLICE, set_entry, update_entries
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Scope
-from flake8_mlbugs.core.values.kinds import NONE, STRING, Const, Data, Dict, List, Some, Tuple, Value
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    STRING,
+    Const,
+    Data,
+    Dict,
+    List,
+    Some,
+    Tuple,
+    Value,
+    forgetting,
+)
+from flake8_mlbugs.source.syntax import nodes_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -57,8 +69,14 @@ def _displayed(vm: Interpreter, nodes: Sequence[ast.expr]) -> tuple[Value, ...]:
         else:
             items.append(vm.eval(node))
     if len(nodes) > MAX_ITEMS:
-        items.append(Some((Data(),)))
+        items.append(Some((_past_the_bound(vm, nodes[MAX_ITEMS:]),)))
     return bounded(Tuple(tuple(items))).items if len(items) > MAX_ITEMS else tuple(items)
+
+
+def _past_the_bound(vm: Interpreter, nodes: Sequence[ast.expr]) -> Data:
+    """Literal data is skipped. Anything else may be a call, or hand an object on."""
+    live = (node for node in nodes if ast.Name in map(type, nodes_in([node])))
+    return forgetting(tuple(vm.eval(node.value if type(node) is ast.Starred else node) for node in live))
 
 
 def _tuple(vm: Interpreter, node: ast.Tuple) -> Value:
@@ -80,7 +98,7 @@ def _dict(vm: Interpreter, node: ast.Dict) -> Value:
         else:
             set_entry(vm, result, vm.eval(key), vm.eval(value), node)
     if len(node.keys) > MAX_ITEMS:
-        set_entry(vm, result, Data(), Data(), node)
+        set_entry(vm, result, Data(), _past_the_bound(vm, node.values[MAX_ITEMS:]), node)
     return result
 
 

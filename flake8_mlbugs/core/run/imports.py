@@ -7,7 +7,9 @@ import os
 import re
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.run.lazy import own_member
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Module
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, External, Value, exact_items
 from flake8_mlbugs.source import reexports
@@ -102,7 +104,11 @@ def from_star_imports(
         for node in reversed(module.star_imports):
             if namesake and (node.module or "").rpartition(".")[2] != name:
                 continue
-            if node.lineno <= after_line or not vm.budget.may_open(node):
+            if node.lineno <= after_line:
+                break
+            if not vm.budget.may_open(node):
+                lookup = vm.new_call(vm.frame.statement or node, ops.UNNAMED, [])
+                vm.lose_sight(lookup, module, Reason.STAR_IMPORTS)
                 break
             if value := _from_star_import(vm, module, node, name):
                 return value

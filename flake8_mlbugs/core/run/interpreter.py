@@ -22,7 +22,7 @@ from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Module, Scope
 from flake8_mlbugs.core.values.kinds import ITEMS, Choice, Data, Entity, Some, Tuple, Value, sequence_of
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.core.values.sites import Entry, Site
+from flake8_mlbugs.core.values.sites import Context, Entry, Site
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -50,6 +50,9 @@ class Interpreter(State):
         """The checked file's functions and classes; each becomes an entry point unless it is reached."""
         self.postponed: list[tuple[Function, Callable[[], object]]] = []
         """Runs that library models want as entry points of their own, once all the others are done."""
+        self.body = Entry()
+        """The run of the checked file's own statements."""
+        self.context = Context(project.checked, self.body, (), {})
         self.import_time = Entry()
         """Where the functions of classes and other modules were defined."""
         self.libraries: set[str] = set()

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
+from flake8_mlbugs.core.flow.unseen import Reason
+from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Function, LazyScope, Module, Scope
 from flake8_mlbugs.core.values.kinds import Const, Dict, Value
 from flake8_mlbugs.core.values.ops import Op
@@ -58,7 +60,8 @@ def _bound_by_last(scope: LazyScope, name: str, statements: Sequence[ast.stmt]) 
 
 def run_at_import_time(vm: Interpreter, scope: LazyScope, statements: Sequence[ast.stmt]) -> None:
     """The statements stay out of the present path, its journal and its events."""
-    if len(vm.stack) > 2 * limits.DEPTH:
+    if statements and len(vm.stack) > 2 * limits.DEPTH:
+        vm.lose_sight(vm.new_call(vm.frame.statement or statements[0], ops.UNNAMED, []), scope, Reason.DEPTH)
         return
     saved = vm.scope, vm.frame, vm.context, vm.tail, vm.live, vm.fork_born, vm.notes, vm.calls
     interrupted = vm.budget.save()

@@ -91,7 +91,7 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         sequence = sequence_of(iterable)
     else:
         sequence = _known_items(vm, iterable, vm.site(node))
-    if not sequence or not sequence.items or vm.budget.exhausted:
+    if not sequence or not sequence.items:
         return None
     leaves = [
         leaf
@@ -128,10 +128,17 @@ def for_each(
         iterable = vm.call_method(iterable, "__iter__", vm.new_call(node, ops.UNNAMED, []))
     if not vm.budget.exhausted and (generator := generators.waiting_behind(iterable)):
         _breakable(vm, node, lambda: _take_turns(vm, node, iterable, generator, body), orelse)
-    elif (unrolled := _unrolled(vm, iterable, node)) is None:
+    elif (unrolled := _unrolled(vm, iterable, node)) is None or _is_out_of_steps(vm, node):
         _breakable(vm, node, lambda: _repeat(vm, node, iterable, None, body), orelse)
     else:
         _breakable(vm, node, lambda: _run_items(vm, node, iterable, unrolled, body), orelse)
+
+
+def _is_out_of_steps(vm: Interpreter, node: ast.AST) -> bool:
+    """Then one pass stands for all the items, which is a loss of sight."""
+    if vm.budget.exhausted:
+        vm.lose_sight(vm.new_call(node, ops.UNNAMED, []), Data(), Reason.STEPS)
+    return vm.budget.exhausted
 
 
 def _has_driving_iterator(vm: Interpreter, cls: Class) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -96,10 +96,19 @@ def _weighed(items: tuple[Value, ...]) -> tuple[tuple[Value, ...], int]:
         weight += item.weight
     if weight <= _MAX_WEIGHT:
         return items, weight
-    light = tuple(
-        item if item.weight == 1 else Some((Data(),)) if isinstance(item, Some) else Data() for item in items
-    )
+    light = tuple(item if item.weight == 1 else _lightened(item) for item in items)
     return light, len(light) + 1
+
+
+def _lightened(item: Value) -> Value:
+    return Some((forgetting(item.items),)) if isinstance(item, Some) else forgetting((item,))
+
+
+def forgetting(items: tuple[Value, ...]) -> Data:
+    """An unknown in the place of items that a bound drops."""
+    unknown = Data()
+    unknown.forgotten = _flat(items)
+    return unknown
 
 
 class Tuple(Value):
@@ -155,6 +164,9 @@ class Entity(Value):
 
 class Data(Entity):
     """A tensor, frame or number, or anything unknown. An unknown is a stable symbol."""
+
+    forgotten: Sequence[Value] = ()
+    """What it took the place of in a long container. Unseen code that is given it can still reach those."""
 
 
 class Argument(Data):

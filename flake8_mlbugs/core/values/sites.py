@@ -56,6 +56,8 @@ class Entry(Region):
         self.function = function
         self.caller: Unseen | None = None
         """What stands before and after the run of a function."""
+        self.overflows: list[Value] = []
+        """The values that came to stand for more objects than a Choice may hold."""
 
 
 class Loop(Region):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.unseen import Reason
+from flake8_mlbugs.core.run.entries import give_up
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
@@ -27,6 +28,7 @@ from flake8_mlbugs.models.configs.recipes import (
     recipes_of,
 )
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.syntax import imports, spells
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -42,9 +44,8 @@ def makers_of(vm: Interpreter, cls: Class) -> list[Callable[[], Value]]:
         for convention, hits in [*_naming(vm, cls, at), (LIGHTNING, _given_to_cli(vm, cls, at))]
         for recipe in recipes_of(each for each in hits if _holds_objects(each.value, convention))
     ]
-    if len(found) > MAX_INSTANCES:
-        vm.lose_sight(at, Data(), Reason.ALTERNATIVES)
-    return [partial(_build, vm, cls, *each) for each in found[:MAX_INSTANCES]]
+    rest = [partial(give_up, vm, cls, Data(), Reason.ALTERNATIVES)] if len(found) > MAX_INSTANCES else []
+    return [*(partial(_build, vm, cls, *each) for each in found[:MAX_INSTANCES]), *rest]
 
 
 def configs_choosing(vm: Interpreter, cls: Class) -> Iterator[Guard]:
@@ -123,7 +124,8 @@ def _given_to_cli(vm: Interpreter, cls: Class, at: Call) -> list[Hit]:
 
 def _cli_models(module: SourceModule) -> set[str]:
     """The names of the classes that the module hands to LightningCLI, or to a subclass named like it."""
-    calls = ast.walk(module.tree) if "LightningCLI" in module.source and module.tree else ()
+    has_cli = imports(module, "LightningCLI") or spells(module, "LightningCLI")
+    calls = ast.walk(module.tree) if has_cli and module.tree else ()
     return {
         _last_name(given)
         for call in calls

@@ -91,6 +91,8 @@ def setting_of(value: Value) -> Setting | None:
             value = source
         else:
             break
+    else:
+        return None  # the keys so far are only the end of a path
     if not isinstance(value, Data | Object) or value.shape or (not keys and value.origin):
         return None
     return Setting(value, tuple(keys), tuple(edits), value.names[0] if value.names else None)

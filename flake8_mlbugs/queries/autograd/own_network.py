@@ -11,6 +11,7 @@ from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import Forward, LossComputed
 from flake8_mlbugs.domain.tensors import Scale, Scaled
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
+from flake8_mlbugs.queries.gaps import cut_short_by
 from flake8_mlbugs.queries.program import Program
 
 _SAME_SCORES = RESHAPES | {ops.GETITEM}
@@ -45,6 +46,8 @@ def presumed_scale(program: Program, loss: LossComputed, kind: Scale) -> Scaled 
 def _offers_scores(activation: Call) -> bool:
     """Whether another method of the network gives the scores before the activation, as `logits(x)` may."""
     made = activation.first.origin
+    if cut_short_by(activation.first):
+        return True
     return made is not None and any(
         each.result is activation.first and each.function.name != "forward"
         for each in made.invocations_apart_from(activation)

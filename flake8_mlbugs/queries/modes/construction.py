@@ -54,7 +54,7 @@ def _may_set_weights(program: Program, unseen: Unseen, layer: Value) -> bool:
         running = running.outer
     if running or any(each.function.name == "__init__" for each in unseen.at.invocations):
         return False
-    return any(each is layer for each in unseen.at.inputs)
+    return unseen.reaches(layer)
 
 
 SETTING_WEIGHTS = Effect((WeightsLoaded, ops.PARAMETERS, ops.STATE_DICT), _sets_weights, _may_set_weights)

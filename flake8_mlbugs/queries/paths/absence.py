@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.kinds import Value, outermost_owner
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
+from flake8_mlbugs.queries.gaps import cut_short_by
 from flake8_mlbugs.queries.paths.conditions import holds_now_and_then
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ class Effect(NamedTuple):
     hidden_in: Callable[[Program, Unseen, Value], bool] = can_reach
     each_round: bool = False
     """It is needed on every iteration, so unseen code that runs only now and then cannot be what does it."""
+    needs_no_argument: bool = False
+    """It is done to the whole process, as seeding is, so an unseen call with only constants counts."""
 
 
 class Interval(NamedTuple):
@@ -107,7 +110,11 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
             program.hold_back(anchor, next((each for each in turns if each.reaches_all), None))
             return None
         unseen = [each for each in whole.passed if type(each) is Unseen and each.reason is not Reason.ORDER]
-    hiding = [each for each in unseen if effect.hidden_in(program, each, subject)]
+    if effect.needs_no_argument:
+        unseen += program.shared(_given_only_constants)
+    hiding = [
+        each for each in unseen if effect.hidden_in(program, each, subject) or _gets_a_sibling(each, subject)
+    ]
     if effect.each_round and isinstance(region, Loop):
         hiding = _on_every_round(hiding, anchor, region)
     caller = anchor.entry.caller if interval.with_caller else None
@@ -116,6 +123,19 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
     for each in hiding:
         program.hold_back(anchor, each)
     return None if hiding else proof
+
+
+def _given_only_constants(program: Program) -> list[Unseen]:
+    """They can reach no value, so they are no events."""
+    events = set(program.events(Unseen))
+    return [each.unseen for each in program.all_calls() if each.unseen and each.unseen not in events]
+
+
+def _gets_a_sibling(unseen: Unseen, subject: Value) -> bool:
+    """After `net, optimizer = build()` was cut short by a limit, nothing shows how the two are related."""
+    maker = cut_short_by(subject)
+    given = unseen.at.inputs[unseen.at.is_method :]
+    return maker is not None and any(each is not subject and cut_short_by(each) is maker for each in given)
 
 
 def _loses_the_order(unseen: Unseen, anchor: Site, proof: Never) -> bool:

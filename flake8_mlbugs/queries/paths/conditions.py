@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.core.flow.guards import Guard
+from flake8_mlbugs.core.flow.guards import PURE_OPS, Guard
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ORDERINGS, operands_through, second_operand
 from flake8_mlbugs.core.values.kinds import Const, Value, constant
@@ -15,7 +15,7 @@ _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
 def holds_now_and_then(guard: Guard, loop: Loop) -> bool:
     """On every nth iteration, on a new best score, or when an exception is caught."""
     if guard.born < loop.born:
-        return False
+        return _tests_a_count(guard, loop) and is_periodic(guard)
     test = guard.value.origin
     if test is None:
         return not guard.value.names
@@ -23,6 +23,14 @@ def holds_now_and_then(guard: Guard, loop: Loop) -> bool:
         isinstance(each, Const) or each.op == ops.COUNTER for each in test.args
     )
     return is_record or is_periodic(guard)
+
+
+def _tests_a_count(guard: Guard, loop: Loop) -> bool:
+    """A count that is kept by hand is older than the loop that changes it."""
+    return any(
+        each.origin and each.op == ops.UNSTABLE and each.origin.node is loop.at.node
+        for each in operands_through(guard.value, PURE_OPS)
+    )
 
 
 def is_periodic(guard: Guard) -> bool:

@@ -18,6 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
     Dict,
     Object,
     Some,
+    TooMany,
     Tuple,
     Value,
     constant,
@@ -125,6 +126,9 @@ class Tracer:
         op = call.op
         if op in _NOT_ROWS or value.types == STRING or call.ambient.get(FORWARD):
             return _NOTHING
+        if type(value) is TooMany:
+            # Nothing tells which of them goes with which branch.
+            return Trace(Rows(Cut.UNSEEN, at=call))
         if op == ops.EITHER:
             return self._either(call)
         if op in operations.UNCHANGED:

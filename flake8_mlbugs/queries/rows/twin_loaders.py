@@ -159,15 +159,14 @@ def _is_changed(program: Program, event: AttributeSet, data: Value) -> bool:
     return outermost_owner(event.owner) is data and event.name not in _TRANSFORMS and is_later
 
 
-def _is_given(program: Program, unseen: Unseen, data: Value) -> bool:
-    """A library's `Subset` or the like leaves the data set as it is."""
-    is_building = isinstance(unseen.callee, External) and isinstance(unseen.at.result, Object)
-    return data in unseen.at.inputs and not is_building
-
-
-_NARROWING = Effect((AttributeSet,), _is_changed, _is_given)
-
-
 def _is_left_as_built(program: Program, built: LoaderBuilt) -> bool:
     """`val_set.data = val_set.data[picked]` splits by hand."""
-    return bool(program.never(_NARROWING, of=built.at.first, between=inside(built.at.entry, built.at)))
+
+    def may_narrow(program: Program, unseen: Unseen, data: Value) -> bool:
+        """A library's `Subset` leaves the data set as it is, and so does what is handed its loader."""
+        if isinstance(unseen.callee, External) and isinstance(unseen.at.result, Object):
+            return False
+        return data in unseen.at.inputs or (unseen.at.born < built.at.born and unseen.reaches(data))
+
+    narrowing = Effect((AttributeSet,), _is_changed, may_narrow)
+    return bool(program.never(narrowing, of=built.at.first, between=inside(built.at.entry, built.at)))

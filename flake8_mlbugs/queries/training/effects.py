@@ -5,7 +5,7 @@ from __future__ import annotations
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
-from flake8_mlbugs.core.flow.unseen import Holdings, Unseen
+from flake8_mlbugs.core.flow.unseen import Holdings, Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, operands_through
 from flake8_mlbugs.core.values.kinds import (
@@ -152,8 +152,8 @@ def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) ->
 
 
 def _is_handed_between_epochs(program: Program, unseen: Unseen, sampler: Value) -> bool:
-    """Code that is run on every batch is no place to set the epoch."""
-    return len(unseen.at.loops) < 2 and unseen.reaches(sampler)
+    """Code that is run on every batch is no place to set the epoch, but an iterator may as it starts."""
+    return len(unseen.at.loops) - (unseen.reason is Reason.ITERATOR) < 2 and unseen.reaches(sampler)
 
 
 def _restarts(program: Program, event: Call | AttributeSet, optimizer: Value) -> bool:

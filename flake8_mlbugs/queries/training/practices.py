@@ -44,21 +44,8 @@ def lacks(
     """With no `of`, it is a practice of the whole process, which no caller can be handed."""
     if speaks_of(program, practice.spelled):
         return None
-    effect = Effect(practice.kinds, lambda *_: True, practice.hidden_in)
-    return never_in_process(program, effect, of or Data(), between)
-
-
-def never_in_process(program: Program, effect: Effect, subject: Value, between: Interval) -> Never | None:
-    """For what needs no argument, as seeding does: an unseen call that is given only constants counts too."""
-    if any(effect.hidden_in(program, each, subject) for each in program.shared(_given_only_constants)):
-        return None
-    return program.never(effect, of=subject, between=between)
-
-
-def _given_only_constants(program: Program) -> list[Unseen]:
-    """They can reach no value, so they are no events."""
-    events = set(program.events(Unseen))
-    return [each.unseen for each in program.all_calls() if each.unseen and each.unseen not in events]
+    effect = Effect(practice.kinds, lambda *_: True, practice.hidden_in, needs_no_argument=True)
+    return program.never(effect, of=of or Data(), between=between)
 
 
 def _went_into(program: Program, unseen: Unseen, value: Value) -> bool:

@@ -12,7 +12,6 @@ from flake8_mlbugs.domain.events import Constructed, SeedSet
 from flake8_mlbugs.queries.intent.spellings import speaks_of
 from flake8_mlbugs.queries.paths.absence import Effect, Never, anywhere
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.practices import never_in_process
 
 RANDOM_ESTIMATORS = frozenset(
     split(
@@ -37,7 +36,8 @@ def never_seeded(program: Program, at: Site, generator: str | None = None) -> Ne
         return generator is None or _GENERATORS.get(seed.at.name.partition(".")[0], generator) == generator
 
     # A global generator is no value that a caller could be handed.
-    return never_in_process(program, Effect((SeedSet,), seeds, _may_seed), Data(), anywhere(at))
+    seeding = Effect((SeedSet,), seeds, _may_seed, needs_no_argument=True)
+    return program.never(seeding, of=Data(), between=anywhere(at))
 
 
 def _may_seed(program: Program, unseen: Unseen, _: Value) -> bool:

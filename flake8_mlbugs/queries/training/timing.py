@@ -13,7 +13,6 @@ from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect, Never, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.practices import never_in_process
 
 _CLOCKS = (
     *(Op("time.time"), Op("time.time_ns"), Op("time.perf_counter"), Op("time.perf_counter_ns")),
@@ -44,4 +43,5 @@ def never_waits(program: Program, work: Site, clock: Site) -> Never | None:
         is_the_work = unseen.at.node is work.node or FORWARD in unseen.at.ambient
         return not is_the_work and waits(program, unseen.at, subject)
 
-    return never_in_process(program, Effect(_WAITS, waits, may_wait), Data(), inside(clock.entry, clock))
+    waiting = Effect(_WAITS, waits, may_wait, needs_no_argument=True)
+    return program.never(waiting, of=Data(), between=inside(clock.entry, clock))

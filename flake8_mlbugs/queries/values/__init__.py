@@ -31,6 +31,7 @@ from flake8_mlbugs.core.values.kinds import (
     External,
     List,
     Object,
+    TooMany,
     Tuple,
     Value,
     Wrapper,
@@ -54,6 +55,7 @@ from flake8_mlbugs.domain.identities import (
     stands_for_many,
     stuck_in,
 )
+from flake8_mlbugs.queries.gaps import cut_short_by
 from flake8_mlbugs.queries.values import tensor_uses
 from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
 from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind

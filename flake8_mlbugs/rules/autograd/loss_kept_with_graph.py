@@ -21,6 +21,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import (
     Choice,
+    TooMany,
     Value,
     nested_in,
 )
@@ -116,6 +117,10 @@ def _lasts_one_update(program: Program, at: Site) -> bool:
         (guard.key, guard.truth) for each in program.events(Step, at.entry) for guard in each.at.guards
     }
     stepping -= {(guard.key, guard.truth) for guard in at.guards}
+    # Past the limit on alternatives, nothing shows when it is replaced.
+    joins = (new.origin for loop in at.loops for _, new in loop.replaced if type(new) is TooMany)
+    if any(each and any(map(holds, each.args)) for each in joins):
+        return True
     return any(
         guards and all(map(marks_update, guards)) and not holds(option)
         for loop in at.loops

@@ -111,6 +111,9 @@ def _only_predicts(program: Program, loop: Loop) -> bool:
 
 
 def suits_both(program: Program, first: KeyUse, second: KeyUse) -> bool:
+    if any(each.at.unseen and each.at.unseen.reason.is_limit for each in (first, second)):
+        # Whether the two calls are reruns shows only inside them.
+        return True
     (earlier, one), (later, other) = first.seen_beside(second), second.seen_beside(first)
     calls = [
         *first.at.invocations_apart_from(second.at)[-1:],

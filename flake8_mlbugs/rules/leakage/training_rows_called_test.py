@@ -23,7 +23,7 @@ from flake8_mlbugs.queries.rows import (
     twin_loaders,
 )
 from flake8_mlbugs.queries.syntax import name_of, names_given_to
-from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, unwrapped
+from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, cut_short_by, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 _SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
@@ -104,7 +104,8 @@ def _gives_other_samples(program: Program, use: Use) -> bool:
     loader = _loader_of(use).arguments
     if not loader or not getattr(dataset := loader.first, "cls", None):
         return False
-    if STREAM in dataset.types or any(each.op in DRAWS for each in ancestors_up_to(use.features, {dataset})):
+    sources = ancestors_up_to(use.features, {dataset})
+    if STREAM in dataset.types or any(each.op in DRAWS or cut_short_by(each) for each in sources):
         return True
     return any(each.owner is dataset and each.at.born > loader.born for each in program.events(AttributeSet))
 
