@@ -3,7 +3,6 @@
 import ast
 import graphlib
 from collections import Counter
-from functools import cache
 
 from helpers.fixtures import REPOSITORY
 
@@ -28,7 +27,6 @@ def _run_time_nodes(node):
             yield from _run_time_nodes(child)
 
 
-@cache
 def tree_of(module):
     return ast.parse(FILES[module].read_text(encoding="utf-8"))
 

@@ -38,7 +38,7 @@ def rename(tree, new_names):
 
 def alias_imports(tree):
     """Give each top-level import a meaningless name, unless the file binds that name in another way too."""
-    bound = [name for node in ast.walk(tree) for name in _bound_by(node)]
+    bound = bound_names(tree)
     strings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)}
     new_names = {}
     for statement in tree.body:
@@ -48,6 +48,11 @@ def alias_imports(tree):
                 if bound.count(name) == 1 and name not in {"*", "annotations", *strings}:
                     alias.asname = new_names[name] = f"alias{len(new_names)}"
     rename(tree, new_names)
+
+
+def bound_names(tree):
+    """A name is listed once for each binding."""
+    return [name for node in ast.walk(tree) for name in _bound_by(node)]
 
 
 def _bound_by(node):
