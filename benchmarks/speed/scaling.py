@@ -41,6 +41,15 @@ def functions(count: int) -> dict[str, str]:
     return {"main.py": "".join([SETUP, *stages, *calls, FORWARD, UPDATE])}
 
 
+def entry_points(count: int) -> dict[str, str]:
+    """Training functions that nothing calls, each with its own model. Only the last has the bug."""
+    imports, own = SETUP.splitlines()[:3], SETUP.splitlines()[3:]
+    loops = [CORRECT_LOOP] * (count - 1) + [FORWARD + UPDATE]
+    bodies = ("".join(f"    {line}\n" for line in [*own, *loop.splitlines()]) for loop in loops)
+    trainers = (f"def train_{number}():\n{body}" for number, body in enumerate(bodies))
+    return {"main.py": "\n".join([*imports, *trainers])}
+
+
 def branches(count: int) -> dict[str, str]:
     terms = (f"    if args.term_{n}:\n        loss = loss + model(x).abs().mean()\n" for n in range(count))
     return {"main.py": "".join([SETUP, FORWARD, *terms, UPDATE])}
@@ -72,7 +81,7 @@ def measure(project: dict[str, str]) -> tuple[float, str]:
 
 def show_scaling(size: int, repeat: int) -> None:
     rows = []
-    for generate in (files, functions, branches, cells):
+    for generate in (files, functions, entry_points, branches, cells):
         measure(generate(1))
         small, large = (min(measure(generate(count)) for _ in range(repeat)) for count in (size, 10 * size))
         growth = f"{large[0] / small[0]:.1f}"
