@@ -141,7 +141,7 @@ def supplied_by_a_plain_call(program):
     return {each for each in before - after if each[2] in codes}
 
 
-SCRIPTS = [each for each in programs() if each.path.is_file() and each.expected()]
+SCRIPTS = [each for each in programs() if each.path.suffix == ".py" and each.expected()]
 
 
 @pytest.mark.parametrize("program", sample(SCRIPTS, 50), ids=lambda each: each.label)

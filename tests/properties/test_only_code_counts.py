@@ -72,7 +72,7 @@ def each_of(candidates, count):
     return pytest.mark.parametrize("program", sample(candidates, count), ids=lambda each: each.label)
 
 
-SCRIPTS = [each for each in programs() if each.path.is_file()]
+SCRIPTS = [each for each in programs() if each.path.suffix == ".py"]
 
 
 @each_of(programs(), 30)
