@@ -14,6 +14,7 @@ from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Super
 from flake8_mlbugs.core.values.kinds import (
+    MAPPING,
     NONE,
     OTHER_ENTRIES,
     Attribute,
@@ -76,14 +77,21 @@ def _keywords(vm: Interpreter, node: ast.Call) -> tuple[dict[str, Value], bool]:
         if keyword.arg:
             keywords[keyword.arg] = value
         elif isinstance(value, Dict):
-            keywords.update((key, held) for key, held in entries_of(value).items() if isinstance(key, str))
+            keywords.update(_named_entries(vm, value))
             is_open |= OTHER_ENTRIES in value.vars
         else:
             is_open = True
             keywords["**"] = value
             if type(value) is Choice:
                 keywords.update(_entries_of_any(vm, value, keyword))
+            elif MAPPING in value.types:
+                keywords.update(_named_entries(vm, value))
     return keywords, is_open
+
+
+def _named_entries(vm: Interpreter, mapping: Value) -> dict[str, Value]:
+    """As they are now: one may have been changed in place since it was stored."""
+    return {key: vm.current(held) for key, held in entries_of(mapping).items() if isinstance(key, str)}
 
 
 def _entries_of_any(vm: Interpreter, mappings: Choice, node: ast.AST) -> dict[str, Value]:

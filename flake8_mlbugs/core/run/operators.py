@@ -144,7 +144,8 @@ def _sequences(vm: Interpreter, call: Call) -> Value | None:
     elif call.op == ops.MUL:
         items = vm.items(sequence, call)
         count = other.value if isinstance(other, Const) else None
-        items = items * count if isinstance(count, int) and 0 <= count <= MAX_ITEMS else (Some(items),)
+        is_few = isinstance(count, int) and 0 <= count <= MAX_ITEMS
+        items = items * count if isinstance(count, int) and is_few else (Some(items, origin=call),)
     else:
         return None
     result = bounded(Tuple(items))

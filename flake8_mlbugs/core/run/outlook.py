@@ -50,6 +50,13 @@ def updates(vm: Interpreter, definition: Function | Class) -> bool:
     return any(not vm.models.updating_calls.isdisjoint(each.calls) for each in _reachable(vm, definition))
 
 
+def may_call(vm: Interpreter, definition: Function | Class, last_name: str) -> bool:
+    key = last_name, definition.node
+    if key not in vm.outlooks:
+        vm.outlooks[key] = any(last_name in each.calls for each in _reachable(vm, definition))
+    return vm.outlooks[key]
+
+
 @_remembered
 def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
     """Whether it may make an event when it is run on unknown arguments."""

@@ -12,6 +12,7 @@ from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import (
+    MAPPING,
     OTHER_ENTRIES,
     Choice,
     Const,
@@ -51,15 +52,19 @@ def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Valu
     if found is None and isinstance(owner, Entity):
         found = entry(vm, owner, index, node)
     if found is None:
-        found = vm.derive(call, None if isinstance(owner, Data) else ())
+        found = vm.derive(call, None if isinstance(owner, Data) and MAPPING not in owner.types else ())
         if isinstance(index, Const) and not isinstance(owner, External):
             if isinstance(index.value, str):
                 found.names = (index.value,)
-            if isinstance(owner, Entity) and (not owner.types or isinstance(owner, Object)):
+            if isinstance(owner, Entity) and _may_have_entries(owner):
                 # `config["lr"]` is the same unknown each time it is read.
                 owner.vars[index.value,] = found
                 found.born = owner.born
     return vm.current(found) if found.volatile else found
+
+
+def _may_have_entries(owner: Entity) -> bool:
+    return not owner.types or isinstance(owner, Object) or MAPPING in owner.types
 
 
 def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | None:
@@ -102,6 +107,10 @@ def _from_sequence(
             return None
     elif index.types == SLICE and index.origin:
         part = _sliced(sequence, index.origin.args)
+        if part is None:
+            part = (
+                Some(tuple(sequence.flattened()), origin=vm.new_call(node, ops.GETITEM, [sequence, index])),
+            )
         return Tuple(part) if isinstance(owner, Tuple) else List(vm.new_call(node, ops.LIST, [owner]), part)
     possible = list(sequence.flattened())
     if not possible or (len(possible) == 1 and isinstance(possible[0], Const) and isinstance(owner, List)):
@@ -109,7 +118,8 @@ def _from_sequence(
     return vm.either(possible, vm.site(node))
 
 
-def _sliced(sequence: Tuple, bounds: list[Value]) -> tuple[Value, ...]:
+def _sliced(sequence: Tuple, bounds: list[Value]) -> tuple[Value, ...] | None:
+    """None if it is not known which items are left."""
     known = [each.value for each in bounds if isinstance(each, Const) and isinstance(each.value, int | None)]
     items = sequence.items
     if len(known) == len(bounds) and known[2] != 0:
@@ -121,7 +131,7 @@ def _sliced(sequence: Tuple, bounds: list[Value]) -> tuple[Value, ...]:
                 return items[start:stop]
         if not start and stop == -1 and step is None and (shorter := _without_last(items)):
             return shorter
-    return (Some(tuple(sequence.flattened())),) if items else ()
+    return None if items else ()
 
 
 def _without_last(items: tuple[Value, ...]) -> tuple[Value, ...] | None:
@@ -153,6 +163,8 @@ def update_entries(vm: Interpreter, owner: Entity, source: Value, node: ast.AST)
     for key, value in entries_of(owner).items():
         if isinstance(value, Const):
             vm.store(owner, (key,), Data(vm.new_call(node, ops.UNSTABLE, [value])))
+    for key, value in entries_of(source).items() if MAPPING in source.types else ():
+        vm.store(owner, (key,), value)
     copied = vm.new_call(node, ops.ELEMENT, [source])
     copied.name = _COPIED_ENTRIES
     set_entry(vm, owner, Data(), Data(copied), node)
@@ -181,10 +193,13 @@ def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: as
         elif place == -1 and (shorter := _without_last(sequence.items)):
             items = [*shorter, value]
         else:
-            items = [Some((*sequence.flattened(), Data() if index.types == SLICE else value))]
+            written = vm.new_call(node, ops.SETITEM, [sequence, index, sequence_of(value) or value])
+            items = [Some((*sequence.flattened(), Data() if index.types == SLICE else value), origin=written)]
         vm.set_items(owner, items)
-    elif isinstance(owner, Object) or (
-        not owner.types and isinstance(index, Const) and isinstance(index.value, str)
+    elif (
+        isinstance(owner, Object)
+        or MAPPING in owner.types
+        or (not owner.types and isinstance(index, Const) and isinstance(index.value, str))
     ):
         set_entry(vm, owner, index, value, node)
     elif isinstance(owner, Data):

@@ -21,6 +21,8 @@ ANY = "?"
 """The type of a receiver that nothing is known about. Methods modelled for it are matched by name alone."""
 TRUTHY = "<truthy>"
 """A base of the library classes whose instances are true, unless they hold items."""
+MAPPING = "<mapping>"
+"""A type of unknowns that are dicts of some kind: they have their known entries, and perhaps more."""
 STRING = ("builtins.str",)
 _MAX_WEIGHT = 400
 ITEMS = "<items>"
@@ -141,11 +143,18 @@ def _flat(items: tuple[Value, ...]) -> list[Value]:
 
 
 class Some(Value):
-    """Within a Tuple, a run of items that is there if `guards` hold, or is repeated by a loop."""
+    """Within a Tuple, a run of items that is there if `guards` hold, or is repeated by a loop.
 
-    def __init__(self, items: tuple[Value, ...], guards: tuple[Guard, ...] = ()) -> None:
+    Where `*`, a slice or an item assignment lost the items' number or order, that call is its origin.
+    """
+
+    def __init__(
+        self, items: tuple[Value, ...], guards: tuple[Guard, ...] = (), origin: Call | None = None
+    ) -> None:
         self.items, self.weight = _weighed(items)
         self.guards = guards
+        if origin:
+            self.origin = origin
 
     @property
     def repeated(self) -> bool:
