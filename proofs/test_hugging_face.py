@@ -1,5 +1,6 @@
 """What is assumed of datasets, tokenizers, collators, Trainer, PEFT, TRL, Accelerate and diffusers."""
 
+import importlib
 import inspect
 import json
 
@@ -258,9 +259,13 @@ def test_an_adapter_is_loaded_frozen_and_made_trainable():
 
 def test_trl_runs_the_trainers_loop_and_adds_the_adapters(tokenizer, tmp_path):
     for name in load_models().classes:
-        if name.startswith("trl."):
+        if name.startswith("trl.") and name.endswith(("Trainer", "Config")):
             base = transformers.Trainer if name.endswith("Trainer") else transformers.TrainingArguments
-            assert issubclass(getattr(trl, name.removeprefix("trl.")), base), name
+            short = name.removeprefix("trl.")
+            moved = f"trl.experimental.{short.removesuffix('Trainer').removesuffix('Config').lower()}"
+            assert issubclass(
+                getattr(trl if hasattr(trl, short) else importlib.import_module(moved), short), base
+            )
     config = transformers.GPT2Config(vocab_size=4, n_embd=4, n_layer=1, n_head=1)
     model = transformers.GPT2LMHeadModel(config).requires_grad_(False).eval()
     trainer = trl.SFTTrainer(

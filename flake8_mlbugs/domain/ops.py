@@ -292,6 +292,7 @@ HUB_SUBSET = Op("hub_subset")
 HUB_JOIN = Op("hub_join")
 TOKENIZE = Op("tokenize")
 """Its arguments are the tokenizer, then the text."""
+CHAT_TEMPLATE = Op("chat_template")
 COLLATE = Op("collate")
 LOAD_ADAPTER = Op("load_adapter")
 NOISE_SCHEDULE = Op("noise_schedule")

@@ -36,6 +36,7 @@ from flake8_mlbugs.domain.events.keras import (
     Trained,
     Unset,
 )
+from flake8_mlbugs.domain.events.language import BATCHED, COLLATED, OwnLoss
 from flake8_mlbugs.domain.events.loading import (
     DRAWS,
     EPOCH_SEEDED,

@@ -9,10 +9,12 @@ from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import (
     ANY,
     FALSE,
     NONE,
+    OTHER_ENTRIES,
     TRUE,
     Choice,
     Const,
@@ -23,14 +25,16 @@ from flake8_mlbugs.core.values.kinds import (
     Object,
     Tuple,
     Value,
+    Wrapper,
     constant,
     entries_of,
     exact_items,
     sequence_of,
 )
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import STREAM, RowsSplit
+from flake8_mlbugs.domain.events import BATCHED, STREAM, RowsSplit
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.models.hugging_face.fields import FIELDS, fields_of
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -41,6 +45,7 @@ _STREAM = "datasets.IterableDataset"
 _SPLITS = "<hub splits>"
 _COLUMNS = "<columns>"
 """Where data keeps a Dict of what the user's functions have put into its columns."""
+_MAP_OPTIONS = frozenset({"batched", "remove_columns", "num_proc", "fn_kwargs"})
 _USUAL_SPLITS = ("train", "validation", "test")
 RETYPING = "with_format cast cast_column class_encode_column flatten flatten_indices add_column"
 IN_PLACE = "set_format reset_format save_to_disk push_to_hub to_json to_csv to_parquet cleanup_cache_files"
@@ -108,7 +113,13 @@ def _load_saved(vm: Interpreter, call: Call) -> Value:
 @function("datasets.Dataset.{load_from_disk,from_csv,from_json,from_parquet,from_text}", op=ops.HUB_LOAD)
 @function("datasets.Dataset.from_{pandas,dict,list}", params="df|mapping", op=ops.HUB_CONVERT)
 def _from_rows(vm: Interpreter, call: Call) -> Value:
-    return _new(call, vm.models.types_of(_DATASET), {})
+    rows = sequence_of(call.first)
+    given = (
+        fields_of(vm, rows.flattened() if rows else [call.first], call) if call.op == ops.HUB_CONVERT else {}
+    )
+    return _new(
+        call, vm.models.types_of(_DATASET), given if call.name != "datasets.Dataset.from_pandas" else {}
+    )
 
 
 @function("datasets.{concatenate,interleave}_datasets", params="dsets|datasets", op=ops.HUB_JOIN)
@@ -129,8 +140,8 @@ def _for_one_process(vm: Interpreter, call: Call) -> Value:
 def _gathered(vm: Interpreter, call: Call) -> None:
     splits = call.args[0]
     if isinstance(splits, Entity):
-        given = {**(entries_of(call.args[1]) if call.args[1:] else {}), **call.keywords}
-        splits.vars.update({(name,): data for name, data in given.items() if name != "**"})
+        given = [*(entries_of(call.args[1]).items() if call.args[1:] else ()), *call.keywords.items()]
+        splits.vars.update({(name,): data for name, data in given if name != "**"})
 
 
 def _split(vm: Interpreter, splits: Value, name: Value, at: Call) -> Value:
@@ -171,7 +182,7 @@ def _stage(vm: Interpreter, call: Call, columns: dict[object, Value] | None = No
 
 def sample_of(vm: Interpreter, data: Value, at: Call) -> Data:
     """One row, with the columns that are known."""
-    sample = vm.derive(vm.new_call(at.node, ops.ELEMENT, [data]), ())
+    sample = vm.derive(vm.new_call(at.node, ops.ELEMENT, [data]), FIELDS)
     sample.vars.update({(name,): value for name, value in columns_of(data).items()})
     return sample
 
@@ -206,8 +217,11 @@ def _run(vm: Interpreter, call: Call) -> Value:
     extra = call.keywords.get("fn_kwargs")
     inner = vm.new_call(call.node, ops.UNNAMED, args, {str(k): v for k, v in entries_of(extra).items()})
     inner.open_keywords = call.open_keywords or not isinstance(extra, Dict | None)
-    # A function that seems to raise on every row must not end the analysis.
-    return vm.branch([((), partial(vm.call, given, inner))], call.node)
+    batched = call.const("batched", "transform" in call.name)
+    with vm.ambient(**{BATCHED: batched if isinstance(batched, bool) else None}):
+        inner.context = vm.context
+        # A function that seems to raise on every row must not end the analysis.
+        return vm.branch([((), partial(vm.call, given, inner))], call.node)
 
 
 def _names(value: Value | None) -> list[object]:
@@ -219,17 +233,34 @@ def _names(value: Value | None) -> list[object]:
 def _map(vm: Interpreter, call: Call) -> Value:
     made, removed = _run(vm, call), _names(call.keywords.get("remove_columns"))
     columns = {name: value for name, value in columns_of(call.first).items() if name not in removed}
-    result = _stage(vm, call, {**columns, **entries_of(made)})
+    if any(isinstance(each, Entity) and OTHER_ENTRIES in each.vars for each in made.options()):
+        # Any column may be among those whose names are not known.
+        columns = {name: Data(vm.new_call(call.node, ops.UNSTABLE, [old])) for name, old in columns.items()}
+    result = _stage(vm, call, {**columns, **fields_of(vm, [made], call)})
     if call.name == "map" and not entries_of(made):
         result.vars[roles.RUN_FOR_EFFECT] = TRUE
     return result
+
+
+@method(ANY, "map", params="self function with_indices", op=ops.HUB_MAP)
+def _map_of_an_unknown(vm: Interpreter, call: Call) -> Value | None:
+    """A data set's `map` is known by its options, or by a function of the project that gives `input_ids`."""
+    has_options = not _MAP_OPTIONS.isdisjoint(call.keywords)
+    if vm.libraries.isdisjoint(("transformers", "datasets")):
+        return None
+    if not has_options and (
+        not isinstance(call["function"], Function | Wrapper) or "tensorflow" in vm.libraries
+    ):
+        return None
+    columns = fields_of(vm, [_run(vm, call)], call)
+    return _new(call, _of_either_kind(_DATA), columns) if has_options or "input_ids" in columns else None
 
 
 @method(_DATA, "set_transform", params="self transform|function", op=ops.HUB_MAP)
 def _set_transform(vm: Interpreter, call: Call) -> Value:
     data = call.first
     if isinstance(data, Entity):
-        vm.store(data, _COLUMNS, _new(call, (), entries_of(_run(vm, call))).vars[_COLUMNS])
+        vm.store(data, _COLUMNS, _new(call, (), fields_of(vm, [_run(vm, call)], call)).vars[_COLUMNS])
     return NONE
 
 

@@ -30,7 +30,9 @@ _OTHERS = split(
     f"AutoModel AutoModel{_TASKS} AutoModelFor{{MultipleChoice,CausalLM,Seq2SeqLM,ImageClassification}} "
     f"AlbertModel Albert{_TASKS} ViT{{Model,ForImageClassification}} CLIP{{Text,Vision}}Model "
     "AutoModelFor{AudioClassification,CTC,SpeechSeq2Seq,ImageTextToText} WhisperForConditionalGeneration "
-    "{Llama,Mistral,Qwen2,Qwen3,Gemma,Gemma2,Phi3,GPTNeoX,OPT}ForCausalLM"
+    "{Llama,Mistral,Mixtral,Qwen2,Qwen3,Gemma,Gemma2,Gemma3,Phi,Phi3}ForCausalLM "
+    "{GPTNeo,GPTNeoX,GPTJ,OPT,Bloom}ForCausalLM "
+    "{Llama,Mistral,Qwen2}Model {Llama,Mistral,Qwen2}ForSequenceClassification T5EncoderModel"
 )
 CHECKPOINTS_WITH_DROPOUT = {
     "bert": "bert",

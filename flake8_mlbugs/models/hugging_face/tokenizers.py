@@ -5,38 +5,38 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import (
-    ANY,
-    Const,
-    Data,
-    Entity,
-    List,
-    Object,
-    Some,
-    Value,
-    entries_of,
-    sequence_of,
-)
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.core.values.kinds import ANY, STRING, Data, Object, Value, sequence_of
+from flake8_mlbugs.domain import hints, ops, roles
+from flake8_mlbugs.domain.events import BatchDrawn
+from flake8_mlbugs.models.hugging_face.fields import FIELDS, batch_from, field, fields_of
 from flake8_mlbugs.models.torch.data import LOADER
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _TOKENIZERS = split(
-    "transformers.AutoTokenizer "
-    "transformers.{PreTrained,Bert,DistilBert,Roberta,XLMRoberta,GPT2,T5,Bart,Llama,CLIP}Tokenizer{,Fast}"
+    "transformers.AutoTokenizer transformers.{PreTrained,Bert,DistilBert,Roberta,XLMRoberta,Albert,Electra,"
+    "DebertaV2,GPT2,T5,Bart,Llama,Gemma,Qwen2,CLIP}Tokenizer{,Fast} transformers.{GPTNeoX,Bloom}TokenizerFast"
 )
-_MAKE_LABELS = "transformers.DataCollatorFor{LanguageModeling,Seq2Seq,TokenClassification}"
-_KEEP_LABEL = [(name,) for name in split(_MAKE_LABELS)]
+_REBUILD_LABELS = split("transformers.DataCollatorForLanguageModeling trl.DataCollatorForCompletionOnlyLM")
+_KEEP_LABEL = "transformers.DataCollatorFor{Seq2Seq,TokenClassification}"
+_OPTIONS = "text_pair text_target text_pair_target add_special_tokens padding"
+_OWN_OPTIONS = frozenset(split("add_special_tokens truncation return_tensors pad_to_max_length"))
+"""Only a tokenizer or a processor takes these."""
+_NOT_TEXT = frozenset(split("images audio audios videos sampling_rate"))
 
 registry.declare_class([roles.TOKENIZER, roles.COLLATOR])
-registry.declare_class("transformers.DataCollatorWithPadding", bases=roles.COLLATOR, params="tokenizer")
-registry.declare_class(_MAKE_LABELS, bases=roles.COLLATOR, params="tokenizer")
+registry.declare_class(_TOKENIZERS[1:], bases=roles.TOKENIZER)
+registry.declare_class(
+    "transformers.DataCollatorWithPadding", bases=roles.COLLATOR, params="tokenizer padding"
+)
+registry.declare_class(_KEEP_LABEL, bases=roles.COLLATOR, params="tokenizer padding")
+registry.declare_class(_REBUILD_LABELS, bases=roles.COLLATOR)
 registry.declare_class("transformers.DataCollatorForLanguageModeling", params="tokenizer mlm")
-registry.declare_class("transformers.DataCollatorForSeq2Seq", params="tokenizer model")
+registry.declare_class("transformers.DataCollatorForSeq2Seq", params="tokenizer model padding")
 registry.declare_class("transformers.DefaultDataCollator", bases=roles.COLLATOR)
 registry.alias("transformers.data.data_collator", "transformers")
 
@@ -49,25 +49,52 @@ def _load(vm: Interpreter, call: Call) -> Value:
     return tokenizer
 
 
-def _field(
-    vm: Interpreter, whole: Entity, name: object, at: Call, made_of: Value | None, is_tensor: bool
-) -> Data:
-    """`whole[name]`. Where that was made of a known value, its origin has that as the keyword "source"."""
-    read = vm.new_call(at.node, ops.GETITEM, [whole, Const(name)], {"source": made_of} if made_of else {})
-    field = whole.vars[name,] = Data(read, (roles.TENSOR,) if is_tensor else ())
-    field.names = (str(name),)
-    return field
-
-
-@method(roles.TOKENIZER, "__call__ encode_plus batch_encode_plus", params="self text", op=ops.TOKENIZE)
-def _tokenize(vm: Interpreter, call: Call) -> Value:
-    encoding, as_tensors = vm.derive(call, ()), call.const("return_tensors") == "pt"
-    for name in ("input_ids", "attention_mask"):
-        encoding.vars[name] = _field(vm, encoding, name, call, None, as_tensors)
+def _encoding(vm: Interpreter, call: Call) -> Data:
+    encoding, as_tensors = vm.derive(call, FIELDS), call.const("return_tensors") == "pt"
+    labels = (
+        ["labels"] if "text_target" in call.keywords and (call.args[1:] or "text" in call.keywords) else []
+    )
+    for name in ("input_ids", "attention_mask", *labels):
+        field(vm, encoding, name, call, tensor=as_tensors)
     return encoding
 
 
-@method(roles.TOKENIZER, "encode apply_chat_template", params="self text|conversation", op=ops.TOKENIZE)
+def _is_tokenizer(vm: Interpreter, call: Call) -> bool:
+    """For an unknown: by the options that it is given, else by its name."""
+    if roles.TOKENIZER in call.first.types:
+        return True
+    if "transformers" not in vm.libraries or not _NOT_TEXT.isdisjoint(call.keywords):
+        return False
+    if call.first.op == "transformers.pipeline" or hints.named(call.first, ("processor", "extractor")):
+        return False
+    return not _OWN_OPTIONS.isdisjoint(call.keywords) or hints.named(call.first, ("tokenizer",))
+
+
+@method(
+    [roles.TOKENIZER, ANY],
+    "__call__ encode_plus batch_encode_plus",
+    params=f"self text|batch_text_or_text_pairs {_OPTIONS}",
+    op=ops.TOKENIZE,
+)
+def _tokenize(vm: Interpreter, call: Call) -> Value | None:
+    return _encoding(vm, call) if _is_tokenizer(vm, call) else None
+
+
+@method(
+    [roles.TOKENIZER, ANY], "encode", params="self text text_pair add_special_tokens padding", op=ops.TOKENIZE
+)
+def _encode(vm: Interpreter, call: Call) -> Value | None:
+    return vm.derive(call, ()) if _is_tokenizer(vm, call) else None
+
+
+@method([roles.TOKENIZER, ANY], "apply_chat_template", params="self conversation", op=ops.CHAT_TEMPLATE)
+def _apply_template(vm: Interpreter, call: Call) -> Value:
+    """With neither option it gives ids before version 5, and an encoding since."""
+    if call.const("tokenize") is False:
+        return vm.derive(call, STRING)
+    return _encoding(vm, call) if call.const("return_dict") is True else vm.derive(call, ())
+
+
 @method(
     roles.TOKENIZER,
     "decode batch_decode tokenize convert_{tokens_to_ids,ids_to_tokens,tokens_to_string} get_vocab "
@@ -77,42 +104,40 @@ def _text(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, ())
 
 
+@method(roles.COLLATOR, "__call__", params="self features")
+def _own_collation(vm: Interpreter, call: Call) -> Value | None:
+    """A subclass may do its work in `torch_call`."""
+    collator = call.first
+    if isinstance(collator, Object) and collator.cls and find_member(vm, collator.cls.lineage, "torch_call"):
+        return vm.call_method(collator, "torch_call", call.with_args(call.args[1:]))
+    return None
+
+
 @function("transformers.default_data_collator", params="features", op=ops.COLLATE)
-@method(roles.TOKENIZER, "pad", params="self encoded_inputs|features", op=ops.COLLATE)
-@method(roles.COLLATOR, "__call__", params="self features", op=ops.COLLATE)
+@method(roles.TOKENIZER, "pad", params="self encoded_inputs|features padding", op=ops.COLLATE)
+@method(roles.COLLATOR, "__call__ torch_call", params="self features|examples", op=ops.COLLATE)
 def _collate(vm: Interpreter, call: Call) -> Value:
-    features, batch = call["features"], Data(call)
+    features, batch, types = call["features"] or Data(), Data(call, FIELDS), call.first.types
     rows = sequence_of(features)
-    columns: dict[object, Value] = {}
-    for row in rows.flattened() if rows else (features,):
-        columns.update(entries_of(row))
-    if "transformers.DataCollatorForLanguageModeling" in call.first.types and "input_ids" in columns:
-        # It overwrites whatever labels the rows have.
-        columns["labels"] = columns["input_ids"]
-    elif call.name != "pad" and "label" in columns and call.first.types[:1] not in _KEEP_LABEL:
+    columns = fields_of(vm, rows.flattened() if rows else (features,), call)
+    if call.name != "pad" and "label" in columns and set(types).isdisjoint(split(_KEEP_LABEL)):
         columns["labels"] = columns.pop("label")
-    for name, value in columns.items():
-        _field(vm, batch, name, call, value, False)
+    if call.is_method and "transformers.DefaultDataCollator" not in types:
+        for name in ("input_ids", "attention_mask"):
+            columns.setdefault(name, Data())
+    for key, value in columns.items():
+        field(vm, batch, key, call, source=value)
+    if not set(types).isdisjoint(_REBUILD_LABELS):
+        replaced = {"replaces": columns["labels"]} if "labels" in columns else {}
+        field(vm, batch, "labels", call, tensor=False, source=columns["input_ids"], **replaced)
     return batch
 
 
-def batch_from(vm: Interpreter, source: Value, data: Value, collator: Value | None, at: Call) -> Data:
-    """An item of `source`, with the fields that the collator makes of rows of `data`."""
-    made = sample = vm.item(data, Data(None, ("builtins.int",)), at.node)
-    if collator and not isinstance(collator, Const):
-        collate = collator
-        rows = List(at, (Some((sample,)),))
-        made = vm.branch([((), lambda: vm.invoke(collate, [rows], at))], at.node)
-    batch = vm.derive(vm.new_call(at.node, ops.ELEMENT, [source]), ())
-    for name, value in entries_of(made).items():
-        _field(vm, batch, name, at, value, False)
-    return batch
-
-
-@method(LOADER, "__iter__")
+@method(LOADER, "__iter__", first=True)
 def _collated_batch(vm: Interpreter, call: Call) -> Value | None:
     made = call.first.arguments
     collator = made.keywords.get("collate_fn") if made else None
     if not made or not collator or vm.libraries.isdisjoint(("transformers", "datasets")):
         return None
+    vm.emit(BatchDrawn(call, call.first))
     return batch_from(vm, call.first, made.first, collator, call)

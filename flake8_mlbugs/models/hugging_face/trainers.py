@@ -25,9 +25,9 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.core.values.sites import Context
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FRAMEWORK, GRAD, ModeSet, TrainerFed, TrainerRun
+from flake8_mlbugs.domain.events import FRAMEWORK, GRAD, ModeSet, OwnLoss, TrainerFed, TrainerRun
 from flake8_mlbugs.models.frameworks._shared import ENTRY, fresh_call, manage, run_hook, train_on
-from flake8_mlbugs.models.hugging_face.tokenizers import batch_from
+from flake8_mlbugs.models.hugging_face.fields import batch_from
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -36,7 +36,7 @@ TRAINER = "transformers.Trainer"
 _ARGUMENTS = "transformers.TrainingArguments"
 _OUTPUTS = "transformers.EvalPrediction"
 _KEPT = ("model", "args", "data_collator", "train_dataset", "eval_dataset", "compute_metrics")
-_TRL = "{SFT,DPO,KTO,GRPO,RLOO,Reward}"
+_TRL = "{SFT,DPO,KTO,GRPO,RLOO,Reward,ORPO,CPO,GKD}"
 
 registry.declare_class(TRAINER, params="model args data_collator train_dataset eval_dataset")
 registry.declare_class("transformers.Seq2SeqTrainer", bases=TRAINER)
@@ -44,6 +44,7 @@ registry.declare_class(f"trl.{_TRL}Trainer", bases=TRAINER, params="model")
 registry.declare_class(_ARGUMENTS, params="output_dir")
 registry.declare_class(f"transformers.Seq2SeqTrainingArguments trl.{_TRL}Config", bases=_ARGUMENTS)
 registry.declare_class([_OUTPUTS, "transformers.TrainerCallback"])
+registry.alias("trl.experimental.{orpo,cpo,gkd}", "trl")  # where later versions keep these
 registry.alias("transformers.trainer.Trainer", TRAINER)
 registry.alias("transformers.training_args.TrainingArguments", _ARGUMENTS)
 registry.alias("transformers.trainer_callback.TrainerCallback", "transformers.TrainerCallback")
@@ -122,9 +123,11 @@ def _train_step(vm: Interpreter, call: Call) -> Value | None:
     """One batch goes through those of the collator, `compute_loss` and the model that are the user's."""
     trainer = call.first
     data, model = _held(vm, trainer, "train_dataset"), _held(vm, trainer, "model")
-    if data is None or model is None:
+    if data is None:
         return None
     batch = batch_from(vm, data, data, _held(vm, trainer, "data_collator"), call)
+    if model is None:
+        return batch
     own_loss = _override(vm, trainer, "compute_loss")
     is_plain = (
         isinstance(model, Object) and model.cls and not any(t.startswith("trl.") for t in trainer.types)
@@ -138,7 +141,9 @@ def _train_step(vm: Interpreter, call: Call) -> Value | None:
 
     def step() -> None:
         if own_loss:
-            result = vm.invoke(own_loss, [trainer, model, batch], call)
+            result = vm.invoke(own_loss, [trainer, model, batch], call, {"num_items_in_batch": Data()})
+            if isinstance(trainer, Object) and isinstance(own_loss, Function):
+                vm.emit(OwnLoss(call, trainer, own_loss, model, batch, result))
         else:
             fields = {str(name): value for name, value in entries_of(batch).items()}
             forward = vm.new_call(call.node, ops.UNNAMED, [], {**fields, "**": batch})

@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run import outlook, registry
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     ANY,
     NONE,
+    OTHER_ENTRIES,
     Const,
     Data,
     Dict,
+    List,
     Object,
+    Some,
     Tuple,
     Value,
+    Wrapper,
     contents_of,
     entries_of,
     exact_items,
 )
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import EPOCH_SEEDED, SAMPLE_TRANSFORM, STREAM, BatchDrawn, LoaderBuilt
+from flake8_mlbugs.domain.events import (
+    BATCHED,
+    COLLATED,
+    EPOCH_SEEDED,
+    SAMPLE_TRANSFORM,
+    STREAM,
+    BatchDrawn,
+    LoaderBuilt,
+)
 from flake8_mlbugs.domain.ops import Op
 
 if TYPE_CHECKING:
@@ -128,25 +142,51 @@ def _built_from(value: Value) -> list[Value]:
 
 
 def _sample(vm: Interpreter, dataset: Value, call: Call) -> Value:
-    return vm.item(dataset, Data(None, ("builtins.int",)), call.node)
+    with vm.ambient(**{BATCHED: False}):
+        return vm.item(dataset, Data(None, ("builtins.int",)), call.node)
 
 
 @method(LOADER, "__iter__")
 def _batch(vm: Interpreter, call: Call) -> Value | None:
     loader, made = call.args[0], _arguments(call)
     vm.emit(BatchDrawn(call, loader))
+    if made and (collator := made["collate_fn"]) and _pads(vm, collator):
+        return collate(vm, loader, made.first, collator, call)
     if not made or made.const("collate_fn") is not None or made.const("batch_size", 1) is None:
         return None
     return _collated(vm, _sample(vm, made.first, call), loader, call)
 
 
+def _pads(vm: Interpreter, collator: Value) -> bool:
+    """Whether it is the project's own, and may pad sequences. No rule gains from running any other."""
+    collator = collator.inner if isinstance(collator, Wrapper) else collator
+    collator = collator.function if isinstance(collator, Method) else collator
+    code = collator if isinstance(collator, Function) else getattr(collator, "cls", None)
+    return code is not None and outlook.may_call(vm, code, "pad_sequence")
+
+
+def collate(vm: Interpreter, source: Value, data: Value, collator: Value | None, at: Call) -> Data:
+    """An item of `source`. It keeps what the collator makes of rows of `data`; with none, one row."""
+    made = sample = _sample(vm, data, at)
+    if collator and not isinstance(collator, Const):
+        run = partial(vm.invoke, collator, [List(at, (Some((sample,)),))], at)
+        with vm.ambient(**{BATCHED: True}):
+            made = vm.branch([((), run)], at.node)
+    batch = vm.derive(vm.new_call(at.node, ops.ELEMENT, [source]), ())
+    batch.vars[COLLATED] = made
+    return batch
+
+
 def _collated(vm: Interpreter, sample: Value, loader: Value, call: Call) -> Value:
+    sample = vm.current(sample)
     if (parts := exact_items(sample)) is not None and isinstance(sample, Tuple):
         return Tuple(tuple(_collated(vm, part, loader, call) for part in parts))
     if isinstance(sample, Dict) and (entries := entries_of(sample)):
         batch = Dict(call)
         for key, part in entries.items():
             batch.vars[key,] = _collated(vm, Data() if isinstance(part, Dict) else part, loader, call)
+        if others := sample.vars.get(OTHER_ENTRIES):
+            batch.vars[OTHER_ENTRIES] = Data(vm.new_call(call.node, ops.BATCH, [others, loader]))
         return batch
     is_array = not set(roles.ARRAYS).isdisjoint(sample.types) or sample.op == ops.LABEL
     return vm.derive(vm.new_call(call.node, ops.BATCH, [sample, loader]), (roles.TENSOR,) if is_array else ())
