@@ -6,6 +6,7 @@ One whose fix is safe also sets `result`, which the fix must not change.
 from typing import NamedTuple
 
 from helpers import clean
+from tiny_language import CAUSAL, CHAT, TOKENIZER
 
 TORCH = """
     import copy
@@ -522,3 +523,25 @@ case(
 """,
     safe=True,
 )
+case(
+    "MLB308",
+    "no second BOS",
+    CHAT,
+    """
+    ids = tokenizer(tokenizer.apply_chat_template(chat, tokenize=False))["input_ids"]
+    mended = ids.count(tokenizer.bos_token_id) == 1
+""",
+)
+case(
+    "MLB309",
+    "the reply is opened",
+    CAUSAL + CHAT,
+    """
+    model.eval()
+    prompt = tokenizer.apply_chat_template(chat, return_tensors="pt")
+    mended = tokenizer.decode(model.generate(**prompt, max_new_tokens=1)[0, -2]) == "bot"
+""",
+)
+case("MLB312", "a default", TOKENIZER, "pad = tokenizer.pad_token_id or -1\nmended = pad == 0")
+case("MLB312", "a test", TOKENIZER, "mended = True if tokenizer.pad_token_id else False")
+case("MLB312", "a negated test", TOKENIZER, "mended = False if not tokenizer.pad_token_id else True")

@@ -58,6 +58,14 @@ def test_rules_import_only_through_the_doors():
         if isinstance(node, ast.ImportFrom)
         for each in node.names
     }
+    # Or it names a subpackage in `__all__`, which is then loaded only with the rules that use it.
+    exported |= {
+        f"{door}.{name}"
+        for door in DOORS
+        for node in tree_of(door).body
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+        for name in ast.literal_eval(node.value)
+    }
     for module in FILES:
         if module.startswith("rules.") and module != "rules.base":
             own_family = ".".join(module.split(".")[:2]) + "._"

@@ -11,6 +11,7 @@ from flake8_mlbugs.rules.base import REGISTERED, Rule
 _NEEDS_LIBRARY = {
     "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
     "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
+    "language": ("torch", "transformers", "trl"),
 }
 """These families run only on code that imports a package whose name starts so."""
 

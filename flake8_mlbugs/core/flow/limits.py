@@ -19,5 +19,7 @@ ALTERNATIVES = 64
 """The objects, such as candidate models, that one value may stand for."""
 CANDIDATES = 12
 """The entries of a registry or module that are tried for a name which no code or config gives."""
+CHAIN = 150
+"""How many operations a query goes back through from one value."""
 STAR_IMPORTS = 200
 """How many `import *` statements are searched for one checked file."""

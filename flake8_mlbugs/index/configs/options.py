@@ -1,8 +1,9 @@
-"""The `choices` of a module's argparse options."""
+"""The `choices` and defaults of a module's options."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -27,6 +28,26 @@ def choices_in(module: SourceModule) -> dict[str, list[object] | None]:
                 known = found.get(name, [])
                 found[name] = None if listed is None or known is None else [*known, *listed]
     return found
+
+
+def defaults_in(module: SourceModule) -> dict[str, list[object]]:
+    """The literal defaults of its argparse options and of its classes' fields, by attribute."""
+    found: dict[str, list[object]] = {}
+    for node in ast.walk(module.tree) if module.tree else ():
+        for name, default in _defaults_of(node):
+            if name and isinstance(default, ast.Constant) and default.value is not None:
+                found.setdefault(name, []).append(default.value)
+    return found
+
+
+def _defaults_of(node: ast.AST) -> Iterator[tuple[str | None, ast.expr | None]]:
+    if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "add_argument":
+        keywords = {each.arg: each.value for each in node.keywords}
+        yield _destination(node, keywords.get("dest")), keywords.get("default")
+    for field in node.body if isinstance(node, ast.ClassDef) else ():
+        if isinstance(field, ast.AnnAssign):
+            keywords = {each.arg: each.value for each in getattr(field.value, "keywords", ())}
+            yield getattr(field.target, "id", None), keywords.get("default", field.value)
 
 
 def _destination(call: ast.Call, dest: ast.expr | None) -> str | None:

@@ -60,3 +60,5 @@ from flake8_mlbugs.queries.values import tensor_uses
 from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
 from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
 from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of
+
+__all__ = ["tokens"]  # loaded with the rules that use it

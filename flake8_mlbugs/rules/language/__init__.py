@@ -1,0 +1,1 @@
+"""Language models: labels, padding, masks and chat templates."""
