@@ -465,6 +465,42 @@ for operator, value in (("=", 4), ("+=", 6), ("-=", -2), ("*=", 8), ("/=", 0.5))
     )
 case("MLB105", "array", JAX, "mended = jnp.mean([jnp.ones(()), jnp.zeros(())]) == 0.5")
 case(
+    "MLB076",
+    "no argument",
+    CONSTANT_GRADIENT,
+    """
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, gamma=0.5)
+    for epoch in range(2):
+        optimizer.zero_grad()
+        loss = model(x).sigmoid().mean()
+        loss.backward()
+        optimizer.step()
+        scheduler.step(loss)
+    mended = optimizer.param_groups[0]["lr"] == 0.25
+""",
+)
+case(
+    "MLB404",
+    "through the wrapper",
+    TORCH,
+    """
+    from unittest import mock
+
+    from torch.distributed.fsdp import FullyShardedDataParallel
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
+    try:
+        model = FullyShardedDataParallel(nn.Linear(4, 1), device_id=torch.device("cpu"))
+        model(x).sum().backward()
+        with mock.patch("torch.distributed.all_reduce") as exchange:
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        mended = exchange.called
+    finally:
+        torch.distributed.destroy_process_group()
+""",
+)
+case(
     "MLB108",
     "assign",
     JAX,

@@ -30,18 +30,18 @@ class Run:
         return self.namespace[name]
 
 
-def prove(code, buggy, fixed):
+def prove(code, buggy, fixed, *, run=None):
     """Assert that `buggy` gets `code`, and that `fixed` is silent and does not raise. Returns both runs.
 
-    If a fix is offered for `buggy`, what that makes of it must run too.
+    If a fix is offered for `buggy`, what that makes of it must run too. `run` runs a file elsewhere.
     """
-    buggy_findings, buggy_run = _lint_and_run(buggy, code)
-    fixed_findings, fixed_run = _lint_and_run(fixed, code)
+    buggy_findings, buggy_run = _lint_and_run(buggy, code, run)
+    fixed_findings, fixed_run = _lint_and_run(fixed, code, run)
     if fixed_run.error is not None:
         raise fixed_run.error
     assert code in codes(buggy_findings), f"{code} is not reported on the buggy program: {buggy_findings}"
     assert not fixed_findings, f"the fixed program is not silent: {fixed_findings}"
-    _run_fixes(buggy, buggy_findings, code)
+    _run_fixes(buggy, buggy_findings, code, run)
     return buggy_run, fixed_run
 
 
@@ -51,10 +51,10 @@ def run_offered_fixes(source, code):
     return run, _run_fixes(source, findings, code)
 
 
-def _run_fixes(source, findings, code):
+def _run_fixes(source, findings, code, runner=None):
     runs = []
     for fix in (each.fix for each in findings if each.code == code and each.fix):
-        left, run = _lint_and_run(apply_edits(clean(source), fix.edits), code)
+        left, run = _lint_and_run(apply_edits(clean(source), fix.edits), code, runner)
         assert len(left) < len(findings), f"{fix.message} leaves {left}"
         if run.error is not None:
             raise run.error
@@ -69,10 +69,10 @@ def edit(source, old, new):
     return source.replace(old, new)
 
 
-def _lint_and_run(source, code):
+def _lint_and_run(source, code, runner=None):
     with tempfile.TemporaryDirectory() as folder:
         path = write_project(folder, {"main.py": source}) / "main.py"
-        return lint_file(path, select=[code]), _run(path)
+        return lint_file(path, select=[code]), (runner or _run)(path)
 
 
 def _run(path):

@@ -230,6 +230,8 @@ RESIZE = Op("resize")
 AUGMENT = Op("augment")
 """A random transform's output. The call's `layer` is the transform."""
 SHUFFLE = Op("shuffle")
+WORKER = Op("worker")
+"""The number that a loader gives to `worker_init_fn`."""
 RANDOM_SPLIT = Op("random_split")
 TRAIN_TEST_SPLIT = Op("train_test_split")
 FOLDS = Op("folds")

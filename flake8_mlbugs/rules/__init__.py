@@ -12,6 +12,7 @@ _NEEDS_LIBRARY = {
     "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
     "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
     "language": ("torch", "transformers", "trl"),
+    "processes": ("torch", "accelerate", "lightning", "transformers", "trl"),
 }
 """These families run only on code that imports a package whose name starts so."""
 

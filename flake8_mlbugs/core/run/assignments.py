@@ -62,6 +62,9 @@ def _unpack(vm: Interpreter, value: Value, target: ast.Tuple | ast.List) -> list
     if star is None:
         if sequence and sequence.exact and len(items) == count:
             return list(items)
+        if sequence and len(every := list(sequence.flattened())) == count and not _repeats(items):
+            # The unpacking would raise if one of those that a condition adds were missing.
+            return every
         if len(items) == 1 and isinstance(run := items[0], Some) and len(run.items) == 1:
             return [Data(vm.new_call(target, ops.UNPACK, [run.items[0], Const(n)])) for n in range(count)]
         return [vm.derive(vm.new_call(target, ops.UNPACK, [value, Const(n)]), ()) for n in range(count)]
@@ -71,6 +74,10 @@ def _unpack(vm: Interpreter, value: Value, target: ast.Tuple | ast.List) -> list
     return [
         Data(vm.new_call(target, ops.UNPACK, [value, Const(n if n < star else None)])) for n in range(count)
     ]
+
+
+def _repeats(items: tuple[Value, ...]) -> bool:
+    return any(isinstance(each, Some) and (each.repeated or _repeats(each.items)) for each in items)
 
 
 def _may_fit(value: Value, count: int, star: int | None) -> bool:

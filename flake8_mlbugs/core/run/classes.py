@@ -90,7 +90,9 @@ def instantiate(vm: Interpreter, cls: Class, call: Call, *, symbolic: bool = Fal
     if initialiser := find_member(vm, cls.lineage, "__init__"):
         vm.call(initialiser, call.with_args([instance, *call.args]))
     else:
-        if DATACLASS in instance.types or RECORD in instance.types:
+        # A base that is out of sight may set the annotated names from keywords, as settings classes do.
+        is_filled = instance.is_duck and bool(call.keywords) and not symbolic
+        if DATACLASS in instance.types or RECORD in instance.types or is_filled:
             _bind_fields(vm, instance, cls, call)
         library_calls.initialise(vm, instance, call.with_args(list(call.args)))
         if find_member(vm, cls.lineage, "__post_init__"):

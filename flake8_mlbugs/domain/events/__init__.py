@@ -49,6 +49,15 @@ from flake8_mlbugs.domain.events.loading import (
     SeedSet,
 )
 from flake8_mlbugs.domain.events.modules import PRETRAINED, READY_MADE, WEIGHTED, Applied, NotCalled, Repeated
+from flake8_mlbugs.domain.events.processes import (
+    DDP,
+    FSDP,
+    GENERATORS,
+    Prepared,
+    ReadByWorkers,
+    Relayed,
+    Unwrapped,
+)
 from flake8_mlbugs.domain.events.shapes import (
     AxisCompared,
     ColumnMetVector,

@@ -21,9 +21,17 @@ from flake8_mlbugs.core.values.kinds import (
     entries_of,
 )
 from flake8_mlbugs.domain import hints, roles
-from flake8_mlbugs.domain.events import ACCUMULATE, AUTOCAST, Autocast, GradientsClipped
+from flake8_mlbugs.domain.events import (
+    ACCUMULATE,
+    AUTOCAST,
+    DDP,
+    Autocast,
+    GradientsClipped,
+    Prepared,
+    Unwrapped,
+)
 from flake8_mlbugs.models.frameworks._shared import backward, manage
-from flake8_mlbugs.models.torch.modules import is_module
+from flake8_mlbugs.models.torch.modules import MODULE, is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -31,6 +39,7 @@ if TYPE_CHECKING:
 ACCELERATOR = "accelerate.Accelerator"
 FABRIC = "lightning.Fabric"
 _BLOCK = "<framework block>"
+_GIVEN = "self given|model|module|optimizer|data_loader|scheduler"
 
 registry.declare_class([ACCELERATOR, FABRIC, _BLOCK])
 registry.alias("accelerate.accelerator.Accelerator", ACCELERATOR)
@@ -49,22 +58,48 @@ def _model(owner: str, names: str, handler: Handler, params: str = "self") -> No
 
 def _prepare(vm: Interpreter, call: Call) -> Value | None:
     """What comes back wraps what was given, and shares its parameters and state."""
-    framework, *given = call.args
+    given = call.args[1:]
     if scheduler := call.keywords.get("scheduler"):
         given.append(scheduler)
-    manage(framework, [*given, *Tuple(call.rest).flattened()])
+    _hand_over(vm, call, [*given, *Tuple(call.rest).flattened()])
     if call.rest or not given:
         return None
     return given[0] if len(given) == 1 else Tuple(tuple(given))
 
 
 def _prepare_one(vm: Interpreter, call: Call) -> Value | None:
-    manage(call.args[0], call.args[1:2])
-    return _unwrap(vm, call)
+    given = call["given"]
+    _hand_over(vm, call, [given] if given else [])
+    return given
 
 
+def _hand_over(vm: Interpreter, call: Call, given: list[Value]) -> None:
+    manage(call.args[0], given)
+    for each in given:
+        vm.emit(Prepared(call, each, by_accelerate=call.name.startswith("prepare")))
+
+
+@registry.function(
+    "accelerate.utils.{,other.}extract_model_from_parallel transformers.modeling_utils.unwrap_model",
+    params="model",
+)
 def _unwrap(vm: Interpreter, call: Call) -> Value | None:
-    return call.args[1] if len(call.args) > 1 else None
+    model = call["model"]
+    if isinstance(model, Object) and DDP in model.types:
+        return model.vars.get("module")
+    if model:
+        vm.emit(Unwrapped(call, model))
+    return model
+
+
+@registry.attribute((MODULE, ANY), "module")
+def _inner_module(vm: Interpreter, call: Call) -> None:
+    if any(call.first in each.value.options() for each in vm.notes.get(Prepared, ())):
+        vm.emit(Unwrapped(call, call.first))
+
+
+def _same_loader(vm: Interpreter, call: Call) -> Value | None:
+    return call["dataloader"]
 
 
 def _clip(vm: Interpreter, call: Call) -> Value:
@@ -105,8 +140,9 @@ def _launch(vm: Interpreter, call: Call) -> Value:
 
 
 _model(ACCELERATOR, "prepare", _prepare)
-_model(ACCELERATOR, "prepare_{model,optimizer,data_loader,scheduler}", _prepare_one)
-_model(ACCELERATOR, "unwrap_model skip_first_batches", _unwrap)
+_model(ACCELERATOR, "prepare_{model,optimizer,data_loader,scheduler}", _prepare_one, _GIVEN)
+_model(ACCELERATOR, "unwrap_model", _unwrap, "self model")
+_model(ACCELERATOR, "skip_first_batches", _same_loader, "self dataloader")
 _model(ACCELERATOR, "backward", backward, "self loss")
 _model(ACCELERATOR, "clip_grad_norm_ clip_grad_value_", _clip, "self parameters max_norm|clip_value")
 _model(ACCELERATOR, "accumulate autocast no_sync {,local_}main_process_first", _block)
@@ -117,7 +153,7 @@ _model(
     _no_effect,
 )
 _model(FABRIC, "setup setup_optimizers setup_dataloaders", _prepare)
-_model(FABRIC, "setup_module", _prepare_one)
+_model(FABRIC, "setup_module", _prepare_one, _GIVEN)
 _model(FABRIC, "backward", backward, "self tensor|loss")
 _model(FABRIC, "clip_gradients", _clip, "self module|parameters optimizer * max_norm|clip_val")
 _model(FABRIC, "autocast no_backward_sync init_module init_tensor rank_zero_first", _block)

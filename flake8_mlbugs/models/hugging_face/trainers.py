@@ -28,6 +28,7 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FRAMEWORK, GRAD, ModeSet, OwnLoss, TrainerFed, TrainerRun
 from flake8_mlbugs.models.frameworks._shared import ENTRY, fresh_call, manage, run_hook, train_on
 from flake8_mlbugs.models.hugging_face.fields import batch_from
+from flake8_mlbugs.models.torch.workers import read_by_workers
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -64,6 +65,9 @@ def _made(vm: Interpreter, call: Call) -> None:
     if isinstance(trainer, Entity) and (made := trainer.arguments):
         trainer.vars["<given>"] = Tuple(tuple(made.inputs))
         trainer.vars.update({name: value for name in _KEPT if (value := _given(made, name))})
+        settings, data = _given(made, "args"), _given(made, "train_dataset")
+        if data and settings and settings.arguments:
+            read_by_workers(vm, made, data, settings.arguments.keywords.get("dataloader_num_workers"))
         if _given(made, "peft_config"):
             # It puts new adapters on the model.
             vm.escape(vm.models.external(TRAINER), call)

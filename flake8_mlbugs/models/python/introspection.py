@@ -37,13 +37,26 @@ _PYTHON_TYPES = {f"builtins.{kind.__name__}": kind for kind in (str, int, float,
 @function("builtins.hasattr", op=ops.HASATTR)
 def _hasattr(vm: Interpreter, call: Call) -> Value:
     name = constant(call.args[-1]) if len(call.args) == 2 else None
-    answer = has_attribute(vm, call.first, name, call) if isinstance(name, str) else None
-    return Data(call) if answer is None else TRUE if answer else FALSE
+    if not isinstance(name, str):
+        return Data(call)
+    return _settled(call, {each: has_attribute(vm, each, name, call) for each in call.first.options()})
+
+
+def _settled(test: Call, verdicts: dict[Value, bool | None]) -> Value:
+    """A test of what a value may be, from the answer for each of those."""
+    if (found := set(verdicts.values())) in ({True}, {False}):
+        return TRUE if True in found else FALSE
+    known: dict[Value, bool] = {
+        each: verdict for each, verdict in verdicts.items() if verdict is not None and type(each) is Object
+    }
+    return TypeTest(test, known) if known else Data(test)
 
 
 def has_attribute(vm: Interpreter, owner: Value, name: str, at: Call) -> bool | None:
     if not isinstance(owner, Object):
         return None
+    if owner.cls is None and _is_of_the_library(vm, owner, name):
+        return True
     if is_assigned(owner, name):
         settings = (
             each for each in reversed(vm.notes[AttributeSet]) if each.owner is owner and each.name == name
@@ -58,6 +71,12 @@ def has_attribute(vm: Interpreter, owner: Value, name: str, at: Call) -> bool | 
     is_known = not (member or owner.symbolic or owner.incomplete or owner.is_duck or at.loops)
     # The constructor makes it for other instances, and no other method does.
     return False if is_known and _is_optional(owner.cls, name) else None
+
+
+def _is_of_the_library(vm: Interpreter, owner: Object, name: str) -> bool:
+    """A modelled method of the very class, or what its constructor has stored."""
+    is_stored = is_assigned(owner, name) and not any(each.name == name for each in vm.notes[AttributeSet])
+    return is_stored or (not owner.is_duck and bool(vm.models.methods.get((owner.types[0], name))))
 
 
 def _always_precedes(earlier: Site, at: Site) -> bool:
@@ -93,15 +112,7 @@ def _isinstance(vm: Interpreter, call: Call) -> Value:
         for value in call.args[0].options():
             answers = {_is_instance(vm, value, kind) for kind in kinds}
             verdicts[value] = True if True in answers else None if None in answers else False
-        if (found := set(verdicts.values())) in ({True}, {False}):
-            return TRUE if True in found else FALSE
-        settled: dict[Value, bool] = {
-            each: verdict
-            for each, verdict in verdicts.items()
-            if verdict is not None and type(each) is Object
-        }
-        if settled:
-            return TypeTest(call, settled)
+        return _settled(call, verdicts)
     return Data(call)
 
 

@@ -23,7 +23,7 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
 )
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Applied, Forward, WeightsLoaded
+from flake8_mlbugs.domain.events import FORWARD, Applied, Forward, Relayed, WeightsLoaded
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.python.containers import LIST_LIKE
 
@@ -66,6 +66,8 @@ def is_module(value: Value) -> bool:
         return False
     if roles.LEARNT_MODULE in value.vars:
         return True
+    if (made := value.origin) and made.name == "copy.deepcopy" and is_module(made.first):
+        return True
     if isinstance(value, Attribute) and value.name[:1].isupper() and value.name[1:].islower():
         return False
     return any(map(_is_model_name, value.names)) or _is_built_as_a_model(value)
@@ -102,6 +104,7 @@ def _call(vm: Interpreter, call: Call) -> Value | None:
     if not is_module(module):
         return None
     if WRAPPER in module.types and isinstance(module, Object) and (inner := module.vars.get("module")):
+        vm.emit(Relayed(call, module))
         return vm.call(inner, call.with_args(args))
     if call.name == "forward" and isinstance(module, Object) and module.cls:
         return _library_forward(vm, module, call)

@@ -58,7 +58,12 @@ from flake8_mlbugs.queries.training.networks import (
     parts_of,
     trained_forwards,
 )
-from flake8_mlbugs.queries.training.order import does_its_own_clearing, names_an_update, step_after
+from flake8_mlbugs.queries.training.order import (
+    does_its_own_clearing,
+    names_an_update,
+    only_measures,
+    step_after,
+)
 from flake8_mlbugs.queries.training.pipelines import positional_splits, random_draw_in, reshuffles, upstream
 from flake8_mlbugs.queries.training.practices import lacks, never_saved, never_thawed
 from flake8_mlbugs.queries.training.runs import (

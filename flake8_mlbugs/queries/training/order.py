@@ -5,13 +5,14 @@ from __future__ import annotations
 from bisect import bisect_right
 
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.kinds import External, Value, constant
 from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import hints
-from flake8_mlbugs.domain.events import Backward, GradientsCleared, Step
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, Step
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
+_NO_LIMIT = 1e6
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
 
@@ -39,3 +40,14 @@ def step_after(program: Program, backward: Backward) -> Step | None:
     steps = program.events(Step)
     place = bisect_right(steps, backward.at.born, key=lambda each: each.at.born)
     return steps[place] if place < len(steps) and steps[place].at.entry is backward.at.entry else None
+
+
+def only_measures(clip: GradientsClipped) -> bool:
+    """Whether the limit is so high that the call only gives the norm."""
+    limit = clip.limit
+    if isinstance(limit, External):
+        return limit.name.lower().endswith("inf")
+    if limit and limit.origin and limit.origin.args:
+        return constant(limit.origin.args[0]) in ("inf", "Inf", "infinity")
+    number = constant(limit)
+    return isinstance(number, (int, float)) and number >= _NO_LIMIT

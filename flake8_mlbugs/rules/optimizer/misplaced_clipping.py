@@ -6,11 +6,8 @@ from flake8_mlbugs.domain.events import GradientsClipped, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Region, after, earlier_in, since
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import BACKWARD, HeldGradients, empty_steps
-from flake8_mlbugs.queries.values import External, constant
+from flake8_mlbugs.queries.training import BACKWARD, HeldGradients, empty_steps, only_measures
 from flake8_mlbugs.rules.base import Report, rule
-
-_NO_LIMIT = 1e6
 
 
 @rule("MLB005", Level.ERROR)
@@ -56,7 +53,7 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
         if (
             not steps
             or not backwards
-            or _only_measures(clip)
+            or only_measures(clip)
             or any(map(program.shared(empty_steps).get, steps))
         ):
             continue
@@ -105,13 +102,3 @@ def _precedes_each_backward(program: Program, clip: GradientsClipped, scope: Reg
         ).events
         and program.never(BACKWARD, of=clip.target, between=earlier_in(at.loops[0], at))
     )
-
-
-def _only_measures(clip: GradientsClipped) -> bool:
-    limit = clip.limit
-    if isinstance(limit, External):
-        return limit.name.lower().endswith("inf")
-    if limit and limit.origin and limit.origin.args:
-        return constant(limit.origin.args[0]) in ("inf", "Inf", "infinity")
-    number = constant(limit)
-    return isinstance(number, (int, float)) and number >= _NO_LIMIT

@@ -1,0 +1,130 @@
+"""Through which calls an expression got its value, where the value itself cannot tell.
+
+A framework's wrapper and the module inside it are one value to the analysis. Only the variables, attributes
+and arguments that carried it show which of the two an expression means.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from flake8_mlbugs.core.flow.notes import AttributeSet
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import bindings_of, enclosing, parent_of
+from flake8_mlbugs.source.bindings import statements_in
+
+_IN_PLACE = frozenset({"to", "cuda", "train", "eval", "float", "requires_grad_"})
+
+
+def is_called_through(program: Program, at: Site, giving: set[ast.AST]) -> bool:
+    """Whether the callee of a call may be, or be a part of, the result of one of these expressions."""
+    return isinstance(at.node, ast.Call) and _comes_from(program, at.on(at.node.func), giving)
+
+
+def is_argument_from(program: Program, call: Call, giving: set[ast.AST]) -> bool:
+    """The same, for the first argument that is written."""
+    written = getattr(call.node, "args", ())
+    return bool(written) and _comes_from(program, call.on(written[0]), giving)
+
+
+def expressions_giving(program: Program, calls: Iterable[Call]) -> set[ast.AST]:
+    """Those of the calls, and of the calls and properties that return what they give."""
+    giving: set[ast.AST] = set()
+    for call in calls:
+        giving.add(call.node)
+        for inner, running in zip(call.route, call.invocations, strict=False):
+            body = running.function.node.body
+            returned = [body] if isinstance(body, ast.expr) else _returned(body)
+            if not any(_comes_from(program, inner.on(each), giving) for each in returned):
+                break
+            giving.add(running.at.node)
+    return giving
+
+
+def _returned(body: list[ast.stmt]) -> list[ast.expr]:
+    """Less tuples, whose parts cannot be told apart later."""
+    return [each.value for each in statements_in(body) if isinstance(each, ast.Return) and each.value]
+
+
+def _comes_from(program: Program, start: Site, giving: set[ast.AST]) -> bool:
+    sites, seen = [start], {start.node}
+    for site in sites:
+        for source in _sources(program, site):
+            if source.node not in seen:
+                seen.add(source.node)
+                sites.append(source)
+    return not seen.isdisjoint(giving)
+
+
+def _sources(program: Program, at: Site) -> Iterator[Site]:
+    match at.node:
+        case ast.IfExp(body=one, orelse=other):
+            yield from (at.on(one), at.on(other))
+        case ast.ListComp(elt=item) | ast.GeneratorExp(elt=item):
+            yield at.on(item)
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in _IN_PLACE:
+            yield at.on(receiver)
+        case ast.Attribute(value=owner, attr=name):
+            stores = [each.at for each in program.events(AttributeSet) if each.name == name]
+            last = next((each for each in reversed(stores) if each.born < at.born), None)
+            yield from _assigned(last) if last else ()
+            yield at.on(owner)
+        case ast.Name(id=name):
+            for binding in _reaching(at, name):
+                yield from _passed(at, binding) if isinstance(binding, ast.arg) else _assigned(at.on(binding))
+
+
+def _assigned(target: Site) -> Iterator[Site]:
+    """The right side of a target's statement. That of `a, b = call()` stands for each part."""
+    statement = parent_of(target.module, target.node)
+    group = statement if isinstance(statement, ast.Tuple) else None
+    if group:
+        statement = parent_of(target.module, group)
+    if isinstance(statement, (ast.Assign, ast.AnnAssign)) and (value := statement.value):
+        if group and isinstance(value, ast.Tuple) and len(value.elts) == len(group.elts):
+            value = next(
+                each for part, each in zip(group.elts, value.elts, strict=True) if part is target.node
+            )
+        yield target.on(value)
+
+
+def _reaching(at: Site, name: str) -> list[ast.AST]:
+    """The last binding above a use; in a loop that has none there, also the last of the round before."""
+    bindings = sorted(bindings_of(at, name), key=_line)
+    if not bindings:
+        return []
+    scope = _scope_of(at, bindings[0])
+    use = next(
+        (each for each in at.route if each.module is at.module and _scope_of(at, each.node) is scope), at
+    )
+    around = list(enclosing(at.module, use.node))
+    start = next((each.lineno for each in around if isinstance(each, ast.stmt)), use.line)
+    above = [each for each in bindings if _line(each) < start or isinstance(each, ast.arg)][-1:]
+    for loop in (each for each in around if isinstance(each, (ast.For, ast.While))):
+        within = [each for each in bindings if loop.lineno <= _line(each) <= (loop.end_lineno or 0)]
+        if within:
+            return above if _line(within[0]) < start else [*above, within[-1]]
+    return above or bindings[-1:]
+
+
+def _line(node: ast.AST) -> int:
+    return getattr(node, "lineno", 0)
+
+
+def _scope_of(at: Site, node: ast.AST) -> ast.AST | None:
+    kinds = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
+    return next((each for each in enclosing(at.module, node) if isinstance(each, kinds)), None)
+
+
+def _passed(at: Site, parameter: ast.arg) -> Iterator[Site]:
+    scope = _scope_of(at, parameter)
+    running = next((each for each in at.invocations if each.function.node is scope), None)
+    if running and isinstance(call := running.at, Call) and isinstance(call.node, ast.Call):
+        parameters = running.function.positional_parameters[max(len(call.args) - len(call.node.args), 0) :]
+        written = {each.arg: node for each, node in zip(parameters, call.node.args, strict=False)}
+        written.update((each.arg or "", each.value) for each in call.node.keywords)
+        if parameter.arg in written:
+            yield call.on(written[parameter.arg])

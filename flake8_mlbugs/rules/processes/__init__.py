@@ -1,0 +1,1 @@
+"""Training on several processes, and the workers of a loader."""
