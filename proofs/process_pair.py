@@ -18,7 +18,9 @@ PATIENCE = 300
 def two_processes(folder):
     """Gives a function that runs a file in both. Its run has `results`: the global `result` of each rank."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch", "torch._dynamo", "torch.distributed.fsdp", "accelerate"])
+    context.set_forkserver_preload(
+        ["torch", "torch._dynamo", "torch.distributed.fsdp", "accelerate", "datasets"]
+    )
     pipes = [context.Pipe() for _ in range(2)]
     ranks = [
         context.Process(target=_serve, args=(rank, str(folder / "store"), theirs))

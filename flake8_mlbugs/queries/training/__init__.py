@@ -79,3 +79,5 @@ from flake8_mlbugs.queries.training.seeds import never_seeded, without_random_st
 from flake8_mlbugs.queries.training.tapes import TapePath
 from flake8_mlbugs.queries.training.timing import never_waits, timed_stretches
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of
+
+__all__ = ["processes"]  # loaded with the rules that use it

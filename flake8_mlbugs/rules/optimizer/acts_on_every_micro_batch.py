@@ -11,7 +11,7 @@ from flake8_mlbugs.rules.base import Report, rule
 
 _CLIPPING = (
     "gradients are clipped",
-    "what has been accumulated is scaled down again and again, and the last batch outweighs the others",
+    "the sum so far is scaled down each time, and the last batch outweighs the others",
 )
 _SCHEDULING = "the scheduler is stepped", "the schedule runs out several times too early"
 _AVERAGING = (
@@ -22,7 +22,7 @@ _AVERAGING = (
 
 @rule("MLB075", Level.WARNING, yields_to=("MLB005", "MLB007"), preview=True)
 def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
-    """Clipping, a scheduler or a moving average acts on every micro-batch, and the optimizer only after several.
+    """Clipping, a scheduler or a moving average acts on every micro-batch, not once for each update.
 
     All three belong to the update. Clipping a partial sum shrinks the earlier batches each time, so the last
     one outweighs them. A scheduler whose length counts updates runs out early. A moving average takes in the
@@ -66,8 +66,8 @@ def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
                 calls = at.invocations_apart_from(accumulation.backward.at)
                 yield Report(
                     calls[-1].at if calls and not step.inside(calls[-1]) else at,
-                    f"{action} on every micro-batch, but the optimizer ({program.where(step)}) steps only after "
-                    f"several, so {harm}; move it {place}",
+                    f"{action} on every micro-batch, but the optimizer ({program.where(step)}) steps "
+                    f"only after several, so {harm}; move it {place}",
                     [(accumulation.block or step, "gradients are accumulated")],
                     cause=(step.node, action),
                 )

@@ -11,9 +11,9 @@ from flake8_mlbugs.rules.base import Report, rule
 
 @rule("MLB313", Level.WARNING, preview=True)
 def lost_in_half_precision(program: Program) -> Iterator[Report]:
-    """Positions, a moving average or the only copy of the weights are kept in a width that cannot hold them.
+    """Positions, a moving average or the only copy of the weights are rounded away by half precision.
 
-    bfloat16 has 8 significant bits, and float16 has 11. What is smaller than the last of them is rounded away:
+    bfloat16 has 8 significant bits, and float16 has 11. Whatever is below the last of them is lost:
 
     - Positions past 256, or past 2048 in float16, share one value with their neighbours, and so one embedding.
     - A moving average with a decay of 0.999 adds a thousandth of a difference, and so never moves.
@@ -49,30 +49,21 @@ def lost_in_half_precision(program: Program) -> Iterator[Report]:
     stochastically, nothing is reported.
     """
     for at, half, _ in widths.rounded_positions(program):
-        yield Report(
-            at,
-            f"positions are counted in {half.name}{_origin(program, at, half)}, which has no value of its own for "
-            f"each past {half.whole_numbers}, so neighbouring tokens get the same embedding; keep them in float32 "
-            "until after sin and cos",
-            [(half.at, f"{half.name} is asked for here")],
-        )
+        harm = f"cannot tell them apart past {half.whole_numbers}, so neighbours get the same embedding"
+        yield _report(program, at, half, "positions are counted", harm, "them")
     for at, half, _ in widths.rounded_averages(program):
-        yield Report(
-            at,
-            f"the moving average is kept in {half.name}{_origin(program, at, half)}, which rounds its small updates "
-            "away, so it stays near its first weights; keep it in float32",
-            [(half.at, f"{half.name} is asked for here")],
-            cause=half.at,
-        )
+        harm = "rounds its small updates away, so it stays near its first weights"
+        yield _report(program, at, half, "the moving average is kept", harm, "it")
     for at, half, rate in widths.rounded_updates(program):
-        yield Report(
-            at,
-            f"the only copy of the weights is in {half.name}{_origin(program, at, half)}, which rounds most steps "
-            f"at a rate of {rate:g} away; keep the weights in float32 and compute under autocast",
-            [(half.at, f"{half.name} is asked for here")],
-            cause=half.at,
-        )
+        harm = f"rounds most steps at a rate of {rate:g} away"
+        yield _report(program, at, half, "the only copy of the weights is", harm, "the weights")
 
 
-def _origin(program: Program, at: Site, half: widths.Half) -> str:
-    return "" if program.where(half.at) == program.where(at) else f" ({program.where(half.at)})"
+def _report(program: Program, at: Site, half: widths.Half, subject: str, harm: str, kept: str) -> Report:
+    origin = "" if program.where(half.at) == program.where(at) else f" ({program.where(half.at)})"
+    return Report(
+        at,
+        f"{subject} in {half.name}{origin}, which {harm}; keep {kept} in float32",
+        [(half.at, f"{half.name} is asked for here")] if origin else [],
+        cause=(half.at.node, subject),
+    )

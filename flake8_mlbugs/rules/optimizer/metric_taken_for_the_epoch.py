@@ -17,7 +17,7 @@ from flake8_mlbugs.rules.base import Report, rule
 def metric_taken_for_the_epoch(program: Program) -> Iterator[Report]:
     """A loss or a score is passed to `step()` of a scheduler that takes it for the epoch.
 
-    Only `ReduceLROnPlateau` takes a metric. Any other scheduler sets its epoch to the number that it is given.
+    Only `ReduceLROnPlateau` takes a metric. Any other scheduler sets its epoch to the number it is given.
     With a loss of 0.3 it stays in its first epoch, and the rate never decays. With an accuracy of 90 it jumps
     to the rate of epoch 90. timm's schedulers take the epoch first and the metric second.
 
@@ -66,8 +66,8 @@ def metric_taken_for_the_epoch(program: Program) -> Iterator[Report]:
             )
             yield Report(
                 at,
-                f"{name} ({program.where(made)}) is no plateau scheduler and takes {metric} for the epoch, so "
-                f"the rate does not follow its schedule; {repair}, or use ReduceLROnPlateau",
+                f"{name} ({program.where(made)}) is no plateau scheduler and takes {metric} for the epoch, "
+                f"so the rate does not follow its schedule; {repair}, or use ReduceLROnPlateau",
                 [(made, "counts epochs")],
                 step_without_argument(program, at) if is_only else None,
             )

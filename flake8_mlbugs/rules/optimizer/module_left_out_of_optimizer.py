@@ -39,15 +39,15 @@ def module_left_out_of_optimizer(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When a random projection is meant to stay fixed. Then freeze it with `requires_grad_(False)`, which saves
-    its gradients too. Modules that are frozen, pretrained, loaded, copied or updated by hand are not reported.
+    its gradients too. One that is frozen, pretrained, loaded, copied or updated by hand is not reported.
     """
     for module, backward, step in processes.unheld_weights(program):
         made, built = module.origin or backward.at, step.optimizer.origin or step.at
         name, optimizer = name_of(module, "this module"), name_of(step.optimizer, "the optimizer")
         yield Report(
             built,
-            f"{name} ({program.where(made)}) gets gradients but no optimizer holds it, so it keeps its random "
-            f"weights; give its parameters to {optimizer}, or freeze it",
+            f"{name} ({program.where(made)}) gets gradients but no optimizer holds it, so it keeps its "
+            f"random weights; give its parameters to {optimizer}, or freeze it",
             [(made, "starts at random"), (backward.at, "sends gradients into it")],
             cause=made,
         )

@@ -62,8 +62,9 @@ def clipping_one_shard(program: Program) -> Iterator[Report]:
                 )
                 yield Report(
                     clip.at,
-                    f"this takes the norm of one process's shard of the FSDP model ({program.where(wrapping)}), "
-                    f"so the gradient stays above the limit and each shard is scaled differently; call {own}",
+                    f"this takes the norm of one process's shard of the FSDP model "
+                    f"({program.where(wrapping)}), so the gradient stays above the limit and each shard is "
+                    f"scaled differently; call {own}",
                     [(wrapping, "the parameters are sharded here")],
                     clip_through_the_wrapper(program, clip),
                 )

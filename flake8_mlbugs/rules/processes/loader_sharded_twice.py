@@ -47,7 +47,7 @@ def loader_sharded_twice(program: Program) -> Iterator[Report]:
             yield Report(
                 at,
                 f"{name_of(prepared.value, 'the loader')} is already sharded by its sampler "
-                f"({program.where(made)}) and prepare shards it again, so N processes together see one Nth of "
-                "the data; drop the sampler, or keep the loader out of prepare",
+                f"({program.where(made)}) and prepare shards it again, so N processes together see one Nth "
+                "of the data; drop the sampler, or keep the loader out of prepare",
                 [(made, "gives each process its own rows")],
             )

@@ -14,8 +14,8 @@ from flake8_mlbugs.rules.base import Report, rule
 def workers_repeat_each_other(program: Program) -> Iterator[Report]:
     """The workers of a loader yield the same items, or draw the same random numbers.
 
-    Each worker gets a copy of the data set. An `IterableDataset` that does not ask `get_worker_info()` is read
-    from end to end by every worker, so each item comes once for each of them. A generator that the data set
+    Each worker gets a copy of the data set. An `IterableDataset` that does not ask `get_worker_info()` is
+    read in full by every worker, so each item comes once for each of them. A generator that the data set
     made in its constructor is copied with its state, seeded or not: all workers draw the same augmentations,
     and unless they are persistent they draw them again in every epoch.
 
@@ -63,8 +63,8 @@ def workers_repeat_each_other(program: Program) -> Iterator[Report]:
             trail = [(made, "made before the workers are"), (draw, "drawn from in each worker")]
         elif processes.replays_its_source(program, reading):
             problem = (
-                f"each worker goes through all of {name}, so every item comes once for each worker; share the "
-                "items out in __iter__ by get_worker_info(), or use at most one worker"
+                f"each worker goes through all of {name}, so every item comes once for each worker; share "
+                "the items out in __iter__ by get_worker_info(), or use at most one worker"
             )
             trail = (
                 [(reading.run.function.at, "does not ask which worker runs it")]

@@ -177,7 +177,7 @@ _SETTING = (WeightsLoaded, ModeSet, ChangedInPlace, AttributeSet, ItemSet, Gradi
 
 
 def _sets(program: Program, event: Note | Call, module: Value) -> bool:
-    """Whether the weights are loaded, written or updated by hand, or the module is put aside for inference."""
+    """Whether the weights are loaded, written or updated by hand, or the module is kept for inference."""
     match event:
         case WeightsLoaded():
             return _touches(event.module, module)

@@ -97,7 +97,9 @@ def replays_its_source(program: Program, reading: ReadByWorkers) -> bool:
         # What is drawn afresh, or comes from a queue or an environment, differs between the workers.
         if _draws_afresh(program, reading) or any(each.unseen for each in made):
             return False
-    opened = set(ancestors(Tuple(tuple(value for each in made if each.op in _FILES for value in each.inputs))))
+    opened = set(
+        ancestors(Tuple(tuple(value for each in made if each.op in _FILES for value in each.inputs)))
+    )
     is_counted = any(each.op in (ops.COUNTER, ops.UNSTABLE) for each in parts)
     return bool(outermost or is_listed or is_counted) and all(
         each.result in opened or _is_plain(program, each.first) for each in outermost
