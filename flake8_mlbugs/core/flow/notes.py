@@ -75,6 +75,14 @@ class OuterSet(Note):
 
 
 @dataclass(eq=False, repr=False)
+class Replaced(Note):
+    """A variable, attribute or entry was given `new`, after `<` or `>` had ranked what it held."""
+
+    old: Value
+    new: Value
+
+
+@dataclass(eq=False, repr=False)
 class Tested(Note):
     """Python took the truth of a value: `if`, `while`, `assert`, a conditional expression."""
 

@@ -66,6 +66,8 @@ class State:
         self.fork_born = 0
         self.notes: defaultdict[type, list[Any]] = defaultdict(list)
         self.calls: defaultdict[Op, list[Call]] = defaultdict(list)
+        self.ranked: set[Value] = set()
+        """What `<` or `>` has compared. Only their replacement is noted, to keep assignments cheap."""
 
     def site(self, node: ast.AST) -> Site:
         return Site(node, self.context, self.tail)

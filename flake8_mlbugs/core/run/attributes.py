@@ -6,7 +6,7 @@ import ast
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.joins import join
-from flake8_mlbugs.core.flow.notes import AttributeSet
+from flake8_mlbugs.core.flow.notes import AttributeSet, Replaced
 from flake8_mlbugs.core.run import names
 from flake8_mlbugs.core.run.classes import find_member, is_reassigned
 from flake8_mlbugs.core.run.imports import module_member
@@ -137,7 +137,9 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
         if type(member) is Function and member.setter:
             vm.call(member.setter, vm.new_call(node, ops.UNNAMED, [owner, value]))
             return
-    vm.emit(AttributeSet(vm.site(node), owner, name, value))
+    at = vm.emit(AttributeSet(vm.site(node), owner, name, value)).at
+    if isinstance(owner, Entity) and (old := owner.vars.get(name)) and old in vm.ranked:
+        vm.emit(Replaced(at, old, value))
     if isinstance(owner, Data) and (models := vm.models.methods_for(owner.types, "__setattr__")):
         if apply_models(vm, models, vm.new_call(node, ops.SETATTR, [owner, Const(name), value])):
             return

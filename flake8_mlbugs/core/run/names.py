@@ -6,7 +6,7 @@ import ast
 import builtins
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.notes import OuterSet
+from flake8_mlbugs.core.flow.notes import OuterSet, Replaced
 from flake8_mlbugs.core.run.imports import from_star_imports, library
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
@@ -79,7 +79,9 @@ def assign_name(vm: Interpreter, name: str, value: Value, node: ast.AST) -> None
         scope = scope.outer_names[name]
         vm.emit(OuterSet(vm.site(node), name, scope, value))
     if scope.born < vm.fork_born:
-        vm.journal.append((scope, name, scope.vars.get(name)))
+        vm.journal.append((scope, name, old := scope.vars.get(name)))
+        if old and old in vm.ranked:
+            vm.emit(Replaced(vm.site(node), old, value))
     scope.vars[name] = value
 
 

@@ -12,7 +12,7 @@ from flake8_mlbugs.core.run.conditions import known_truth
 from flake8_mlbugs.core.run.subscripts import lacks_key, update_entries
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import COMPARISONS
+from flake8_mlbugs.core.values.graph import COMPARISONS, ORDERINGS
 from flake8_mlbugs.core.values.kinds import (
     FALSE,
     STRING,
@@ -219,6 +219,11 @@ def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) 
         if items and all(isinstance(each, Const) for each in items):
             return _fold(op, left.value, [each.value for each in items if isinstance(each, Const)])
     call = vm.new_call(node, op, [left, right])
+    if op in ORDERINGS:
+        for side in (left, right):
+            vm.ranked.add(side)
+            if side.origin and side.op in (ops.ADD, ops.SUB, ops.MUL):  # `best - margin`
+                vm.ranked.update(side.origin.args)
     return Data(call) if op in (ops.IN, ops.NOT_IN) else vm.derive(call)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.guards import equals_guard, opaque_guard
 from flake8_mlbugs.core.flow.joins import join
-from flake8_mlbugs.core.flow.notes import ItemSet
+from flake8_mlbugs.core.flow.notes import ItemSet, Replaced
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
@@ -173,6 +173,9 @@ def update_entries(vm: Interpreter, owner: Entity, source: Value, node: ast.AST)
 def set_item(vm: Interpreter, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
     call = vm.new_call(node, ops.SETITEM, [owner, index, value])
     vm.emit(ItemSet(call, owner, index, value))
+    old = owner.vars.get((index.value,)) if isinstance(owner, Entity) and isinstance(index, Const) else None
+    if old and old in vm.ranked:
+        vm.emit(Replaced(call, old, value))
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__setitem__"):
         vm.call_method(owner, "__setitem__", call.with_args([index, value]))
         return

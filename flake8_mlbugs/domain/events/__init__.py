@@ -8,6 +8,7 @@ from flake8_mlbugs.core.flow.notes import (
     Discarded,
     ItemSet,
     OuterSet,
+    Replaced,
     Tested,
     Unpacked,
 )
