@@ -581,3 +581,41 @@ case(
 case("MLB312", "a default", TOKENIZER, "pad = tokenizer.pad_token_id or -1\nmended = pad == 0")
 case("MLB312", "a test", TOKENIZER, "mended = True if tokenizer.pad_token_id else False")
 case("MLB312", "a negated test", TOKENIZER, "mended = False if not tokenizer.pad_token_id else True")
+case(
+    "MLB410",
+    "restore",
+    TRAINING,
+    """
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 2)
+    torch.save({"optimizer": optimizer.state_dict(), "lr": scheduler.state_dict(), "epoch": 0}, "last.pt")
+    for epoch in range(3):
+        optimizer.zero_grad()
+        model(x).sum().backward()
+        optimizer.step()
+        scheduler.step()
+    saved = torch.load("last.pt")
+    optimizer.load_state_dict(saved["optimizer"])
+    mended = scheduler.state_dict()["last_epoch"] == saved["epoch"]
+""",
+)
+case(
+    "MLB412",
+    "mode",
+    TRAINING,
+    """
+    scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)
+    for accuracy in torch.linspace(0.5, 0.9, 3):
+        scheduler.step(accuracy)
+    mended = optimizer.param_groups[0]["lr"] == 0.1
+""",
+)
+case(
+    "MLB414",
+    "deep copy",
+    TRAINING,
+    """
+    target = model
+    target.load_state_dict(model.state_dict())
+    mended = target is not model
+""",
+)

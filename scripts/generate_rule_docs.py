@@ -30,6 +30,8 @@ TITLES = {"jax": "JAX", "tensorflow": "TensorFlow", "tool": "The tool itself"}
 
 def page(rule: Rule) -> str:
     state = f"Opt-in: select `{rule.code}` to run it." if rule.level is Level.OPT_IN else "On by default."
+    if rule.opt_in_forms:
+        state = f"Its certain forms are on by default: select `{rule.code}` for the rest."
     if rule.preview:
         switches = "`--preview --mlb-all`" if rule.level is Level.OPT_IN else "`--preview`"
         state = f"In preview: select `{rule.code}`, or pass {switches}, to run it."

@@ -25,7 +25,7 @@ _log = logging.getLogger("flake8_mlbugs")
 def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
     if not settings.wants_advice:
         families = tuple(each for each in families if each != "advice")
-    return [each for each in rules_of(families) if each.runs_under(settings)]
+    return [each.under(settings) for each in rules_of(families) if each.runs_under(settings)]
 
 
 def find_bugs(

@@ -8,12 +8,12 @@ from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Const, constant, exact_items
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain.settings import setting_of
 from flake8_mlbugs.findings import Evidence, Location
 from flake8_mlbugs.index.configs.catalog import Config
 from flake8_mlbugs.index.configs.reading import Blank, Place
 from flake8_mlbugs.models.configs.alternatives import InUse, label_of
 from flake8_mlbugs.models.configs.building import BUILT_FROM
-from flake8_mlbugs.models.configs.settings import setting_of
 from flake8_mlbugs.rules.base import Report
 from flake8_mlbugs.source.imports import Project
 

@@ -83,7 +83,7 @@ class _Placer:
                 project, self._program.models, check_tests=self._settings.check_tests
             )
         if (module, rule.code) not in self._lines_alone:
-            reports = rule.check(self._alone[module])
+            reports = rule.reports(self._alone[module])
             self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}
         return (at.module.path, at.line) in self._lines_alone[module, rule.code]
 

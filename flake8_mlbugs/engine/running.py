@@ -53,7 +53,7 @@ def analyse(
 
 def reports_of(rule: Rule, program: Program) -> Iterator[Report]:
     program.running_rule = rule.code
-    for report in rule.check(program):
+    for report in rule.reports(program):
         is_expected = rule.raises and is_caught(report.at, rule.raises)
         if not is_expected and not program.may_be_dead(report.at):
             yield report

@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import described, outlook
+from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
@@ -21,6 +22,8 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.gaps import HeldBack, unseen_behind
 from flake8_mlbugs.queries.paths.absence import Effect, Interval, Never, never
+from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.testcases import tests_of
 
 _Kind = TypeVar("_Kind", bound=Note | Region)
 _Result = TypeVar("_Result")
@@ -40,6 +43,7 @@ class Program:
         self.matched_rows = vm.matched_rows
         self.running_rule = ""
         self.held_back: list[HeldBack] = []
+        self._others: dict[SourceModule, Program] = {}
         self._shared: dict[object, Any] = {}
         self._by_region: dict[type, dict[Region, list[Any]]] = {}
 
@@ -148,6 +152,15 @@ class Program:
             self.held_back += [each._replace(code=self.running_rule) for each in known[1]]
         result: _Result = known[0]
         return result
+
+    def of_another(self, module: SourceModule) -> Program:
+        """The run of another of the project's files, for what that leaves on disk."""
+        if module not in self._others:
+            vm = Interpreter(self.project.around(module), self.models)
+            if module.tree:
+                run_file(vm, module.tree, tests_of(module).definitions)
+            self._others[module] = Program(vm)
+        return self._others[module]
 
     def may_be_dead(self, at: Site) -> bool:
         """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""

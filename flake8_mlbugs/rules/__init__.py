@@ -9,6 +9,10 @@ from flake8_mlbugs.loading import import_all, subpackages
 from flake8_mlbugs.rules.base import REGISTERED, Rule
 
 _NEEDS_LIBRARY = {
+    "checkpoints": (
+        *("torch", "lightning", "pytorch_", "accelerate", "transformers", "trl", "peft", "diffusers", "timm"),
+        *("tensorflow", "keras", "tf_", "jax", "flax", "hydra", "sklearn", "xgboost", "lightgbm"),
+    ),
     "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
     "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
     "language": ("torch", "transformers", "trl"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.findings import Fix, Level
@@ -39,6 +39,16 @@ class Rule(NamedTuple):
     yields_to: tuple[str, ...]
     raises: tuple[str, ...] = ()
     preview: bool = False
+    opt_in_forms: Check | None = None
+
+    def under(self, settings: Settings) -> Rule:
+        """The rule as these settings run it: without its opt-in forms, unless they are asked for."""
+        return self if settings.opts_into(self.code) else self._replace(opt_in_forms=None)
+
+    def reports(self, program: Program) -> Iterator[Report]:
+        yield from self.check(program)
+        for report in self.opt_in_forms(program) if self.opt_in_forms else ():
+            yield report._replace(level=Level.OPT_IN)
 
     def runs_under(self, settings: Settings) -> bool:
         if self.preview and not settings.preview and self.code not in settings.selected:
@@ -73,6 +83,7 @@ def rule(
     yields_to: Sequence[str] = (),
     raises: Sequence[str] = (),
     preview: bool = False,
+    opt_in_forms: Check | None = None,
 ) -> Callable[[Check], Check]:
     """Declare a rule. It stays silent on a line, or a cause, that one of the codes in `yields_to` reports.
 
@@ -80,12 +91,15 @@ def rule(
     catches on purpose is dropped. A rule with findings of both kinds asks `is_caught` itself.
 
     A rule in `preview` runs only if its exact code is selected, or previews are on.
+
+    `opt_in_forms` finds the less certain forms of a default rule's bug. They are reported as those of an
+    opt-in rule are, and where both checks report one place the rule's own wins.
     """
 
     def register(check: Check) -> Check:
         if code in REGISTERED:
             raise ValueError(f"{code} is declared twice")
-        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), preview)
+        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), preview, opt_in_forms)
         return check
 
     return register

@@ -45,7 +45,19 @@ def fitted(fit="X_train, y_train", after="", seed=0):
     return {"train.py": SKLEARN.format(fit=fit, after=after, seed=seed)}
 
 
+SAVE = "torch.save({'model': model.state_dict(), 'optimizer': optimizer.state_dict()}, path)"
+RESUME = "optimizer.load_state_dict(torch.load(path)['optimizer'])"
+TRAINER = """
+from transformers import Trainer, TrainingArguments
+Trainer(model, TrainingArguments('out'{}), train_dataset=rows).train({})
+"""
+
 EARNED = [
+    ("checkpoints", script(between=SAVE)),
+    ("checkpoints", {"train.py": KERAS.format("callbacks=[keras.callbacks.ModelCheckpoint(path)]")}),
+    ("checkpoints", {"train.py": TRAINER.format("", "")}),
+    ("resuming", script(context=RESUME)),
+    ("resuming", {"train.py": TRAINER.format("", "resume_from_checkpoint=args.resume")}),
     ("seeds", script("torch.manual_seed(0)")),
     ("seeds", script("torch.manual_seed(0)") | {"conf.yaml": "seed: null"}),
     (
@@ -71,6 +83,10 @@ EARNED = [
     ("gradient-clipping", script(between=CLIP.format(1))),
 ]
 UNEARNED = [
+    ("checkpoints", script(after=SAVE)),
+    ("checkpoints", {"train.py": TRAINER.format(", save_strategy='no'", "")}),
+    ("resuming", script(after=f"def resume():\n    {RESUME}")),
+    ("resuming", {"train.py": TRAINER.format("", "resume_from_checkpoint=None")}),
     *(
         ("seeds", script(FROM_CONFIG) | {"conf.yaml": text})
         for text in ("seed: null", "seed: NULL", "seed:", "seed: -1", "seed: false", "num_seeds: 3", "a: 1")
@@ -145,3 +161,8 @@ def test_a_seed_with_no_value_is_named(tmp_path):
 def test_turning_a_rule_off_earns_nothing(tmp_path):
     files = script("parser.add_argument('--epochs')", lr=0.1)
     assert item(tmp_path, "hyperparameters", files, "--ignore=MLB822")["status"] == "unknown"
+
+
+def test_resuming_is_listed_for_a_network_alone(tmp_path):
+    assert item(tmp_path / "a", "resuming", script())["status"] == "unknown"
+    assert item(tmp_path / "b", "resuming", fitted())["status"] == "not listed"

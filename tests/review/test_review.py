@@ -66,8 +66,9 @@ def test_a_tidy_project(review):
     report = review(TIDY)
     inventory = report["inventory"]
     assert codes(report) == []
-    # The code does not read the config's seed.
-    assert [name for name, status in statuses(report).items() if status != "in-place"] == ["seeds"]
+    # The code does not read the config's seed, and saves only once it is done.
+    doubts = [name for name, status in statuses(report).items() if status != "in-place"]
+    assert doubts == ["seeds", "checkpoints", "resuming"]
     assert [
         (each["name"], each["imported_in"], each["declared"][0]["version"])
         for each in inventory["frameworks"]

@@ -23,3 +23,5 @@ CHAIN = 150
 """How many operations a query goes back through from one value."""
 STAR_IMPORTS = 200
 """How many `import *` statements are searched for one checked file."""
+SCRIPTS = 3
+"""How many other scripts are run to learn what a file holds that the checked one reads."""

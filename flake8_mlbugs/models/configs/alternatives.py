@@ -10,11 +10,11 @@ from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Alternative, Const, Data, Dict, List, Value
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain.settings import Section, Setting, setting_of
 from flake8_mlbugs.index.configs.catalog import Config
 from flake8_mlbugs.index.configs.lookup import Hit, Lookup, fingerprint
 from flake8_mlbugs.index.configs.options import choices_in
 from flake8_mlbugs.index.configs.reading import Blank, Table
-from flake8_mlbugs.models.configs.settings import Section, Setting, setting_of
 from flake8_mlbugs.source.imports import Project
 
 if TYPE_CHECKING:

@@ -24,11 +24,11 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     constant,
 )
+from flake8_mlbugs.domain.settings import Section, setting_of
 from flake8_mlbugs.index.configs.omega import Keys
 from flake8_mlbugs.index.configs.reading import Blank, Table
 from flake8_mlbugs.models.configs.alternatives import hits_for, in_use
 from flake8_mlbugs.models.configs.recipes import HYDRA, Convention, Recipe, has_target, recipes_of
-from flake8_mlbugs.models.configs.settings import Section, setting_of
 from flake8_mlbugs.source.modules import SourceModule
 
 if TYPE_CHECKING:

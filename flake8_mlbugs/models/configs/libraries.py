@@ -26,13 +26,13 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
 )
 from flake8_mlbugs.core.values.ops import Op
+from flake8_mlbugs.domain.settings import Section
 from flake8_mlbugs.index.configs.catalog import Catalog, Config
 from flake8_mlbugs.index.digests import digest_of
 from flake8_mlbugs.models.configs import instances
 from flake8_mlbugs.models.configs.alternatives import DEFAULT, configured
 from flake8_mlbugs.models.configs.building import instantiate, locate
 from flake8_mlbugs.models.configs.recipes import HYDRA, LATENT_DIFFUSION, LIGHTNING
-from flake8_mlbugs.models.configs.settings import Section
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

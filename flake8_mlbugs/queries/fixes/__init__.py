@@ -11,6 +11,7 @@ from flake8_mlbugs.queries.fixes.autograd import (
     names_for,
     turn_gradients_off,
 )
+from flake8_mlbugs.queries.fixes.checkpoints import restore_scheduler, watch_the_other_way
 from flake8_mlbugs.queries.fixes.containers import register_container
 from flake8_mlbugs.queries.fixes.estimators import reorder_split, swap_truth_and_prediction, transform_only
 from flake8_mlbugs.queries.fixes.jax import assign_copy, copied_text, make_array, update_with_at

@@ -1,6 +1,13 @@
 """Train and eval mode, and telling evaluation from training."""
 
 from flake8_mlbugs.queries.modes.augmentation import augmentation_of
+from flake8_mlbugs.queries.modes.class_order import (
+    FixedOrder,
+    keeps_its_order,
+    sorted_by_class,
+    unshuffled_fits,
+    unshuffled_slices,
+)
 from flake8_mlbugs.queries.modes.construction import (
     INITIALISING,
     SETTING_WEIGHTS,

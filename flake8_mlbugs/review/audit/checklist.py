@@ -41,6 +41,7 @@ def checklist(
 
     `unjudged` has the codes whose silence shows nothing: turned off, held back, or excused by a config file.
     """
+    trains_a_network = any(each.trains_a_network for each in inventory.surveys)
     for name, title, codes, judge in _PRACTICES:
         verdict = judge(inventory)
         if against := [each for each in findings if each.code in codes.split()]:
@@ -51,7 +52,8 @@ def checklist(
             verdict = _Verdict(MISSING, detail, against[0].span)
         elif name in _NEEDS_ITS_RULES and verdict.status == IN_PLACE and set(codes.split()) & set(unjudged):
             verdict = _Verdict(UNKNOWN, _NEEDS_ITS_RULES[name], verdict.span)
-        if verdict.status != UNKNOWN or name not in _ONLY_WHERE_RELEVANT:
+        is_idle = name in _ONLY_WHERE_RELEVANT or (name in _FOR_NETWORKS and not trains_a_network)
+        if verdict.status != UNKNOWN or not is_idle:
             yield Practice(name, title, *verdict)
 
 
@@ -139,6 +141,13 @@ _PRACTICES: tuple[tuple[str, str, str, Callable[[Inventory], _Verdict]], ...] = 
     ("hyperparameters", "Hyperparameters are configurable", "MLB822", _hyperparameters),
     ("tracking", "Experiments are tracked", "MLB823", partial(_called, "tracking")),
     ("saving", "Models are saved", "MLB824", partial(_called, "saving")),
+    (
+        "checkpoints",
+        "Checkpoints are kept during training",
+        "MLB049 MLB412 MLB413",
+        partial(_in_any_training, "checkpoints"),
+    ),
+    ("resuming", "Training can resume", "MLB410 MLB411 MLB825", partial(_in_any_training, "resuming")),
     ("dependencies", "ML dependencies are declared and pinned", "MLB826", _dependencies),
     ("tests", "There are automated tests", "", _tests),
     ("mixed-precision", "Mixed precision is used", "MLB803", partial(_in_any_training, "mixed-precision")),
@@ -150,6 +159,7 @@ _PRACTICES: tuple[tuple[str, str, str, Callable[[Inventory], _Verdict]], ...] = 
     ),
 )
 _ONLY_WHERE_RELEVANT = ("mixed-precision", "gradient-clipping")
+_FOR_NETWORKS = ("checkpoints", "resuming")
 _NEEDS_ITS_RULES = {
     "seeds": "a seed is set, and some code may go without one",
     "hyperparameters": "some are settings, and others may be written into the code",

@@ -23,7 +23,7 @@ HARMS = (
         "The model learns something else, or nothing, and the run ends as if all were well.",
         "001 002 003 004 008 010 011 013 015 016 017 020 023 024 026 027 028 030 035 036 037 038 041 044 045 "
         "048 049 060 065 070 071 074 401 102 104 108 110 111 201 202 203 204 205 207 "
-        "301 303 305 310",
+        "301 303 305 310 411 412 413 414 415",
     ),
     Harm(
         "crash",
@@ -34,7 +34,7 @@ HARMS = (
         "weaker-training",
         "The model still learns, though less well or less steadily.",
         "005 006 007 009 021 025 029 047 066 067 069 072 073 075 076 "
-        "313 402 403 404 405 107 302 304 306 307 308 309 311 312",
+        "313 402 403 404 405 107 302 304 306 307 308 309 311 312 410",
     ),
     Harm("slight-bias", "The score is a little off, and conclusions seldom change.", "050 058 063 068"),
     Harm("waste", "The results are right, and cost more time or memory.", "034 042 109 208"),

@@ -13,7 +13,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AUTOCAST, Forward, GradientsClipped, RowsSplit, SeedSet, Step
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import trainings
+from flake8_mlbugs.queries.training import checkpoints, trainings
 from flake8_mlbugs.review.audit.held_out import held_out_evaluations
 
 SEEDS, SEEDS_FROM_SETTINGS = "seeds", "seeds-from-settings"
@@ -39,6 +39,8 @@ def practices_seen(program: Program) -> dict[str, list[Site]]:
         SEEDS: [at for at, seed in seeds if _is_literal(seed)],
         SEEDS_FROM_SETTINGS: [at for at, seed in seeds if not _is_literal(seed)],
         "validation": splits + list(held_out_evaluations(program)),
+        "checkpoints": list(checkpoints.checkpoints_written(program)),
+        "resuming": list(checkpoints.resumes_offered(program)),
         "mixed-precision": list(_autocasts(program)),
         "gradient-clipping": [each.at for each in program.events(GradientsClipped) if _clips(program, each)],
     }

@@ -53,6 +53,7 @@ class Survey:
     models: dict[str, Span] = field(default_factory=dict)
     training: Span | None = None
     is_script: bool = False
+    trains_a_network: bool = False
     may_track: bool = False
     may_save: bool = False
     options: ConfigFile | None = None
@@ -117,6 +118,7 @@ def _read_facts(found: Survey, program: Program, document: Document) -> None:
     if run := next((each for each in runs if each.is_whole_run), None) or next(iter(runs), None):
         if not found.training or (run.is_whole_run and not found.is_script):
             found.training, found.is_script = span_of(run.at.node, document), run.is_whole_run
+    found.trains_a_network |= any(each.library not in ("sklearn", "") for each in runs)
     # These frameworks log and save checkpoints unless they are told not to.
     managed = any(each.library == "trainer" for each in runs)
     found.may_track |= managed

@@ -2,54 +2,103 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import STREAM, BatchDrawn, LoaderBuilt
-from flake8_mlbugs.findings import Level
+from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt, LoaderGiven
+from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.queries.fixes import shuffle
-from flake8_mlbugs.queries.modes import Usage, side_of_loader
+from flake8_mlbugs.queries.modes import (
+    FixedOrder,
+    Usage,
+    keeps_its_order,
+    side_of_loader,
+    sorted_by_class,
+    unshuffled_fits,
+    unshuffled_slices,
+)
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB067", Level.OPT_IN)
-def training_never_shuffles(program: Program) -> Iterator[Report]:
-    """A training loader never shuffles.
+def _loaders(program: Program) -> Iterator[tuple[LoaderBuilt, bool]]:
+    """Those that keep their order and serve training, each with whether more than a name says so."""
+    for built in filter(keeps_its_order, program.events(LoaderBuilt)):
+        drawn = any(built.loader in each.loader.options() for each in program.events(BatchDrawn))
+        if built.loader in program.shared(Usage).training_loaders:
+            yield built, True
+        elif not drawn and side_of_loader(built) is False:
+            yield (
+                built,
+                any(
+                    each.loader is built.loader and not each.held_out_as
+                    for each in program.events(LoaderGiven)
+                ),
+            )
 
-    `DataLoader` keeps the order of its data set unless told otherwise. Every epoch then has the same batches,
-    and data that is sorted by class gives batches of one class each.
+
+def _order_of(built: LoaderBuilt) -> FixedOrder:
+    repair = "pass shuffle=True" if built.at.const("sampler") is None else "use a sampler that shuffles"
+    return FixedOrder(built.at, name_of(built.loader, "this loader"), repair, built.at.first)
+
+
+def _orders(program: Program, *, only_seen: bool) -> Iterator[tuple[FixedOrder, Fix | None]]:
+    for built, is_seen in _loaders(program):
+        if is_seen or not only_seen:
+            is_one_batch = (built.at["batch_size"] or built.at.first).op == ops.LEN
+            if not is_one_batch:
+                yield _order_of(built), shuffle(built.at) if built.at.const("sampler") is None else None
+    for order in (*unshuffled_fits(program), *unshuffled_slices(program)):
+        yield order, None
+
+
+def _in_any_order(program: Program) -> Iterator[Report]:
+    for (at, subject, repair, _), fix in _orders(program, only_seen=False):
+        harm = "every epoch has the same batches in the same order"
+        yield Report(at, f"{subject} serves training but never shuffles, so {harm}; {repair}", fix=fix)
+
+
+@rule("MLB067", Level.WARNING, opt_in_forms=_in_any_order)
+def training_never_shuffles(program: Program) -> Iterator[Report]:
+    """Training data is never shuffled.
+
+    `DataLoader` and `tf.data` keep the order of their rows unless told otherwise. Every epoch then has the
+    same batches. If the rows are sorted by class, each batch holds one class, and the model ends every epoch
+    leaning to the last.
+
+    By default, the rule reports rows that are known to be sorted by class: folders of classes, labels that
+    are joined class by class, a table sorted by its label, and the Iris, Wine, IMDB and Rotten Tomatoes data
+    sets. Select `MLB067` to see any loader, Keras fit or hand-written loop over slices that never shuffles.
 
     ## Example
     ```python
     from torch.utils.data import DataLoader
+    from torchvision.datasets import ImageFolder
 
-    train_loader = DataLoader(train_set, batch_size=64)
+    for x, y in DataLoader(ImageFolder("train", transform), batch_size=64):
+        optimizer.zero_grad()
+        criterion(model(x), y).backward()
+        optimizer.step()
     ```
 
     ## Fix
     ```python
     from torch.utils.data import DataLoader
+    from torchvision.datasets import ImageFolder
 
-    train_loader = DataLoader(train_set, batch_size=64, shuffle=True)
+    for x, y in DataLoader(ImageFolder("train", transform), batch_size=64, shuffle=True):
+        optimizer.zero_grad()
+        criterion(model(x), y).backward()
+        optimizer.step()
     ```
 
     ## When to ignore
     When the order matters, as for a stateful sequence model, or the data set shuffles itself. Loaders with a
-    sampler, and iterable data sets, are not reported.
+    random sampler, and iterable data sets, are not reported.
     """
-    for built in program.events(LoaderBuilt):
-        made = built.at
-        if made.const("shuffle") not in (None, False) or any(
-            STREAM in each.types for each in made.first.options()
-        ):
-            continue
-        if made.const("sampler") is not None or made.const("batch_sampler") is not None:
-            continue
-        usage = program.shared(Usage)
-        drawn = any(built.loader in each.loader.options() for each in program.events(BatchDrawn))
-        if built.loader in usage.training_loaders or (not drawn and side_of_loader(built) is False):
+    for (at, subject, repair, data), fix in _orders(program, only_seen=True):
+        if cause := sorted_by_class(program, data, at):
+            harm = "its rows are sorted by class, so nearly every batch holds one class"
+            trail = [] if cause.node is at.node else [(cause, "the rows come class by class from here")]
             yield Report(
-                made,
-                f"{name_of(built.loader, 'this loader')} serves training but never shuffles, so every "
-                "epoch has the same batches in the same order; pass shuffle=True",
-                fix=shuffle(made),
+                at, f"{subject} serves training but never shuffles, and {harm}; {repair}", trail, fix
             )

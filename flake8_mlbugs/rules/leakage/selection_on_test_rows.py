@@ -10,18 +10,42 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Side, Use, model_uses
+from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _PICKING = (ops.ARGMAX, ops.ARGMIN, Op("builtins.max"), Op("builtins.min"))
 
 
-@rule("MLB057", Level.OPT_IN)
+def _unreported_choices(program: Program) -> Iterator[Report]:
+    yield from map(_report, _selections(program))
+    judged = [use for use in program.shared(model_uses) if not use.trains and use.trace.rows]
+    tests = [use for use in judged if use.trace.called is Side.TEST and not _in_folds(use)]
+    tests = [use for use in tests if not _has_another_hold_out(judged, use)]
+    for fit in program.events(ModelFitted):
+        if fit.selects and any(use.at is fit.at for use in tests):
+            yield Report(fit.at, _message("when training stops"))
+    repeated = {use.result: use for use in tests if use.result and (use.at.loops or len(tests) > 1)}
+    for at, value in _choices(program) if repeated else ():
+        sources = ancestors_up_to(value, repeated)
+        if use := next((repeated[each] for each in sources if each in repeated), None):
+            yield Report(
+                at, _message("which model is kept"), [(use.at, "the test rows are scored here")], cause=use.at
+            )
+
+
+@rule("MLB057", Level.WARNING, opt_in_forms=_unreported_choices)
 def selection_on_test_rows(program: Program) -> Iterator[Report]:
     """The test rows pick the model, the epoch or the hyperparameters.
 
     The best of many test scores is too high, because it includes the luck of the choice. Inner folds, and
     programs that score a separate hold-out afterwards, are not reported.
+
+    By default, the rule reports a choice among many seeds, settings, thresholds, trials or epochs whose
+    winning test score is then printed or logged, or measured again on the same rows. Early stopping counts if
+    it keeps the best weights. Select `MLB057` to see any other choice that the test rows make: one whose
+    score is not shown, one among a few models, a plateau scheduler, or rows that a caller only hands in as
+    `test`.
 
     ## Example
     ```python
@@ -35,6 +59,7 @@ def selection_on_test_rows(program: Program) -> Iterator[Report]:
         score = SVC(C=C).fit(X_fit, y_fit).score(X_test, y_test)
         if score > best:
             best, best_C = score, C
+    print(best_C, best)
     ```
 
     ## Fix
@@ -49,24 +74,26 @@ def selection_on_test_rows(program: Program) -> Iterator[Report]:
         score = SVC(C=C).fit(X_fit, y_fit).score(X_val, y_val)
         if score > best:
             best, best_C = score, C
+    print(best_C, best)
     ```
 
     ## When to ignore
     When the rows are only called test, and the final score comes from elsewhere.
     """
-    judged = [use for use in program.shared(model_uses) if not use.trains and use.trace.rows]
-    tests = [use for use in judged if use.trace.called is Side.TEST and not _in_folds(use)]
-    tests = [use for use in tests if not _has_another_hold_out(judged, use)]
-    for fit in program.events(ModelFitted):
-        if fit.selects and any(use.at is fit.at for use in tests):
-            yield Report(fit.at, _message("when training stops"))
-    repeated = {use.result: use for use in tests if use.result and (use.at.loops or len(tests) > 1)}
-    for at, value in _choices(program) if repeated else ():
-        sources = ancestors_up_to(value, repeated)
-        if use := next((repeated[each] for each in sources if each in repeated), None):
-            yield Report(
-                at, _message("which model is kept"), [(use.at, "the test rows are scored here")], cause=use.at
-            )
+    for selection in _selections(program):
+        if selection.reported:
+            yield _report(selection)
+
+
+def _selections(program: Program) -> Iterator[checkpoints.Selection]:
+    return program.shared(checkpoints.Selections).found()
+
+
+def _report(selection: checkpoints.Selection) -> Report:
+    at, what, use, reported = selection
+    trail: list[tuple[Site, str]] = [] if use.at is at else [(use.at, "the test rows are scored here")]
+    trail += [(reported, "the winner's test score is reported here")] if reported else []
+    return Report(at, _message(what), trail, cause=use.at)
 
 
 def _message(what: str) -> str:

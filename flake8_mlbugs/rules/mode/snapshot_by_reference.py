@@ -33,7 +33,7 @@ _SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".loa
 _AFTER_A_SWAP = "restored here, after other weights were loaded"
 
 
-@rule("MLB049", Level.ERROR)
+@rule("MLB049", Level.ERROR, yields_to=["MLB414"])
 def snapshot_by_reference(program: Program) -> Iterator[Report]:
     """The best weights are kept by reference while training goes on.
 

@@ -1,0 +1,1 @@
+"""Checkpoints, resuming, the best model so far, and copies of a model."""
