@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
@@ -95,6 +95,13 @@ class Program:
         """Whether a function of the project, which need not have been run, may train or evaluate."""
         definition = callee.function if isinstance(callee, Method) else callee
         return isinstance(definition, Function | Class) and outlook.drives(self._vm, definition)
+
+    def may_use(self, unseen: Unseen, attributes: frozenset[str]) -> bool:
+        """False only for a repeated call of the project's own code, if that code names none of them."""
+        is_readable = unseen.reason in (Reason.REPEATS, Reason.RECURSION) and isinstance(
+            unseen.callee, Function
+        )
+        return not is_readable or outlook.mentions(self._vm, cast(Function, unseen.callee), attributes)
 
     def row_name(self, unseen: Unseen) -> str | None:
         """The name under which a row would describe the unseen code, if it has one."""

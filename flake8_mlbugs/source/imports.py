@@ -73,6 +73,10 @@ class Project:
             found = self._descend(root, parts)
             if found is None or found is importer:
                 continue
+            if not found.source.strip() and found.folder == importer.folder and len(parts) == 1:
+                # In `agent/train.py`, `from agent import Agent` cannot mean the empty package.
+                namesake = self._descend(importer.folder, parts)
+                found = namesake if namesake and namesake is not importer else found
             if found.source or self._is_package(found.folder):
                 return found
             namespace = namespace or found

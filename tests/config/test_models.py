@@ -185,7 +185,7 @@ GAPS = {
     "hidden update": LOADED
     + "for x, y in loader:\n    acme.update(model, nn.functional.mse_loss(model(x), y))\n",
     "hidden fit": LOADED + "acme.Runner(model, optimizer, loader).go()\n",
-    "recursion": HEAD + "def walk(o):\n    walk(o)\n" + LOOP + "    walk(optimizer)\n",
+    "recursion": HEAD + "def walk(o):\n    walk(o)\n    return o.step\n" + LOOP + "    walk(optimizer)\n",
 }
 
 

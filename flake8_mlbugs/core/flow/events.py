@@ -109,6 +109,9 @@ def _search(
         while frontier:
             node = frontier.pop()
             if not node.structural:
+                if forward and within and node.at.born > within.ended > within.born:
+                    reach.open = True  # a `break` or `return` has left it
+                    continue
                 if matches(node):
                     if node not in reach.events:
                         reach.events.append(node)
@@ -119,6 +122,9 @@ def _search(
                 if guards and not compatible(node.guards, guards):
                     continue
             elif type(node) is LoopEdge:
+                if node.back and within and node.loop.spans(within.born):
+                    reach.open = True
+                    continue
                 if node.back and at.inside(node.loop) and node not in crossed:
                     back_edges.append(node)
                     continue

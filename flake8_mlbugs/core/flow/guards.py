@@ -65,7 +65,7 @@ class Guard:
         """Whether it tests a configuration value, as opposed to something computed."""
         value = self.value
         if value.origin and value.op in (ops.IN, ops.NOT_IN):
-            value = value.origin.args[0]
+            value = value.origin.args[isinstance(value.origin.args[0], Const)]  # or `"net" in args.arch`
         if type(value) is External:  # `FLAGS.mode`
             return True
         return isinstance(value, Data) and bool(value.names or value.origin) and value.op in _SETTING_OPS

@@ -15,6 +15,7 @@ from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module, Scope, Super
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
+    OTHER_ENTRIES,
     Attribute,
     Choice,
     Const,
@@ -76,7 +77,7 @@ def defined_attribute(vm: Interpreter, owner: Value, name: str, node: ast.AST) -
     if isinstance(owner, Entity):
         found = owner.vars.get(name)
         if type(owner) is Dict and owner.has_keys_as_attributes:
-            found = owner.vars.get((name,)) or found
+            found = owner.vars.get((name,)) or found or owner.vars.get(OTHER_ENTRIES)
         elif found is None and isinstance(owner, Object) and owner.cls:
             if name == "__class__":
                 return owner.cls

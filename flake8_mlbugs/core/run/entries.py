@@ -287,7 +287,7 @@ def _is_method_of(vm: Interpreter, cls: Class, method: Function) -> bool:
 def _method_order(vm: Interpreter, instance: Object, method: Function) -> int:
     """Those that make the object's missing parts, as `setup` does; then hooks that train; then the rest."""
     if any(_is_unset(instance.vars.get(name)) for name in digest_of(vm.main.source, method.node).writes):
-        if method.name not in vm.models.driving_hooks and not outlook.drives(vm, method):
+        if method.name not in vm.models.driving_hooks and not outlook.updates(vm, method):
             return 0
     return 1 if method.name in vm.models.driving_hooks else 2
 

@@ -98,7 +98,7 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         for each in sequence.flattened()
         for leaf in (each.flattened() if isinstance(each, Tuple) else (each,))
     ]
-    if not all(isinstance(each, (Const, Data)) for each in leaves):
+    if _are_keys_of_objects(iterable) or not all(isinstance(each, (Const, Data)) for each in leaves):
         return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
     if len(sequence.items) <= MAX_UNROLLED_CONSTANTS and _ends_in_a_width(sequence):
@@ -106,6 +106,13 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
     if not sequence.exact or (numbers and isinstance(node, ast.For) and not _is_applying(vm)):
         return None
     return sequence.items if len(sequence.items) <= MAX_UNROLLED_CONSTANTS else None
+
+
+def _are_keys_of_objects(iterable: Value) -> bool:
+    """As in `for name in networks.keys()`."""
+    made = iterable.origin
+    entries = entries_of(made.first if made and made.name == "keys" else iterable).values()
+    return any(type(each) is Object for each in entries)
 
 
 def _is_applying(vm: Interpreter) -> bool:

@@ -57,6 +57,16 @@ def may_call(vm: Interpreter, definition: Function | Class, last_name: str) -> b
     return vm.outlooks[key]
 
 
+def mentions(vm: Interpreter, function: Function, attributes: frozenset[str]) -> bool:
+    """Whether it may come to use one of these attributes or methods."""
+    key = attributes, function.node
+    if key not in vm.outlooks:
+        vm.outlooks[key] = any(
+            not attributes.isdisjoint(each.attributes) for each in _reachable(vm, function)
+        )
+    return vm.outlooks[key]
+
+
 @_remembered
 def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
     """Whether it may make an event when it is run on unknown arguments."""

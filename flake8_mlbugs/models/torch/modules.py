@@ -268,6 +268,11 @@ def _submodules(vm: Interpreter, call: Call) -> Value:
     return List(call, (Some((item,)),), "types.GeneratorType")
 
 
+@method(MODULES, "no_sync")
+def _no_sync(vm: Interpreter, call: Call) -> Value:
+    return Object(call, ("contextlib.AbstractContextManager",))
+
+
 @method(MODULES, "load_state_dict")
 def _load(vm: Interpreter, call: Call) -> Value:
     if is_module(call.args[0]):

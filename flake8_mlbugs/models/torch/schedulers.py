@@ -120,6 +120,7 @@ def _unknown_step(vm: Interpreter, call: Call) -> None:
         vm.emit(SchedulerStep(call, call.args[0], call.inputs[1] if len(call.inputs) > 1 else None))
 
 
+@method(ANY, "get_last_lr")
 @method(SCHEDULER, "get_last_lr get_lr state_dict load_state_dict")
 def _inspect(vm: Interpreter, call: Call) -> Value:
     return vm.derive(call, ())

@@ -140,6 +140,8 @@ def _stays(program: Program, switch: Event, forward: Forward, is_last_round: boo
     def starts(event: Event) -> bool:
         if modes.mode_set_by(event, module) is False:
             return True
+        if loop and at.born < event.at.born < switch.at.born:
+            return True  # it comes before the switch in its round, and so cannot undo it
         return not loop and event.at.born < switch.at.born and compatible(event.at.guards, switch.at.guards)
 
     proof = program.never(leaving(False), of=module, between=since(at, starts, within=loop or at.entry))

@@ -20,6 +20,7 @@ _MODE_WORDS = frozenset(
     | {"fit", "switch", "set", "prepare", "apply", "enable", "disable", "validate", "enter", "exit"}
     | {"call", "setup"}
 )
+_SWITCHES = frozenset({"train", "eval", "training", "freeze", "unfreeze"})
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
 
@@ -80,7 +81,7 @@ def may_switch(program: Program, unseen: Unseen, module: Value) -> bool:
     is_own = call.is_method and call.first in (module, *module.options())
     if FORWARD in call.ambient or (is_own and _MODE_WORDS.isdisjoint(hints.words(call.name))):
         return False
-    return unseen.reaches(module)
+    return unseen.reaches(module) and program.may_use(unseen, _SWITCHES)
 
 
 def leaving(training: bool | None) -> Effect:

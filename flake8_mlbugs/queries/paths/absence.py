@@ -156,10 +156,15 @@ def _walk(program: Program, effect: Effect, subject: Value, interval: Interval) 
     passed: dict[Event, None] = {}
     done: list[Event] = []
 
+    def is_lasting(guard: Guard) -> bool:
+        return guard.is_setting and all(guard.born < each.born for each in interval.anchor.loops)
+
     def stops(event: Event) -> bool:
         if done or ends_at(event):
             return True
         if type(event) in effect.kinds and effect.done_by(program, event, subject):
+            if not compatible(filter(is_lasting, event.at.guards), interval.anchor.guards):
+                return False
             done.append(event)
             return True
         passed[event] = None

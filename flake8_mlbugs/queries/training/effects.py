@@ -23,6 +23,7 @@ from flake8_mlbugs.domain.events import (
     Backward,
     GradientsCleared,
     GradientsRead,
+    LossComputed,
     SchedulerDriven,
     SchedulerStep,
     Step,
@@ -34,7 +35,7 @@ from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import differentiable_inputs
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
-from flake8_mlbugs.queries.training.updates import HeldGradients
+from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, HeldGradients
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -75,13 +76,13 @@ def _touches_gradients(program: Program, unseen: Unseen, target: Value) -> bool:
 def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
     """It can reach the gradients, is named for a backward pass, or is given a network's output."""
     call = unseen.at
-    if call.ambient.get(FORWARD):
+    if call.ambient.get(FORWARD) or not program.may_use(unseen, GRADIENT_ATTRIBUTES):
         return False
     names = unseen.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)
     words = {word for name in names for word in hints.words(name)}
     if words & _DIFFERENTIATING or _touches_gradients(program, unseen, target):
         return True
-    if words & hints.LOSS and not words & _TRAINING:
+    if (words & hints.LOSS or call.result in program.shared(_parts_of_losses)) and not words & _TRAINING:
         return False
     if (
         words & _TRAINING
@@ -91,6 +92,12 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
         return True
     sources = ancestors(Tuple(tuple(call.inputs[call.is_method :])), differentiable_inputs)
     return any(each.origin and each.origin.ambient.get(FORWARD) for each in sources)
+
+
+def _parts_of_losses(program: Program) -> set[Value]:
+    """What goes into a loss is a part of the forward pass."""
+    given = (value for each in program.events(LossComputed) for value in each.at.inputs)
+    return set(ancestors(Tuple(tuple(given))))
 
 
 def _feeds(program: Program, event: Backward | AttributeSet, target: Value) -> bool:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event, before
+from flake8_mlbugs.core.flow.guards import negated
+from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, Forward, GradientsCleared, Step
 from flake8_mlbugs.queries.paths.absence import since
 from flake8_mlbugs.queries.program import Program
@@ -28,8 +32,10 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
     gradients, optimizer = program.shared(HeldGradients), step.optimizer
     # In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
     loop = gradients.training_loop(step.at)
-    interval = since(step.at, lambda each: gradients.wiped_by(each, optimizer), within=loop or step.at.entry)
-    proof = program.never(FILLING, of=optimizer, between=interval)
+    region, proof = loop or step.at.entry, None
+    for at in (step.at, *_under_each_precision(program, step, loop)):
+        interval = since(at, lambda each: gradients.wiped_by(each, optimizer), within=region)
+        proof = proof or program.never(FILLING, of=optimizer, between=interval)
     if not proof or not proof.ends or (proof.open and not loop):
         return None
     cleared = proof.ends[0]
@@ -44,6 +50,15 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
         if isinstance(each, Backward) and not _is_spent(gradients, each, cleared, step)
     ]
     return EmptyStep(cleared, wasted[0] if wasted and cleared.at.born < step.at.born else None)
+
+
+def _under_each_precision(program: Program, step: Step, loop: Loop | None) -> Iterator[Site]:
+    """A step that follows `if fp16: ... else: ...` needs a backward on both branches."""
+    at = step.at
+    for scaling in program.calls_in(loop, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK) if loop else ():
+        own = [each for each in scaling.guards if each not in at.guards]
+        if len(own) == 1 and own[0].is_setting and scaling.born < at.born:
+            yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
 
 
 def _is_spent(gradients: HeldGradients, backward: Backward, cleared: Event, step: Step) -> bool:

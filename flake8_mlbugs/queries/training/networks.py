@@ -207,6 +207,8 @@ def gradients_off(at: Site) -> bool:
 def differentiable_inputs(value: Value) -> Iterable[Value]:
     """The inputs that a gradient of `value` flows back to."""
     call = value.origin
+    if type(value) is Attribute and value.name in ("dtype", "device"):
+        return ()
     if (
         call
         and isinstance(value, Data)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from flake8_mlbugs.core.values.definitions import Class
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Choice, Object, Value, constant, contents_of
+from flake8_mlbugs.core.values.kinds import Choice, External, Object, Value, constant, contents_of
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import EPOCH_SEEDED
 from flake8_mlbugs.index.digests import digest_of
@@ -65,7 +65,7 @@ def _repeats(sampler: Object) -> bool:
         return EPOCH_SEEDED in sampler.types and not draws and (not run or bool(_calls(run, {"__iter__"})))
     read = [_own_attributes(_with_sources(each.args, run)) for each in seeds]
     return all(each & epoch and not each & changed for each in read) and all(
-        _is_seeded(each, seeds) for each in draws
+        _is_seeded(cls, each, seeds) for each in draws
     )
 
 
@@ -74,10 +74,11 @@ def _is_sampler(value: Value) -> bool:
     return any(name.endswith("Sampler") for name in value.types) or "sampler" in value.names
 
 
-def _is_seeded(draw: ast.Call, seeds: list[ast.Call]) -> bool:
+def _is_seeded(cls: Class, draw: ast.Call, seeds: list[ast.Call]) -> bool:
     """It uses a generator of its own, or a global one that was seeded."""
     owner = ast.unparse(draw.func).rpartition(".")[0]
-    if owner not in ("torch", "random", "np.random", "numpy.random", ""):
+    is_library = isinstance(cls.module.vars.get(owner.partition(".")[0]), External) and "(" not in owner
+    if owner and not is_library:
         return True
     seeded = {ast.unparse(each.func).rpartition(".")[0] for each in seeds if "seed" in called_name(each)}
     return owner in seeded or any(each.arg == "generator" for each in draw.keywords)

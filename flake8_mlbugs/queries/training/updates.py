@@ -22,7 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
     with_owners,
 )
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
@@ -43,6 +43,7 @@ from flake8_mlbugs.queries.training.networks import (
 
 _Note = TypeVar("_Note", bound=Note)
 _Method = TypeVar("_Method", bound=Callable[..., object])
+GRADIENT_ATTRIBUTES = frozenset({"backward", "step", "zero_grad", "grad", "_grad", "manual_backward"})
 _PICKED = (ops.ELEMENT, ops.GETITEM, ops.UNPACK, Op(".values"), Op(".items"), Op(".get"))
 """Operations that take something out of a container that is out of sight."""
 
@@ -273,8 +274,10 @@ class HeldGradients:
         """Whether unseen code or an assignment to `.grad` may do anything to the target's gradients."""
         if not isinstance(event, Unseen):
             return isinstance(event, AttributeSet) and _sets_gradient(event)
-        if event.at.ambient.get(FORWARD):
+        if event.at.ambient.get(FORWARD) or not self._program.may_use(event, GRADIENT_ATTRIBUTES):
             return False
+        if event.at.name == "step" and target in self.stepped and hints.named(event.callee, hints.SCHEDULER):
+            return False  # only a schedule that steps in the optimizer's place does more than set the rate
         if event.reaches(target) or event.reaches(container_of(target)):
             return True
         if event.at.name in ("step", "zero_grad") and self.related(event.callee, target):
