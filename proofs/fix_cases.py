@@ -619,3 +619,25 @@ case(
     mended = target is not model
 """,
 )
+case(
+    "MLB703",
+    "a test loader that shuffles",
+    f"{TORCH}\n    from sklearn.metrics import mean_absolute_error",
+    """
+    model, labels = nn.Linear(4, 1), x.sum(1, keepdim=True)
+    nn.init.ones_(model.weight), nn.init.zeros_(model.bias)
+    loader = DataLoader(TensorDataset(x, labels), batch_size=5, shuffle=True)
+    with torch.no_grad():
+        predicted = torch.cat([model(rows) for rows, _ in loader])
+    mended = mean_absolute_error(labels, predicted) < 1e-4
+""",
+)
+case(
+    "MLB704",
+    "the first column",
+    f"{SKLEARN}\n    from sklearn.metrics import roc_auc_score",
+    """
+    model = LogisticRegression().fit(X, X[:, 0] > 0)
+    mended = roc_auc_score(X[:, 0] > 0, model.predict_proba(X)[:, 0]) > 0.9
+""",
+)

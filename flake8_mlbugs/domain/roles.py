@@ -60,6 +60,7 @@ COMPOSITE = "<composite step>"
 """It gives some of the columns to each of its steps."""
 ESTIMATOR = "<estimator>"
 CLASSIFIER = "<classifier>"
+REGRESSOR = "<regressor>"
 CALIBRATOR = "<calibrator>"
 SEARCH = "<search>"
 

@@ -17,6 +17,7 @@ _NEEDS_LIBRARY = {
     "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
     "language": ("torch", "transformers", "trl"),
     "processes": ("torch", "accelerate", "lightning", "transformers", "trl"),
+    "scores": ("sklearn", "pandas", "torch", "keras", "tensorflow", "tf_", "lightning", "pytorch_lightning"),
 }
 """These families run only on code that imports a package whose name starts so."""
 

@@ -111,6 +111,8 @@ loss(
 loss("categorical_focal_crossentropy", "CategoricalFocalCrossentropy", f"{_FOCAL} {_AXIS}", Targets.ONE_HOT)
 loss("mean_squared_error", "MeanSquaredError", short="mse MSE")
 loss("mean_absolute_error", "MeanAbsoluteError", short="mae MAE")
+loss("mean_absolute_percentage_error", "MeanAbsolutePercentageError", short="mape MAPE")
+loss("mean_squared_logarithmic_error", "MeanSquaredLogarithmicError", short="msle MSLE")
 loss("huber", "Huber")
 loss("kl_divergence", "KLDivergence", short="kld KLD kullback_leibler_divergence")
 

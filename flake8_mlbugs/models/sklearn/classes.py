@@ -16,7 +16,7 @@ alias("category_encoders.{target_encoder,leave_one_out,cat_boost,woe,m_estimate}
 
 declare_class([roles.LEARNS, roles.ENCODER, roles.COMPOSITE], bases=roles.STEP)
 declare_class([roles.SCALER, roles.TARGET_ENCODER], bases=roles.LEARNS)
-declare_class([roles.CLASSIFIER, roles.CALIBRATOR, roles.SEARCH], bases=roles.ESTIMATOR)
+declare_class([roles.CLASSIFIER, roles.REGRESSOR, roles.CALIBRATOR, roles.SEARCH], bases=roles.ESTIMATOR)
 declare_class(roles.OVER_SAMPLER, bases=roles.SAMPLER)
 
 _CLASSES = {
@@ -66,7 +66,7 @@ _CLASSES = {
         "imblearn.ensemble.{BalancedRandomForest,BalancedBagging,EasyEnsemble,RUSBoost}Classifier",
         "xgboost.XGB{,RF}Classifier lightgbm.LGBMClassifier catboost.CatBoostClassifier",
     ],
-    roles.ESTIMATOR: [
+    roles.REGRESSOR: [
         "sklearn.linear_model.{LinearRegression,Ridge,Lasso,ElasticNet} sklearn.svm.SVR",
         "sklearn.ensemble.{RandomForest,GradientBoosting}Regressor sklearn.tree.DecisionTreeRegressor",
         "sklearn.cross_decomposition.{PLSRegression,PLSCanonical,CCA}",
@@ -100,5 +100,11 @@ declare_family(
     "sklearn.{linear_model,ensemble,tree,svm,naive_bayes,neural_network,kernel_ridge,multioutput,dummy}",
     roles.ESTIMATOR,
 )
-declare_class("sklearn.neighbors.KNeighborsRegressor", bases=roles.ESTIMATOR)
-declare_class("sklearn.gaussian_process.GaussianProcessRegressor", bases=roles.ESTIMATOR)
+declare_class(
+    [
+        "sklearn.neighbors.KNeighborsRegressor sklearn.gaussian_process.GaussianProcessRegressor",
+        "sklearn.ensemble.{ExtraTrees,AdaBoost,HistGradientBoosting}Regressor",
+        "sklearn.neural_network.MLPRegressor sklearn.linear_model.SGDRegressor sklearn.svm.LinearSVR",
+    ],
+    bases=roles.REGRESSOR,
+)

@@ -39,3 +39,5 @@ from flake8_mlbugs.queries.rows.uses import (
     runs_by_place,
     scores_of,
 )
+
+__all__ = ["order"]  # loaded with the rules that use it

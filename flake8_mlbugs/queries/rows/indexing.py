@@ -66,7 +66,7 @@ def spelling(value: Value, depth: int = 0) -> Hashable:
     return value
 
 
-def _is_everything(index: Value) -> bool:
+def is_everything(index: Value) -> bool:
     if index.origin and index.op == ops.SLICE:
         return all(constant(bound, 0) is None for bound in index.origin.args)
     return constant(index, 0) in (None, ...)
@@ -95,7 +95,7 @@ def read_item(tracer: Tracer, call: Call) -> Trace:
         taken = select_rows(tracer, whole, axes[0], call)
         for each in axes[1:]:
             taken = _select_columns(tracer, taken, each)
-        picks = [(n, spelling(each)) for n, each in enumerate(axes) if n and not _is_everything(each)]
+        picks = [(n, spelling(each)) for n, each in enumerate(axes) if n and not is_everything(each)]
         return taken if whole.tabular else taken._replace(window=(*whole.window, *picks))
     key = constant(index)
     if by_rows or index.op == ops.SLICE or index.op in MASKS:
@@ -121,7 +121,7 @@ def _unseen(whole: Trace, key: Hashable, call: Call) -> Trace:
 
 
 def _select_columns(tracer: Tracer, whole: Trace, index: Value) -> Trace:
-    if _is_everything(index):
+    if is_everything(index):
         return whole
     if (left_out := names_left_out(index)) is not None:
         return whole.drop(left_out)
@@ -139,7 +139,7 @@ def _select_columns(tracer: Tracer, whole: Trace, index: Value) -> Trace:
 
 def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace:
     """The rows that an index picks."""
-    if whole.rows is None or _is_everything(index):
+    if whole.rows is None or is_everything(index):
         return whole
     whole = whole._replace(solid=True)
     assert whole.rows
@@ -265,9 +265,7 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         whole = whole._replace(tabular=True, solid=True)
     axes = _axes(index)
     partly, key = bool(axes) or call.name in INDEXERS, axes[-1] if axes else index
-    fills = (
-        (partly and not _is_everything(axes[0] if axes else index)) or key.op in MASKS or not whole.tabular
-    )
+    fills = (partly and not is_everything(axes[0] if axes else index)) or key.op in MASKS or not whole.tabular
     # A column that holds one number throughout tells a model nothing.
     marks = merged(given.history, applied(given, fills=fills) if fills or given.rows else ())
     if partly and axes and axes[0].op in MASKS and key is not axes[0]:

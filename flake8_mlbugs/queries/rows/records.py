@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.core.values.kinds import Const, Data, Dict, Value, constant, exact_items
+from flake8_mlbugs.core.values.kinds import Const, Data, Dict, Value, constant, entries_of, exact_items
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.ops import Op
 
@@ -16,7 +16,8 @@ def is_one_record(value: Value) -> bool:
     while isinstance(value, Data) and (made := value.origin):
         picks_columns = made.op == ops.GETITEM and roles.is_table(made.first)
         if made.op == ops.TABLE and roles.FRAME in value.types:
-            return len(exact_items(made.keywords.get("index") or made.first) or ()) == 1
+            rows = made.keywords.get("index") or next(iter(entries_of(made.first).values()), made.first)
+            return len(exact_items(rows) or ()) == 1
         if made.op == ops.RESHAPE:
             return [constant(each) for each in exact_items(made.args[-1]) or made.args[1:]] == [1, -1]
         if made.op not in _SAME_COUNT and made.op != ops.TENSOR and not picks_columns:

@@ -46,6 +46,15 @@ def may_stop_early(loop: Site) -> bool:
     )
 
 
+def last_exit(loop: Site) -> Site | None:
+    """The `break` or `return` that ends the body of a `for`, so that it has no second round."""
+    node = loop.node
+    if not isinstance(node, ast.For) or not isinstance(node.body[-1], (ast.Break, ast.Return)):
+        return None
+    goes_on = any(isinstance(each, ast.Continue) for each in statements_in(node.body))
+    return None if goes_on else loop.on(node.body[-1])
+
+
 def insert_line(at: Site, code: str, *, after: bool = False) -> Edit | None:
     """A new statement before or after the one that holds `at`, indented like it."""
     statement = own_line_statement(at)
