@@ -50,11 +50,27 @@ class ItemSet(Note):
 
 
 @dataclass(eq=False, repr=False)
+class ItemPicked(Note):
+    """`owner[index]`, for a list and an index that is no literal. The item itself does not tell of it."""
+
+    owner: Value
+    index: Value
+
+
+@dataclass(eq=False, repr=False)
 class Appended(Note):
     """`value` was added to a list or other collection."""
 
     owner: Value
     value: Value
+
+
+@dataclass(eq=False, repr=False)
+class Extended(Note):
+    """All of `added` was added to a list or a set, by a method or by `+=`."""
+
+    owner: Value
+    added: Value
 
 
 @dataclass(eq=False, repr=False)

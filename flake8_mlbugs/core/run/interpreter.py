@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from flake8_mlbugs.core.flow.budget import Budget
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.joins import bounded, join
-from flake8_mlbugs.core.flow.notes import Appended
+from flake8_mlbugs.core.flow.notes import Appended, Extended
 from flake8_mlbugs.core.flow.state import State
 from flake8_mlbugs.core.flow.unseen import Holdings
 from flake8_mlbugs.core.run import attributes, calls, library_calls, loops, subscripts
@@ -127,6 +127,7 @@ class Interpreter(State):
         self.set_items(holder, (*(present.items if present else ()), *items))
 
     def extend(self, holder: Entity, iterable: Value, at: Site) -> None:
+        self.emit(Extended(at, holder, iterable))
         added = self.items(iterable, at)
         for item in added:
             if not isinstance(item, Some):

@@ -76,6 +76,7 @@ def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
             reachable.leaves_the_project
             or not vm.models.derived(_methods_of_unknowns).isdisjoint(each.attributes)
             or not each.names.isdisjoint(vm.models.customary_names)
+            or not vm.models.noted_calls.isdisjoint(each.calls)
             for each in reachable
         )
         or reachable.leaves_the_project

@@ -116,6 +116,8 @@ class Models:
         """The last names of calls that train, fit or evaluate. Code that reaches one is run furthest."""
         self.updating_calls: set[str] = set()
         """Those of them that compute or apply gradients. For such code, callers are sought in other files."""
+        self.noted_calls: set[str] = set()
+        """The last names of calls of the standard library for which a function is worth running."""
         self.driving_hooks: set[str] = set()
         """The names of the methods in which a library has the user's class train or evaluate."""
         self.networks: set[str] = set()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.guards import equals_guard, opaque_guard
 from flake8_mlbugs.core.flow.joins import join
-from flake8_mlbugs.core.flow.notes import ItemSet, Replaced
+from flake8_mlbugs.core.flow.notes import ItemPicked, ItemSet, Replaced
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.library_calls import apply_models
 from flake8_mlbugs.core.values import ops
@@ -49,6 +49,8 @@ def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Valu
         found = apply_models(vm, models, call)
     if found is None and (sequence := sequence_of(owner)):
         found = _from_sequence(vm, owner, sequence, index, node)
+        if found and index.types != SLICE and not isinstance(getattr(node, "slice", None), ast.Constant):
+            vm.emit(ItemPicked(call, owner, index))
     if found is None and isinstance(owner, Entity):
         found = entry(vm, owner, index, node)
     if found is None:

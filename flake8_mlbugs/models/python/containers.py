@@ -37,6 +37,8 @@ DICT_LIKE = "<dict-like>"
 _LISTS = ("builtins.list", "builtins.set", LIST_LIKE)
 _DICTS = ("builtins.dict", DICT_LIKE)
 
+# What these give has no fixed order.
+registry.SHIPPED.noted_calls.update(registry.split("set listdir scandir walk glob iglob rglob iterdir"))
 registry.declare_class("builtins.{list,dict,tuple,str}")
 registry.declare_class(
     "typing.TypedDict typing_extensions.TypedDict collections.OrderedDict", bases="builtins.dict"
