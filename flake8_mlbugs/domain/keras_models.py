@@ -36,6 +36,8 @@ WEIGHTED = "<keras layer with weights>"
 RANDOM = "<keras random layer>"
 OUTPUTS = "<outputs>"
 """Where a functional model keeps its symbolic outputs."""
+ELEMENT = "<element>"
+"""Where a stage of a `tf.data` pipeline keeps the value that stands for each of its elements."""
 SOME_LAYER = "<some layer>"
 """Where a model keeps the one unknown that stands for each of its `layers`."""
 NEW_WEIGHTS = (ops.NEW_VARIABLE, ops.NEW_WEIGHT)

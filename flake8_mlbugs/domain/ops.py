@@ -221,11 +221,17 @@ SCALER_GET_SCALE = Op("scaler_get_scale")
 # Data sets and loaders
 BATCH = Op("batch")
 LABEL = Op("label")
+LABEL_MAP = Op("label_map")
+"""The target of a segmentation data set: a picture of class indices."""
 LABELLED = Op("labelled")
 CLASS_NUMBERS = Op("class_numbers")
 """Integer labels from a loader; the keyword `classes` says how many there are."""
 IMAGE = Op("image")
+VIDEO_FRAME = Op("video_frame")
+"""A frame that OpenCV read from a camera or a file."""
 IMAGE_TRANSFORM = Op("image_transform")
+MOVED_ALONG = Op("moved_along")
+"""A mask that one call moved together with a picture. The keyword `leader` is what became of that."""
 RESIZE = Op("resize")
 AUGMENT = Op("augment")
 """A random transform's output. The call's `layer` is the transform."""

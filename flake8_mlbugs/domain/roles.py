@@ -11,6 +11,7 @@ TF_TENSOR = "tensorflow.Tensor"
 FRAME = "pandas.DataFrame"
 SERIES = "pandas.Series"
 ARRAYS = (TENSOR, NDARRAY, JAX_ARRAY, TF_TENSOR)
+PILLOW_IMAGE = "PIL.Image.Image"
 PARAMETER = "torch.nn.Parameter"
 
 MODULE = "<module>"

@@ -20,6 +20,7 @@ ML_LIBRARIES = frozenset(
         *("xgboost", "lightgbm", "catboost"),
         *("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro", "jaxtyping"),
         *("tensorflow", "keras", "tf_keras"),
+        *("cv2", "PIL", "skimage", "albumentations"),
     }
 )
 """Imports of these mean the library, even beside a project folder of the same name."""

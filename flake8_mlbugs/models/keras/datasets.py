@@ -23,7 +23,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.callables import callee_of
-from flake8_mlbugs.domain.keras_models import DATASET
+from flake8_mlbugs.domain.keras_models import DATASET, ELEMENT
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.keras.calls import uses_tensorflow
@@ -33,7 +33,6 @@ from flake8_mlbugs.source.syntax import imports
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_ELEMENT = "<element>"
 _STAGES = (DATASET, ANY)
 _NAMES = frozenset({"ds", "dataset", "db", "tfds"})
 _ONLY_TENSORFLOW = frozenset({"num_parallel_calls", "buffer_size", "reshuffle_each_iteration"})
@@ -46,12 +45,12 @@ def _stage(call: Call, element: Value | None) -> Object:
     call.op = Op(f"dataset_{call.name.rpartition('.')[2]}")
     stage = Object(call, (DATASET,))
     if element:
-        stage.vars[_ELEMENT] = element
+        stage.vars[ELEMENT] = element
     return stage
 
 
 def _element(dataset: Value) -> Value | None:
-    return dataset.vars.get(_ELEMENT) if isinstance(dataset, Entity) else None
+    return dataset.vars.get(ELEMENT) if isinstance(dataset, Entity) else None
 
 
 def _each_part(element: Value, convert: Callable[[Value], Value]) -> Value:
@@ -130,7 +129,7 @@ def _batch(vm: Interpreter, call: Call) -> Value | None:
         return result
 
     if element:
-        stage.vars[_ELEMENT] = _each_part(element, batched)
+        stage.vars[ELEMENT] = _each_part(element, batched)
     return stage
 
 
@@ -177,7 +176,14 @@ def _labelled_batches(vm: Interpreter, call: Call, mode: object) -> Value:
     elif mode in ("int", "sparse", "binary"):
         column = mode == "binary" and "dataset_from" in call.name
         labels = _labels(vm, call, ops.CLASS_NUMBERS, [batch, 1] if column else [batch])
-    return _stage(call, Tuple((Data(vm.new_call(call.node, ops.ELEMENT, [Data()])), labels)))
+    return _stage(call, Tuple((_features(vm, call, Data()), labels)))
+
+
+def _features(vm: Interpreter, call: Call, rows: Value) -> Data:
+    """Their origin has the loader's name, and as its `layer` the generator that prepares them."""
+    made = vm.new_call(call.node, ops.ELEMENT, [rows])
+    made.name, made.layer = call.name, call.first if call.is_method else None
+    return Data(made)
 
 
 for _kind in ("image", "text"):
@@ -208,7 +214,7 @@ def _flow_arrays(vm: Interpreter, call: Call) -> Value | None:
     images, labels = call["x"], call["y"]
     if images is None or labels is None or isinstance(labels, Const):
         return None
-    return _stage(call, Tuple((Data(vm.new_call(call.node, ops.ELEMENT, [images])), labels)))
+    return _stage(call, Tuple((_features(vm, call, images), labels)))
 
 
 @function([f"keras.datasets.{name}.load_data" for name in _CLASSES])
@@ -217,7 +223,9 @@ def _load_data(vm: Interpreter, call: Call) -> Value:
 
     def pair(side: str) -> Value:
         rows = Axis(None, Role.ROWS, call)
-        features = Data(vm.new_call(call.node, ops.READ, [Const(side)]), (roles.NDARRAY,))
+        read = vm.new_call(call.node, ops.READ, [Const(side)])
+        read.name = call.name
+        features = Data(read, (roles.NDARRAY,))
         axes: list[Axis | int | None] = [rows, 1] if name.startswith("cifar") else [rows]
         return Tuple((features, _labels(vm, call, ops.CLASS_NUMBERS, axes, classes=Const(_CLASSES[name]))))
 

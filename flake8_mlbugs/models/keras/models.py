@@ -53,11 +53,29 @@ registry.declare_class(
     bases=[_PRETRAINED, NORMALISES],
     params="input_shape",
 )
-registry.alias(
-    "keras.applications.{vgg16,vgg19,resnet,resnet50,resnet_v2,densenet,xception,inception_v3,convnext,nasnet,"
-    "inception_resnet_v2,efficientnet,efficientnet_v2,mobilenet,mobilenet_v2,mobilenet_v3}",
-    "keras.applications",
-)
+# The modules stay apart, since each has a `preprocess_input` of its own.
+for _modules, _classes in {
+    "vgg16": "VGG16",
+    "vgg19": "VGG19",
+    "resnet resnet50": "ResNet{50,101,152}",
+    "resnet_v2": "ResNet{50,101,152}V2",
+    "densenet": "DenseNet{121,169,201}",
+    "xception": "Xception",
+    "inception_v3": "InceptionV3",
+    "inception_resnet_v2": "InceptionResNetV2",
+    "convnext": "ConvNeXt{Tiny,Small,Base,Large,XLarge}",
+    "nasnet": "NASNet{Large,Mobile}",
+    "efficientnet": "EfficientNetB{0,1,2,3,4,5,6,7}",
+    "efficientnet_v2": "EfficientNetV2{B0,B1,B2,B3,S,M,L}",
+    "mobilenet": "MobileNet",
+    "mobilenet_v2": "MobileNetV2",
+    "mobilenet_v3": "MobileNetV3{Small,Large}",
+}.items():
+    for _class in registry.split(_classes):
+        registry.alias(
+            [f"keras.applications.{module}.{_class}" for module in _modules.split()],
+            f"keras.applications.{_class}",
+        )
 
 
 @method(MODEL, "__init__", params="self inputs|input outputs|output")

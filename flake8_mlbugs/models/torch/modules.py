@@ -229,7 +229,7 @@ def _is_from_outside(value: Value) -> bool:
         return not hints.named(value, hints.BATCH)
     return (
         origin.op in (ops.CALL, ops.COPY, ops.EITHER)
-        or origin.op == origin.name
+        or (origin.op == origin.name and not origin.is_method)
         or origin.name == "from_pretrained"
     )
 

@@ -9,12 +9,19 @@ from flake8_mlbugs.core.run.registry import method, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import NONE, Const, Object, Tuple, Value
 from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.torch.data import DATASET
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 _LABELLED = "<labelled-images>"
+_SEGMENTED = {
+    "torchvision.datasets.VOCSegmentation": ("target_type", "semantic", "semantic"),
+    "torchvision.datasets.Cityscapes": ("target_type", "instance", "semantic"),
+    "torchvision.datasets.OxfordIIITPet": ("target_types", "category", "segmentation"),
+}
+"""The option that picks the target, its default, and its value for a map of class indices."""
 
 registry.declare_class("torchvision.datasets.VisionDataset", bases=DATASET)
 registry.declare_family("torchvision.datasets", "torchvision.datasets.VisionDataset")
@@ -26,6 +33,9 @@ for _names, _params in {
     "EMNIST ImageNet": "root split",
     "ImageFolder": "root transform target_transform",
     "FakeData": "size image_size num_classes transform target_transform",
+    "VOCSegmentation": "root year image_set download transform target_transform",
+    "Cityscapes": "root split mode target_type transform target_transform",
+    "OxfordIIITPet": "root split target_types transforms transform target_transform",
 }.items():
     registry.declare_class(
         [f"torchvision.datasets.{name}" for name in split(_names)], bases=_LABELLED, params=_params
@@ -42,12 +52,28 @@ def _keep_transforms(vm: Interpreter, call: Call) -> None:
 
 
 @method(_LABELLED, "__getitem__")
-def _sample(vm: Interpreter, call: Call) -> Value:
-    """The operations "image" and "label" of the data set, each through its transform."""
+def _sample(vm: Interpreter, call: Call) -> Value | None:
+    """The operations IMAGE, and LABEL or LABEL_MAP, of the data set, each through its transform."""
     dataset = call.args[0]
     image = vm.derive(vm.new_call(call.node, ops.IMAGE, [dataset]), ())
-    label = vm.derive(vm.new_call(call.node, ops.LABEL, [dataset]), ("builtins.int",))
+    op = _target_of(dataset)
+    if op is None:
+        return None
+    label = vm.derive(vm.new_call(call.node, op, [dataset]), ("builtins.int",) if op == ops.LABEL else ())
     return Tuple((_through(vm, "transform", image, call), _through(vm, "target_transform", label, call)))
+
+
+def _target_of(dataset: Value) -> Op | None:
+    """None where the options ask for other targets, or for one transform of the pair."""
+    made = dataset.arguments
+    kind = next((each for each in dataset.types if each in _SEGMENTED), None)
+    if made is None or kind is None:
+        return ops.LABEL
+    option, default, segmented = _SEGMENTED[kind]
+    wanted = made.const(option, default)
+    if made.const("transforms") is not None:
+        return None
+    return ops.LABEL_MAP if wanted == segmented else ops.LABEL if wanted == "category" else None
 
 
 def _through(vm: Interpreter, attribute_name: str, value: Value, call: Call) -> Value:

@@ -1,4 +1,4 @@
-"""The image transforms of torchvision and Albumentations."""
+"""The image transforms of torchvision, in both its versions."""
 
 from __future__ import annotations
 
@@ -6,90 +6,69 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method, split
-from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.kinds import Data, Object, Value, sequence_of
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.kinds import Tuple, Value
+from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import SAMPLE_TRANSFORM
-from flake8_mlbugs.models.torch.containers import in_turn
+from flake8_mlbugs.models.vision._pipelines import COIN, PIPELINE, RANDOM, TO_TENSOR, applied, moved_along
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
-_RANDOM = "<random-transform>"
-_PIPELINE = "<transform-pipeline>"
-_TO_TENSOR = "<transform-to-a-tensor>"
-_BY_KEYWORD = "<albumentations-transform>"
-_COIN = "<transform-that-only-tosses-a-coin>"
+_TRANSFORM = "<torchvision-transform>"
+_MASK = "torchvision.tv_tensors.Mask"
 
 
-def _torchvision(names: str) -> list[str]:
-    return [f"torchvision.transforms.{version}{name}" for name in split(names) for version in ("", "v2.")]
+def _declare(names: str, role: str = "", params: str = "", versions: str = "{,v2.}") -> None:
+    classes = [f"torchvision.transforms.{versions}{name}" for name in split(names)]
+    registry.declare_class(classes, bases=[_TRANSFORM, role], params=params)
 
 
-registry.declare_class([_RANDOM, _PIPELINE, _TO_TENSOR, _BY_KEYWORD], bases=SAMPLE_TRANSFORM)
-registry.declare_class(_COIN, bases=_RANDOM, params="p")
+registry.declare_class(_TRANSFORM, bases=SAMPLE_TRANSFORM)
 registry.alias("torchvision.transforms.transforms", "torchvision.transforms")
-registry.declare_class(_torchvision("Compose"), bases=_PIPELINE, params="transforms")
-registry.declare_class(_torchvision("ToTensor PILToTensor"), bases=_TO_TENSOR)
-registry.declare_class("torchvision.transforms.v2.ToImage", bases=_TO_TENSOR)
-registry.declare_class(
-    _torchvision("Normalize Resize CenterCrop Pad Grayscale ToPILImage ConvertImageDtype"),
-    bases=SAMPLE_TRANSFORM,
+_declare("Compose", PIPELINE, "transforms")
+_declare("ToTensor PILToTensor", TO_TENSOR)
+_declare("ToImage", TO_TENSOR, versions="v2.")
+_declare("Normalize Resize CenterCrop Pad Grayscale ToPILImage ConvertImageDtype GaussianBlur")
+_declare("ToDtype ToPureTensor RGB", versions="v2.")
+_declare("Random{HorizontalFlip,VerticalFlip,Grayscale,Invert,Autocontrast,Equalize}", COIN)
+_declare(
+    "Random{Crop,ResizedCrop,Rotation,Affine,Perspective,Erasing,Apply,Choice,Posterize,Solarize} "
+    "RandomAdjustSharpness ColorJitter AutoAugment RandAugment TrivialAugmentWide AugMix ElasticTransform",
+    RANDOM,
 )
-registry.declare_class("torchvision.transforms.v2.ToDtype", bases=SAMPLE_TRANSFORM)
-registry.declare_class(_torchvision("Random{HorizontalFlip,VerticalFlip,Grayscale,Invert}"), bases=_COIN)
-registry.declare_class(
-    _torchvision(
-        "Random{Crop,ResizedCrop,Rotation,Affine,Perspective,Erasing,Apply,Choice,Posterize,Solarize} "
-        "ColorJitter AutoAugment RandAugment TrivialAugmentWide AugMix ElasticTransform"
-    ),
-    bases=_RANDOM,
-)
-registry.declare_class(
-    "torchvision.transforms.v2.{GaussianNoise,RandomZoomOut,RandomPhotometricDistort,ScaleJitter}",
-    bases=_RANDOM,
-)
-registry.declare_class("albumentations.Compose", bases=[_PIPELINE, _BY_KEYWORD], params="transforms")
-registry.declare_class("albumentations.{HorizontalFlip,VerticalFlip}", bases=[_COIN, _BY_KEYWORD])
-registry.declare_class(
-    "albumentations.Random{Crop,ResizedCrop,Rotate90,BrightnessContrast,Gamma} "
-    "albumentations.{ShiftScaleRotate,Rotate,ColorJitter,GaussNoise,HueSaturationValue,CoarseDropout,OneOf}",
-    bases=[_RANDOM, _BY_KEYWORD],
-)
+_declare("GaussianNoise Random{ZoomOut,PhotometricDistort,Resize} ScaleJitter", RANDOM, versions="v2.")
+registry.declare_class("torchvision.transforms.{,v2.}Lambda", params="lambd")
 
 
-@method(SAMPLE_TRANSFORM, "__call__")
+@method("torchvision.transforms.{,v2.}Lambda", "__call__")
+def _own_function(vm: Interpreter, call: Call) -> Value | None:
+    made = call.first.arguments
+    return vm.invoke(made.first, call.args[1:], call) if made and len(call.args) == 2 else None
+
+
+@method(_TRANSFORM, "__call__")
 def _transform(vm: Interpreter, call: Call) -> Value | None:
-    """The result is the operation AUGMENT or "image_transform", with the transform as the call's layer."""
-    step = call.args[0]
-    image = call["image"] if _BY_KEYWORD in step.types else call.args[1] if len(call.args) == 2 else None
-    if image is None or not isinstance(step, Object):
+    step, *inputs = call.args
+
+    def own(inner: Value, image: Value) -> Value:
+        return vm.invoke(inner, [image], call)
+
+    if not step.arguments:
         return None
-    result = _apply(vm, step, image, call)
-    if _BY_KEYWORD not in step.types:
-        return result
-    outputs = Data(vm.new_call(call.node, ops.IMAGE_TRANSFORM, [result]))
-    outputs.vars["image",] = result
-    return outputs
+    if len(inputs) == 1:
+        return applied(vm, step, inputs[0], call, own)
+    if len(inputs) != 2 or call.rest or ".v2." not in step.types[0]:
+        return None
+    # The second version moves all its pictures by one draw, and spares only a `Mask` the rest.
+    image, other = inputs
+    is_mask = _MASK in other.types
+    if not is_mask and roles.PILLOW_IMAGE not in other.types:
+        return None
 
+    def unseen(inner: Value, image: Value) -> Value:
+        return vm.escape(inner, call.with_args([image]))
 
-def _apply(vm: Interpreter, step: Value, image: Value, call: Call) -> Value:
-    if not isinstance(step, Object) or step.cls or SAMPLE_TRANSFORM not in step.types or not step.arguments:
-        if _BY_KEYWORD in call.args[0].types:
-            return vm.operate(ops.IMAGE_TRANSFORM, [image], call)
-        return vm.invoke(step, [image], call)
-    if _PIPELINE in step.types:
-        steps = sequence_of(step.arguments.first)
-        if steps is None:
-            return Data(vm.new_call(call.node, ops.IMAGE_TRANSFORM, [image]))
-        return in_turn(vm, steps.items, image, call, lambda each, value: _apply(vm, each, value, call))
-    made = vm.new_call(call.node, ops.AUGMENT if _is_random(step) else ops.IMAGE_TRANSFORM, [image])
-    made.name, made.layer = step.types[0], step
-    return vm.derive(made, (roles.TENSOR,) if _TO_TENSOR in step.types or roles.TENSOR in image.types else ())
-
-
-def _is_random(step: Object) -> bool:
-    chance = step.arguments.const("p", 0.5) if step.arguments else UNKNOWN
-    if _COIN in step.types:
-        return chance not in (0, 1, UNKNOWN)
-    return _RANDOM in step.types and chance != 0
+    leader = applied(vm, step, image, call, unseen)
+    follower = other if is_mask else applied(vm, step, other, call, unseen)
+    return Tuple((leader, moved_along(vm, follower, leader, call)))

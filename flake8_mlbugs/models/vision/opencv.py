@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import exact_items, library_name
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, exact_items, library_name
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Shape
 from flake8_mlbugs.models.shapes.extents import size_of
@@ -18,8 +18,21 @@ if TYPE_CHECKING:
 
 _SWAPS = ("cv2.COLOR_BGR2RGB", "cv2.COLOR_RGB2BGR")
 
-for _name, _params in {"imread": "filename flags", "resize": "src dsize", "cvtColor": "src code"}.items():
+registry.alias("cv2.cv2", "cv2")
+for _name, _params in {
+    "imread": "filename flags",
+    "imdecode": "buf flags",
+    "resize": "src dsize",
+    "cvtColor": "src code",
+}.items():
     registry.operation(Op(f"cv2.{_name}"), functions=f"cv2.{_name}", params=_params, gives=roles.NDARRAY)
+
+
+@registry.method("cv2.VideoCapture", "read retrieve")
+def _next_frame(vm: Interpreter, call: Call) -> Value:
+    """Whether there is one, and the frame. That has no type, as it is None at the end of the video."""
+    frame = vm.new_call(call.node, ops.VIDEO_FRAME, [call.first])
+    return Tuple((Data(call), vm.derive(frame, ())))
 
 
 @infers(Op("cv2.imread"))
