@@ -5,6 +5,8 @@ from unittest import mock
 
 # Some of Hugging Face's libraries report their use, even on local files.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+# Albumentations asks PyPI for its newest version when it is imported.
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 
 
 def pytest_configure():

@@ -641,3 +641,55 @@ case(
     mended = roc_auc_score(X[:, 0] > 0, model.predict_proba(X)[:, 0]) > 0.9
 """,
 )
+
+PICTURES = """
+    import os
+
+    import cv2
+    import numpy as np
+
+    cv2.imwrite("dark.png", np.array([[0, 0], [0, 0]], np.uint8))
+    cv2.imwrite("light.png", np.array([[0, 8], [0, 8]], np.uint8))
+"""
+LISTED = """
+    import os
+    from unittest import mock
+
+    import numpy as np
+
+    names = mock.patch("os.listdir", lambda folder: ["b", "a"] if folder == "masks" else ["a", "b"])
+"""
+case(
+    "MLB501",
+    "cast first",
+    PICTURES,
+    'mended = np.abs(cv2.imread("dark.png") - cv2.imread("light.png")).mean() == 4',
+)
+case(
+    "MLB504",
+    "the nearest neighbour",
+    PICTURES,
+    """
+    mask = cv2.resize(cv2.imread("light.png", 0), (8, 8))
+    mended = sum((mask == each).any() for each in range(9)) == 2
+""",
+)
+case(
+    "MLB507",
+    "both are sorted",
+    LISTED,
+    """
+    with names:
+        mended = all(image == mask for image, mask in zip(os.listdir("images"), os.listdir("masks")))
+""",
+)
+case(
+    "MLB508",
+    "the folders are sorted",
+    LISTED,
+    """
+    with names:
+        numbers = {name: number for number, name in enumerate(os.listdir("masks"))}
+    mended = numbers["a"] == 0
+""",
+)

@@ -14,6 +14,7 @@ from flake8_mlbugs.queries.fixes.autograd import (
 from flake8_mlbugs.queries.fixes.checkpoints import restore_scheduler, watch_the_other_way
 from flake8_mlbugs.queries.fixes.containers import register_container
 from flake8_mlbugs.queries.fixes.estimators import reorder_split, swap_truth_and_prediction, transform_only
+from flake8_mlbugs.queries.fixes.images import sort_listings, subtract_as_floats, take_the_nearest
 from flake8_mlbugs.queries.fixes.jax import assign_copy, copied_text, make_array, update_with_at
 from flake8_mlbugs.queries.fixes.keras import call_reset_state, flip_from_logits, pass_training_flag
 from flake8_mlbugs.queries.fixes.language import compare_with_none, leave_out_special_tokens, open_the_reply

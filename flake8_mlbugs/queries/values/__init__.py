@@ -61,4 +61,11 @@ from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attend
 from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
 from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of
 
-__all__ = ["directions", "tokens", "units", "widths"]  # loaded with the rules that use it
+__all__ = [
+    "directions",
+    "listings",
+    "pictures",
+    "tokens",
+    "units",
+    "widths",
+]  # loaded with the rules that use it

@@ -17,14 +17,16 @@ HARMS = (
         "wrong-score",
         "The score is wrong, and it is what would reveal any other fault.",
         "040 043 051 052 053 054 055 056 057 059 061 062 064 080 081 082 083 084 206 209 "
-        "085 086 087 701 702 703 704 705 706",
+        "085 086 087 701 702 703 704 705 706 "
+        "501 502 508",
     ),
     Harm(
         "wrong-model",
         "The model learns something else, or nothing, and the run ends as if all were well.",
         "001 002 003 004 008 010 011 013 015 016 017 020 023 024 026 027 028 030 035 036 037 038 041 044 045 "
         "048 049 060 065 070 071 074 401 102 104 108 110 111 201 202 203 204 205 207 "
-        "708 709 301 303 305 310 411 412 413 414 415",
+        "708 709 301 303 305 310 411 412 413 414 415 "
+        "503 505 507",
     ),
     Harm(
         "crash",
@@ -35,7 +37,8 @@ HARMS = (
         "weaker-training",
         "The model still learns, though less well or less steadily.",
         "005 006 007 009 021 025 029 047 066 067 069 072 073 075 076 "
-        "313 402 403 404 405 107 302 304 306 307 308 309 311 312 410",
+        "313 402 403 404 405 107 302 304 306 307 308 309 311 312 410 "
+        "504 506",
     ),
     Harm("slight-bias", "The score is a little off, and conclusions seldom change.", "050 058 063 068"),
     Harm("waste", "The results are right, and cost more time or memory.", "034 042 109 208"),

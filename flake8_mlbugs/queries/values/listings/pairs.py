@@ -1,0 +1,112 @@
+"""Collections that are paired by position, and have the orders of two listings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.run.registry import split
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Const, Dict, Value, entries_of, exact_items
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import ModelFitted
+from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values.listings.order import (
+    Listing,
+    Pick,
+    counted,
+    listings_behind,
+    lists_folders,
+    picks,
+)
+
+_BY_ARGUMENT = (
+    ops.TRAIN_TEST_SPLIT,
+    *map(Op, split("builtins.zip sklearn.utils.shuffle torch.utils.data.TensorDataset")),
+)
+_BY_PART = (ops.TABLE, Op("dataset_from_tensor_slices"))
+
+
+class UnsortedPair(NamedTuple):
+    unsorted: list[Listing]
+    first: Listing
+    second: Listing
+    at: Site
+
+
+def unsorted_pairs(program: Program) -> Iterator[UnsortedPair]:
+    for at, columns in _pairings(program) if lists_folders(program) else ():
+        orders = [
+            [each for each in listings_behind(program, column) if not each.is_set] for column in columns
+        ]
+        for these, those in combinations(orders, 2):
+            first, second = _only_in(these, those), _only_in(those, these)
+            unsorted = [each for each in first + second if not each.is_sorted]
+            if first and second and unsorted and not _are_two_domains(program, first + second):
+                yield UnsortedPair(unsorted, first[0], second[0], at)
+
+
+def _only_in(these: list[Listing], those: list[Listing]) -> list[Listing]:
+    keys = {each.key for each in those}
+    return [each for each in these if each.key not in keys]
+
+
+def _pairings(program: Program) -> Iterator[tuple[Site, Sequence[Value]]]:
+    yield from ((each, each.args) for each in program.calls(*_BY_ARGUMENT))
+    for call in program.calls(*_BY_PART):
+        if isinstance(call.first, Dict):
+            yield call, list(entries_of(call.first).values())
+        elif call.op != ops.TABLE:
+            yield call, exact_items(call.first) or ()
+    yield from (
+        (each.at, (each.features, each.target)) for each in program.events(ModelFitted) if each.target
+    )
+    for call in program.calls(ops.SETITEM):
+        if call.result and roles.is_table(call.result) and listings_behind(program, call.args[-1]):
+            versions = ancestors(
+                call.result,
+                lambda each: [each.origin.first] if each.origin and each.op == ops.SETITEM else (),
+            )
+            yield (
+                call,
+                [each.origin.args[-1] for each in versions if each.origin and each.op == ops.SETITEM][::-1],
+            )
+    by_place: dict[Value, list[Pick]] = {}
+    for pick in program.shared(picks):
+        if listings_behind(program, pick.owner) and _goes_through_all(pick.place):
+            earlier = by_place.setdefault(pick.place, [])
+            if whole := counted(program, pick.place):
+                yield pick.at, (whole, pick.owner) if _is_enumerated(pick.place) else ()
+            for other in earlier:
+                if other.at.node is not pick.at.node and compatible(other.at.guards, pick.at.guards):
+                    yield pick.at, (other.owner, pick.owner)
+            earlier.append(pick)
+
+
+def _is_enumerated(counter: Value) -> bool:
+    made = counter.origin
+    return bool(made) and not any("builtins.range" in each.types for each in (made.args if made else ()))
+
+
+def _goes_through_all(place: Value) -> bool:
+    """Not `range(5)`, which shows a few of each, nor `index % size`, which goes round the shorter."""
+    made = place.origin
+    counter = made.first.origin if made and made.op == ops.COUNTER and made.args else None
+    is_a_sample = (
+        counter and counter.name == "builtins.range" and all(isinstance(each, Const) for each in counter.args)
+    )
+    return not is_a_sample and place.op != ops.MOD
+
+
+def _are_two_domains(program: Program, listings: list[Listing]) -> bool:
+    """Where the code takes the greater or the lesser of the two lengths, it expects no pairs."""
+    calls = {each.at for each in listings}
+    for extreme in program.calls(Op("builtins.max"), Op("builtins.min")):
+        lengths = [each.origin.first for each in extreme.args if each.origin and each.op == ops.LEN]
+        if len({each.at for whole in lengths for each in listings_behind(program, whole)} & calls) > 1:
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""Images, their masks, and the files that they come from."""
