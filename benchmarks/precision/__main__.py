@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.common import INTERNAL_ERROR, comma_separated, fail, print_table, run_linter
-from benchmarks.precision.ledger import UNLABELLED, Label, Ledger, Place, read_ledger, write_ledger
+from benchmarks.precision.ledger import UNLABELLED, VERDICTS, Label, Ledger, Place, read_ledger, write_ledger
 from benchmarks.sources import Source, Store, add_store_options, pinned_sources
 
 TOOL_CODES = "MLB9"
@@ -36,10 +36,10 @@ def print_precision(ledger: Ledger) -> None:
     tally["all"] = sum(tally.values(), Counter())
     rows = []
     for code, count in tally.items():
-        labelled = count["true"] + count["false"]
-        precision = f"{count['true'] / labelled:.1%}" if labelled else "-"
-        rows.append((code, count["true"], count["false"], count[UNLABELLED], precision))
-    print_table(("Rule", "True", "False", "Unlabelled", "Precision"), rows)
+        labelled = sum(count[each] for each in VERDICTS)
+        precision = f"{(count['true'] + count['minor']) / labelled:.1%}" if labelled else "-"
+        rows.append((code, *(count[each] for each in (*VERDICTS, UNLABELLED)), precision))
+    print_table(("Rule", *map(str.title, VERDICTS), "Unlabelled", "Right"), rows)
 
 
 def parse_options() -> argparse.Namespace:

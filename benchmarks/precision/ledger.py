@@ -11,6 +11,8 @@ from benchmarks.common import fail, read_rows
 from flake8_mlbugs.rules import all_rules
 
 UNLABELLED = "?"
+VERDICTS = ("true", "minor", "harmless", "false")
+"""`minor` is right but of little weight. For `harmless`, the code shows that it does not matter."""
 
 
 class Place(NamedTuple):
@@ -41,8 +43,8 @@ def read_ledger(folder: Path) -> Ledger:
         for number, row in enumerate(read_rows(file), 2):
             if tuple(row) != COLUMNS or not all(row.values()):
                 fail(f"{file} line {number}: give {', '.join(COLUMNS)}, separated by tabs")
-            if row["verdict"] not in ("true", "false", UNLABELLED):
-                fail(f"{file} line {number}: the verdict must be true, false or {UNLABELLED}")
+            if row["verdict"] not in (*VERDICTS, UNLABELLED):
+                fail(f"{file} line {number}: the verdict must be {', '.join(VERDICTS)} or {UNLABELLED}")
             if not all(part.isdecimal() for part in row["line"].split(":")):
                 fail(f"{file} line {number}: the line must be a number, or cell:row")
             place = Place(*(row[column] for column in Place._fields))

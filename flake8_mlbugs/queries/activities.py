@@ -188,8 +188,8 @@ def _evaluation_loops(program: Program, training: set[Region | None]) -> Iterato
         hook: Site | None = forward.at.ambient.get(FRAMEWORK)
         if hook and forward.at.ambient.get(GRAD) is hook:
             loop = next((each for each in forward.at.loops if each.at.node is hook.node), None)
-            if loop or not program.events(Step, hook.entry):
-                yield Recognised("evaluation", loop.at if loop else hook, loop or hook.entry)
+            if loop or not program.events(Step, forward.at.entry):
+                yield Recognised("evaluation", loop.at if loop else hook, loop or forward.at.entry)
 
 
 def _scores(program: Program) -> Iterator[Recognised]:

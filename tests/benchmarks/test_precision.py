@@ -31,7 +31,7 @@ def test_a_finding_is_added_labelled_and_removed(tmp_path):
 
     ledger.write_text(ledger.read_text().replace("\tyes\t", "\ttrue\t"))
     status, output = precision()
-    assert status == 0 and "| MLB020 | 1 | 0 | 0 | 100.0% |" in output
+    assert status == 0 and "| MLB020 | 1 | 0 | 0 | 0 | 0 | 100.0% |" in output
 
     (source / "a.py").unlink()
     (source / "b.py").write_text("import torch")

@@ -28,6 +28,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, names_a_batch, product, symbol
+from flake8_mlbugs.domain.tensors.axes import SAME_AXES, axis_key, known_axis
 from flake8_mlbugs.models.shapes.transfer import is_absent, learn, table_shape, whole_number
 
 if TYPE_CHECKING:
@@ -47,7 +48,6 @@ _ON_NUMBERS = frozenset(
     {*_ARITHMETIC, ops.DIV, ops.POW, ops.MOD, ops.NEG, ops.SQRT, ops.LOG, ops.EXP, ops.ABS}
 )
 _GIVES_NUMBER = frozenset({ops.LEN, ops.ITEM, ops.COUNTER, ops.SIZE})
-_SAME_AXES = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DETACH, ops.NUMPY})
 _NAMESPACES = frozenset({"np", "xp", "jnp", "numpy", "ops", "backend", "K"})
 """An unknown of such a name is a library, so `xp.reshape(x, shape)` is no method of a tensor."""
 _MAX_DEPTH = 6
@@ -87,21 +87,17 @@ def _extent(vm: Interpreter, axis: Axis, owner: Value, at: Call) -> Value:
 
 def axis_at(owner: Value, place: int) -> Axis:
     """An axis of a tensor. Asked twice about a tensor of unknown rank, it gives the same one."""
-    shape = table_shape(owner)
-    if shape and not shape.guessed and -len(shape.axes) <= place < (0 if shape.open else len(shape.axes)):
-        return shape.axes[place]
-    owner = unwrapped(owner, _SAME_AXES)
-    if not isinstance(owner, Data):
-        return Axis()
-    key = f"<axis {place}>"
-    if not isinstance(held := owner.vars.get(key), Extent):
-        held = owner.vars[key] = Extent(None, Axis())
-    return held.axis
+    if known := known_axis(owner, table_shape(owner), place):
+        return known
+    axis, owner = Axis(), unwrapped(owner, SAME_AXES)
+    if isinstance(owner, Data):
+        owner.vars[axis_key(place)] = Extent(None, axis)
+    return axis
 
 
 def set_first_axis(owner: Data, axis: Axis) -> None:
     """For a tensor of unknown rank."""
-    owner.vars["<axis 0>"] = Extent(None, axis)
+    owner.vars[axis_key(0)] = Extent(None, axis)
 
 
 def _shape(vm: Interpreter, call: Call) -> Value | None:

@@ -81,7 +81,7 @@ def _is_apart_from_the_step(program: Program, forward: Forward) -> bool:
         return False
     trained = (each for each in program.events(Forward, at.entry) if each in usage.trained)
     read = {given for each in trained for given in each.at.inputs[1:]}
-    return read.isdisjoint(at.inputs[1:]) and loop.item not in ancestors(inputs_to(forward))
+    return read.isdisjoint(at.inputs[1:]) and loop.item not in set(ancestors(inputs_to(forward)))
 
 
 def untrained_loops(usage: Usage, forward: Forward) -> list[Loop]:

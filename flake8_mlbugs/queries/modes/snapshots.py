@@ -194,6 +194,6 @@ def is_overwritten_between(program: Program, taken: Call, restored: Call) -> boo
 
 
 def _is_weight(value: Value, model: Value) -> bool:
-    item = unwrapped(value, (ops.DATA, ops.DETACH)).origin
+    item = unwrapped(value, frozenset({ops.DATA, ops.DETACH})).origin
     listing = item.first.origin if item and item.op == ops.PARAMETER else None
     return listing is not None and listing.first is model

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.graph import JOINS, ancestors_through, operands_t
 from flake8_mlbugs.core.values.kinds import Argument, Some, Value, constant, sequence_of
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Axis
-from flake8_mlbugs.models.shapes.extents import axis_at
+from flake8_mlbugs.domain.tensors.axes import known_axis
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tensor_uses import CONVERSIONS
 
@@ -72,7 +72,7 @@ def _is_tail_of_shape(sizes: list[Value], reshape: Call) -> bool:
     """Whether the sizes are `shape[2:]` or `shape[-2:]` of the tensor that is reshaped."""
     if len(sizes) == 2:
         # The items of `shape[-2:]` are the axes themselves.
-        tail = [axis_at(reshape.first, place) for place in (-2, -1)]
+        tail = [known_axis(reshape.first, reshape.first.shape, place) or Axis() for place in (-2, -1)]
         return [getattr(each, "axis", None) for each in sizes] == tail and any(
             isinstance(each, ast.Slice) for each in ast.walk(reshape.node)
         )
