@@ -111,3 +111,12 @@ class Unpacked(Note):
 
     value: Value
     parts: list[Value]
+
+
+@dataclass(eq=False, repr=False)
+class Multiplied(Note):
+    """`sequence * count`, where the sequence holds `items` with an identity: each is now in it many times."""
+
+    items: tuple[Value, ...]
+    count: Value
+    result: Value

@@ -98,7 +98,8 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         for each in sequence.flattened()
         for leaf in (each.flattened() if isinstance(each, Tuple) else (each,))
     ]
-    if _are_keys_of_objects(iterable) or not all(isinstance(each, (Const, Data)) for each in leaves):
+    are_distinct = _are_keys_of_objects(iterable) or _are_columns(sequence)
+    if are_distinct or not all(isinstance(each, (Const, Data)) for each in leaves):
         return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
     if len(sequence.items) <= MAX_UNROLLED_CONSTANTS and _ends_in_a_width(sequence):
@@ -113,6 +114,11 @@ def _are_keys_of_objects(iterable: Value) -> bool:
     made = iterable.origin
     entries = entries_of(made.first if made and made.name == "keys" else iterable).values()
     return any(type(each) is Object for each in entries)
+
+
+def _are_columns(sequence: Tuple) -> bool:
+    """What `zip(*rows)` gives. Each column is a different kind of thing."""
+    return all(isinstance(each, Tuple) and list(map(type, each.items)) == [Some] for each in sequence.items)
 
 
 def _is_applying(vm: Interpreter) -> bool:

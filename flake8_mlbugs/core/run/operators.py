@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.core.flow.joins import MAX_ITEMS, bounded
+from flake8_mlbugs.core.flow.notes import Multiplied
 from flake8_mlbugs.core.run.conditions import known_truth
 from flake8_mlbugs.core.run.subscripts import lacks_key, update_entries
 from flake8_mlbugs.core.values import ops
@@ -25,6 +26,7 @@ from flake8_mlbugs.core.values.kinds import (
     Some,
     Tuple,
     Value,
+    contents_of,
     exact_items,
     sequence_of,
 )
@@ -136,7 +138,8 @@ def combine(vm: Interpreter, call: Call) -> Value:
 
 def _sequences(vm: Interpreter, call: Call) -> Value | None:
     left, right = call.args
-    if any(isinstance(each, Data) and each.types and not sequence_of(each) for each in call.args):
+    typed = [each for each in call.args if isinstance(each, Data) and each.types and not sequence_of(each)]
+    if any(call.op != ops.MUL or each.types != ("builtins.int",) for each in typed):
         return None
     sequence, other = (left, right) if isinstance(left, (Tuple, List)) else (right, left)
     if call.op == ops.ADD:
@@ -148,8 +151,11 @@ def _sequences(vm: Interpreter, call: Call) -> Value | None:
         items = items * count if isinstance(count, int) and is_few else (Some(items, origin=call),)
     else:
         return None
-    result = bounded(Tuple(items))
-    return List(call, result.items) if isinstance(sequence, List) else result
+    kept = bounded(Tuple(items))
+    result = List(call, kept.items) if isinstance(sequence, List) else kept
+    if call.op == ops.MUL and (made := [each for each in contents_of(sequence) if each.origin]):
+        vm.emit(Multiplied(call, tuple(made), other, result))
+    return result
 
 
 def unary(vm: Interpreter, node: ast.UnaryOp) -> Value:

@@ -179,3 +179,13 @@ def _chain_each(vm: Interpreter, call: Call) -> Value:
     return List(
         call, bounded(Tuple(tuple(item for each in parts for item in opened(each)))).items, "itertools.chain"
     )
+
+
+@function("random.{sample,choices}", params="population")
+def _some_records(vm: Interpreter, call: Call) -> Value | None:
+    """Rows that are drawn from a list keep their fields apart."""
+    rows = sequence_of(call.first)
+    records = tuple(rows.flattened()) if rows else ()
+    if records and all(isinstance(each, (Tuple, Object)) for each in records):
+        return List(call, (Some(records),))
+    return None
