@@ -693,3 +693,22 @@ case(
     mended = numbers["a"] == 0
 """,
 )
+case(
+    "MLB601",
+    "a comprehension",
+    TORCH,
+    "stack = nn.ModuleList([nn.Linear(4, 4)] * (1 + 2))\nmended = len(list(stack.parameters())) == 6",
+)
+case("MLB603", "a keyword", TORCH, "mended = nn.LeakyReLU(True).negative_slope == 0.01")
+case(
+    "MLB710",
+    "the word is read",
+    TORCH,
+    """
+    import argparse
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--augment", type=bool, default=True)
+    mended = [parser.parse_args(["--augment", each]).augment for each in ("False", "True")] == [False, True]
+""",
+)

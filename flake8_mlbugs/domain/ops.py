@@ -323,5 +323,7 @@ CALLBACK = Op("callback")
 FLAX_INIT = Op("flax_init")
 FLAX_APPLY = Op("flax_apply")
 FLAX_PARAMETER = Op("flax_parameter")
+STATE_PARAMETERS = Op("state_parameters")
+"""The parameters as a new train state holds them."""
 OPTIMIZER_STATE = Op("optimizer_state")
 OPTIMIZER_UPDATE = Op("optimizer_update")

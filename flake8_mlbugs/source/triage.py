@@ -21,6 +21,7 @@ ML_LIBRARIES = frozenset(
         *("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro", "jaxtyping"),
         *("tensorflow", "keras", "tf_keras"),
         *("cv2", "PIL", "skimage", "albumentations"),
+        *("gymnasium", "gym"),
     }
 )
 """Imports of these mean the library, even beside a project folder of the same name."""
@@ -48,6 +49,10 @@ _MAX_IMPORTS_FOLLOWED = 24
 _ML_WORD = re.compile(
     r"train|epoch|logit|loss|optimi[sz]er|tensor|softmax|sigmoid|dropout|predict"
     r"|\.(?:step|eval|evaluate|forward|parameters|score|fit\w*)\("
+)
+
+_TRAINING_OPTION = re.compile(
+    r"""add_argument\(\s*(?:["']-\w+["'],\s*)?["']-*(?:\w+[-_])?(?:lr|learning[-_]rate|n?epochs?|batch[-_]?size)["']"""
 )
 
 _Import = tuple[int, str, tuple[str, ...]]
@@ -146,6 +151,8 @@ def look_for_ml(project: Project) -> ML:
         return ML.PRESENT
     if _reads_like_ml(checked.source) and _reads_like_ml(_code_of(checked)):
         return ML.PRESENT
+    if "add_argument" in checked.source and _TRAINING_OPTION.search(checked.source):
+        return ML.PRESENT  # a file of options alone
     seen, queue = {checked}, [checked]
     for importer in queue:
         for module in _imported_modules(project, importer):

@@ -30,6 +30,7 @@ IMPORTS = [
     "import os; import torch\n",
     "from pkg import (  # two (or more), later\n    plain,  # first\n    heavy,\n)\n",
     "import os\rimport torch\r",
+    "import gymnasium\n",
 ]
 BESIDE = {
     "uses_ml.py": "import torch",

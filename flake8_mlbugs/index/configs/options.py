@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.syntax import nodes_in
 
 
 def choices_in(module: SourceModule) -> dict[str, list[object] | None]:
@@ -20,13 +21,12 @@ def choices_in(module: SourceModule) -> dict[str, list[object] | None]:
         for target in node.targets
         if isinstance(target, ast.Name)
     }
-    for node in ast.walk(module.tree):
-        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "add_argument":
-            keywords = {each.arg: each.value for each in node.keywords}
-            if name := _destination(node, keywords.get("dest")):
-                listed = None if "nargs" in keywords else _listed(keywords.get("choices"), constants)
-                known = found.get(name, [])
-                found[name] = None if listed is None or known is None else [*known, *listed]
+    for node in module.memo(declarations_in, module):
+        keywords = {each.arg: each.value for each in node.keywords}
+        if name := destination_of(node):
+            listed = None if "nargs" in keywords else _listed(keywords.get("choices"), constants)
+            known = found.get(name, [])
+            found[name] = None if listed is None or known is None else [*known, *listed]
     return found
 
 
@@ -43,15 +43,23 @@ def defaults_in(module: SourceModule) -> dict[str, list[object]]:
 def _defaults_of(node: ast.AST) -> Iterator[tuple[str | None, ast.expr | None]]:
     if isinstance(node, ast.Call) and getattr(node.func, "attr", None) == "add_argument":
         keywords = {each.arg: each.value for each in node.keywords}
-        yield _destination(node, keywords.get("dest")), keywords.get("default")
+        yield destination_of(node), keywords.get("default")
     for field in node.body if isinstance(node, ast.ClassDef) else ():
         if isinstance(field, ast.AnnAssign):
             keywords = {each.arg: each.value for each in getattr(field.value, "keywords", ())}
             yield getattr(field.target, "id", None), keywords.get("default", field.value)
 
 
-def _destination(call: ast.Call, dest: ast.expr | None) -> str | None:
-    if dest:
+def declarations_in(module: SourceModule) -> list[ast.Call]:
+    """The calls of `add_argument`."""
+    nodes = nodes_in([module.tree]) if module.tree and "add_argument" in module.source else ()
+    calls = (each for each in nodes if isinstance(each, ast.Call))
+    return [each for each in calls if getattr(each.func, "attr", None) == "add_argument"]
+
+
+def destination_of(call: ast.Call) -> str | None:
+    """The attribute that an option sets."""
+    if dest := next((each.value for each in call.keywords if each.arg == "dest"), None):
         return str(dest.value) if isinstance(dest, ast.Constant) else None
     flags = [str(each.value) for each in call.args if isinstance(each, ast.Constant)]
     first = next((each for each in flags if each.startswith("--")), flags[0] if flags else "")

@@ -99,6 +99,10 @@ def _train_state(vm: Interpreter, call: Call, cls: Class | None) -> Value:
     state = Object(call, cls.instance_types if cls else vm.models.types_of(TRAIN_STATE))
     state.cls, state.incomplete = cls, call.open_keywords
     state.vars.update(call.keywords.items())
+    if given := call.keywords.get("params"):
+        # The state's own move on with training, and the variable that they came from does not.
+        own = vm.operate(ops.STATE_PARAMETERS, [given], call)
+        state.vars["params"] = own if isinstance(given, Data) else given
     state.vars["step"] = Data(vm.new_call(call.node, ops.STEP_COUNT, []), (JAX_ARRAY,))
     vm.emit(StateCreated(call))
     return state

@@ -45,3 +45,4 @@ from flake8_mlbugs.queries.fixes.optimizers import (
 from flake8_mlbugs.queries.fixes.processes import clip_through_the_wrapper, step_without_argument
 from flake8_mlbugs.queries.fixes.scores import keep_the_order, take_second_column
 from flake8_mlbugs.queries.fixes.shapes import drop_last_axis, name_the_axis, pass_batch_first, use_axis
+from flake8_mlbugs.queries.fixes.wiring import build_each, name_the_argument, parse_yes_or_no

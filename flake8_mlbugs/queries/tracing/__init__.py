@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.tracing.graphs import (
     runs_eagerly,
 )
 from flake8_mlbugs.queries.tracing.keys import KeyUse, subkey_users, uses_by_key
+from flake8_mlbugs.queries.tracing.parameters import initial_parameters_in_steps
 from flake8_mlbugs.queries.tracing.rebindings import rebindings
 from flake8_mlbugs.queries.tracing.runs import (
     differentiated_by,

@@ -80,4 +80,4 @@ from flake8_mlbugs.queries.training.tapes import TapePath
 from flake8_mlbugs.queries.training.timing import never_waits, timed_stretches
 from flake8_mlbugs.queries.training.updates import HeldGradients, container_of
 
-__all__ = ["checkpoints", "processes"]  # loaded with the rules that use it
+__all__ = ["checkpoints", "episodes", "processes"]  # loaded with the rules that use it

@@ -67,5 +67,6 @@ __all__ = [
     "pictures",
     "tokens",
     "units",
+    "use",
     "widths",
 ]  # loaded with the rules that use it

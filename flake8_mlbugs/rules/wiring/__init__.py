@@ -1,0 +1,1 @@
+"""How the layers and settings of a model are put together."""
