@@ -23,6 +23,7 @@ COMMANDS = {
     "review": "Audit a whole project: inventory, checklist and ranked findings.",
     "grade": "Grade a submission against a task.",
     "rule": "Print the manual page of a rule.",
+    "server": "Run the language server for editors, on standard input and output.",
     "shapes": "Print a file with the inferred shape beside each assignment.",
 }
 """Each is a module of `cli.commands` with `add_arguments(parser)` and `run(arguments) -> int`."""

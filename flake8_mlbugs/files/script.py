@@ -42,7 +42,9 @@ class Script(Document):
         return {None: self._text}
 
     def edited(self, edits: Sequence[Edit]) -> bytes:
-        if isinstance(self._content, bytes) and self._text.encode(self._encoding) != self._content:
+        if isinstance(self._content, str):
+            return _encode(apply_edits(self._text, edits))
+        if self._text.encode(self._encoding) != self._content:
             raise ValueError(f"{self._encoding} would not write the file back as it was")
         return apply_edits(self._text, edits).encode(self._encoding)
 
@@ -51,16 +53,7 @@ def decode(data: bytes) -> tuple[str, str]:
     """The text and its encoding. Raises UnreadableError."""
     if data.startswith(_WIDE_MARKS):
         raise UnreadableError("it is saved as UTF-16 or UTF-32, which Python cannot run; save it as UTF-8")
-    # Only the cookie matters here: a stray byte is reported below, with its line.
-    head = [
-        line[:3] + line[3:].decode("ascii", "ignore").encode() for line in data[:4096].splitlines(True)[:2]
-    ]
-    try:
-        encoding = tokenize.detect_encoding(iter(head).__next__)[0]
-    except SyntaxError as error:
-        if not error.msg.startswith("invalid or missing"):
-            raise UnreadableError(error.msg) from None
-        encoding = "utf-8"
+    encoding = _declared_encoding(data)
     try:
         return data.decode(encoding), encoding
     except UnicodeDecodeError as error:
@@ -69,3 +62,24 @@ def decode(data: bytes) -> tuple[str, str]:
         raise UnreadableError(f"line {row} is not valid {encoding}; {advice}") from None
     except (LookupError, UnicodeError):
         raise UnreadableError(f"its coding line names {encoding}, which cannot decode it") from None
+
+
+def _encode(text: str) -> bytes:
+    """The bytes that `decode` reads as `text`. Raises ValueError."""
+    try:
+        return text.encode(_declared_encoding(text[:4096].encode()))
+    except (UnreadableError, LookupError) as error:
+        raise ValueError(str(error)) from None
+
+
+def _declared_encoding(data: bytes) -> str:
+    # Only the cookie matters here: `decode` reports a stray byte, with its line.
+    head = [
+        line[:3] + line[3:].decode("ascii", "ignore").encode() for line in data[:4096].splitlines(True)[:2]
+    ]
+    try:
+        return tokenize.detect_encoding(iter(head).__next__)[0]
+    except SyntaxError as error:
+        if not error.msg.startswith("invalid or missing"):
+            raise UnreadableError(error.msg) from None
+        return "utf-8"

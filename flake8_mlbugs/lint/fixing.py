@@ -40,6 +40,11 @@ def apply_fixes(document: Document, findings: list[Finding], examine: Examine, *
     return state
 
 
+def apply_fix(document: Document, findings: list[Finding], chosen: Finding, examine: Examine) -> Fixed | None:
+    """The file with the fix of one of its `findings`, if that proves itself."""
+    return _fix_some([chosen], Fixed(document, findings), examine)
+
+
 def _fix_rule(code: str, state: Fixed, examine: Examine, unsafe: bool) -> Fixed | None:
     offers = [one for one in state.findings if one.code == code and one.fix and (one.fix.safe or unsafe)]
     return next(filter(None, (_fix_some(batch, state, examine) for batch in _batches(offers))), None)

@@ -82,20 +82,25 @@ def run_job(job: Job, workspace: Workspace) -> Result:
     checked = session.check_document(document)
     if job.only_if and not job.only_if(checked.reads):
         return Result(job.path, unaffected=True)
-    findings = _reportable(job, document, checked)
+    return result_of(job._replace(content=content), session, document, checked)
+
+
+def result_of(job: Job, session: Session, document: Document, checked: Checked) -> Result:
+    """The rest of a job, for a file that is loaded and checked."""
+    findings = reported_in(job, document, checked)
     if job.since and (findings or document.problems):
         job = job.since.less_the_old(job, document)
-        findings = _reportable(job, document, checked)
+        findings = reported_in(job, document, checked)
     change = None
-    if job.fix and findings and isinstance(content, bytes):
+    if job.fix and findings and isinstance(job.content, bytes):
         from flake8_mlbugs.lint.fixing import apply_fixes
 
         def examine(edited: Document) -> list[Finding]:
-            return _reportable(job, edited, session.check_document(edited))
+            return reported_in(job, edited, session.check_document(edited))
 
         fixed = apply_fixes(document, findings, examine, unsafe=job.config.unsafe_fixes)
         if fixed.data is not None:
-            change = Change(fixed.applied, fixed.data, document.texts(), crc32(content))
+            change = Change(fixed.applied, fixed.data, document.texts(), crc32(job.content))
             document, findings = fixed.document, fixed.findings
             checked = session.check_document(document)
     marks = marks_of(findings, document.source, document.tree)
@@ -136,7 +141,7 @@ def explain_job(job: Job, workspace: Workspace) -> Explanation:
     )
 
 
-def _reportable(job: Job, document: Document, checked: Checked) -> list[Finding]:
+def reported_in(job: Job, document: Document, checked: Checked) -> list[Finding]:
     return reportable(
         checked.findings,
         document.source,

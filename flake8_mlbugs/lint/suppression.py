@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from flake8_mlbugs.config.selection import PREFIX, split_selectors
-from flake8_mlbugs.findings import Finding
+from flake8_mlbugs.findings import Edit, Finding
 
 _SIGN = re.compile(r"noqa|ruff\s*:", re.IGNORECASE)
 _DIRECTIVE = re.compile(
@@ -133,6 +133,27 @@ class Suppressions:
     def _add(self, span: _Range) -> None:
         for rule in span.rules:
             self._ranges[rule].append(span)
+
+
+def noqa_edit(source: str, row: int, code: str) -> Edit:
+    """Silences `code` on a row of valid Python, by adding to the `noqa` that it has or by writing one."""
+    comment = None
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.start[0] < row:
+            continue
+        if token.type == tokenize.COMMENT:
+            comment = token
+        elif token.type in (tokenize.NL, tokenize.NEWLINE):
+            row = token.start[0]  # a string or a backslash may have carried the line on
+            break
+    if comment and (found := _LINE_NOQA.search(comment.string)):
+        start = comment.start[1] + 1
+        if _noqa_prefixes(found[1]) and (codes := _CODES.search(comment.string, found.start(1))):
+            return Edit(row, start + codes.end(), row, start + codes.end(), f", {code}")
+        # Only the first of a line is read, so a malformed one must come second.
+        return Edit(row, start + found.start(), row, start + found.start(), f"# noqa: {code}  ")
+    line = source.split("\n")[row - 1]
+    return Edit(row, len(line.rstrip()) + 1, row, len(line) + 1, f"  # noqa: {code}")
 
 
 def _noqa_prefixes(rest: str) -> tuple[str, ...]:

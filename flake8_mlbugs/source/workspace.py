@@ -132,6 +132,10 @@ class Workspace:
             self._projects = {root: ProjectFiles(root)}  # a run goes through its projects one after another
         return self._projects[root]
 
+    def forget_project_files(self) -> None:
+        """Ends a run: the next search looks at the disk again."""
+        self._projects = {}
+
     def with_buffers(self, found: list[str], root: str, word: bytes) -> list[str]:
         """Corrects a search of the disk for what is open."""
         if not self._buffers and not self._hidden:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 
-from flake8_mlbugs.cli.shape_listing import list_shapes
+from flake8_mlbugs.inspection.shape_listing import list_shapes
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
 

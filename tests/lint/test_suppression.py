@@ -5,8 +5,9 @@ from helpers import run_flake8, write_project
 from helpers.command import BUG_LINE, LOOP, NEVER_CLEARED, SET_UP, notebook, reported
 from helpers.fixtures import REPOSITORY
 
+from flake8_mlbugs.files.document import apply_edits
 from flake8_mlbugs.findings import Finding, Level, Location
-from flake8_mlbugs.lint.suppression import Suppressions
+from flake8_mlbugs.lint.suppression import Suppressions, noqa_edit
 
 
 def trailing(comment):
@@ -92,3 +93,22 @@ def test_comments_work_in_notebooks(tmp_path):
         "none.ipynb": notebook(SET_UP, LOOP),
     }
     assert reported(cwd=write_project(tmp_path, files)) == [("none.ipynb", "MLB001")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("f(x)  ", "f(x)  # noqa: MLB001"),
+        ("f('# noqa')  # why", "f('# noqa')  # why  # noqa: MLB001"),
+        ("f(x)  # noqa: E501,MLB020 why", "f(x)  # noqa: E501,MLB020, MLB001 why"),
+        ("f(x)  # noqa: too long", "f(x)  # noqa: MLB001  # noqa: too long"),
+        ("f(\n    x)", "f(  # noqa: MLB001\n    x)"),
+        ("f('''\n''')", "f('''\n''')  # noqa: MLB001"),
+        ("y = f(x) + \\\n    1", "y = f(x) + \\\n    1  # noqa: MLB001"),
+    ],
+)
+def test_a_written_noqa_silences_its_line(before, after):
+    source = f"# noqa: E1\n{before}"
+    edited = apply_edits(source, [noqa_edit(source, 2, "MLB001")])
+    assert edited == f"# noqa: E1\n{after}"
+    assert Suppressions(edited).silence(Finding("MLB001", "", "", Level.ERROR, Location("", 2, 1, 2, 1)))

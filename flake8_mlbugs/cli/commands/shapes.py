@@ -10,8 +10,6 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 
-from flake8_mlbugs.cli.shape_listing import Assignment, Listing, Sizes, list_shapes
-from flake8_mlbugs.cli.shape_losses import Reason
 from flake8_mlbugs.cli.terminal import Line, complain, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
@@ -19,13 +17,14 @@ from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.findings import Location
+from flake8_mlbugs.inspection.shape_listing import Assignment, Listing, list_shapes, shapes_text
+from flake8_mlbugs.inspection.shape_losses import Reason
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.shape_trace import Trace
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
 
 _EXAMPLE = "Net:B,3,32,32"
 _MAX_COLUMN = 72
-_MAX_SHOWN = 4
 _MAX_DIGITS = 18
 
 
@@ -96,15 +95,8 @@ def _trace(text: str) -> Trace:
     return Trace(node, [[int(size) if size.isdecimal() else size for size in each] for each in inputs])
 
 
-def _shape_text(sizes: Sizes | None) -> str:
-    return "?" if sizes is None else f"[{', '.join('?' if each is None else str(each) for each in sizes)}]"
-
-
 def _described(assignment: Assignment) -> str:
-    shown = [_shape_text(each) for each in assignment.shapes[:_MAX_SHOWN]]
-    if hidden := len(assignment.shapes) - len(shown):
-        shown.append(f"{hidden} more")
-    return f"{assignment.target}: {' | '.join(shown)}"
+    return f"{assignment.target}: {shapes_text(assignment.shapes)}"
 
 
 def _as_text(listing: Listing, document: Document) -> Iterator[Line]:

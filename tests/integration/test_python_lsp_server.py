@@ -1,4 +1,4 @@
-"""python-lsp-server, set up as docs/integrations.md says, shows a finding in an unsaved buffer."""
+"""python-lsp-server, set up as docs/editors.md says, shows a finding in an unsaved buffer."""
 
 import queue
 import subprocess

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from flake8_mlbugs.cli.shape_losses import Reason, may_be_tensor, why_unknown
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.kinds import (
@@ -24,6 +23,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.engine import findings_of, room_to_run
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
+from flake8_mlbugs.inspection.shape_losses import Reason, may_be_tensor, why_unknown
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.session import Session
@@ -36,6 +36,7 @@ Sizes = tuple[int | str | None, ...]
 _OF_THE_OPTION = (1, 1, 1, 1)
 """The empty span that stands for a trace's `--input`."""
 _MAX_NESTING = 3
+_MAX_SHOWN = 4
 
 
 class Assignment(NamedTuple):
@@ -53,6 +54,17 @@ class Listing(NamedTuple):
     outputs: list[Assignment]
     """What each traced model returns."""
     clashes: list[Finding]
+
+
+def shapes_text(shapes: Sequence[Sizes | None]) -> str:
+    shown = [_shape_text(each) for each in shapes[:_MAX_SHOWN]]
+    if hidden := len(shapes) - len(shown):
+        shown.append(f"{hidden} more")
+    return " | ".join(shown)
+
+
+def _shape_text(sizes: Sizes | None) -> str:
+    return "?" if sizes is None else f"[{', '.join('?' if each is None else str(each) for each in sizes)}]"
 
 
 def list_shapes(project: Project, path: str, session: Session, traces: Sequence[Trace] = ()) -> Listing:
@@ -92,9 +104,8 @@ def _list_program(
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}
     records = [*(each for each in seen if each[0].node not in retraced), *traced]
-    return Listing(
-        _merged([each for each in records if each[0].module is project.checked], path), outputs, clashes
-    )
+    own = [each for each in records if each[0].module is project.checked]
+    return Listing(assignments_in(own, path), outputs, clashes)
 
 
 def _outputs(vm: Interpreter, name: str, result: Value, path: str) -> list[Assignment]:
@@ -102,7 +113,7 @@ def _outputs(vm: Interpreter, name: str, result: Value, path: str) -> list[Assig
     found: dict[str, Assignment] = {}
     for target, part in _parts(name, result, fields=True):
         known = found.setdefault(target, Assignment(at, target, []))
-        if (sizes := _sizes(part)) not in known.shapes:
+        if (sizes := sizes_of(part)) not in known.shapes:
             known.shapes.append(sizes)
         if known.reason is None and (sizes is None or None in sizes or "..." in sizes):
             found[target] = known._replace(reason=why_unknown(vm, part, path))
@@ -115,7 +126,7 @@ def _citing_the_option(clash: Finding) -> Finding:
     return clash
 
 
-def _merged(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:
+def assignments_in(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:
     found: dict[tuple[Location, str], list[Sizes | None]] = {}
     for at, value in records:
         name = "return" if isinstance(at.node, ast.Return) else quote(at.node, "target")
@@ -126,7 +137,7 @@ def _merged(records: list[tuple[Site, Value]], path: str) -> list[Assignment]:
             parts = [each for each in _parts(name, value, fields=True) if each in parts or each[1].shape]
         for target, part in () if isinstance(at.node, ast.Subscript) else parts:
             known = found.setdefault((Location(path, *at.module.span(at.node)), target), [])
-            if (sizes := _sizes(part)) not in known:
+            if (sizes := sizes_of(part)) not in known:
                 known.append(sizes)
     return [Assignment(*key, shapes) for key, shapes in sorted(found.items(), key=lambda each: each[0][0])]
 
@@ -159,7 +170,7 @@ def _fields(value: Value) -> list[tuple[str, Value]]:
     return named or [(f"[{n}]", each) for n, each in enumerate(exact_items(value) or ())]
 
 
-def _sizes(value: Value) -> Sizes | None:
+def sizes_of(value: Value) -> Sizes | None:
     shape = value.shape
     if shape is None or shape.guessed:
         return None

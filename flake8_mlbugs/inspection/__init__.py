@@ -1,0 +1,1 @@
+"""What the analysis knows of a file beyond its findings: the shapes and other facts of its values."""

@@ -1,0 +1,1 @@
+"""The language server. The event loop keeps the editor's texts, and one worker thread analyses them."""
