@@ -20,3 +20,14 @@ use_environment() {
     fi
     export VIRTUAL_ENV="$folder" PATH="$folder/bin:$PATH"
 }
+
+# install_program NAME: unless PATH has it, install it from conda-forge into .venv-NAME/bin.
+install_program() {
+    if command -v "$1" >/dev/null || [[ -x ".venv-$1/bin/$1" ]]; then return; fi
+    if ! command -v micromamba >/dev/null; then
+        echo "$1 is needed: put it on PATH, or micromamba to install it." >&2
+        return 2
+    fi
+    echo "Installing $1 into .venv-$1" >&2
+    micromamba create --quiet --yes --prefix "$PWD/.venv-$1" --override-channels --channel conda-forge "$1" >&2
+}
