@@ -17,7 +17,7 @@ COLLATED = "<collated>"
 
 @dataclass(eq=False, repr=False)
 class OwnLoss(Note):
-    """A trainer's `train` ran the user's `compute_loss`, which gave `result` for `batch`."""
+    """A trainer ran the user's `compute_loss`, which gave `result` for `batch`."""
 
     at: Call
     trainer: Object

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import find_member
-from flake8_mlbugs.core.run.registry import function, method, split
+from flake8_mlbugs.core.run.registry import attribute, function, method, split
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, STRING, Data, Object, Value, sequence_of
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import ANY, STRING, Const, Data, Object, Value, sequence_of
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import BatchDrawn
 from flake8_mlbugs.models.hugging_face.fields import FIELDS, batch_from, field, fields_of
@@ -95,6 +96,22 @@ def _apply_template(vm: Interpreter, call: Call) -> Value:
     return _encoding(vm, call) if call.const("return_dict") is True else vm.derive(call, ())
 
 
+@method(ANY, "items")
+def _items_of_a_chat(vm: Interpreter, call: Call) -> Value | None:
+    """This use shows that a template gave an encoding."""
+    made = unwrapped(call.first, frozenset({ops.TO})).origin
+    if made is None or made.op != ops.CHAT_TEMPLATE:
+        return None
+    encoding = Data(made, FIELDS)
+    field(vm, encoding, "input_ids", call)
+    return vm.call_method(encoding, "items", call.with_args([]))
+
+
+@attribute(ANY, "{pad,eos,bos,unk}_token_id")
+def _special_id(vm: Interpreter, call: Call) -> None:
+    """It stays an unknown. Declaring it has a function run that only reads one from its argument."""
+
+
 @method(
     roles.TOKENIZER,
     "decode batch_decode tokenize convert_{tokens_to_ids,ids_to_tokens,tokens_to_string} get_vocab "
@@ -136,8 +153,13 @@ def _collate(vm: Interpreter, call: Call) -> Value:
 @method(LOADER, "__iter__", first=True)
 def _collated_batch(vm: Interpreter, call: Call) -> Value | None:
     made = call.first.arguments
-    collator = made.keywords.get("collate_fn") if made else None
-    if not made or not collator or vm.libraries.isdisjoint(("transformers", "datasets")):
+    collator = made["collate_fn"] if made and (made.args[6:] or "collate_fn" in made.keywords) else None
+    if (
+        not made
+        or not collator
+        or isinstance(collator, Const)
+        or vm.libraries.isdisjoint(("transformers", "datasets"))
+    ):
         return None
     vm.emit(BatchDrawn(call, call.first))
     return batch_from(vm, call.first, made.first, collator, call)

@@ -222,4 +222,9 @@ def _hook(vm: Interpreter, call: Call) -> Value | None:
     with vm.ambient(**{FRAMEWORK: call}):
         result = run_hook(vm, call)
         train_on(vm, result, call)
+    trainer, hook = call.first, _override(vm, call.first, call.name)
+    if isinstance(trainer, Object) and isinstance(hook, Function) and call.args[2:]:
+        vm.emit(
+            OwnLoss(call, trainer, hook, _held(vm, trainer, "model") or call.args[1], call.args[2], result)
+        )
     return result

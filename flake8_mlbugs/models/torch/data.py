@@ -46,6 +46,7 @@ DATASET = "torch.utils.data.Dataset"
 LOADER = "torch.utils.data.DataLoader"
 _TENSOR_DATASET = "torch.utils.data.TensorDataset"
 _SUBSET = Op("torch.utils.data.Subset")
+_EMBEDDING = Op("torch.nn.Embedding")
 _CONCATENATED = "torch.utils.data.ConcatDataset"
 _SAMPLER = "torch.utils.data.Sampler"
 _BATCH_SAMPLER = "torch.utils.data.BatchSampler"
@@ -158,11 +159,11 @@ def _batch(vm: Interpreter, call: Call) -> Value | None:
 
 
 def _pads(vm: Interpreter, collator: Value) -> bool:
-    """Whether it is the project's own, and may pad sequences. No rule gains from running any other."""
+    """Whether it is the project's own, and may pad token ids. No rule gains from running any other."""
     collator = collator.inner if isinstance(collator, Wrapper) else collator
     collator = collator.function if isinstance(collator, Method) else collator
     code = collator if isinstance(collator, Function) else getattr(collator, "cls", None)
-    return code is not None and outlook.may_call(vm, code, "pad_sequence")
+    return code is not None and (_EMBEDDING in vm.calls or outlook.may_call(vm, code, "pad_sequence"))
 
 
 def collate(vm: Interpreter, source: Value, data: Value, collator: Value | None, at: Call) -> Data:

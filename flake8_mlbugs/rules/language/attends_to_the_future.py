@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB310", Level.ERROR, yields_to=["MLB305"], preview=True)
+@rule("MLB310", Level.ERROR, yields_to=["MLB305"])
 def attends_to_the_future(program: Program) -> Iterator[Report]:
     """A next-token model is not causal, or its causal mask does not fit its cache.
 
@@ -18,7 +18,7 @@ def attends_to_the_future(program: Program) -> Iterator[Report]:
 
     `is_causal=True` lets query `i` see the keys up to `i`, counted from the first. With a key-value cache,
     the one new query is query 0, and sees only the first token of the prompt. Training is right, and cached
-    generation is not.
+    generation is not. A constant `is_causal=False` suits the new token, but not the prompt.
 
     ## Example
 
@@ -66,11 +66,20 @@ def attends_to_the_future(program: Program) -> Iterator[Report]:
                         ],
                     )
     for call in program.calls(ops.SCALED_DOT_PRODUCT_ATTENTION):
-        if tokens.causal_flag(call) is True and (cache := tokens.cache_behind(call)):
-            yield Report(
-                call,
-                f"the keys include cached ones ({program.where(cache)}), and `is_causal=True` counts from "
-                "the first key, so a new token sees only the start of the prompt; use it only while the "
-                "cache is empty",
-                [(cache, "earlier keys are added here")],
+        flag, cache = tokens.causal_flag(call), tokens.cache_behind(call)
+        if cache and flag is True:
+            problem = (
+                "`is_causal=True` counts from the first key, so a new token sees only the start of the prompt"
             )
+        elif cache and flag is False and tokens.also_reads_the_prompt(program, call):
+            problem = (
+                "the prompt that fills the cache gets no causal mask, so its tokens see those after them"
+            )
+        else:
+            continue
+        yield Report(
+            call,
+            f"the keys are cached ({program.where(cache)}), and {problem}; make `is_causal` true only while "
+            "the cache is empty",
+            [(cache, "earlier keys are added here")],
+        )

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB304", Level.ERROR, preview=True)
+@rule("MLB304", Level.ERROR)
 def collator_overwrites_labels(program: Program) -> Iterator[Report]:
     """Labels with a masked prompt go to a collator that throws them away.
 

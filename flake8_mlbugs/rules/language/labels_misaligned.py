@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB301", Level.ERROR, preview=True)
+@rule("MLB301", Level.ERROR)
 def labels_misaligned(program: Program) -> Iterator[Report]:
     """Next-token labels are shifted twice, or never.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB311", Level.ERROR, preview=True)
+@rule("MLB311", Level.ERROR)
 def loss_ignores_item_count(program: Program) -> Iterator[Report]:
     """A `compute_loss` ignores `num_items_in_batch` while gradients are accumulated.
 
@@ -18,6 +18,9 @@ def loss_ignores_item_count(program: Program) -> Iterator[Report]:
     `num_items_in_batch`. A mean over each micro-batch makes the gradient and the logged loss that many times
     too large, so clipping acts on nearly every step. Causal models take `**kwargs` since 4.46, and encoders
     such as BERT by version 5.
+
+    It is not reported where the project's `TrainingArguments` or config files ask for no accumulation, or
+    where its `requirements.txt`, `pyproject.toml` or `setup.py` pins an earlier version.
 
     ## Example
 
@@ -57,12 +60,11 @@ def loss_ignores_item_count(program: Program) -> Iterator[Report]:
     for loss in program.events(OwnLoss):
         if tokens.ignores_the_item_count(loss) and tokens.leaves_the_loss_unscaled(program, loss):
             if accumulation := tokens.accumulation_of(program, loss.trainer):
-                settings, steps = accumulation
-                hook = loss.hook.at
+                hook, settings = loss.hook.at, accumulation.at
                 yield Report(
                     hook if hook.module is program.module else loss.at,
-                    f"`compute_loss` ignores `num_items_in_batch`, and `Trainer` does not average over "
-                    f"the accumulation steps ({program.where(settings)}), so the gradient is {steps} times "
-                    "too large; divide a summed loss by it, or set `self.model_accepts_loss_kwargs = False`",
-                    [(hook, "the hook"), (settings, "gradients are accumulated")],
+                    "`compute_loss` ignores `num_items_in_batch`, and `Trainer` does not average over "
+                    f"accumulation steps, so the gradient is {accumulation.steps or 'that many'} times too "
+                    "large; divide a summed loss by it, or set `self.model_accepts_loss_kwargs = False`",
+                    [(hook, "the hook"), *([(settings, "gradients are accumulated")] if settings else [])],
                 )

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB305", Level.ERROR, preview=True)
+@rule("MLB305", Level.ERROR)
 def mask_inverted(program: Program) -> Iterator[Report]:
     """An attention mask means the opposite of what its layer takes it to mean.
 

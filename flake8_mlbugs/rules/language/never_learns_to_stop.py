@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB303", Level.ERROR, preview=True)
+@rule("MLB303", Level.ERROR)
 def never_learns_to_stop(program: Program) -> Iterator[Report]:
     """No label is an end token, so the model cannot learn to stop.
 
@@ -63,8 +63,8 @@ def never_learns_to_stop(program: Program) -> Iterator[Report]:
                     )
                     yield Report(
                         ignored.at,
-                        f"this masks every EOS in the labels{why}, so the model never learns to stop; mask "
-                        "where `attention_mask` is 0, or pad with a token of its own",
+                        f"this masks every EOS in the labels{why}, so the model never learns to stop; end "
+                        "each text with it, and mask where `attention_mask` is 0 or pad with another token",
                         [(cause, "EOS is used for padding"), (at, "the labels are trained on here")],
                     )
         endless = [tokens.reply_with_no_end(program, each) for each in options]

@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB309", Level.WARNING, preview=True)
+@rule("MLB309", Level.WARNING)
 def no_generation_prompt(program: Program) -> Iterator[Report]:
     """A chat template goes to `generate` with no generation prompt.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB302", Level.WARNING, preview=True)
+@rule("MLB302", Level.WARNING)
 def padding_in_labels(program: Program) -> Iterator[Report]:
     """Padded ids are used as labels, and the padding is not left out of the loss.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB307", Level.ERROR, preview=True)
+@rule("MLB307", Level.ERROR)
 def pooling_reads_padding(program: Program) -> Iterator[Report]:
     """A mean over tokens, or the pick of one token, reads the padding.
 
@@ -17,8 +17,8 @@ def pooling_reads_padding(program: Program) -> Iterator[Report]:
     `generate` goes on from. With padding on the left, `[:, 0]` and `mask.sum(1) - 1` miss their token. A
     text's result then depends on the others in its batch.
 
-    The side is taken from `padding_side`, or else from the checkpoint. Where it is unknown, only a mean is
-    reported.
+    The side is taken from `padding_side`, or else from the checkpoint. Where it is unknown, only a mean, sum
+    or maximum is reported.
 
     ## Example
 
@@ -61,7 +61,7 @@ def pooling_reads_padding(program: Program) -> Iterator[Report]:
 
 
 _WRONG = {
-    tokens.Reads.ALL: (None, "this mean takes in the padding; divide the masked sum by the mask's sum"),
+    tokens.Reads.ALL: (None, "this pools the padding too; leave it out with the attention mask"),
     tokens.Reads.LAST: (
         "right",
         "the last position of a shorter text is padding; take each text's last token",

@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB308", Level.WARNING, preview=True)
+@rule("MLB308", Level.WARNING)
 def special_tokens_twice(program: Program) -> Iterator[Report]:
     """A chat template's text is tokenised with special tokens again.
 

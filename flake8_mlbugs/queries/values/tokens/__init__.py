@@ -2,6 +2,7 @@
 
 from flake8_mlbugs.queries.values.tokens.attention import mask_uses
 from flake8_mlbugs.queries.values.tokens.causality import (
+    also_reads_the_prompt,
     cache_behind,
     causal_flag,
     is_causal,

@@ -52,6 +52,10 @@ def _places(program: Program) -> Iterator[tuple[Call, str, Value | None, bool]]:
         if "masked_fill" in call.name and len(call.inputs) == 3 and is_very_low(call.inputs[2]):
             if any(masks_of(program, call.inputs[1])) and _reaches_attention(program, call):
                 yield call, "mask", call.inputs[1], True
+    for call in program.calls(ops.WHERE):
+        if len(call.args) == 3 and is_very_low(call.args[1]) != is_very_low(call.args[2]):
+            if any(masks_of(program, call.first)) and _reaches_attention(program, call):
+                yield call, "condition", call.first, is_very_low(call.args[1])
 
 
 def _reaches_attention(program: Program, fill: Call) -> bool:

@@ -219,16 +219,30 @@ def cache_behind(attention: Call) -> Call | None:
     return joins[1] if joins[0] is None else None
 
 
+def also_reads_the_prompt(program: Program, attention: Call) -> bool:
+    """Whether a call with no mask also runs while the cache is empty, in a layer that is otherwise causal."""
+    if mask_parameters(attention) or attention.open_keywords or not attention.invocations:
+        return False
+    siblings = program.calls_in(attention.invocations[0], ops.SCALED_DOT_PRODUCT_ATTENTION)
+    keys = unwrapped(attention["key"] or Data(), _SAME_KEYS - JOINS)
+    possible = _possible(keys, attention) if isinstance(keys, Choice) else []
+    is_first_too = any(_join_behind(each, attention) is None for each in possible)
+    return is_first_too and any(causal_flag(each) is True for each in siblings)
+
+
+def _possible(choice: Choice, at: Site) -> list[Value]:
+    return [option for guards, option in choice.alternatives if compatible(guards, at.guards)]
+
+
 def _may_tell_the_first_step(guard: Guard) -> bool:
-    """A test of sizes, of a position or of the mode."""
-    terms = operands_through(guard.value, (ops.AND, ops.OR, ops.NOT))
-    return type(guard.test) is int or any(each.op in (*COMPARISONS, ops.TRAINING) for each in terms)
+    """A test of sizes, of a position, of the mode, or of several things at once."""
+    return type(guard.test) is int or guard.value.op in (*COMPARISONS, ops.AND, ops.OR, ops.TRAINING)
 
 
 def _join_behind(value: Value, at: Site) -> Call | None:
     def sources(each: Value) -> Iterable[Value]:
         if isinstance(each, Choice):
-            return [option for guards, option in each.alternatives if compatible(guards, at.guards)]
+            return _possible(each, at)
         return each.origin.args[:1] if each.origin and each.op in _SAME_KEYS else ()
 
     for made in filter(None, (each.origin for each in ancestors(value, sources))):

@@ -56,6 +56,7 @@ _FAMILIES = {
     r"deepseek-r1-distill": Family(Kind.CAUSAL, None, starts_twice=True),
     r"tinyllama": Family(Kind.CAUSAL, None),
     r"phi": Family(Kind.CAUSAL, None, ends_turns_with_eos=False),
+    r".*(bert|berta|electra)": Family(Kind.ENCODER, has_pad=True),
 }
 
 

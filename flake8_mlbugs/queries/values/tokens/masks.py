@@ -22,6 +22,8 @@ from flake8_mlbugs.core.values.kinds import (
     Choice,
     Const,
     External,
+    Some,
+    Tuple,
     Value,
     constant,
     sequence_of,
@@ -34,7 +36,9 @@ from flake8_mlbugs.queries.values.tokens.counts import count_of, some
 from flake8_mlbugs.queries.values.tokens.fields import (
     CONVERSIONS,
     RESHAPES,
+    bounds_of,
     indices_of,
+    is_slice,
     key_of,
     sources_of,
     whole_of,
@@ -124,6 +128,8 @@ def _read(program: Program, value: Value, depth: int) -> list[Mask | None]:
             for mask in masks_of(program, each, depth)
             if not mask or compatible(mask.guards, guards)
         ]
+    if mask := _of_runs(items) if items else None:
+        return [mask]
     sources = list(items.flattened()) if items else [each for each in sources_of(value) if each.origin]
     if sources or made is None:
         return [mask for each in sources for mask in masks_of(program, each, depth)]
@@ -131,8 +137,10 @@ def _read(program: Program, value: Value, depth: int) -> list[Mask | None]:
         return [Mask(Marks.TOKENS, whole_of(value).origin or made)]
     if made.op in COMPARISONS:
         return _compared(program, made, depth)
-    if made.op == ops.TRIANGLE:
+    if made.op in (ops.TRIANGLE, Op(".tril_"), Op(".triu_")):
         return [_triangle(made)]
+    if made.op == ops.SETITEM:
+        return [_filled_in(made)]
     if made.op in (ops.BITAND, ops.MUL, ops.BITOR):
         return [
             _combined(each, made.op)
@@ -170,8 +178,34 @@ def _is_float(call: Call, before: bool) -> bool:
     return before and call.op != ops.CAST and not may_be_a_type
 
 
+def _of_runs(items: Tuple) -> Mask | None:
+    """`[1] * len(ids) + [0] * (size - len(ids))`: the run that fills up to a size is the padding."""
+    runs = [(each.origin, each.items[0]) for each in items.items if isinstance(each, Some) and each.origin]
+    if len(runs) != len(items.items) or [constant(each) for _, each in runs] not in ([0, 1], [1, 0]):
+        return None
+    fills = [(made, each) for made, each in runs if count_of(second_operand(made), some).is_remainder]
+    return (
+        Mask(Marks.PADDING if constant(fills[0][1]) else Marks.TOKENS, fills[0][0])
+        if len(fills) == 1
+        else None
+    )
+
+
+def _filled_in(write: Call) -> Mask | None:
+    """`mask[row, : len(ids)] = True`, on zeros. Or on ones, or from that length on."""
+    blank, index, written = write.args
+    last, flag = indices_of(index)[-1], constant(written)
+    if not is_slice(last) or flag not in (0, 1) or not blank.origin:
+        return None
+    start, stop, _ = bounds_of(last)
+    is_head = constant(start, UNKNOWN) is None
+    if ("zeros" if flag else "ones") not in blank.origin.name or not _are_lengths(stop if is_head else start):
+        return None
+    return Mask(Marks.TOKENS if is_head == flag else Marks.PADDING, write)
+
+
 def _triangle(call: Call) -> Mask | None:
-    marks = _TRIANGLES.get((call.name.rpartition(".")[2], _diagonal(call["diagonal"] or Const(0))))
+    marks = _TRIANGLES.get((call.name.rpartition(".")[2].rstrip("_"), _diagonal([*call.inputs, Const(0)][1])))
     ones = unwrapped(call.first, CONVERSIONS | RESHAPES).origin
     if marks is None or ones is None or "ones" not in ones.name:
         return None

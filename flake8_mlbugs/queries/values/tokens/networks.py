@@ -33,6 +33,7 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tokens.families import Kind, families_of
+from flake8_mlbugs.queries.values.tokens.fields import key_of
 from flake8_mlbugs.queries.values.users import applied_to
 
 _ENCODERS = "Bert|Roberta|XLMRoberta|Camembert|DistilBert|Electra|Deberta|Albert|Longformer|MPNet|ModernBert"
@@ -175,6 +176,10 @@ def generations(program: Program) -> Iterator[tuple[Call, Value]]:
             yield call, prompt
         elif spread := call.keywords.get("**"):
             yield call, spread
+    for thread in program.calls(Op("threading.Thread")):
+        options = entries_of(thread.keywords.get("kwargs"))
+        if key_of(thread.keywords.get("target") or NONE) == "generate":
+            yield from ((thread, options[name]) for name in ("input_ids", "inputs") if name in options)
     for made in program.calls(Op("transformers.pipeline")):
         for call in applied_to(program, made.result, Op(".__call__")):
             yield from ((call, each) for each in call.args[1:2])

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
+    COMPARISONS,
+    operands_through,
     second_operand,
     unwrapped,
 )
@@ -22,12 +24,17 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tokens.causality import mask_parameters
 from flake8_mlbugs.queries.values.tokens.families import Kind
-from flake8_mlbugs.queries.values.tokens.fields import CONVERSIONS, indices_of, takes_all
+from flake8_mlbugs.queries.values.tokens.fields import CONVERSIONS, RESHAPES, indices_of, key_of, takes_all
 from flake8_mlbugs.queries.values.tokens.masks import Marks, mask_of
 from flake8_mlbugs.queries.values.tokens.networks import generations, network_of, passes
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Padding
 from flake8_mlbugs.queries.values.tokens.states import Source, sources_of_states, tokens_behind
+
+_IN_TESTS = (
+    CONVERSIONS | COMPARISONS | {ops.AND, ops.OR, ops.NOT, ops.SUM, ops.ALL, ops.ANY, ops.ITEM, ops.GETITEM}
+)
+_REDUCTIONS = (ops.MEAN, ops.SUM, ops.MAX, ops.AMAX)
 
 
 class Reads(Enum):
@@ -59,18 +66,41 @@ def poolings(program: Program) -> Iterator[Pooling]:
             yield Pooling(call, Reads.NEXT, padding)
     if not program.shared(passes) and not program.calls(ops.EMBEDDING):
         return
-    for call in program.calls(ops.MEAN, ops.GETITEM):
+    for call in program.calls(*_REDUCTIONS, ops.GETITEM, ops.GATHER):
         if found := _read_by(program, call):
             reads, axis = found
             for source in sources_of_states(program, call.first, call):
                 padding = _padding(program, source, call) if source.is_plain else None
-                if padding and padding.axis == (1 - axis if source.swapped else axis):
-                    yield Pooling(call, reads, padding, source)
+                # The embedding of padding is often zero, which does no harm in a sum.
+                is_mixed = call.op == ops.MEAN or reads is not Reads.ALL or source.ready_made or source.mixers
+                if padding and is_mixed and padding.axis == (1 - axis if source.swapped else axis):
+                    if not any(_heeds_the_padding(program, each) for each in call.guards):
+                        yield Pooling(call, reads, padding, source)
+
+
+def _heeds_the_padding(program: Program, guard: Guard) -> bool:
+    """A test of the side, of the mask's entries, or one that finds that there is no mask."""
+    tested = guard.value
+    if (
+        tested.origin
+        and tested.op in (ops.IN, ops.NOT_IN)
+        and constant(tested.origin.first) == "attention_mask"
+    ):
+        return guard.truth == (tested.op == ops.NOT_IN)
+    if guard.test is None and not guard.truth:
+        return False
+    terms = operands_through(tested, _IN_TESTS)
+    return any(key_of(each) == "padding_side" or mask_of(program, each) for each in terms)
 
 
 def _read_by(program: Program, call: Call) -> tuple[Reads, int] | None:
-    """Which positions a mean or an index reads, if the axis that it is for has positions."""
-    if call.op == ops.MEAN:
+    """Which positions a reduction or an index reads, if the axis that it is for has positions."""
+    if call.op == ops.GATHER:
+        index = unwrapped(call["index"] or Data(), CONVERSIONS | RESHAPES | {ops.GETITEM})
+        return (
+            (Reads.BY_LENGTH, 1) if call.const("dim") == 1 and _is_length_less_one(program, index) else None
+        )
+    if call.op in _REDUCTIONS:
         axis = call.const("dim")
         return (Reads.ALL, 1) if axis in (1, -2) else (Reads.ALL, 0) if axis == 0 else None
     first, *others = indices_of(call.args[1])
@@ -84,7 +114,7 @@ def _read_by(program: Program, call: Call) -> tuple[Reads, int] | None:
 
 
 def _is_length_less_one(program: Program, index: Value) -> bool:
-    made = unwrapped(index, CONVERSIONS).origin
+    made = unwrapped(index, CONVERSIONS | {ops.CLAMP}).origin
     if made is None or made.op != ops.SUB or constant(second_operand(made)) != 1:
         return False
     total = unwrapped(made.first, CONVERSIONS).origin

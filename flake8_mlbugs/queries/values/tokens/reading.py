@@ -22,6 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
     Const,
     Data,
     Some,
+    Tuple,
     Value,
     constant,
     exact_items,
@@ -272,6 +273,10 @@ class Reader:
             return tokens.ignoring(self._ignored(call, places))
         last = indices_of(places)[-1]
         found = self.read(written)
+        if is_slice(last) and [constant(each) for each in bounds_of(last)] == [None, -1, None]:
+            # `labels[:, :-1] = ids[:, 1:]` leaves only the last place as it was.
+            if len(found) == 1 and found[0].starts.keys() == tokens.starts.keys():
+                return found[0]
         if tokens.filler is None or not is_slice(last) or len(found) > 1:
             return tokens.altered()
         # Sequences are copied into a batch that was filled with the pad id.
@@ -293,8 +298,9 @@ class Reader:
                 if step is not None:
                     return None
                 tokens = tokens.cut(start or exactly(0), stop, at)
-                if not start and stop and stop.number is None and not stop.is_negative and tokens.padding:
-                    # It may be cut to its true length.
+                takes_rows = start is not None and not isinstance(at.args[1], Tuple)
+                if stop and stop.number is None and not stop.is_negative and not takes_rows:
+                    # It may end before its padding starts.
                     tokens = tokens._replace(padding=None)
             elif unwrapped(index, CONVERSIONS | RESHAPES).op in _TESTS or mask_of(self._program, index):
                 return None

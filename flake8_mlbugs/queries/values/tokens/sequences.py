@@ -69,8 +69,11 @@ class Tokens(NamedTuple):
     def cut(self, start: Count, stop: Count | None, at: Call) -> Tokens:
         is_shift = start.terms.get(None) == 1
         start = start + self.length if start.is_negative else start
-        stop = self.length if stop is None else stop + self.length if stop.is_negative else stop
-        return self.moved(-start, at, is_shift=is_shift)._replace(length=stop - start)
+        if stop is None or stop.is_negative:
+            length = self.length + (stop or exactly(0)) - start
+        else:
+            length = some(("at most", (stop - start).key, self.length.key))
+        return self.moved(-start, at, is_shift=is_shift)._replace(length=length)
 
     def picked(self, index: Count, at: Call) -> Tokens:
         """One row or one token. Two picks are in step only if their indices are the same."""

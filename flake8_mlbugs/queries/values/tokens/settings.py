@@ -43,7 +43,9 @@ def configured_values(program: Program, keys: tuple[str, ...], near: list[Site])
     modules = dict.fromkeys(each.module for each in near)
     found = [each for module in modules for each in module.memo(defaults_in, module).get(keys[-1], ())]
     hits = ending_in(catalog_of(program.project).configs, keys).hits
-    return found + [each.value for each in hits if isinstance(each.value, str | int | float)]
+    # That section of a config of Accelerate's launcher is not read by the program.
+    own = [each.value for each in hits if "deepspeed_config" not in each.keys]
+    return found + [each for each in own if isinstance(each, str | int | float)]
 
 
 def _keys(value: Value) -> tuple[str, ...]:

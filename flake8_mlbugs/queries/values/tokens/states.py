@@ -122,7 +122,7 @@ def _has_positions(value: Value, ready: Pass) -> bool:
 
 def _steps_back(made: Call, way: Source) -> Iterator[tuple[Value, Source]]:
     rough = way._replace(is_plain=False)
-    if made.op in _PER_POSITION:
+    if made.op in _PER_POSITION or (made.op == ops.SQUEEZE and made.const("dim") == -1):
         yield made.first, way
     elif made.op in _MIXERS:
         given = made["query" if made.op == ops.ATTENTION else "input"]

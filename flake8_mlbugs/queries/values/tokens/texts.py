@@ -121,8 +121,11 @@ def is_data(part: Value) -> bool:
     if specials(part) or part.op not in _READS:
         return False
     steps = [each.origin for each in operands_through(part, _READS) if each.origin and each.op in _READS]
+    # What is parsed line by line is a row too.
     return any(
-        each.op == ops.ELEMENT or (each.op == ops.GETITEM and not isinstance(each.args[1], Const))
+        each.op == ops.ELEMENT
+        or each.first.op == "json.loads"
+        or (each.op == ops.GETITEM and not isinstance(each.args[1], Const))
         for each in steps
     )
 
@@ -134,7 +137,7 @@ def is_many(call: Call) -> bool:
         return False
     if items := sequence_of(text):
         is_flat = call.op == ops.CHAT_TEMPLATE and any(isinstance(each, Dict) for each in items.flattened())
-        return not is_flat and (not items.exact or len(items.items) > 1)
+        return not is_flat and not _has_one_item(items.source or text)
     if isinstance(batched := call.ambient.get(BATCHED), bool):
         return batched
     for made in filter(None, (each.origin for each in _picked_from(text))):
@@ -145,6 +148,15 @@ def is_many(call: Call) -> bool:
     if call.op == ops.CHAT_TEMPLATE:
         return False
     return "builtins.list" in text.types or any(map(_is_plural, text.names))
+
+
+def _has_one_item(listed: Value) -> bool:
+    """Also a comprehension over one item."""
+    while (made := listed.origin) and made.op == ops.COMPREHENSION and len(made.args) == 1:
+        listed = made.first
+    if made and made.name in ("random.sample", "random.choices"):
+        return constant(made.inputs[-1]) == 1
+    return (items := exact_items(listed)) is not None and len(items) <= 1
 
 
 def _is_plural(name: str) -> bool:

@@ -40,7 +40,7 @@ def truths_taken(program: Program) -> Iterator[TruthTaken]:
         return
     tested = {each.value: each.at for each in program.events(Tested)}
     for note in program.events(Tested):
-        if token := _token(program, note.value, note.at.node):
+        if token := _token(program, note.value, note.at):
             yield TruthTaken(note.at, token, None)
     for call in program.calls(ops.OR, ops.AND, ops.NOT):
         written = (
@@ -51,17 +51,21 @@ def truths_taken(program: Program) -> Iterator[TruthTaken]:
             # The last is only passed on, and `pad or 0` gives 0 for 0.
             operands = [] if call.op == ops.OR and constant(call.args[1], UNKNOWN) == 0 else operands[:-1]
         for value, node in operands:
-            if token := _token(program, value, node):
+            if token := _token(program, value, call.on(node)):
                 yield TruthTaken(call.on(node), token, call)
 
 
-def _token(program: Program, value: Value, node: ast.AST) -> str | None:
-    if not isinstance(node, ast.Name | ast.Attribute | ast.Call):
+def _token(program: Program, value: Value, at: Site) -> str | None:
+    if not isinstance(at.node, ast.Name | ast.Attribute | ast.Call):
         return None
     for each in value.options():
         if isinstance(each, Attribute) and each.name in _SPELLINGS:
             (token,) = specials(each)
             families = families_of(program, each.owner)
+            if any(
+                guard.test is None and guard.truth and token in specials(guard.value) for guard in at.guards
+            ):
+                continue  # the token is known to be missing
             if not families or any(family and token in family.zero for family in families):
                 return token
     return None
