@@ -38,6 +38,7 @@ from flake8_mlbugs.domain.events import (
     LoaderBuilt,
 )
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.source.syntax import imports
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -163,7 +164,11 @@ def _pads(vm: Interpreter, collator: Value) -> bool:
     collator = collator.inner if isinstance(collator, Wrapper) else collator
     collator = collator.function if isinstance(collator, Method) else collator
     code = collator if isinstance(collator, Function) else getattr(collator, "cls", None)
-    return code is not None and (_EMBEDDING in vm.calls or outlook.may_call(vm, code, "pad_sequence"))
+    if code is None:
+        return False
+    if _EMBEDDING in vm.calls or imports(code.at.module, "pad_sequence"):
+        return True
+    return outlook.may_call(vm, code, "pad_sequence")
 
 
 def collate(vm: Interpreter, source: Value, data: Value, collator: Value | None, at: Call) -> Data:
