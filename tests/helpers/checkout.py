@@ -7,7 +7,9 @@ from helpers.fixtures import REPOSITORY
 
 
 def snapshot(target):
-    unshipped = shutil.ignore_patterns(".git", ".venv*", ".*cache", ".hypothesis", "__pycache__")
+    unshipped = shutil.ignore_patterns(
+        ".git", ".venv*", ".*cache", ".hypothesis", "__pycache__", "node_modules"
+    )
     shutil.copytree(REPOSITORY, target, ignore=unshipped)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=no"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-verify", "-m", "Snapshot"]):
