@@ -18,6 +18,8 @@ def never_learns_to_stop(program: Program) -> Iterator[Report]:
     position, and is right. The same comes of a reply that is tokenised with no EOS after it: the tokenizers
     of causal models add none. The loss looks healthy, and the tuned model writes on until `max_new_tokens`.
 
+    Ids that another program made are not judged, nor are texts that end in a stop word of their own.
+
     ## Example
 
     ```python
@@ -27,7 +29,8 @@ def never_learns_to_stop(program: Program) -> Iterator[Report]:
     tokenizer.pad_token = tokenizer.eos_token
     model = AutoModelForCausalLM.from_pretrained("gpt2")
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-    Trainer(model, train_dataset=dataset, data_collator=collator).train()
+    rows = [tokenizer(text + tokenizer.eos_token) for text in texts]
+    Trainer(model, train_dataset=rows, data_collator=collator).train()
     ```
 
     ## Fix
@@ -40,7 +43,8 @@ def never_learns_to_stop(program: Program) -> Iterator[Report]:
     model = AutoModelForCausalLM.from_pretrained("gpt2")
     model.resize_token_embeddings(len(tokenizer))
     collator = DataCollatorForLanguageModeling(tokenizer, mlm=False)
-    Trainer(model, train_dataset=dataset, data_collator=collator).train()
+    rows = [tokenizer(text + tokenizer.eos_token) for text in texts]
+    Trainer(model, train_dataset=rows, data_collator=collator).train()
     ```
 
     Or keep the pad token, and mask where `attention_mask` is 0. End each text with `tokenizer.eos_token`.
@@ -53,7 +57,7 @@ def never_learns_to_stop(program: Program) -> Iterator[Report]:
     trained = [(each.at, each.labels) for each in program.shared(tokens.objectives) if each.trains]
     for at, options in (*trained, *tokens.labels_for_unseen_models(program)):
         for labels in (each for each in options if compatible(each.guards, at.guards)):
-            for ignored in labels.ignored:
+            for ignored in () if tokens.is_tokenised_elsewhere(program, labels) else labels.ignored:
                 cause = tokens.eos_hidden_by(program, ignored, at)
                 if cause and not tokens.needs_no_eos(program, labels):
                     why = (

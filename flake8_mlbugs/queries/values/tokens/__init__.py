@@ -11,6 +11,7 @@ from flake8_mlbugs.queries.values.tokens.causality import (
 from flake8_mlbugs.queries.values.tokens.endings import (
     adds_second_bos,
     eos_hidden_by,
+    is_tokenised_elsewhere,
     leaves_the_reply_unopened,
     needs_no_eos,
     reply_with_no_end,

@@ -49,6 +49,12 @@ def needs_no_eos(program: Program, labels: Tokens) -> bool:
     )
 
 
+def is_tokenised_elsewhere(program: Program, labels: Tokens) -> bool:
+    """Whether another program made the ids, so that it is unknown how they end. TRL tokenises by itself."""
+    makes_ids = program.calls(ops.TOKENIZE, ops.CHAT_TEMPLATE) or "trl" in program.libraries
+    return not makes_ids and not any(map(specials, labels.pieces))
+
+
 def _is_own_marker(program: Program, part: Value) -> bool:
     if part.origin and part.op == ops.CHAT_TEMPLATE:
         return any(each and not each.ends_turns_with_eos for each in families_of(program, part.origin.first))
