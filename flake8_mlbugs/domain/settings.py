@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.kinds import Argument, Attribute, Choice, Const, 
 from flake8_mlbugs.index.configs.catalog import Catalog, Config, catalog_of
 from flake8_mlbugs.index.configs.lookup import EACH, Lookup, at_keys, ending_in
 from flake8_mlbugs.index.configs.omega import Keys
+from flake8_mlbugs.index.configs.options import defaults_in
 from flake8_mlbugs.source.imports import Project
 
 _MAX_STEPS = 24
@@ -138,3 +139,12 @@ def _loaded_by(root: Value, project: Project) -> list[Config]:
         return []
     catalog, ending = catalog_of(project), os.sep + os.path.normpath(path)
     return [catalog.plain(file) for name, file in catalog.files.items() if name.endswith(ending)]
+
+
+def default_of(value: Value) -> object:
+    """The literal default of the option that a setting is, in the module that reads it; else None."""
+    if not isinstance(value, Attribute) or value.origin is None:
+        return None
+    module = value.origin.module
+    defaults = module.memo(defaults_in, module).get(value.name, [])
+    return defaults[0] if len(defaults) == 1 else None

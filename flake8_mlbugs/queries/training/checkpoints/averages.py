@@ -54,11 +54,19 @@ def stale_statistics(program: Program) -> Iterator[StaleStatistics]:
         if made and _AVERAGED in call.first.types and _averages_all_steps_alike(made):
             updates.append((call, call.first, call.inputs[-1], True))
     for at, model, source, is_copied in updates:
-        layer = _batch_norm_of(model)
+        is_fresh = model.origin and model.op == ops.COPY and _is_after_training(program, model.origin)
+        layer = None if is_fresh else _batch_norm_of(model)
         if layer and _learns_statistics(program, source) and (use := _use_in_eval_mode(program, model, at)):
             if not spells(at.module, "running_mean", "_buffers"):
                 if program.never(_REFRESHING, of=model, between=anywhere(at, with_caller=False)):
                     yield StaleStatistics(at, model, layer, use, is_copied)
+
+
+def _is_after_training(program: Program, at: Site) -> bool:
+    """Whether some of it may have been done by then, so that a whole copy brings learnt statistics along."""
+    usage = program.shared(Usage)
+    earlier = (each for each in usage.updates if each.born < at.born)
+    return any(each.entry is at.entry for each in earlier) or any(map(usage.trains_in, at.loops))
 
 
 def _averages_all_steps_alike(made: Call) -> bool:
@@ -107,8 +115,8 @@ def _use_in_eval_mode(program: Program, model: Value, update: Site) -> Site | No
 
 def _refreshes(program: Program, event: Note | Call, model: Value) -> bool:
     if isinstance(event, WeightsLoaded):
-        is_in_training = any(map(program.shared(Usage).trains_in, event.at.loops))
-        return is_in_training and overlap(event.module, model)
+        is_partial = any(each.parameters is event.at for each in program.shared(syncs))
+        return not is_partial and _is_after_training(program, event.at) and overlap(event.module, model)
     assert isinstance(event, Call)
     if event.op == ops.STATE_DICT:
         return any(

@@ -19,6 +19,7 @@ from flake8_mlbugs.domain.events import (
     Augmented,
     Backward,
     ChangedInPlace,
+    Constructed,
     Forward,
     ItemSet,
     ModelFitted,
@@ -27,7 +28,12 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.syntax.statements import dotted, enclosing
-from flake8_mlbugs.queries.training.checkpoints.holders import assigned_to, variables_set, without_moves
+from flake8_mlbugs.queries.training.checkpoints.holders import (
+    argument_for,
+    assigned_to,
+    variables_set,
+    without_moves,
+)
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, states_in
 from flake8_mlbugs.queries.training.networks import forwards_behind, has_weights
 
@@ -72,12 +78,12 @@ class Sync(NamedTuple):
     target: Value
     source: Value
     parameters: Call | None = None
-    """The call that lists the parameters, if it goes through those and not through the whole state."""
+    """The call that lists or loads the parameters, if it is only those and not the whole state."""
     is_exact: bool = True
     """It copies, where an average mixes."""
 
 
-def _listings(value: Value, *, computed: bool) -> list[Listing]:
+def _listings(value: Value, *, computed: bool, copied: bool = False) -> list[Listing]:
     """Those whose tensor the value is; or, with `computed`, from whose tensors it is worked out."""
 
     def sources(each: Value) -> Sequence[Value]:
@@ -86,7 +92,7 @@ def _listings(value: Value, *, computed: bool) -> list[Listing]:
             return contents_of(each)
         if made is None or _listing(each):
             return ()
-        if made.op in JOINS or (computed and made.op in _MIXES and made.op != ops.COPY):
+        if made.op in JOINS or (computed and made.op in _MIXES and (copied or made.op != ops.COPY)):
             return made.inputs
         is_view = made.op in _PICKS or (isinstance(each, Attribute) and each.name == "data")
         is_itself = made.name.endswith("_") or (
@@ -131,6 +137,12 @@ def syncs(program: Program) -> list[Sync]:
             for each in states
             if call.node in enclosing(each.module, each.node)
         ]
+    for call in program.calls(LOAD_STATE_DICT):
+        # Averages that are kept in a dict. A model with buffers takes them only with `strict=False`.
+        kept = _listings(call.inputs[1], computed=True, copied=True) if call.const("strict") is False else []
+        if kept and all(each.at.op == ops.PARAMETERS for each in kept):
+            others = (each for each in kept if each.model is not call.first)
+            found += [Sync(call, call.first, each.model, call, is_exact=False) for each in others][:1]
     if len(program.calls(*_LISTINGS)) < 2 and not program.calls(*_IN_PLACE):
         return found
     for at, tensor, operands in _writes(program):
@@ -158,6 +170,9 @@ def share_all_weights(one: Value, other: Value) -> bool:
         held = contents_of(model) if isinstance(model, Object) else ()
         return {each for each in held if roles.MODULE in each.types and has_weights(each)}
 
+    copies = ((each.origin, twin) for each, twin in ((one, other), (other, one)))
+    if any(made and made.name == "copy.copy" and made.first is twin for made, twin in copies):
+        return True
     return one is other or (bool(layers(one)) and layers(one) == layers(other))
 
 
@@ -187,17 +202,26 @@ def _is_a_companion(name: str) -> bool:
     return not COMPANIONS.isdisjoint(hints.words(name))
 
 
+def _shallow_copies(program: Program) -> list[Call]:
+    copies = (each for each in program.calls(ops.COPY) if each.name == "copy.copy")
+    return [each for each in copies if each.result and hints.named(each.result, COMPANIONS)]
+
+
 def aliases_of(program: Program, model: Value, seen_from: Site) -> list[Alias]:
     """The assignments that name a model for a copy of it. They are sought on the way to a site."""
     names = {each for each in model.names[1:] if _is_a_companion(each)}
+    found = [
+        Alias(call, call.node.args[0], call.result.names[0])
+        for call in _shallow_copies(program)
+        if call.first is model and call.result and isinstance(call.node, ast.Call) and call.node.args
+    ]
     if not names or _is_a_companion(model.names[0]):
-        return []
+        return found
     targets = [each.at for each in program.events(AttributeSet) if each.value is model and each.name in names]
     for site in seen_from.route:
         targets += [
             site.on(each) for each in site.module.memo(variables_set, site.scope_node) if each.id in names
         ]
-    found = []
     for at in targets:
         source = without_moves(assigned_to(at))
         if source and dotted(source).rpartition(".")[2] in model.names:
@@ -205,11 +229,16 @@ def aliases_of(program: Program, model: Value, seen_from: Site) -> list[Alias]:
     return found
 
 
-def _callee(run: Note) -> str:
-    """What the model is called where it is run."""
+def _is_run_as_a_companion(run: Note) -> bool:
+    """By what the model is called where it is run, or where it is handed to the helper that runs it."""
     spelled = dotted(getattr(run.at.node, "func", None)).split(".")
     is_method = isinstance(run, (Predicted, ModelFitted)) or spelled[-1] == "forward"
-    return spelled[-2] if is_method and len(spelled) > 1 else spelled[-1]
+    at: Site | None = run.at
+    name = ".".join(spelled[:-1] if is_method else spelled)
+    while at and not _is_a_companion(name.rpartition(".")[2]):
+        at = argument_for(at, name)
+        name = dotted(at.node) if at else ""
+    return at is not None
 
 
 def aliased_teachers(program: Program) -> Iterator[tuple[Alias, Site]]:
@@ -217,12 +246,14 @@ def aliased_teachers(program: Program) -> Iterator[tuple[Alias, Site]]:
     if program.calls(*_ADAPTER_SWITCHES):
         return
     forwards, predictions = program.events(Forward), program.events(Predicted)
-    models = {each.module for each in forwards} | {each.model for each in predictions}
-    for model in [each for each in models if any(map(_is_a_companion, each.names[1:]))]:
+    models = dict.fromkeys([*(each.module for each in forwards), *(each.model for each in predictions)])
+    yield from _given_to_trainers(program)
+    copied = {each.first for each in _shallow_copies(program)}
+    for model in [each for each in models if each in copied or any(map(_is_a_companion, each.names[1:]))]:
         trained = program.shared(Usage).trained
         lessons: list[Note] = [each for each in forwards if each in trained and each.module is model]
         lessons += [each for each in program.events(ModelFitted) if each.model is model and each.resumes]
-        lesson = next((each for each in lessons if not _is_a_companion(_callee(each))), None)
+        lesson = next((each for each in lessons if not _is_run_as_a_companion(each)), None)
         if lesson is None:
             continue
         losses = Tuple(tuple(each.loss for each in program.events(Backward)))
@@ -234,15 +265,25 @@ def aliased_teachers(program: Program) -> Iterator[tuple[Alias, Site]]:
         runs += [(each, each.model) for each in predictions if each.at.loops]
         for alias in aliases_of(program, model, lesson.at):
             name = alias.name.rpartition(".")[2]
-            uses = [(run, used) for run, used in runs if _is_a_companion(_callee(run)) and name in used.names]
+            uses = [(run, used) for run, used in runs if _is_run_as_a_companion(run) and name in used.names]
             if uses and not _is_on_purpose(alias, lesson.at):
                 yield alias, uses[0][0].at
+
+
+def _given_to_trainers(program: Program) -> Iterator[tuple[Alias, Site]]:
+    for built in program.events(Constructed):
+        made = built.instance.arguments if built.instance.types[0].startswith("trl.") else None
+        reference = made and (made.keywords.get("ref_model") or made.keywords.get("teacher_model"))
+        if made and reference and reference is made["model"] and roles.MODULE in reference.types:
+            written = made.node_of("ref_model") or made.node_of("teacher_model") or made.node
+            aliases = aliases_of(program, reference, made)
+            yield (aliases[0] if aliases else Alias(made.on(written), written, "the reference model")), made
 
 
 def _is_on_purpose(alias: Alias, lesson: Site) -> bool:
     """A setting asks for it, or it comes when the training is over."""
     at = alias.at
-    if isinstance(at.node, ast.Attribute):
+    if isinstance(at.node, (ast.Attribute, ast.Call)):
         is_optional = any(each.is_setting and each not in lesson.guards for each in at.guards)
         is_late = at.entry is lesson.entry and lesson.loops and at.born > lesson.loops[-1].ended
         return is_optional or bool(is_late)

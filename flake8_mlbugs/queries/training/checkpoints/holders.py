@@ -108,13 +108,19 @@ def _bindings(at: Site, name: ast.Name) -> Iterator[Site]:
         if source := assigned_to(at.on(earlier[-1])):
             yield at.on(source)
     elif at.invocations:
-        running, outermost = at.invocations[0], at.route[-1]
-        if name.id not in running.arguments:
-            if outermost.module is at.module and not at.entry.function:
-                yield from _bindings(outermost, ast.copy_location(ast.Name(name.id), outermost.node))
-        elif isinstance(call := running.at.node, ast.Call):
-            parameters = [each.arg for each in running.function.positional_parameters]
-            written = dict(zip(parameters[bool(running.function.owner) :], call.args, strict=False))
-            written.update((each.arg, each.value) for each in call.keywords if each.arg)
-            if name.id in written:
-                yield running.at.on(written[name.id])
+        outermost = at.route[-1]
+        if name.id in at.invocations[0].arguments:
+            yield from filter(None, [argument_for(at, name.id)])
+        elif outermost.module is at.module and not at.entry.function:
+            yield from _bindings(outermost, ast.copy_location(ast.Name(name.id), outermost.node))
+
+
+def argument_for(at: Site, parameter: str) -> Site | None:
+    """The expression that the caller wrote for a parameter of the running function."""
+    running = at.invocations[0] if at.invocations else None
+    if running is None or not isinstance(call := running.at.node, ast.Call):
+        return None
+    parameters = [each.arg for each in running.function.positional_parameters]
+    written = dict(zip(parameters[bool(running.function.owner) :], call.args, strict=False))
+    written.update((each.arg, each.value) for each in call.keywords if each.arg)
+    return running.at.on(written[parameter]) if parameter in written else None

@@ -16,6 +16,7 @@ from flake8_mlbugs.core.values.kinds import Attribute, Const, Object, Value, con
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import ItemSet, Unseen
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.domain.settings import default_of
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.training.checkpoints.holders import COMPILE, compilation_behind
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, Keys, Save, saves, states_in
@@ -163,7 +164,7 @@ def _file_name(path: Value) -> str | None:
     """The last part of a path, if all of it is written out."""
     joins = (ops.DIV, Op("os.path.join"), Op("pathlib.Path"), Op("builtins.str"))
     for each in ancestors(path, lambda it: it.origin.args[-1:] if it.origin and it.op in _PATHS else ()):
-        if isinstance(text := constant(each), str):
+        if isinstance(text := constant(each, default_of(each)), str):
             is_whole = each is path or "/" in text or path.op in joins
             name = text.replace("\\", "/").rpartition("/")[2]
             return name if is_whole and _FILE_NAME.match(name) else None

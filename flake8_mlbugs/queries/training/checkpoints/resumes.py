@@ -11,6 +11,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, second_operand
 from flake8_mlbugs.core.values.kinds import Const, Object, Value, constant, contents_of, outermost_owner
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import AttributeSet, SchedulerMade, SchedulerStep, Step, Unseen
 from flake8_mlbugs.domain.ops import Op
@@ -65,6 +66,8 @@ def forgotten_schedulers(program: Program, resume: Resume) -> Iterator[Scheduler
         steps = [each for each in program.events(SchedulerStep) if each.scheduler is made.scheduler]
         if not steps or not compatible(made.at.guards, resume.at.guards) or not _has_a_position(made):
             continue
+        if any(not resume.at.inside(loop) for loop in made.at.loops):
+            continue  # it lasts for one round, as a warm-up in the first epoch does
         if (resume.at.op == LOAD_STATE and is_managed(made.scheduler)) or _has_an_unrun_load(program, made):
             continue
         if _goes_on(program, resume, steps) and not _is_told_the_position(program, resume, made, steps):
@@ -141,23 +144,20 @@ def _is_told_the_position(
         own = {each.arg for each in function.positional_parameters}
         if mentions(function.node, *(names - own)):
             return True
-    return any(_is_a_catching_up(program, each) for each in steps)
+    return any(_is_a_catching_up(program, each, resume.optimizer) for each in steps)
 
 
 def _numbers_behind(value: Value) -> Iterable[Value]:
     return () if roles.OPTIMIZER in value.types else inputs_of(value)
 
 
-def _is_a_catching_up(program: Program, step: SchedulerStep) -> bool:
+def _is_a_catching_up(program: Program, step: SchedulerStep, optimizer: Value) -> bool:
     """A step in a loop, or on a branch of one, that trains nothing."""
-    at = step.at
-    updates = program.events(Step, at.loops[0]) if at.loops else ()
-    may_train = at.loops and any(each.reason.is_limit for each in program.events(Unseen, at.loops[0]))
-    return (
-        bool(at.loops)
-        and not may_train
-        and not any(compatible(each.at.guards, at.guards) for each in updates)
-    )
+    if not step.at.loops:
+        return False
+    updates: list[Site] = [each.at for each in program.events(Step, step.at.loops[0])]
+    updates += [each.at for each in program.events(Unseen, step.at.loops[0]) if each.reaches(optimizer)]
+    return not any(compatible(each.guards, step.at.guards) for each in updates)
 
 
 def _restores(program: Program, event: Note | Call, scheduler: Value) -> bool:

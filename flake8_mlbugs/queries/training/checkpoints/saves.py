@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import ast
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, unwrapped
-from flake8_mlbugs.core.values.kinds import Choice, Dict, Value, entries_of
+from flake8_mlbugs.core.values.kinds import OTHER_ENTRIES, Choice, Dict, Value, entries_of
 from flake8_mlbugs.domain import hints, keras_models, ops, roles
 from flake8_mlbugs.domain.events import Unseen
 from flake8_mlbugs.domain.ops import Op
@@ -50,11 +51,26 @@ def _states(value: Value, keys: Keys) -> Iterator[tuple[Keys, Call]]:
                 yield from _states(held, (*keys, key))
 
 
-def _alternatives(value: Value) -> tuple[Value, ...]:
+def _alternatives(value: Value) -> Sequence[Value]:
+    """What has the same keys as the value."""
     if isinstance(value, Choice):
         return value.options()
-    source = value if isinstance(value, Dict) else unwrapped(value, _COPIES)
+    if isinstance(value, Dict):
+        entry = value.vars.get(OTHER_ENTRIES) if value.origin and _keeps_the_keys(value.origin.node) else None
+        views = (each.origin for each in ancestors(entry) if each.op == Op(".items")) if entry else ()
+        return [each.first for each in views if each][:1]
+    source = unwrapped(value, _COPIES)
     return () if source is value else (source,)
+
+
+def _keeps_the_keys(node: ast.AST) -> bool:
+    """`{key: tensor.cpu() for key, tensor in state.items()}`."""
+    match node:
+        case ast.DictComp(
+            key=ast.Name(id=key), generators=[ast.comprehension(target=ast.Tuple(elts=[first, _]))]
+        ):
+            return getattr(first, "id", None) == key
+    return False
 
 
 def states_in(value: Value) -> list[Call]:

@@ -15,9 +15,9 @@ from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import Compiled, Constructed, SchedulerStep
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.domain.settings import setting_of
+from flake8_mlbugs.domain.settings import default_of, setting_of
 from flake8_mlbugs.index.configs.catalog import Config, catalog_of
-from flake8_mlbugs.index.configs.lookup import at_keys
+from flake8_mlbugs.index.configs.lookup import Hit, at_keys
 from flake8_mlbugs.index.configs.reading import Place, Table
 from flake8_mlbugs.queries.values.directions import (
     Direction,
@@ -103,7 +103,7 @@ def _pairs(
     program: Program, made: Call, score: str, mode: str
 ) -> Iterator[tuple[object, object, Place | None]]:
     """The two arguments as they are written, or as each config sets them. One that is left out is None."""
-    columns = [_values(program, made[each]) for each in (score, mode)]
+    columns = [_values(program, made, each) for each in (score, mode)]
     if all(None in each for each in columns):
         yield columns[0][None][0], columns[1][None][0], None
         return
@@ -113,12 +113,28 @@ def _pairs(
             yield name[0], how[0], how[1] or name[1]
 
 
-def _values(program: Program, given: Value | None) -> dict[Config | None, tuple[object, Place | None]]:
+def _values(program: Program, made: Call, parameter: str) -> dict[Config | None, tuple[object, Place | None]]:
+    """By config. Under None is what holds whatever the config."""
+    given = made[parameter] if parameter else None
     if given is None or isinstance(given, Const):
         return {None: (constant(given), None)}
-    setting = setting_of(given)
-    hits = setting.look_up(program.project).hits if setting and setting.keys else []
-    return {each.config: (each.value, each.place) for each in hits}
+    if made.open_keywords and parameter not in made.keywords and not given.origin:
+        sections = _hits(program, made.keywords.get("**"))
+        tables = ((each, each.value) for each in sections if isinstance(each.value, Table))
+        return {
+            hit.config: (table.get(parameter), table.places.get(parameter, hit.place))
+            for hit, table in tables
+        }
+    found: dict[Config | None, tuple[object, Place | None]] = {
+        each.config: (each.value, each.place) for each in _hits(program, given)
+    }
+    default = None if found else default_of(given)
+    return found if default is None else {None: (default, None)}
+
+
+def _hits(program: Program, value: Value | None) -> list[Hit]:
+    setting = setting_of(value) if value else None
+    return setting.look_up(program.project).hits if setting and setting.keys else []
 
 
 def _of_keras(program: Program, made: Call, label: str) -> Iterator[Watch]:
@@ -187,21 +203,32 @@ def _direction_under(program: Program, name: str, values: list[Value]) -> Direct
 
 
 def _of_plateau(program: Program, made: Call, scheduler: Value) -> Iterator[Watch]:
-    mode = made.const("mode")
-    if mode not in (None, "min", "max"):
-        return
-    for step in program.events(SchedulerStep):
-        if step.scheduler is scheduler and step.argument:
-            name = quote(step.at.node_of("epoch"), hints.name_of(step.argument, "score"))
-            direction = direction_of(program, step.argument)
-            yield Watch(made, "ReduceLROnPlateau", name, direction, mode == "max", is_default=mode is None)
+    label = "ReduceLROnPlateau"
+    steps = [each for each in program.events(SchedulerStep) if each.scheduler is scheduler]
+    for _, mode, place in _pairs(program, made, "", "mode"):
+        for step in steps if mode in (None, "min", "max") else ():
+            if score := step.argument:
+                name = quote(step.at.node_of("epoch"), hints.name_of(score, "score"))
+                yield Watch(
+                    made,
+                    label,
+                    name,
+                    direction_of(program, score),
+                    mode == "max",
+                    "mode",
+                    mode is None,
+                    place,
+                )
+        for monitor in _monitored_by_lightning(made, scheduler):
+            yield from _of_logged(program, made, label, monitor, mode, place)
+
+
+def _monitored_by_lightning(made: Call, scheduler: Value) -> Iterator[object]:
     for hook in made.invocations:
         if hook.function.name == "configure_optimizers" and hook.result:
             for each in map(entries_of, nested_in(hook.result)):
-                held = each.get("scheduler") or each.get("lr_scheduler") or NONE
-                if scheduler in nested_in(held):
-                    monitor = constant(each.get("monitor"))
-                    yield from _of_logged(program, made, "ReduceLROnPlateau", monitor, mode, None)
+                if scheduler in nested_in(each.get("scheduler") or each.get("lr_scheduler") or NONE):
+                    yield constant(each.get("monitor"))
 
 
 def _of_trainer(program: Program, made: Call) -> Iterator[Watch]:
