@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB411", Level.ERROR, preview=True)
+@rule("MLB411", Level.ERROR)
 def wrapper_state_into_plain_model(program: Program) -> Iterator[Report]:
     """The state of a compiled or parallel wrapper is loaded into the plain model.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.rows import Side, Use, model_uses
+from flake8_mlbugs.queries.rows import Side, Use, model_uses, scores_of
 from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
 from flake8_mlbugs.rules.base import Report, rule
@@ -27,8 +27,11 @@ def _unreported_choices(program: Program) -> Iterator[Report]:
             yield Report(fit.at, _message("when training stops"))
     repeated = {use.result: use for use in tests if use.result and (use.at.loops or len(tests) > 1)}
     for at, value in _choices(program) if repeated else ():
-        sources = ancestors_up_to(value, repeated)
-        if use := next((repeated[each] for each in sources if each in repeated), None):
+        sources = set(ancestors_up_to(value, repeated))
+        scores = program.shared(scores_of)
+        if use := next(
+            (use for result, use in repeated.items() if not sources.isdisjoint(scores.get(result, ()))), None
+        ):
             yield Report(
                 at, _message("which model is kept"), [(use.at, "the test rows are scored here")], cause=use.at
             )

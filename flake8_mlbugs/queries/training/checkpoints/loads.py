@@ -114,7 +114,9 @@ def _states_behind(program: Program, load: Call, given: Value) -> Iterator[tuple
         return
     path = read.inputs[0]
     own = [each for each in program.shared(saves) if _is_read_by(program, each, read, load, keys)]
-    found = [(program, each) for each in own] or list(_saves_elsewhere(program, path))
+    found = [(program, each) for each in own] or [
+        each for option in path.options() for each in _saves_elsewhere(program, option)
+    ]
     states = [
         (source, state)
         for source, save in found
@@ -130,7 +132,9 @@ def _states_behind(program: Program, load: Call, given: Value) -> Iterator[tuple
 
 
 def _is_read_by(program: Program, save: Save, read: Call, load: Call, keys: Keys) -> bool:
-    if save.path and _is_the_same_file(save.path, read.inputs[0]):
+    if save.path and any(
+        _is_the_same_file(save.path, each) for each in (read.inputs[0], *read.inputs[0].options())
+    ):
         return True
     # A run that resumes reads what it saves: several entries of that dict, from a file that is not named.
     taken = {

@@ -10,7 +10,14 @@ from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, second_operand
-from flake8_mlbugs.core.values.kinds import Const, Object, Value, constant, contents_of, outermost_owner
+from flake8_mlbugs.core.values.kinds import (
+    Const,
+    Object,
+    Value,
+    constant,
+    contents_of,
+    with_owners,
+)
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import AttributeSet, SchedulerMade, SchedulerStep, Step, Unseen
@@ -174,8 +181,9 @@ def _restores(program: Program, event: Note | Call, scheduler: Value) -> bool:
         parts = [] if is_another else [*contents_of(owner), *(owner.origin.inputs if owner.origin else ())]
         return owner is scheduler or any(scheduler in nested_in(each) for each in parts)
     # An unknown that takes a state may be the scheduler, unless it is known for something else.
-    is_another = is_a_model(owner) or hints.named(owner, hints.OPTIMIZER | {"scaler", "ema"})
-    return not is_another and roles.MODULE not in outermost_owner(owner).types
+    return not any(map(is_a_model, with_owners(owner))) and not hints.named(
+        owner, hints.OPTIMIZER | {"scaler", "ema"}
+    )
 
 
 def _may_restore(program: Program, unseen: Unseen, scheduler: Value) -> bool:
