@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from flake8_mlbugs.source.syntax import nodes_in
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.run.registry import split
@@ -135,7 +136,7 @@ def syncs(program: Program) -> list[Sync]:
         found += [
             Sync(call, call.first, each.first)
             for each in states
-            if call.node in enclosing(each.module, each.node)
+            if each.node in nodes_in([call.node])
         ]
     for call in program.calls(LOAD_STATE_DICT):
         # Averages that are kept in a dict. A model with buffers takes them only with `strict=False`.
@@ -181,7 +182,12 @@ def syncs_with_itself(program: Program) -> Iterator[Sync]:
     every = program.shared(syncs)
     idle = [each for each in every if share_all_weights(each.target, each.source)]
     useful = {tuple(site.node for site in each.at.route) for each in every if idle and each not in idle}
-    return (each for each in idle if tuple(site.node for site in each.at.route) not in useful)
+    for sync in (each for each in idle if tuple(site.node for site in each.at.route) not in useful):
+        # What a finished loop built stands for one model of each round.
+        made = sync.source.origin
+        is_one_of_many = made is not None and not all(map(sync.at.inside, made.loops))
+        if not is_one_of_many or aliases_of(program, sync.source, sync.at):
+            yield sync
 
 
 def where_paired(sync: Sync) -> Site:

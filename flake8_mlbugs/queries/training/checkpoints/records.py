@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.core.values.graph import ancestors, operands_through
 from flake8_mlbugs.core.values.kinds import Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 _EXTREME_WORDS = {True: frozenset({"max", "highest"}), False: frozenset({"min", "lowest"})}
 _BEST_WORDS = hints.BEST.union(*_EXTREME_WORDS.values())
+_LONGEST_NAME = 40
 _CUT_SHORT = Effect((), lambda *_: False, lambda _, unseen, __: unseen.reason.is_limit)
 
 
@@ -148,7 +150,7 @@ def never_past_the_first(program: Program) -> Iterator[Unset]:
     counted = (each.at for each in program.events(Augmented) if constant(each.at.args[1]) == 1)
     decided = dict.fromkeys(at for each in (*program.shared(keepings), *counted) for at in each.route)
     for at in decided:
-        if " None" not in at.module.source or not (
+        if not at.module.memo(_may_test_for_none, at.module) or not (
             at.loops or (at.entry.function and at.entry.function.owner)
         ):
             continue
@@ -167,6 +169,12 @@ def never_past_the_first(program: Program) -> Iterator[Unset]:
                 ]
                 if len(stores) > len(later) == len(firsts):
                     yield Unset(at.on(comparison), dotted(best), quote(score, "score"), not later)
+
+
+def _may_test_for_none(module: SourceModule) -> bool:
+    """The text only spares most modules the walk."""
+    before = module.source.lower().split("is none")[:-1]
+    return any(word in each[-_LONGEST_NAME:] for each in before for word in _BEST_WORDS)
 
 
 def _is_none(node: ast.AST | None) -> bool:

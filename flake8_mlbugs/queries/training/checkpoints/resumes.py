@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,10 +25,10 @@ from flake8_mlbugs.domain.events import AttributeSet, SchedulerMade, SchedulerSt
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect, anywhere
 from flake8_mlbugs.queries.paths.loop_kinds import iterated
-from flake8_mlbugs.queries.syntax.statements import attributes_named, dotted
+from flake8_mlbugs.queries.syntax.statements import dotted
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, Save, is_a_model, saves
 from flake8_mlbugs.queries.training.networks import is_managed
-from flake8_mlbugs.source.syntax import mentions
+from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
@@ -75,22 +76,11 @@ def forgotten_schedulers(program: Program, resume: Resume) -> Iterator[Scheduler
             continue
         if any(not resume.at.inside(loop) for loop in made.at.loops):
             continue  # it lasts for one round, as a warm-up in the first epoch does
-        if (resume.at.op == LOAD_STATE and is_managed(made.scheduler)) or _has_an_unrun_load(program, made):
+        if resume.at.op == LOAD_STATE and is_managed(made.scheduler):
             continue
         if _goes_on(program, resume, steps) and not _is_told_the_position(program, resume, made, steps):
             if program.never(_RESTORING, of=made.scheduler, between=anywhere(resume.at, with_caller=False)):
                 yield made
-
-
-def _has_an_unrun_load(program: Program, made: SchedulerMade) -> bool:
-    """A load of it is written where this run did not go: another method may keep the state for later."""
-    run = {getattr(each.node, "func", None) for each in program.calls(LOAD_STATE_DICT)}
-    return any(
-        each not in run and dotted(each.value).rpartition(".")[2] in made.scheduler.names
-        for site in made.at.route
-        if site.running_function and site.running_function.owner
-        for each in attributes_named(site.module, "load_state_dict")
-    )
 
 
 def is_a_plateau(made: SchedulerMade) -> bool:
@@ -105,8 +95,16 @@ def _has_a_position(made: SchedulerMade) -> bool:
 
 
 def _keys_read(program: Program, resume: Resume) -> dict[str, Value | None]:
+    """The checkpoint's entries that the run takes, with their values. A record has fields for keys."""
     reads = (each for each in program.calls(*_READS) if each.first is resume.checkpoint)
-    return {key: each.result for each in reads if isinstance(key := constant(second_operand(each)), str)}
+    found = {key: each.result for each in reads if isinstance(key := constant(second_operand(each)), str)}
+    match resume.at.node:
+        case ast.Call(args=[ast.Attribute(value=record)]) if dotted(record) not in ("", "self"):
+            fields = (
+                each for each in nodes_in([resume.at.scope_node or record]) if type(each) is ast.Attribute
+            )
+            found.update((each.attr, None) for each in fields if dotted(each.value) == dotted(record))
+    return found
 
 
 def _starts(steps: Iterable[SchedulerStep]) -> list[Value]:
