@@ -17,8 +17,9 @@ def best_in_wrong_direction(program: Program) -> Iterator[Report]:
 
     It then keeps the worst model, or stops or slows down while the score still improves. `ReduceLROnPlateau`
     and Lightning's callbacks take the lowest value by default. The Hugging Face `Trainer` takes the highest,
-    unless the metric's name ends in `loss`. With `mode="auto"`, Keras 2 takes the lowest value of your own
-    metric function unless its name has `acc`; Keras 3 does the same or raises, by its version.
+    unless the metric's name ends in `loss`. With `mode="auto"`, Keras 2 takes the lowest of nearly any metric
+    whose name lacks `acc`. Today's Keras 3 knows its own metrics, and raises for a function of yours. So a
+    function is always reported, and a built-in metric only in code that needs Keras 2.
 
     The direction is read from what computes the score, so `1 - accuracy` and `-loss` are understood. Only
     where that is out of sight does its name count. Callbacks that a YAML config sets up are checked too.

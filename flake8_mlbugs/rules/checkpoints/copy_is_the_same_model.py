@@ -61,8 +61,8 @@ def copy_is_the_same_model(program: Program) -> Iterator[Report]:
                 [] if at is sync.at else [use],
                 cause=at,
             )
-    for alias, use in checkpoints.aliased_teachers(program):
-        yield _second_name(program, alias, (use, "its outputs go into the training of the same weights"))
+    for alias, run in checkpoints.aliased_teachers(program):
+        yield _second_name(program, alias, (run, "its outputs go into the training of the same weights"))
 
 
 def _second_name(program: Program, alias: checkpoints.Alias, use: tuple[Site, str]) -> Report:

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from flake8_mlbugs.source.syntax import nodes_in
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.run.registry import split
@@ -37,6 +36,7 @@ from flake8_mlbugs.queries.training.checkpoints.holders import (
 )
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, states_in
 from flake8_mlbugs.queries.training.networks import forwards_behind, has_weights
+from flake8_mlbugs.source.syntax import nodes_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
@@ -133,17 +133,13 @@ def syncs(program: Program) -> list[Sync]:
         given = call.inputs[-1]
         states = [given.origin] if given.origin and given.op == Op(".get_weights") else states_in(given)
         # One that was taken earlier is a snapshot, and may have been changed since.
-        found += [
-            Sync(call, call.first, each.first)
-            for each in states
-            if each.node in nodes_in([call.node])
-        ]
+        found += [Sync(call, call.first, each.first) for each in states if each.node in nodes_in([call.node])]
     for call in program.calls(LOAD_STATE_DICT):
         # Averages that are kept in a dict. A model with buffers takes them only with `strict=False`.
         kept = _listings(call.inputs[1], computed=True, copied=True) if call.const("strict") is False else []
         if kept and all(each.at.op == ops.PARAMETERS for each in kept):
-            others = (each for each in kept if each.model is not call.first)
-            found += [Sync(call, call.first, each.model, call, is_exact=False) for each in others][:1]
+            foreign = (each for each in kept if each.model is not call.first)
+            found += [Sync(call, call.first, each.model, call, is_exact=False) for each in foreign][:1]
     if len(program.calls(*_LISTINGS)) < 2 and not program.calls(*_IN_PLACE):
         return found
     for at, tensor, operands in _writes(program):

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.core.values.graph import ancestors, operands_through
 from flake8_mlbugs.core.values.kinds import Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
@@ -28,6 +27,7 @@ from flake8_mlbugs.queries.training.checkpoints.contests import (
 from flake8_mlbugs.queries.training.checkpoints.holders import assigned_to
 from flake8_mlbugs.queries.training.checkpoints.saves import keepings, saves
 from flake8_mlbugs.source.bindings import assigned_in
+from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import nodes_in, quote
 
 if TYPE_CHECKING:
