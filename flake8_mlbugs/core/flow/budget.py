@@ -40,6 +40,11 @@ class Budget:
         self._start, self._drives = self.steps, drives
         self.limit = self.steps + limits.SIDE_STEPS
 
+    def begin_in_detail(self) -> None:
+        """Start a run that is about other files' code, however often earlier runs have gone through that."""
+        self.begin(drives=True)
+        self._visits.clear()
+
     def save(self) -> tuple[int, int, Callable[[], bool] | bool]:
         return self._start, self.limit - self.steps, self._drives
 

@@ -214,7 +214,7 @@ def may_pass(value: Value, guard: Guard) -> bool:
 def _with_implied(guard: Guard) -> tuple[Guard, ...]:
     """`if self.shortcut:` also says that the branch which made a shortcut was taken."""
     choice = guard.value
-    if type(choice) is not Choice or not choice.holds_objects:
+    if type(choice) is not Choice:
         return (guard,)
     passing = [guards for guards, each in choice.alternatives if may_pass(each, guard)]
     if not 0 < len(passing) < len(choice.alternatives):

@@ -49,6 +49,7 @@ def _wrapped(data: Value) -> list[Value]:
 
 
 def _work(vm: Interpreter, at: Call, dataset: Object, reader: Function, start: Value | None) -> None:
+    vm.budget.begin_in_detail()
     here = vm.new_call(reader.node, ops.UNNAMED, [])
     if start and not isinstance(start, Const):
         vm.invoke(start, [Data(vm.new_call(reader.node, ops.WORKER, []), ("builtins.int",))], here)

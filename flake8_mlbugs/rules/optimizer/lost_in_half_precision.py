@@ -15,7 +15,7 @@ def lost_in_half_precision(program: Program) -> Iterator[Report]:
 
     bfloat16 has 8 significant bits, and float16 has 11. Whatever is below the last of them is lost:
 
-    - Positions past 256, or past 2048 in float16, share one value with their neighbours, and so one embedding.
+    - Positions past 256, or past 2048 in float16, share one value with their neighbours.
     - A moving average with a decay of 0.999 adds a thousandth of a difference, and so never moves.
     - A step of 1e-5 leaves a weight of 0.02 as it was. Most of the model does not learn, while the loss falls
       on the weights that are near zero. Rates up to 6e-5 are reported for bfloat16, and 3e-5 for float16.

@@ -13,7 +13,7 @@ from flake8_mlbugs.queries.values import Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB404", Level.ERROR, preview=True)
+@rule("MLB404", Level.ERROR, yields_to=("MLB005",), preview=True)
 def clipping_one_shard(program: Program) -> Iterator[Report]:
     """`nn.utils.clip_grad_norm_` is given the parameters of an FSDP 1 model, and sees only one shard of them.
 

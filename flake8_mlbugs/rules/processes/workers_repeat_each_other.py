@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import ReadByWorkers
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import processes
@@ -60,7 +61,7 @@ def workers_repeat_each_other(program: Program) -> Iterator[Report]:
                 f"so they all draw the same numbers for {name}; draw from a global generator, or "
                 "make one in each worker from get_worker_info().seed"
             )
-            trail = [(made, "made before the workers are"), (draw, "drawn from in each worker")]
+            trail: list[tuple[Site, str]] = [(made, "made before the workers are"), (draw, "drawn from in each worker")]
         elif processes.replays_its_source(program, reading):
             problem = (
                 f"each worker goes through all of {name}, so every item comes once for each worker; share "

@@ -31,12 +31,12 @@ _BOUNDARY = ("sync_gradients", "optimizer_step_was_skipped", "end_of_dataloader"
 
 
 class Accumulation(NamedTuple):
-    """Each round of `loop` runs `backward`, and `step` acts after `count` of them."""
+    """Each round of `loop` runs `backward`, and `step` acts after `batches` of them."""
 
     loop: Loop
     backward: Backward
     step: Step
-    count: Value | None
+    batches: Value | None
     block: Call | None
     """Accelerate's `accumulate`, in which what it has prepared acts only on the last round."""
 
@@ -121,7 +121,7 @@ def outruns_the_updates(program: Program, accumulation: Accumulation, stepped: S
 
     def leaf(value: Value) -> horizons.Size | None:
         is_count = isinstance(value, Attribute) and value.name == "gradient_accumulation_steps"
-        if is_count or horizons.is_same_number(value, accumulation.count):
+        if is_count or horizons.is_same_number(value, accumulation.batches):
             return horizons.FACTOR
         if value.op == ops.LEN:
             return horizons.TIMES_THE_FACTOR

@@ -88,7 +88,8 @@ def _weights_used(program: Program, backward: Backward) -> dict[Value, Site]:
 def _all_held(program: Program) -> set[Value] | None:
     """All that some optimizer holds. None if some of it is out of sight."""
     gradients = program.shared(HeldGradients)
-    optimizers = [each.optimizer for each in (*program.events(Step), *program.events(ParametersGiven))]
+    optimizers = [each.optimizer for each in program.events(Step)]
+    optimizers += [each.optimizer for each in program.events(ParametersGiven)]
     held: set[Value] = set()
     for optimizer in dict.fromkeys(optimizers):
         owners = gradients.held(optimizer)

@@ -21,6 +21,8 @@ def takes_the_epoch(scheduler: Value) -> bool:
     if not isinstance(scheduler, Object) or roles.SCHEDULER not in scheduler.types:
         return False
     kind, made = scheduler.types[0], scheduler.arguments
+    if made and made.const("gamma") == 1:
+        return False  # its rate is the same in every epoch
     if kind.startswith("timm."):
         return True
     if made and "name" in made.signature:

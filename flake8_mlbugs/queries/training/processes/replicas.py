@@ -64,7 +64,7 @@ class Bypass(NamedTuple):
 def replicas(program: Program) -> list[Replica]:
     """The models that are, or on several processes will be, inside `DistributedDataParallel`."""
     found = [Replica(each, each.result, True) for each in program.calls(DDP) if each.result]
-    hidden = {model: each.at for each in program.events(Unwrapped) for model in each.module.options()}
+    hidden = {model: each.at for each in program.events(Unwrapped)[::-1] for model in each.module.options()}
     for each in reversed(program.events(Prepared)):
         hidden.update(
             (model, each.at) for model in each.value.options() if model in hidden or _was_opened(model)

@@ -13,7 +13,7 @@ from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import DRAWS, GENERATORS, STREAM, ReadByWorkers, Unseen
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.paths import Effect, Never, inside, iterated
+from flake8_mlbugs.queries.paths import Effect, Never, Reason, inside, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.processes.ranks import is_setting
 
@@ -48,6 +48,8 @@ def never_told_apart(program: Program, reading: ReadByWorkers) -> Never | None:
 
     def may_ask(_: Program, unseen: Unseen, dataset: Value) -> bool:
         call = unseen.at
+        if unseen.reason is Reason.REPEATS:
+            return False  # this very run has been through that code
         is_given = any(each is dataset or each.op == ops.WORKER for each in call.inputs)
         return (
             unseen.reason.is_limit or is_given or not {"worker", "workers"}.isdisjoint(hints.words(call.name))
