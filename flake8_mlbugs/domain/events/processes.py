@@ -60,5 +60,6 @@ class ReadByWorkers(Note):
 
     at: Call
     dataset: Object
+    workers: Value
     run: Entry
     item: Value

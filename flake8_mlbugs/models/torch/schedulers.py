@@ -30,7 +30,7 @@ registry.declare_family(_MODULE, SCHEDULER)
 registry.alias(f"{_MODULE}._LRScheduler", SCHEDULER)
 for _name, _params in {
     "LambdaLR": "lr_lambda",
-    "StepLR": "step_size",
+    "StepLR": "step_size gamma",
     "MultiStepLR": "milestones",
     "CosineAnnealingLR": "T_max",
     "CosineAnnealingWarmRestarts": "T_0",

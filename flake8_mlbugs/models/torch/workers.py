@@ -38,7 +38,7 @@ def read_by_workers(
             if streams or any(vm.calls.get(op) for op in GENERATORS):
                 reader = find_member(vm, dataset.cls.lineage, "__iter__" if streams else "__getitem__")
                 if isinstance(reader, Function):
-                    vm.postponed.append((reader, partial(_work, vm, at, dataset, reader, start)))
+                    vm.postponed.append((reader, partial(_work, vm, at, dataset, workers, reader, start)))
 
 
 def _wrapped(data: Value) -> list[Value]:
@@ -48,7 +48,9 @@ def _wrapped(data: Value) -> list[Value]:
     return [data.arguments.first] if roles.DATASET in data.types and data.arguments else contents_of(data)
 
 
-def _work(vm: Interpreter, at: Call, dataset: Object, reader: Function, start: Value | None) -> None:
+def _work(
+    vm: Interpreter, at: Call, dataset: Object, workers: Value, reader: Function, start: Value | None
+) -> None:
     vm.budget.begin_in_detail()
     here = vm.new_call(reader.node, ops.UNNAMED, [])
     if start and not isinstance(start, Const):
@@ -57,4 +59,4 @@ def _work(vm: Interpreter, at: Call, dataset: Object, reader: Function, start: V
         item = vm.element(vm.call_method(dataset, "__iter__", here), here)
     else:
         item = vm.item(dataset, Data(None, ("builtins.int",)), reader.node)
-    vm.emit(ReadByWorkers(at, dataset, here.entry, item))
+    vm.emit(ReadByWorkers(at, dataset, workers, here.entry, item))

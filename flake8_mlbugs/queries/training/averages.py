@@ -21,6 +21,7 @@ _LIBRARY_UPDATES = {
     Op(".update_parameters"): ("torch.optim.swa_utils.AveragedModel",),
 }
 _WEIGHTS = (ops.PARAMETERS, ops.STATE_DICT)
+_COPIES = (ops.COPY, ops.TO, ops.CAST)
 _PICKING = frozenset(
     {ops.PARAMETER, ops.ELEMENT, ops.UNPACK, ops.GETITEM, ops.DATA, ops.DETACH, ops.TO, ops.CAST, ops.COPY}
     | {Op(".items"), Op(".values"), ops.OVERWRITE, Op("torch.lerp"), Op(".lerp"), *JOINS, *ARITHMETIC}
@@ -126,6 +127,6 @@ def weights_behind(value: Value) -> list[Value]:
 
 
 def holders_of(tensor: Value) -> list[Value]:
-    """The modules whose own weight a tensor is. A clone belongs to none."""
-    parts = ancestors(tensor, lambda each: () if each.op == ops.COPY else _picked_from(each))
+    """The modules whose own weight a tensor is. A clone or a cast belongs to none."""
+    parts = ancestors(tensor, lambda each: () if each.op in _COPIES else _picked_from(each))
     return [each.origin.first for each in parts if each.origin and each.op in _WEIGHTS]

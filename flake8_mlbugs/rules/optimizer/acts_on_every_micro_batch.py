@@ -20,7 +20,7 @@ _AVERAGING = (
 )
 
 
-@rule("MLB075", Level.WARNING, yields_to=("MLB005", "MLB007"), preview=True)
+@rule("MLB075", Level.WARNING, yields_to=("MLB005", "MLB007"))
 def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
     """Clipping, a scheduler or a moving average acts on every micro-batch, not once for each update.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import widths
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB313", Level.WARNING, preview=True)
+@rule("MLB313", Level.WARNING)
 def lost_in_half_precision(program: Program) -> Iterator[Report]:
     """Positions, a moving average or the only copy of the weights are rounded away by half precision.
 

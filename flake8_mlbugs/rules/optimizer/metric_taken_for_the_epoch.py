@@ -13,7 +13,7 @@ from flake8_mlbugs.queries.values import ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB076", Level.ERROR, preview=True)
+@rule("MLB076", Level.ERROR)
 def metric_taken_for_the_epoch(program: Program) -> Iterator[Report]:
     """A loss or a score is passed to `step()` of a scheduler that takes it for the epoch.
 

@@ -8,12 +8,12 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import clip_through_the_wrapper
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import covers, only_measures, parameter_owners, processes
-from flake8_mlbugs.queries.values import Value
+from flake8_mlbugs.queries.training import covers, held_by, only_measures, parameter_owners, processes
+from flake8_mlbugs.queries.values import Attribute, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB404", Level.ERROR, yields_to=("MLB005",), preview=True)
+@rule("MLB404", Level.ERROR, yields_to=("MLB005",))
 def clipping_one_shard(program: Program) -> Iterator[Report]:
     """`nn.utils.clip_grad_norm_` is given the parameters of an FSDP 1 model, and sees only one shard of them.
 
@@ -71,4 +71,10 @@ def clipping_one_shard(program: Program) -> Iterator[Report]:
 
 
 def _owners(clip: GradientsClipped) -> list[Value]:
-    return [clip.target] if roles.MODULE in clip.target.types else parameter_owners(clip.target) or []
+    groups = (
+        each for each in ancestors(clip.target) if isinstance(each, Attribute) and each.name == "param_groups"
+    )
+    return parameter_owners(clip.target) or [
+        *([clip.target] if roles.MODULE in clip.target.types else ()),
+        *(owner for each in groups for owner in held_by(each.owner) or ()),
+    ]

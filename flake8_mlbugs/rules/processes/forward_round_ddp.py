@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.training import processes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB401", Level.ERROR, preview=True)
+@rule("MLB401", Level.ERROR)
 def forward_round_ddp(program: Program) -> Iterator[Report]:
     """The forward pass that is trained goes round `DistributedDataParallel`, so gradients are not averaged.
 

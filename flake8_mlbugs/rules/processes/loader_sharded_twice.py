@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.training import processes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB402", Level.ERROR, preview=True)
+@rule("MLB402", Level.ERROR)
 def loader_sharded_twice(program: Program) -> Iterator[Report]:
     """A loader that has a `DistributedSampler` is sharded again by Accelerate's `prepare`.
 

@@ -8,8 +8,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import anywhere, compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import processes
-from flake8_mlbugs.queries.values import Call, ancestors, inputs_of
+from flake8_mlbugs.queries.values import Call, ancestors, inputs_of, split
 from flake8_mlbugs.rules.base import Report, rule
+
+_OTHER_DRAWS = frozenset(split("torch.{normal,bernoulli,multinomial,randperm} normal_ uniform_ bernoulli_"))
 
 
 @rule("MLB406", Level.OPT_IN)
@@ -70,6 +72,10 @@ def _noise_in(backward: Backward) -> Call | None:
     """The first draw in the loop that the loss comes from. What a data set draws is its workers' matter."""
     loop = backward.at.loops[0]
     sources = ancestors(backward.loss, lambda each: () if each.op == ops.BATCH else inputs_of(each))
-    draws = [each.origin for each in sources if each.origin and each.op in (ops.RANDOM, ops.RANDOM_LIKE)]
+    draws = [each.origin for each in sources if each.origin and _is_drawn(each.origin)]
     own = [each for each in draws if each.inside(loop) and "generator" not in each.keywords]
     return min(own, key=lambda each: each.born, default=None)
+
+
+def _is_drawn(call: Call) -> bool:
+    return call.op in (ops.RANDOM, ops.RANDOM_LIKE) or call.name in _OTHER_DRAWS

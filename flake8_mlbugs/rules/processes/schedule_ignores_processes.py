@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.values import Call
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB403", Level.WARNING, yields_to=("MLB007",), preview=True)
+@rule("MLB403", Level.WARNING, yields_to=("MLB007",))
 def schedule_ignores_processes(program: Program) -> Iterator[Report]:
     """The length of a scheduler that Accelerate has prepared ignores the number of processes.
 

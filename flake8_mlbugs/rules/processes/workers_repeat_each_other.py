@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.training import processes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB405", Level.WARNING, preview=True)
+@rule("MLB405", Level.WARNING)
 def workers_repeat_each_other(program: Program) -> Iterator[Report]:
     """The workers of a loader yield the same items, or draw the same random numbers.
 
@@ -46,9 +46,9 @@ def workers_repeat_each_other(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the number of workers is a setting that is never above 1. The global generators of `torch`, `random`
-    and, from PyTorch 1.9 on, `numpy.random` get another seed in each worker, and are not reported. Nor is a
-    stream that passes on another library's, which may split itself.
+    When every worker is meant to see all of it. Nothing is reported if the project ships the number of
+    workers as 0 or 1, or if a stream passes on another library's, which may split itself. The global
+    generators of `torch`, `random` and, from PyTorch 1.9 on, `numpy.random` get another seed in each worker.
     """
     for reading in program.events(ReadByWorkers):
         dataset = reading.dataset
@@ -57,11 +57,14 @@ def workers_repeat_each_other(program: Program) -> Iterator[Report]:
             draw, generator = drawn
             made = generator.origin or draw
             problem = (
-                f"each worker gets a copy of {name_of(generator, 'the generator')} ({program.where(made)}), "
+                f"each worker gets a copy of the generator from {program.where(made)}, "
                 f"so they all draw the same numbers for {name}; draw from a global generator, or "
                 "make one in each worker from get_worker_info().seed"
             )
-            trail: list[tuple[Site, str]] = [(made, "made before the workers are"), (draw, "drawn from in each worker")]
+            trail: list[tuple[Site, str]] = [
+                (made, "made before the workers are"),
+                (draw, "drawn from in each worker"),
+            ]
         elif processes.replays_its_source(program, reading):
             problem = (
                 f"each worker goes through all of {name}, so every item comes once for each worker; share "
@@ -74,5 +77,5 @@ def workers_repeat_each_other(program: Program) -> Iterator[Report]:
             )
         else:
             continue
-        if processes.never_told_apart(program, reading):
+        if processes.has_several_workers(program, reading) and processes.never_told_apart(program, reading):
             yield Report(reading.at, problem, trail, cause=dataset.cls)

@@ -17,4 +17,9 @@ from flake8_mlbugs.queries.training.processes.ranks import (
 )
 from flake8_mlbugs.queries.training.processes.replicas import bypasses
 from flake8_mlbugs.queries.training.processes.shards import flat_shards, possible, sharding_sampler
-from flake8_mlbugs.queries.training.processes.workers import copied_draw, never_told_apart, replays_its_source
+from flake8_mlbugs.queries.training.processes.workers import (
+    copied_draw,
+    has_several_workers,
+    never_told_apart,
+    replays_its_source,
+)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors, ancestors_through
-from flake8_mlbugs.core.values.kinds import Argument, Const, Value, constant, contents_of, sequence_of
+from flake8_mlbugs.core.values.kinds import NONE, Argument, Const, Value, constant, contents_of, sequence_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Prepared, SchedulerMade
@@ -86,11 +86,19 @@ def is_plain_number(value: Value) -> bool:
 def limits_of(program: Program, loops: list[Loop]) -> list[tuple[Value, Site | None]]:
     """The numbers at which loops end, each with where the counter that is compared with it advances."""
     found: list[tuple[Value, Site | None]] = [(bound, loop.at) for loop in loops if (bound := bound_of(loop))]
+    for loop in loops:
+        made = (each.origin for each in ancestors(loop.iterable or NONE, _wrapped))
+        found += [(each.args[-1], loop.at) for each in made if each and each.name == "itertools.islice"]
     for test in program.calls_in(loops[-1], *ORDERINGS, ops.EQ) if loops else ():
         for counter, limit in (test.args, test.args[::-1]) if len(test.args) == 2 else ():
             if constant(limit, 2) not in (0, 1) and _counts(counter):
                 found.append((limit, _advance_of(program, counter, loops[-1])))
     return found
+
+
+def _wrapped(iterable: Value) -> list[Value]:
+    made = iterable.origin
+    return made.args[:1] if made and iterable.types == (made.name,) else []
 
 
 def _counts(value: Value) -> bool:
@@ -119,10 +127,16 @@ def per_process_length(program: Program, made: SchedulerMade, stepped: Site) -> 
         if value.origin and value.op == ops.LEN:
             return _share_of(program, value.origin)
         if is_plain_number(value):
-            return UPDATES if any(is_same_number(value, each) for each in ends) else PLAIN
+            return UPDATES if any(_is_most_of(value, each) for each in ends) else PLAIN
         return None
 
     return UPDATES in sizes_of(made, leaf)
+
+
+def _is_most_of(length: Value, end: Value) -> bool:
+    """Constants are folded, so `STEPS - WARM_UP` is only a number a little below the end."""
+    part, whole = constant(length), constant(end)
+    return length is end or (type(part) is int and type(whole) is int and 0.75 * whole <= part <= whole)
 
 
 def _share_of(program: Program, length: Call) -> Size | None:

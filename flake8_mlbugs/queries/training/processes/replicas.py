@@ -29,7 +29,7 @@ from flake8_mlbugs.queries.autograd.freezing import may_be_frozen
 from flake8_mlbugs.queries.paths import Effect, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.handles import expressions_giving, is_called_through
-from flake8_mlbugs.queries.training.networks import gradients_off, overlap, parts_of
+from flake8_mlbugs.queries.training.networks import gradients_off, may_update, overlap, parts_of
 from flake8_mlbugs.queries.training.order import step_after
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
@@ -69,6 +69,11 @@ def replicas(program: Program) -> list[Replica]:
         hidden.update(
             (model, each.at) for model in each.value.options() if model in hidden or _was_opened(model)
         )
+    for each in program.events(Prepared):
+        # An adapted model has a `module` in the analysis, and passes calls on to it as the wrapper does.
+        if "peft.PeftModel" in each.value.types and not _has_an_engine(each.at):
+            found.append(Replica(each.at, each.value, True))
+            hidden.pop(each.value, None)
     for test in program.calls(ops.ISINSTANCE):
         if test.first.is_duck and _was_opened(test.first) and any(map(_is_ddp, nested_in(test.args[-1]))):
             hidden.setdefault(test.first, test)
@@ -183,13 +188,12 @@ class _Judge:
         """A call of the wrapper makes the next backward pass average all the gradients."""
         if gradients_off(event.at):
             return False
-        if isinstance(event, Relayed):
-            called, is_wrapper = event.wrapper, self._replica.is_seen
-        else:
-            called, is_wrapper = event.module, False
+        called = event.wrapper if isinstance(event, Relayed) else event.module
         if called is not model and called not in model.options():
             return False
-        return is_wrapper or not is_called_through(program, event.at, self._unwrapping)
+        # In a method of the module, `self` is the bare one.
+        is_within = any(each.function.owner and _receiver(each.at) is called for each in event.at.invocations)
+        return not is_within and not is_called_through(program, event.at, self._unwrapping)
 
     def _may_average(self, backward: Backward, program: Program, unseen: Unseen, model: Value) -> bool:
         """Unseen code may call the wrapper for the loss, or reduce the gradients before the step."""
@@ -208,7 +212,7 @@ class _Judge:
         """A frozen judge or teacher, which only passes the gradient on, has nothing to average."""
         gradients, model = self._gradients, self._replica.model
         steps = [each for each in self._program.events(Step, scope) if each.at.born > backward.at.born]
-        holds = [gradients.shares(each.optimizer, part) for each in steps]
+        holds = [may_update(each.optimizer, part) or gradients.shares(each.optimizer, part) for each in steps]
         if True in holds:
             return True
         if None not in holds and (steps or not backward.by_framework):

@@ -16,6 +16,7 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths import Effect, Never, Reason, inside, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.processes.ranks import is_setting
+from flake8_mlbugs.queries.values.settings import shipped_values
 
 _WORKER_INFO = Op("torch.utils.data.get_worker_info"), Op("torch.utils.data._utils.worker.get_worker_info")
 _OWN_PROCESS = tuple(map(Op, split("os.getpid torch.initial_seed multiprocessing.current_process")))
@@ -30,10 +31,17 @@ _SEEDING = tuple(map(Op, split(".{seed,manual_seed,set_state,setstate}")))
 _PASSING = frozenset(
     split("builtins.{iter,enumerate,zip,map,filter,reversed} itertools.{islice,cycle,chain} tqdm.tqdm")
 )
-_FILES = (*map(Op, split("builtins.open {gzip,bz2,lzma,io,h5py}.open .open {torch,numpy}.load")), ops.READ)
+_FILES = (*map(Op, split("builtins.open {gzip,bz2,lzma,io}.open .open {torch,numpy}.load")), ops.READ)
+_FORMATS = ("pyarrow.", "h5py.", "tarfile.", "zipfile.", "jsonlines.", "PIL.", "cv2.", "torchaudio.")
 _TEXT = tuple(
     map(Op, split(".{read,readlines,splitlines,split,read_text,glob,rglob,iterdir,iterrows,itertuples}"))
 )
+
+
+def has_several_workers(program: Program, reading: ReadByWorkers) -> bool:
+    """False if the number is a setting, and the project ships it as 0 or 1."""
+    shipped = shipped_values(program, reading.workers, reading.at)
+    return not shipped or any(each not in (0, 1) for each in shipped)
 
 
 def never_told_apart(program: Program, reading: ReadByWorkers) -> Never | None:
@@ -100,12 +108,17 @@ def replays_its_source(program: Program, reading: ReadByWorkers) -> bool:
         if _draws_afresh(program, reading) or any(each.unseen for each in made):
             return False
     opened = set(
-        ancestors(Tuple(tuple(value for each in made if each.op in _FILES for value in each.inputs)))
+        ancestors(Tuple(tuple(value for each in made if _opens_a_file(each) for value in each.inputs)))
     )
     is_counted = any(each.op in (ops.COUNTER, ops.UNSTABLE) for each in parts)
     return bool(outermost or is_listed or is_counted) and all(
         each.result in opened or _is_plain(program, each.first) for each in outermost
     )
+
+
+def _opens_a_file(call: Call) -> bool:
+    made = call.first.origin if call.is_method else None
+    return call.op in _FILES or (made or call).name.startswith(_FORMATS)
 
 
 def _since(born: int, value: Value) -> Iterable[Value]:
@@ -142,7 +155,7 @@ def _passed_on(value: Value) -> list[Value]:
 
 def _is_plain_itself(program: Program, value: Value) -> bool:
     made = value.origin
-    if sequence_of(value) or value.op in (*_FILES, *_TEXT) or roles.is_table(value):
+    if sequence_of(value) or value.op in _TEXT or (made and _opens_a_file(made)) or roles.is_table(value):
         return True
     if roles.HUB_DATA in value.types:
         return "datasets.Dataset" in value.types

@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
 )
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values.tokens.settings import shipped_values
+from flake8_mlbugs.queries.values.settings import shipped_values
 
 
 class Kind(Enum):

@@ -25,13 +25,13 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values.settings import configured_values, shipped_values
 from flake8_mlbugs.queries.values.tokens.families import Kind
 from flake8_mlbugs.queries.values.tokens.fields import key_of
 from flake8_mlbugs.queries.values.tokens.networks import network_of
 from flake8_mlbugs.queries.values.tokens.padders import REBUILDER
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Ignored
-from flake8_mlbugs.queries.values.tokens.settings import configured_values, shipped_values
 from flake8_mlbugs.source.syntax import called_name, is_read, nodes_in, spells
 
 _COUNT = "num_items_in_batch"

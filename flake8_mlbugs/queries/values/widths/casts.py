@@ -8,16 +8,18 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors_through
-from flake8_mlbugs.core.values.kinds import Attribute, Choice, External, Object, Value, constant
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Choice, External, Object, Value, constant
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import AttributeSet, Prepared, Unseen
+from flake8_mlbugs.domain.events import PRETRAINED, AttributeSet, Prepared, Unseen
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.autograd.gradients import is_in_place
 from flake8_mlbugs.queries.paths import Effect, inside
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import dotted
 from flake8_mlbugs.queries.training.averages import weights_behind
 from flake8_mlbugs.queries.training.networks import covers, overlap
+from flake8_mlbugs.queries.values.settings import parameter_default
 
 _NAMES = {"bfloat16": "bfloat16", "float16": "float16", "half": "float16"}
 _PRECISIONS = {"bf16-true": "bfloat16", "16-true": "float16"}
@@ -51,7 +53,7 @@ class Widths:
         for guards, each in _alternatives(dtype):
             if not compatible(guards, at.guards):
                 continue
-            name = each.name.removeprefix("torch.") if isinstance(each, External) else constant(each)
+            name = _spelling(each, at)
             if isinstance(name, str) and name in _NAMES:
                 return Half(_NAMES[name], at.under((*at.guards, *guards)))
             if isinstance(each, Attribute) and each.name == "dtype" and each.owner.born < at.born:
@@ -144,13 +146,25 @@ class Widths:
             return self.after(made)
         if made.op in (ops.COPY, ops.TO):
             return self.of_module(made.first, made)
-        if (
-            isinstance(module, Object)
-            and not module.cls
-            and not any("quantiz" in each or "bit" in each for each in made.keywords)
+        if not isinstance(module, Object) or any(
+            "quantiz" in each or "bit" in each for each in made.keywords
         ):
-            return self.of_dtype(made.keywords.get("torch_dtype") or made.keywords.get("dtype"), made)
-        return None
+            return None
+        given = None if module.cls else made.keywords.get("torch_dtype") or made.keywords.get("dtype")
+        if given or PRETRAINED in module.types:
+            return self.of_dtype(given, made)
+        defaults = (
+            each for each in self._program.calls(Op("torch.set_default_dtype")) if each.born < made.born
+        )
+        last = max(defaults, key=lambda each: each.born, default=None)
+        return self.of_dtype(last.first, last) if last else None
+
+
+def _spelling(dtype: Value, at: Site) -> object:
+    """A parameter that nothing in sight passes is taken at its default."""
+    if isinstance(dtype, Argument):
+        return dotted(parameter_default(dtype, at)).removeprefix("torch.")
+    return dtype.name.removeprefix("torch.") if isinstance(dtype, External) else constant(dtype)
 
 
 def _alternatives(value: Value | None) -> Iterator[tuple[tuple[Guard, ...], Value]]:

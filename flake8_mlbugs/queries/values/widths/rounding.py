@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
+    Argument,
+    Const,
     Dict,
     Object,
     Value,
@@ -18,16 +21,18 @@ from flake8_mlbugs.core.values.kinds import (
     sequence_of,
 )
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import Prepared, Step, TrainerFed
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.averages import Averaging, averagings, holders_of
 from flake8_mlbugs.queries.training.networks import held_by, is_managed, parts_of
+from flake8_mlbugs.queries.values.settings import shipped_values
 from flake8_mlbugs.queries.values.users import descendants, users_of
 from flake8_mlbugs.queries.values.widths.casts import Half, Widths
 
 _ANGLES = (ops.SIN, ops.COS, ops.POLAR, Op("torch.polar"))
+_POSITIONS = frozenset({"position", "positions", "pos"})
 _CASTS = (ops.TO, ops.CAST)
 _ARRANGING = (ops.UNSQUEEZE, ops.GETITEM, ops.RESHAPE, ops.EXPAND, ops.REPEAT, ops.ADD, *_CASTS)
 _PRODUCTS = (ops.MUL, ops.OUTER, ops.EINSUM, ops.MATMUL, ops.DIV, ops.CAT, ops.TRANSPOSE)
@@ -67,6 +72,11 @@ def rounded_positions(program: Program) -> Iterator[Rounded]:
             if length > half.whole_numbers + 1 if length else _becomes_angles(program, call):
                 yield Rounded(call, half, length)
             break
+    for cast in program.calls(*_CASTS) if program.calls(*_ANGLES) else ():
+        given = unwrapped(cast.first, frozenset(_ARRANGING))
+        if isinstance(given, Argument) and hints.named(given, _POSITIONS) and _becomes_angles(program, cast):
+            if half := program.shared(Widths).after(cast):
+                yield Rounded(cast, half, None)
 
 
 def _becomes_angles(program: Program, count: Call) -> bool:
@@ -107,7 +117,7 @@ def _holder_of(averaging: Averaging) -> Value:
     average = averaging.average
     if not averaging.by_hand:
         return average
-    clones = (each for each in ancestors(average) if each.op == ops.COPY)
+    clones = (each for each in ancestors(average) if each.op in (ops.COPY, *_CASTS))
     return next(iter(holders_of(average)), None) or next(clones, average)
 
 
@@ -129,27 +139,18 @@ def rounded_updates(program: Program) -> Iterator[Rounded]:
     """Trainings at a small rate in which the weights in half precision are the only copy."""
     for optimizer, step in {each.optimizer: each for each in program.events(Step)}.items():
         made = optimizer.arguments
-        if made is None or not _is_plain(optimizer) or not _keeps_no_copy(program, optimizer):
-            continue
-        rate = made.const("lr")
-        for module in (
-            (held_by(optimizer) or ()) if isinstance(rate, float) and rate <= _SMALL_RATE["bfloat16"] else ()
-        ):
-            if not _has_own_rates(made) and (found := _too_small(program, module, rate, made, step.at)):
-                yield found
-                break
+        if made and _is_plain(optimizer) and _keeps_no_copy(program, optimizer) and not _has_own_rates(made):
+            found = (
+                _too_small(program, each, made["lr"], made, step.at) for each in held_by(optimizer) or ()
+            )
+            yield from islice(filter(None, found), 1)
     for fed in program.events(TrainerFed):
         trainer = fed.at.first.arguments
         settings = given.arguments if trainer and (given := trainer["args"]) else None
         if fed.trains and trainer and settings and _is_left_as_it_is(trainer) and _is_left_as_it_is(settings):
-            rate = settings.const("learning_rate", _TRAINER_RATE)
-            is_plain = str(settings.const("optim", "adamw_torch")).startswith("adamw_torch")
-            if (
-                is_plain
-                and isinstance(rate, float)
-                and (found := _too_small(program, fed.model, rate, settings, fed.at))
-            ):
-                yield found
+            rate = settings["learning_rate"] or Const(_TRAINER_RATE)
+            if str(settings.const("optim", "adamw_torch")).startswith("adamw_torch"):
+                yield from filter(None, [_too_small(program, fed.model, rate, settings, fed.at)])
 
 
 def _is_plain(optimizer: Value) -> bool:
@@ -173,16 +174,11 @@ def _is_left_as_it_is(made: Call) -> bool:
     return all(made.const(name) is None for name in _OWN_PRECISION)
 
 
-def _too_small(program: Program, module: Value, rate: object, made: Call, at: Site) -> Rounded | None:
+def _too_small(program: Program, module: Value, given: Value | None, made: Call, at: Site) -> Rounded | None:
+    half = program.shared(Widths).of_module(module, at) if roles.TENSOR not in module.types else None
     # PEFT keeps its adapters in float32, and they are all that it trains.
-    if roles.MODULE not in module.types or any("peft.PeftModel" in each.types for each in parts_of(module)):
+    if half is None or any("peft.PeftModel" in each.types for each in parts_of(module)):
         return None
-    half = program.shared(Widths).of_module(module, at)
-    if (
-        half
-        and isinstance(rate, float)
-        and rate <= _SMALL_RATE[half.name]
-        and compatible(half.at.guards, made.guards)
-    ):
-        return Rounded(made, half, rate)
-    return None
+    rates = [each for each in shipped_values(program, given, made) if isinstance(each, float)]
+    is_small = rates and max(rates) <= _SMALL_RATE[half.name]
+    return Rounded(made, half, max(rates)) if is_small and compatible(half.at.guards, made.guards) else None

@@ -33,7 +33,8 @@ def shipped_values(program: Program, value: Value | None, at: Site) -> list[obje
     if made and made.op in _WITH_DEFAULT and isinstance(made.args[-1], Const):
         return [made.args[-1].value] if len(made.args) == 2 + made.is_method else []
     if type(value) is Argument:
-        return _parameter_default(value, at)
+        default = parameter_default(value, at)
+        return [default.value] if isinstance(default, ast.Constant) and default.value else []
     keys = _keys(value)
     return configured_values(program, keys, [*made.route, *at.route]) if made and keys else []
 
@@ -60,11 +61,11 @@ def _keys(value: Value) -> tuple[str, ...]:
     return tuple(keys)
 
 
-def _parameter_default(value: Value, at: Site) -> list[object]:
+def parameter_default(value: Value, at: Site) -> ast.expr | None:
     for call in reversed(at.invocations):
         spec = call.function.node.args
         parameters = [*call.function.positional_parameters, *spec.kwonlyargs]
         for parameter, default in zip(parameters, call.function.default_nodes, strict=True):
             if call.arguments.get(parameter.arg) is value:
-                return [default.value] if isinstance(default, ast.Constant) and default.value else []
-    return []
+                return default
+    return None
