@@ -16,7 +16,7 @@ _NEEDS_LIBRARY = {
     "jax": ("jax", "flax", "optax", "equinox", "haiku", "chex", "numpyro"),
     "keras": ("tensorflow", "keras", "tf_", "torchmetrics"),
     "language": ("torch", "transformers", "trl"),
-    "processes": ("torch", "accelerate", "lightning", "transformers", "trl"),
+    "processes": ("torch", "accelerate", "lightning", "pytorch_lightning", "transformers", "trl"),
     "scores": ("sklearn", "pandas", "torch", "keras", "tensorflow", "tf_", "lightning", "pytorch_lightning"),
 }
 """These families run only on code that imports a package whose name starts so."""

@@ -51,6 +51,8 @@ def feasible(test):
         "not hasattr(block, 'gate')",
         "getattr(block, 'gate', None) is None",
         "hasattr(fitted, 'mean_')",
+        "hasattr(nn.DataParallel(block), 'module')",
+        "hasattr(block if unknown else gated, 'width')",
         "not isinstance(array, (list, tuple))",
         "torch.is_tensor(tensor)",
         "not torch.is_tensor(array)",
@@ -130,3 +132,17 @@ def test_another_frameworks_methods_are_not_pytorchs(framework):
     assert codes(lint(f"from torch import nn\n{EVALUATION}")) == ["MLB042"]
     assert codes(lint(f"import numpy\nfrom {framework} import nn\n{EVALUATION}")) == []
     assert codes(lint(f"import torch\nfrom {framework} import nn\n{EVALUATION}")) == []
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        # The flag can be on only where nothing has switched it off.
+        "flag = False if args.other else args.flag\nif flag:\n    if args.other:\n        {}",
+        # Two targets need both of the items that a condition may leave out.
+        "_, last = [each for each in (args.model, block) if each is not None]\nif last is not None:\n    pass"
+        "\nelse:\n    {}",
+    ],
+)
+def test_what_a_branch_implies_rules_out_another(program):
+    assert codes(lint(SETUP + program.format(MISMATCH))) == []

@@ -21,7 +21,9 @@ _IN_PLACE = frozenset({"to", "cuda", "train", "eval", "float", "requires_grad_"}
 
 def is_called_through(program: Program, at: Site, giving: set[ast.AST]) -> bool:
     """Whether the callee of a call may be, or be a part of, the result of one of these expressions."""
-    return isinstance(at.node, ast.Call) and _comes_from(program, at.on(at.node.func), giving)
+    return (
+        bool(giving) and isinstance(at.node, ast.Call) and _comes_from(program, at.on(at.node.func), giving)
+    )
 
 
 def is_argument_from(program: Program, call: Call, giving: set[ast.AST]) -> bool:

@@ -116,6 +116,10 @@ class _Judge:
         self._program = program
         self._replica = replica
         self._gradients = program.shared(HeldGradients)
+        model = replica.model
+        self._module = (
+            model.vars.get("module", model) if replica.is_seen and isinstance(model, Object) else model
+        )
         unwrappings = [
             each.at for each in program.events(Unwrapped) if replica.model in each.module.options()
         ]
@@ -157,10 +161,11 @@ class _Judge:
             while forward and forward.at not in used and not gradients_off(call):
                 used[forward.at] = forward.module
                 forward = forward.outer
-        model = self._replica.model
-        module = model.vars.get("module") if self._replica.is_seen and isinstance(model, Object) else model
-        parts = set(parts_of(module)) if module else set()
+        parts = set(parts_of(self._module))
         for call in sorted(used, key=lambda each: each.born):
+            around: Forward | None = call.ambient.get(FORWARD)
+            if around and around.module in parts:
+                continue
             if not gradients_off(call) and not parts.isdisjoint(with_owners(used[call])):
                 if site := self._way_round(call, used[call], parts):
                     yield site, used[call]
@@ -190,7 +195,8 @@ class _Judge:
             return False
         called = event.wrapper if isinstance(event, Relayed) else event.module
         if called is not model and called not in model.options():
-            return False
+            # The same module may be inside a second wrapper too.
+            return isinstance(event, Relayed) and DDP in called.types and overlap(called, self._module)
         # In a method of the module, `self` is the bare one.
         is_within = any(each.function.owner and _receiver(each.at) is called for each in event.at.invocations)
         return not is_within and not is_called_through(program, event.at, self._unwrapping)
