@@ -28,7 +28,7 @@ def is_called_through(program: Program, at: Site, giving: set[ast.AST]) -> bool:
 
 def is_argument_from(program: Program, call: Call, giving: set[ast.AST]) -> bool:
     """The same, for the first argument that is written."""
-    written = getattr(call.node, "args", ())
+    written: list[ast.expr] = getattr(call.node, "args", [])
     return bool(written) and _comes_from(program, call.on(written[0]), giving)
 
 

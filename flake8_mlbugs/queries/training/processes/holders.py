@@ -12,7 +12,6 @@ from flake8_mlbugs.core.values.graph import ancestors, ancestors_through
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
     Const,
-    Entity,
     Object,
     Value,
     outermost_owner,
@@ -21,6 +20,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
+    FORWARD,
     PRETRAINED,
     READY_MADE,
     WEIGHTED,
@@ -183,14 +183,8 @@ def _sets(program: Program, event: Note | Call, module: Value) -> bool:
         case WeightsLoaded():
             return _touches(event.module, module)
         case ModeSet():
-            return (
-                event.training is False
-                and not event.at.loops
-                and event.module is module
-                and not any(
-                    each.training and _touches(each.module, module) for each in program.events(ModeSet)
-                )
-            )
+            own = {each.training for each in program.events(ModeSet) if each.module is module}
+            return own == {False}
         case ChangedInPlace():
             return event.at.name not in _NEUTRAL and _is_weight_of(event.target, module)
         case AttributeSet() if event.name in ("weight", "data"):
@@ -222,9 +216,7 @@ def _touches(other: Value, module: Value) -> bool:
 def _may_take(program: Program, unseen: Unseen, module: Value) -> bool:
     """Unseen code that is handed the module may load, freeze or optimize it. A forward pass does not."""
     call = unseen.at
-    if call.born < module.born or not isinstance(module, Entity):
+    if call.born < module.born:
         return False
-    given = [*call.inputs[call.is_method and not unseen.reason.is_limit :]]
-    return any(_is_weight_of(each, module) or module in parts_of(each) for each in given) or (
-        not call.loops and unseen.reaches(module)
-    )
+    is_given = any(_is_weight_of(each, module) for each in call.inputs[call.is_method :])
+    return is_given or (unseen.reaches(module) and not call.ambient.get(FORWARD))

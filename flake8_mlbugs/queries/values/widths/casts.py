@@ -16,7 +16,7 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.autograd.gradients import is_in_place
 from flake8_mlbugs.queries.paths import Effect, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax.statements import dotted
+from flake8_mlbugs.queries.syntax.statements import dotted, imported_as
 from flake8_mlbugs.queries.training.averages import weights_behind
 from flake8_mlbugs.queries.training.networks import covers, overlap
 from flake8_mlbugs.queries.values.settings import parameter_default
@@ -163,7 +163,8 @@ class Widths:
 def _spelling(dtype: Value, at: Site) -> object:
     """A parameter that nothing in sight passes is taken at its default."""
     if isinstance(dtype, Argument):
-        return dotted(parameter_default(dtype, at)).removeprefix("torch.")
+        written = dotted(parameter_default(dtype, at))
+        return written and imported_as(at, written).removeprefix("torch.")
     return dtype.name.removeprefix("torch.") if isinstance(dtype, External) else constant(dtype)
 
 

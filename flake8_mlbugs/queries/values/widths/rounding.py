@@ -75,8 +75,8 @@ def rounded_positions(program: Program) -> Iterator[Rounded]:
     for cast in program.calls(*_CASTS) if program.calls(*_ANGLES) else ():
         given = unwrapped(cast.first, frozenset(_ARRANGING))
         if isinstance(given, Argument) and hints.named(given, _POSITIONS) and _becomes_angles(program, cast):
-            if half := program.shared(Widths).after(cast):
-                yield Rounded(cast, half, None)
+            if narrow := program.shared(Widths).after(cast):
+                yield Rounded(cast, narrow, None)
 
 
 def _becomes_angles(program: Program, count: Call) -> bool:
