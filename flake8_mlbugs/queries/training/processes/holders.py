@@ -218,5 +218,7 @@ def _may_take(program: Program, unseen: Unseen, module: Value) -> bool:
     call = unseen.at
     if call.born < module.born:
         return False
-    is_given = any(_is_weight_of(each, module) for each in call.inputs[call.is_method :])
-    return is_given or (unseen.reaches(module) and not call.ambient.get(FORWARD))
+    given = call.inputs[call.is_method :]
+    if any(_is_weight_of(each, module) for each in given):
+        return True
+    return unseen.holdings.holds(given, module) if call.ambient.get(FORWARD) else unseen.reaches(module)
