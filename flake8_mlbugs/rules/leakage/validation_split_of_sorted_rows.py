@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import RowsSplit
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import order
@@ -46,11 +45,10 @@ def validation_split_of_sorted_rows(program: Program) -> Iterator[Report]:
     ## When to ignore
     When you want to validate on a class that the model has not seen.
     """
-    for split in program.events(RowsSplit):
-        is_the_tail = split.label == "validation_split" and len(split.sources) == 2
-        if is_the_tail and (joined := order.joined_class_by_class(program, split.sources[1])):
+    for fit, labels in order.validation_tails(program):
+        if joined := order.joined_class_by_class(program, labels):
             yield Report(
-                split.at,
+                fit,
                 "validation_split takes the last rows, and these lie class by class "
                 f"({program.where(joined)}), so it holds out the last class and no fair sample; shuffle the "
                 "rows before fit",

@@ -1,6 +1,6 @@
 """The order of things: of classes, of a shuffling source's rows, and of a table's index."""
 
-from flake8_mlbugs.queries.rows.order.blocks import joined_class_by_class
+from flake8_mlbugs.queries.rows.order.blocks import joined_class_by_class, validation_tails
 from flake8_mlbugs.queries.rows.order.classes import first_class_column, misordered_names
 from flake8_mlbugs.queries.rows.order.features import (
     encoded_apart,

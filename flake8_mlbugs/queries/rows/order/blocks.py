@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from flake8_mlbugs.core.values.call import Call
@@ -23,7 +23,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import Appended
+from flake8_mlbugs.domain.events import Appended, ModelFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths import iterated
 from flake8_mlbugs.queries.program import Program
@@ -56,6 +56,9 @@ def joined_class_by_class(program: Program, labels: Value) -> Site | None:
                 return made if by[:1] == [step.column] else None
             if made and library_name(made.first) == "numpy.r_" and (parts := exact_items(made.args[1])):
                 return _of_one_class_each(made, parts, None)
+            if made and made.op == ops.REPEAT:  # `np.repeat([0, 1, 2], n)`
+                listed = sequence_of(made.first)
+                return made if made.first.op == ops.ARANGE or (listed and _are_runs(listed)) else None
             if not keeps_order(step):
                 return None
             if made and made.op in _JOINS:
@@ -82,6 +85,14 @@ def _loaded_sorted(cells: Cells) -> Site | None:
     elif made and made.op == ops.UNPACK:
         made = made.first.origin
     return made if is_target and made and made.name in _SORTED_SETS else None
+
+
+def validation_tails(program: Program) -> Iterator[tuple[Call, Value]]:
+    """Each `fit` with a `validation_split`, and its labels. The keyword shows the model to be Keras's."""
+    for fit in program.events(ModelFitted):
+        share = fit.at["validation_split"]
+        if fit.target and not fit.validation and share and share.born < fit.at.born and constant(share, 1):
+            yield fit.at, fit.target
 
 
 def _joined(program: Program, join: Call, column: str | None) -> Site | None:
@@ -145,6 +156,9 @@ def _listed(program: Program, sequence: Tuple, column: str | None, at: Site | No
         # A list that is written out is the user's to read.
         is_built = not sequence.exact or (owner is not None and owner.op == ops.ADD)
         return ((owner and owner.origin) or at) if is_built and _are_runs(sequence) else None
+    if owner and len(values) == 1 and (block := values[0].origin) and block.name == "numpy.full":
+        loops = _loops_filling(owner, block)
+        return _in_blocks(values, [loops]) if loops else None
     # `labels += [k] * n` in a loop over the classes.
     run = sequence.items[0]
     if not owner or len(values) != 1 or not isinstance(run, Some) or not isinstance(run.items[0], Some):

@@ -14,7 +14,7 @@ from flake8_mlbugs.domain.events import MetricComputed, ModelFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.order.cells import Cells, lineage, source_of
-from flake8_mlbugs.queries.values import users_of
+from flake8_mlbugs.queries.values import descendants, users_of
 
 _LISTINGS = (Op(".unique"), Op("pandas.unique"), Op(".value_counts"), Op(".drop_duplicates"))
 _SAME_NAMES = frozenset({ops.TOLIST, ops.CAST, ops.TENSOR, ops.NUMPY, ops.COPY, Op(".to_list"), Op(".keys")})
@@ -22,6 +22,7 @@ _SAME_CLASSES = frozenset(
     {ops.DIV, ops.MUL, ops.CAST, ops.ROUND, ops.TRANSPOSE, ops.TENSOR, ops.TABLE, Op("numpy.around")}
 )
 _ONE_ROW = frozenset({ops.GETITEM, ops.ELEMENT, ops.FLATTEN, ops.SQUEEZE, ops.TOLIST})
+_LOOK_UPS = (ops.GETITEM, ops.ELEMENT, ops.ITEM)
 _DISPLAY = "sklearn.metrics.ConfusionMatrixDisplay"
 _PICTURES = tuple(
     Op(f"{owner}.{name}") for owner in ("matplotlib.pyplot", "") for name in ("imshow", "matshow")
@@ -88,8 +89,9 @@ def _namings(program: Program) -> Iterator[tuple[Call, Value | None, Value | Non
             yield call, names, _sorted_labels(program, unwrapped(figures, _ONE_ROW))
     for best in program.calls(ops.ARGMAX):
         labels = _sorted_labels(program, unwrapped(best.first, _ONE_ROW))
-        for read in users_of(program, best.result, (ops.GETITEM,)) if labels else ():
-            yield read, read.first, labels
+        for read in descendants(program, best, _LOOK_UPS, (ops.ELEMENT, ops.ITEM)) if labels else ():
+            if read.op == ops.GETITEM:
+                yield read, read.first, labels
 
 
 def _sorted_labels(program: Program, table: Value) -> Value | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
+    Const,
     Data,
     Dict,
     Tuple,
@@ -74,6 +75,8 @@ class Index(NamedTuple):
     """An array, which has no index."""
     renumbered: Call | None = None
     """What gave them an index that counts from 0 again."""
+    may_be_bare: bool = False
+    """A part of data that is not known to be a table or an array."""
 
 
 class Misaligned(NamedTuple):
@@ -94,7 +97,10 @@ def misaligned_joins(program: Program) -> Iterator[Misaligned]:
             if parts[1:]
             else []
         )
-        kept = {each.cut.key for each in tables if not each.renumbered}
+        takes_arrays = call.op not in (ops.CONCAT, Op(".join"), Op(".merge"))
+        kept = {
+            each.cut.key for each in tables if not each.renumbered and not (takes_arrays and each.may_be_bare)
+        }
         for each in tables:
             if each.renumbered and each.cut.key in kept:
                 yield Misaligned(call, each.cut, each.renumbered)
@@ -153,7 +159,9 @@ class _Indexes:
             return Index(cut, renumbered=made)
         if _is_pandas(value):
             return Index(cut)
-        return Index(cut, is_bare=True) if roles.NDARRAY in value.types else None
+        if roles.NDARRAY in value.types:
+            return Index(cut, is_bare=True)
+        return Index(cut, may_be_bare=True) if value.is_duck else None
 
     def _source(self, value: Value) -> Value | None:
         """The value whose rows it has."""
@@ -181,10 +189,16 @@ class _Indexes:
         made = value.origin
         if sequence_of(value) is not None or (isinstance(value, Attribute) and value.name == "values"):
             return Index(before.cut, is_bare=True)
+        if (
+            made
+            and made.op != ops.TABLE
+            and (roles.is_table(value) or (made.op == ops.GETITEM and column_names(made.args[1])))
+        ):
+            before = before._replace(may_be_bare=False)
         if made is None or isinstance(value, (Attribute, Dict)):
             return before
         if made.op == ops.TABLE:
-            if made["index"] is not None or made.args[1:]:
+            if made["index"] is not None or made.args[1:] or before.may_be_bare:
                 return None
             if isinstance(made.first, Dict):
                 columns = [self.of(each) for each in contents_of(made.first)]
@@ -242,13 +256,9 @@ def _picks_columns(read: Call) -> bool:
     owner, key = read.args
     if row_key(read) is None:
         return True
-    listed = (
-        sequence_of(key) is not None
-        or key.op in (ops.ELEMENT, ops.TOLIST)
-        or getattr(key, "name", "") == "columns"
-    )
-    is_rows = isinstance(owner, Attribute) and owner.name in INDEXERS
-    return listed and not is_rows and roles.FRAME in owner.types
+    is_by_rows = (isinstance(owner, Attribute) and owner.name in INDEXERS) or roles.NDARRAY in owner.types
+    is_names = sequence_of(key) is not None or not (key.types or isinstance(key, Const))
+    return is_names and not is_by_rows and key.op not in MASKS
 
 
 def _cut_by(made: Call) -> Cut | None:

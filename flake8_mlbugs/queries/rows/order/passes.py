@@ -197,7 +197,9 @@ def _is_stored(labels: Value, run: Pass, shuffle: Shuffle, must_be_related: bool
         return True
     # Nothing but `predict` sees the order of its pass.
     is_private = run.at.op == ops.PREDICT and shuffle.each_pass and bool(behind)
-    is_older = any(each.types and each.origin and each.origin.born < shuffle.at.born for each in behind)
+    is_older = any(
+        (each.types or isinstance(each, Argument)) and each.born < shuffle.at.born for each in behind
+    )
     return not must_be_related and (is_private or is_older)
 
 

@@ -272,6 +272,14 @@ class Totals:
             if made.op == ops.MUL:
                 return Extent.WEIGHTED if kind is Extent.MEAN else None
             return Extent.MEAN if kind in (Extent.HITS, Extent.SUM) else None
+        if (
+            isinstance(factor, int)
+            and (divided := plain(left).origin)
+            and (made.op, divided.op) == (ops.MUL, ops.DIV)
+        ):
+            # A loss that was divided for accumulation, and is multiplied back for the log.
+            if constant(divided.args[-1]) == factor:
+                return self.extent(divided.first, loop)
         # A whole number may be the size of the batches.
         is_weight = isinstance(factor, (int, float)) and made.op == ops.MUL and 0 < factor <= 1
         is_percent = (

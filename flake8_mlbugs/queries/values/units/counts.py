@@ -7,15 +7,17 @@ from enum import Enum
 from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, unwrapped
-from flake8_mlbugs.core.values.kinds import Attribute, Const, Data, Value, constant, sequence_of
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
+from flake8_mlbugs.core.values.kinds import Attribute, Const, Data, Value, constant, contents_of, sequence_of
 from flake8_mlbugs.core.values.sites import Loop, Site
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import keras_models, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Appended, Augmented, GradientsApplied, MetricComputed
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes import Usage
 from flake8_mlbugs.queries.paths import iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
+from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.syntax.edits import last_exit, may_stop_early
 from flake8_mlbugs.queries.values.units.batches import (
     PERCENT,
@@ -110,9 +112,11 @@ def _divided(program: Program, totals: Totals, division: Call) -> Miscounted | N
 
 def _count(totals: Totals, value: Value, loop: Loop) -> _Count | None:
     """Whether a number counts the samples or the batches that a loop goes through."""
-    value, source = plain(value), iterated(loop)
+    value, source = _without_guard_against_zero(value), iterated(loop)
     if source is None:
         return None
+    if _is_number_of_rounds(value, loop):
+        return _Count.BATCHES
     if (total := totals.of(value)) and total.loop is loop:
         return {Extent.SIZE: _Count.SAMPLES, Extent.ONE: _Count.BATCHES}.get(
             totals.extent(total.term, loop) or Extent.SUM
@@ -132,12 +136,39 @@ def _count(totals: Totals, value: Value, loop: Loop) -> _Count | None:
     )
 
 
+def _without_guard_against_zero(count: Value) -> Value:
+    """`max(n, 1)` and `n + 1e-8`."""
+    made = (count := plain(count)).origin
+    if made and made.op in (Op("builtins.max"), ops.ADD) and len(made.args) == 2:
+        number, other = sorted(made.args, key=lambda each: not isinstance(each, Const))
+        floor = constant(number)
+        if isinstance(floor, (int, float)) and (floor == 1 if made.op != ops.ADD else 0 < floor < 1):
+            return plain(other)
+    return count
+
+
+def _is_number_of_rounds(count: Value, loop: Loop) -> bool:
+    """`index + 1`, for the counter of `enumerate`."""
+    made = count.origin
+    counter = made.first if made and made.op == ops.ADD and constant(made.args[-1]) == 1 else count
+    return counter.op == ops.COUNTER and loop.item is not None and counter in contents_of(loop.item)
+
+
 def _same_length(one: Value, other: Value) -> bool:
     return is_length(other) and bool(one.origin and other.origin and one.origin.first is other.origin.first)
 
 
 def _data_of(loader: Value) -> list[Value]:
     """A loader's data set and sampler, and the arrays that the data set was given."""
+    if keras_models.DATASET in loader.types:
+        *_, first = ancestors(
+            loader, lambda each: each.origin.args[:1] if each.origin and each.origin.is_method else ()
+        )
+        return (
+            list(nested_in(first.origin.first))
+            if first.origin and first.origin.name.endswith("slices")
+            else []
+        )
     built = loader.arguments if roles.LOADER in loader.types else None
     if built is None:
         return []
@@ -184,8 +215,9 @@ def _first_batch(program: Program, totals: Totals, loop: Loop) -> Iterator[Misco
         if each.at.op == ops.ADD and each.at.first.born < loop.born
     ]
     kept += [(each.at, each.value) for each in program.events(Appended, loop) if each.owner.born < loop.born]
+    is_scored = any(each.at.node in nodes_in([leaving.node]) for each in program.events(MetricComputed, loop))
     for at, term in kept:
-        if at.loops[0] is loop and totals.extent(term, loop) in _SCORES:
+        if at.loops[0] is loop and (is_scored or totals.extent(term, loop) in _SCORES):
             yield Miscounted(Miscount.FIRST_BATCH, leaving, at)
             return
 
@@ -197,7 +229,7 @@ def _last_batch(program: Program, totals: Totals, loop: Loop) -> Iterator[Miscou
     if is_preview or _may_be_one_batch(loop) or not _evaluates(program, loop):
         return
     for metric in program.events(MetricComputed, loop.root):
-        given = [unwrapped(each, SAME_NUMBER | {ops.ARGMAX}) for each in (metric.truth, metric.prediction)]
+        given = [_collected(each, loop) for each in (metric.truth, metric.prediction)]
         if metric.at.born > loop.ended and all(is_of_one_batch(each, loop) for each in given):
             if given[1].origin:
                 yield Miscounted(Miscount.LAST_BATCH, metric.at, given[1].origin)
@@ -205,6 +237,14 @@ def _last_batch(program: Program, totals: Totals, loop: Loop) -> Iterator[Miscou
         score = without_percent(value)
         if score.origin and _is_last_score(totals, score, loop):
             yield Miscounted(Miscount.LAST_BATCH, score.origin if at is loop.at else at, score.origin)
+
+
+def _collected(rows: Value, loop: Loop) -> Value:
+    """The rows, less conversions, and less a list that each round starts anew."""
+    rows = unwrapped(rows, SAME_NUMBER | {ops.ARGMAX, ops.CAT})
+    sequence = sequence_of(rows)
+    is_anew = sequence and sequence.source and loop.spans(sequence.source.born)
+    return next(sequence.flattened(), rows) if sequence and is_anew else rows
 
 
 def _is_last_score(totals: Totals, score: Value, loop: Loop) -> bool:
