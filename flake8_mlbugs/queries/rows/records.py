@@ -16,8 +16,8 @@ def is_one_record(value: Value) -> bool:
     while isinstance(value, Data) and (made := value.origin):
         picks_columns = made.op == ops.GETITEM and roles.is_table(made.first)
         if made.op == ops.TABLE and roles.FRAME in value.types:
-            rows = made.keywords.get("index") or next(iter(entries_of(made.first).values()), made.first)
-            return len(exact_items(rows) or ()) == 1
+            listed = made.keywords.get("index") or next(iter(entries_of(made.first).values()), made.first)
+            return len(exact_items(listed) or ()) == 1
         if made.op == ops.RESHAPE:
             return [constant(each) for each in exact_items(made.args[-1]) or made.args[1:]] == [1, -1]
         if made.op not in _SAME_COUNT and made.op != ops.TENSOR and not picks_columns:

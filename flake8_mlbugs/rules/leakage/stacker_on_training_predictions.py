@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB085", Level.ERROR, preview=True)
+@rule("MLB085", Level.ERROR)
 def stacker_on_training_predictions(program: Program) -> Iterator[Report]:
     """A stacker is trained on the base models' predictions for their own training rows.
 

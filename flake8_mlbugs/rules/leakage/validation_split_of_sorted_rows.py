@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB087", Level.ERROR, yields_to=["MLB052"], preview=True)
+@rule("MLB087", Level.ERROR, yields_to=["MLB052"])
 def validation_split_of_sorted_rows(program: Program) -> Iterator[Report]:
     """Keras's `validation_split` is taken from rows that lie class by class.
 

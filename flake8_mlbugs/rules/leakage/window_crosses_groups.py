@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.syntax import at_method
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB086", Level.WARNING, preview=True)
+@rule("MLB086", Level.WARNING)
 def window_crosses_groups(program: Program) -> Iterator[Report]:
     """A window over `groupby(...).shift()` runs across the groups.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import units
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB705", Level.WARNING, preview=True)
+@rule("MLB705", Level.WARNING)
 def accuracy_of_regression(program: Program) -> Iterator[Report]:
     """Accuracy is measured for a regression or a reconstruction.
 

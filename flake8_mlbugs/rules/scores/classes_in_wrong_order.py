@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB704", Level.ERROR, preview=True)
+@rule("MLB704", Level.ERROR)
 def classes_in_wrong_order(program: Program) -> Iterator[Report]:
     """Classes are named or picked in another order than the sorted one that scikit-learn uses.
 

@@ -31,7 +31,7 @@ _WORDING = {
 }
 
 
-@rule("MLB701", Level.ERROR, preview=True)
+@rule("MLB701", Level.ERROR)
 def epoch_score_miscounted(program: Program) -> Iterator[Report]:
     """The loss or accuracy of an epoch is divided by the wrong count, or comes from one batch only.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB709", Level.ERROR, preview=True)
+@rule("MLB709", Level.ERROR)
 def joined_on_a_fresh_index(program: Program) -> Iterator[Report]:
     """A table with a fresh index is joined by column to rows that still have their old one.
 

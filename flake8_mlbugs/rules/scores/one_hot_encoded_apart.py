@@ -8,15 +8,15 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB708", Level.ERROR, yields_to=["MLB051"], preview=True)
+@rule("MLB708", Level.ERROR, yields_to=["MLB051"])
 def one_hot_encoded_apart(program: Program) -> Iterator[Report]:
     """The training rows and the rows to predict are one-hot encoded apart.
 
     `get_dummies` makes a column for each category that it sees. Where one side lacks a category, the two
-    tables get different columns. The model then raises, or, if it is given arrays of the same width, reads
-    each column as another category. With `drop_first=True` the two sides may also drop different ones. Tables
-    that are put in line by `reindex`, `align` or a list of columns, and columns with fixed categories, are
-    right.
+    tables get different columns, and a model that is given arrays of the same width reads each column as
+    another category. Tables that are put in line by `reindex`, `align` or a list of columns, and columns with
+    fixed categories, are right. Frames that reach scikit-learn or XGBoost with their names are not reported,
+    since these raise if the names differ.
 
     A single record that is encoded with `drop_first=True`, as in a web service, loses all its categories.
     After a `reindex` nothing raises, and the model takes each for the first one.

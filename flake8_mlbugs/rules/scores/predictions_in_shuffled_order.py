@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.rows import order
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB703", Level.ERROR, preview=True)
+@rule("MLB703", Level.ERROR)
 def predictions_in_shuffled_order(program: Program) -> Iterator[Report]:
     """Predictions from a source that shuffles are paired with labels that were read apart.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import units
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB706", Level.ERROR, preview=True)
+@rule("MLB706", Level.ERROR)
 def scaled_against_unscaled(program: Program) -> Iterator[Report]:
     """A score compares scaled with unscaled values, or a scaling is undone without its offset.
 

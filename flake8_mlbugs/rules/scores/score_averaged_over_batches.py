@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import units
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB702", Level.WARNING, preview=True)
+@rule("MLB702", Level.WARNING)
 def score_averaged_over_batches(program: Program) -> Iterator[Report]:
     """F1, AUC, precision or recall is computed for each batch, and then averaged.
 

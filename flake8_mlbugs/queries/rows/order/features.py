@@ -19,7 +19,7 @@ from flake8_mlbugs.core.values.kinds import (
     library_name,
     sequence_of,
 )
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import keras_models, ops, roles
 from flake8_mlbugs.domain.events import ModelFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
@@ -33,6 +33,7 @@ _SIDE_BY_SIDE = frozenset(
     {ops.CAT, ops.CONCAT, ops.STACK, ops.EITHER, Op("numpy.column_stack"), Op("numpy.append"), Op(".join")}
     | {Op("scipy.sparse.hstack"), Op(".assign")}
 )
+_TO_ARRAYS = frozenset({ops.NUMPY, ops.TENSOR, ops.CAT, Op("numpy.column_stack"), Op("scipy.sparse.hstack")})
 _SOME_ROWS = frozenset({ops.PART, ops.BATCH, ops.ELEMENT, ops.RESAMPLED, ops.SHUFFLE})
 _FIXED_CATEGORIES = (
     "pandas.Categorical",
@@ -89,10 +90,31 @@ def encoded_apart(program: Program) -> Iterator[EncodedApart]:
         if not fit or not learnt or not given or not learnt.keys().isdisjoint(given):
             continue
         (first, ones), (second, others) = next(iter(learnt.items())), next(iter(given.items()))
+        if second.op == ops.DUMMIES and not (_is_read_by_position(fit) or _is_read_by_position(use)):
+            continue
         if tracer.trace(ones).rows is not tracer.trace(others).rows and not _has_fixed_categories(
             others, ones
         ):
             yield EncodedApart(first, second, fit, use)
+
+
+def _is_read_by_position(use: Use) -> bool:
+    """scikit-learn and XGBoost compare the names of a frame's columns, and raise if they differ."""
+
+    def unchecked(value: Value) -> Iterable[Value]:
+        return () if value.op == ops.TRANSFORM else _columns_of(value)
+
+    def holds_dummies(value: Value) -> bool:
+        return any(each.op == ops.DUMMIES for each in ancestors(value, unchecked))
+
+    kinds = use.model.types if use.model else ()
+    ignores_names = keras_models.MODEL in kinds or any(each.startswith("lightgbm") for each in kinds)
+    arrays = [
+        each
+        for each in ancestors(use.features, _columns_of)
+        if each.op in _TO_ARRAYS or getattr(each, "name", "") == "values"
+    ]
+    return any(map(holds_dummies, [*arrays, use.features] if ignores_names else arrays))
 
 
 def records_without_dummies(program: Program) -> Iterator[Call]:

@@ -3,4 +3,4 @@
 from flake8_mlbugs.queries.values.units.averages import averaged_scores, keras_batch_scores
 from flake8_mlbugs.queries.values.units.counts import Miscount, miscounts
 from flake8_mlbugs.queries.values.units.quantities import accuracies_of_quantities
-from flake8_mlbugs.queries.values.units.scaling import Unit, mixed_units, undone_without_offset
+from flake8_mlbugs.queries.values.units.scaling import mixed_units, undone_without_offset
