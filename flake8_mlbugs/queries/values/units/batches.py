@@ -72,12 +72,19 @@ class Total(NamedTuple):
 
 
 def plain(value: Value) -> Value:
-    """The number itself, less conversions."""
-    while (made := (value := unwrapped(value, SAME_NUMBER)).origin) and made.op == ops.GETITEM:
-        if made.first.op != ops.DATA or constant(made.args[1]) != 0:  # `loss.data[0]`
+    """The number itself, less conversions, `.data` and the old `.data[0]`."""
+    while made := (value := unwrapped(value, SAME_NUMBER)).origin:
+        is_first = made.op == ops.GETITEM and constant(made.args[1]) == 0
+        if not _is_data(made.first if is_first else value):
             break
         value = made.first
     return value
+
+
+def _is_data(value: Value) -> bool:
+    return value.op == ops.DATA or (
+        isinstance(value, Attribute) and value.name == "data" and value.owner.op == ops.ADD
+    )
 
 
 def without_percent(value: Value) -> Value:
@@ -164,6 +171,7 @@ class Totals:
         self._program = program
         self._augmented = {each.at for each in program.events(Augmented)}
         self._starts: dict[Loop, set[Value]] = {}
+        self._extents: dict[tuple[Value, Loop], Extent | None] = {}
 
     def added_at(self, add: Call) -> Total | None:
         """`total += term`, where the total lives on from round to round of the innermost loop."""
@@ -197,7 +205,13 @@ class Totals:
 
     def extent(self, term: Value, loop: Loop) -> Extent | None:
         """What a number says of one batch."""
-        term = plain(term)
+        key = plain(term), loop
+        if key not in self._extents:
+            self._extents[key] = None
+            self._extents[key] = self._extent(*key)
+        return self._extents[key]
+
+    def _extent(self, term: Value, loop: Loop) -> Extent | None:
         made = term.origin
         if constant(term) == 1:
             return Extent.ONE
