@@ -171,8 +171,9 @@ def _numbered_by(program: Program, loop: Loop) -> Value | None:
         is_table = isinstance(stored.owner, Dict) and stored.at.loops[0] is loop
         if is_table and _is_a_name(stored.index) and any(map(is_its_number, _numbers_in(stored.value))):
             return whole
-        if is_table and stored.value.origin and stored.value.op == ops.LEN:
-            return whole if stored.value.origin.first is stored.owner else None
+        size = stored.value.origin if stored.value.op == ops.LEN else None
+        if is_table and size and size.first is stored.owner and stored.index is loop.item:
+            return whole
         if is_table and _is_a_name(stored.value) and is_its_number(stored.index):
             return whole
     kept = [each.value for each in program.events(Appended, loop)]

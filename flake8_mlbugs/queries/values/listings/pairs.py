@@ -39,9 +39,13 @@ class UnsortedPair(NamedTuple):
 
 
 def unsorted_pairs(program: Program) -> Iterator[UnsortedPair]:
-    for at, columns in _pairings(program) if lists_folders(program) else ():
+    if not lists_folders(program):
+        return
+    passed = [(at, [[each] for each in columns]) for at, columns in _pairings(program)]
+    for at, columns in (*passed, *_picked_alike(program)):
         orders = [
-            [each for each in listings_behind(program, column) if not each.is_set] for column in columns
+            [each for option in column for each in listings_behind(program, option) if not each.is_set]
+            for column in columns
         ]
         for these, those in combinations(orders, 2):
             first, second = _only_in(these, those), _only_in(those, these)
@@ -75,16 +79,23 @@ def _pairings(program: Program) -> Iterator[tuple[Site, Sequence[Value]]]:
                 call,
                 [each.origin.args[-1] for each in versions if each.origin and each.op == ops.SETITEM][::-1],
             )
-    by_place: dict[Value, list[Pick]] = {}
+
+
+def _picked_alike(program: Program) -> Iterator[tuple[Site, list[list[Value]]]]:
+    """Two collections that are indexed by one number. Each is given as the lists that it may be."""
+    by_place: dict[Value, dict[object, list[Pick]]] = {}
     for pick in program.shared(picks):
         if listings_behind(program, pick.owner) and _goes_through_all(pick.place):
-            earlier = by_place.setdefault(pick.place, [])
-            if whole := counted(program, pick.place):
-                yield pick.at, (whole, pick.owner) if _is_enumerated(pick.place) else ()
-            for other in earlier:
-                if other.at.node is not pick.at.node and compatible(other.at.guards, pick.at.guards):
-                    yield pick.at, (other.owner, pick.owner)
-            earlier.append(pick)
+            # One subscript picks from each list that its variable may hold.
+            by_place.setdefault(pick.place, {}).setdefault(pick.at.node, []).append(pick)
+    for place, by_node in by_place.items():
+        whole = counted(program, place) if _is_enumerated(place) else None
+        columns = [(each[0].at, [pick.owner for pick in each]) for each in by_node.values()]
+        if whole:
+            yield from ((at, [[whole], owners]) for at, owners in columns)
+        for (first, these), (second, those) in combinations(columns, 2):
+            if compatible(first.guards, second.guards):
+                yield second, [these, those]
 
 
 def _is_enumerated(counter: Value) -> bool:

@@ -12,7 +12,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.pictures.facts import Element, Form, Picture
-from flake8_mlbugs.queries.values.pictures.trace import histories, lineage
+from flake8_mlbugs.queries.values.pictures.trace import histories
 from flake8_mlbugs.queries.values.users import descendants, users_of
 
 _PASSING = frozenset(
@@ -37,7 +37,9 @@ def wraparounds(program: Program) -> Iterator[Wraparound]:
     for call in program.calls(ops.SUB):
         one, other = call.first, second_operand(call)
         first = _as_bytes(program, one, call)
-        if first and _as_bytes(program, other, call) and not _are_both_flags(one, other):
+        second = _as_bytes(program, other, call) if first else None
+        # Masks of 0 and 1 are subtracted to cut one out of the other, and 255 squared wraps back to 1.
+        if first and second and not (first.is_binary and second.is_binary):
             for use in descendants(program, call, _PASSING | _MEASURES, _PASSING):
                 if _measures(use) and not _is_only_tested_for_zero(program, use):
                     yield Wraparound(call, use, first)
@@ -48,11 +50,6 @@ def _as_bytes(program: Program, value: Value, at: Call) -> Picture | None:
     found = histories(program, value, at)
     are_bytes = all(each.element is Element.BYTE and each.form is Form.ARRAY for each in found)
     return found[0] if found and are_bytes else None
-
-
-def _are_both_flags(*operands: Value) -> bool:
-    """Masks of 0 and 1 are subtracted to cut one out of the other, and 255 squared wraps back to 1."""
-    return all(any(step.op in COMPARISONS for step in lineage(each)) for each in operands)
 
 
 def _measures(use: Call) -> bool:

@@ -221,7 +221,7 @@ def resampled(by_default: bool) -> Effect:
     """The row calls its method `interpolation`."""
 
     def effect(picture: Picture, step: Step) -> Picture:
-        if picture.form in (Form.PALETTE, Form.MASK) or picture.blended:
+        if picture.form in (Form.PALETTE, Form.MASK) or picture.blended or picture.is_binary:
             return picture
         return (
             picture._replace(blended=step)
@@ -246,7 +246,7 @@ def warped(picture: Picture, step: Step) -> Picture:
 
 def thresholded(picture: Picture, _: Step) -> Picture:
     order = Order.GREY if picture.order is Order.GREY else None
-    return forget(picture)._replace(read=picture.read, order=order)
+    return forget(picture)._replace(read=picture.read, order=order, is_binary=True)
 
 
 def rounded(picture: Picture, _: Step) -> Picture:

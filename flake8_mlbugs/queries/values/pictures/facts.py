@@ -58,6 +58,8 @@ class Picture(NamedTuple):
     """The steps that each took it for values up to 255, and brought those to about 1."""
     classes: Call | None = None
     """What shows that its values are class indices."""
+    is_binary: bool = False
+    """It holds two values, so no third lies between them."""
     blended: Step | None = None
     """The step that made new values between those of neighbours, or changed the colours."""
     guards: tuple[Guard, ...] = ()
@@ -114,7 +116,8 @@ class Step(NamedTuple):
         """As messages give it."""
         node = self.options.node
         text = quote(getattr(node, "func", node), "")
-        return f"`{text or self.options.name.rpartition('.')[2] or self.options.op}`"
+        name = text or self.options.name.rpartition(".")[2]
+        return f"`{name}`" if name else "this step"
 
 
 def number(value: Value | None) -> float | None:

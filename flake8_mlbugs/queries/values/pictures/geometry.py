@@ -107,6 +107,8 @@ def moved_apart(program: Program) -> Iterator[MovedApart]:
     moves = [move for call in calls if call.result for move in _own_moves(call.result)]
     for pair in _pairs(program, moves) if moves else ():
         of_image, of_mask = _moves_without(pair.image, pair.mask), _moves_without(pair.mask, pair.image)
+        if not of_mask:
+            of_image = [each for each in of_image if _has_a_mask_then(program, each, pair.mask)]
         apart = [*of_mask, *of_image]
         if apart and not _are_seeded_alike(of_image, of_mask) and not _may_be_reseeded(program, apart, pair):
             if not _cuts_holes(program, pair.image, pair.mask):
@@ -157,6 +159,12 @@ def _moves_without(picture: Value, partner: Value) -> list[Move]:
     return [each for each in moves[::-1] if each.draw not in shared]
 
 
+def _has_a_mask_then(program: Program, move: Move, mask: Value) -> bool:
+    """Where only some samples have one, those may be the test set, whose transform is told not to move."""
+    reads = [each.read for each in histories(program, mask) if each.read]
+    return not reads or any(set(each.guards) <= set(move.step.at.guards) for each in reads)
+
+
 def _influences(value: Value) -> set[Call]:
     """The calls behind a value, and behind the conditions under which it was made."""
     found: set[Call] = set()
@@ -205,13 +213,16 @@ def _members(sample: Value) -> list[Value]:
 
 
 def _pairs_in(program: Program, sample: Value, at: Site) -> Iterator[_Pair]:
-    """The first part of a sample, with each later one that is its mask."""
+    """The first picture of a sample, with each later one that is its mask."""
     for option in sample.options():
-        image, *others = _members(option) or [option]
-        for other in others:
-            is_given_beside = len(others) == 1 and _are_parameters(program, image, other)
-            if is_given_beside or (_is_a_picture(program, other) and _is_a_mask_of(program, other, image)):
-                yield _Pair(image, other, at)
+        members = _members(option)
+        known = [each for each in members if _is_a_picture(program, each)]
+        if len(members) == 2 and _are_parameters(program, *members):
+            yield _Pair(members[0], members[1], at)
+        else:
+            yield from (
+                _Pair(known[0], each, at) for each in known[1:] if _is_a_mask_of(program, each, known[0])
+            )
 
 
 def _side_by_side(program: Program, moves: list[Move]) -> Iterator[_Pair]:
@@ -320,13 +331,14 @@ def _are_seeded_alike(of_image: list[Move], of_mask: list[Move]) -> bool:
 def _may_be_reseeded(program: Program, moves: list[Move], pair: _Pair) -> bool:
     first = min((each.draw for each in moves), key=lambda each: each.born)
     last = max(each.draw.born for each in moves)
-    end = max(last, pair.image.born, pair.mask.born)
+    sample = _outermost_with_parts(first)
+    moments = (first.born, last, *((sample.born, sample.ended) if sample else (pair.mask.born,)))
 
     def is_between(_: Program, unseen: Unseen, __: Value) -> bool:
         return first.born < unseen.at.born < last and not unseen.at.is_method
 
     effect = Effect(
-        _RESEEDING, lambda _, done, __: first.born < getattr(done, "at", done).born < end, is_between
+        _RESEEDING, lambda _, done, __: min(moments) < getattr(done, "at", done).born < max(moments), is_between
     )
     return not program.never(effect, of=Data(), between=inside(first.entry, first))
 

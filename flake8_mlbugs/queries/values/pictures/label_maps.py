@@ -49,7 +49,8 @@ def spoilt_labels(program: Program) -> Iterator[SpoiltLabels]:
             if picture.blended:
                 yield SpoiltLabels(picture.blended, at, use, picture)
     for call in calls:
-        for picture in histories(program, call.result) if call.result else ():
+        found = histories(program, call.result) if call.result else []
+        for picture in found if all(each.classes for each in found) else ():
             if picture.blended and picture.classes and not _has_two_classes(picture.classes):
                 yield SpoiltLabels(picture.blended, picture.classes, "these are class indices", picture)
     for call in program.calls(*_CASTS):

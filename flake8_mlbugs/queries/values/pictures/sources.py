@@ -80,6 +80,10 @@ def picture_made(value: Value) -> Picture:
     picks_classes = call.op == ops.ARGMAX and call["dim"] is not None
     if picks_classes or (call.op in (ops.UNPACK, ops.GETITEM) and _is_index_of_a_maximum(call)):
         return Picture(value, None, Form.ARRAY, Element.WHOLE, classes=call)
+    if call.name == "numpy.isin" or (
+        call.op == ops.WHERE and all(isinstance(each, Const) for each in call.args[1:])
+    ):
+        return Picture(value, is_binary=True)
     if call.op == ops.NEW or call.name in ("numpy.random.randint", "torch.randint", "integers"):
         return Picture(value, None, Form.ARRAY, element_named(call.keywords.get("dtype")))
     return Picture(value)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.graph import ORDERINGS, ancestors
 from flake8_mlbugs.core.values.kinds import Choice, Const, List, Tuple, Value, constant, contents_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
@@ -110,7 +110,8 @@ class _Tracer:
         if index.op == ops.EQ and not self.of(value, depth)[0].read:
             yield from before
         elif isinstance(value, Const):
-            yield from (each._replace(blended=None) for each in before)
+            is_cut = index.op in (*ORDERINGS, ops.NE) and value.value == 1
+            yield from (each._replace(blended=None, is_binary=is_cut) for each in before)
         elif owner.op in _BLANK:
             yield from (
                 each._replace(form=Form.ARRAY, element=before[0].element) for each in self.of(value, depth)
