@@ -1,4 +1,4 @@
-"""MLB501 to MLB508: the harm and its repair, on the real libraries."""
+"""MLB501 to MLB509: the harm and its repair, on the real libraries."""
 
 import os
 import subprocess
@@ -110,6 +110,19 @@ def test_the_training_subset_gets_the_validation_transform():
         buggy, "val.dataset.transform", "val.dataset = copy.copy(val.dataset)\nval.dataset.transform"
     )
     buggy, fixed = prove("MLB506", buggy, fixed)
+    assert (buggy["side"], fixed["side"]) == (4, 8)
+
+
+def test_a_subset_ignores_a_transform_of_its_own():
+    buggy = with_files("""
+        from torch.utils.data import Subset
+        from torchvision import datasets
+
+        val = Subset(datasets.FakeData(4, (3, 4, 4)), [0, 1])
+        val.transform = transforms.Resize(8)
+        side = val[0][0].width
+    """)
+    buggy, fixed = prove("MLB509", buggy, edit(buggy, "val.transform", "val.dataset.transform"))
     assert (buggy["side"], fixed["side"]) == (4, 8)
 
 

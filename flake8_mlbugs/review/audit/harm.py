@@ -40,7 +40,7 @@ HARMS = (
         "The model still learns, though less well or less steadily.",
         "005 006 007 009 021 025 029 047 066 067 069 072 073 075 076 "
         "313 402 403 404 405 107 302 304 306 307 308 309 311 312 410 "
-        "504 506 "
+        "504 506 509 "
         "604 610 611 613",
     ),
     Harm("slight-bias", "The score is a little off, and conclusions seldom change.", "050 058 063 068"),

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB502", Level.ERROR, preview=True)
+@rule("MLB502", Level.ERROR)
 def bgr_taken_for_rgb(program: Program) -> Iterator[Report]:
     """A picture from OpenCV, whose channels are BGR, goes into something that takes RGB.
 
@@ -38,7 +38,8 @@ def bgr_taken_for_rgb(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the pictures are grey, or the weights were trained on BGR elsewhere.
+    When the pictures are grey, or the weights were trained on BGR elsewhere. ImageNet's statistics
+    before a network of the project's own are silent, as that may have learnt from BGR.
     """
     for read, taker, taken_at, at in pictures.swapped_channels(program):
         yield Report(

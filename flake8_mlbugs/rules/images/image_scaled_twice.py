@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB503", Level.ERROR, preview=True)
+@rule("MLB503", Level.ERROR)
 def image_scaled_twice(program: Program) -> Iterator[Report]:
     """Pixel values are brought from 0 to 255 into a small range twice.
 

@@ -9,13 +9,14 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB504", Level.ERROR, yields_to=["MLB603"], preview=True)
+@rule("MLB504", Level.ERROR, yields_to=["MLB603"])
 def label_map_interpolated(program: Program) -> Iterator[Report]:
     """A map of class indices is interpolated, or goes through a colour transform.
 
     Halfway between class 1 and class 5 lies class 3, so every border gets a rim of classes that are not
     there. A colour transform or a normalisation changes all the indices. The rule knows a label map by its
-    use: as the target of a cross-entropy, one-hot encoded or cast to `long`; or as the result of `argmax`.
+    use: as the target of a cross-entropy, one-hot encoded, compared with each class or cast to `long`. The
+    result of `argmax` is one too.
 
     OpenCV, scikit-image, TensorFlow and torchvision resize with interpolation unless told otherwise, and so
     has Pillow since version 7.
@@ -39,7 +40,8 @@ def label_map_interpolated(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When Pillow opens a palette image (mode `P`), which it never interpolates, or the size does not change.
+    When Pillow opens a palette image (mode `P`), which it never interpolates, or is older than version 7;
+    and when the size does not change.
     """
     for found in pictures.spoilt_labels(program):
         step = found.step

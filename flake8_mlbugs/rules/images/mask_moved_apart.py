@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB505", Level.ERROR, preview=True)
+@rule("MLB505", Level.ERROR)
 def mask_moved_apart(program: Program) -> Iterator[Report]:
     """An image and its mask are flipped, cropped or turned by different random draws.
 
@@ -43,7 +43,7 @@ def mask_moved_apart(program: Program) -> Iterator[Report]:
         harm = (
             "moves the image and its mask by separate random draws"
             if other
-            else "moves only one of an image and its mask"
+            else "moves the image at random, and not its mask"
         )
         trail = [(other.step.at, "the other is moved here")] if other else []
         yield Report(

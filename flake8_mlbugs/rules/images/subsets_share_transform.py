@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB506", Level.ERROR, preview=True)
+@rule("MLB506", Level.ERROR)
 def subsets_share_transform(program: Program) -> Iterator[Report]:
     """A transform is set through one subset, and changes the other subsets too.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB501", Level.ERROR, preview=True)
+@rule("MLB501", Level.ERROR)
 def uint8_difference(program: Program) -> Iterator[Report]:
     """Two `uint8` images are subtracted, and the difference is squared or averaged.
 

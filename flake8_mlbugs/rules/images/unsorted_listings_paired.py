@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import listings
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB507", Level.WARNING, preview=True)
+@rule("MLB507", Level.WARNING)
 def unsorted_listings_paired(program: Program) -> Iterator[Report]:
     """Two directory listings are paired by position, and are not both sorted.
 

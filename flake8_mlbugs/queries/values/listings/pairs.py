@@ -7,14 +7,17 @@ from itertools import combinations
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.notes import Appended, ItemSet
 from flake8_mlbugs.core.run.registry import split
-from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Const, Dict, Value, entries_of, exact_items
-from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors, nested_in
+from flake8_mlbugs.core.values.kinds import Const, Dict, Tuple, Value, entries_of, exact_items
+from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ModelFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.calls import is_comprehension
 from flake8_mlbugs.queries.values.listings.order import (
     Listing,
     Pick,
@@ -60,7 +63,9 @@ def _only_in(these: list[Listing], those: list[Listing]) -> list[Listing]:
 
 
 def _pairings(program: Program) -> Iterator[tuple[Site, Sequence[Value]]]:
-    yield from ((each, each.args) for each in program.calls(*_BY_ARGUMENT))
+    yield from (
+        (each, each.args) for each in program.calls(*_BY_ARGUMENT) if not _drops_a_side(program, each)
+    )
     for call in program.calls(*_BY_PART):
         if isinstance(call.first, Dict):
             yield call, list(entries_of(call.first).values())
@@ -79,6 +84,23 @@ def _pairings(program: Program) -> Iterator[tuple[Site, Sequence[Value]]]:
                 call,
                 [each.origin.args[-1] for each in versions if each.origin and each.op == ops.SETITEM][::-1],
             )
+
+
+def _drops_a_side(program: Program, zipped: Call) -> bool:
+    """A loop over two listings may take one name only, and make the other from it."""
+    if not any(listings_behind(program, each) for each in zipped.args):
+        return False
+    for loop in program.events(Loop):
+        if (
+            loop.iterable is zipped.result
+            and (items := exact_items(loop.item))
+            and not is_comprehension(loop.at)
+        ):
+            given = [value for call in program.all_calls() if call.inside(loop) for value in call.inputs]
+            given += [each.value for each in program.events(Appended, loop)]
+            given += [part for each in program.events(ItemSet, loop) for part in (each.index, each.value)]
+            return len(set(items).intersection(nested_in(Tuple(tuple(given))))) == 1
+    return False
 
 
 def _picked_alike(program: Program) -> Iterator[tuple[Site, list[list[Value]]]]:

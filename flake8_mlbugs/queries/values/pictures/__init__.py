@@ -9,5 +9,5 @@ from flake8_mlbugs.queries.values.pictures.differences import wraparounds
 from flake8_mlbugs.queries.values.pictures.geometry import moved_apart
 from flake8_mlbugs.queries.values.pictures.label_maps import spoilt_labels
 from flake8_mlbugs.queries.values.pictures.scaling import scaled_twice
-from flake8_mlbugs.queries.values.pictures.subsets import shared_transforms
+from flake8_mlbugs.queries.values.pictures.subsets import shared_transforms, unread_transforms
 from flake8_mlbugs.queries.values.pictures.trace import histories, nearest

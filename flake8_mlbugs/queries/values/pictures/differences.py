@@ -12,6 +12,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.pictures.facts import Element, Form, Picture
+from flake8_mlbugs.queries.values.pictures.sources import may_hold_bytes
 from flake8_mlbugs.queries.values.pictures.trace import histories
 from flake8_mlbugs.queries.values.users import descendants, users_of
 
@@ -34,7 +35,7 @@ class Wraparound(NamedTuple):
 
 def wraparounds(program: Program) -> Iterator[Wraparound]:
     """The differences of two `uint8` pictures whose size is then measured."""
-    for call in program.calls(ops.SUB):
+    for call in program.calls(ops.SUB) if may_hold_bytes(program) else ():
         one, other = call.first, second_operand(call)
         first = _as_bytes(program, one, call)
         second = _as_bytes(program, other, call) if first else None

@@ -86,6 +86,8 @@ class Step(NamedTuple):
     at: Call
     options: Call
     row: Row
+    keyword: str = ""
+    """The option that asks for it, where one call makes several steps."""
 
     def option(self, name: str) -> Value | None:
         """As `Call.__getitem__`, by the row's parameters."""
@@ -116,7 +118,7 @@ class Step(NamedTuple):
         """As messages give it."""
         node = self.options.node
         text = quote(getattr(node, "func", node), "")
-        name = text or self.options.name.rpartition(".")[2]
+        name = self.keyword or text or self.options.name.rpartition(".")[2]
         return f"`{name}`" if name else "this step"
 
 

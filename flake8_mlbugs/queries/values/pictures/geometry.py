@@ -110,9 +110,14 @@ def moved_apart(program: Program) -> Iterator[MovedApart]:
         if not of_mask:
             of_image = [each for each in of_image if _has_a_mask_then(program, each, pair.mask)]
         apart = [*of_mask, *of_image]
-        if apart and not _are_seeded_alike(of_image, of_mask) and not _may_be_reseeded(program, apart, pair):
+        # A mask that alone is seen to move has an image that moves out of sight.
+        if (
+            of_image
+            and not _are_seeded_alike(of_image, of_mask)
+            and not _may_be_reseeded(program, apart, pair)
+        ):
             if not _cuts_holes(program, pair.image, pair.mask):
-                yield MovedApart(apart[0], of_image[0] if of_image and of_mask else None, pair.at)
+                yield MovedApart(apart[0], of_image[0] if of_mask else None, pair.at)
 
 
 def _own_moves(value: Value) -> list[Move]:
@@ -338,7 +343,9 @@ def _may_be_reseeded(program: Program, moves: list[Move], pair: _Pair) -> bool:
         return first.born < unseen.at.born < last and not unseen.at.is_method
 
     effect = Effect(
-        _RESEEDING, lambda _, done, __: min(moments) < getattr(done, "at", done).born < max(moments), is_between
+        _RESEEDING,
+        lambda _, done, __: min(moments) < getattr(done, "at", done).born < max(moments),
+        is_between,
     )
     return not program.never(effect, of=Data(), between=inside(first.entry, first))
 

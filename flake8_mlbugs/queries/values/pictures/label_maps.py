@@ -41,7 +41,7 @@ class SpoiltLabels(NamedTuple):
 
 
 def spoilt_labels(program: Program) -> Iterator[SpoiltLabels]:
-    calls = program.calls(*_BLENDING)
+    calls = [each for each in program.calls(*_BLENDING) if each.result and steps_of(each.result)]
     if not calls:
         return
     for at, use, value in _uses_as_indices(program):

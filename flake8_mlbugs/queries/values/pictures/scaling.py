@@ -8,14 +8,14 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Const, Value
+from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.pictures import effects as does
-from flake8_mlbugs.queries.values.pictures.facts import Picture, Row, Step
-from flake8_mlbugs.queries.values.pictures.steps import ops_with
+from flake8_mlbugs.queries.values.pictures.facts import Picture, Row, Step, number
+from flake8_mlbugs.queries.values.pictures.steps import ops_with, steps_of
 from flake8_mlbugs.queries.values.pictures.takers import (
     SELF_SCALING,
     features_of,
@@ -52,8 +52,8 @@ def scaled_twice(program: Program) -> Iterator[ScaledTwice]:
 def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
     scalers = (does.scaled, does.standardised, does.rescaled)
     calls = program.calls(*dict.fromkeys(op for each in scalers for op in ops_with(each)))
-    calls += [each for each in program.calls(ops.DIV, ops.MUL) if Const in map(type, each.args)]
-    made = [(each, each.result) for each in calls if each.result]
+    calls += [each for each in program.calls(ops.DIV, ops.MUL) if any(map(_is_a_factor, each.args))]
+    made = [(each, each.result) for each in calls if each.result and steps_of(each.result)]
     made += [(each, features_of(each.result)) for each in program.calls(*_FLOWS) if each.result]
     for call, result in made:
         for picture in histories(program, result):
@@ -74,6 +74,12 @@ def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
         if not is_changed and all(each.const("do_rescale", True) is True for each in (call, loaded)):
             for picture in _scaled(program, images, call):
                 yield ScaledTwice(picture.scalings[0], Step(call, call, _BUILT_IN), call), images
+
+
+def _is_a_factor(value: Value) -> bool:
+    """Roughly 255, or 127.5, or one over either."""
+    size = abs(number(value) or 0)
+    return 127 < size < 257 or 1 / 257 < size < 1 / 127
 
 
 def _scaled(program: Program, value: Value, at: Call) -> list[Picture]:

@@ -7,6 +7,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Object, Value, constant, library_name
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.pictures.effects import element_named
 from flake8_mlbugs.queries.values.pictures.facts import Element, Form, Order, Picture
 
@@ -36,6 +37,19 @@ READERS: dict[str, tuple[Form, Element, Order | None]] = {
         (Form.ARRAY, Element.FLOAT, Order.RGB),
     ),
 }
+_READING = frozenset(name.partition(".")[0] for name in READERS)
+
+
+def may_hold_bytes(program: Program) -> bool:
+    """Whether a picture is read, or `uint8` is asked for."""
+    if not _READING.isdisjoint(program.libraries) or program.calls(
+        *OPENCV_READS, Op("numpy.uint8"), Op(".byte")
+    ):
+        return True
+    made = program.calls(
+        ops.CAST, ops.TENSOR, ops.TO, ops.NEW, ops.RANDOM, Op(".type"), Op("numpy.random.randint")
+    )
+    return any(element_named(given) is Element.BYTE for each in made for given in each.inputs[1:])
 
 
 def picture_read(value: Value) -> Picture | None:

@@ -244,11 +244,11 @@ def _of_generator(call: Call, generator: Value) -> list[Step] | None:
     if function and not isinstance(function, Const):
         if (row := ROWS.get(library_name(function))) is None:
             return None
-        steps.append(Step(call, options, row))
+        steps.append(Step(call, options, row, "preprocessing_function"))
     if any(name.endswith(("_normalization", "_whitening")) for name in options.keywords):
         return None
     if options.const("rescale") is not None:
-        steps.append(Step(call, options, _GENERATOR_SCALE))
+        steps.append(Step(call, options, _GENERATOR_SCALE, "rescale"))
     return steps
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
-from flake8_mlbugs.core.flow.notes import AttributeSet
+from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Attribute, Value, constant
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import SAMPLE_TRANSFORM, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
@@ -65,6 +65,23 @@ def shared_transforms(program: Program) -> Iterator[SharedTransform]:
                 break
 
 
+def unread_transforms(program: Program) -> Iterator[AttributeSet]:
+    """Those that are set on a plain subset, unless a data set of the project's wraps it and may read them."""
+    if not program.calls(_RANDOM_SPLIT, _SUBSET):
+        return
+    wrappers = [
+        each
+        for each in program.events(Constructed)
+        if each.instance.cls and roles.DATASET in each.instance.types
+    ]
+    wrapped = {given for each in wrappers for given in each.at.inputs}
+    for store in program.events(AttributeSet):
+        parent = _parent(store.owner)
+        if parent and _is_a_transform(store) and store.owner not in wrapped:
+            if getattr(parent, "vars", {}).get(store.name) is not store.value:
+                yield store
+
+
 def _is_a_transform(store: AttributeSet) -> bool:
     return any(SAMPLE_TRANSFORM in each.types for each in store.value.options()) or bool(
         _ATTRIBUTES.intersection(hints.spelled(store.name))
@@ -74,6 +91,8 @@ def _is_a_transform(store: AttributeSet) -> bool:
 def _through(program: Program, store: AttributeSet) -> Iterator[_Change]:
     """The subset whose `dataset` is read in the assignment, or in a call that leads to it."""
     owner = store.owner
+    if _parent(owner):
+        return  # a subset of a subset, and no data set
     if isinstance(owner, Attribute) and owner.name == "dataset" and _parent(owner.owner):
         yield _Change(store, owner.owner, store.at)
         return
