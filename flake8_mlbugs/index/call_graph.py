@@ -29,6 +29,8 @@ class Reachable:
         self._methods: dict[str, list[Code]] = {}
         self.leaves_the_project = False
         """Whether the digests given so far use a package from outside the standard library."""
+        self.imported: set[str] = set()
+        """The own names of what they take from outside the project, whatever they call it."""
 
     def __iter__(self) -> Iterator[Digest]:
         for module, node in self._queue:
@@ -85,6 +87,7 @@ class Reachable:
             source = self._project.find(module, dotted, getattr(node, "level", 0))
             if source is None:
                 self.leaves_the_project |= dotted.partition(".")[0] not in STANDARD_LIBRARY
+                self.imported.add(alias.name)
                 continue
             member = name if alias.name == STAR else alias.name
             if is_from and member:

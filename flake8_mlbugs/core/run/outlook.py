@@ -80,6 +80,7 @@ def meets_a_library(vm: Interpreter, definition: Function | Class) -> bool:
             for each in reachable
         )
         or reachable.leaves_the_project
+        or not vm.models.noted_calls.isdisjoint(reachable.imported)
     )
 
 
