@@ -189,10 +189,9 @@ def _may_be_ready_made(module: Value) -> bool:
 def _may_not_matter(program: Program, normalised: Call) -> bool:
     """The channels are swapped later, or a network of the project's own may have learnt from BGR."""
     for forward in program.events(Forward):
-        fed = histories(program, forward.at.args[-1])
-        is_fed = any(each.order is Order.BGR for each in fed) or normalised.result in ancestors(
-            forward.at.args[-1]
-        )
+        given = forward.at.args[-1]
+        is_bgr = any(each.order is Order.BGR for each in histories(program, given))
+        is_fed = is_bgr or any(each is normalised.result for each in ancestors(given))
         if is_fed and not any(map(_may_be_ready_made, (forward.module, *parts_of(forward.module)))):
             return True
     ends = [each.at.args[-1] for each in program.events(Forward)]

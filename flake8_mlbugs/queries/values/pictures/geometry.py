@@ -61,7 +61,7 @@ _RESTORING = tuple(
         split("torch.{,random.}set_rng_state random.setstate numpy.random.set_state torch.random.fork_rng"),
     )
 )
-_RESEEDING = (SeedSet, *_RESTORING, Op(".set_random_seed"))
+_RESEEDING: tuple[type[SeedSet] | Op, ...] = (SeedSet, *_RESTORING, Op(".set_random_seed"))
 _SPATIAL_TARGETS = LABEL_MAP_NAMES | {"depth", "hr", "clean", "sharp", "density", "heatmap", "matte"}
 _MASKS = frozenset({"mask", "masks", "seg", "segmentation"})
 _UNLIKE_ORDERS = {

@@ -66,9 +66,9 @@ def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
                 if compatible(picture.guards, second.options.guards):
                     yield ScaledTwice(picture.scalings[0], second, at), pictures
     for call in program.calls(ops.KERAS_LAYER):
-        if second := _own_scaling(call.layer, call):
-            for picture in _scaled(program, second.option("input_tensor") or call.first, call):
-                yield ScaledTwice(picture.scalings[0], second, call), call.first
+        if own := _own_scaling(call.layer, call):
+            for picture in _scaled(program, own.option("input_tensor") or call.first, call):
+                yield ScaledTwice(picture.scalings[0], own, call), call.first
     for call, loaded, images in processor_calls(program):
         is_changed = "do_rescale" in getattr(loaded.result, "vars", ())
         if not is_changed and all(each.const("do_rescale", True) is True for each in (call, loaded)):

@@ -156,14 +156,14 @@ _row(
 _row(
     _ALBUMENTATIONS,
     "Random{BrightnessContrast,Gamma} ColorJitter GaussNoise HueSaturationValue RGBShift "
-    "{Advanced,Glass,Zoom}Blur Defocus Downscale Emboss Equalize FancyPCA ImageCompression InvertImg "
+    "{Advanced,Glass,Zoom}Blur Defocus Emboss Equalize ImageCompression InvertImg "
     "Posterize MultiplicativeNoise Random{Fog,Rain,Shadow,Snow,SunFlare,ToneCurve} Solarize "
     "UnsharpMask ToSepia "
     "{,Gaussian,Motion}Blur CLAHE Sharpen ISONoise Random{Brightness,Contrast}",
     "",
     does.recoloured,
 )
-_row(_ALBUMENTATIONS, "MedianBlur", "")
+_row(_ALBUMENTATIONS, "MedianBlur Downscale FancyPCA", "")
 
 # TensorFlow and Keras
 _IMAGE = "tensorflow.image."

@@ -51,6 +51,9 @@ def shared_transforms(program: Program) -> Iterator[SharedTransform]:
     ]
     for change in changes:
         parent = _parent(change.subset)
+        if hidden := _changed_out_of_sight(program, change):
+            program.hold_back(change.at, hidden)
+            continue
         rivals = [
             each
             for each in changes
@@ -86,6 +89,12 @@ def _is_a_transform(store: AttributeSet) -> bool:
     return any(SAMPLE_TRANSFORM in each.types for each in store.value.options()) or bool(
         _ATTRIBUTES.intersection(hints.spelled(store.name))
     )
+
+
+def _changed_out_of_sight(program: Program, change: _Change) -> Unseen | None:
+    """A later call on the data set that a limit cut short may set another transform."""
+    later = (each for each in program.limits_met if each.at.born > change.store.at.born)
+    return next((each for each in later if change.store.owner in each.at.inputs), None)
 
 
 def _through(program: Program, store: AttributeSet) -> Iterator[_Change]:
