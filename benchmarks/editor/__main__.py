@@ -101,6 +101,7 @@ def time_edits(client: Client, file: Editable, edits: int, chance: random.Random
             client.edit(uri, "", span(line, 0, line + 1, 0))
         client.wait_for_findings(uri)
         yield Timing(1000 * (time.perf_counter() - wall), 1000 * (cpu_seconds(client) - cpu), file.path)
+        client.settle()  # as the pause before the next edit does, this lets the server free its garbage
         if failures := [each for each in client.diagnostics[uri] if each.get("code") in ("MLB900", None)]:
             fail(f"{file.path}: {failures[0]['message']}")
     client.close(uri)
@@ -122,6 +123,7 @@ def measure_latency(folders: list[Path], options: argparse.Namespace) -> None:
         client.open("untitled:warm-up", SCRIPT)
         client.settle()
         client.close("untitled:warm-up")
+        warm = cpu_seconds(client)
         for folder in folders:
             chance = random.Random(f"{options.seed} {folder.name}")
             paths = sorted(path for path in folder.rglob("*.py") if path.is_file())
@@ -131,7 +133,8 @@ def measure_latency(folders: list[Path], options: argparse.Namespace) -> None:
                     opening, *edits = time_edits(client, file, options.edits, chance)
                     timings["opening a file"].append(opening)
                     timings[kind] += edits
-        memory = resident_mb(client)
+        memory, spent = resident_mb(client), cpu_seconds(client) - warm
+        waited_for = sum(each.cpu_ms for timed in timings.values() for each in timed) / 1000
     print_table(
         (
             "Milliseconds",
@@ -156,7 +159,8 @@ def measure_latency(folders: list[Path], options: argparse.Namespace) -> None:
             if timed
         ],
     )
-    print(f"\nResident memory after {len(folders)} projects: {memory:.0f} MB")
+    print(f"\nCPU: {waited_for:.1f} s until the findings were out, and {spent - waited_for:.1f} s afterwards")
+    print(f"Resident memory after {len(folders)} projects: {memory:.0f} MB")
 
 
 def measure_memory(edits: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from flake8_mlbugs.core.flow.events import Event, before
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import Constructed
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.queries.modes.switches import Modes, is_loading, leaving
@@ -14,7 +14,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Side, Tracer
 
 _SCALES = {
-    Scale.LOGITS: "logits",
+    Scale.LOGITS: "raw scores, or logits",
     Scale.SOFTMAX: "probabilities, from softmax",
     Scale.SIGMOID: "probabilities, from sigmoid",
     Scale.LOG_SOFTMAX: "log-probabilities, from log_softmax",
@@ -35,7 +35,7 @@ def scale_text(program: Program, value: Value, at: Site) -> str | None:
     )
     taken = {guard.key for guard in at.guards}
     is_sure = any(all(guard.key in taken for guard in each.guards) for each in possible)
-    return ("" if is_sure else "on some paths, ") + " or ".join(dict.fromkeys(texts))
+    return ("" if is_sure else "on some paths, ") + "; ".join(dict.fromkeys(texts))
 
 
 def rows_text(program: Program, value: Value, at: Site) -> str | None:
@@ -46,13 +46,19 @@ def rows_text(program: Program, value: Value, at: Site) -> str | None:
     if any(each.joins_sides for each in trace.rows.upwards()) and not trace.rows.sides:
         return "training and held-out together"
     if not trace.rows.sides:
-        return f"{trace.called.value}, a guess from a name" if trace.called and trace.solid else None
+        # `val_size` and `train_loss` have such names too.
+        is_read = any(each.at and each.at.op == ops.READ for each in trace.rows.upwards())
+        is_data = is_read or trace.tabular or not {roles.DATASET, roles.LOADER}.isdisjoint(value.types)
+        return f"{trace.called.value}, a guess from a name" if trace.called and is_data else None
     # A part of what was held out is held out too, whichever side of a later split it is on.
     side = next((each for each in trace.rows.sides if each.held_out), trace.rows.sides[0])
     if side.split is None:
         return None
     which = trace.side_text if side.held_out else Side.TRAINING.value
-    return f"{which}, from {side.split.label} ({program.where(side.split.at)})"
+    text = f"{which}, from {side.split.label} ({program.where(side.split.at)})"
+    if trace.called and (trace.called is Side.TRAINING) == side.held_out:
+        return f"{text}, though named as {trace.called.value}"
+    return text
 
 
 def mode_text(program: Program, value: Value, at: Site) -> str | None:

@@ -19,6 +19,7 @@ from flake8_mlbugs.server import actions, hovers
 from flake8_mlbugs.server.protocol import encoding_of
 from flake8_mlbugs.server.scheduling import Server
 from flake8_mlbugs.server.texts import Text
+from flake8_mlbugs.source.project_files import SUFFIXES
 
 _WATCHED = "**/*.{py,yaml,yml,toml,cfg,json}"
 _STACK_BYTES = 64 * 1024 * 1024
@@ -77,7 +78,7 @@ def _follow_settings(server: Server) -> None:
 
     @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
     def files_changed(params: types.DidChangeWatchedFilesParams) -> None:
-        server.disk_changed(delay=server.options.delay_ms / 1000)
+        server.disk_changed(sources=any(each.uri.endswith(SUFFIXES) for each in params.changes))
 
     @server.feature(types.SHUTDOWN)
     def shutdown(params: None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -68,15 +69,16 @@ class Server(LanguageServer):
         """A file was opened, saved or closed."""
         self._edited.discard(uri)
         self._latest = uri
-        self.disk_changed(delay=0)
+        self._doubt_the_disk(sources=True)
+        self._start_again(0)
         # Never cancelled: this text may be the last good one for a while.
         self._worker.submit(self._analyst.catch_up, self._now())
 
-    def disk_changed(self, *, delay: float) -> None:
-        self._disk += 1
-        self._listing += 1
-        self._typed_since_listing = False
-        self._start_again(delay)
+    def disk_changed(self, *, sources: bool) -> None:
+        """Cancels nothing, or a run that keeps writing files would starve the checks."""
+        self._doubt_the_disk(sources=sources)
+        if self._refresh is None or self._refresh.done():
+            self._start_again(self.options.delay_ms / 1000)
 
     def poll_the_disk(self) -> None:
         """For an editor that does not watch files."""
@@ -152,6 +154,12 @@ class Server(LanguageServer):
 
         return await self.in_turn(work)
 
+    def _doubt_the_disk(self, *, sources: bool) -> None:
+        self._disk += 1
+        if sources:
+            self._listing += 1
+            self._typed_since_listing = False
+
     def _start_again(self, delay: float) -> None:
         if self._refresh:
             self._refresh.cancel()
@@ -162,25 +170,32 @@ class Server(LanguageServer):
             await asyncio.sleep(POLL_SECONDS)
             await self.findings_are_out()
             # A search reads the whole project, so it is not repeated while the user is away.
-            if self._typed_since_listing:
-                self.disk_changed(delay=0)
-            else:
-                self._disk += 1
-                self._start_again(0)
+            self.disk_changed(sources=self._typed_since_listing)
 
     async def _bring_up_to_date(self, delay: float) -> None:
         await asyncio.sleep(delay)
         moment = self._now()
         self._forget_all_but(moment)
         for file in sorted(moment.files, key=lambda each: each.uri != self._latest):
+            # To free what a check leaves takes a third as long again, so the findings go out first.
+            gc.disable()
             try:
-                shown = await self._work(moment, file, shown_for)
-            except Exception as error:
-                shown = after_failure(file, error)
-                if file.uri not in self._last or shown != self._last[file.uri][1]:
-                    self.report_server_error(error, None)
-            self._publish(file, shown)
+                self._publish(file, await self._findings_of(moment, file))
+            finally:
+                gc.enable()
+            await asyncio.sleep(0)
         self.renew_hints()
+        if moment.disk != self._disk:
+            self._refresh = asyncio.create_task(self._bring_up_to_date(self.options.delay_ms / 1000))
+
+    async def _findings_of(self, moment: Moment, file: OpenFile) -> Shown:
+        try:
+            return await self._work(moment, file, shown_for)
+        except Exception as error:
+            shown = after_failure(file, error)
+            if file.uri not in self._last or shown != self._last[file.uri][1]:
+                self.report_server_error(error, None)
+            return shown
 
     def _forget_all_but(self, moment: Moment) -> None:
         for uri in self._published.keys() - {part.uri for file in moment.files for part in file.parts}:

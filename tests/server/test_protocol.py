@@ -20,6 +20,16 @@ for epoch in range(3):
     print(metric.result())
     metric.reset_states()
 """
+AGENT = """\
+import torch
+class Agent:
+    def __init__(self):
+        self.net = torch.nn.Linear(4, 1)
+        self.optimizer = torch.optim.Adam(self.net.parameters())
+    def update(self, batch):
+        self.net(batch).sum().backward()
+        self.optimizer.step()
+"""
 SHAPED = """\
 import torch
 x = torch.zeros(8, 4)
@@ -93,6 +103,14 @@ def test_a_saved_config_updates_the_script(editor, root):
     assert editor.marks(uri) == [("MLB020", 5)]
     editor.write(root / "run.yaml", "model:\n  _target_: torch.nn.Identity\n")
     assert editor.marks(uri) == []
+
+
+def test_a_new_caller_on_disk_is_found(editor, root):
+    editor.write(root / "agent.py", AGENT)
+    assert editor.marks(uri := editor.show(root / "agent.py")) == []
+    loop = "for batch in batches:\n    agent.update(batch)\n"
+    editor.write(root / "run.py", f"from agent import Agent\nagent = Agent()\n{loop}")
+    assert editor.marks(uri) == [("MLB001", 8)]
 
 
 @pytest.mark.parametrize("setting", ['ignore = ["MLB001"]', 'exclude = ["loop.py"]', 'baseline = "old.json"'])

@@ -7,7 +7,7 @@ from flake8_mlbugs.inspection.values import Values
 from flake8_mlbugs.session import Session
 
 PROGRAM = """\
-import torch, acme
+import torch, acme, pandas
 from torch import nn
 from sklearn.model_selection import train_test_split
 
@@ -21,7 +21,7 @@ class Net(nn.Module):
 model = Net()
 logits = model(torch.zeros(8, 4))
 probabilities = logits.softmax(1)
-either = logits.sigmoid() if acme.flag else logits
+either = logits.sigmoid() if acme.flag else acme.other
 model.eval()
 second = model(torch.zeros(3, 4))
 if acme.flag:
@@ -34,7 +34,9 @@ features = torch.randn(100, 4)
 first, rest = train_test_split(features)
 part, x_test = train_test_split(rest)
 scaled = first * 2
-train_loss = 0.5
+train_loss = features.mean(1)
+x_val = first[:10]
+test_frame = pandas.read_csv(acme.path)
 
 def evaluate(network):
     return network
@@ -52,9 +54,9 @@ def values(tmp_path_factory):
     [
         ("logits =", "shape", ["[8, 2]"]),
         ("batch):", "shape", ["[8, 4] | [3, 4]"]),
-        ("logits.softmax", "holds", ["logits (line 8)"]),
+        ("logits.softmax", "holds", ["raw scores, or logits (line 8)"]),
         ("probabilities", "holds", ["probabilities, from softmax (line 14)"]),
-        ("either", "holds", ["on some paths, probabilities, from sigmoid (line 15) or logits (line 8)"]),
+        ("either", "holds", ["on some paths, probabilities, from sigmoid (line 15)"]),
         ("features =", "holds", None),
         ("model(torch.zeros(8", "mode", ["train, as built (line 12)"]),
         ("model(torch.zeros(3", "mode", ["eval (line 16)"]),
@@ -66,6 +68,8 @@ def values(tmp_path_factory):
         ("scaled", "rows", ["training, from train_test_split (line 25)"]),
         ("part", "rows", ["held-out, from train_test_split (line 25)"]),
         ("x_test", "rows", ["test, from train_test_split (line 26)"]),
+        ("x_val", "rows", ["training, from train_test_split (line 25), though named as validation"]),
+        ("test_frame", "rows", ["test, a guess from a name"]),
         ("train_loss", "rows", None),
     ],
 )
