@@ -107,10 +107,10 @@ def test_a_saved_config_updates_the_script(editor, root):
 
 def test_a_new_caller_on_disk_is_found(editor, root):
     editor.write(root / "agent.py", AGENT)
-    assert editor.marks(uri := editor.show(root / "agent.py")) == []
-    loop = "for batch in batches:\n    agent.update(batch)\n"
+    assert editor.marks(uri := editor.show(root / "agent.py")) == [("MLB001", 8)]
+    loop = "for batch in batches:\n    agent.optimizer.zero_grad()\n    agent.update(batch)\n"
     editor.write(root / "run.py", f"from agent import Agent\nagent = Agent()\n{loop}")
-    assert editor.marks(uri) == [("MLB001", 8)]
+    assert editor.marks(uri) == []
 
 
 @pytest.mark.parametrize("setting", ['ignore = ["MLB001"]', 'exclude = ["loop.py"]', 'baseline = "old.json"'])
