@@ -67,13 +67,28 @@ def _unpack(vm: Interpreter, value: Value, target: ast.Tuple | ast.List) -> list
             return every
         if len(items) == 1 and isinstance(run := items[0], Some) and len(run.items) == 1:
             return [Data(vm.new_call(target, ops.UNPACK, [run.items[0], Const(n)])) for n in range(count)]
-        return [vm.derive(vm.new_call(target, ops.UNPACK, [value, Const(n)]), ()) for n in range(count)]
+        ends = _at_the_ends(items, count)
+        return [
+            ends.get(n) or vm.derive(vm.new_call(target, ops.UNPACK, [value, Const(n)]), ())
+            for n in range(count)
+        ]
     rest_end = len(items) - (count - star - 1)
     if sequence and rest_end >= star and Tuple((*items[:star], *items[rest_end:])).exact:
         return [*items[:star], List(None, items[star:rest_end]), *items[rest_end:]]
     return [
         Data(vm.new_call(target, ops.UNPACK, [value, Const(n if n < star else None)])) for n in range(count)
     ]
+
+
+def _at_the_ends(items: tuple[Value, ...], count: int) -> dict[int, Value]:
+    """By their places among `count` targets, the items that come before and after a run: `(*state, key)`."""
+    runs = [n for n, each in enumerate(items) if isinstance(each, Some)]
+    if not runs:
+        return {}
+    head, tail = items[: runs[0]], items[runs[-1] + 1 :]
+    if len(head) + len(tail) > count:
+        return {}
+    return {**dict(enumerate(head)), **dict(enumerate(tail, count - len(tail)))}
 
 
 def _repeats(items: tuple[Value, ...]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,7 @@ from flake8_mlbugs.core.values.kinds import (
     Wrapper,
     entries_of,
 )
+from flake8_mlbugs.core.values.sites import TRIED
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -164,7 +166,19 @@ def _call_each(vm: Interpreter, choice: Choice, name: str, made: Call) -> Value:
     if len(present) == 1:
         return attempt(present[0][1])
     vm.emit(Dispatched(made, choice))
-    return vm.branch([(guards, partial(attempt, each)) for guards, each in present], made.node)
+    alike = Counter(guards for guards, _ in present)
+    # Classes and plain functions that one name picks from seldom take the same arguments.
+    is_mixed = {Class, Function} <= {type(each) for _, each in present}
+
+    def try_out(option: Value) -> Value:
+        with vm.ambient(**{TRIED: option}):
+            return attempt(option)
+
+    arms = [
+        (guards, partial(try_out if is_mixed or alike[guards] > 1 else attempt, each))
+        for guards, each in present
+    ]
+    return vm.branch(arms, made.node)
 
 
 def _call_undefined(

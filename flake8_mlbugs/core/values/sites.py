@@ -22,6 +22,8 @@ tick = itertools.count(1).__next__
 
 UNSEEN_AROUND = "unseen around"
 """Ambient: the unseen context managers and decorators that are in force."""
+TRIED = "tried"
+"""Ambient: the callee that is run only because nothing tells it from the others that a value may be."""
 
 
 class Region:

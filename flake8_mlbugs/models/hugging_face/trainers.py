@@ -26,6 +26,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.core.values.sites import Context
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FRAMEWORK, GRAD, ModeSet, OwnLoss, TrainerFed, TrainerRun
+from flake8_mlbugs.index.digests import digest_of
 from flake8_mlbugs.models.frameworks._shared import ENTRY, fresh_call, manage, run_hook, train_on
 from flake8_mlbugs.models.hugging_face.fields import batch_from
 from flake8_mlbugs.models.torch.workers import read_by_workers
@@ -37,6 +38,7 @@ TRAINER = "transformers.Trainer"
 _ARGUMENTS = "transformers.TrainingArguments"
 _OUTPUTS = "transformers.EvalPrediction"
 _KEPT = ("model", "args", "data_collator", "train_dataset", "eval_dataset", "compute_metrics")
+_READING_EVAL_DATA = frozenset({"evaluate", "eval_dataset", "get_eval_dataloader"})
 _TRL = "{SFT,DPO,KTO,GRPO,RLOO,Reward,ORPO,CPO,GKD}"
 
 registry.declare_class(TRAINER, params="model args data_collator train_dataset eval_dataset")
@@ -116,6 +118,11 @@ def _feed(vm: Interpreter, call: Call, parameter: str, batch: Value | None = Non
 
 
 def _evaluates_while_training(vm: Interpreter, trainer: Value) -> bool:
+    own = _override(vm, trainer, "evaluate")
+    if isinstance(own, Function) and _READING_EVAL_DATA.isdisjoint(
+        digest_of(own.at.module, own.node).attributes
+    ):
+        return False
     settings = _held(vm, trainer, "args")
     made = settings.arguments if settings and _ARGUMENTS in settings.types else None
     if made is None:

@@ -17,6 +17,8 @@ from flake8_mlbugs.models.sklearn.splits import cross_validated, outputs
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
+# With these, boosted trees give leaf numbers or explanations.
+_NO_PREDICTIONS = ("pred_leaf", "pred_contrib", "pred_contribs", "pred_interactions")
 _XY = "self X|x|raw_documents|data y|Y"
 _FITTABLE = (roles.STEP, roles.ESTIMATOR, roles.PIPELINE, ANY)
 _NOT_ESTIMATORS = frozenset({"trainer", "datagen", "generator", "gen"})
@@ -168,6 +170,8 @@ def _predict(vm: Interpreter, call: Call) -> Value | None:
     target = given(call, "y") if call.name == "score" else None
     if features is None or (call.name == "score" and target is None):
         return None
+    if any(each in call.keywords and call.const(each) is not False for each in _NO_PREDICTIONS):
+        return Data(call, (roles.NDARRAY,))
     result = _result(vm, call, () if target else (roles.NDARRAY,))
     last = estimators.final_estimator(model)
     classifies = last is not None and roles.CLASSIFIER in last.types and call.keywords.keys() <= {"X"}

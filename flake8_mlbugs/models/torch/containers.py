@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.guards import negated, opaque_guard
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method
+from flake8_mlbugs.core.run.subscripts import SLICE
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     OTHER_ENTRIES,
@@ -16,6 +17,7 @@ from flake8_mlbugs.core.values.kinds import (
     Data,
     Dict,
     Entity,
+    Object,
     Some,
     Value,
     entries_of,
@@ -58,6 +60,18 @@ def _module_list(vm: Interpreter, call: Call) -> None:
     owner, given = call.args[0], call["modules"]
     assert isinstance(owner, Entity)
     vm.set_items(owner, vm.items(given, call) if given and not isinstance(given, Const) else ())
+
+
+@method((SEQUENTIAL, "torch.nn.ModuleList", "torch.nn.ParameterList"), "__getitem__")
+def _slice(vm: Interpreter, call: Call) -> Value | None:
+    """A slice is a container of the same kind, so its layers stay registered."""
+    owner, index = call.args
+    sequence = sequence_of(owner)
+    if index.types != SLICE or not sequence or not isinstance(owner, Object) or owner.cls:
+        return None
+    part = Object(call, owner.types)
+    vm.set_items(part, vm.items(vm.item(sequence, index, call.node), call))
+    return part
 
 
 @method("torch.nn.{ModuleDict,ParameterDict}", "__init__", params="self modules|parameters")

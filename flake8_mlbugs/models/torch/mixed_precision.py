@@ -40,7 +40,8 @@ def _scaler(vm: Interpreter, call: Call) -> Value | None:
     if not is_scaler(scaler):
         return None
     call.op = Op(f"scaler_{call.name.rstrip('_')}")
-    if call.name == "step" and given:
+    # A None stands for the optimizer that a subclass makes.
+    if call.name == "step" and given and not isinstance(given, Const):
         vm.emit(Step(call, given))
     elif call.name == "unscale_" and given:
         vm.emit(Unscaled(call, given))

@@ -192,6 +192,9 @@ def _checkpointed(vm: Interpreter, call: Call) -> Value | None:
 )
 def _register(vm: Interpreter, call: Call) -> Value:
     owner, name, member = call.args[0], constant(call["name"]), call["module"]
+    if member and call.name == "register_buffer" and member.op == ops.NEW_PARAMETER:
+        # As a buffer it is not trained, and a move to a device leaves a tensor that is no leaf.
+        member = Data(call, (roles.TENSOR,))
     if isinstance(owner, Entity) and member:
         vm.store(owner, name if isinstance(name, str) else f"member {call.born}", member)
         if LIST_LIKE in owner.types and call.name.endswith("module"):

@@ -4,6 +4,7 @@ from flake8_mlbugs.queries.autograd.cuts import Cause, Cut, asks_for_gradient
 from flake8_mlbugs.queries.autograd.descent import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.autograd.devices import (
     cpu_source,
+    has_default_device,
     is_off_cpu,
     is_placed_by_library,
     leaves_cpu,

@@ -30,6 +30,7 @@ from flake8_mlbugs.queries.paths.loop_kinds import is_loader
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import CREATIONS
 from flake8_mlbugs.queries.values.users import applied_to
+from flake8_mlbugs.source.syntax import spells
 
 _ARITHMETIC = frozenset({ops.DIV, ops.SUB, ops.MUL, ops.ADD, ops.POW, ops.MATMUL})
 _STAYS = (
@@ -43,6 +44,7 @@ _STAYS = (
     | {ops.POOL, ops.ADAPTIVE_POOL, ops.ARGMAX}
 )
 _STAYS_WITH_FIRST = _STAYS - {ops.EITHER, ops.STACK, ops.CAT}
+_SETTING_DEFAULT = ("set_default_device", "set_default_tensor_type")
 _PLACES_ITSELF = ("DataParallel", "Accelerator", "Fabric")
 
 
@@ -76,6 +78,15 @@ def is_placed_by_library(program: Program) -> bool:
     if any(each.first.op == Op("torch.device") for each in program.calls(Op(".__enter__"))):
         return True
     return any(each.at.name.endswith(_PLACES_ITSELF) for each in program.events(Constructed))
+
+
+def has_default_device(program: Program) -> bool:
+    """Whether another file of the project says where new tensors are made."""
+    return any(
+        spells(module, name, f".{name}(")
+        for name in _SETTING_DEFAULT
+        for module in program.project.modules_holding(name)
+    )
 
 
 def network_behind(output: Value) -> Forward | None:

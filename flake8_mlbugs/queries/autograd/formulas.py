@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, ancestors_through, inputs_of, second_operand, unwrapped
 from flake8_mlbugs.core.values.kinds import Value, constant, exact_items
@@ -71,6 +73,13 @@ def is_bernoulli_likelihood(call: Call) -> bool:
     )
 
 
+def _totalled(value: Value) -> Iterable[Value]:
+    """`weights.to(loss)` takes no numbers from `loss`."""
+    if value.origin and value.op in RESHAPES:
+        return value.origin.args[:1]
+    return inputs_of(value) if value.op in _TOTALS else ()
+
+
 def is_overlap_score(call: Call) -> bool:
     """Dice or IoU: `sum(a * b)` over a total of both `a` and `b`, with or without smoothing."""
     if call.op != ops.DIV:
@@ -88,7 +97,7 @@ def is_overlap_score(call: Call) -> bool:
     below = set(
         ancestors(
             second_operand(call),
-            lambda each: inputs_of(each) if each.op in _TOTALS and each not in sums else (),
+            lambda each: _totalled(each) if each not in sums else (),
         )
     )
     return len(set(factors)) == 2 and below.issuperset(factors) and any(each.op == ops.SUM for each in below)

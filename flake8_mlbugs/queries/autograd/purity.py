@@ -8,6 +8,7 @@ from flake8_mlbugs.core.values.kinds import External, Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
+from flake8_mlbugs.source.syntax import called_name
 
 _CONVERSIONS = frozenset({ops.TO, ops.CAST})
 _OUT_OF_PLACE = (
@@ -46,6 +47,10 @@ def is_dataset_stage(value: Value) -> bool:
 def _may_act(call: Call) -> bool:
     """Whether this form of an out-of-place operation may change something after all."""
     if (call.layer and not _is_plain_layer(call)) or call.name.endswith("_") or call.open_keywords:
+        return True
+    # The statement is there for the `scatter_` in `x.scatter_(1, y, 1).float()`.
+    receiver = getattr(getattr(call.node, "func", None), "value", call.node)
+    if call.op in _CONVERSIONS and called_name(receiver).endswith("_"):
         return True
     if "out" in call.keywords or call.const("inplace", False) is not False or "copy" in call.keywords:
         return True

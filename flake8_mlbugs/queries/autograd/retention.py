@@ -10,7 +10,7 @@ from flake8_mlbugs.core.flow.notes import Appended, ItemSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, unwrapped
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, operands_through, unwrapped
 from flake8_mlbugs.core.values.kinds import Choice, Data, Dict, List, Tuple, Value, constant, exact_items
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops, roles
@@ -29,6 +29,7 @@ _KEEPS_GRAPH = (
     | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.NEG, ops.EITHER, ops.SQRT, ops.EXP}
     | {ops.UNSQUEEZE, ops.RESHAPE, ops.CAT}
 )
+_TYPE_TESTS = (ops.ISINSTANCE, ops.HASATTR, Op("torch.is_tensor"), Op("builtins.type"))
 _GATHERS = (Op("builtins.sum"), ops.STACK, ops.CAT)
 
 
@@ -125,7 +126,8 @@ def carried(value: Value) -> Iterator[Value]:
 
 
 def _tests_type(guard: Guard) -> bool:
-    return guard.value.op in (ops.ISINSTANCE, ops.HASATTR, Op("torch.is_tensor"), Op("builtins.type"))
+    tested = operands_through(guard.value, (ops.EQ, ops.NE, ops.IS, ops.IS_NOT, ops.IN, ops.NOT_IN))
+    return any(each.op in _TYPE_TESTS for each in tested)
 
 
 def differentiating_total(kept: Kept, spent: Backward) -> Effect:

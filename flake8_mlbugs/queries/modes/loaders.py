@@ -38,6 +38,7 @@ def serves_evaluation(program: Program, built: LoaderBuilt) -> bool:
     if (
         built.loader in usage.training_loaders
         or _is_left_over(program, built)
+        or _is_only_previewed(program, built.loader)
         or _reads_trained_rows(program, built)
     ):
         return False
@@ -62,6 +63,14 @@ def _may_be_held_back(built: LoaderBuilt) -> bool:
     if not isinstance(part, Object) or _PARTS.isdisjoint(part.types):
         return False
     return all(held_out_by_name(name) is not False for name in (*part.names, *built.loader.names))
+
+
+def _is_only_previewed(program: Program, loader: Value) -> bool:
+    """Every loop over it ends with a `break`, so only the first batch is looked at."""
+    loops = [each.at.node for each in program.events(Loop) if iterated(each) is loader]
+    return bool(loops) and all(
+        isinstance(each, ast.For) and isinstance(each.body[-1], ast.Break) for each in loops
+    )
 
 
 def _is_left_over(program: Program, built: LoaderBuilt) -> bool:

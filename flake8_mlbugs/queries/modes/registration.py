@@ -50,7 +50,9 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
         for each in members
         if _is_own(program, each, root) or _is_unseen_layer(program, each, store, root)
     ]
-    registered = _registered(owner) | _registered(root) if own else set()
+    registered = (
+        _registered(owner) | _registered(root) | program.shared(_registered_anywhere) if own else set()
+    )
     lost = [each for each in own if each not in registered]
     lineage = [cls for each in (owner, root) if each.cls for cls in each.cls.lineage]
     if not lost or any(name in each.pending for each in lineage for name in _OWN_BOOKKEEPING):

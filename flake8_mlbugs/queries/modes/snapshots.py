@@ -111,7 +111,9 @@ def aliases_of_trained_models(program: Program) -> Iterator[tuple[Site, ast.expr
         if roles.MODULE not in store.owner.types and (
             picking := picking_loop(program, store.at, store.value)
         ):
-            yield store.at, _source_of(store.at), picking
+            # An object of this round alone, such as a context manager, keeps nothing for later.
+            if store.owner.born < picking.born:
+                yield store.at, _source_of(store.at), picking
 
 
 def picking_loop(program: Program, at: Site, model: Value) -> Loop | None:

@@ -3,7 +3,7 @@
 from flake8_mlbugs.core.flow.events import Event, Reach, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.unseen import Reason
-from flake8_mlbugs.core.values.sites import Entry, Invocation, Loop, Region, Site
+from flake8_mlbugs.core.values.sites import TRIED, Entry, Invocation, Loop, Region, Site
 from flake8_mlbugs.queries.paths.absence import (
     Effect,
     Never,

@@ -43,7 +43,12 @@ def bound_of(loop: Loop) -> Value | None:
     bound = made.args[-1]
     if bound.origin and bound.op == ops.ADD and constant(bound.origin.args[1]) == 1:
         return bound.origin.args[0]
-    if isinstance(bound, Const) and isinstance(bound.value, int) and constant(made.args[0]) == 1:
+    if (
+        isinstance(bound, Const)
+        and isinstance(bound.value, int)
+        and made.args[1:]
+        and constant(made.first) == 1
+    ):
         return Const(bound.value - 1)
     return bound
 

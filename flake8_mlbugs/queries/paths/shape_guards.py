@@ -18,7 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
     Tuple,
     Value,
 )
-from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.core.values.sites import TRIED, Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
@@ -29,7 +29,7 @@ _TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITE
 
 def may_be_avoided(call: Call) -> bool:
     """Whether the program may keep these shapes away from the call."""
-    if any(map(_tests_a_shape, call.guards)):
+    if TRIED in call.ambient or any(map(_tests_a_shape, call.guards)):
         return True
     if _reads_a_placeholder(call) or _is_any_of_a_list(call) or any(map(_runs_unordered_steps, call.loops)):
         return True

@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.graph import (
 from flake8_mlbugs.core.values.kinds import (
     Tuple,
     Value,
+    constant,
 )
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import estimators, ops, roles
@@ -158,7 +159,8 @@ class _Splits:
         for one in trained:
             for other in judged:
                 firsts = [path[0] for path in one.parting_from(other) or ()]
-                self._by_hand.update(firsts if all(map(_is_picked, firsts)) else ())
+                if all(map(_is_picked, firsts)) and sum(map(_overlaps_its_like, firsts)) < 2:
+                    self._by_hand.update(firsts)
 
     def made_by(self, rows: Rows) -> Crossing | None:
         if split := rows.split:
@@ -172,6 +174,14 @@ class _Splits:
 
 def _is_picked(rows: Rows) -> bool:
     return rows.cut in (Cut.SLICE, Cut.FILTER) and rows.at is not None and rows.at.op != ops.RESAMPLED
+
+
+def _overlaps_its_like(rows: Rows) -> bool:
+    """`[:n]`, or positions that are drawn at random. Two such cuts are no two sides of a split."""
+    made = rows.at.args[-1].origin if rows.at and rows.at.op == ops.GETITEM else None
+    if made is None:
+        return False
+    return made.name.endswith("randint") or (made.op == ops.SLICE and constant(made.first, 1) in (None, 0))
 
 
 def _crossing(split: RowsSplit) -> Crossing:

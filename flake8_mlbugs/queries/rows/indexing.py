@@ -82,6 +82,8 @@ def _names_columns(index: Value) -> bool:
     if any(isinstance(constant(each), str) for each in (sequence.flattened() if sequence else (index,))):
         return True
     source = unwrapped(index, frozenset({ops.ELEMENT, ops.GETITEM, ops.TOLIST}))
+    if isinstance(source, Attribute) and source is not index and hints.named(source, ("target",)):
+        return True  # `data[config.target[0]]`
     return hints.named(index, _COLUMN_WORDS) or (isinstance(source, Attribute) and source.name == "columns")
 
 

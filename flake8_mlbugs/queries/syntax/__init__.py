@@ -20,7 +20,13 @@ from flake8_mlbugs.queries.syntax.liveness import (
     updates_itself,
     variables_assigned,
 )
-from flake8_mlbugs.queries.syntax.mentions import assignment_of, is_enclosed, names_given_to, names_in
+from flake8_mlbugs.queries.syntax.mentions import (
+    assignment_of,
+    is_chosen_by,
+    is_enclosed,
+    names_given_to,
+    names_in,
+)
 from flake8_mlbugs.queries.syntax.notebooks import (
     are_adjacent,
     in_notebook,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event, before
-from flake8_mlbugs.core.flow.guards import negated
+from flake8_mlbugs.core.flow.guards import compatible, negated
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, Forward, GradientsCleared, Step
@@ -57,7 +57,12 @@ def _under_each_precision(program: Program, step: Step, loop: Loop | None) -> It
     at = step.at
     for scaling in program.calls_in(loop, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK) if loop else ():
         own = [each for each in scaling.guards if each not in at.guards]
-        if len(own) == 1 and own[0].is_setting and scaling.born < at.born:
+        if (
+            len(own) == 1
+            and own[0].is_setting
+            and scaling.born < at.born
+            and compatible(scaling.guards, at.guards)
+        ):
             yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
 
 

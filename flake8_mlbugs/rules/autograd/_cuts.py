@@ -17,6 +17,7 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.queries.autograd import (
     DIFFERENTIATING,
+    PASSES_ON,
     REDUCTIONS,
     RESHAPES,
     WEIGHTED_OPS,
@@ -28,6 +29,7 @@ from flake8_mlbugs.queries.autograd import (
     is_weighted,
     summands,
     switches,
+    terms_of,
     trained_by,
 )
 from flake8_mlbugs.queries.intent import hints
@@ -132,8 +134,16 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
             is_reused = cut.result in ancestors(Tuple(tuple(live)))
             is_counted = any(each in live for each in gradients.reached(cut.source))
             is_sure = gradients.link(cut.source, ignoring_mode=True) is Link.LIVE
+            is_counted = is_counted or _had_its_pass(program, cut)
             if is_sure and not is_reused and not is_counted and _is_loss_term(program, term, cut):
                 yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
+
+
+def _had_its_pass(program: Program, cut: Cut) -> bool:
+    """A term that has had a backward of its own joins the total only to be logged."""
+    earlier = (each for each in program.events(Backward, cut.at.entry) if each.at.born < cut.at.born)
+    source = unwrapped(cut.source, PASSES_ON)
+    return any(source in terms_of(each.loss) for each in earlier)
 
 
 def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:

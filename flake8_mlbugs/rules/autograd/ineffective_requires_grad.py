@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
@@ -93,6 +93,10 @@ def _is_own_flag(note: AttributeSet) -> bool:
 
 def _is_so_anyway(program: Program, note: AttributeSet) -> bool:
     wanted = truth_of(note.value)
+    made = note.owner.origin
+    if wanted and made and made.op == ops.NEW_PARAMETER and made.const("requires_grad", True) is True:
+        if not any(each.on is not True for each in program.shared(switches)):
+            return True
     if wanted is False and roles.TENSOR in note.owner.types:
         if program.shared(Gradients).link(note.owner) is Link.NONE:
             return True

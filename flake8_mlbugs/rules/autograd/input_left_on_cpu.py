@@ -14,6 +14,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import (
     WEIGHTED_OPS,
     cpu_source,
+    has_default_device,
     is_off_cpu,
     is_placed_by_library,
     leaves_cpu,
@@ -58,7 +59,7 @@ def input_left_on_cpu(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When a hook, or a default device set in another file, places the tensors. A model that moves its own
+    When a hook, or a default device set outside the project, places the tensors. A model that moves its own
     input is not reported, nor is one under `DataParallel`, Accelerate or Fabric.
     """
     moves = [each for each in program.calls(ops.MOVE_MODULE) if each.name in ("to", "cuda", "cpu")]
@@ -73,7 +74,7 @@ def input_left_on_cpu(program: Program) -> Iterator[Report]:
             move and leaves_cpu(move) and covers(move.first, model) and compatible(move.guards, at.guards)
         ):
             continue
-        if FRAMEWORK not in at.ambient and not is_managed(model):
+        if FRAMEWORK not in at.ambient and not is_managed(model) and not program.shared(has_default_device):
             yield Report(
                 at,
                 f"{name_of(move.first, 'the model')} was moved to a device ({program.where(move)}) but its "

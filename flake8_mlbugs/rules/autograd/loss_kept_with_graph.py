@@ -74,7 +74,7 @@ def loss_kept_with_graph(program: Program) -> Iterator[Report]:
         pairs = ((each, backward) for each in parts for backward in passes.get(each, ()))
         for loss, backward in (pair for pair in pairs if _piles_up(program, kept, *pair)):
             use = differentiating_total(kept, backward)
-            if _lasts_one_update(program, at) or not program.never(
+            if _lasts_one_update(program, kept) or not program.never(
                 use, of=kept.value, between=inside(at.entry, at)
             ):
                 break
@@ -103,8 +103,12 @@ def _piles_up(program: Program, kept: Kept, term: Value, backward: Backward) -> 
     return has_graph and not is_coefficient(term)
 
 
-def _lasts_one_update(program: Program, at: Site) -> bool:
+def _lasts_one_update(program: Program, kept: Kept) -> bool:
     """Whether the holder is replaced each time that accumulated gradients are applied."""
+    at = kept.at
+    rounds = [next(iter(each.at.loops), None) for each in program.events(Step, at.entry)]
+    if rounds and all(each and each in at.loops[1:] and each.born < kept.since for each in rounds):
+        return True
     owners = {each.owner for each in program.events(Appended, at.entry) if each.at is at}
 
     def holds(value: Value) -> bool:

@@ -10,11 +10,11 @@ from flake8_mlbugs.queries.modes import (
     is_held_out,
     loops_around_pass,
 )
-from flake8_mlbugs.queries.paths import inside, is_epoch_loop, repeats
+from flake8_mlbugs.queries.paths import Loop, bound_of, inside, is_epoch_loop, repeats
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
-from flake8_mlbugs.queries.values import UNKNOWN
+from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -66,6 +66,8 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
             assert epochs and sampler.origin
             if sampler.born > epochs.born and (sampler.cls or sampler.origin.const("seed") is UNKNOWN):
                 continue
+            if constant(bound_of(epochs)) == 1 or _is_shuffled_anew(sampler.origin.first, epochs):
+                continue
             is_trained_on = usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders
             if not is_trained_on and not (
                 is_epoch_loop(epochs) and False in (comes_from_held_out(drawn.loader), is_held_out(sampler))
@@ -84,3 +86,8 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
                     f"{name}.set_epoch(epoch) at the start of each",
                     [(epochs.at, "the loop over epochs"), (drawn.at, "the loader is read here")],
                 )
+
+
+def _is_shuffled_anew(dataset: Value, epochs: Loop) -> bool:
+    made = (each.origin for each in ancestors(dataset) if each.origin)
+    return any(each.name == "shuffle" and each.inside(epochs) and not each.inputs[1:] for each in made)

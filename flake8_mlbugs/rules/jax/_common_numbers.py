@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import (
     are_adjacent,
     argument_texts,
+    called_name,
     callee_text,
     identifiers_around,
     in_notebook,
@@ -40,6 +41,7 @@ from flake8_mlbugs.queries.values import (
 
 _FIXED = hints.EVALUATION | {"fixed", "vis", "viz", "plot", "visualize", "visualise", "frozen", "same"}
 _ANNOTATIONS = frozenset({"mask", "masks", "label", "labels", "seg", "segmentation", "depth", "boxes"})
+_POSITIONS = ("jax.random.permutation", "jax.random.choice", "jax.random.randint")
 _PLACEHOLDERS = frozenset({"dummy", "mock", "prototype", "placeholder"})
 _COPIES = frozenset({"target", "ema", "teacher"})
 _EQUALITY_TESTS = split(
@@ -75,11 +77,25 @@ def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
         return True
     if is_listed(loop) and use.at.loops[0] is not loop and calls and not _carried(loop):
         return True
+    if _picks_rows_of_each_leaf(use, loop) or _is_over_functions(loop, calls):
+        return True
     if trains(program, loop):
         return bool(calls) and _shows_progress(program, calls[-1], loop)
     if use.shuffles_rows:
         return any(each is loop.item or each.op == ops.LEAF for each in ancestors(use.at.args[1]))
     return use.how in (Use.HANDED, Use.SPLIT) and _only_predicts(program, loop)
+
+
+def _picks_rows_of_each_leaf(use: KeyUse, loop: Loop) -> bool:
+    """The leaves of a batch stay in step only if each gets the same positions."""
+    made = loop.iterable.origin if loop.iterable else None
+    return made is not None and made.op == ops.TREE_MAP and use.at.name in _POSITIONS
+
+
+def _is_over_functions(loop: Loop, calls: list[Invocation]) -> bool:
+    """Each round calls another function on the same inputs, as when each of several losses is derived."""
+    target = getattr(getattr(loop.at.node, "target", None), "id", None)
+    return bool(calls) and called_name(calls[-1].at.node) == target
 
 
 def _shows_progress(program: Program, call: Invocation, loop: Loop) -> bool:

@@ -59,7 +59,14 @@ def statistic_before_split(program: Program) -> Iterator[Report]:
 
 
 def _makes_synthetic_data(program: Program, leak: Leak) -> bool:
-    """The target is computed from the scaled features, so the scaling is a part of the data."""
+    """A generator bins what it has drawn, or the target is computed from the scaled features."""
+    at = leak.mark.at
+    if at.op == Op("pandas.qcut") and at.invocations and not leak.crossing.at.inside(at.invocations[0]):
+        made = (each.origin for each in ancestors(at.first) if each.origin)
+        if any(
+            each.name.startswith("sklearn.datasets.make_") and each.inside(at.invocations[0]) for each in made
+        ):
+            return True
     products = program.calls(ops.MATMUL, ops.DOT)
     if not products or leak.use.target is None:
         return False

@@ -10,8 +10,9 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import freshly_built, leaving, module_methods, receiver_of, running_method
 from flake8_mlbugs.queries.paths import Invocation, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.syntax import is_chosen_by, quote
 from flake8_mlbugs.queries.values import (
+    Argument,
     Attribute,
     Call,
     Choice,
@@ -114,7 +115,14 @@ def _follows_the_mode(call: Call, rate: Value) -> bool:
     methods = module_methods(call)
     if any("training" in hints.words(each.function.name) for each in methods):
         return True
-    tests = [guard.value for guard in call.guards_within(methods[-1])]
+    if is_chosen_by(call, call.node_of("dropout_p") or call.node_of("p"), "training"):
+        return True
+    guards = call.guards_within(methods[-1])
+    # A switch that is passed with each call leaves the choice to the caller.
+    switches = (each.value for each in guards if each.truth and not each.is_equality)
+    if any(isinstance(each, Argument) and each in methods[-1].arguments.values() for each in switches):
+        return True
+    tests = [guard.value for guard in guards]
     if isinstance(rate, Choice):
         tests += [guard.value for guards, _ in rate.alternatives for guard in guards]
     sources = ancestors(Tuple((*tests, rate)), _operands)

@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import AttributeSet, Constructed
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import call_super_init
 from flake8_mlbugs.queries.modes import INITIALISING, calls_a_base, last_initialiser
-from flake8_mlbugs.queries.paths import inside
+from flake8_mlbugs.queries.paths import TRIED, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import Object
@@ -54,6 +54,8 @@ def missing_super_init(program: Program) -> Iterator[Report]:
     for store in program.events(AttributeSet):
         made, value, running = store.owner.arguments, store.value, store.at.invocations
         if made is None or made.born < store.at.born or roles.MODULE not in store.owner.types:
+            continue
+        if TRIED in store.at.ambient and value.born < store.owner.born:
             continue
         if (isinstance(value, Object) and roles.MODULE in value.types) or value.op == ops.NEW_PARAMETER:
             if running and made.inside(running[0]) and not calls_a_base(running[0].function, store.at.line):

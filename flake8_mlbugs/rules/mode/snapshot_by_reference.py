@@ -149,9 +149,9 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
 
 def _choices(call: Call, region: Region) -> list[Guard]:
     """The tests of something computed that pick the rounds on which the state is taken."""
-    return [
-        guard for guard in call.guards_within(region) if guard.born > region.born and not guard.is_setting
-    ]
+    # `if state is None` only fills in a default.
+    guards = (each for each in call.guards_within(region) if each.test is not None)
+    return [each for each in guards if each.born > region.born and not each.is_setting]
 
 
 def _is_the_latest(chosen: list[Guard]) -> bool:

@@ -81,6 +81,8 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 continue
             if (mode := mode_of(program, forward, training=False)) is None:
                 continue
+            if _wraps_only_the_backward(program, forward, backward, mode):
+                continue
             switch, is_part = mode.cause.at, mode.since is Since.PART_LOADED
             layer = Layer(switch, "dropout") if is_part else layer
             is_left_over = mode.since in (Since.LAST_ROUND, Since.LAST_CALL)
@@ -115,6 +117,15 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 cause=(switch.node, at.entry),
                 level=Level.WARNING if mode.since is Since.LAST_CALL else None,
             )
+
+
+def _wraps_only_the_backward(program: Program, forward: Forward, backward: Backward, mode: Mode) -> bool:
+    """`train()`, `backward()`, `eval()` in each step keeps dropout off on purpose, and checkpointing on."""
+    loops = backward.at.loops
+    if not loops or mode.cause.at.loops != loops:
+        return False
+    switches = program.events(ModeSet, loops[0])
+    return any(each.training and forward.at.born < each.at.born < backward.at.born for each in switches)
 
 
 def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:

@@ -8,7 +8,7 @@ from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import broadcast_behind, tensor_uses
+from flake8_mlbugs.queries.values import broadcast_behind, is_sure_to_clash, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import named_and_placed, placed, shape_evidence
 
@@ -49,7 +49,7 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
     """
     for clash in program.events(SizesClash):
         call = clash.at
-        if may_be_avoided(call):
+        if not is_sure_to_clash(program, call, clash.shapes):
             continue
         message = clash.problem.format(*(named_and_placed(program, call, each) for each in clash.shapes))
         evidence = [shape_evidence(each) for each in clash.shapes]

@@ -103,7 +103,7 @@ def _read_by(program: Program, call: Call) -> tuple[Reads, int] | None:
     if call.op in _REDUCTIONS:
         axis = call.const("dim")
         return (Reads.ALL, 1) if axis in (1, -2) else (Reads.ALL, 0) if axis == 0 else None
-    first, *others = indices_of(call.args[1])
+    first, *others = indices_of(call.args[1]) or [call.args[1]]
     if constant(first) == -1 and all(map(takes_all, others)):
         return Reads.LAST, 0
     if not others or (constant(first) is Ellipsis and len(others) < 2):
