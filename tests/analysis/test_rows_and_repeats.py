@@ -33,3 +33,9 @@ def test_a_list_times_an_annotated_count_is_a_list():
         f"{PRELUDE}\ndef run(count: int, target):\n    F.cross_entropy(([soft] * count)[0], target)"
     )
     assert codes(lint(source)) == ["MLB020"]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("chances", ["MLB020"]), ("scores", [])])
+def test_the_fields_of_a_batch_are_converted_one_by_one(name, expected):
+    source = clean(f"{PRELUDE}\na, scores, chances, d, e = (x.float() for x in (raw, raw, soft, raw, raw))")
+    assert codes(lint(source + loss_of(name))) == expected

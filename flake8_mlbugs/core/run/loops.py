@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 MAX_UNROLLED_CONSTANTS = 4
+MAX_UNROLLED_FIELDS = 8
 MAX_UNROLLED_OBJECTS = 24
 Body = Callable[[Value], object]
 
@@ -106,7 +107,9 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         return sequence.items
     if not sequence.exact or (numbers and isinstance(node, ast.For) and not _is_applying(vm)):
         return None
-    return sequence.items if len(sequence.items) <= MAX_UNROLLED_CONSTANTS else None
+    are_fields = all(isinstance(each, Data) for each in sequence.items)
+    limit = MAX_UNROLLED_FIELDS if are_fields else MAX_UNROLLED_CONSTANTS
+    return sequence.items if len(sequence.items) <= limit else None
 
 
 def _are_keys_of_objects(iterable: Value) -> bool:

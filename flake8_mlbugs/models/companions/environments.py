@@ -57,7 +57,7 @@ def _own_environment(vm: Interpreter, call: Call) -> Value | None:
 def _has_no_time_limit(step: Function) -> bool:
     """No comparison sets its fourth result. That goes by syntax: a run sees only an episode's first step."""
     nodes = list(nodes_in([step.node]))
-    results = [getattr(each.value, "elts", ()) for each in nodes if isinstance(each, ast.Return)]
+    results = [getattr(each.value, "elts", []) for each in nodes if isinstance(each, ast.Return)]
     if not results or any(len(each) != 5 for each in results):
         return False
     flags = [each[3] for each in results]

@@ -185,7 +185,9 @@ def _chain_each(vm: Interpreter, call: Call) -> Value:
 def _some_records(vm: Interpreter, call: Call) -> Value | None:
     """Rows that are drawn from a list keep their fields apart."""
     rows = sequence_of(call.first)
-    records = tuple(rows.flattened()) if rows else ()
-    if records and all(isinstance(each, (Tuple, Object)) for each in records):
+    held = list(rows.flattened()) if rows else []
+    records = tuple(each for each in held if isinstance(each, (Tuple, Object)))
+    # A ring buffer holds places with None, and `pop` leaves a bare unknown.
+    if records and all(each in records or each.origin is None for each in held):
         return List(call, (Some(records),))
     return None

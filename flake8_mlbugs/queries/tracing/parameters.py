@@ -79,7 +79,8 @@ def initial_parameters_in_steps(program: Program) -> Iterator[Overlooked]:
             newer = {name: own for name, each in given.items() if (own := _newer(program, each, way, call))}
             if not newer or any(each[0] in way for each in given.values()):
                 continue
-            others = (value for other, value in applied if other.inside(step))
+            trees = (value for other, value in applied if other.inside(step))
+            others = (entries_of(each).get("params", each) for each in trees)
             if not any(each in newer.values() for value in others for each in ancestors(value, _data_inputs)):
                 yield Overlooked(call, made, step, next(iter(newer)))
                 break

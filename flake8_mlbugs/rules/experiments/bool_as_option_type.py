@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB710", Level.ERROR, preview=True)
+@rule("MLB710", Level.ERROR)
 def bool_as_option_type(program: Program) -> Iterator[Report]:
     """An argparse option has `type=bool`, which reads "False" as true.
 

@@ -40,7 +40,7 @@ _HYPERPARAMETERS = frozenset(
 )
 
 
-@rule("MLB711", Level.OPT_IN, preview=True)
+@rule("MLB711", Level.OPT_IN)
 def option_never_read(program: Program) -> Iterator[Report]:
     """A hyperparameter is a command-line option, and nothing in the project reads it.
 

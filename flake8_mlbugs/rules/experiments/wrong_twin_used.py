@@ -8,8 +8,14 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
+_KINDS = (
+    *(use.stale_predictions, use.stale_outputs),
+    *(use.passed_over_models, use.untuned_saves, use.unused_restorations, use.forgotten_bests),
+    *(use.unused_preparations, use.unused_augmentations),
+)
 
-@rule("MLB707", Level.WARNING, yields_to=["MLB064"], preview=True)
+
+@rule("MLB707", Level.WARNING, yields_to=["MLB064"])
 def wrong_twin_used(program: Program) -> Iterator[Report]:
     """A newer result is never used, and the older one of its kind is used in its place.
 
@@ -47,7 +53,7 @@ def wrong_twin_used(program: Program) -> Iterator[Report]:
     or saved counts as used, though a look at its size or at a search's best settings does not. An unused
     variable with no older twin is not reported.
     """
-    for label, dropped, older, used, is_misspelt in use.wrong_twins(program):
+    for label, dropped, older, used, is_misspelt in (twin for find in _KINDS for twin in find(program)):
         newer, old = f"{label} ({dropped.name}, {program.where(dropped.at)})", name_of(older, "the older one")
         if is_misspelt:
             yield Report(

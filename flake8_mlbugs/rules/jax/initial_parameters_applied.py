@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.tracing import initial_parameters_in_steps
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB112", Level.ERROR, preview=True)
+@rule("MLB112", Level.ERROR)
 def initial_parameters_applied(program: Program) -> Iterator[Report]:
     """A step is given the current parameters, and applies the initial ones from outside.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.training import episodes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB610", Level.WARNING, preview=True)
+@rule("MLB610", Level.WARNING)
 def bootstrap_cut_wrongly(program: Program) -> Iterator[Report]:
     """The value of the next state is dropped at a time limit, or is kept when the task has ended.
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
@@ -10,7 +11,7 @@ from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB613", Level.WARNING, preview=True)
+@rule("MLB613", Level.WARNING)
 def normal_draw_as_coin(program: Program) -> Iterator[Report]:
     """A normal random number is compared with a probability, where a uniform one was meant.
 
@@ -36,9 +37,13 @@ def normal_draw_as_coin(program: Program) -> Iterator[Report]:
     When the bound is a point on the normal curve. A comparison with 0, or of a whole array, is not reported.
     """
     for draw, bound in episodes.normal_coins(program):
+        number = constant(bound)
+        if isinstance(number, float):
+            odds = f"below {number} in {(1 + math.erf(number / math.sqrt(2))) / 2:.0%} of draws"
+        else:
+            odds = f"below {name_of(bound, 'the bound')} in over half of all draws, however small that is"
         yield Report(
             draw,
-            f"{callee_text(draw, 'this')} draws from a normal distribution, so it is below "
-            f"{constant(bound) or name_of(bound, 'the bound')} over half of the time, however small that "
-            "is; draw a uniform number with rand or random",
+            f"{callee_text(draw, 'this')} gives a normal number, which is {odds}; draw a uniform one with "
+            "rand or random",
         )

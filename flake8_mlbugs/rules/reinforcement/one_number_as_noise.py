@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.training import episodes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB611", Level.WARNING, preview=True)
+@rule("MLB611", Level.WARNING)
 def one_number_as_noise(program: Program) -> Iterator[Report]:
     """One random number is the noise for a whole action or batch.
 

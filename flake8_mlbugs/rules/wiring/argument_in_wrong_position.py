@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB603", Level.ERROR, preview=True)
+@rule("MLB603", Level.ERROR)
 def argument_in_wrong_position(program: Program) -> Iterator[Report]:
     """A positional argument lands on another parameter than the one it was written for.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB602", Level.WARNING, yields_to=["MLB038"], preview=True)
+@rule("MLB602", Level.WARNING, yields_to=["MLB038"])
 def layer_bypassed(program: Program) -> Iterator[Report]:
     """A layer's result is dropped, and the network goes on from the layer's input.
 

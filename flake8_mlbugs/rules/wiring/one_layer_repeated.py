@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB601", Level.ERROR, preview=True)
+@rule("MLB601", Level.ERROR)
 def one_layer_repeated(program: Program) -> Iterator[Report]:
     """`[Layer(...)] * n` builds one layer and lists it `n` times, so all share one set of weights.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import use
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB604", Level.WARNING, preview=True)
+@rule("MLB604", Level.WARNING)
 def setting_without_effect(program: Program) -> Iterator[Report]:
     """A setting is accepted and ignored, because another that it needs is missing.
 

@@ -8,11 +8,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, unwrapped
+from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, operands_through, unwrapped
 from flake8_mlbugs.core.values.kinds import Choice, Value, constant
+from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import hints, keras_models, ops
-from flake8_mlbugs.domain.events import FORWARD, Tested
+from flake8_mlbugs.domain.events import FORWARD, ItemSet
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.mentions import is_enclosed
 from flake8_mlbugs.queries.training.episodes.steps import (
@@ -24,6 +25,7 @@ from flake8_mlbugs.queries.training.episodes.steps import (
     is_each_environment,
     sets_a_time_limit,
     steps_of,
+    tests_of,
 )
 from flake8_mlbugs.queries.values.users import descendants
 
@@ -32,6 +34,8 @@ NO_TIME_LIMIT = r"^ALE/|NoFrameskip|Deterministic|^Blackjack|^CliffWalking"
 NEVER_TERMINATE = r"^(HalfCheetah|Swimmer|Reacher|Pusher|Pendulum|HumanoidStandup)"
 _MASKING = (ops.WHERE, ops.MASKED_FILL, ops.SETITEM, ops.MUL)
 _AFTERWARDS = frozenset({*_MASKING, *SAME_NUMBERS, ops.ADD, ops.SUB})
+_TOLD_TO_A_BUFFER = "TimeLimit.truncated"
+_BEST = (ops.MAX, ops.AMAX, Op("builtins.max"))
 _DISCOUNTS = frozenset({"gamma", "discount"})
 _ESTIMATES = frozenset({ops.LINEAR, ops.FORWARD, ops.PREDICT, ops.KERAS_LAYER, ops.FLAX_APPLY})
 
@@ -64,7 +68,7 @@ def miscut_bootstraps(program: Program) -> Iterator[Miscut]:
     found = [each for call in program.calls(ops.ADD) if (each := _bootstrap(program, episodes, call))]
     cuts = [{part for value in each.cutters for part in episodes.behind(value)} & FLAGS for each in found]
     every = set().union(*cuts)
-    if every == {Part.ENDED} and not _handles_time_limits(program, episodes):
+    if every == {Part.ENDED} and not _handles_time_limits(program, episodes, found):
         if sets_a_time_limit(program) or not is_each_environment(program, NO_TIME_LIMIT):
             yield from (
                 _blame(episodes, each, Part.ENDED) for each, cut in zip(found, cuts, strict=True) if cut
@@ -97,8 +101,8 @@ def _bootstrap(program: Program, episodes: Episodes, call: Call) -> _Bootstrap |
         if not any(each.op == ops.MUL for each in options) or not _is_reward(episodes, reward):
             continue
         estimates = [each for factor in _factors(future) for each in _estimates_in(episodes, factor)]
-        if estimates:
-            by_network = all(each.op != ops.GETITEM for each in estimates)
+        if estimates or any(each.op in _BEST for each in _factors(future)):
+            by_network = any(each.op != ops.GETITEM for each in estimates)
             return _Bootstrap(call, future, by_network, [future, *_other_cutters(program, episodes, call)])
     return None
 
@@ -152,20 +156,27 @@ def _other_cutters(program: Program, episodes: Episodes, call: Call) -> Iterator
             yield from (each for each in user.inputs if episodes.carried(each) & FLAGS)
 
 
-def _handles_time_limits(program: Program, episodes: Episodes) -> bool:
-    """Whether one of the two flags decides something alone, and a value is estimated or stored under it."""
-    alone = ({Part.TERMINATED}, {Part.TRUNCATED})
-    if any(episodes.carried(value) in alone for stored in episodes.stores.values() for _, value in stored):
-        return True
-    tests = {
-        each.value
-        for each in program.events(Tested)
-        if each.value not in episodes.parts or episodes.carried(each.value) in alone
-    }
-    tests = {each for each in tests if episodes.behind(each) & {Part.TERMINATED, Part.TRUNCATED}}
-    return any(
-        guard.truth and guard.value in tests for call in program.calls(*_ESTIMATES) for guard in call.guards
-    )
+def _handles_time_limits(program: Program, episodes: Episodes, found: list[_Bootstrap]) -> bool:
+    """Whether one of the two flags alone is a mask, or decides which value is estimated or taken."""
+
+    def is_alone(value: Value) -> bool:
+        parts = operands_through(value, (ops.AND,))
+        return any(episodes.carried(each) in ({Part.TERMINATED}, {Part.TRUNCATED}) for each in parts)
+
+    masks = [
+        each
+        for call in program.calls(ops.WHERE, ops.MASKED_FILL, ops.MUL)
+        if call not in episodes.merges
+        for each in call.args
+    ]
+    masks += [call.args[1] for call in program.calls(ops.SETITEM, ops.GETITEM) if len(call.args) > 1]
+    masks += [each.value for each in program.events(ItemSet) if constant(each.index) == _TOLD_TO_A_BUFFER]
+    guards = [guard for call in program.calls(*_ESTIMATES) for guard in call.guards]
+    for value in (each for bootstrap in found for each in episodes.sources(bootstrap.future)):
+        guards += (
+            [guard for own, _ in value.alternatives for guard in own] if isinstance(value, Choice) else ()
+        )
+    return any(map(is_alone, {*masks, *(each.value for each in guards if each.truth)}))
 
 
 def _is_only_discounted(program: Program, bootstrap: _Bootstrap) -> bool:
@@ -203,17 +214,9 @@ def _blame(episodes: Episodes, bootstrap: _Bootstrap, part: Part) -> Miscut:
     stores = (each for stored in episodes.stores.values() for each in stored)
     places: list[Site] = [bootstrap.at, *(at for at, value in stores if part in episodes.carried(value))]
     for each in way:
-        if each.origin and each is not flag and flag in (*each.origin.args, *_tests_of(each)):
+        if each.origin and each is not flag and flag in (*each.origin.args, *tests_of(each)):
             places.append(each.origin)
     first = min((each for each in places if each.born > made.born), key=lambda each: each.born, default=made)
     at = next((each for each in first.route if each.invocations[:1] == made.invocations[:1]), made)
     how = Cut.AT_EITHER_END if part is Part.ENDED else Cut.AT_TIME_LIMIT_ONLY
     return Miscut(how, at, bootstrap.at, made)
-
-
-def _tests_of(value: Value) -> list[Value]:
-    return (
-        [guard.value for guards, _ in value.alternatives for guard in guards]
-        if isinstance(value, Choice)
-        else []
-    )

@@ -30,12 +30,17 @@ _WITH_PARAMETERS = tuple(
         ),
     )
 )
-_WITH_SIZES = (ops.RANDOM, *map(Op, split("numpy.random.{randn,standard_normal} .standard_normal .randn")))
+_WITH_SIZES = (
+    ops.RANDOM,
+    *map(
+        Op, split("numpy.random.{rand,randn,random,standard_normal} .{randn,standard_normal} random.random")
+    ),
+)
 _DRAWS = (*_WITH_PARAMETERS, *_WITH_SIZES, ops.SAMPLE)
-_OTHER_DRAWS = (ops.RANDOM_LIKE, ops.TENSORFLOW_RANDOM, Op("numpy.random.rand"))
-_SCALING = frozenset({*SAME_NUMBERS, ops.MUL, ops.DIV, ops.CLAMP, ops.NEG})
+_OTHER_DRAWS = (ops.RANDOM_LIKE, ops.TENSORFLOW_RANDOM)
+_SCALING = frozenset({*SAME_NUMBERS, ops.MUL, ops.DIV, ops.CLAMP, ops.NEG, ops.ITEM})
 _ARITHMETIC = _SCALING | {ops.ADD, ops.SUB}
-_OF_AN_OUTPUT = _ARITHMETIC | {ops.TANH, ops.SIGMOID, ops.EITHER}
+_OF_AN_OUTPUT = (_ARITHMETIC - {ops.ITEM}) | {ops.TANH, ops.SIGMOID, ops.EITHER}
 _OUTPUTS = (ops.LINEAR, ops.FORWARD, ops.PREDICT, ops.KERAS_LAYER)
 _STANDARD_NORMALS = (*_WITH_SIZES, Op("numpy.random.normal"), Op(".normal"))
 _UNWRAPPING = frozenset({ops.ITEM, ops.GETITEM})
@@ -77,7 +82,7 @@ def normal_coins(program: Program) -> Iterator[tuple[Call, Value]]:
             continue
         for test in descendants(program, draw, _ON_THE_WAY_TO_A_TEST, _UNWRAPPING):
             for other in test.args if test.op in ORDERINGS else ():
-                if draw.result not in ancestors(other) and _is_probability(other):
+                if all(each is not draw.result for each in ancestors(other)) and _is_probability(other):
                     yield draw, other
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.core.values.kinds import Const, Object, Tuple, Value
+from flake8_mlbugs.core.values.kinds import Const, Object, Tuple, Value, constant, contents_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Discarded, Tested
@@ -17,10 +17,12 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.episodes.steps import (
     FLAGS,
     RESET,
+    SAME_NUMBERS,
     EnvironmentStep,
     Episodes,
     Part,
     steps_of,
+    tests_of,
 )
 from flake8_mlbugs.source.bindings import statements_in
 
@@ -37,22 +39,22 @@ def _episodes(program: Program) -> Iterator[tuple[Episodes, EnvironmentStep]]:
 
 
 def _is_first_observation(episodes: Episodes, value: Value) -> bool:
-    """Whether it is made from what `reset` gave, and not from its info alone."""
+    """Whether it is made from what `reset` gave, as a whole."""
 
     def sources(each: Value) -> Iterable[Value]:
-        made = each.origin
-        is_info = (
-            made and made.op in (ops.UNPACK, ops.GETITEM) and made.first.op == RESET and _is_one(made.args[1])
-        )
-        return (
-            () if is_info or each.op == RESET or (isinstance(each, Object) and each.cls) else inputs_of(each)
-        )
+        if each.op == RESET or _is_an_extract(each) or (isinstance(each, Object) and each.cls):
+            return ()
+        return inputs_of(each)
 
     return any(each.op == RESET for each in ancestors(value, sources))
 
 
-def _is_one(value: Value) -> bool:
-    return isinstance(value, Const) and value.value == 1
+def _is_an_extract(value: Value) -> bool:
+    """The info of a reset, or a slice such as the goal, which may rightly stay for the whole episode."""
+    made = value.origin
+    if made is None or made.op not in (ops.UNPACK, ops.GETITEM):
+        return False
+    return made.args[1].op == ops.SLICE or (made.first.op == RESET and constant(made.args[1]) == 1)
 
 
 def _observations_acted_on(episodes: Episodes, step: EnvironmentStep, loop: Loop) -> list[Value] | None:
@@ -70,13 +72,30 @@ def _is_made_in(value: Value, loop: Loop) -> bool:
 
 
 def _inputs_within(value: Value, loop: Loop) -> Iterable[Value]:
-    return inputs_of(value) if _is_made_in(value, loop) and value.op != RESET else ()
+    if not _is_made_in(value, loop) or value.op == RESET:
+        return ()
+    return [*inputs_of(value), *tests_of(value)]
 
 
 def _acting_loop(step: EnvironmentStep) -> Loop | None:
-    """The innermost that picks the action anew; one that repeats an action does not."""
-    made = step.action.origin
-    return next((each for each in step.at.loops if made and made.inside(each)), None)
+    """The innermost that chooses the action; one that repeats it, or hands out a batch of them, does not."""
+
+    def passed_on(value: Value) -> Iterable[Value]:
+        made = value.origin
+        if made is None or made.op in (ops.EITHER, ops.LIST):
+            return [*inputs_of(value), *tests_of(value)]
+        return made.args[:1] if _only_passes_on(made) else ()
+
+    choices = [
+        each.origin for each in ancestors(step.action, passed_on) if each.origin and not passed_on(each)
+    ]
+    return next((loop for loop in step.at.loops if any(each.inside(loop) for each in choices)), None)
+
+
+def _only_passes_on(call: Call) -> bool:
+    if call.op == ops.GETITEM:
+        return isinstance(call.args[1], Const) or call.args[1].op == ops.COUNTER
+    return call.op in SAME_NUMBERS or call.op in (ops.ITEM, ops.ELEMENT, ops.UNPACK)
 
 
 def stale_observations(program: Program) -> Iterator[Stale]:
@@ -100,6 +119,11 @@ def _is_renewed(program: Program, episodes: Episodes, value: Value, loop: Loop) 
     holders = [getattr(value, "source", None) or value, *nested_in(value)]
     if any(at.inside(loop) for holder in holders for at, _ in episodes.stores.get(holder, ())):
         return True
+    for owner, stored in episodes.stores.items():
+        # One of a list of observations, such as one for each environment.
+        if value in (*contents_of(owner), *(each for _, each in stored)):
+            if any(at.inside(loop) and episodes.carried(each) == {Part.OBSERVATION} for at, each in stored):
+                return True
     changers = [each.at for each in program.events(Unseen, loop) if each.at.is_method]
     return any(each.first is value and Part.OBSERVATION in _given(episodes, each) for each in changers)
 

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
@@ -26,7 +27,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import Appended, ItemSet, Unpacked
+from flake8_mlbugs.domain.events import FORWARD, Appended, ItemSet, Unpacked
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import nodes_in
@@ -140,10 +141,12 @@ class Episodes:
         for each in stores:
             self.stores[each.owner].append((each.at, each.value))
         self.merges: list[Call] = []
+        self.carried, self.behind = cache(self._carried), cache(self._behind)
         for call in program.calls(*_MERGES) if self.steps else ():
-            if call.result and self._merges(call):
+            if FORWARD not in call.ambient and call.result and self._merges(call):
                 self.parts[call.result] = Part.ENDED
                 self.merges.append(call)
+                self.carried.cache_clear()
 
     def _merges(self, call: Call) -> bool:
         """`a or b`, also as `(1 - a) * (1 - b)`, and with further reasons to stop."""
@@ -157,14 +160,14 @@ class Episodes:
         both = set().union(*carried) if len(carried) > 1 else set()
         return Part.ENDED in both or {Part.TERMINATED, Part.TRUNCATED} <= both
 
-    def carried(self, value: Value) -> set[Part]:
+    def _carried(self, value: Value) -> set[Part]:
         """The parts that a value is, stored, stacked, cast, negated or scaled."""
         return {self.parts[each] for each in self.carriers(value) if each in self.parts}
 
     def carriers(self, value: Value) -> Iterator[Value]:
         return ancestors(value, self._carried_from)
 
-    def behind(self, value: Value) -> set[Part]:
+    def _behind(self, value: Value) -> set[Part]:
         """The parts that a value is computed from in any way."""
         return {self.parts[each] for each in self.sources(value) if each in self.parts}
 
@@ -180,7 +183,7 @@ class Episodes:
         made = value.origin
         if value in self.parts or _is_machinery(value):
             return ()
-        if isinstance(value, (Tuple, Object)) or made is None:
+        if made is None or (isinstance(value, Object) and made.op not in SAME_NUMBERS):
             return [*contents_of(value), *self._held(value)]
         if made.op in SAME_NUMBERS or made.op in _PICKS:
             given = [made.first]
@@ -196,13 +199,18 @@ class Episodes:
         return [*given, *self._held(value)]
 
     def _held(self, value: Value) -> list[Value]:
-        """What is stored in it at any time, and the tests that pick a constant, as in `0 if done else 1`."""
+        """What is stored in it at any time, and what picks it."""
         held = [each for _, each in self.stores.get(value, ())]
         if isinstance(value, Tuple) and value.source and not value.items:
             held.append(value.source)
-        if isinstance(value, Choice) and any(map(_is_fixed, value.options())):
-            held += [guard.value for guards, _ in value.alternatives for guard in guards[-1:]]
-        return held
+        return held + tests_of(value)
+
+
+def tests_of(value: Value) -> list[Value]:
+    """The tests that pick a constant, as in `0 if done else 1`."""
+    if not (isinstance(value, Choice) and any(map(_is_fixed, value.options()))):
+        return []
+    return [guard.value for guards, _ in value.alternatives for guard in guards[-1:]]
 
 
 def _is_fixed(value: Value) -> bool:

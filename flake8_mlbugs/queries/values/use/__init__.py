@@ -5,4 +5,11 @@ from flake8_mlbugs.queries.values.use.layers import Bypass, bypassed_layers, unc
 from flake8_mlbugs.queries.values.use.options import converted_by_bool, is_never_read, options_of
 from flake8_mlbugs.queries.values.use.settings import idle_settings
 from flake8_mlbugs.queries.values.use.sharing import shared_layers
-from flake8_mlbugs.queries.values.use.twins import Twin, wrong_twins
+from flake8_mlbugs.queries.values.use.twin_data import unused_augmentations, unused_preparations
+from flake8_mlbugs.queries.values.use.twin_models import (
+    forgotten_bests,
+    passed_over_models,
+    untuned_saves,
+    unused_restorations,
+)
+from flake8_mlbugs.queries.values.use.twin_predictions import stale_outputs, stale_predictions

@@ -80,7 +80,7 @@ class Fates:
         path = reads.path_to(at.module, at.node)
         if not path or self._is_used(at, path, at.invocations, ""):
             return None
-        _, taken_at, name = min(self._taken, key=lambda each: each[0], default=(0, at, ""))
+        _, taken_at, name = min(self._taken, key=_outermost_named, default=(0, at, ""))
         return Dropped(taken_at, name, frozenset(self._statements))
 
     def _is_used(self, at: Site, path: reads.Path, callers: Sequence[Invocation], variable: str) -> bool:
@@ -135,12 +135,9 @@ class Fates:
         if not isinstance(target, ast.Attribute) or _root(target) != "self":
             return True
         self._taken.append((len(callers), at.on(path[-1]), f"self.{target.attr}"))
-        here = [each for each in attributes_named(at.module, target.attr) if type(each.ctx) is ast.Load]
-        return bool(
-            here
-            or spells(at.module, "getattr", "__dict__")
-            or self._program.project.modules_holding(target.attr)
-        )
+        modules = [at.module, self._program.module, *self._program.project.modules_holding(target.attr)]
+        found = (each for module in modules if module.tree for each in attributes_named(module, target.attr))
+        return any(type(each.ctx) is ast.Load for each in found) or spells(at.module, "getattr", "__dict__")
 
     def _is_variable_used(self, at: Site, path: reads.Path, name: str, callers: Sequence[Invocation]) -> bool:
         module = at.module
@@ -155,6 +152,10 @@ class Fates:
         return scope is module.tree and any(
             spells(each, name) or imports(each, name) for each in importers_of(self._program, module)
         )
+
+
+def _outermost_named(taken: tuple[int, Site, str]) -> tuple[int, bool]:
+    return taken[0], taken[2].startswith("_")
 
 
 def _root(target: ast.AST) -> str:

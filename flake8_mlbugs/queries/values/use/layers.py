@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Const, Object, Value
+from flake8_mlbugs.core.values.kinds import Const, Object, Value, constant
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import keras_models, ops, roles
@@ -18,7 +18,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parts_of
 from flake8_mlbugs.queries.values.use import reads
 from flake8_mlbugs.queries.values.use.fates import Dropped, Fates, Trail
-from flake8_mlbugs.source.bindings import assigned_in, targets_of
+from flake8_mlbugs.source.bindings import assigned_in, statements_in, targets_of
 from flake8_mlbugs.source.syntax import mentions, nodes_in, spells
 
 _LAYER_OPS = (
@@ -78,20 +78,28 @@ def bypassed_layers(program: Program) -> Iterator[Bypass]:
     fates = Fates(program, Trail(computing=calls, leaves_functions=False))
     for call in calls.values():
         dropped = fates.of(call)
-        if (
-            dropped is None
-            or dropped.name.startswith(("_", "self."))
-            or not _only_gives(program, call, dropped)
-        ):
+        if dropped is None or not _is_meant_for_use(dropped.name) or not _only_gives(program, call, dropped):
             continue
         path = reads.to_statement(reads.path_to(call.module, call.node))
-        if len(targets_of(path[-1])) > 1:
-            continue
-        rest = [each for each in reads.statements_after(*path[-2:]) if each not in dropped.statements]
         for older in _inputs_written(call.node):
+            rest = [each for each in _following(path, older) if each not in dropped.statements]
             taker = _next_to_take(rest, older, calls)
             if taker and (isinstance(taker, ast.Return) or not _changes_width(call)):
                 yield Bypass(call, dropped, older, call.on(taker))
+
+
+def _is_meant_for_use(name: str) -> bool:
+    return not name.startswith(("_", "self."))
+
+
+def _following(path: reads.Path, older: str) -> Iterator[ast.stmt]:
+    """The rest of a statement's block, and of the branches around it that never set the variable."""
+    for child, parent in zip(path[:0:-1], path[-2::-1], strict=True):
+        yield from reads.statements_after(parent, child)
+        if not isinstance(parent, (ast.If, ast.With)):
+            return
+        if any(reads.binds(each, older) for each in statements_in([parent])):
+            return
 
 
 def _inputs_written(node: ast.AST) -> list[str]:
@@ -102,29 +110,32 @@ def _inputs_written(node: ast.AST) -> list[str]:
 
 
 def _next_to_take(statements: list[ast.stmt], older: str, layers: dict[ast.AST, Call]) -> ast.stmt | None:
-    """The next step of the network, if it starts from the variable."""
+    """The first to read the variable, if the next step of the network starts from that."""
+    takers: dict[str, ast.stmt | None] = {older: None}
     for statement in statements:
         nodes = list(nodes_in((statement,)))
         glanced = {
             each.value for each in nodes if isinstance(each, ast.Attribute) and each.attr in _ABOUT_A_TENSOR
         }
-        takes = any(each not in glanced for each in reads.reads_in(statement, older))
+        taken = [name for name in takers if not glanced.issuperset(reads.reads_in(statement, name))]
+        first = (takers[taken[0]] or statement) if taken else None
         if isinstance(statement, ast.Return) or any(each in layers for each in nodes):
-            return statement if takes else None
-        if reads.binds(statement, older) and not takes:
-            return None
+            return first
+        for name in _variables(targets_of(statement)):
+            takers.pop(name, None)
+            takers.update({name: first} if first else {})
     return None
 
 
 def _only_gives(program: Program, call: Call, dropped: Dropped) -> bool:
     """Whether the call is made for its result alone: it works not in place, and for no hook or state."""
     layer = call.layer
-    if spells(program.module, "register_forward_hook") or call.const("inplace", False) is not False:
+    if spells(program.module, "register_forward_hook") or _may_work_in_place(call):
         return False
     if layer is None:
         return bool(dropped.name) or call.unseen is None
     parts = list(parts_of(layer))
-    if any(each.arguments and each.arguments.const("inplace", False) is not False for each in parts[:2]):
+    if any(each.arguments and _may_work_in_place(each.arguments) for each in parts[:2]):
         return False
     if isinstance(layer, Object) and not layer.cls:
         return "torch.nn.Identity" not in layer.types and bool(
@@ -132,6 +143,15 @@ def _only_gives(program: Program, call: Call, dropped: Dropped) -> bool:
         )
     changed = {each.at.first for each in program.events(ChangedInPlace)}
     return bool(dropped.name) and changed.isdisjoint(call.args)
+
+
+def _may_work_in_place(call: Call) -> bool:
+    """An activation takes `inplace` last, and has no other flag."""
+    is_activation = call.op == ops.ACTIVATION or call.name.endswith(
+        ("LU", "Mish", "swish", "tanh", "sigmoid")
+    )
+    is_last = is_activation and any(constant(each) is True for each in call.args[-1:])
+    return is_last or call.const("inplace", False) is not False
 
 
 def _changes_width(call: Call) -> bool:

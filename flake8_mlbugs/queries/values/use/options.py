@@ -68,9 +68,7 @@ def _is_bool(converter: ast.expr) -> bool:
 
 def _converts(module: SourceModule) -> bool:
     """Whether the parser has its own idea of `bool`."""
-    if any(imports(module, each) or spells(module, each) for each in _CONVERT_BY_THEMSELVES[:3]):
-        return True
-    if any(imports(module, each) for each in _CONVERT_BY_THEMSELVES[3:]):
+    if any(imports(module, each) for each in _CONVERT_BY_THEMSELVES):
         return True
     calls = (parent_of(module, each) for each in attributes_named(module, "register"))
     return any(isinstance(each, ast.Call) and any(map(_is_bool, each.args[1:2])) for each in calls)
@@ -88,12 +86,14 @@ def is_never_read(program: Program, option: Option) -> bool:
 
 
 def _is_read_in(module: SourceModule, name: str) -> bool:
+    if module.tree is None:
+        return True
     is_attribute = any(type(each.ctx) is ast.Load for each in attributes_named(module, name))
     return is_attribute or name in module.memo(_texts_outside_declarations, module)
 
 
 def _texts_outside_declarations(module: SourceModule) -> set[object]:
-    """`getattr(args, "lr")` and `config["lr"]` read an option too, as does `"{args.lr}".format(...)`."""
+    """`getattr(args, "lr")` and `config["lr"]` read an option too."""
     declared = set(nodes_in(module.memo(declarations_in, module)))
     nodes = nodes_in([module.tree] if module.tree else ())
     return {each.value for each in nodes if type(each) is ast.Constant and each not in declared}
@@ -125,7 +125,11 @@ def _users_of_the_options(program: Program) -> list[SourceModule] | None:
 
 
 def _reads_every_option(module: SourceModule) -> bool:
-    if spells(module, *_READ_EVERY_OPTION) or spells(module, ".from_argparse_args(", "._get_kwargs("):
+    if (
+        module.tree is None
+        or spells(module, *_READ_EVERY_OPTION)
+        or spells(module, ".from_argparse_args(", "._get_kwargs(")
+    ):
         return True
     calls = (parent_of(module, each) for each in reads_of(module, "getattr"))
     return any(

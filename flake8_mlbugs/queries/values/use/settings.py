@@ -131,9 +131,7 @@ def _lightgbm_tables(program: Program) -> Iterator[tuple[Site, Mapping[str, Valu
     What else the model is told is then unknown, so the whole project must never name a frequency.
     """
     module = program.module
-    if not any(each in module.source for each in FRACTIONS) or any(
-        each in module.source for each in FREQUENCIES
-    ):
+    if not any(each in module.source for each in FRACTIONS):
         return
     calls = list(calls_named(program, "lightgbm.train", "lightgbm.cv", *_LIGHTGBM_MODELS))
     told = [key for call in calls for given in call.args for key in entries_of(given)]
@@ -142,11 +140,17 @@ def _lightgbm_tables(program: Program) -> Iterator[tuple[Site, Mapping[str, Valu
     for node in nodes_in([module.tree] if module.tree else ()):
         keys = [getattr(each, "value", None) for each in node.keys] if isinstance(node, ast.Dict) else [None]
         if isinstance(node, ast.Dict) and None not in keys and not _ONLY_LIGHTGBM.isdisjoint(keys):
-            if not any(program.project.modules_holding(each) for each in FREQUENCIES):
+            if not program.shared(_names_a_frequency):
                 for key, value in zip(node.keys, node.values, strict=True):
                     if isinstance(key, ast.Constant) and key.value in FRACTIONS:
                         given = Const(value.value) if isinstance(value, ast.Constant) else Data()
                         yield written_site(module, key), {str(key.value): given}
+
+
+def _names_a_frequency(program: Program) -> bool:
+    others = (module for each in FREQUENCIES for module in program.project.modules_holding(each))
+    nodes = nodes_in([each.tree for each in (program.module, *others) if each.tree])
+    return any(getattr(each, field, None) in FREQUENCIES for each in nodes for field in ("value", "arg"))
 
 
 def _is_a_search(built: Constructed) -> bool:

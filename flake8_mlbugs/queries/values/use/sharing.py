@@ -21,6 +21,8 @@ from flake8_mlbugs.source.syntax import nodes_in
 _TYING = frozenset({"share", "shared", "sharing", "tie", "tied", "tying", "recurrent", "reuse", "same"})
 _JAX_MODULES = frozenset({"flax.linen.Module", "flax.nnx.Module", "haiku.Module"})
 _JAX_WEIGHTED = ("Dense", "Linear", "Conv", "Embed", "MLP", "Attention", "LayerNorm", "BatchNorm")
+_UNSEEN_BLOCKS = ("Layer", "Block", "Conv", "Attention", "MLP")
+"""How libraries that are not modelled end the names of classes with weights."""
 _CONTAINERS = frozenset(
     {"torch.nn.Sequential", "torch.nn.ModuleList", "torch.nn.ParameterList", "keras.Sequential"}
     | {"flax.linen.Sequential", "flax.nnx.Sequential", "haiku.Sequential"}
@@ -86,6 +88,8 @@ def _has_weights(layer: Value) -> bool:
         return any(keras_models.WEIGHTED in each.types for each in keras_models.keras_parts(layer))
     library = next((each for each in layer.types if each.startswith(("flax.", "haiku."))), None)
     if library is None:
+        if isinstance(layer, Object) and not layer.cls and layer.is_duck:
+            return layer.types[0].endswith(_UNSEEN_BLOCKS)
         return has_weights_to_learn(layer) and (roles.MODULE in layer.types or layer.op == ops.NEW_PARAMETER)
     if isinstance(layer, Object) and layer.cls and library in _JAX_MODULES:
         spelled = (getattr(each, "attr", "") for each in nodes_in((layer.cls.node,)))
