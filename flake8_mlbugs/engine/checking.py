@@ -42,7 +42,7 @@ def _analyse_and_check(
     rules = _enabled_rules(settings, families_for(program.libraries))
     reported, failures = _run_rules(program, rules, path, settings)
     findings = list(failures.values())
-    guesses = Guesses(project, models, settings)
+    guesses = Guesses(program, settings)
     findings += [guesses.told(*each) for each in placed(reported, program, path, settings)]
     try:
         coverage = coverage_of(program, rules, reported, list(failures), path)
@@ -55,6 +55,7 @@ def _analyse_and_check(
         _log.info("%s line %d: %s", gap.location.path, gap.location.row, gap.reason)
     if settings.opts_into(JUDGED_IN_PART):
         findings += as_findings(coverage)
+    program.dispose()
     return sorted(findings, key=_order), coverage
 
 

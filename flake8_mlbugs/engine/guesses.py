@@ -5,16 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.engine.placing import marks_of
-from flake8_mlbugs.engine.running import analyse, reports_of
+from flake8_mlbugs.engine.running import reports_of
 from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
-from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 
 TRIALS = 2
@@ -24,11 +22,11 @@ TRIALS = 2
 class _Rerun:
     """The file, analysed again with one name hidden, or all of them."""
 
-    def __init__(self, project: Project, models: Models, settings: Settings, only: str | None = None) -> None:
+    def __init__(self, first: Program, settings: Settings, only: str | None = None) -> None:
         self._only = only
         self._marks: dict[str, set[object]] = {}
         with hints.hiding(only) as hidden:
-            self._program: Program = analyse(project, models, check_tests=settings.check_tests)
+            self._program = first.again(check_tests=settings.check_tests)
         self._asked = {"": hidden.asked}
 
     def still_has(self, rule: Rule, report: Report) -> bool:
@@ -53,9 +51,8 @@ class _Rerun:
 class Guesses:
     """Nothing is run again until a finding asks for it."""
 
-    def __init__(self, project: Project, models: Models, settings: Settings) -> None:
-        self._project = project
-        self._models = models
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self._program = program
         self._settings = settings
         self._reruns: dict[str | None, _Rerun] = {}
         self._names: dict[SourceModule, dict[int, list[str]]] = {}
@@ -79,7 +76,7 @@ class Guesses:
 
     def _rerun(self, only: str | None) -> _Rerun:
         if only not in self._reruns:
-            self._reruns[only] = _Rerun(self._project, self._models, self._settings, only)
+            self._reruns[only] = _Rerun(self._program, self._settings, only)
         return self._reruns[only]
 
     def _decisive_name(self, rule: Rule, report: Report) -> str | None:

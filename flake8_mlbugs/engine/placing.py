@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine.configs import ConfigsOf
-from flake8_mlbugs.engine.running import analyse
 from flake8_mlbugs.findings import Evidence, Finding, Location
 from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.rules.base import Report, Rule
@@ -78,10 +77,7 @@ class _Placer:
     def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
         """Whether another module has this report when it is checked alone: then it belongs there."""
         if module not in self._alone:
-            project = self._program.project.around(module)
-            self._alone[module] = analyse(
-                project, self._program.models, check_tests=self._settings.check_tests
-            )
+            self._alone[module] = self._program.again(module, check_tests=self._settings.check_tests)
         if (module, rule.code) not in self._lines_alone:
             reports = rule.reports(self._alone[module])
             self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}

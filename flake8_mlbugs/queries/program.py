@@ -11,6 +11,7 @@ from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import described, outlook
+from flake8_mlbugs.core.run.disposal import dispose
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
@@ -44,6 +45,7 @@ class Program:
         self.running_rule = ""
         self.held_back: list[HeldBack] = []
         self._others: dict[SourceModule, Program] = {}
+        self._reruns: list[Program] = []
         self._shared: dict[object, Any] = {}
         self._by_region: dict[type, dict[Region, list[Any]]] = {}
 
@@ -163,11 +165,23 @@ class Program:
     def of_another(self, module: SourceModule) -> Program:
         """The run of another of the project's files, for what that leaves on disk."""
         if module not in self._others:
-            vm = Interpreter(self.project.around(module), self.models)
-            if module.tree:
-                run_file(vm, module.tree, tests_of(module).definitions)
-            self._others[module] = Program(vm)
+            self._others[module] = self.again(module, check_tests=False)
         return self._others[module]
+
+    def again(self, module: SourceModule | None = None, *, check_tests: bool) -> Program:
+        """A new run of this file, or of another of the project's. It is disposed of with this one."""
+        vm = Interpreter(self.project.around(module) if module else self.project, self._vm.first_models)
+        if tree := vm.main.source.tree:
+            run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)
+        self._reruns.append(program := Program(vm))
+        return program
+
+    def dispose(self) -> None:
+        """Free the run at once. Nothing that came from it may be used afterwards."""
+        for each in self._reruns:
+            each.dispose()
+        dispose(self._vm)
+        vars(self).clear()
 
     def may_be_dead(self, at: Site) -> bool:
         """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""

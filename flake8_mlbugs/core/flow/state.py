@@ -59,7 +59,8 @@ class State:
 
     def __init__(self, module: SourceModule) -> None:
         self.context = Context(module, Entry(), (), {})
-        self.tail: Event = Junction()
+        self.starts: list[Event] = []
+        self.tail: Event = self.new_start()
         self.live = True
         """False after a return, break, continue or raise, until paths are joined again."""
         self.journal: list[tuple[Holder, Hashable, Value | None]] = []
@@ -68,6 +69,11 @@ class State:
         self.calls: defaultdict[Op, list[Call]] = defaultdict(list)
         self.ranked: set[Value] = set()
         """What `<` or `>` has compared. Only their replacement is noted, to keep assignments cheap."""
+
+    def new_start(self) -> Event:
+        """The first node of a path that no other leads to."""
+        self.starts.append(start := Junction())
+        return start
 
     def site(self, node: ast.AST) -> Site:
         return Site(node, self.context, self.tail)

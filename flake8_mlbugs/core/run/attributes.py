@@ -68,6 +68,7 @@ def placeholder(vm: Interpreter, owner: Value, name: str, node: ast.AST) -> Attr
     if isinstance(owner, Entity):
         owner.vars[name] = result
         result.born = owner.born
+        vm.placeholders.append(result)
     return result
 
 

@@ -10,7 +10,6 @@ from itertools import islice
 from typing import TypeVar
 
 from flake8_mlbugs.core.flow import limits
-from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.state import Fork
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
@@ -95,7 +94,7 @@ class _Entries:
         function = definition if isinstance(definition, Function) else None
         entry = Entry(function)
         vm.notes[Entry].append(entry)
-        vm.scope, vm.frame, vm.tail, vm.live = vm.main, Frame(), Junction(), True
+        vm.scope, vm.frame, vm.tail, vm.live = vm.main, Frame(), vm.new_start(), True
         vm.context = Context(vm.main.source if on_behalf_of else definition.at.module, entry, (), {})
         called = vm.new_call(on_behalf_of or definition.node, ops.CALL, [])
         entry.caller = Unseen(called, definition, Reason.CALLER, vm.holdings)

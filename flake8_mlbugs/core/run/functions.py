@@ -187,7 +187,7 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
         vm.set_ambient({**ambient, UNSEEN_AROUND: around})
     caller_scope, caller = vm.scope, vm.context
     module = function.closure.module
-    region = Invocation(caller.region, call, function)
+    vm.regions.append(region := Invocation(caller.region, call, function))
     vm.context = Context(module.source, region, caller.guards, caller.ambient)
     fork = Fork(vm)
     frame.returns = Exits(fork, 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from flake8_mlbugs.core.flow.budget import Budget
 from flake8_mlbugs.core.flow.frames import Frame
@@ -20,9 +21,19 @@ from flake8_mlbugs.core.run.statements import STATEMENTS
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Module, Scope
-from flake8_mlbugs.core.values.kinds import ITEMS, Choice, Data, Entity, Some, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.kinds import (
+    ITEMS,
+    Attribute,
+    Choice,
+    Data,
+    Entity,
+    Some,
+    Tuple,
+    Value,
+    sequence_of,
+)
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.core.values.sites import Context, Entry, Site
+from flake8_mlbugs.core.values.sites import Context, Entry, Region, Site
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -33,7 +44,8 @@ class Interpreter(State):
     def __init__(self, project: Project, models: Models) -> None:
         super().__init__(project.checked)
         self.project = project
-        self.models = models
+        self.models = self.first_models = models
+        """The second stays as it is when the run meets a package that has models of its own."""
         self.evaluators = EXPRESSIONS
         """What `eval` looks up. The busiest callers do that themselves, which saves a frame."""
         self.main = Module(project.checked)
@@ -59,6 +71,10 @@ class Interpreter(State):
         self.matched_rows: set[str] = set()
         self.dotted_names: dict[Function | Class, list[str]] = {}
         self.reached: set[ast.AST] = set()
+        self.regions: list[Region] = [self.body]
+        self.placeholders: list[Attribute] = []
+        self.set_aside: list[tuple[Mapping[type, list[Any]], Mapping[Op, list[Call]]]] = []
+        """What other modules did at import time. This and the two above are only for `dispose`."""
         self.assignments: list[tuple[Site, Value]] | None = None
         """If a list, it collects every assignment's target and value."""
 

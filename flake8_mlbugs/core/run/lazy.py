@@ -66,10 +66,11 @@ def run_at_import_time(vm: Interpreter, scope: LazyScope, statements: Sequence[a
     saved = vm.scope, vm.frame, vm.context, vm.tail, vm.live, vm.fork_born, vm.notes, vm.calls
     interrupted = vm.budget.save()
     vm.stack.append(vm.frame)
-    vm.scope, vm.frame, vm.tail, vm.fork_born = scope, Frame(), Junction(), 0
+    vm.scope, vm.frame, vm.tail, vm.fork_born = scope, Frame(), vm.new_start(), 0
     vm.context = Context(scope.module.source, Entry(), (), {})
     if scope.module is not vm.main:
         vm.notes, vm.calls = type(vm.notes)(list), type(vm.calls)(list)
+        vm.set_aside.append((vm.notes, vm.calls))
     vm.budget.begin(drives=False)
     for statement in statements:
         if statement not in scope.started:
