@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import constant
 from flake8_mlbugs.core.values.sites import Entry, Site
 from flake8_mlbugs.domain import events
@@ -121,11 +122,16 @@ def _losses(
 ) -> Iterator[tuple[Recognised | None, Unseen, str]]:
     """What hid something, from which activity and from which rule."""
     yield from ((each, each.hidden_by, _ANY_RULE) for each in found if each.hidden_by)
+    told_of_repeats: set[Recognised | None] = set()
     for limit in _first_limits(program):
         reached = owners.reached_from(limit.at)
-        yield from ((each, limit, _ANY_RULE) for each in reached if each.kind != "run")
-        if not reached:
-            yield None, limit, _ANY_RULE
+        for each in [each for each in reached if each.kind != "run"] if reached else [None]:
+            # A long run leaves out hundreds of repeats, and one line says so for all of them.
+            if limit.reason is Reason.REPEATS and isinstance(limit.callee, Function):
+                if each in told_of_repeats or limit.at.entry.is_superseded:
+                    continue
+                told_of_repeats.add(each)
+            yield each, limit, _ANY_RULE
     spoke = {(rule.code, report.at.node) for rule, report in reported}
     for at, by, code in program.held_back:
         if (code, at.node) not in spoke and not code.startswith(ADVICE_PREFIX):
@@ -141,7 +147,8 @@ def _first_limits(program: Program) -> list[Unseen]:
     """Once a run is out of steps every call is refused, and the first says it all."""
     first: dict[object, Unseen] = {}
     for each in program.limits_met:
-        first.setdefault((each.at.entry, each.reason is Reason.STEPS or each.at.node), each)
+        if not program.is_beside_the_point(each):
+            first.setdefault((each.at.entry, each.reason is Reason.STEPS or each.at.node), each)
     return list(first.values())
 
 
@@ -174,6 +181,8 @@ def _reason(by: Unseen) -> str:
         return Reason.ORDER.value
     if by.reason is Reason.CONFIG:
         return f"{what} was not followed in full, because {constant(by.callee)}"
+    if by.reason is Reason.REPEATS and isinstance(by.callee, Function):
+        return f"{what} and any later repeats were not followed, because of {by.reason.value}"
     if by.reason.is_limit:
         return f"{what} was not followed, because of {by.reason.value}"
     return f"{what} is {by.reason.value}"

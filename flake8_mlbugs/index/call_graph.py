@@ -18,13 +18,26 @@ Code = tuple[SourceModule, ast.AST]
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
+class CallGraph:
+    """What each piece of a project's code names directly, worked out when first asked for."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._named: dict[Digest, _Named] = {}
+
+    def named_by(self, module: SourceModule, digest: Digest) -> _Named:
+        if digest not in self._named:
+            self._named[digest] = _Named(self._project, module, digest)
+        return self._named[digest]
+
+
 class Reachable:
     """The digests of some code and of what it leads to, nearest first. Files are read only when reached."""
 
-    def __init__(self, project: Project, code: Sequence[Code]) -> None:
-        self._project = project
+    def __init__(self, graph: CallGraph, code: Sequence[Code]) -> None:
+        self._graph = graph
         self._queue = list(code)
-        self._seen: set[object] = {node for _, node in code}
+        self._seen = {node for _, node in code}
         self._attributes: set[str] = set()
         self._methods: dict[str, list[Code]] = {}
         self.leaves_the_project = False
@@ -39,14 +52,15 @@ class Reachable:
                 continue
             digest = digest_of(module, node)
             yield digest
-            for name in digest.attributes - self._attributes:
-                for method in self._methods.pop(name, ()):
+            for name in self._methods.keys() & digest.attributes:
+                for method in self._methods.pop(name):
                     self._add(*method)
             self._attributes |= digest.attributes
-            for statement in digest.imports:
-                self._follow_import(module, statement, None, digest)
-            for name in digest.names:
-                self._follow(module, name, digest)
+            named = self._graph.named_by(module, digest)
+            self.leaves_the_project |= named.leaves_the_project
+            self.imported |= named.imported
+            for each in named.code:
+                self._add(*each)
 
     def _add(self, module: SourceModule, node: ast.AST) -> None:
         if node not in self._seen:
@@ -63,20 +77,36 @@ class Reachable:
                 else:
                     self._methods.setdefault(member.name, []).append((module, member))
 
-    def _follow(self, module: SourceModule, name: str, user: Digest) -> None:
-        if module.tree is None or (module, name, user) in self._seen:
+
+class _Named:
+    """The definitions that the names in one digest are bound to."""
+
+    def __init__(self, project: Project, module: SourceModule, user: Digest) -> None:
+        self._project = project
+        self._user = user
+        self._seen: set[tuple[SourceModule, str]] = set()
+        self.code: list[Code] = []
+        self.imported: set[str] = set()
+        self.leaves_the_project = False
+        for statement in user.imports:
+            self._follow_import(module, statement, None)
+        for name in user.names:
+            self._follow(module, name)
+
+    def _follow(self, module: SourceModule, name: str) -> None:
+        if module.tree is None or (module, name) in self._seen:
             return
-        self._seen.add((module, name, user))
         bindings = module.memo(binding_statements, module.tree)
-        for top in bindings.get(name) or bindings.get(STAR) or ():
-            for node in statements_in([top]):
+        if tops := bindings.get(name) or bindings.get(STAR):
+            self._seen.add((module, name))
+            for node in statements_in(tops):
                 if isinstance(node, (ast.Import, ast.ImportFrom)):
-                    self._follow_import(module, node, name, user)
+                    self._follow_import(module, node, name)
                 elif getattr(node, "name", None) == name or isinstance(node, (ast.Assign, ast.AnnAssign)):
-                    self._add(module, node)
+                    self.code.append((module, node))
 
     def _follow_import(
-        self, module: SourceModule, node: ast.Import | ast.ImportFrom, name: str | None, user: Digest
+        self, module: SourceModule, node: ast.Import | ast.ImportFrom, name: str | None
     ) -> None:
         """Go to what the statement binds to `name`, or to any name."""
         for alias in node.names:
@@ -91,7 +121,7 @@ class Reachable:
                 continue
             member = name if alias.name == STAR else alias.name
             if is_from and member:
-                self._follow(source, member, user)
+                self._follow(source, member)
             whole = self._project.submodule(source, member) if is_from and member else source
-            for attribute in user.attributes if whole else ():
-                self._follow(whole or source, attribute, user)
+            for attribute in self._user.attributes if whole else ():
+                self._follow(whole or source, attribute)

@@ -2,6 +2,7 @@
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.domain import roles
+from flake8_mlbugs.source.triage import ML_LIBRARIES
 
 registry.SHIPPED.driving_calls.update(
     registry.split(
@@ -16,3 +17,4 @@ registry.SHIPPED.driving_calls.update(
 registry.SHIPPED.updating_calls.update(["backward", "zero_grad"])
 registry.SHIPPED.driving_hooks.update(registry.split("{training,validation,test,train}_step compute_loss"))
 registry.SHIPPED.networks.add(roles.MODULE)
+registry.SHIPPED.learning.update(ML_LIBRARIES - {"numpy", "scipy", "gym", "gymnasium"}, ["datasets"])

@@ -93,6 +93,11 @@ class Program:
         )
         return sorted([*self._vm.budget.refused, *overflows], key=lambda each: each.at.born)
 
+    def is_beside_the_point(self, limit: Unseen) -> bool:
+        """Whether it is a repeated call of code in which the run has met no ML."""
+        node = getattr(limit.callee, "node", None)
+        return limit.reason is Reason.REPEATS and self._vm.budget.is_beside_the_point(node)
+
     def may_drive(self, callee: Value) -> bool:
         """Whether a function of the project, which need not have been run, may train or evaluate."""
         definition = callee.function if isinstance(callee, Method) else callee
@@ -171,6 +176,8 @@ class Program:
     def again(self, module: SourceModule | None = None, *, check_tests: bool) -> Program:
         """A new run of this file, or of another of the project's. It is disposed of with this one."""
         vm = Interpreter(self.project.around(module) if module else self.project, self._vm.first_models)
+        if module is None:
+            vm.call_graph = self._vm.call_graph
         if tree := vm.main.source.tree:
             run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)
         self._reruns.append(program := Program(vm))

@@ -41,6 +41,7 @@ class Project:
         self._extra_roots = extra_roots
         self._libraries = libraries
         self._namespaces: dict[str, SourceModule] = {}
+        self._found: dict[tuple[SourceModule, str, int], SourceModule | None] = {}
         self._chains: dict[str, list[str]] = {}
         self._roots: dict[SourceModule, tuple[str, ...]] = {}
 
@@ -58,6 +59,12 @@ class Project:
 
     def find(self, importer: SourceModule, dotted: str, level: int = 0) -> SourceModule | None:
         """The module that `from <level dots><dotted> import ...` names, if it is the project's own."""
+        question = importer, dotted, level
+        if question not in self._found:
+            self._found[question] = self._find(*question)
+        return self._found[question]
+
+    def _find(self, importer: SourceModule, dotted: str, level: int) -> SourceModule | None:
         parts = dotted.split(".") if dotted else []
         if level:
             folder = importer.folder

@@ -14,8 +14,9 @@ _SMALL_STEPS = 100
 """A function has not been repeated while all its runs together, less its calls, took no more."""
 _LONG = 2
 """Times DETAIL_STEPS. Until then, only the inner parts of networks count as detail."""
-_VERY_LONG = 5
-"""Times DETAIL_STEPS. From then on the runs of a method count together, whichever network they were for."""
+_VERY_LONG = 4
+"""Times DETAIL_STEPS. From then on the runs of a method count together, whichever network they were for,
+and code that only evaluates is detail too."""
 
 
 class Budget:
@@ -25,6 +26,8 @@ class Budget:
         self.steps = 0
         self.limit = 0
         self.callbacks = 0
+        self.network_steps = 0
+        """Those spent in the networks of other files."""
         self.refused: list[Unseen] = []
         """Where a limit was met."""
         self._start = self._callbacks_began = 0
@@ -32,6 +35,7 @@ class Budget:
         self._drives: Callable[[], bool] | bool = False
         self._visits: Counter[object] = Counter()
         self._own_steps: Counter[object] = Counter()
+        self._mattered: dict[object, bool] = {}
         self._side_runs: dict[object, set[int]] = {}
 
     def begin(self, drives: Callable[[], bool] | bool) -> None:
@@ -67,10 +71,20 @@ class Budget:
             self.limit = max(self.limit, self._start + limits.RUN_STEPS)
         return self.steps >= self.limit
 
-    def note_run(self, function: object, steps: int, own_steps: int) -> None:
+    def note_run(self, function: object, steps: int, own_steps: int, *, mattered: bool) -> None:
+        if mattered or steps > _TRIVIAL_STEPS:
+            self._mattered[function] = mattered or self._mattered.get(function, False)
         self._own_steps[function] += own_steps
         if steps > _TRIVIAL_STEPS:
             self._side_runs.setdefault(function, set()).add(self._start)
+
+    def is_beside_the_point(self, function: object) -> bool:
+        """Whether a long run has been through a function and met no ML in it, as in a download or a log."""
+        return self.steps > limits.DETAIL_STEPS and not self._mattered.get(function, True)
+
+    @property
+    def is_very_long(self) -> bool:
+        return self.steps > _VERY_LONG * limits.DETAIL_STEPS
 
     def has_explored(self, function: object) -> bool:
         """Whether this is a side run, and enough others went through a function, as a model's variants do."""
@@ -85,8 +99,7 @@ class Budget:
             return False
         if self._own_steps[function] <= (_TRIVIAL_STEPS if is_inner else _SMALL_STEPS):
             return False
-        is_very_long = self.steps > _VERY_LONG * limits.DETAIL_STEPS
-        visits = self._visits[function if is_very_long else (function, occasion)]
+        visits = self._visits[function if self.is_very_long else (function, occasion)]
         return visits > (1 if is_inner else limits.REPEATS)
 
     def may_open(self, star_import: object) -> bool:

@@ -41,6 +41,8 @@ class Frame:
     """The one that began last."""
     network_frame: Frame | None = None
     """The outermost running method of a network, within an unbroken chain of calls in other files."""
+    nesting = 0
+    """How many parts deep in that network the receiver is."""
     steps_of_calls = 0
 
     def __init__(self, function: Function | None = None, receiver: Value | None = None) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from flake8_mlbugs.core.flow.events import Event, Note
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
 
@@ -120,3 +121,10 @@ class Multiplied(Note):
     items: tuple[Value, ...]
     count: Value
     result: Value
+
+
+PLAIN_NOTES = frozenset(
+    {Constructed, Dispatched, Discarded, AttributeSet, ItemSet, ItemPicked, Appended, Extended}
+    | {Augmented, OuterSet, Replaced, Tested, Unpacked, Multiplied, Unseen}
+)
+"""Those that any Python makes, with no library."""

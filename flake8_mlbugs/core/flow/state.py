@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from flake8_mlbugs.core.flow.events import Assumption, DeadEnd, Event, Junction, Note
 from flake8_mlbugs.core.flow.guards import Guard, compatible, may_pass
 from flake8_mlbugs.core.flow.joins import join, join_contents
+from flake8_mlbugs.core.flow.notes import PLAIN_NOTES
 from flake8_mlbugs.core.values.call import NO_KEYWORDS, Call
 from flake8_mlbugs.core.values.definitions import Scope
 from flake8_mlbugs.core.values.kinds import ITEMS, Alternative, Choice, Const, Data, Entity, TypeTest, Value
@@ -61,6 +62,8 @@ class State:
         self.context = Context(module, Entry(), (), {})
         self.starts: list[Event] = []
         self.tail: Event = self.new_start()
+        self.ml_seen = 0
+        """Grows with each note that a library model makes, and each call into a learning library."""
         self.live = True
         """False after a return, break, continue or raise, until paths are joined again."""
         self.journal: list[tuple[Holder, Hashable, Value | None]] = []
@@ -86,6 +89,8 @@ class State:
     def emit(self, note: _Note) -> _Note:
         """Record a note; an event also becomes the tail of the flow graph."""
         self.notes[type(note)].append(note)
+        if type(note) not in PLAIN_NOTES:
+            self.ml_seen += 1
         if isinstance(note, Event):
             self.link(note)
         return note

@@ -13,7 +13,7 @@ from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import described, names, outlook
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Scope
+from flake8_mlbugs.core.values.definitions import Class, Function, FunctionNode, Method, Scope
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import (
     NONE,
@@ -29,6 +29,7 @@ from flake8_mlbugs.core.values.kinds import (
     Tuple,
     Value,
     Wrapper,
+    contents_of,
 )
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import UNSEEN_AROUND, Context, Invocation
@@ -105,7 +106,7 @@ def _is_plain(value: Value) -> bool:
     return type(value) in (Const, Attribute, Argument) or value.types == STRING
 
 
-def _refusal(vm: Interpreter, function: Function, frame: Frame) -> Reason | None:
+def _refusal(vm: Interpreter, function: Function, call: Call, frame: Frame) -> Reason | None:
     """Why a call is not followed."""
     is_new = function.node not in vm.reached
     if len(vm.stack) >= limits.DEPTH:
@@ -118,24 +119,45 @@ def _refusal(vm: Interpreter, function: Function, frame: Frame) -> Reason | None
             return Reason.STEPS
     if not is_new and vm.budget.has_explored(function.node):
         return Reason.REPEATS
-    if function.closure.module is not vm.main and _is_repeated_detail(vm, function, frame):
+    if function.closure.module is not vm.main and _is_repeated_detail(vm, function, call, frame):
         return Reason.REPEATS
     return Reason.CALL if _is_stub(function, frame.receiver) else None
 
 
-def _is_repeated_detail(vm: Interpreter, function: Function, frame: Frame) -> bool:
+def _is_repeated_detail(vm: Interpreter, function: Function, call: Call, frame: Frame) -> bool:
     """For a function of another file, whose own check reads it whole."""
-    receiver, outer = frame.receiver, vm.frame.network_frame
+    budget, receiver, outer = vm.budget, frame.receiver, vm.frame.network_frame
     network = frame.network_frame = outer or (frame if _is_layer_code(vm, function, receiver) else None)
+    if network is None and budget.is_beside_the_point(function.node) and not _holds_ml(vm, call):
+        return True
     is_inner = outer is not None and receiver is not outer.receiver
     # Each network gets its own layers, and its own passes with gradients and without.
     if network is None or (is_inner and network.function and network.function.name != "__init__"):
         occasion = None
     else:
         occasion = network.receiver, *(key for key, held in vm.context.ambient.items() if held is not None)
-    if not vm.budget.has_repeated(function.node, occasion, is_inner=is_inner):
+    is_detail = budget.has_repeated(function.node, occasion, is_inner=is_inner)
+    if not (is_detail or (is_inner and _is_a_deep_part(vm, function, frame))):
         return False
-    return not (outlook.updates if network else outlook.drives)(vm, function)
+    return not (outlook.updates if network or budget.is_very_long else outlook.drives)(vm, function)
+
+
+def _holds_ml(vm: Interpreter, call: Call) -> bool:
+    """Whether it is given a tensor, a network or the like, or something that holds one."""
+    given = (each for value in call.inputs for each in (value, *contents_of(value)))
+    return any(name.partition(".")[0] in vm.models.learning for each in given for name in each.types)
+
+
+def _is_a_deep_part(vm: Interpreter, function: Function, frame: Frame) -> bool:
+    """A part that was not built is not run. Once networks have cost much, parts of parts are not built."""
+    part = frame.receiver
+    frame.nesting = vm.frame.nesting
+    if not isinstance(part, Object) or part is vm.frame.receiver or vm.models.networks.isdisjoint(part.types):
+        return False
+    frame.nesting += 1
+    if function.name != "__init__":
+        return part.incomplete and vm.budget.steps > limits.DETAIL_STEPS
+    return frame.nesting > 1 and vm.budget.network_steps > limits.DETAIL_STEPS
 
 
 def _is_layer_code(vm: Interpreter, function: Function, receiver: Value | None) -> bool:
@@ -175,12 +197,13 @@ def stands_in(function: Function, empty: tuple[type[ast.stmt], ...] = (ast.Pass,
 def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tuple[Value, Scope | None]:
     """Run a function's body. Gives its result, and its scope unless the call was not followed."""
     call.name, call.op = function.name, Op(function.name)
-    if refusal := _refusal(vm, function, frame):
+    if refusal := _refusal(vm, function, call, frame):
+        vm.ml_seen += not vm.budget.is_beside_the_point(function.node)
         if function.name == "__init__" and isinstance(frame.receiver, Object):
             frame.receiver.incomplete = True
         return _unseen(vm, function, call, refusal), None
     vm.reached.add(function.node)
-    first_step = vm.budget.steps
+    first_step, ml_seen = vm.budget.steps, vm.ml_seen
     ambient = vm.context.ambient
     if function.unseen_decorators:
         around = (*call.unseen_around, *_run_decorators(vm, function, call))
@@ -203,7 +226,11 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
     vm.context = Context(caller.module, caller.region, vm.context.guards, vm.context.ambient)
     steps = vm.budget.steps - first_step
     vm.frame.steps_of_calls += steps
-    vm.budget.note_run(function.node, steps, steps - frame.steps_of_calls)
+    # What gives a class or a function, as a registry does, may give a network's the next time.
+    mattered = vm.ml_seen > ml_seen or any(map(_is_code, result.options() if result else ()))
+    vm.budget.note_run(function.node, steps, steps - frame.steps_of_calls, mattered=mattered)
+    if frame.network_frame is frame:
+        vm.budget.network_steps += steps
     region.result = result
     region.finish()
     vm.live = True
@@ -211,6 +238,10 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
         vm.restore_ambient(ambient, [UNSEEN_AROUND])
         _run_decorators(vm, function, call)
     return frame.yielded or result or _unseen(vm, function, call, Reason.CALL), scope
+
+
+def _is_code(value: Value) -> bool:
+    return isinstance(value, (Scope, Function, Method, Wrapper, External))
 
 
 def _run_decorators(vm: Interpreter, function: Function, call: Call) -> list[Unseen]:

@@ -34,6 +34,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Context, Entry, Region, Site
+from flake8_mlbugs.index.call_graph import CallGraph
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -55,6 +56,7 @@ class Interpreter(State):
         self.stack: list[Frame] = []
         self.budget = Budget()
         self.holdings = Holdings()
+        self.call_graph = CallGraph(project)
         self.outlooks: dict[object, bool] = {}
         self.idle_decorators: Counter[Value] = Counter()
         """How often each of the project's decorators gave a function back unchanged."""

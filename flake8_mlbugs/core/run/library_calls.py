@@ -96,6 +96,8 @@ def call_external(vm: Interpreter, callee: External, call: Call) -> Value:
     name = call.name = callee.name
     call.op = Op(name)
     vm.budget.steps += 1
+    if callee.root in vm.models.learning:
+        vm.ml_seen += 1
     if (models := vm.models.functions.get(name)) and (result := apply_models(vm, models, call)):
         return result
     if vm.models.is_class(name):

@@ -29,11 +29,11 @@ def _remembered(question: _Question) -> _Question:
 def _reachable(vm: Interpreter, definition: Function | Class) -> Reachable:
     source = definition.at.module
     if isinstance(definition, Class):
-        return Reachable(vm.project, [(source, each) for each in (definition.node, *definition.node.body)])
+        return Reachable(vm.call_graph, [(source, each) for each in (definition.node, *definition.node.body)])
     code: list[Code] = [(source, definition.node)]
     if definition.owner:
         code.append((source, definition.owner.node))
-    return Reachable(vm.project, code)
+    return Reachable(vm.call_graph, code)
 
 
 @_remembered

@@ -108,6 +108,8 @@ class Models:
         """What a name means when nothing binds it, as in a pasted fragment."""
         self.transparent: set[str] = set()
         """Libraries that do nothing to their arguments beyond what is modelled. Calls into others escape."""
+        self.learning: set[str] = set()
+        """Libraries whose use shows that a function has to do with ML. NumPy's does not."""
         self.inert_methods: set[str] = set()
         """Methods that only declare things that no rule needs, so not even their arguments are run."""
         self.watched_methods: set[str] = set()
