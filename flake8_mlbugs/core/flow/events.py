@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -25,6 +26,8 @@ class Event(Note):
     predecessors: tuple[Event, ...] = ()
     successors: tuple[Event, ...] = ()
     structural: ClassVar[bool] = False
+    emitted = 0
+    """When it joined the graph. Its site may be older."""
 
     def follow(self, earlier: Event) -> None:
         self.predecessors += (earlier,)
@@ -35,6 +38,8 @@ class Junction(Event):
     """Where paths meet, or a run starts."""
 
     structural = True
+    forked_from: tuple[Event, int, int] | None = None
+    """Where branches meet again: the node that they all began at, and when they began and ended."""
 
     def __init__(self) -> None:
         pass
@@ -81,6 +86,13 @@ def before(
     return _search(at, [at.previous], matches, False, within, wrap)
 
 
+def last_among(at: Site, events: Collection[Event]) -> Reach:
+    """As `before`, for events that are known ahead. Branches that hold none of them are stepped over."""
+    return _search(
+        at, [at.previous], events.__contains__, False, None, True, sorted(e.emitted for e in events)
+    )
+
+
 def after(
     start: Site | Event, matches: Callable[[Event], bool], *, within: Region | None = None, wrap: bool = True
 ) -> Reach:
@@ -98,6 +110,7 @@ def _search(
     forward: bool,
     within: Region | None,
     wrap: bool,
+    times: Sequence[int] | None = None,
 ) -> Reach:
     """Search one iteration first, then round each enclosing loop, forgetting the guards born inside it."""
     reach = Reach()
@@ -132,6 +145,10 @@ def _search(
                     reach.open = True
                     continue
             neighbours = node.successors if forward else node.predecessors
+            if times is not None and type(node) is Junction and node.forked_from:
+                start, began, ended = node.forked_from
+                if bisect(times, began) == bisect(times, ended) and not began < at.born < ended:
+                    neighbours = (start,)
             if not neighbours and type(node) is not DeadEnd:
                 reach.open = True
             for each in neighbours:

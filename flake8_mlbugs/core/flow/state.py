@@ -92,6 +92,7 @@ class State:
         if type(note) not in PLAIN_NOTES:
             self.ml_seen += 1
         if isinstance(note, Event):
+            note.emitted = tick()
             self.link(note)
         return note
 
@@ -204,7 +205,8 @@ class State:
             for (holder, key), written in only.writes.items():
                 self.store(holder, key, written)
             return only.value
-        self.tail = Junction()
+        self.tail = junction = Junction()
+        junction.forked_from = fork.tail, fork.born, tick()
         for each in outcomes:
             self.tail.follow(each.tail)
         self.context = _joined_context(fork.context, outcomes)

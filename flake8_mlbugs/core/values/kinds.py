@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -49,6 +49,8 @@ class Value:
     """How many values it stands for, counted through nested tuples."""
     structure: tuple[Hashable, int] | None = None
     """Kept by `guards` once the value has been tested."""
+    parts: Collection[Value] | None = None
+    """Kept by the queries, once the run is over: all that a network holds."""
     volatile = False
     """Whether reading it must go through `Interpreter.current`."""
 
@@ -311,7 +313,7 @@ def contents_of(value: Value) -> list[Value]:
     for key, each in value.vars.items():
         if key == ITEMS:
             held += contents_of(each)
-        elif not is_placeholder(each, value):
+        elif type(each) is not Attribute or each.owner is not value:
             held.append(each)
     return held
 

@@ -63,15 +63,20 @@ SETTING_WEIGHTS = Effect((WeightsLoaded, ops.PARAMETERS, ops.STATE_DICT), _sets_
 
 def calls_a_base(function: Function, before_line: float = float("inf")) -> bool:
     """Whether the text sets up the base class in any way, even one that the analysis does not follow."""
-    for node in nodes_in((function.node,)):
+    return function.at.module.memo(_line_of_base_call, function.node) < before_line
+
+
+def _line_of_base_call(function: ast.AST) -> float:
+    first = float("inf")
+    for node in nodes_in((function,)):
         match node:
             case (
                 ast.Call(func=ast.Attribute(attr="__init__"))
                 | ast.Attribute(attr="__dict__", ctx=ast.Store())
                 | ast.Call(args=[ast.Attribute(attr="__dict__")])
-            ) if node.lineno < before_line:
-                return True
-    return False
+            ):
+                first = min(first, node.lineno)
+    return first
 
 
 def last_initialiser(cls: Class) -> tuple[Class, Function] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from flake8_mlbugs.core.flow.events import Event, Reach, before
+from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.kinds import Value
@@ -13,7 +13,7 @@ from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import parts_of, standing_for
+from flake8_mlbugs.queries.training.networks import covers
 
 _MODE_WORDS = frozenset(
     {"eval", "evaluate", "train", "test", "mode", "freeze", "unfreeze", "predict", "infer", "inference"}
@@ -28,7 +28,8 @@ class Modes:
     """Which event in sight sets the mode of which module. Use through `program.shared`."""
 
     def __init__(self, program: Program) -> None:
-        self._parts: dict[Value, set[Value]] = {}
+        self._program = program
+        self._setters: dict[Value, set[Event]] = {}
         self._last: dict[Forward, Reach] = {}
         # One path is run for each module that a statement may mean.
         self._meant: dict[tuple[ast.AST, Region], list[Value]] = {}
@@ -44,7 +45,14 @@ class Modes:
     def last_set(self, forward: Forward) -> Reach:
         """On each path to a call, the last switch that touches its module, or else its construction."""
         if forward not in self._last:
-            self._last[forward] = before(forward.at, lambda each: self.may_set(each, forward.module))
+            module, events = forward.module, self._program.events
+            if module not in self._setters:
+                built = module.options()
+                self._setters[module] = {
+                    *(each for each in events(Constructed) if each.instance in built),
+                    *(each for each in events(ModeSet) if self.may_set(each, module)),
+                }
+            self._last[forward] = last_among(forward.at, self._setters[module])
         return self._last[forward]
 
     def mode_set_by(self, event: Event, module: Value) -> bool | None:
@@ -57,17 +65,12 @@ class Modes:
         return type(event) is ModeSet and (
             self._is_of_all(event, module)
             or event.module.op in _FROM_A_COLLECTION
-            or self._covers(module, event.module)
+            or covers(module, event.module)
         )
 
     def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
         meant = self._meant[switch.at.node, switch.at.context.region]
-        return module in meant or any(self._covers(each, module) for each in meant)
-
-    def _covers(self, outer: Value, inner: Value) -> bool:
-        if outer not in self._parts:
-            self._parts[outer] = set(parts_of(outer))
-        return not self._parts[outer].isdisjoint(standing_for(inner))
+        return module in meant or any(covers(each, module) for each in meant)
 
 
 def is_loading(event: Event) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
@@ -70,12 +71,23 @@ def _parts(value: Value) -> Iterable[Value]:
 
 def parts_of(module: Value) -> Iterator[Value]:
     """A module and everything that it holds, through submodules and containers."""
-    return ancestors(module, _parts)
+    return chain((module,), _parts_below(module))
+
+
+def _parts_below(module: Value) -> Collection[Value]:
+    if module.parts is None:
+        if not _parts(module):
+            return ()
+        module.parts = dict.fromkeys(islice(ancestors(module, _parts), 1, None))
+    return module.parts
 
 
 def covers(outer: Value, inner: Value) -> bool:
     """Whether `inner` is, or may be, `outer` or a part of it."""
-    return outer is inner or not standing_for(inner).isdisjoint(parts_of(outer))
+    if outer is inner:
+        return True
+    meant = standing_for(inner)
+    return outer in meant or any(map(_parts_below(outer).__contains__, meant))
 
 
 def standing_for(module: Value) -> set[Value]:

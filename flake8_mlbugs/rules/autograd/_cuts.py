@@ -185,6 +185,8 @@ def _wasted_terms(program: Program, gradients: Gradients, backward: Backward) ->
     def is_held(module: Value) -> bool:
         return any(overlap(module, each) for each in held)
 
+    if len({each.optimizer for each in program.events(Step, backward.at.entry)}) < 2:
+        return  # a critic has an optimizer of its own
     for term in ancestors(backward.loss, summands):
         critics = set() if summands(term) else set(trained_by(gradients, term))
         if not critics or any(map(is_held, critics)):

@@ -161,7 +161,11 @@ def _trained_on_rgb(program: Program) -> Iterator[_Taking]:
 def _with_rgb_statistics(program: Program) -> Iterator[_Taking]:
     for call in program.calls(*ops_with(does.standardised), ops.SUB):
         for step in (steps_of(call.result) if call.result else None) or ():
-            if _has_rgb_means(step) and not _may_not_matter(program, call):
+            if (
+                _has_rgb_means(step)
+                and _as_bgr(program, step.given, call)
+                and not _may_not_matter(program, call)
+            ):
                 yield "the normalisation with ImageNet's statistics", step.written_at, call, step.given
 
 
