@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
-from flake8_mlbugs.config.selection import NOT_ANALYSED, PREFIX, Layer
+from flake8_mlbugs.config.selection import NOT_ANALYSED, PREFIX, UNUSED_SUPPRESSION, Layer
 from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import ADVICE_PREFIX
 from flake8_mlbugs.source.workspace import Workspace
 
 if TYPE_CHECKING:
-    from flake8_mlbugs.lint.baseline import Baselines
-    from flake8_mlbugs.lint.marks import Mark
+    from flake8_mlbugs.lint.baseline import Baseline, Baselines
 
 _CODE_LENGTH = len("MLB001")
 _NOT_CHECKED = ("E9", *NOT_ANALYSED)
@@ -88,7 +88,7 @@ class Plugin:
             for path in paths or ["."]:
                 path = os.path.abspath(options.stdin_display_name if path == "-" else path)
                 config = cls._configs.for_folder(path) if os.path.isdir(path) else cls._configs.for_file(path)
-                cls._known(config, path)
+                cls._baseline_of(config)
         except UsageError as error:
             manager.parser.exit(2, f"flake8-mlbugs: error: {error}\n")
 
@@ -96,28 +96,31 @@ class Plugin:
         path = os.path.abspath(self._filename)
         try:
             config = self._configs.for_file(path)
-            known = self._known(config, path)
+            baseline = self._baseline_of(config)
         except UsageError as error:  # raising here would lose the findings of every other file
             yield 1, 0, f"MLB902 file was not checked: {error}", type(self)
             return
         source = "".join(self._lines)
         session = Session(self._workspace, settings=config.settings)
         with _logging_where_flake8_does():
-            findings = session.check_source(source, self._filename, self._tree, keep_tree=False).findings
+            checked = session.check_source(source, self._filename, self._tree, keep_tree=False)
+        # Only a file with something to report is worth the search for its earlier name.
+        may_report = checked.findings or config.reports(UNUSED_SUPPRESSION, Level.OPT_IN, path)
+        known = baseline.accepted_in(path) if baseline and may_report else ()
         for finding in reportable(
-            findings, source, self._tree, path, config, known=known, ignore_noqa=self._ignore_noqa
+            checked, source, self._tree, path, config, known=known, ignore_noqa=self._ignore_noqa
         ):
             where = finding.location
             yield where.row, where.column - 1, f"{finding.code} {finding.message}", type(self)
 
     @classmethod
-    def _known(cls, config: Config, path: str) -> Sequence[Mark]:
+    def _baseline_of(cls, config: Config) -> Baseline | None:
         if config.baseline is None:
-            return ()
+            return None
         from flake8_mlbugs.lint.baseline import Baselines
 
         cls._baselines = cls._baselines or Baselines()
-        return cls._baselines.known(config.baseline, path)
+        return cls._baselines.load(config.baseline)
 
 
 def _names_rules(selector: str) -> bool:

@@ -158,12 +158,12 @@ def test_baselines(folder, data):
     path = folder / "baseline.json"
     path.write_bytes(data)
     try:
-        marks = read_baseline(str(path))
+        marks = read_baseline(str(path)).marks
     except UsageError as error:
         assert str(error).startswith(str(path))
     else:
-        path.write_bytes(render_baseline(str(path), {}, marks))
-        assert read_baseline(str(path)) == {file: sorted(its) for file, its in marks.items()}
+        path.write_bytes(render_baseline(str(path), marks, {}))
+        assert read_baseline(str(path)).marks == {file: sorted(its) for file, its in marks.items()}
 
 
 @seeded

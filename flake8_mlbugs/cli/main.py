@@ -26,7 +26,8 @@ COMMANDS = {
     "server": "Run the language server for editors, on standard input and output.",
     "shapes": "Print a file with the inferred shape beside each assignment.",
 }
-"""Each is a module of `cli.commands` with `add_arguments(parser)` and `run(arguments) -> int`."""
+"""Each is a module of `cli.commands` with `add_arguments(parser)` and `run(arguments) -> int`.
+One that has `respelled(argv)` may rewrite its arguments before they are parsed."""
 
 FAILED = 2
 INTERRUPTED = 130
@@ -90,7 +91,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             subparser.set_defaults(run=module.run)
             # Paths may come on both sides of an option; after "--" nothing is an option.
             parse = subparser.parse_args if "--" in argv else subparser.parse_intermixed_args
-            return parse(argv[1:])
+            return parse(getattr(module, "respelled", list)(argv[1:]))
     parser.parse_args(argv)  # exits with the help, the version or an error
     raise UsageError("the command must come first")
 

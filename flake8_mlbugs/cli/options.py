@@ -7,6 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, N
 
 from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.config.finder import Overrides
+from flake8_mlbugs.config.given import read_config_options, read_file_ignores
 from flake8_mlbugs.config.model import FAIL_ON
 from flake8_mlbugs.config.patterns import split_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
@@ -39,6 +40,11 @@ def add_rule_options(parser: ArgumentParser) -> None:
         ("--ignore", "do not report these rules"),
     ):
         group.add_argument(flag, metavar="RULES", type=_selectors, action="extend", help=text)
+    for flag, text in (
+        ("--per-file-ignores", "rules not to report in some files, in place of the setting"),
+        ("--extend-per-file-ignores", "the same, on top of the setting"),
+    ):
+        group.add_argument(flag, metavar="PATTERN:RULE", type=split_patterns, action="extend", help=text)
     group.add_argument(
         "--all-rules", "--mlb-all", action="store_true", default=None, help="also run the opt-in rules"
     )
@@ -61,10 +67,20 @@ def add_file_options(parser: ArgumentParser) -> None:
     ):
         group.add_argument(flag, action=BooleanOptionalAction, help=text)
     group.add_argument("--isolated", action="store_true", help="read no settings from files")
+    group.add_argument(
+        "--config",
+        metavar="FILE|'KEY = VALUE'",
+        action="append",
+        help="a TOML file to take the settings from, or one setting that overrules them; may be repeated",
+    )
 
 
 def overrides_from(arguments: Namespace) -> Overrides:
-    """What the rule and file options ask for. Raises UsageError for an unknown rule."""
+    """What the rule and file options ask for. Raises UsageError for an unknown rule or setting."""
+    table, pairs = read_config_options(arguments.config or ())
+    if table and arguments.isolated:
+        raise UsageError("--isolated reads no settings from files, so --config cannot name one")
+    ignores = arguments.per_file_ignores
     select = None if arguments.select is None else resolve_selectors(arguments.select, "--select")
     return Overrides(
         layer=Layer(
@@ -80,6 +96,12 @@ def overrides_from(arguments: Namespace) -> Overrides:
         preview=arguments.preview,
         check_tests=arguments.check_tests,
         isolated=arguments.isolated,
+        table=table,
+        pairs=pairs,
+        per_file_ignores=None if ignores is None else read_file_ignores(ignores, "--per-file-ignores"),
+        extend_per_file_ignores=read_file_ignores(
+            arguments.extend_per_file_ignores or (), "--extend-per-file-ignores"
+        ),
     )
 
 

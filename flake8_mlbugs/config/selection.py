@@ -15,6 +15,7 @@ PREFIX = "MLB"
 TOOL_PREFIX = "MLB9"
 NOT_ANALYSED = ("MLB900", "MLB901", "MLB902")
 """The codes that say that a file or a cell went unchecked."""
+UNUSED_SUPPRESSION = "MLB904"
 _NEAR_ENOUGH = 0.55
 
 

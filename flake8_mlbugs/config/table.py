@@ -74,10 +74,8 @@ def dig(data: object, *keys: str) -> Any:
     return data
 
 
-def build_config(table: Table, path: str) -> Config:
-    """The settings that `table`, read from the file at `path`, describes."""
-    root = os.path.dirname(path)
-    where = f"{path}: [tool.mlbugs]"
+def build_config(table: Table, root: str, where: str) -> Config:
+    """The settings that `table` describes. Its paths start at `root`, and errors call it `where`."""
     for key, value in table.items():
         if key not in KEYS:
             hint = suggestion(key, KEYS) or f"; the keys are {', '.join(KEYS)}"
@@ -96,18 +94,19 @@ def build_config(table: Table, path: str) -> Config:
         # A slip here would only lose findings, so nobody would notice it.
         if not os.path.isdir(absolute(name)):
             raise UsageError(f"{where} import-roots: there is no folder {name!r}")
+    where_rows = where.removesuffix("]") + ".models]" if where.endswith("]") else f"{where} models"
     select = selectors("select") if "select" in table else None
     return Config(
         root=root,
         layers=(Layer(select, selectors("extend-select"), selectors("ignore")),),
         per_file_ignores=tuple(
-            _file_ignore(pattern, codes, root, f"{where} per-file-ignores {pattern!r}")
+            file_ignore(pattern, codes, root, f"{where} per-file-ignores {pattern!r}")
             for pattern, codes in table.get("per-file-ignores", {}).items()
         ),
         exclude=compile_patterns(table.get("exclude", ()), root),
         extend_exclude=compile_patterns(table.get("extend-exclude", ()), root),
         import_roots=tuple(map(absolute, table.get("import-roots", ()))),
-        rows=rows_from(table["models"], f"{path}: [tool.mlbugs.models]") if table.get("models") else (),
+        rows=rows_from(table["models"], where_rows) if table.get("models") else (),
         baseline=absolute(table["baseline"]) if table.get("baseline") else None,
         fail_on=table.get("fail-on", FAIL_ON[0]),
         **{key.replace("-", "_"): value for key, value in table.items() if KEYS[key] is bool},
@@ -127,7 +126,7 @@ def rows_from(table: object, where: str) -> tuple[Row, ...]:
     return rows
 
 
-def _file_ignore(pattern: str, codes: Any, root: str, where: str) -> FileIgnore:
+def file_ignore(pattern: str, codes: Any, root: str, where: str) -> FileIgnore:
     _require(codes, list, where)
     compiled = compile_pattern(pattern.removeprefix("!"), root)
     return FileIgnore(compiled, pattern.startswith("!"), resolve_selectors(codes, where))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from flake8_mlbugs.files.document import Document, Problem, Span, apply_edits, parse, syntax_problem
 from flake8_mlbugs.files.ipython import translate
-from flake8_mlbugs.files.lexing import with_plain_newlines
+from flake8_mlbugs.files.lexing import with_plain_newlines, without_comments
 from flake8_mlbugs.files.magics import Body
 from flake8_mlbugs.files.notebook_json import code_cells, replace_cells
 from flake8_mlbugs.findings import Edit, Location
@@ -86,7 +86,7 @@ class Notebook(Document):
         texts = {}
         for first_row, moved_edits in by_first_row.items():
             cell = self._cell_at(first_row)[0]
-            text = apply_edits(self._texts[cell.number], moved_edits)
+            text = apply_edits(self._texts[cell.number], [_as_typed(each, cell) for each in moved_edits])
             # An edit that lands on a magic or a prompt would mean something else in the user's text.
             meant = apply_edits(cell.source, moved_edits)
             if translate(with_plain_newlines(text)).source.rstrip("\n") != meant.rstrip("\n"):
@@ -130,6 +130,17 @@ class Notebook(Document):
         """The cell that holds `row` of the source, and the number of rows above that cell."""
         index = max(bisect_right(self._first_rows, row) - 1, 0)
         return self._cells[index], self._first_rows[index] - 1
+
+
+def _as_typed(edit: Edit, cell: _Cell) -> Edit:
+    """An edit after a row's code, moved past the margin or the `%time` that the row has lost."""
+    shift = cell.shifts.get(edit.row, 0)
+    if not shift or edit.row != edit.end_row:
+        return edit
+    code = without_comments(cell.source).split("\n")[edit.row - 1].rstrip()
+    if edit.column <= len(code):
+        return edit
+    return edit._replace(column=edit.column + shift, end_column=edit.end_column + shift)
 
 
 def _first_row(statement: ast.stmt) -> int:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from flake8_mlbugs.config.table import dig
@@ -69,21 +71,55 @@ def code_cells(data: bytes) -> CodeCells:
 
 def replace_cells(data: bytes, texts: dict[int, str]) -> bytes:
     """`data` with new text in the numbered cells. Outputs, key order and layout keep their bytes."""
-    encoding: str = json.detect_encoding(data)
-    if encoding in ("utf-16", "utf-32"):  # keep the mark as a character, and so its byte order
-        encoding += "-be" if data[0] in (0, 0xFE) else "-le"
-    raw = data.decode(encoding)
-    top = _members(raw, raw.index("{"))
-    if "cells" not in top:
-        top = _members(raw, next(_values(raw, top["worksheets"][0]))[0])
+    raw, encoding = _decoded(data)
     pieces, position = [], 0
-    for number, (cell_start, _) in enumerate(_values(raw, top["cells"][0]), 1):
+    for number, cell_start in _cell_starts(raw):
         if number in texts:
             members = _members(raw, cell_start)
             start, end = members.get("source") or members["input"]
             pieces += [raw[position:start], _written_like(raw[start:end], texts[number])]
             position = end
     return "".join([*pieces, raw[position:]]).encode(encoding)
+
+
+def lines_in_file(data: bytes) -> dict[int, list[int]]:
+    """For each cell of a readable notebook, the line of the JSON on which each of its rows starts.
+
+    A cell with no text has the line on which it opens.
+    """
+    raw = _decoded(data)[0]
+    line_ends = [match.start() for match in re.finditer("\n", raw)]
+    return {
+        number: [bisect_left(line_ends, offset) + 1 for offset in _row_offsets(raw, start) or [start]]
+        for number, start in _cell_starts(raw)
+    }
+
+
+def _row_offsets(raw: str, cell_start: int) -> list[int]:
+    """Where the string that holds the start of each row is. A string may hold many rows, or part of one."""
+    members = _members(raw, cell_start) if raw[cell_start] == "{" else {}
+    if not (source := members.get("source") or members.get("input")):
+        return []
+    spans = list(_values(raw, source[0])) if raw[source[0]] == "[" else [source]
+    strings = [json.loads(raw[start:end]) for start, end in spans]
+    ends = list(accumulate(len(each) for each in strings if isinstance(each, str)))
+    row_starts = [0, *accumulate(map(len, split_lines(_joined(strings) or "")))][:-1]
+    return [spans[bisect_right(ends, start)][0] for start in row_starts]
+
+
+def _decoded(data: bytes) -> tuple[str, str]:
+    encoding: str = json.detect_encoding(data)
+    if encoding in ("utf-16", "utf-32"):  # keep the mark as a character, and so its byte order
+        encoding += "-be" if data[0] in (0, 0xFE) else "-le"
+    return data.decode(encoding), encoding
+
+
+def _cell_starts(raw: str) -> Iterator[tuple[int, int]]:
+    """The number and the offset of each cell."""
+    top = _members(raw, raw.index("{"))
+    if "cells" not in top:
+        top = _members(raw, next(_values(raw, top["worksheets"][0]))[0])
+    return enumerate((start for start, _ in _values(raw, top["cells"][0])), 1)
 
 
 def _without_outputs(member: dict[str, Any]) -> dict[str, Any]:

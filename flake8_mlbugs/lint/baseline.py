@@ -6,6 +6,8 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.config.selection import NOT_ANALYSED
@@ -14,11 +16,46 @@ from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.marks import Mark
 
+if TYPE_CHECKING:
+    from flake8_mlbugs.lint.renames import Renames
+
 VERSION = 1
 _FIELDS = ("path", *Mark._fields)
 
-Baseline = dict[str, list[Mark]]
-"""Marks by the real path of their file."""
+
+class Baseline:
+    """What a baseline in the folder `root` holds, by the real path of each file."""
+
+    def __init__(self, root: str, marks: dict[str, list[Mark]], sketches: dict[str, str]) -> None:
+        self.root = root
+        self.marks = marks
+        self.sketches = sketches
+        """They tell a renamed file. Older baselines have none."""
+
+    def accepted_in(self, path: str) -> list[Mark]:
+        return acceptable(self.marks_in(os.path.realpath(path)))
+
+    def marks_in(self, file: str) -> list[Mark]:
+        """Its own, or those that it had under an earlier name."""
+        if file not in self.marks and self._renames and self._renames.may_be_renamed(file):
+            file = self.earlier_names.get(file, file)
+        return self.marks.get(file, [])
+
+    @cached_property
+    def gone(self) -> list[str]:
+        return [file for file in self.marks if not os.path.exists(file)]
+
+    @cached_property
+    def earlier_names(self) -> dict[str, str]:
+        return self._renames.earlier_names(self.root, self.marks) if self._renames else {}
+
+    @cached_property
+    def _renames(self) -> Renames | None:
+        if not self.gone:
+            return None
+        from flake8_mlbugs.lint.renames import Renames
+
+        return Renames({file: self.marks[file] for file in self.gone}, self.sketches)
 
 
 class Baselines:
@@ -31,10 +68,6 @@ class Baselines:
         if baseline not in self._loaded:
             self._loaded[baseline] = read_baseline(baseline)
         return self._loaded[baseline]
-
-    def known(self, baseline: str, path: str) -> list[Mark]:
-        """The marks that the file `baseline` accepts in the file `path`."""
-        return acceptable(self.load(baseline).get(os.path.realpath(path), []))
 
 
 def acceptable(marks: Iterable[Mark]) -> list[Mark]:
@@ -63,26 +96,31 @@ def read_baseline(path: str) -> Baseline:
     if not isinstance(content.get("findings"), list):
         raise UsageError(f"{path}: not a baseline: there is no list of 'findings'")
     root = _root(path)
+
+    def absolute(name: str) -> str:
+        return os.path.normpath(os.path.join(root, name.replace("\\", "/")))
+
     marks = defaultdict(list)
     for number, entry in enumerate(content["findings"], 1):
         for field in _FIELDS:
             if not isinstance(entry, dict) or not isinstance(entry.get(field), str):
                 raise UsageError(f"{path}: finding {number} of the baseline has no text under {field!r}")
-        file = os.path.normpath(os.path.join(root, entry["path"].replace("\\", "/")))
-        marks[file].append(Mark(entry["code"], entry["scope"], entry["line"]))
-    return dict(marks)
+        marks[absolute(entry["path"])].append(Mark(entry["code"], entry["scope"], entry["line"]))
+    sketches = content.get("sketches", {})
+    if not isinstance(sketches, dict) or not all(isinstance(each, str) for each in sketches.values()):
+        raise UsageError(f"{path}: the 'sketches' of the baseline are not texts by path")
+    return Baseline(root, dict(marks), {absolute(name): sketch for name, sketch in sketches.items()})
 
 
-def render_baseline(path: str, previous: Baseline, checked: Mapping[str, Sequence[Mark]]) -> bytes:
-    """A baseline to store at `path`. Files that exist but were not `checked` keep their `previous` marks."""
-    marks: dict[str, Sequence[Mark]] = {file: old for file, old in previous.items() if os.path.exists(file)}
-    marks.update((os.path.realpath(file), new) for file, new in checked.items())
+def render_baseline(path: str, marks: Mapping[str, Sequence[Mark]], sketches: Mapping[str, str]) -> bytes:
+    """A baseline to store at `path`. One entry a line keeps diffs and merges small."""
     root = _root(path)
     rows = sorted((relative(file, root), *mark) for file, its_marks in marks.items() for mark in its_marks)
-    # One finding a line keeps diffs and merges small.
     entries = ",\n".join("    " + json.dumps(dict(zip(_FIELDS, row, strict=True))) for row in rows)
-    findings = f"[\n{entries}\n  ]" if rows else "[]"
-    return f'{{\n  "version": {VERSION},\n  "findings": {findings}\n}}\n'.encode()
+    members = [f'"version": {VERSION}', f'"findings": [\n{entries}\n  ]' if rows else '"findings": []']
+    if by_name := {relative(file, root): sketch for file, sketch in sketches.items() if sketch}:
+        members.append('"sketches": ' + json.dumps(by_name, indent=2, sort_keys=True).replace("\n", "\n  "))
+    return ("{\n  " + ",\n  ".join(members) + "\n}\n").encode()
 
 
 def _root(path: str) -> str:

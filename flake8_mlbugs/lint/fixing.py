@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from flake8_mlbugs.config.selection import UNUSED_SUPPRESSION
 from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import comments
 from flake8_mlbugs.files.reading import load_document
@@ -28,7 +29,7 @@ class Fixed(NamedTuple):
 def apply_fixes(document: Document, findings: list[Finding], examine: Examine, *, unsafe: bool) -> Fixed:
     """Fixes until no fix is left that works, so that a second run changes nothing.
 
-    A fix that is kept lowers the number of findings, which is what ends the loop.
+    A fix that is kept lowers the number of bugs, or else of unused suppressions, which is what ends the loop.
     """
     state, before = Fixed(document, findings), None
     while state is not before:
@@ -85,14 +86,15 @@ def _fix_some(batch: list[Finding], state: Fixed, examine: Examine) -> Fixed | N
 
 
 def _applied(batch: list[Finding], state: Fixed, examine: Examine) -> Fixed | None:
-    """The file with these fixes, if it parses and keeps its comments."""
+    """The file with these fixes, if it parses and keeps the comments that they are not about."""
     before = state.document
     try:
         data = before.edited(_edits(batch))
         after = load_document(before.path, data)
     except (ValueError, UnreadableError):
         return None
-    if len(after.problems) > len(before.problems) or _comments(before) - _comments(after):
+    loses_comments = batch[0].code != UNUSED_SUPPRESSION and _comments(before) - _comments(after)
+    if len(after.problems) > len(before.problems) or loses_comments:
         return None
     return Fixed(after, examine(after), state.applied + len(batch), data)
 
@@ -100,7 +102,10 @@ def _applied(batch: list[Finding], state: Fixed, examine: Examine) -> Fixed | No
 def _is_better(after: Fixed, before: Fixed, batch: list[Finding]) -> bool:
     """Whether each fix has removed a finding, and none has brought another."""
     allowed = Counter(one.code for one in before.findings) - Counter(one.code for one in batch)
-    return Counter(one.code for one in after.findings) <= allowed
+    left = Counter(one.code for one in after.findings)
+    if batch[0].code != UNUSED_SUPPRESSION:  # a fix may mend a silenced finding too
+        del left[UNUSED_SUPPRESSION]
+    return left <= allowed
 
 
 def _innocent(batch: list[Finding], before: Fixed, after: Fixed) -> list[Finding]:

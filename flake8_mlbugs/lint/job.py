@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -42,6 +43,8 @@ class Job(NamedTuple):
     """The file is reported only if this holds of what its check read."""
     since: Earlier | None = None
     """Only what is new since then is reported."""
+    add_noqa: str | None = None
+    """With `fix`: silence the findings instead, and give this reason."""
 
 
 class Change(NamedTuple):
@@ -66,6 +69,10 @@ class Result(NamedTuple):
     skipped: Skipped = Skipped()
     explanation: Explanation | None = None
     unaffected: bool = False
+    accepted: Sequence[Diagnostic] = ()
+    """The findings that the baseline knows."""
+    stale: int = 0
+    """How many of the baseline's entries for this file answer for no finding."""
 
 
 def run_job(job: Job, workspace: Workspace) -> Result:
@@ -94,11 +101,15 @@ def result_of(job: Job, session: Session, document: Document, checked: Checked) 
     change = None
     if job.fix and findings and isinstance(job.content, bytes):
         from flake8_mlbugs.lint.fixing import apply_fixes
+        from flake8_mlbugs.lint.silencing import add_noqa
 
         def examine(edited: Document) -> list[Finding]:
             return reported_in(job, edited, session.check_document(edited))
 
-        fixed = apply_fixes(document, findings, examine, unsafe=job.config.unsafe_fixes)
+        if job.add_noqa is None:
+            fixed = apply_fixes(document, findings, examine, unsafe=job.config.unsafe_fixes)
+        else:
+            fixed = add_noqa(document, findings, job.add_noqa)
         if fixed.data is not None:
             change = Change(fixed.applied, fixed.data, document.texts(), crc32(job.content))
             document, findings = fixed.document, fixed.findings
@@ -112,8 +123,9 @@ def result_of(job: Job, session: Session, document: Document, checked: Checked) 
     explanation = explain(
         checked.coverage, document, lambda code: job.config.reports(code, Level.ERROR, job.path)
     )
+    accepted, stale = _against_baseline(job, document, checked, findings)
     if not pairs and not change:
-        return Result(job.path, skipped=skipped, explanation=explanation)
+        return Result(job.path, skipped=skipped, explanation=explanation, accepted=accepted, stale=stale)
     pairs.sort(key=lambda pair: (pair[0].span.cell or 0, pair[0].span.row, pair[0].span.column, pair[0].code))
     return Result(
         job.path,
@@ -123,7 +135,37 @@ def result_of(job: Job, session: Session, document: Document, checked: Checked) 
         change,
         skipped,
         explanation,
+        accepted=accepted,
+        stale=stale,
     )
+
+
+def _against_baseline(
+    job: Job, document: Document, checked: Checked, new: Sequence[Finding]
+) -> tuple[Sequence[Diagnostic], int]:
+    """The findings that the baseline knows, and the number of its entries that were looked for in vain."""
+    if not job.known or job.since:
+        return (), 0
+    reported = {(one.code, one.location) for one in new}
+    found = reported_in(job._replace(known=()), document, checked)
+    accepted = [diagnose(one, document) for one in found if (one.code, one.location) not in reported]
+    spare = Counter(mark.code for mark in job.known) - Counter(one.code for one in accepted)
+    if not spare or document.problems or any(one.code in NOT_ANALYSED for one in checked.findings):
+        return accepted, 0
+    off = codes_off(job)
+    return accepted, sum(count for code, count in spare.items() if code not in off)
+
+
+def codes_off(job: Job) -> set[str]:
+    """The rules whose findings the job would not report."""
+    from flake8_mlbugs.rules import all_rules
+
+    settings = job.config.settings
+    return {
+        rule.code
+        for rule in all_rules()
+        if not (rule.runs_under(settings) and job.config.reports(rule.code, rule.level, job.path))
+    }
 
 
 def explain_job(job: Job, workspace: Workspace) -> Explanation:
@@ -143,13 +185,14 @@ def explain_job(job: Job, workspace: Workspace) -> Explanation:
 
 def reported_in(job: Job, document: Document, checked: Checked) -> list[Finding]:
     return reportable(
-        checked.findings,
+        checked,
         document.source,
         document.tree,
         job.path,
         job.config,
         known=job.known,
         ignore_noqa=job.ignore_noqa,
+        is_whole=not document.problems,
     )
 
 

@@ -47,7 +47,7 @@ def are_new(marks: Sequence[Mark], known: Iterable[Mark], tree: ast.Module | Non
     new = [not _take(spare, mark) for mark in current]
     if not any(new):
         return new
-    old_scopes, scopes = {mark.scope for mark in spare}, _scopes(tree)
+    old_scopes, scopes = {mark.scope for mark in spare}, scopes_of(tree)
     renamed = Counter(mark._replace(scope="") for mark in spare.elements() if mark.scope not in scopes)
     return [
         is_new and (mark.scope in old_scopes or not _take(renamed, mark._replace(scope="")))
@@ -63,10 +63,14 @@ def _take(spare: Counter[Mark], mark: Mark) -> bool:
 
 
 def _as_formatters_leave_it(mark: Mark) -> Mark:
-    return mark._replace(line="".join(mark.line.split()).replace("'", '"'))
+    return mark._replace(line=unformatted(mark.line))
 
 
-def _scopes(tree: ast.Module | None) -> set[str]:
+def unformatted(line: str) -> str:
+    return "".join(line.split()).replace("'", '"')
+
+
+def scopes_of(tree: ast.Module | None) -> set[str]:
     """Every scope of the file, named as in a mark."""
     scopes = {""}
     pending: list[tuple[ast.AST, str]] = [(tree, "")] if tree else []

@@ -9,11 +9,12 @@ from flake8_mlbugs.lint.baseline import Baselines
 from flake8_mlbugs.lint.job import Job
 
 
-def plan_jobs(files: Iterable[str], configs: ConfigFinder) -> list[Job]:
+def plan_jobs(files: Iterable[str], configs: ConfigFinder, baselines: Baselines | None = None) -> list[Job]:
     """A job for each absolute path. Raises UsageError for bad settings or a bad baseline."""
-    baselines = Baselines()
+    baselines = baselines or Baselines()
     jobs = []
     for path in files:
         config = configs.for_file(path)
-        jobs.append(Job(path, config, baselines.known(config.baseline, path) if config.baseline else ()))
+        known = baselines.load(config.baseline).accepted_in(path) if config.baseline else ()
+        jobs.append(Job(path, config, known))
     return jobs

@@ -80,7 +80,8 @@ def test_sarif_carries_the_trail_as_related_locations(project):
 def test_github_paths_start_at_the_workspace(project, monkeypatch):
     loop, cell, train = output(project, "github").splitlines()
     assert loop.startswith(f"::error title=mlbugs (MLB001),file=loop.py,line={BUG_ROW},col=5,")
-    assert ",file=n.ipynb,line=1::n.ipynb:cell 2:" in cell
+    line = (project / "n.ipynb").read_text().partition(BUG_LINE)[0].count("\n") + 1
+    assert f",file=n.ipynb,line={line}::n.ipynb:cell 2:" in cell
     assert "%0A  note: net.py:9:" in train
     monkeypatch.setenv("GITHUB_WORKSPACE", str(project.parent))
     assert f",file={project.name}/loop.py," in output(project, "github")

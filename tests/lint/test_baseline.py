@@ -37,6 +37,10 @@ def project(tmp_path):
     return root
 
 
+def entries(path):
+    return json.loads(path.read_text())["findings"]
+
+
 def new(project, *arguments):
     return reported("--baseline", "known.json", *arguments, cwd=project)
 
@@ -52,7 +56,9 @@ def test_the_stored_version_1_file_is_read_and_is_what_gets_written(project):
     assert new(project) == []
     (project / "known.json").unlink()
     record(project, "trainer.py", "old")
-    assert (project / "known.json").read_bytes() == VERSION_1.read_bytes()
+    written, _, sketches = (project / "known.json").read_bytes().partition(b',\n  "sketches": ')
+    assert written + b"\n}\n" == VERSION_1.read_bytes()
+    assert list(json.loads(sketches.removesuffix(b"}\n"))) == ["old/loop.py", "trainer.py"]
 
 
 def test_it_survives_moved_lines_comments_and_reformatting(project):
@@ -134,7 +140,7 @@ def test_code_that_was_not_analysed_is_reported_instead_of_recorded(project):
 def test_writing_keeps_the_entries_of_a_file_that_was_not_analysed(project, damage, options, status):
     (project / "trainer.py").write_bytes(TRAINER.encode() + damage)
     assert mlbugs("check", "--write-baseline", "known.json", *options, cwd=project).status == status
-    assert (project / "known.json").read_bytes() == VERSION_1.read_bytes()
+    assert entries(project / "known.json") == entries(VERSION_1)
 
 
 def test_writing_keeps_the_entries_of_a_broken_cell(project):
@@ -151,7 +157,7 @@ def test_a_version_1_file_with_an_entry_for_unread_code_opens_whole(project):
     (project / "legacy.py").write_text("print 'old'\n")
     assert new(project) == [("legacy.py", "MLB902")]
     record(project, "--exit-zero")
-    assert json.loads((project / "known.json").read_text()) == content
+    assert entries(project / "known.json") == content["findings"]
     (project / "legacy.py").write_text("print('new')\n")
     assert record(project) == ["old/loop.py", "trainer.py"]
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import TextIO
 
 from flake8_mlbugs.cli import formats
+from flake8_mlbugs.cli.formats import summary
 from flake8_mlbugs.cli.formats.outcome import Outcome, counted, shown_path
 from flake8_mlbugs.cli.options import (
     add_file_options,
@@ -20,9 +22,10 @@ from flake8_mlbugs.cli.options import (
     save_report,
 )
 from flake8_mlbugs.cli.targets import add_target_options, files_from
-from flake8_mlbugs.cli.terminal import complain, log_to_stderr, with_progress, write_lines
+from flake8_mlbugs.cli.terminal import Line, complain, log_to_stderr, with_progress, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.lint.baseline import Baselines
 from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
@@ -30,6 +33,10 @@ from flake8_mlbugs.settings import ADVICE_PREFIX
 
 CLEAN, FINDINGS, FAILED = 0, 1, 2
 MAX_FIX_ROUNDS = 10
+_CONFLICTS = {
+    "add_noqa": ("fix", "fix_only", "diff", "write_baseline", "ignore_noqa", "statistics", "output_file"),
+    "fix_only": ("write_baseline", "statistics", "output_file"),
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,8 +55,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("fixes and baselines").add_argument
     add("--fix", action="store_true", help="apply the fixes")
+    add("--fix-only", action="store_true", help="apply the fixes, and do not report what is left")
     add("--diff", action="store_true", help="print the fixes as a diff, and change no file")
     add("--unsafe-fixes", action=BooleanOptionalAction, help="include fixes that change training results")
+    add(
+        "--add-noqa",
+        nargs="?",
+        metavar="=REASON",
+        type=_reason,
+        help="silence each finding with a `# noqa` comment, and give the reason if there is one",
+    )
     add("--baseline", metavar="FILE", help="report only the findings that are not in FILE")
     add("--no-baseline", dest="baseline", action="store_const", const="", help="use no baseline")
     add("--write-baseline", metavar="FILE", help="record the current findings in FILE")
@@ -63,6 +78,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-v", "--verbose", action="store_true", help="name each call or limit that held a rule back")
 
 
+def respelled(argv: Sequence[str]) -> list[str]:
+    """As in Ruff, a reason is joined to its option with `=`. argparse would take a path for one."""
+    options = argv.index("--") if "--" in argv else len(argv)
+    return [*("--add-noqa=" if each == "--add-noqa" else each for each in argv[:options]), *argv[options:]]
+
+
+def _reason(text: str) -> str:
+    if not text.isprintable() or "#" in text or re.match(r"[\s,]*[A-Z]+[0-9]", text):
+        raise ArgumentTypeError("a reason is one line with no '#', and does not start like a code")
+    return text.strip()
+
+
 def run(arguments: Namespace) -> int:
     _reject_conflicts(arguments)
     if arguments.verbose:
@@ -73,7 +100,8 @@ def run(arguments: Namespace) -> int:
     )
     _warn_of_project_rules(overrides.layer.chosen)
     configs = ConfigFinder(overrides)
-    jobs, content = _plan(arguments, configs)
+    baselines = Baselines()
+    jobs, content = _plan(arguments, configs, baselines)
     if not jobs and content is None and not arguments.quiet and not arguments.affected:
         complain("no Python files or notebooks found", "warning")
     if arguments.show_files:
@@ -81,22 +109,51 @@ def run(arguments: Namespace) -> int:
         dropped = {each.path for each in shown if each.unaffected}
         write_lines(([(shown_path(job.path), "")] for job in jobs if job.path not in dropped), sys.stdout)
         return CLEAN
-    fix = arguments.fix or arguments.diff
-    jobs = [job._replace(content=content, fix=fix, ignore_noqa=arguments.ignore_noqa) for job in jobs]
+    fix = arguments.fix or arguments.fix_only or arguments.diff or arguments.add_noqa is not None
+    jobs = [
+        job._replace(content=content, fix=fix, ignore_noqa=arguments.ignore_noqa, add_noqa=arguments.add_noqa)
+        for job in jobs
+    ]
     if arguments.write_baseline:
         status = _write_baseline(jobs, arguments)
     elif arguments.diff:
         status = _diff(jobs, arguments)
-    elif arguments.fix and content is not None:
-        status = _fix_stdin(jobs, content, arguments)
-    elif arguments.fix:
-        status = _fix_files(jobs, arguments)
     else:
-        status = _report(Outcome(jobs, _check(jobs, arguments)), arguments, sys.stdout)
+        status = _fix_and_report(jobs, content, arguments, baselines)
     return CLEAN if status == FINDINGS and arguments.exit_zero else status
 
 
-def _plan(arguments: Namespace, configs: ConfigFinder) -> tuple[list[Job], bytes | None]:
+def _fix_and_report(
+    jobs: Sequence[Job], content: bytes | None, arguments: Namespace, baselines: Baselines
+) -> int:
+    stream, is_saved = sys.stdout, True
+    if not (arguments.fix or arguments.fix_only or arguments.add_noqa is not None):
+        outcome = Outcome(jobs, _check(jobs, arguments))
+    elif content is None:
+        outcome, is_saved = _fix_files(jobs, arguments)
+    else:
+        outcome, stream = _fix_stdin(jobs, content, arguments), sys.stderr
+    if arguments.add_noqa is not None:
+        status = _report_edits(outcome, summary.after_silencing(outcome), arguments, sys.stderr)
+    elif arguments.fix_only:
+        lines = summary.after_fixing(outcome) if arguments.output_format in formats.FOR_PEOPLE else ()
+        status = _report_edits(outcome.unchecked(), lines, arguments, stream)
+    else:
+        status = _report(outcome, arguments, stream)
+        if not arguments.quiet and any(job.config.baseline for job in jobs):
+            from flake8_mlbugs.cli.baseline_notes import baseline_notes
+
+            stream.flush()
+            is_search = content is None and not arguments.affected
+            folders = arguments.paths or (["."] if is_search else [])
+            for note in baseline_notes(jobs, outcome.results, folders, baselines):
+                complain(note, "note")
+    return status if is_saved else FAILED
+
+
+def _plan(
+    arguments: Namespace, configs: ConfigFinder, baselines: Baselines
+) -> tuple[list[Job], bytes | None]:
     if arguments.affected:
         from flake8_mlbugs.lint.changes.affected import plan_affected
 
@@ -108,7 +165,7 @@ def _plan(arguments: Namespace, configs: ConfigFinder) -> tuple[list[Job], bytes
         files, content = files_from(arguments, configs)
         if arguments.show_files:
             return [Job(path, configs.for_file(path)) for path in files], content
-        jobs = plan_jobs(files, configs)
+        jobs = plan_jobs(files, configs, baselines)
     if arguments.since is not None:
         from flake8_mlbugs.lint.changes.earlier import plan_since
 
@@ -128,6 +185,10 @@ def _reject_conflicts(arguments: Namespace) -> None:
             raise UsageError("--write-baseline cannot be combined with --fix, --diff or --baseline")
     if arguments.statistics and arguments.output_format not in ("full", "concise", "json"):
         raise UsageError(f"--statistics cannot be written as {arguments.output_format}; use full or json")
+    given = {name for name, value in vars(arguments).items() if value or (name, value) == ("add_noqa", "")}
+    for name, others in _CONFLICTS.items():
+        if name in given and (other := next(filter(given.__contains__, others), None)):
+            raise UsageError(f"--{name} cannot be combined with --{other}".replace("_", "-"))
     if arguments.diff and (arguments.statistics or arguments.output_file):
         raise UsageError("--diff prints to standard output, and takes neither --statistics nor --output-file")
 
@@ -160,8 +221,19 @@ def _report(outcome: Outcome, arguments: Namespace, stream: TextIO) -> int:
     return FINDINGS if outcome.fails else CLEAN
 
 
-def _fix_files(jobs: Sequence[Job], arguments: Namespace) -> int:
-    """A fix can change the findings of the files that import it, so the run repeats until nothing changes."""
+def _report_edits(left: Outcome, lines: Iterable[Line], arguments: Namespace, stream: TextIO) -> int:
+    """For a run that is there to edit. What it could not deal with goes to standard error."""
+    formats.write(left, "concise", sys.stderr, quiet=True)
+    if not arguments.quiet:
+        write_lines(lines, stream)
+    return FINDINGS if left.fails else CLEAN
+
+
+def _fix_files(jobs: Sequence[Job], arguments: Namespace) -> tuple[Outcome, bool]:
+    """A fix can change the findings of the files that import it, so the run repeats until nothing changes.
+
+    Also tells whether every change was saved.
+    """
     from flake8_mlbugs.lint.saving import save_change
 
     fixed = 0
@@ -179,20 +251,23 @@ def _fix_files(jobs: Sequence[Job], arguments: Namespace) -> int:
             except OSError as error:
                 complain(f"{shown_path(path)} was not fixed: {error.strerror or error}")
                 failed.add(path)
-    status = _report(Outcome(jobs, results, fixed), arguments, sys.stdout)
-    return FAILED if failed else status
+        if arguments.add_noqa is not None and not failed:  # a comment changes no other finding
+            break
+    return Outcome(jobs, results, fixed), not failed
 
 
-def _fix_stdin(jobs: Sequence[Job], content: bytes, arguments: Namespace) -> int:
+def _fix_stdin(jobs: Sequence[Job], content: bytes, arguments: Namespace) -> Outcome:
     """Editors replace their buffer with our output, so the source is echoed even if nothing was fixed."""
     results = _check(jobs, arguments)
     change = results[0].change if results else None
     sys.stdout.buffer.write(change.data if change else content)
-    return _report(Outcome(jobs, results, change.applied if change else 0), arguments, sys.stderr)
+    if change:  # the report's places are in the new text
+        jobs = [jobs[0]._replace(content=change.data)]
+    return Outcome(jobs, results, change.applied if change else 0)
 
 
 def _diff(jobs: Sequence[Job], arguments: Namespace) -> int:
-    from flake8_mlbugs.cli.formats import diff, summary
+    from flake8_mlbugs.cli.formats import diff
 
     results = _check(jobs, arguments)
     outcome = Outcome(jobs, results, sum(result.change.applied for result in results if result.change))

@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=("text", "markdown", "json", "html"),
         help="default: what the output file's suffix says, else text",
     )
+    add("--baseline", metavar="FILE", help="leave out the findings that are in FILE")
     add_run_options(parser)
     add_rule_options(parser)
     add_file_options(parser)
@@ -50,13 +51,15 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"{arguments.folder}: there is no such folder")
     if not os.path.isdir(arguments.folder):
         raise UsageError(f"{arguments.folder} is not a folder; for single files, use `mlbugs check`")
-    configs = ConfigFinder(overrides_from(arguments)._replace(fail_on=arguments.fail_on))
+    overrides = overrides_from(arguments)._replace(
+        fail_on=arguments.fail_on, baseline=arguments.baseline or ""
+    )
+    configs = ConfigFinder(overrides)
     review = audit(os.path.abspath(arguments.folder), configs, arguments.jobs, with_progress)
     if endpoint:
         complain(f"sending up to {cap} ML files to {endpoint.host}", "note")
-        review.llm = ask_model(
-            review.inventory, review.findings, endpoint, cap, use_cache=not arguments.llm_no_cache
-        )
+        found = [*review.findings, *review.accepted]
+        review.llm = ask_model(review.inventory, found, endpoint, cap, use_cache=not arguments.llm_no_cache)
         for error in dict.fromkeys(each.error for each in review.llm.opinions.values() if each.error):
             complain(f"some files are tier 1 only: {error}", "warning")
     _write(review, arguments.output_format, arguments.output_file)

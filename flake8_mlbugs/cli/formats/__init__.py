@@ -8,8 +8,8 @@ from typing import TextIO
 from flake8_mlbugs.cli.formats.outcome import Outcome
 from flake8_mlbugs.cli.terminal import write_lines
 
-NAMES = ("full", "concise", "json", "sarif", "github", "gitlab", "junit")
-FOR_PEOPLE = ("full", "concise")
+NAMES = ("full", "concise", "grouped", "json", "json-lines", "sarif", "github", "gitlab", "junit")
+FOR_PEOPLE = ("full", "concise", "grouped")
 
 
 def write(
@@ -20,7 +20,7 @@ def write(
 
         write_statistics(outcome, stream, as_json=name == "json")
     else:
-        importlib.import_module(f"{__name__}.{name}").write(outcome, stream)
+        importlib.import_module(f"{__name__}.{name.replace('-', '_')}").write(outcome, stream)
     if name in FOR_PEOPLE and not quiet:
         from flake8_mlbugs.cli.formats.summary import after_check
 

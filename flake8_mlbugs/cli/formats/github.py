@@ -17,8 +17,8 @@ def write(outcome: Outcome, stream: TextIO) -> None:
     for one in outcome.diagnostics:
         span = one.span
         properties: dict[str, object] = {"title": f"mlbugs ({one.code})", "file": relative(span.path, root)}
-        if span.cell is not None:  # the rows of a cell mean nothing in the notebook's JSON
-            properties |= {"line": 1}
+        if span.cell is not None:  # GitHub shows the notebook's JSON
+            properties |= {"line": outcome.line_in_notebook(span)}
         elif span.row == span.end_row:
             properties |= {
                 "line": span.row,

@@ -17,9 +17,10 @@ def write(outcome: Outcome, stream: TextIO) -> None:
     items = []
     for one, fingerprint in outcome.fingerprinted(root):
         span, description = one.span, f"{one.code}: {one.message}"
-        if span.cell is not None:  # the rows of a cell mean nothing in the notebook's JSON
+        if span.cell is not None:  # GitLab shows the notebook's JSON
             description += f" (cell {span.cell} line {span.row})"
-            span = span._replace(row=1, column=1, end_row=1, end_column=1)
+            line = outcome.line_in_notebook(span)
+            span = span._replace(row=line, column=1, end_row=line, end_column=1)
         positions = {
             "begin": {"line": span.row, "column": span.column},
             "end": {"line": span.end_row, "column": span.end_column},

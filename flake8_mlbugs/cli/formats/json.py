@@ -11,23 +11,23 @@ from flake8_mlbugs.lint.diagnostics import Diagnostic
 
 
 def write(outcome: Outcome, stream: TextIO) -> None:
-    items = [
-        {
-            "cell": one.span.cell,
-            "code": one.code,
-            "filename": one.span.path,
-            "fix": _fix(one),
-            "guess": one.guess,
-            "message": one.message,
-            "name": one.name,
-            "noqa_row": one.span.row,
-            "severity": one.severity,
-            "url": None,
-            **_positions(one.span),
-        }
-        for one in outcome.diagnostics
-    ]
-    stream.write(json.dumps(items, indent=2, sort_keys=True) + "\n")
+    stream.write(json.dumps(list(map(record, outcome.diagnostics)), indent=2, sort_keys=True) + "\n")
+
+
+def record(one: Diagnostic) -> dict[str, Any]:
+    return {
+        "cell": one.span.cell,
+        "code": one.code,
+        "filename": one.span.path,
+        "fix": _fix(one),
+        "guess": one.guess,
+        "message": one.message,
+        "name": one.name,
+        "noqa_row": one.span.row,
+        "severity": one.severity,
+        "url": None,
+        **_positions(one.span),
+    }
 
 
 def _fix(diagnostic: Diagnostic) -> dict[str, Any] | None:

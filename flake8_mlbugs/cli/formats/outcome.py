@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.config.selection import NOT_ANALYSED
-from flake8_mlbugs.files.document import Span
+from flake8_mlbugs.files.document import Span, UnreadableError
+from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.explanations import Activity, judged_in_part
 from flake8_mlbugs.lint.job import Job, Result
@@ -23,6 +25,7 @@ class Outcome:
         self._jobs = {job.path: job for job in jobs}
         self.results = results
         self.fixed = fixed
+        self._notebook_lines: dict[str, dict[int, list[int]]] = {}
         self.diagnostics = [one for result in results for one in result.diagnostics]
 
     @property
@@ -61,6 +64,19 @@ class Outcome:
             for result in self.results
         ]
         return Outcome(list(self._jobs.values()), results)
+
+    def line_in_notebook(self, span: Span) -> int:
+        """The line of the notebook's JSON that holds the start of a span in a cell."""
+        if span.path not in self._notebook_lines:
+            from flake8_mlbugs.files.notebook_json import lines_in_file
+
+            content = self._jobs[span.path].content
+            self._notebook_lines[span.path] = {}
+            with suppress(UnreadableError, ValueError, LookupError):  # it has changed since it was checked
+                data = content if isinstance(content, bytes) else read_bytes(span.path)
+                self._notebook_lines[span.path] = lines_in_file(data)
+        lines = self._notebook_lines[span.path].get(span.cell or 0, [1])
+        return lines[min(span.row, len(lines)) - 1]
 
     def fingerprinted(self, root: str) -> Iterator[tuple[Diagnostic, str]]:
         """Each finding with an identifier that is unique in the run, and survives lines moving."""

@@ -37,6 +37,17 @@ def after_diff(outcome: Outcome) -> Iterator[Line]:
     yield from _fixes_left(outcome)
 
 
+def after_fixing(outcome: Outcome) -> Iterator[Line]:
+    yield [(f"Fixed {counted(outcome.fixed, 'problem')}.", "")]
+    yield from _fixes_left(outcome)
+
+
+def after_silencing(outcome: Outcome) -> Iterator[Line]:
+    yield [(f"Added {counted(outcome.fixed, 'noqa directive')}.", "")]
+    if left := len(outcome.diagnostics):
+        yield [(f"{counted(left, 'problem')} got no comment.", "")]
+
+
 def _where(activities: Sequence[Activity]) -> str:
     """The files, or the folder that holds them if they are many."""
     paths = list(dict.fromkeys(each.span.path for each in activities))

@@ -30,6 +30,7 @@ def render(review: Review) -> str:
         "root": review.inventory.root,
         "tier": 2 if llm and llm.answered else 1,
         "first": [topic.code for topic in urgent(review.topics)],
+        "in_baseline": len(review.accepted),
         "findings": [
             {
                 **finding_record(each, show),

@@ -50,6 +50,8 @@ class View:
             f"{counted(len(review.inventory.surveys), 'file')}: {counted(counts['error'], 'error')}, "
             f"{counted(counts['warning'], 'warning')}, {counted(counts['info'], 'piece')} of advice"
         )
+        if review.accepted:
+            text += f"; {len(review.accepted)} more in the baseline"
         if counts["unchecked"]:
             text += f"; {counted(counts['unchecked'], 'file or cell', 'files or cells')} not checked"
         if review.judged_in_part:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.config.model import Config
-from flake8_mlbugs.config.selection import Layer
+from flake8_mlbugs.config.selection import UNUSED_SUPPRESSION, Layer
 from flake8_mlbugs.engine.coverage import JUDGED_IN_PART
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES, discover
@@ -19,6 +19,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.explanations import Activity, Explanation, judged_in_part
 from flake8_mlbugs.lint.job import Job, Result, run_job
+from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.audit.checklist import Practice, checklist
 from flake8_mlbugs.review.audit.dependencies import formats
@@ -33,6 +34,8 @@ from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import ADVICE_PREFIX
 from flake8_mlbugs.source.workspace import Workspace
 
+_LEFT_OUT = (JUDGED_IN_PART, UNUSED_SUPPRESSION)
+"""The first has a section of its own, and the second does no harm."""
 _Examined = tuple[Result, Survey]
 Progress = Callable[[Iterable[_Examined], int], Iterable[_Examined]]
 
@@ -44,6 +47,8 @@ class Review:
     checklist: list[Practice]
     judged_in_part: list[Activity]
     llm: SecondTier | None = None
+    accepted: Sequence[Diagnostic] = ()
+    """The findings that a baseline knows. Only the checklist shows them."""
 
     @property
     def findings(self) -> list[Diagnostic]:
@@ -54,21 +59,27 @@ class Review:
 def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progress) -> Review:
     """Tier 1 for the absolute folder `root`. Raises UsageError."""
     paths = discover([root], configs, SUFFIXES + DATA_SUFFIXES, formats.PREFIXES)
-    jobs = [Job(path, _with_advice(configs.for_file(path))) for path in paths if _is_code(path)]
+    jobs = [
+        job._replace(config=_with_advice(job.config)) for job in plan_jobs(filter(_is_code, paths), configs)
+    ]
     if not jobs:
         raise UsageError(f"{root}: no Python files or notebooks found")
     findings: list[Diagnostic] = []
+    accepted: list[Diagnostic] = []
     surveys = []
     explanations: list[Explanation] = []
     with closing(run_jobs(_examine, jobs, workers)) as results:
         for result, surveyed in progress(results, len(jobs)):
-            # The review has a section of its own for these.
-            findings += [each for each in result.diagnostics if each.code != JUDGED_IN_PART]
+            findings += [each for each in result.diagnostics if each.code not in _LEFT_OUT]
+            accepted += [each for each in result.accepted if each.code not in _LEFT_OUT]
             explanations += [result.explanation] if result.explanation else []
             surveys.append(surveyed)
     inventory = Inventory(root, surveys, paths)
     kept = list(_not_settled_by_configs(findings, inventory))
-    unjudged = set(Counter(each.code for each in findings) - Counter(each.code for each in kept))
+    known = list(_not_settled_by_configs(accepted, inventory))
+    unjudged = set(
+        Counter(each.code for each in findings + accepted) - Counter(each.code for each in kept + known)
+    )
     unjudged.update(
         rule.code
         for rule in all_rules()
@@ -78,7 +89,8 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
     partly = judged_in_part(explanations)
     unjudged.update(code for each in partly for gap in each.gaps for code in gap.held_back)
     kept += _project_findings(inventory, configs)
-    return Review(inventory, ranked_topics(kept), list(checklist(inventory, kept, unjudged)), partly)
+    practices = list(checklist(inventory, kept + known, unjudged))
+    return Review(inventory, ranked_topics(kept), practices, partly, accepted=known)
 
 
 def _is_code(path: str) -> bool:
@@ -89,9 +101,9 @@ def _is_code(path: str) -> bool:
 def _with_advice(config: Config) -> Config:
     """As if the project's own settings chose it, so that their `ignore` and the options still win."""
     *own, options = config.layers
-    base = own.pop() if own else Layer()
+    base = own.pop(0) if own else Layer()
     chosen = base._replace(extend_select=(*base.extend_select, ADVICE_PREFIX))
-    return config._replace(layers=(*own, chosen, options))
+    return config._replace(layers=(chosen, *own, options))
 
 
 def _examine(job: Job, workspace: Workspace) -> _Examined:

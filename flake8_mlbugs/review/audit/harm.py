@@ -50,7 +50,7 @@ HARMS = (
     Harm("untuned", "Training may go better with a change.", "406 711 808 842 843 844 845 846"),
     Harm("unrecorded", "Runs are hard to compare later.", "822 823"),
     Harm("slow", "The run could be faster, or is timed wrongly.", "801 802 803 804 805 806 807"),
-    Harm("not-checked", "The code was not read, so its harm is unknown.", "900 901 902 903"),
+    Harm("not-checked", "The code was not read, so its harm is unknown.", "900 901 902 903 904"),
 )
 """The gravest first. Bugs come before advice."""
 HARM_OF = {f"MLB{number}": harm for harm in HARMS for number in harm.numbers.split()}
