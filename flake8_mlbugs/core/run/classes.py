@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 RECORD = "typing.NamedTuple"
+_EMPTY_BASES = frozenset({"abc.ABC", "typing.Generic"})
+"""They give an instance nothing."""
 DATACLASS = "dataclasses.dataclass"
 """Under a library base that derives from this, annotated names are the constructor's parameters."""
 
@@ -54,7 +56,9 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
 def _instance_types(vm: Interpreter, base: Value) -> tuple[str, ...]:
     if isinstance(base, Class):
         return base.instance_types
-    return vm.models.types_of(base.name) if isinstance(base, External) else (ANY,)
+    if not isinstance(base, External):
+        return (ANY,)
+    return () if base.name in _EMPTY_BASES else vm.models.types_of(base.name)
 
 
 def find_member(vm: Interpreter, lineage: Sequence[Class], name: str) -> Value | None:

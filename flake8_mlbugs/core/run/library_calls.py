@@ -86,7 +86,8 @@ def lose_sight(vm: Interpreter, call: Call, callee: Value, reason: Reason) -> Un
     unseen = call.unseen = Unseen(call, callee, reason, vm.holdings)
     if call.is_method or type(callee) is not External or not all(map(isinstance, call.inputs, repeat(Const))):
         vm.emit(unseen)
-        vm.holdings.add(unseen)
+        if not any(tells(call) for tells in vm.models.gives_only_data):
+            vm.holdings.add(unseen)
     if reason.is_limit:
         vm.budget.refused.append(unseen)
     return unseen

@@ -99,7 +99,9 @@ def _unrolled(vm: Interpreter, iterable: Value, node: ast.AST) -> Sequence[Value
         for each in sequence.flattened()
         for leaf in (each.flattened() if isinstance(each, Tuple) else (each,))
     ]
-    are_distinct = _are_keys_of_objects(iterable) or _are_columns(sequence)
+    are_distinct = (
+        _are_keys_of_objects(iterable) or _are_columns(sequence) or _sums_entries(vm, iterable, node)
+    )
     if are_distinct or not all(isinstance(each, (Const, Data)) for each in leaves):
         return sequence.items if len(sequence.items) <= MAX_UNROLLED_OBJECTS else None
     numbers = all(isinstance(each, Const) and not isinstance(each.value, str) for each in leaves)
@@ -117,6 +119,29 @@ def _are_keys_of_objects(iterable: Value) -> bool:
     made = iterable.origin
     entries = entries_of(made.first if made and made.name == "keys" else iterable).values()
     return any(type(each) is Object for each in entries)
+
+
+def _sums_entries(vm: Interpreter, iterable: Value, node: ast.AST) -> bool:
+    """Each entry of a dict that is added up is a term of its own."""
+    if not any(type(_viewed(each)) is Dict for each in iterable.options()):
+        return False
+    if isinstance(node, ast.For):
+        return (
+            len(node.body) <= 2 and _adds_to_a_total(node.body[-1]) and not isinstance(node.body[0], ast.If)
+        )
+    calls = (each for each in nodes_in([vm.frame.statement or node]) if isinstance(each, ast.Call))
+    return any(getattr(each.func, "id", "") == "sum" and node in each.args for each in calls)
+
+
+def _viewed(iterable: Value) -> Value:
+    made = iterable.origin
+    return made.first if made and made.name in ("items", "values", "keys") else iterable
+
+
+def _adds_to_a_total(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.AugAssign):
+        return isinstance(statement.op, ast.Add) and isinstance(statement.target, ast.Name)
+    return isinstance(statement, ast.Assign) and isinstance(getattr(statement.value, "op", None), ast.Add)
 
 
 def _are_columns(sequence: Tuple) -> bool:
@@ -142,7 +167,15 @@ def for_each(
     """Run `body` for the items of an iterable, as the loop or comprehension `node`."""
     if isinstance(iterable, Object) and iterable.cls and _has_driving_iterator(vm, iterable.cls):
         iterable = vm.call_method(iterable, "__iter__", vm.new_call(node, ops.UNNAMED, []))
-    if not vm.budget.exhausted and (generator := generators.waiting_behind(iterable)):
+    if (
+        type(iterable) is Choice
+        and iterable.holds_objects
+        and not orelse
+        and _sums_entries(vm, iterable, node)
+    ):
+        each_dict = iterable.without_constants()
+        vm.branch([(guards, partial(for_each, vm, each, node, body)) for guards, each in each_dict], node)
+    elif not vm.budget.exhausted and (generator := generators.waiting_behind(iterable)):
         _breakable(vm, node, lambda: _take_turns(vm, node, iterable, generator, body), orelse)
     elif (unrolled := _unrolled(vm, iterable, node)) is None or _is_out_of_steps(vm, node):
         _breakable(vm, node, lambda: _repeat(vm, node, iterable, None, body), orelse)

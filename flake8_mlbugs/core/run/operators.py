@@ -207,6 +207,11 @@ def compare(vm: Interpreter, node: ast.Compare) -> Value:
 
 
 def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) -> Value:
+    if type(right) is External and op in (ops.EQ, ops.IS) and (asked := left.origin):
+        if asked.name == "builtins.type" and isinstance(asked.first, Data):
+            # Tensors and arrays are hardly ever of a subclass.
+            test = vm.new_call(node, ops.UNNAMED, [asked.first, right])
+            return vm.call(vm.models.external("builtins.isinstance"), test)
     if op in (ops.IS, ops.IS_NOT):
         if (
             isinstance(right, Const)

@@ -130,6 +130,8 @@ class Models:
         """Given a class and its instance with unknown arguments, each offers to build better-known ones."""
         self.instance_conditions: list[Callable[[Interpreter, Class], Iterable[Guard]]] = []
         """Each says what holds whenever the project builds a class."""
+        self.gives_only_data: list[Callable[[Call], bool]] = []
+        """Each may tell that the result of an unseen call keeps nothing of what the call was given."""
         self.loop_wideners: list[LoopWidener] = []
         """Each forgets the facts that held only on a loop's first iteration."""
         self.descriptions: dict[str, Description] = {}
@@ -191,14 +193,14 @@ class Models:
         )
 
     def attribute(
-        self, types: Names, names: Names, *, op: Op = ops.UNNAMED
+        self, types: Names, names: Names, *, op: Op = ops.UNNAMED, first: bool = False
     ) -> Callable[[_Handler], _Handler]:
         """Model attribute reads. The handler's call has the owner as its one argument."""
         return _register(
             [self.attributes[owner, name] for owner in split(types) for name in split(names)],
             "self",
             op,
-            False,
+            first,
         )
 
     def operation(

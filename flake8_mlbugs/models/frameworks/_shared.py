@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import NONE, Const, Dict, Entity, Tuple, Value, entries_of
+from flake8_mlbugs.core.values.kinds import NONE, Choice, Const, Dict, Entity, Tuple, Value, entries_of
 from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.domain.roles import MANAGED
 
@@ -41,10 +42,9 @@ def run_hook(vm: Interpreter, call: Call) -> Value:
 
 def train_on(vm: Interpreter, result: Value, call: Call) -> None:
     """Backpropagate what a hook returned: the loss, or a mapping or tuple that starts with it."""
-    losses = [loss for each in result.options() if (loss := _loss_in(each))]
-    if losses:
-        plain = len(losses) == len(result.options()) and set(losses) == set(result.options())
-        loss = result if plain else vm.either(losses, call)
+    ways = result.alternatives if isinstance(result, Choice) else (((), result),)
+    if losses := [(guards, loss) for guards, each in ways if (loss := _loss_in(each))]:
+        loss = result if tuple(losses) == ways else join(losses, call)
         vm.emit(Backward(fresh_call(vm, call, [loss]), loss, by_framework=True))
 
 

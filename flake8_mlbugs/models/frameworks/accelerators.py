@@ -28,6 +28,7 @@ from flake8_mlbugs.domain.events import (
     Autocast,
     GradientsClipped,
     Prepared,
+    Step,
     Unwrapped,
 )
 from flake8_mlbugs.models.frameworks._shared import backward, manage
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 ACCELERATOR = "accelerate.Accelerator"
 FABRIC = "lightning.Fabric"
 _BLOCK = "<framework block>"
+_CALLED = {ACCELERATOR: ("accelerator", "accel"), FABRIC: ("fabric",)}
 _GIVEN = "self given|model|module|optimizer|data_loader|scheduler"
 
 registry.declare_class([ACCELERATOR, FABRIC, _BLOCK])
@@ -48,12 +50,11 @@ registry.alias("lightning.fabric.{,fabric.}Fabric lightning_fabric.{,fabric.}Fab
 
 def _model(owner: str, names: str, handler: Handler, params: str = "self") -> None:
     """Model methods of the class, and of an unknown that is named after it."""
-    word = (owner.rpartition(".")[2].lower(),)
     method(owner, names, params=params)(handler)
 
     @method(ANY, names, params=params, first=True)
     def by_name(vm: Interpreter, call: Call) -> Value | None:
-        return handler(vm, call) if hints.named(call.args[0], word) else None
+        return handler(vm, call) if hints.named(call.args[0], _CALLED[owner]) else None
 
 
 def _prepare(vm: Interpreter, call: Call) -> Value | None:
@@ -92,10 +93,20 @@ def _unwrap(vm: Interpreter, call: Call) -> Value | None:
     return model
 
 
-@registry.attribute((MODULE, ANY), "module")
+@registry.attribute((MODULE, ANY), "module", first=True)
 def _inner_module(vm: Interpreter, call: Call) -> None:
     if any(call.first in each.value.options() for each in vm.notes.get(Prepared, ())):
         vm.emit(Unwrapped(call, call.first))
+
+
+@method(ANY, "step", params="self optimizer", first=True)
+def _step_for(vm: Interpreter, call: Call) -> Value | None:
+    """Other libraries' accelerators step the optimizer, as a `GradScaler` does."""
+    optimizer = call["optimizer"]
+    if not optimizer or not hints.named(call.first, _CALLED[ACCELERATOR]):
+        return None
+    vm.emit(Step(call, optimizer))
+    return NONE
 
 
 def _same_loader(vm: Interpreter, call: Call) -> Value | None:

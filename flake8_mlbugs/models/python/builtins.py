@@ -10,7 +10,7 @@ from flake8_mlbugs.core.run.classes import DATACLASS, RECORD
 from flake8_mlbugs.core.run.operators import filled, folded
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.definitions import Class, Super
+from flake8_mlbugs.core.values.definitions import Class, Method, Super
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
     NONE,
@@ -123,10 +123,21 @@ def _string_method(vm: Interpreter, call: Call) -> Value | None:
 @function("builtins.sum", params="iterable start", op=ops.ADD)
 def _sum(vm: Interpreter, call: Call) -> Value:
     """Python's `sum` is a chain of additions; one addition of all the terms stands for it."""
-    terms = list(Tuple(vm.items(call.first, call)).flattened()) or [Data()]
+    items = vm.items(call.first, call)
+    made = call.first.origin
+    if made and any(clause.ifs for clause in getattr(made.node, "generators", ())):
+        items = tuple(_if_chosen(vm, each, call) for each in items)
+    terms = list(Tuple(items).flattened()) or [Data()]
     total = vm.new_call(call.node, Op("builtins.sum"), [*terms, *call.args[1:]])
     total.name = call.name
     return vm.derive(total)
+
+
+def _if_chosen(vm: Interpreter, item: Value, at: Call) -> Value:
+    """A term that an unsettled filter may leave out."""
+    if isinstance(item, Some) and item.guards:
+        return Some(tuple(vm.either([each, Const(0)], at) for each in Tuple(item.items).flattened()))
+    return item
 
 
 registry.operation(ops.ABS, functions="builtins.abs", params="input")
@@ -157,6 +168,11 @@ def _partial(vm: Interpreter, made: Call) -> Value | None:
     wrapper = Wrapper(made, inner, invoke)
     wrapper.binds = False
     return wrapper
+
+
+@function("types.MethodType")
+def _bound_method(vm: Interpreter, call: Call) -> Value | None:
+    return Method(*call.args) if len(call.args) == 2 else None
 
 
 @function("builtins.staticmethod")

@@ -114,12 +114,23 @@ def _zip(vm: Interpreter, call: Call) -> Value | None:
     columns = [items for each in call.args if (items := exact_items(each))]
     if columns and len(columns) == len(call.args):
         return List(call, tuple(map(Tuple, zip(*columns, strict=False))))
+    if columns and all(_length_of(each) == len(columns[0]) for each in call.args):
+        rows = (
+            [vm.item(each, Const(place), call.node) for each in call.args] for place in range(len(columns[0]))
+        )
+        return List(call, tuple(Tuple(tuple(row)) for row in rows))
     if len(call.args) == 2 and columns and all(isinstance(constant(each), str) for each in columns[0]):
         # Names beside what has no known length: each name gets a part of its own.
         names, parts = call.args
         if exact_items(names) and isinstance(parts, Data) and not sequence_of(parts):
             return List(call, tuple(_named_part(vm, call, *each) for each in enumerate(columns[0])))
     return _lazy(call)
+
+
+def _length_of(sequence: Value) -> int | None:
+    """The one length that it has on every branch."""
+    lengths = {len(exact_items(each) or ()) for each in sequence.options()}
+    return lengths.pop() if len(lengths) == 1 else None
 
 
 def _transposed(call: Call) -> Value | None:

@@ -6,13 +6,14 @@ import ast
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
-from flake8_mlbugs.core.run.classes import find_member
+from flake8_mlbugs.core.run.classes import find_member, is_reassigned
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     ANY,
     NONE,
     Attribute,
+    Const,
     Data,
     Entity,
     List,
@@ -23,7 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
 )
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Applied, Forward, Relayed, WeightsLoaded
+from flake8_mlbugs.domain.events import FORWARD, GRAD, Applied, Forward, Relayed, WeightsLoaded
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.python.containers import LIST_LIKE
 
@@ -167,6 +168,32 @@ def _wrap(vm: Interpreter, call: Call) -> None:
     if isinstance(owner := call.args[0], Entity) and (inner := call["module"]):
         learn_module(inner)
         vm.store(owner, "module", inner)
+
+
+@attribute(MODULE, "module _orig_mod")
+def _unwrapped(vm: Interpreter, call: Call) -> Value | None:
+    """Where a network has no such part, a wrapper was put round it out of sight."""
+    network = call.first
+    if not isinstance(network, Object) or not network.cls or network is vm.frame.receiver:
+        return None
+    is_open = network.symbolic or network.incomplete or network.is_duck or WRAPPER in network.types
+    return None if is_open or is_reassigned(network.cls, call.name) else network
+
+
+def _infers(call: Call) -> bool:
+    """A method of a network that is given data under `no_grad` gives data."""
+    if not call.is_method or call.ambient.get(GRAD) is None or len(call.inputs) < 2:
+        return False
+    networks = (
+        each.owner if isinstance(each, Attribute) and each.name == "module" else each
+        for each in call.first.options()
+    )
+    return all(isinstance(each, (Data, Const)) for each in call.inputs[1:]) and any(
+        is_module(each) for network in networks for each in network.options()
+    )
+
+
+registry.SHIPPED.gives_only_data.append(_infers)
 
 
 @function(

@@ -1,6 +1,6 @@
 """Where gradients flow, what cuts or freezes them, and what losses are given."""
 
-from flake8_mlbugs.queries.autograd.cuts import Cause, Cut, asks_for_gradient
+from flake8_mlbugs.queries.autograd.cuts import Cause, Cut, asks_for_gradient, cut_of
 from flake8_mlbugs.queries.autograd.descent import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.autograd.devices import (
     cpu_source,
@@ -50,6 +50,7 @@ from flake8_mlbugs.queries.autograd.objectives import (
 from flake8_mlbugs.queries.autograd.overwrites import changes, is_surely_recorded, overwrites, viewed
 from flake8_mlbugs.queries.autograd.purity import is_dataset_stage, is_out_of_place
 from flake8_mlbugs.queries.autograd.retention import Kept, carried, differentiating_total, kept_values
+from flake8_mlbugs.queries.autograd.returns import Returned, is_a_loss, is_ground_truth, returned_losses
 from flake8_mlbugs.queries.autograd.saved import savers_of
 from flake8_mlbugs.queries.autograd.scales import NORMALISING, is_named_logits, losses_given, softmaxes_given
 from flake8_mlbugs.queries.autograd.spelling import (

@@ -294,11 +294,14 @@ class Gradients:
         return None
 
     def _had_gradient(self, value: Value, *, ignoring_mode: bool) -> bool:
-        """An object out of sight that is called on the way to a backward pass is taken for a network."""
+        """An unseen object that is called on the way is taken for a network, and so is what a loss judges."""
         link = self.link(value, ignoring_mode=ignoring_mode)
         if link is not Link.MAYBE:
             return link is Link.LIVE
-        return any(each.origin in self._unseen for each in self.reached(value, ignoring_mode=ignoring_mode))
+        return any(
+            each.origin in self._unseen or (each in self._losses and not ignoring_mode)
+            for each in self.reached(value, ignoring_mode=ignoring_mode)
+        )
 
 
 def comes_from_network(value: Value) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Tuple, Value, constant, contents_of
 from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
 
 RESHAPES = frozenset(
@@ -19,6 +20,7 @@ PASSES_ON = frozenset({ops.CARRIED, ops.CAST, ops.TO, ops.COPY, ops.SQUEEZE, ops
 REDUCTIONS = frozenset({ops.MEAN, ops.SUM})
 SIZES = frozenset({ops.LEN, ops.SIZE, ops.SHAPE, Op(".numel"), Op(".nelement"), Op("torch.numel")})
 _SAME_SIGN = PASSES_ON | REDUCTIONS | RESHAPES | {ops.STACK}
+_WEIGHTS = frozenset({"weight", "weights", "coef", "coeff", "coefficient", "lambda", "factor"})
 _PLAIN_NUMBERS = SIZES | {ops.UNSTABLE}
 
 
@@ -28,15 +30,25 @@ def is_coefficient(value: Value) -> bool:
     if isinstance(value, Const) or value.op in _PLAIN_NUMBERS:
         return True
     if call is None:
-        return not value.types and not hints.named(value, hints.LOSS)
+        return not value.types and not _is_named_a_loss(value)
     if call.op == ops.ATTRIBUTE:
-        return call.name == "shape" or (call.name != "data" and not hints.named(value, hints.LOSS))
+        return call.name == "shape" or (call.name != "data" and not _is_named_a_loss(value))
+    if call.op == ops.GETITEM and isinstance(constant(call.args[-1]), str) and not value.types:
+        # An entry of a config, which was there before any batch.
+        made = unwrapped(value, frozenset({ops.GETITEM})).origin
+        if made and not made.loops and not made.layer and FORWARD not in made.ambient:
+            return not _is_named_a_loss(value)
     if call.op in (ops.GETITEM, ops.EITHER, ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.POW) and not value.types:
         return all(
             isinstance(each, Const) or each.op in _PLAIN_NUMBERS or each.op in (None, ops.ATTRIBUTE)
             for each in call.args
         )
     return False
+
+
+def _is_named_a_loss(value: Value) -> bool:
+    """`kl_loss` is one, and `kl_loss_weight` is not."""
+    return hints.named(value, hints.LOSS) and not hints.named(value, _WEIGHTS)
 
 
 def summands(value: Value) -> list[Value]:
@@ -53,7 +65,7 @@ def summands(value: Value) -> list[Value]:
     if call.op in PASSES_ON or call.op in (ops.NEG, ops.DIV, ops.STACK):
         return call.args[:1]
     if call.op in REDUCTIONS:
-        return call.args[:1] if call.first.op in (ops.STACK, ops.ADD) else []
+        return call.args[:1] if call.first.op in (ops.STACK, ops.ADD, ops.DETACH) else []
     if call.op == ops.MUL and len(weighted := [each for each in call.args if not is_coefficient(each)]) == 1:
         return weighted
     return []

@@ -36,7 +36,7 @@ from flake8_mlbugs.queries.modes.loaders import (
     serves_evaluation,
     side_of_loader,
 )
-from flake8_mlbugs.queries.modes.mode import Mode, Since, mode_of
+from flake8_mlbugs.queries.modes.mode import Mode, Since, hold_back_unseen_passes, mode_of
 from flake8_mlbugs.queries.modes.networks import Layer, Use, is_the_frameworks, mode_dependent_layer, use_of
 from flake8_mlbugs.queries.modes.purposes import (
     Purpose,

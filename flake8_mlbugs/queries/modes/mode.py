@@ -19,6 +19,7 @@ from flake8_mlbugs.queries.modes.evaluation import Usage, module_methods
 from flake8_mlbugs.queries.modes.purposes import is_loaded
 from flake8_mlbugs.queries.modes.switches import Modes, is_loading, leaving, may_switch, untouched_since_set
 from flake8_mlbugs.queries.paths.absence import inside, since
+from flake8_mlbugs.queries.paths.onlookers import only_reads
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
 from flake8_mlbugs.source.syntax import spells
@@ -159,3 +160,18 @@ def _loaded_part(program: Program, forward: Forward) -> ModeSet | None:
     recorded = {each.module for each in applied if FORWARD in each.at.ambient and not gradients_off(each.at)}
     parts = (each for each in switches if each.module in recorded and roles.DROPOUT in each.module.types)
     return next((each for each in parts if covers(forward.module, each.module)), None)
+
+
+def hold_back_unseen_passes(program: Program) -> None:
+    """A network's unseen method, run in train mode under `no_grad`, may evaluate or switch first."""
+    trained = {each.module for each in program.events(ModeSet) if each.training}
+    for unseen in program.events(Unseen) if trained else ():
+        at = unseen.at
+        if not at.is_method or not gradients_off(at) or FORWARD in at.ambient or only_reads(unseen):
+            continue
+        for module in trained.intersection(at.first.options()) if len(at.inputs) > 1 else ():
+            modes = program.shared(Modes)
+            if {modes.mode_set_by(each, module) for each in modes.last_set(Forward(at, module)).events} == {
+                True
+            }:
+                program.hold_back(at, unseen)

@@ -90,13 +90,21 @@ def untrained_loops(usage: Usage, forward: Forward) -> list[Loop]:
 
 
 def draws_samples(usage: Usage, forward: Forward) -> bool:
-    """Whether a counted loop runs the network on the same data each time, as Monte Carlo dropout does."""
+    """Whether a counted loop runs the network on the same data each time, as Monte Carlo dropout does.
+
+    An environment that is reset or stepped in the loop gives new data.
+    """
     sources = set(ancestors(inputs_to(forward)))
     return any(
         is_counted(loop)
         and not is_epoch_loop(loop)
         and sources.isdisjoint([loop.item, *(old for old, _ in loop.replaced)])
         and usage.scoring_loop(forward) is not loop
+        and not any(
+            each.origin.name in ("reset", "step") and each.origin.inside(loop)
+            for each in sources
+            if each.origin
+        )
         for loop in untrained_loops(usage, forward)
     )
 

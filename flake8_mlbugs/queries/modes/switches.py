@@ -7,11 +7,12 @@ import ast
 from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.kinds import Attribute, Value
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
+from flake8_mlbugs.queries.paths.onlookers import keeps_a_log, only_reads
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers
 
@@ -20,7 +21,8 @@ _MODE_WORDS = frozenset(
     | {"fit", "switch", "set", "prepare", "apply", "enable", "disable", "validate", "enter", "exit"}
     | {"call", "setup"}
 )
-_SWITCHES = frozenset({"train", "eval", "training", "freeze", "unfreeze"})
+_TO_TRAIN_MODE = frozenset({"train", "unfreeze"})
+_SWITCHES = _TO_TRAIN_MODE | {"eval", "freeze"}
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
 
@@ -81,10 +83,19 @@ def is_loading(event: Event) -> bool:
 def may_switch(program: Program, unseen: Unseen, module: Value) -> bool:
     call = unseen.at
     # `model.init_hidden()` is out of sight, but its name says that it is no switch.
-    is_own = call.is_method and call.first in (module, *module.options())
+    is_own = call.is_method and any(_is_or_wraps(each, module) for each in call.first.options())
     if FORWARD in call.ambient or (is_own and _MODE_WORDS.isdisjoint(hints.words(call.name))):
         return False
-    return unseen.reaches(module) and program.may_use(unseen, _SWITCHES)
+    if not unseen.reaches(module) or only_reads(unseen) or keeps_a_log(unseen, module):
+        return False
+    return program.may_use(unseen, _SWITCHES)
+
+
+def _is_or_wraps(receiver: Value, module: Value) -> bool:
+    """`model.module` is the model, less a wrapper."""
+    if isinstance(receiver, Attribute) and receiver.name == "module" and receiver not in module.options():
+        receiver = receiver.owner
+    return not set(receiver.options()).isdisjoint(module.options())
 
 
 def leaving(training: bool | None) -> Effect:
@@ -93,7 +104,12 @@ def leaving(training: bool | None) -> Effect:
     def leaves(program: Program, event: ModeSet, module: Value) -> bool:
         return event.training is not training and program.shared(Modes).may_set(event, module)
 
-    return Effect((ModeSet,), leaves, may_switch)
+    def may_leave(program: Program, unseen: Unseen, module: Value) -> bool:
+        return may_switch(program, unseen, module) and (
+            training is not False or program.may_use(unseen, _TO_TRAIN_MODE)
+        )
+
+    return Effect((ModeSet,), leaves, may_leave)
 
 
 def untouched_since_set(program: Program, forward: Forward) -> Never | None:

@@ -32,6 +32,7 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.conditions import is_periodic
+from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone, only_reads
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import differentiable_inputs
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
@@ -78,6 +79,8 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
     call = unseen.at
     if call.ambient.get(FORWARD) or not program.may_use(unseen, GRADIENT_ATTRIBUTES):
         return False
+    if leaves_gradients_alone(unseen, target):
+        return False
     names = unseen.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)
     words = {word for name in names for word in hints.words(name)}
     if words & _DIFFERENTIATING or _touches_gradients(program, unseen, target):
@@ -114,9 +117,16 @@ def _steps(program: Program, step: Step, optimizer: Value) -> bool:
 
 
 def _uses_by_hand(program: Program, read: GradientsRead, target: Value) -> bool:
-    """A read on every nth iteration only logs the gradients."""
+    """A read only logs the gradients if it is on every nth iteration, or also follows a real step."""
     loop = next((each for each in read.at.loops if program.events(Backward, each)), read.at.entry)
+    steps = (each for each in program.events(Step, loop) if each.optimizer is target)
+    if any(each.at.born < read.at.born and compatible(each.at.guards, read.at.guards) for each in steps):
+        return False
     return not any(map(is_periodic, read.at.guards_within(loop)))
+
+
+def _may_act_on(program: Program, unseen: Unseen, subject: Value) -> bool:
+    return _is_handed(program, unseen, subject) and not leaves_gradients_alone(unseen, subject)
 
 
 def _is_handed(program: Program, unseen: Unseen, subject: Value) -> bool:
@@ -160,7 +170,8 @@ def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) ->
 
 def _is_handed_between_epochs(program: Program, unseen: Unseen, sampler: Value) -> bool:
     """Code that is run on every batch is no place to set the epoch, but an iterator may as it starts."""
-    return len(unseen.at.loops) - (unseen.reason is Reason.ITERATOR) < 2 and unseen.reaches(sampler)
+    is_between = len(unseen.at.loops) - (unseen.reason is Reason.ITERATOR) < 2
+    return is_between and unseen.reaches(sampler) and not only_reads(unseen)
 
 
 def _restarts(program: Program, event: Call | AttributeSet, optimizer: Value) -> bool:
@@ -189,15 +200,15 @@ HANDLING = Effect((AttributeSet, GradientsRead), _may_fill, _touches_gradients)
 """Any reading or setting of `.grad`."""
 RESTARTING = Effect((*_RESETS, AttributeSet), _restarts, _touches_gradients)
 """New weights, another choice of what is trained, or a restored optimizer."""
-STEPPING = Effect((Step,), _steps, _is_handed)
+STEPPING = Effect((Step,), _steps, _may_act_on)
 USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_round=True)
 """A use of gradients that is no optimizer's step in sight: a saliency map, an update that is written out."""
-SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _is_handed)
+SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _may_act_on)
 LOSS_SCALING = Effect((ops.SCALER_SCALE, ops.SCALER_STEP, ops.SCALED_FOR_BLOCK), _always, _scales_the_loss)
-SCALING = Effect((ops.SCALER_SCALE,), _always, _is_handed)
+SCALING = Effect((ops.SCALER_SCALE,), _always, _may_act_on)
 """Of a `GradScaler`, as are the next two."""
-UNSCALING = Effect((Unscaled, GradientsRead), _always, _is_handed)
-SCALE_UPDATE = Effect((ops.SCALER_UPDATE,), _always, _is_handed)
+UNSCALING = Effect((Unscaled, GradientsRead), _always, _may_act_on)
+SCALE_UPDATE = Effect((ops.SCALER_UPDATE,), _always, _may_act_on)
 SETTING_EPOCH = Effect((ops.SET_EPOCH, AttributeSet), _sets_epoch, _is_handed_between_epochs)
 HANDING_ON = Effect((), _always, _is_handed)
 """Any use of the value by unseen code."""

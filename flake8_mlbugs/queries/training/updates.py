@@ -32,6 +32,7 @@ from flake8_mlbugs.domain.events import (
     Step,
 )
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
@@ -276,6 +277,9 @@ class HeldGradients:
             return isinstance(event, AttributeSet) and _sets_gradient(event)
         if event.at.ambient.get(FORWARD) or not self._program.may_use(event, GRADIENT_ATTRIBUTES):
             return False
+        return self._reached_by(event, target) and not leaves_gradients_alone(event, target)
+
+    def _reached_by(self, event: Unseen, target: Value) -> bool:
         if event.at.name == "step" and target in self.stepped and hints.named(event.callee, hints.SCHEDULER):
             return False  # only a schedule that steps in the optimizer's place does more than set the rate
         if event.reaches(target) or event.reaches(container_of(target)):

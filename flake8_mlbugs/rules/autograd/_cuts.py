@@ -25,8 +25,13 @@ from flake8_mlbugs.queries.autograd import (
     Cut,
     Gradients,
     Link,
+    Returned,
+    cut_of,
     gets_gradient,
+    is_a_loss,
+    is_ground_truth,
     is_weighted,
+    returned_losses,
     summands,
     switches,
     terms_of,
@@ -70,7 +75,7 @@ _FEATURE_OPS = _SAME_FEATURES | WEIGHTED_OPS
 class Severed(NamedTuple):
     """`cut` keeps the gradient of `backward` from where it should go."""
 
-    backward: Backward
+    backward: Backward | Returned
     cut: Cut
     what: str
     consequence: str
@@ -90,7 +95,28 @@ def _all_severed(program: Program) -> list[Severed]:
                 or [*_starved_modules(program, backward, cuts)]
                 or _wasted_terms(program, gradients, backward)
             )
+    for returned in returned_losses(program):
+        gradients = program.shared(Gradients)
+        found += [*_dead_summands(program, gradients, returned)] or _dead_predictions(
+            program, gradients, returned
+        )
     return found
+
+
+def _dead_predictions(program: Program, gradients: Gradients, returned: Returned) -> Iterator[Severed]:
+    """The loss that a function gives back judges a network's detached output against labels or noise."""
+    computed = program.events(LossComputed, returned.call)
+    if not returned.is_alone or len({each.at.node for each in computed}) != 1:
+        return
+    for loss in computed:
+        cut = cut_of(unwrapped(loss.prediction, RESHAPES))
+        if not cut or cut.at.op != ops.DETACH or not loss.target or not is_ground_truth(loss):
+            continue
+        if loss.result in ancestors(returned.loss) and gradients.link(loss.target) is not Link.LIVE:
+            outputs = (each.result for each in program.events(Forward, returned.call))
+            is_output = unwrapped(cut.source, RESHAPES) in outputs or is_weighted(cut.source)
+            if is_output and cut.source not in gradients.reached(returned.loss):
+                yield Severed(returned, cut, "the loss", "no gradient reaches the parameters")
 
 
 def _start_of_training(program: Program, backward: Backward) -> int:
@@ -110,6 +136,13 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
             for cut in gradients.cuts(option)[:1] if gradients.link(option) is Link.NONE else ():
                 if cut.cause is Cause.DETACHED and gradients.link(cut.source) is Link.LIVE:
                     yield Severed(backward, cut, "the loss", "no gradient reaches the parameters")
+    yield from _dead_summands(program, gradients, backward)
+
+
+def _dead_summands(
+    program: Program, gradients: Gradients, backward: Backward | Returned
+) -> Iterator[Severed]:
+    loss = backward.loss
 
     def open_summands(value: Value) -> list[Value]:
         if gradients.link(value) is Link.NONE:
@@ -127,14 +160,18 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
         return  # straight-through: `hard + soft - soft.detach()`
     for term in terms:
         if isinstance(term, Choice) and not all(guards for guards, _ in term.alternatives):
-            continue
+            if len({each.origin and each.origin.node for each in term.options()}) > 1:
+                continue
         if gradients.link(term) is Link.NONE and (cuts := gradients.cuts(term)):
             cut = cuts[0]
             # Used elsewhere too, the cut value is a target or a weight, or the source is trained after all.
             is_reused = cut.result in ancestors(Tuple(tuple(live)))
             is_counted = any(each in live for each in gradients.reached(cut.source))
-            is_sure = gradients.link(cut.source, ignoring_mode=True) is Link.LIVE
             is_counted = is_counted or _had_its_pass(program, cut)
+            is_sure = (
+                isinstance(backward, Backward) and gradients.link(cut.source, ignoring_mode=True) is Link.LIVE
+            )
+            is_sure = is_sure or _stands_beside_losses(program, term, cut, live)
             if is_sure and not is_reused and not is_counted and _is_loss_term(program, term, cut):
                 yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
 
@@ -146,6 +183,17 @@ def _had_its_pass(program: Program, cut: Cut) -> bool:
     return any(source in terms_of(each.loss) for each in earlier)
 
 
+def _stands_beside_losses(program: Program, term: Value, cut: Cut, live: list[Value]) -> bool:
+    """A loss that is detached as a whole and added to others trains nothing, whatever made it."""
+    if cut.at.op not in (ops.DETACH, ops.ITEM, ops.DATA) or cut.result not in terms_of(term):
+        return False
+    return _cuts_a_loss(program, cut) and any(is_a_loss(program, each) for each in live)
+
+
+def _cuts_a_loss(program: Program, cut: Cut) -> bool:
+    return is_a_loss(program, cut.source) or hints.named(cut.result, hints.LOSS)
+
+
 def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
     """As opposed to a baseline or an offset."""
     losses = {each.result for each in program.events(LossComputed, cut.at.entry)}
@@ -154,7 +202,7 @@ def _is_loss_term(program: Program, term: Value, cut: Cut) -> bool:
         return False
     if cut.cause is Cause.MODE and not any(each.op == ops.PARAMETER for each in parts):
         return any(each in losses for each in parts)
-    return any(
+    return (cut.cause is Cause.DETACHED and _cuts_a_loss(program, cut)) or any(
         each in losses or each.op in (*REDUCTIONS, ops.UNKNOWN_LOSS) or "norm" in (each.op or "")
         for each in parts
     )

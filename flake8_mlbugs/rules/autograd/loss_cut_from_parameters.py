@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import Cause
+from flake8_mlbugs.queries.autograd import Cause, Returned
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Tuple
 from flake8_mlbugs.rules.autograd._cuts import severed
@@ -26,7 +26,8 @@ def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
     or, once `requires_grad=True` has been added to quiet that error, trains nothing. If it is one term of a
     sum, the printed loss includes the term and the gradient does not. The same goes for a random draw, and
     for a gradient penalty from `torch.autograd.grad` without `create_graph=True`. An adversarial term on a
-    detached fake reaches only the critic, whose gradients are then cleared unused.
+    detached fake reaches only the critic, whose gradients are then cleared unused. Where the backward pass is
+    out of sight, the loss that a function returns is judged.
 
     ## Example
     ```python
@@ -58,10 +59,13 @@ def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
         advice = _ADVICE.get(at.op, "keep it as a tensor in the graph")
         if at.op == ops.TENSOR and at.name.startswith("torch.") and isinstance(cut.source, Tuple):
             advice = "use torch.stack"
+        source, note = "backward", "the gradient starts here"
+        if isinstance(backward, Returned):
+            source, note = "returned by the function", "this function returns the loss"
         yield Report(
             at,
-            f"{spelled} cuts {what} (backward on {program.where(backward.at)}) from the graph, so "
+            f"{spelled} cuts {what} ({source} on {program.where(backward.at)}) from the graph, so "
             f"{consequence}; {advice}",
-            [(backward.at, "the gradient starts here")],
+            [(backward.at, note)],
             cause=at,
         )

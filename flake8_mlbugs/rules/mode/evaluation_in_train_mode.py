@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.modes import (
     Usage,
     draws_samples,
     feeds_a_discriminator,
+    hold_back_unseen_passes,
     is_the_frameworks,
     mode_dependent_layer,
     mode_of,
@@ -68,6 +69,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
     Where the callers are out of sight, an evaluating function with no `eval()` gets a warning if the file's
     training function calls `train()` itself.
     """
+    hold_back_unseen_passes(program)
     usage = program.shared(Usage)
     for forward in usage.candidates:
         at, is_known = forward.at, is_fully_known(forward.module)

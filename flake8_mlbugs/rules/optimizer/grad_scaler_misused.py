@@ -11,7 +11,7 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
-from flake8_mlbugs.queries.paths import Event, after, compatible, inside, until
+from flake8_mlbugs.queries.paths import Event, after, compatible, inside, since, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import SCALE_UPDATE, SCALING, UNSCALING, HeldGradients
@@ -82,7 +82,11 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
         if (
             isinstance(clip, GradientsClipped)
             and all(each.op != ops.SCALER_GET_SCALE for each in ancestors(clip.limit or Data()))
-            and stays_scaled_until(first)
+            and program.never(
+                UNSCALING,
+                of=scale.first,
+                between=since(clip.at, lambda each: each is backward, within=loop, wrap=False),
+            )
         ):
             unscale = f"{scaler}.unscale_({optimizer_text(steps[0]) if steps else 'optimizer'})"
             yield Report(

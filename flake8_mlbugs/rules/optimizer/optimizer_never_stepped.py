@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Region, Site, after, anywhere, compatible, inside
+from flake8_mlbugs.queries.paths import Loop, Region, Site, after, anywhere, compatible, inside, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, receiver_text
 from flake8_mlbugs.queries.training import (
@@ -56,8 +56,9 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
         for optimizer in _optimizers_of(program, cleared):
             find = _unused_in_loop if cleared.at.loops else _unused_in_function
             for backward, scope in find(program, cleared, optimizer):
-                proof = program.never(USE_BY_HAND, of=optimizer, between=inside(scope, cleared.at))
-                if proof and not may_step_in_a_hook(program, optimizer):
+                if _is_wasted(program, backward, cleared, optimizer, scope) and not may_step_in_a_hook(
+                    program, optimizer
+                ):
                     name = name_of(optimizer, "optimizer")
                     name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
                     yield Report(
@@ -67,6 +68,18 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
                         [(cleared.at, "clears the gradients")],
                         cause=cleared.at,
                     )
+
+
+def _is_wasted(
+    program: Program, backward: Backward, cleared: GradientsCleared, optimizer: Value, scope: Region
+) -> bool:
+    """Nothing reads the gradients, and no unseen code has them before they are cleared."""
+    in_sight = USE_BY_HAND._replace(hidden_in=lambda *_: False)
+    while_kept = until(backward, lambda each: each is cleared, within=scope)
+    return bool(
+        program.never(in_sight, of=optimizer, between=inside(scope, cleared.at))
+        and program.never(USE_BY_HAND, of=optimizer, between=while_kept)
+    )
 
 
 def _engines_never_stepped(program: Program) -> Iterator[Report]:
@@ -137,7 +150,7 @@ def _unused_in_function(
 ) -> list[tuple[Backward, Region]]:
     """With the loop out of sight: a function that steps on another branch, or is named for a whole update."""
     entry, gradients = cleared.at.entry, program.shared(HeldGradients)
-    steps = [each for each in gradients.steps if gradients.stepped_by(each, optimizer)]
+    steps = [each for each in gradients.steps if _may_be(gradients, each, optimizer)]
     if not entry.function or optimizer is not cleared.target:
         return []
     if not all(_is_on_another_setting(each.at, cleared.at) for each in steps):

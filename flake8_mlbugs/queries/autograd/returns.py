@@ -1,0 +1,77 @@
+"""Losses that a function gives back, to be backpropagated out of sight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, entries_of
+from flake8_mlbugs.core.values.sites import Invocation, Site
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.events import FRAMEWORK, Backward, LossComputed
+from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES, terms_of
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.networks import gradients_off
+
+_CUTS = (ops.DETACH, ops.ITEM, ops.DATA)
+_MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
+_GIVING_A_LOSS = hints.LOSS | hints.TRAINING | {"forward", "call"}
+_SAME_NUMBERS = RESHAPES | {ops.GETITEM, ops.UNPACK}
+
+
+class Returned(NamedTuple):
+    call: Invocation
+    loss: Value
+    is_alone: bool
+    """Nothing else is given back, and the function is named for giving a loss."""
+
+    @property
+    def at(self) -> Site:
+        return self.call.function.at
+
+
+def returned_losses(program: Program) -> Iterator[Returned]:
+    """Of the runs that cut something from the graph, and have no backward pass."""
+    cuts = (each for each in program.calls(*_CUTS) if each.invocations and each.module is program.module)
+    calls = (
+        each.invocations[-1]
+        for each in cuts
+        if not gradients_off(each)
+        and FRAMEWORK not in each.ambient
+        and not program.events(Backward, each.entry)
+    )
+    for call in dict.fromkeys(calls):
+        words = hints.words(call.function.name)
+        for result in call.result.options() if call.result and _MONITORING.isdisjoint(words) else ():
+            if isinstance(result, Tuple):
+                parts = [each for each in result.items if each.op in (ops.ADD, ops.EITHER)][:1]
+            else:
+                parts = [held for key, held in entries_of(result).items() if key in ("loss", "total_loss")]
+            for loss in parts or [result]:
+                if isinstance(loss, Data):
+                    yield Returned(call, loss, loss is result and not _GIVING_A_LOSS.isdisjoint(words))
+
+
+def is_a_loss(program: Program, value: Value) -> bool:
+    """Made by a loss function, or computed and called a loss, or the mean or sum of a formula."""
+    computed = program.shared(_computed)
+    for term in terms_of(unwrapped(value, _SAME_NUMBERS)):
+        if term in computed or term.op == ops.UNKNOWN_LOSS or term.op in REDUCTIONS:
+            return True
+    made = value.origin
+    return made is not None and made.op != ops.ATTRIBUTE and hints.named(value, hints.LOSS)
+
+
+def _computed(program: Program) -> set[Value | None]:
+    return {each.result for each in program.events(LossComputed)}
+
+
+def is_ground_truth(loss: LossComputed) -> bool:
+    """Whether the target is labels or drawn noise, as opposed to what another network made."""
+    targets = [unwrapped(each, RESHAPES) for each in loss.target.options()] if loss.target else []
+    return any(
+        each.op in (ops.RANDOM, ops.RANDOM_LIKE)
+        or (each.op in (None, ops.GETITEM, ops.UNPACK) and hints.named(each, hints.LABELS))
+        for each in targets
+    )

@@ -1,0 +1,285 @@
+"""What hides a bug in a real project, and what only seems to."""
+
+import pytest
+from helpers.linting import codes, lint
+from helpers.projects import clean
+
+from flake8_mlbugs.session import Session
+
+SET_UP = """
+    import abc, types
+    import acme, gin, torch
+    from settings import args
+    from torch import nn
+    from torch.nn.functional import cross_entropy, mse_loss
+
+    class Net(nn.Module, abc.ABC):
+        def __init__(self):
+            super().__init__()
+            self.layers = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Dropout(0.5), nn.Linear(4, 1))
+
+        def forward(self, x):
+            return self.layers(x)
+
+        def score(self, output, y):
+            return mse_loss(output, y)
+
+    model = Net()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+"""
+LOOP = """
+    tool = acme.Tool(model, optimizer)
+    writer = acme.Writer(model)
+    for x, y in batches:
+        optimizer.zero_grad()
+        mse_loss(model(x), y).backward()
+        {}
+"""
+FORMS = {
+    "a method behind a wrapper that may be there": (
+        "MLB001",
+        """
+        for x, y in batches:
+            inner = model.module if hasattr(model, "module") else model
+            inner.score(model(x), y).backward()
+            optimizer.step()
+            {}
+        """,
+        "optimizer.zero_grad()",
+        "pass",
+    ),
+    "a function that is bound at run time": (
+        "MLB001",
+        """
+        def learn(self, x, y):
+            {}
+            mse_loss(self(x), y).backward()
+            optimizer.step()
+
+        model.learn = types.MethodType(learn, model)
+        for x, y in batches:
+            model.learn(x, y)
+        """,
+        "optimizer.zero_grad()",
+        "pass",
+    ),
+    "a setting whose default would raise": (
+        "MLB001",
+        """
+        @gin.configurable
+        def train(data=None):
+            if data is None:
+                raise ValueError
+            for x, y in data:
+                {}
+                mse_loss(model(x), y).backward()
+                optimizer.step()
+
+        train()
+        """,
+        "optimizer.zero_grad()",
+        "pass",
+    ),
+    "gradients that are logged after either branch": (
+        "MLB004",
+        """
+        for x, y in batches:
+            if args.half:
+                mse_loss(model(x), y).backward()
+                {}
+            else:
+                mse_loss(model(x), y).backward()
+                optimizer.step()
+            print([each.grad.norm() for each in model.parameters()])
+            optimizer.zero_grad()
+        """,
+        "optimizer.step()",
+        "pass",
+    ),
+    "unseen code that comes after the clearing": (
+        "MLB004",
+        """
+        for x, y in batches:
+            mse_loss(model(x), y).backward()
+            {}
+            optimizer.zero_grad()
+            acme.inspect(model)
+        """,
+        "optimizer.step()",
+        "pass",
+    ),
+    "a branch that does not clip, and unscales": (
+        "MLB009",
+        """
+        scaler = torch.amp.GradScaler()
+        for x, y in batches:
+            optimizer.zero_grad()
+            scaler.scale(mse_loss(model(x), y)).backward()
+            if args.clip:
+                {}
+                nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            else:
+                scaler.unscale_(optimizer)
+            scaler.step(optimizer)
+            scaler.update()
+        """,
+        "scaler.unscale_(optimizer)",
+        "pass",
+    ),
+    "episodes in a counted loop": (
+        "MLB040",
+        """
+        def evaluate(env):
+            model.load_state_dict(torch.load(path, weights_only=True))
+            {}
+            for episode in range(5):
+                with torch.no_grad():
+                    env.act(model(env.reset()))
+        evaluate(acme.Environment())
+        """,
+        "model.eval()",
+        "pass",
+    ),
+    "samplers that only one branch makes": (
+        "MLB066",
+        """
+        from torch.utils.data import DataLoader, DistributedSampler
+        sets = [acme.rows("a"), acme.rows("b")]
+        samplers = [DistributedSampler(sets[0]), None] if args.distributed else [None, None]
+        loaders = []
+        for rows, sampler in zip([acme.A(), acme.B()], samplers):
+            loaders.append(DataLoader(rows, sampler=sampler))
+        first, second = loaders
+        for epoch in range(3):
+            {}
+            for x, y in first:
+                optimizer.zero_grad()
+                mse_loss(model(x), y).backward()
+                optimizer.step()
+        """,
+        "first.sampler.set_epoch(epoch)",
+        "pass",
+    ),
+    "one of many entries that are summed": (
+        "MLB030",
+        """
+        for x, y in batches:
+            out = model(x)
+            parts = dict(a_loss=out.mean(), b_loss=out.sum(), c_loss=out.norm(), d_loss=out.abs().mean())
+            parts.update(e_loss=mse_loss(out, y){}, error=mse_loss(out, x).detach())
+            sum(value for name, value in parts.items() if "loss" in name).backward()
+        """,
+        "",
+        ".detach()",
+    ),
+    "a term of a returned loss": (
+        "MLB030",
+        """
+        def objective(output, other, target, config):
+            return mse_loss(output, target) + config["weight"] * mse_loss(other, target){}
+        """,
+        "",
+        ".detach()",
+    ),
+    "the prediction of a returned loss": (
+        "MLB030",
+        """
+        class Denoising(nn.Module):
+            def forward(self, x):
+                noise = torch.randn_like(x)
+                return mse_loss(self.net(x + noise){}, noise)
+        """,
+        "",
+        ".detach()",
+    ),
+    "a test of the exact type": (
+        "MLB034",
+        """
+        total = 0
+        for x, y in batches:
+            optimizer.zero_grad()
+            loss = mse_loss(model(x), y)
+            loss.backward()
+            optimizer.step()
+            if type(loss) == {}:
+                loss = loss.item()
+            total += loss
+        """,
+        "torch.Tensor",
+        "list",
+    ),
+}
+RIGHT = {
+    "entries that an unknown table leaves out": """
+        for x, y in batches:
+            out = model(x)
+            parts = dict(a=out.mean(), b=out.sum(), c=out.norm(), d=out.abs().mean())
+            parts["e"] = mse_loss(out, y).detach()
+            sum(parts[name] * weights[name] for name in parts if name in weights).backward()
+    """,
+    "a commitment to a codebook": """
+        class Quantiser(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.codes = nn.Embedding(8, 4)
+
+            def forward(self, inputs, index):
+                return mse_loss(self.codes(index).detach(), inputs)
+    """,
+    "a running total": """
+        def add_loss(total, output, target):
+            return total + mse_loss(output, target).item()
+    """,
+    "a sum for the log": """
+        def validation_loss(output, other, target):
+            return mse_loss(output, target) + mse_loss(other, target).detach()
+    """,
+}
+
+
+def found(program):
+    return codes(lint(clean(SET_UP) + clean(program)))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_bug_is_found_and_its_repair_is_clean(form):
+    code, program, right, wrong = FORMS[form]
+    assert (found(program.format(right)), found(program.format(wrong))) == ([], [code])
+
+
+@pytest.mark.parametrize("form", RIGHT)
+def test_a_look_alike_is_clean(form):
+    assert found(RIGHT[form]) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "tool.state_dict()",
+        "tool.save_checkpoint(model)",
+        "writer.advance(1)",
+        "print([each for each in tool.parts.values()])",
+    ],
+)
+def test_code_that_only_looks_hides_no_missing_step(call):
+    assert found(LOOP.format(call)) == ["MLB004"]
+
+
+@pytest.mark.parametrize("call", ["tool.finish()", "tool.log_and_step()", "writer.apply(optimizer)"])
+def test_code_that_may_act_still_does(call):
+    assert found(LOOP.format(call)) == []
+
+
+def test_an_unseen_pass_in_train_mode_is_a_gap(tmp_path):
+    path = tmp_path / "train.py"
+    source = """
+        import torch
+
+        def run(model, batches):
+            model.train()
+            with torch.no_grad():
+                for x in batches:
+                    model.restore(x)
+    """
+    path.write_text(clean(source))
+    assert [gap.held_back for gap in Session().check(str(path)).gaps] == [("MLB040",)]
