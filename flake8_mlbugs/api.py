@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
+from flake8_mlbugs.cache.location import folder_for
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
 from flake8_mlbugs.errors import UsageError
@@ -85,15 +86,17 @@ def check_paths(
     preview: bool | None = None,
     isolated: bool = False,
     jobs: int | None = 1,
+    cache: bool | StrPath = False,
 ) -> list[Diagnostic]:
     """What `mlbugs check` reports for these files and folders, sorted by file and place.
 
-    `jobs` is the number of processes; None uses all cores.
+    `jobs` is the number of processes; None uses all cores. `cache` is True for the command's, or a folder.
     Raises UsageError for an unknown rule or bad settings. A file that cannot be read gives MLB902.
     """
-    planned = _planned(paths, _configs(select, extend_select, ignore, preview, isolated), jobs)
+    planned, folder = _planned(paths, _configs(select, extend_select, ignore, preview, isolated), jobs, cache)
     with ONE_AT_A_TIME:
-        return [one for result in run_jobs(run_job, planned, jobs) for one in result.diagnostics]
+        results = run_jobs(run_job, planned, jobs, cache_folder=folder)
+        return [one for result in results for one in result.diagnostics]
 
 
 def explain_paths(
@@ -102,11 +105,12 @@ def explain_paths(
     preview: bool | None = None,
     isolated: bool = False,
     jobs: int | None = 1,
+    cache: bool | StrPath = False,
 ) -> list[Explanation]:
     """What `mlbugs explain` says of each file: how far its training, fits and evaluations could be judged."""
-    planned = _planned(paths, _configs(None, (), (), preview, isolated), jobs)
+    planned, folder = _planned(paths, _configs(None, (), (), preview, isolated), jobs, cache)
     with ONE_AT_A_TIME:
-        return with_callers(list(run_jobs(explain_job, planned, jobs)))
+        return with_callers(list(run_jobs(explain_job, planned, jobs, cache_folder=folder)))
 
 
 def explain_source(
@@ -139,11 +143,15 @@ def grade_file(path: StrPath, task: Task | StrPath, *, llm: LLM | None = None) -
     return grade_source(read_submission(os.fspath(path)), task, path=path, llm=llm)
 
 
-def _planned(paths: StrPath | Iterable[StrPath], configs: ConfigFinder, jobs: int | None) -> list[Job]:
+def _planned(
+    paths: StrPath | Iterable[StrPath], configs: ConfigFinder, jobs: int | None, cache: bool | StrPath
+) -> tuple[list[Job], str | None]:
+    """The jobs, and the folder of their cache."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs must be at least 1, or None for all cores, not {jobs}")
-    named = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return plan_jobs(discover([os.fspath(path) for path in named], configs), configs)
+    named = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    folder = folder_for(named, None if cache is True else os.fspath(cache)) if cache else None
+    return plan_jobs(discover(named, configs), configs), folder
 
 
 def _require_source(source: object) -> None:

@@ -9,16 +9,20 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from flake8_mlbugs.cache.entry import Entry
+from flake8_mlbugs.cache.location import folder_for
+from flake8_mlbugs.cache.workspace import CachedWorkspace, workspace_for_run
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.selection import NOT_ANALYSED, PREFIX, UNUSED_SUPPRESSION, Layer
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.filtering import reportable
-from flake8_mlbugs.session import Session
-from flake8_mlbugs.settings import ADVICE_PREFIX
+from flake8_mlbugs.session import Checked, Session
+from flake8_mlbugs.settings import ADVICE_PREFIX, Settings
 from flake8_mlbugs.source.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -66,6 +70,18 @@ class Plugin:
             normalize_paths=True,
             help="Report only the MLB findings that are not in FILE, from `mlbugs check --write-baseline`.",
         )
+        parser.add_option(
+            "--mlb-no-cache",
+            action="store_true",
+            parse_from_config=True,
+            help="Neither read nor write the cache of MLB results.",
+        )
+        # Never from a configuration file: a checked project could point at results of its own making.
+        parser.add_option(
+            "--mlb-cache-dir",
+            metavar="DIR",
+            help="Keep MLB results in DIR. (Default: $XDG_CACHE_HOME/flake8-mlbugs)",
+        )
 
     @classmethod
     def parse_options(cls, manager: Any, options: Namespace, paths: Sequence[str]) -> None:
@@ -80,13 +96,14 @@ class Plugin:
             isolated=options.isolated or "--isolated" in sys.argv,
         )
         cls._configs = ConfigFinder(overrides, ruff_excludes=False)
-        cls._workspace = Workspace(one_run=True)
+        targets = [options.stdin_display_name if path == "-" else path for path in paths or ["."]]
+        uncached = options.mlb_no_cache or options.verbose  # only the analysis itself writes the log
+        cls._workspace = workspace_for_run(None if uncached else folder_for(targets, options.mlb_cache_dir))
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa
         _select_unchecked_files(options, chosen)
         try:
-            for path in paths or ["."]:
-                path = os.path.abspath(options.stdin_display_name if path == "-" else path)
+            for path in map(os.path.abspath, targets):
                 config = cls._configs.for_folder(path) if os.path.isdir(path) else cls._configs.for_file(path)
                 cls._baseline_of(config)
         except UsageError as error:
@@ -101,9 +118,7 @@ class Plugin:
             yield 1, 0, f"MLB902 file was not checked: {error}", type(self)
             return
         source = "".join(self._lines)
-        session = Session(self._workspace, settings=config.settings)
-        with _logging_where_flake8_does():
-            checked = session.check_source(source, self._filename, self._tree, keep_tree=False)
+        checked = self._check(source, path, config.settings)
         # Only a file with something to report is worth the search for its earlier name.
         may_report = checked.findings or config.reports(UNUSED_SUPPRESSION, Level.OPT_IN, path)
         known = baseline.accepted_in(path) if baseline and may_report else ()
@@ -112,6 +127,18 @@ class Plugin:
         ):
             where = finding.location
             yield where.row, where.column - 1, f"{finding.code} {finding.message}", type(self)
+
+    def _check(self, source: str, path: str, settings: Settings) -> Checked:
+        check = partial(
+            Session(self._workspace, settings=settings).check_source, tree=self._tree, keep_tree=False
+        )
+        if not isinstance(self._workspace, CachedWorkspace):
+            with _logging_where_flake8_does():
+                return check(source, self._filename)
+        entry = Entry(self._workspace, path, settings)
+        checked = entry.checked(source, partial(check, source, path))
+        entry.save()
+        return checked
 
     @classmethod
     def _baseline_of(cls, config: Config) -> Baseline | None:

@@ -142,6 +142,7 @@ class Session:
                 all(now.has(*question) == answer for question, answer in reads.names.items())
                 and all(now.has_any(*question) == answer for question, answer in reads.prefixes.items())
                 and all(now.search(*question) == answer for question, answer in reads.searches.items())
+                and all(now.installed(*question) == answer for question, answer in reads.installed.items())
                 and all(self._still_has(path, digest) for path, digest in reads.files.items())
             )
 

@@ -7,6 +7,8 @@ from unittest import mock
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 # Albumentations asks PyPI for its newest version when it is imported.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+# A proof that runs the command leaves the user's cache alone.
+os.environ["MLBUGS_NO_CACHE"] = "1"
 
 
 def pytest_configure():

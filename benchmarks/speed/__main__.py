@@ -3,6 +3,7 @@
     tools     whole processes, on ML code and on standard-library code with no ML
     scripts   median, 99th percentile and worst time of one training script
     scaling   ten times the files, functions, branches and notebook cells
+    cache     a second run with no change and after one edit; one file of 5,000
     grade     tier 1 of `mlbugs grade` on the example exercises, in a running process
 
 With no folder, the ML code is pytorch/examples and the pinned corpus, downloaded on first use.
@@ -22,12 +23,13 @@ from pathlib import Path
 
 from benchmarks.common import comma_separated, fail
 from benchmarks.sources import Store, add_store_options, pinned_sources
+from benchmarks.speed.cached import time_cached_runs
 from benchmarks.speed.grading import time_grading
 from benchmarks.speed.per_file import time_training_scripts
 from benchmarks.speed.processes import compare
 from benchmarks.speed.scaling import show_scaling
 
-PARTS = ("tools", "scripts", "scaling", "grade")
+PARTS = ("tools", "scripts", "scaling", "cache", "grade")
 EXAMPLES = "pytorch/examples"
 NO_ML_PACKAGES = ("asyncio", "email", "http", "json", "logging", "urllib", "xml")
 
@@ -71,7 +73,7 @@ def main() -> None:
 
     versions = ", ".join(f"{name} {version(name)}" for name in ("flake8-mlbugs", "flake8", "pyflakes"))
     print(f"{versions}; Python {platform.python_version()}; {os.cpu_count()} {platform.machine()} cores")
-    targets = ml_code(options) if {"tools", "scripts"} & set(options.only) else {}
+    targets = ml_code(options) if {"tools", "scripts", "cache"} & set(options.only) else {}
     if "tools" in options.only:  # first: a child's peak memory starts at this process's size
         with tempfile.TemporaryDirectory() as scratch:
             compare({**targets, "no ML": copy_code_without_ml(Path(scratch))}, options.repeat)
@@ -79,6 +81,8 @@ def main() -> None:
         time_training_scripts(path for files in targets.values() for path in files)
     if "scaling" in options.only:
         show_scaling(options.size, options.repeat)
+    if "cache" in options.only:
+        time_cached_runs(targets, options.repeat)
     if "grade" in options.only:
         time_grading()
 

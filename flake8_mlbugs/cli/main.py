@@ -20,6 +20,7 @@ from flake8_mlbugs.errors import UsageError
 COMMANDS = {
     "check": "Check scripts and notebooks for machine-learning bugs.",
     "explain": "List the training loops, fits and evaluations, and how far each could be judged.",
+    "clean": "Empty the cache.",
     "review": "Audit a whole project: inventory, checklist and ranked findings.",
     "grade": "Grade a submission against a task.",
     "rule": "Print the manual page of a rule.",

@@ -30,6 +30,18 @@ def add_jobs_option(parser: ArgumentParser) -> None:
     )
 
 
+def add_cache_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("cache").add_argument
+    add("-n", "--no-cache", action="store_true", help="neither read nor write the cache")
+    add("--cache-dir", metavar="DIR", type=cache_path, help="default: $XDG_CACHE_HOME/flake8-mlbugs")
+
+
+def cache_path(path: str) -> str:
+    if not path or (os.path.exists(path) and not os.path.isdir(path)):
+        raise ArgumentTypeError(f"expected the name of a folder, not {path!r}")
+    return path
+
+
 def add_rule_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
         "rule selection", "RULES is a list of codes, prefixes or names, or ALL."

@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
+from flake8_mlbugs.cache.location import folder_for
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import discover, is_forced_out
@@ -26,6 +27,11 @@ def files_from(arguments: Namespace, configs: ConfigFinder) -> tuple[list[str], 
         raise UsageError("standard input cannot be checked together with other paths")
     path = os.path.abspath(arguments.stdin_filename or "-")
     return [] if is_forced_out(path, configs) else [path], _read_stdin()
+
+
+def cache_folder_from(arguments: Namespace) -> str | None:
+    targets = [arguments.stdin_filename] if arguments.stdin_filename else arguments.paths or ["."]
+    return None if arguments.no_cache else folder_for(targets, arguments.cache_dir)
 
 
 def _read_stdin() -> bytes:

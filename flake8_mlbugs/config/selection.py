@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from os.path import commonprefix
 from typing import NamedTuple
 
+from flake8_mlbugs.config.rule_names import codes_by_name
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.settings import Settings
@@ -76,9 +77,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _resolve(selector: str, where: str) -> str:
-    from flake8_mlbugs.rules import all_rules
-
-    codes = {rule.name: rule.code for rule in all_rules()}
+    codes = codes_by_name()
     if selector in codes:
         return codes[selector]
     if selector.startswith(PREFIX) and any(code.startswith(selector) for code in codes.values()):

@@ -1,20 +1,24 @@
-"""Checks one file, from its bytes to its diagnostics. A worker process runs this, and writes nothing."""
+"""Checks one file, from its bytes to its diagnostics. A worker runs this, and writes only the cache."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
+from flake8_mlbugs.cache.codec import Codec, key_of
+from flake8_mlbugs.cache.entry import Entry
+from flake8_mlbugs.cache.workspace import CachedWorkspace
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.files.document import Document, Problem, Span, TooLargeError, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Finding, Level
-from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, Note, diagnose
-from flake8_mlbugs.lint.explanations import Explanation, explain
+from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, Note, Repair, Replacement, diagnose
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, explain
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
 from flake8_mlbugs.session import Checked, Session, Skipped
@@ -75,8 +79,44 @@ class Result(NamedTuple):
     """How many of the baseline's entries for this file answer for no finding."""
 
 
+_RESULTS = Codec(
+    Result, Diagnostic, Span, Note, Repair, Replacement, Mark, Skipped, Explanation, Activity, Gap
+)
+
+
 def run_job(job: Job, workspace: Workspace) -> Result:
     session = Session(workspace, settings=job.config.settings)
+    if not isinstance(workspace, CachedWorkspace):
+        return _run(job, session, None)
+    entry = Entry(workspace, job.path, session.settings)
+    result = _recalled(job, entry) or _run(job, session, entry)
+    entry.save()
+    return result
+
+
+def _recalled(job: Job, entry: Entry) -> Result | None:
+    """The result of an earlier run, if this job need not even parse the file."""
+    if (report := entry.report(_question(job), job.content)) is None:
+        return None
+    if job.only_if and not job.only_if(entry.reads):
+        return Result(job.path, unaffected=True)
+    result: Result = _RESULTS.decode(report)
+    return result if _is_final(result, job) else None
+
+
+def _question(job: Job) -> str:
+    """All that makes a report of a file's check, short of `fix` and `since`."""
+    return key_of(job.config, job.known, job.ignore_noqa, isinstance(job.content, str))
+
+
+def _is_final(result: Result, job: Job) -> bool:
+    """Whether `fix` and `since` would leave it as it is."""
+    if job.since:
+        return not result.diagnostics and not job.known
+    return not job.fix or not any(one.fix or job.add_noqa is not None for one in result.diagnostics)
+
+
+def _run(job: Job, session: Session, entry: Entry | None) -> Result:
     try:
         content = session.content_of(job.path) if job.content is None else job.content
         document = session.load(job.path, content)
@@ -86,10 +126,19 @@ def run_job(job: Job, workspace: Workspace) -> Result:
         code = PAST_LIMIT if isinstance(error, TooLargeError) else UNREADABLE
         problem = Problem(Span(job.path, None, 1, 1, 1, 1), f"file was not checked: {error}")
         return Result(job.path, _diagnose_problems([problem], code, job), marks=None)
-    checked = session.check_document(document)
+    loaded, plain = job._replace(content=content), None
+    if entry:
+        # Whatever `check_document` reads of a document, beside the source that the plugin has too.
+        besides = [*document.problems, document.skipped_cells]
+        check = partial(session.check_document, document)
+        checked = entry.checked(document.source, check, besides=besides if any(besides) else None)
+        plain = result_of(loaded._replace(fix=False, since=None), session, document, checked)
+        entry.add_report(_question(job), content, _RESULTS.encode(plain))
+    else:
+        checked = session.check_document(document)
     if job.only_if and not job.only_if(checked.reads):
         return Result(job.path, unaffected=True)
-    return result_of(job._replace(content=content), session, document, checked)
+    return plain if plain and _is_final(plain, job) else result_of(loaded, session, document, checked)
 
 
 def result_of(job: Job, session: Session, document: Document, checked: Checked) -> Result:

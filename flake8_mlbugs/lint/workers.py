@@ -8,6 +8,7 @@ from functools import cache
 from itertools import repeat
 from typing import TypeVar
 
+from flake8_mlbugs.cache.workspace import workspace_for_run
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.lint.job import Job
 from flake8_mlbugs.source.workspace import Workspace
@@ -23,6 +24,8 @@ def run_jobs(
     jobs: Sequence[Job],
     workers: int | None,
     prepare: Callable[[], object] | None = None,
+    *,
+    cache_folder: str | None = None,
 ) -> Generator[_Result, None, None]:
     """What `work` gives for each job, in order. With `workers` None, uses as many cores as will pay off.
 
@@ -30,7 +33,7 @@ def run_jobs(
     """
     workers = min(workers or min(_cores(), len(jobs) // FILES_WORTH_A_WORKER), len(jobs))
     if workers <= 1:
-        yield from map(work, jobs, repeat(Workspace(one_run=True)))
+        yield from map(work, jobs, repeat(workspace_for_run(cache_folder)))
         return
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -41,14 +44,15 @@ def run_jobs(
     try:
         pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(prepare,))
     except (OSError, NotImplementedError):  # sandboxes without semaphores
-        yield from map(work, jobs, repeat(Workspace(one_run=True)))
+        yield from map(work, jobs, repeat(workspace_for_run(cache_folder)))
         return
     # Neighbouring files import the same modules, so a chunk shares its worker's cache.
     size = max(1, min(MAX_CHUNK, len(jobs) // (workers * 4)))
     try:
         # Not `pool.map`: the futures that it cancels on Ctrl-C make the pool's own thread fail noisily.
         futures = [
-            pool.submit(_run_chunk, work, jobs[start : start + size]) for start in range(0, len(jobs), size)
+            pool.submit(_run_chunk, work, jobs[start : start + size], cache_folder)
+            for start in range(0, len(jobs), size)
         ]
         for future in futures:
             yield from future.result()
@@ -62,13 +66,15 @@ def run_jobs(
         pool.shutdown()
 
 
-def _run_chunk(work: Callable[[Job, Workspace], _Result], jobs: Sequence[Job]) -> list[_Result]:
-    return [work(job, _workspace_of_this_worker()) for job in jobs]
+def _run_chunk(
+    work: Callable[[Job, Workspace], _Result], jobs: Sequence[Job], cache_folder: str | None
+) -> list[_Result]:
+    return [work(job, _workspace_of_this_worker(cache_folder)) for job in jobs]
 
 
 @cache
-def _workspace_of_this_worker() -> Workspace:
-    return Workspace(one_run=True)
+def _workspace_of_this_worker(cache_folder: str | None) -> Workspace:
+    return workspace_for_run(cache_folder)
 
 
 def _start_worker(prepare: Callable[[], object] | None) -> None:

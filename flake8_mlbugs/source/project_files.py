@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS
@@ -22,9 +23,7 @@ _NOT_THE_PROJECT = frozenset(
 _COPIES = frozenset({"build", "dist", "lightning_logs", "mlruns", "multirun", "outputs", "wandb"})
 """Tools leave copies of code and configs in these. A package may have such a name too."""
 _ENVIRONMENT_MARKS = frozenset({"pyvenv.cfg", "conda-meta"})
-_ONLY_WORDS = bytes(
-    each if chr(each).isalnum() or each == ord("_") or each > 127 else 32 for each in range(256)
-)
+_ONLY_WORDS = bytes(each if bytes([each]).isalnum() or each == ord("_") else 32 for each in range(256))
 
 
 def is_searched(path: str, root: str) -> bool:
@@ -36,7 +35,27 @@ def is_searched(path: str, root: str) -> bool:
 
 
 def holds_word(content: bytes, word: bytes) -> bool:
-    return word in content and re.search(rb"(?<!\w)%b(?!\w)" % re.escape(word), content) is not None
+    # A pattern that starts with the word itself is many times as fast.
+    return (
+        word in content and re.search(rb"%b(?<!\w%b)(?!\w)" % ((re.escape(word),) * 2), content) is not None
+    )
+
+
+def words_in(content: bytes) -> set[bytes]:
+    return set(content.translate(_ONLY_WORDS).split())
+
+
+def searched_text(path: str) -> bytes:
+    """Raises OSError."""
+    with open(path, "rb") as file:
+        return file.read() if os.path.getsize(path) <= MAX_SOURCE_CHARS else b""
+
+
+def _holds(path: str, word: bytes) -> bool:
+    try:
+        return holds_word(searched_text(path), word)
+    except OSError:
+        return False
 
 
 class ProjectFiles:
@@ -52,6 +71,10 @@ class ProjectFiles:
 
     def holding(self, word: bytes) -> list[str]:
         """The Python files with this word in them. One check asks for a few words, a whole run for many."""
+        parts = words_in(word)
+        if parts != {word}:  # it has a dot, say, or a letter outside ASCII
+            candidates = self.holding(max(parts, key=len)) if parts else self._sources
+            return [path for path in candidates if _holds(path, word)]
         if word not in self._scanned and len(self._scanned) >= _SCANS_BEFORE_INDEXING:
             return self._by_word.get(word, [])
         if word not in self._scanned:
@@ -59,22 +82,26 @@ class ProjectFiles:
         return self._scanned[word]
 
     @cached_property
+    def _sources(self) -> list[str]:
+        return [path for path in self.paths if path.endswith(".py")]
+
+    @cached_property
     def _texts(self) -> dict[str, bytes]:
+        return self._words_of(self._sources)
+
+    def _words_of(self, paths: list[str]) -> dict[str, bytes]:
+        """For each file that can be read, a text with the same words as it has."""
         texts = {}
-        for path in self.paths:
-            if path.endswith(".py"):
-                try:
-                    with open(path, "rb") as file:
-                        texts[path] = file.read() if os.path.getsize(path) <= MAX_SOURCE_CHARS else b""
-                except OSError:
-                    continue
+        for path in paths:
+            with suppress(OSError):
+                texts[path] = searched_text(path)
         return texts
 
     @cached_property
     def _by_word(self) -> dict[bytes, list[str]]:
         index = defaultdict(list)
         for path, text in self._texts.items():
-            for word in set(text.translate(_ONLY_WORDS).split()):
+            for word in words_in(text):
                 index[word].append(path)
         del self._texts
         return index

@@ -25,10 +25,12 @@ class Reads(NamedTuple):
     """Whether a folder holds any name that starts so. The empty prefix tells a folder from a file."""
     searches: dict[tuple[str, tuple[str, ...], str], tuple[str, ...]]
     """The files under a root that have one of some suffixes, and that hold a word if one is given."""
+    installed: dict[tuple[str, str], tuple[str, ...]]
+    """The files of a name that an installed package ships."""
 
     @classmethod
     def none(cls) -> Reads:
-        return cls({}, {}, {}, {})
+        return cls({}, {}, {}, {}, {})
 
 
 class Snapshot:
@@ -81,6 +83,11 @@ class Snapshot:
             found = self._workspace.with_buffers(files.holding(wanted) if word else files.paths, root, wanted)
             self.reads.searches[question] = tuple(each for each in found if each.endswith(suffixes))
         return self.reads.searches[question]
+
+    def installed(self, package: str, name: str) -> tuple[str, ...]:
+        if (package, name) not in self.reads.installed:
+            self.reads.installed[package, name] = self._workspace.installed(package, name)
+        return self.reads.installed[package, name]
 
     def _names_in(self, folder: str) -> frozenset[str]:
         names = self._listings.get(folder)

@@ -9,7 +9,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from hashlib import blake2b
-from importlib.util import decode_source
+from importlib.util import decode_source, find_spec
 from io import BytesIO, TextIOWrapper
 
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, SourceModule
@@ -21,7 +21,7 @@ _MAX_CACHED_FOLDERS = 4096
 # A second edit within the clock's resolution would leave the same stamp.
 _SETTLED_NS = 2_000_000_000
 
-_Stamp = tuple[int, int, int]
+Stamp = tuple[int, int, int, int]
 
 
 def digest_of(content: bytes | str) -> bytes:
@@ -43,10 +43,11 @@ def names_leading_to(paths: Iterable[str], folder: str) -> set[str]:
     return {path.removeprefix(prefix).partition(os.sep)[0] for path in paths if path.startswith(prefix)}
 
 
-def _settled_stamp(status: os.stat_result) -> _Stamp | None:
-    if time.time_ns() - status.st_ctime_ns < _SETTLED_NS:
+def settled_stamp(status: os.stat_result) -> Stamp | None:
+    """What any change of the file would change. None if it is too soon to be sure of that."""
+    if time.time_ns() - max(status.st_ctime_ns, status.st_mtime_ns) < _SETTLED_NS:
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 class _Entry:
@@ -54,7 +55,7 @@ class _Entry:
 
     def __init__(self, module: SourceModule) -> None:
         self.module = module
-        self.stamp: _Stamp | None = None
+        self.stamp: Stamp | None = None
         """Set while the module is known to be the file on disk, whose bytes have `digest`."""
         self.digest = b""
         self.weight = 0
@@ -69,7 +70,7 @@ class Workspace:
         self._projects: dict[str, ProjectFiles] = {}
         self._buffers: dict[str, str] = {}
         self._hidden: set[str] = set()
-        self._listings: dict[str, tuple[_Stamp, frozenset[str]]] = {}
+        self._listings: dict[str, tuple[Stamp, frozenset[str]]] = {}
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._weight = 0
         self._lent: set[str] = set()
@@ -103,7 +104,7 @@ class Workspace:
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_SOURCE_CHARS:
                 return None
-            stamp = _settled_stamp(status)
+            stamp = settled_stamp(status)
             known = self._entries.get(path)
             if known and stamp and known.stamp == stamp:
                 return self._lend(path, known.module.source).module, known.digest
@@ -129,7 +130,7 @@ class Workspace:
 
     def project_files(self, root: str) -> ProjectFiles:
         if not self._one_run or root not in self._projects:
-            self._projects = {root: ProjectFiles(root)}  # a run goes through its projects one after another
+            self._projects = {root: self._list_project(root)}  # a run takes its projects one by one
         return self._projects[root]
 
     def forget_project_files(self) -> None:
@@ -147,9 +148,21 @@ class Workspace:
         )
         return sorted({*found}.difference(self._buffers, self._hidden).union(opened))
 
+    def installed(self, package: str, name: str) -> tuple[str, ...]:
+        """The files of this name at the top of an installed package. To find one runs none of its code."""
+        try:
+            spec = find_spec(package) if package.isidentifier() else None
+        except (ImportError, ValueError):
+            return ()
+        folders = (spec.submodule_search_locations if spec else None) or ()
+        return tuple(filter(os.path.exists, (os.path.abspath(os.path.join(each, name)) for each in folders)))
+
+    def _list_project(self, root: str) -> ProjectFiles:
+        return ProjectFiles(root)
+
     def _names_on_disk(self, folder: str) -> frozenset[str]:
         try:
-            stamp = _settled_stamp(os.stat(folder))
+            stamp = settled_stamp(os.stat(folder))
             known = self._listings.get(folder)
             if known and known[0] == stamp:
                 return known[1]

@@ -15,13 +15,14 @@ from flake8_mlbugs.cli import formats
 from flake8_mlbugs.cli.formats import summary
 from flake8_mlbugs.cli.formats.outcome import Outcome, counted, shown_path
 from flake8_mlbugs.cli.options import (
+    add_cache_options,
     add_file_options,
     add_rule_options,
     add_run_options,
     overrides_from,
     save_report,
 )
-from flake8_mlbugs.cli.targets import add_target_options, files_from
+from flake8_mlbugs.cli.targets import add_target_options, cache_folder_from, files_from
 from flake8_mlbugs.cli.terminal import Line, complain, log_to_stderr, with_progress, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.errors import UsageError
@@ -44,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_run_options(parser)
     add_rule_options(parser)
     add_file_options(parser)
+    add_cache_options(parser)
 
     add = parser.add_argument_group("changed files").add_argument
     add(
@@ -94,6 +96,8 @@ def run(arguments: Namespace) -> int:
     _reject_conflicts(arguments)
     if arguments.verbose:
         log_to_stderr()
+    # Only the analysis itself writes the log.
+    arguments.cache_folder = None if arguments.verbose else cache_folder_from(arguments)
     baseline = "" if arguments.write_baseline else arguments.baseline
     overrides = overrides_from(arguments)._replace(
         baseline=baseline, unsafe_fixes=arguments.unsafe_fixes, fail_on=arguments.fail_on
@@ -169,7 +173,7 @@ def _plan(
     if arguments.since is not None:
         from flake8_mlbugs.lint.changes.earlier import plan_since
 
-        jobs = plan_since(jobs, arguments.paths, arguments.since)
+        jobs = plan_since(jobs, arguments.paths, arguments.since, arguments.cache_folder)
     return jobs, content
 
 
@@ -196,17 +200,18 @@ def _reject_conflicts(arguments: Namespace) -> None:
 def _warn_of_project_rules(chosen: Sequence[str]) -> None:
     """Without this, asking for one would look like passing it."""
     if advice := [one for one in chosen if one.startswith(ADVICE_PREFIX)]:
-        from flake8_mlbugs.rules.advice._project import (
-            PROJECT_CHECKS,  # filled as the selectors were resolved
-        )
+        from flake8_mlbugs.rules import rules_of
+        from flake8_mlbugs.rules.advice._project import PROJECT_CHECKS
 
+        rules_of(("advice",))  # fills the table
         for code in filter(PROJECT_CHECKS.__contains__, advice):
             complain(f"{code} is about a whole project, so only `mlbugs review` reports it", "warning")
 
 
 def _check(jobs: Sequence[Job], arguments: Namespace) -> list[Result]:
     prepare = log_to_stderr if arguments.verbose else None
-    with closing(run_jobs(run_job, jobs, arguments.jobs, prepare)) as results:
+    results = run_jobs(run_job, jobs, arguments.jobs, prepare, cache_folder=arguments.cache_folder)
+    with closing(results):
         return list(results if arguments.quiet or arguments.verbose else with_progress(results, len(jobs)))
 
 

@@ -9,10 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from flake8_mlbugs.cli.formats.outcome import shown_path
-from flake8_mlbugs.cli.options import add_file_options, add_jobs_option, add_rule_options, overrides_from
+from flake8_mlbugs.cli.options import (
+    add_cache_options,
+    add_file_options,
+    add_jobs_option,
+    add_rule_options,
+    overrides_from,
+)
 from flake8_mlbugs.cli.reports import explanation
 from flake8_mlbugs.cli.reports.records import explanation_record
-from flake8_mlbugs.cli.targets import add_target_options, files_from
+from flake8_mlbugs.cli.targets import add_target_options, cache_folder_from, files_from
 from flake8_mlbugs.cli.terminal import Line, with_progress, write_lines
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.lint.explanations import Explanation, judged_in_part, with_callers
@@ -29,13 +35,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_jobs_option(parser)
     add_rule_options(parser)
     add_file_options(parser)
+    add_cache_options(parser)
 
 
 def run(arguments: Namespace) -> int:
     configs = ConfigFinder(overrides_from(arguments)._replace(baseline=""))
     paths, content = files_from(arguments, configs)
     jobs = [job._replace(content=content) for job in plan_jobs(paths, configs)]
-    with closing(run_jobs(explain_job, jobs, arguments.jobs)) as results:
+    results = run_jobs(explain_job, jobs, arguments.jobs, cache_folder=cache_folder_from(arguments))
+    with closing(results):
         files = with_callers(list(with_progress(results, len(jobs))))
     if arguments.output_format == "json":
         print(json.dumps([explanation_record(each, shown_path) for each in files], indent=2))

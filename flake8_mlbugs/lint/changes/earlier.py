@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
+from flake8_mlbugs.cache.workspace import workspace_for_run
 from flake8_mlbugs.config.selection import NOT_ANALYSED, Layer
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.document import Document, UnreadableError
@@ -18,24 +19,28 @@ from flake8_mlbugs.lint.marks import Mark, line_text
 from flake8_mlbugs.source.workspace import Workspace, text_of
 
 
-def plan_since(jobs: Sequence[Job], named: Sequence[str], ref: str) -> list[Job]:
+def plan_since(
+    jobs: Sequence[Job], named: Sequence[str], ref: str, cache_folder: str | None = None
+) -> list[Job]:
     """Raises UsageError if git cannot show the revision."""
     revision, before = revision_at(named, ref, "--since")
     before.update((job.path, None) for job in jobs if not revision.had(job.path))
-    earlier = Earlier(before)
+    earlier = Earlier(before, cache_folder)
     return [job._replace(since=earlier) for job in jobs]
 
 
 class Earlier:
     """The project as it was, checked with the settings of today."""
 
-    def __init__(self, before: dict[str, bytes | None]) -> None:
+    def __init__(self, before: dict[str, bytes | None], cache_folder: str | None = None) -> None:
+        self._cache_folder = cache_folder
         self._before = before
         """What each changed file held; None if it was not there."""
         self._marks: dict[str, list[Mark]] = {}
 
     def is_unchanged(self, job: Job) -> bool:
-        return job.path not in self._before and job.content is None
+        is_as_saved = job.content is None or job.content == content_or_none(job.path)
+        return job.path not in self._before and is_as_saved
 
     def less_the_old(self, job: Job, document: Document) -> Job:
         """The job, knowing the findings that its file had, and those of lines that moved there."""
@@ -61,7 +66,7 @@ class Earlier:
 
     @cached_property
     def _workspace(self) -> Workspace:
-        workspace = Workspace(one_run=True)
+        workspace = workspace_for_run(self._cache_folder, view="earlier")
         for path, content in self._before.items():
             if (text := _decoded(path, content)) is None:
                 workspace.hide(path)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from functools import lru_cache
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
@@ -24,23 +22,13 @@ FILE_NAME = "mlbugs.toml"
 def _read_rows(vm: Interpreter, package: str) -> None:
     if vm.models.is_transparent(package):
         return
-    for folder in _folders_of(package):
-        path = os.path.join(os.path.abspath(folder), FILE_NAME)
+    for path in vm.project.files.installed(package, FILE_NAME):
         if file := vm.project.files.read(path):
             vm.models = _with_file(vm.models, package, path, file.source)
-        elif os.path.exists(path):
+        else:
             raise UsageError(f"{path}: cannot be read as UTF-8 text")
     if package in ROWS:
         vm.models = _with_shipped(vm.models, package)
-
-
-def _folders_of(package: str) -> list[str]:
-    """To find a top-level name runs none of its code."""
-    try:
-        spec = find_spec(package) if package.isidentifier() else None
-    except (ImportError, ValueError):
-        return []
-    return list(spec.submodule_search_locations or ()) if spec else []
 
 
 @lru_cache(maxsize=64)

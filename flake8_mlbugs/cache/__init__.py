@@ -1,0 +1,1 @@
+"""Results that are kept on disk from one run to the next. Nothing here imports the analysis."""
