@@ -97,7 +97,8 @@ class Plugin:
         )
         cls._configs = ConfigFinder(overrides, ruff_excludes=False)
         targets = [options.stdin_display_name if path == "-" else path for path in paths or ["."]]
-        uncached = options.mlb_no_cache or options.verbose  # only the analysis itself writes the log
+        # `-v` is not among the options either. Only the analysis itself writes the log.
+        uncached = options.mlb_no_cache or logging.getLogger("flake8").level
         cls._workspace = workspace_for_run(None if uncached else folder_for(targets, options.mlb_cache_dir))
         cls._baselines = None
         cls._ignore_noqa = options.disable_noqa

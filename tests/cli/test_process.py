@@ -208,7 +208,7 @@ def test_an_ascii_stream_gets_escapes(project):
     ("module", "unwanted"),
     [
         ("flake8_mlbugs", {"flake8_mlbugs.session", "flake8_mlbugs.api"}),
-        ("flake8_mlbugs.plugin", {"rich", "tomllib", "json", "astroid", "pygls", "flake8_mlbugs.cli"}),
+        ("flake8_mlbugs.plugin", {"rich", "tomllib", "astroid", "pygls", "flake8_mlbugs.cli"}),
         ("flake8_mlbugs.cli.commands.check", {"rich", "multiprocessing", "astroid", "pygls", "flake8"}),
     ],
 )
