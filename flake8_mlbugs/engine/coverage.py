@@ -85,7 +85,7 @@ def coverage_of(
     for owner, by, code in _losses(program, found, owners, reported):
         if by.at.entry.is_superseded:
             continue
-        loss = _head(by.at, program, path), _reason(by), _cause(by)
+        loss = _head(by.at, program, path), reason_of(by), _cause(by)
         tally = tally_of.get(owner, elsewhere)
         tally.losses.setdefault(loss, set()).add(code)
         if loss not in tally.rows:
@@ -164,7 +164,7 @@ def _cause(by: Unseen) -> Cause:
     return "limit" if by.reason.is_limit else "caller" if by.reason is Reason.CALLER else "call"
 
 
-def _reason(by: Unseen) -> str:
+def reason_of(by: Unseen) -> str:
     node = by.at.node
     if isinstance(node, ast.For | ast.AsyncFor | ast.comprehension):
         node = node.iter

@@ -37,6 +37,7 @@ class Reachable:
     def __init__(self, graph: CallGraph, code: Sequence[Code]) -> None:
         self._graph = graph
         self._queue = list(code)
+        self._done = 0
         self._seen = {node for _, node in code}
         self._attributes: set[str] = set()
         self._methods: dict[str, list[Code]] = {}
@@ -45,8 +46,15 @@ class Reachable:
         self.imported: set[str] = set()
         """The own names of what they take from outside the project, whatever they call it."""
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self._done < len(self._queue)
+
     def __iter__(self) -> Iterator[Digest]:
-        for module, node in self._queue:
+        """A second walk goes on where the first ended."""
+        while self.is_unfinished:
+            module, node = self._queue[self._done]
+            self._done += 1
             if isinstance(node, ast.ClassDef):
                 self._offer_methods(module, node)
                 continue
@@ -54,26 +62,27 @@ class Reachable:
             yield digest
             for name in self._methods.keys() & digest.attributes:
                 for method in self._methods.pop(name):
-                    self._add(*method)
+                    self.add(*method)
             self._attributes |= digest.attributes
             named = self._graph.named_by(module, digest)
             self.leaves_the_project |= named.leaves_the_project
             self.imported |= named.imported
             for each in named.code:
-                self._add(*each)
+                self.add(*each)
 
-    def _add(self, module: SourceModule, node: ast.AST) -> None:
+    def add(self, module: SourceModule, node: ast.AST) -> None:
+        """Also go through this code. A walk that is under way comes to it."""
         if node not in self._seen:
             self._seen.add(node)
             self._queue.append((module, node))
 
     def _offer_methods(self, module: SourceModule, node: ast.ClassDef) -> None:
         for base in node.bases:
-            self._add(module, base)
+            self.add(module, base)
         for member in node.body:
             if isinstance(member, _FUNCTIONS):
                 if member.name in self._attributes or member.name.startswith("__"):
-                    self._add(module, member)
+                    self.add(module, member)
                 else:
                     self._methods.setdefault(member.name, []).append((module, member))
 

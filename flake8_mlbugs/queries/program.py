@@ -18,7 +18,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.core.values.sites import Entry, Region, Site
+from flake8_mlbugs.core.values.sites import Entry, Invocation, Region, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.gaps import HeldBack, unseen_behind
@@ -149,6 +149,16 @@ class Program:
     def definitions(self) -> list[Function | Class]:
         """The functions and classes of the checked file."""
         return list(self._vm.definitions.values())
+
+    @property
+    def body(self) -> Entry:
+        """The run of the checked file's own statements."""
+        return self._vm.body
+
+    @property
+    def invocations(self) -> list[Invocation]:
+        """Every call into the project that was followed."""
+        return [each for each in self._vm.regions if isinstance(each, Invocation)]
 
     @property
     def assignments(self) -> Sequence[tuple[Site, Value]]:
