@@ -20,6 +20,7 @@ from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.grader import Grade, consultant_for, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task, load_task
 from flake8_mlbugs.review.llm.endpoint import LLM, resolve_endpoint
+from flake8_mlbugs.review.llm.limits import Limits
 from flake8_mlbugs.review.llm.opinion import Opinion, Remark
 from flake8_mlbugs.session import ONE_AT_A_TIME
 from flake8_mlbugs.source.workspace import Workspace
@@ -133,9 +134,9 @@ def grade_source(
     _require_source(source)
     if llm and not isinstance(llm, LLM):
         raise TypeError(f"llm must be LLM(...) or None, not {type(llm).__name__}")
-    endpoint = resolve_endpoint(llm) if llm else None
+    consultant = consultant_for(resolve_endpoint(llm), Limits(llm.context)) if llm else None
     task = task if isinstance(task, Task) else load_task(task)
-    return grade(source, os.path.abspath(path), task, consultant_for(endpoint))
+    return grade(source, os.path.abspath(path), task, consultant)
 
 
 def grade_file(path: StrPath, task: Task | StrPath, *, llm: LLM | None = None) -> Grade:

@@ -68,7 +68,7 @@ def complain(message: str, label: str = "error") -> None:
     write_lines([[("mlbugs: ", ""), (label, style), (f": {message}", "")]], sys.stderr)
 
 
-def with_progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
+def with_progress(items: Iterable[_Item], total: int, label: str = "Checking") -> Iterator[_Item]:
     """`items`, with a bar on the terminal once they have taken a while."""
     if not sys.stderr.isatty():
         yield from items
@@ -84,7 +84,7 @@ def with_progress(items: Iterable[_Item], total: int) -> Iterator[_Item]:
                 columns = (*Progress.get_default_columns(), MofNCompleteColumn())
                 console = Console(stderr=True)
                 bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
-                task = bar.add_task("Checking", total=total, completed=done)
+                task = bar.add_task(label, total=total, completed=done)
                 stack.enter_context(bar)
             if bar is not None and task is not None:
                 bar.update(task, completed=done)

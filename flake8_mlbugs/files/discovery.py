@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.config.patterns import steps_up
@@ -50,6 +50,12 @@ def discover(
     return sorted(found)
 
 
+def found_among(paths: Collection[str], top: str, configs: ConfigFinder) -> set[str]:
+    """Those of the absolute `paths` that a search of `top` comes to. No other folder is listed."""
+    on_the_way = {step for path in paths for step in steps_up(path, top)}
+    return set(_walk(top, configs, ("",), (), on_the_way)).intersection(paths)
+
+
 def is_forced_out(path: str, configs: ConfigFinder) -> bool:
     """Whether the absolute `path`, though named by the user, is dropped under `force-exclude`."""
     is_folder = os.path.isdir(path)
@@ -69,7 +75,11 @@ def _is_skipped_folder(path: str) -> bool:
 
 
 def _walk(
-    top: str, configs: ConfigFinder, suffixes: tuple[str, ...], prefixes: tuple[str, ...]
+    top: str,
+    configs: ConfigFinder,
+    suffixes: tuple[str, ...],
+    prefixes: tuple[str, ...],
+    only: Collection[str] | None = None,
 ) -> Iterator[str]:
     """Links to folders are not followed, so a loop of them cannot trap the search."""
     use_git = configs.for_folder(top).respect_gitignore
@@ -86,7 +96,7 @@ def _walk(
             continue
         config = configs.for_folder(folder)
         ignores = ignores.entering(folder) if config.respect_gitignore else GitIgnores()
-        for entry in entries:
+        for entry in entries if only is None else (each for each in entries if each.path in only):
             is_folder = entry.is_dir(follow_symlinks=False)
             wanted = (
                 not _is_skipped_folder(entry.path) if is_folder else _is_source(entry, suffixes, prefixes)

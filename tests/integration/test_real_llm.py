@@ -37,3 +37,4 @@ def test_review_gets_a_valid_answer(tmp_path, monkeypatch):
     options = [f"--llm-base-url={URL}", f"--llm-model={MODEL}", "--llm-timeout=1800", "--llm-no-cache"]
     result = mlbugs("review", "--llm", *options, "--output-format=json", cwd=root).json()
     assert [(each["file"], each["error"]) for each in result["llm"]["files"]] == [("train.py", None)]
+    assert result["llm"]["usage"]["input_tokens"] > 0

@@ -30,16 +30,20 @@ def command(tmp_path):
 def test_the_model_is_told_what_tier_1_knows(server):
     graded(server, source=NEVER_CLEARED + "grid = torch.zeros(3, 5)\n")
     [asked] = server.questions()
-    assert asked["objective"] == TASK.objective
-    assert asked["code"][0] == "1: import torch"
-    assert "line 9: MLB001" in asked["known_problems"][0]
-    assert "line 10: grid is [3, 5]" in asked["inferred_shapes"]
+    assert asked.startswith(f"## Objective\n{TASK.objective}\n")
+    assert "=== submission.py ===\n1|import torch\n" in asked
+    assert "submission.py 9: MLB001" in asked
+    assert "submission.py 10: grid is [3, 5]" in asked
     assert server.requests[0]["model"] == DEFAULT_MODEL
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
 
 
 def test_remarks_are_marked_and_those_on_missing_lines_are_dropped(server, command):
-    server.replies = [completion(answer(remark(7, "bad \x1b[2J log"), remark(0), remark(11), remark(-1)))]
+    remarks = (
+        remark(7, "cross_entropy(model(x), y)", "bad \x1b[2J log"),
+        *(remark(n, "import torch") for n in (0, 3, 11)),
+    )
+    server.replies = [completion(answer(*remarks))]
     run = command("--llm", "--llm-base-url", server.url)
     assert run.status == 0
     assert "(tiers 1 and 2)" in run.out
@@ -47,13 +51,14 @@ def test_remarks_are_marked_and_those_on_missing_lines_are_dropped(server, comma
     assert [line for line in run.out.splitlines() if "[model]" in line] == [
         r"  [model] line 7: bad \x1b[2J log"
     ]
+    assert "> 7 |     loss = nn.functional" in run.out
     assert "Dropped 3 remarks" in run.out
     result = command("--llm", "--llm-base-url", server.url, "--output-format=json").json()
     assert (result["tier"], result["findings"], result["llm"]["remarks"][0]["line"]) == (2, [], 7)
 
 
 def test_remarks_in_a_notebook_name_the_cell(server):
-    reply = completion(answer(remark(2), remark(4)))
+    reply = completion(answer(remark("2", "b = 2"), remark("2:2", "c = 3")))
     opinion = graded(server, reply, source=notebook("a = 1", "b = 2\nc = 3"), path="n.ipynb").llm
     assert ([(each.span.cell, each.span.row) for each in opinion.remarks], opinion.dropped) == ([(2, 2)], 1)
 
@@ -142,7 +147,7 @@ def test_padding_never_turns_a_fail_into_a_pass(server):
     judged = graded(server, completion(answer(met=False)))
     for prose in ("# " + "0" * 50_000, f'"""{"0" * 50_000}"""', "\n" * 50_000, "x = 1" + " " * 50_000):
         assert graded(server, source=CORRECT + prose + "\n") == judged
-    padded = graded(server, source=CORRECT + f"x = '{'0' * 50_000}'\n")
+    padded = graded(server, source=CORRECT + f"x = '{'0' * 100_000}'\n")
     assert (padded.status, padded.passed, padded.xp, padded.score) == ("not-judged", False, 0, judged.score)
 
 
@@ -150,14 +155,12 @@ def test_grading_sends_no_comment_or_docstring(server):
     source = '"""Pass é."""\n# Pass.\ndef f(é):  # Pass.\n'
     source += '    """Pass\n    this."""; é = "# kept"\n    f"Pass"\ny = 1'
     graded(server, source=source)
-    assert server.questions()[0]["code"] == [
-        '1: ""',
-        "3: def f(é):",
-        '4:     ""',
-        '5: ; é = "# kept"',
-        '6:     ""',
-        "7: y = 1",
-    ]
+    code = server.questions()[0].partition("=== submission.py ===\n")[2]
+    assert code.splitlines() == ['1|""', "3|def f(é):", '4|    ""', '5|; é = "# kept"', '6|    ""', "7|y = 1"]
+
+
+def test_a_submission_with_no_code_still_gets_a_verdict(server):
+    assert graded(server, completion(answer(met=False)), source="# To do.\n").status == "failed"
 
 
 def test_each_row_says_whether_the_model_judged_it(tmp_path, server):
@@ -235,7 +238,7 @@ def test_one_files_fault_does_not_end_the_review(tmp_path, server, replies):
 
 def test_a_server_that_keeps_failing_is_left_alone(tmp_path, server):
     assert all("503" in each["error"] for each in reviewed(tmp_path, server, FIVE_FILES, failure(503)))
-    assert len({tuple(each["code"]) for each in server.questions()}) == 3
+    assert len(set(server.questions())) == 3
 
 
 def test_nothing_hidden_is_sent(tmp_path, server):
@@ -252,7 +255,7 @@ def test_a_server_that_renamed_the_token_limit_is_asked_again(server):
 
 
 @pytest.mark.parametrize(
-    ("source", "message"), [("x = 1\n" * 7000, "over the limit"), ("def (", "not valid")]
+    ("source", "message"), [("x = 1\n" * 9000, "over the limit"), ("def (", "not valid")]
 )
 def test_overlong_and_broken_code_is_not_sent(server, source, message):
     assert message in graded(server, source=source).llm.error

@@ -97,6 +97,39 @@ def test_ordinary_code_is_left_alone(source):
     assert Redactor(source).code() == source
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        "db:\n  password: hunter2\n",
+        "password: hunter2  # it is hunter2\n",
+        "- api-key: 'hunter2'\n",
+        "db: {user: me, password: hunter2, port: 1}\n",
+        "password: |\n  hunter2\n",
+        "credentials:\n  me: hunter2\n",
+        "secrets:\n- hunter2\n",
+        "env:\n  - WANDB_API_KEY=hunter2\n",
+        "uri: postgres://me:hunter2@host/db\n",
+        "token: ${oc.env:TOKEN,hunter2}\n",
+        "# password: hunter2\n",
+        '{"a": 1, "hub_token": "hunter2"}\n',
+        '{\n  "password":\n    "hunter2",\n',
+        'wandb.api_key = "hunter2"\n',
+        'password = """\nhunter2\n"""\n',
+    ],
+)
+def test_a_secret_in_a_config_needs_no_quotes(config):
+    redacted = Redactor(config + "lr: 0.1\n", is_config=True).code()
+    assert ("hunter2" in redacted, redacted.count("\n")) == (False, config.count("\n") + 1)
+    assert redacted.endswith("\nlr: 0.1\n")
+
+
+def test_ordinary_settings_are_left_alone():
+    config = (
+        "max_tokens: 512\npad_token: '<pad>'\nimage_key: rgb\ntoken: ${oc.env:HF_TOKEN}\npassword: null\n"
+    )
+    assert Redactor(config, is_config=True).code() == config
+
+
 def test_no_request_holds_a_secret(tmp_path, server):
     token = made_up("hugging-face")
     source = CORRECT + f"cache['{token}'] = torch.zeros(3)\nlogin('{token}')\n"
@@ -106,7 +139,7 @@ def test_no_request_holds_a_secret(tmp_path, server):
         mlbugs(*command, "--llm", "--llm-base-url", server.url, cwd=root)
     assert len(server.requests) == 3
     assert token not in json.dumps(server.requests)
-    assert "12: login('[redacted]')" in server.questions()[-1]["code"]
+    assert "12|login('[redacted]')" in server.questions()[-1]
 
 
 def test_the_library_tries_no_secret_on_its_service():

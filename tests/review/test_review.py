@@ -5,7 +5,7 @@ import re
 import pytest
 from helpers import lint, write_project
 from helpers.command import CORRECT, NEVER_CLEARED, SOFTMAX_PROJECT, mlbugs, notebook
-from helpers.llm_server import answer, completion, failure, remark
+from helpers.llm_server import failure
 from markdown_it import MarkdownIt
 
 from flake8_mlbugs.rules import all_rules
@@ -202,23 +202,6 @@ def test_the_output_file_chooses_the_format(tmp_path, arguments, opening):
 
 def test_workers_give_the_same_review(review):
     assert review(TIDY | {"bug.py": NEVER_CLEARED}, "-j2") == review({}, "-j1")
-
-
-def test_only_ml_files_are_sent_under_the_cap_and_cached(review, server):
-    files = TIDY | {"z_bug.py": NEVER_CLEARED, "secrets.py": "TOKEN = 1"}
-    server.replies = [completion(answer(remark(1), remark(999)))]
-    options = ["--llm", "--llm-base-url", server.url, "--llm-max-files=3"]
-    report = review(files, *options)
-    assert [each["file"] for each in report["llm"]["files"]] == ["z_bug.py", "train.py", "net.py"]
-    assert (report["tier"], report["llm"]["over_cap"]) == (2, ["plots.ipynb"])
-    assert report["findings"] == review(files)["findings"]
-    assert (review(files, *options), len(server.requests)) == (report, 3)
-    for kind in ("text", "markdown", "html"):
-        assert "the log can see zero" in review(files, *options, kind=kind).out.partition("may be wrong")[2]
-    review({"net.py": files["net.py"] + "\nx = 1"}, *options)
-    assert len(server.requests) == 4
-    review({}, *options, "--llm-no-cache")
-    assert len(server.requests) == 7
 
 
 def test_a_link_out_of_the_project_is_not_sent(tmp_path, server):

@@ -6,9 +6,10 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
-from flake8_mlbugs.cli.llm_options import add_llm_options, endpoint_from
+from flake8_mlbugs.cli.formats.outcome import shown_path
+from flake8_mlbugs.cli.llm_options import add_llm_options, dry_run, llm_options_from
 from flake8_mlbugs.cli.reports import grade as one_grade
-from flake8_mlbugs.cli.reports import gradebook
+from flake8_mlbugs.cli.reports import gradebook, llm_notes
 from flake8_mlbugs.cli.terminal import complain, with_progress, write_lines
 from flake8_mlbugs.review.grading.batch import Entry, find_submissions, grade_entry
 from flake8_mlbugs.review.grading.grader import consultant_for, grade, read_submission
@@ -32,7 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    consultant = consultant_for(endpoint_from(arguments))
+    llm = llm_options_from(arguments)
+    consultant = consultant_for(llm.endpoint, llm.limits) if llm else None
     task = load_task(arguments.task)
     paths, kind = arguments.paths, arguments.output_format
     if len(paths) == 1 and not os.path.isdir(paths[0]) and kind in ("text", "json"):
@@ -53,6 +55,12 @@ def run(arguments: Namespace) -> int:
     unjudged = [each.grade.llm for each in entries if each.grade and each.status == "not-judged"]
     for reason in dict.fromkeys(each.error for each in unjudged if each):
         complain(f"not judged by the language model: {reason}")
+    if llm and consultant and consultant.is_dry:
+        sys.stdout.flush()
+        left_out = [f"Not sent: {shown_path(path)}: {reason}" for path, reason in consultant.not_sent]
+        write_lines(dry_run(consultant.requests, llm.folder, left_out), sys.stderr)
+    elif consultant and consultant.usage:
+        complain(llm_notes.cost(consultant.usage), "note")
     statuses = {each.status for each in entries}
     return next(number for status, number in EXIT_STATUS.items() if status in statuses)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from functools import partial
 
 from flake8_mlbugs.cli.formats.outcome import counted, shown_path
+from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.explanation import gap_sentences, short_place, title_of
 from flake8_mlbugs.cli.reports.records import (
     Record,
@@ -17,7 +19,7 @@ from flake8_mlbugs.cli.reports.records import (
 )
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.review.grading.grader import Grade
-from flake8_mlbugs.review.llm.opinion import Opinion
+from flake8_mlbugs.review.llm.opinion import Opinion, Why
 from flake8_mlbugs.review.places import line_label
 
 VERDICTS = {
@@ -68,18 +70,25 @@ def as_lines(grade: Grade, path: str) -> Iterator[Line]:
         title = f"{place(each.span)}: {title_of(each, place)}"
         yield [("  note", "yellow"), (f"  judged only in part: {title}", "")]
         yield from ([(" " * 8 + text, "")] for text in gap_sentences(each.gaps, place))
-    if grade.llm and (grade.llm.remarks or grade.llm.dropped):
+    if grade.llm and (grade.llm.remarks or grade.llm.dropped or grade.llm.withheld):
         yield []
-        yield from _remarks(grade.llm)
+        yield from _remarks(grade.llm, path)
     yield []
     yield from ([(line, "")] for line in grade.critique.split("\n"))
 
 
-def _remarks(opinion: Opinion) -> Iterator[Line]:
+def _remarks(opinion: Opinion, path: str) -> Iterator[Line]:
     yield [(f"Remarks by the language model {opinion.model}, which may be wrong", "bold")]
     for remark in opinion.remarks:
-        yield [("  [model] ", "magenta"), (f"{line_label(remark.span)}: {remark.message}", "")]
+        file = (
+            "" if remark.span.path == path else f"{os.path.relpath(remark.span.path, os.path.dirname(path))} "
+        )
+        where = file + line_label(remark.span)
+        yield [("  [model] ", "magenta"), (f"{where}: {llm_notes.message_of(remark)}", "")]
         if remark.suggestion:
             yield [(f"          {remark.suggestion}", "")]
+        yield from llm_notes.frame_lines(remark, 10)
     if opinion.dropped:
-        yield [(f"  Dropped {counted(opinion.dropped, 'remark')} about lines that do not exist.", "")]
+        yield [(f"  Dropped {counted(opinion.dropped, 'remark')} that failed a check.", "")]
+    if opinion.withheld:
+        yield [(f"  Not sent ({Why.WITHHELD.value}): {', '.join(map(shown_path, opinion.withheld))}.", "")]

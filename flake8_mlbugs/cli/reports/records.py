@@ -79,7 +79,9 @@ def opinion_record(opinion: Opinion, show: ShowPath) -> Record:
             "message": each.message,
             "suggestion": each.suggestion,
             **place_record(each.span, show),
+            "frame": [{"line": row, "text": text} for row, text in each.frame],
+            "cross_checked": each.cross_checked,
         }
         for each in opinion.remarks
     ]
-    return {**vars(opinion), "remarks": remarks}
+    return {**vars(opinion), "remarks": remarks, "withheld": list(map(show, opinion.withheld))}

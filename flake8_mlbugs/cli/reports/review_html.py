@@ -12,10 +12,12 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from flake8_mlbugs.cli.formats.frames import Sources, rows_around, shortened
+from flake8_mlbugs.cli.reports.llm_notes import message_of
 from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSES, View
 from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.document import Span
+from flake8_mlbugs.review.llm.opinion import Remark
 
 
 class _Row(NamedTuple):
@@ -31,6 +33,10 @@ def _frame(sources: Sources, span: Span, context: int) -> list[_Row]:
         _Row(row, shortened(lines[row - 1].rstrip().expandtabs(4)), row == span.row)
         for row in rows_around(span.row, context, lines)
     ]
+
+
+def _frame_of(remark: Remark) -> list[_Row]:
+    return [_Row(row, shortened(text.expandtabs(4)), row == remark.span.row) for row, text in remark.frame]
 
 
 def _asset(name: str) -> str:
@@ -57,6 +63,8 @@ def render(view: View) -> str:
     return environment.from_string(_asset("review.html.jinja")).render(
         view=view,
         frame=partial(_frame, Sources()),
+        frame_of=_frame_of,
+        message_of=message_of,
         style=Markup(_asset("review.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(sha256(script.encode()).digest()).decode()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from functools import partial
 
+from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.records import (
     Record,
     ShowPath,
@@ -20,6 +21,7 @@ from flake8_mlbugs.review.audit.dependencies.entries import Role
 from flake8_mlbugs.review.audit.inventory import Inventory
 from flake8_mlbugs.review.audit.known_libraries import PACKAGES
 from flake8_mlbugs.review.audit.ranking import fix_of, urgent
+from flake8_mlbugs.review.audit.second_tier import SecondTier
 
 
 def render(review: Review) -> str:
@@ -48,15 +50,42 @@ def render(review: Review) -> str:
             for name, title, status, detail, span in review.checklist
         ],
         "inventory": inventory_record(review.inventory, show),
-        "llm": llm
-        and {
-            "files": [
-                {"file": show(path), **opinion_record(each, show)} for path, each in llm.opinions.items()
-            ],
-            "over_cap": list(map(show, llm.over_cap)),
-        },
+        "llm": llm and _llm_record(llm, show),
     }
     return json.dumps(record, indent=2) + "\n"
+
+
+def _llm_record(llm: SecondTier, show: ShowPath) -> Record:
+    return {
+        "files": [{"file": show(path), **opinion_record(each, show)} for path, each in llm.opinions.items()],
+        "over_cap": list(map(show, llm.over_cap)),
+        "requests": [
+            {
+                "runs": list(map(show, each.request.runs)),
+                "parts": each.request.parts,
+                "files": list(map(show, each.request.files)),
+                "bytes": each.request.message.size,
+                "error": each.error,
+            }
+            for each in llm.exchanges
+        ],
+        "not_sent": [
+            {"file": show(each.path), "reason": llm_notes.name_of(each.why), "names": each.names}
+            for each in llm.not_sent
+        ],
+        "dropped": [
+            {
+                "file": show(each.path),
+                "cited": each.line,
+                "message": each.message,
+                "check": llm_notes.name_of(each.failed),
+                "detail": each.detail,
+            }
+            for exchange in llm.exchanges
+            for each in exchange.dropped
+        ],
+        "usage": vars(llm.usage),
+    }
 
 
 def inventory_record(inventory: Inventory, show: ShowPath) -> Record:

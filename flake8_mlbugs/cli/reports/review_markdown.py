@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSES, View
 from flake8_mlbugs.cli.terminal import printable
 
@@ -52,7 +53,12 @@ def _lines(view: View) -> Iterator[str]:
     if view.review.llm:
         yield from ("", f"## {MODEL_HEADING}", "")
         for remark in view.remarks():
-            yield f"- **model** {_plain(f'{view.place(remark.span)}: {remark.message} {remark.suggestion}')}"
+            words = f"{view.place(remark.span)}: {llm_notes.message_of(remark)} {remark.suggestion}"
+            # An indented block has no closing fence that the code could hold.
+            frame = (
+                printable("".join(text for text, _ in line)) for line in llm_notes.frame_lines(remark, 6)
+            )
+            yield from (f"- **model** {_plain(words)}", "", *frame, "")
         yield from (f"- {_plain(note)}" for note in view.model_notes())
     yield from ("", "## Inventory")
     for title, items in view.inventory().items():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from flake8_mlbugs.cli.formats.concise import STYLES
+from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSES, View
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.review.audit.ranking import Topic
@@ -44,8 +45,9 @@ def lines(view: View) -> Iterator[Line]:
         yield from _heading(MODEL_HEADING)
         for remark in view.remarks():
             yield [("  [model] ", "magenta"), (view.place(remark.span), "bold")]
-            yield from (*_wrapped(remark.message, 6), *_wrapped(remark.suggestion, 6))
-        yield from (line for note in view.model_notes() for line in _wrapped(note, 2))
+            yield from (*_wrapped(llm_notes.message_of(remark), 6), *_wrapped(remark.suggestion, 6))
+            yield from llm_notes.frame_lines(remark, 6)
+        yield from (line for note in view.model_notes(briefly=True) for line in _wrapped(note, 2))
     yield from _heading("Inventory")
     for title, items in view.inventory().items():
         yield [(f"  {title}", "bold"), (f" ({len(items)})" if items else ": none found", "")]

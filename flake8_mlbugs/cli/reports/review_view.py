@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flake8_mlbugs.cli.formats.outcome import counted
+from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.explanation import gap_sentences, in_part, title_of
 from flake8_mlbugs.cli.reports.records import Record
 from flake8_mlbugs.cli.reports.review_json import inventory_record
@@ -58,8 +59,8 @@ class View:
             text += f"; {in_part(review.judged_in_part)}"
         if not (llm := review.llm) or not llm.answered:
             return f"{text} (tier 1 only)"
-        total = counted(len(llm.opinions) + len(llm.over_cap), "ML file")
-        return f"{text} (tier 2 for {llm.answered} of {total})"
+        requests = counted(len(llm.exchanges), "request")
+        return f"{text} (tier 2: {llm.answered} of {requests} answered, {llm_notes.tokens(llm.usage)})"
 
     def sections(self) -> Iterator[tuple[str, list[Topic]]]:
         """Every group of bugs comes before any advice."""
@@ -98,28 +99,27 @@ class View:
         optional = ("Other training code", "Could not be read")
         return {title: items for title, items in rows.items() if items or title not in optional}
 
-    def model_notes(self) -> list[str]:
+    def model_notes(self, *, briefly: bool = False) -> list[str]:
         """Who answered, and what tier 2 left out."""
         if not (llm := self.review.llm):
             return []
-        opinions = llm.opinions.values()
-        notes = [
-            f"Answered by {name}." for name in dict.fromkeys(each.model for each in opinions if each.model)
-        ]
+        models = dict.fromkeys(each.model for each in llm.exchanges if each.model)
+        notes = [f"Answered by {name}." for name in models]
         failed: dict[str, list[str]] = {}
         for path, each in llm.opinions.items():
             if each.error:
                 failed.setdefault(each.error, []).append(self.path(path))
         notes += [f"Tier 1 only for {', '.join(paths)}: {error}" for error, paths in failed.items()]
-        if dropped := sum(each.dropped for each in opinions):
-            notes.append(f"Dropped {counted(dropped, 'remark')} about lines that do not exist.")
-        if llm.over_cap:
-            notes.append(f"{counted(len(llm.over_cap), 'more ML file')} not sent; raise --llm-max-files.")
-        return notes or ["There is no ML file to send."]
+        dropped = Counter(each.failed for exchange in llm.exchanges for each in exchange.dropped)
+        notes += [f"Dropped {counted(count, 'remark')}: {why.value}." for why, count in dropped.items()]
+        notes.append(llm_notes.cost(llm.usage) if llm.exchanges else "There is no ML file to send.")
+        return notes + llm_notes.not_sent(llm.not_sent, self.path, briefly=briefly)
 
     def remarks(self) -> list[Remark]:
+        """The gravest first."""
         opinions = self.review.llm.opinions.values() if self.review.llm else ()
-        return [remark for each in opinions for remark in each.remarks]
+        remarks = (remark for each in opinions for remark in each.remarks)
+        return sorted(remarks, key=lambda each: list(LEVELS).index(each.severity))
 
 
 def _framework(record: Record) -> str:

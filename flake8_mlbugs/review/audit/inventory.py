@@ -33,6 +33,7 @@ class Inventory:
     def __init__(self, root: str, surveys: Sequence[Survey], paths: Sequence[str]) -> None:
         self.root = root
         self.surveys = surveys
+        self.paths = paths
         self.config_files: list[ConfigFile] = []
         self.declared = Declarations(root, [each.path for each in surveys if each.imports])
         for survey in surveys:

@@ -1,61 +1,116 @@
-"""Chooses the files that a review sends to a model, and collects its opinions."""
+"""Finds the runs that a review sends to a model, and collects its opinions."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.files.document import UnreadableError
-from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.lint.diagnostics import Diagnostic
+from flake8_mlbugs.lint.explanations import Activity
+from flake8_mlbugs.lint.job import Job
+from flake8_mlbugs.lint.workers import run_jobs
 from flake8_mlbugs.review.audit.inventory import Inventory
 from flake8_mlbugs.review.llm.cache import AnswerCache
+from flake8_mlbugs.review.llm.context.fence import FencedWorkspace, Reached, reached_from, sendable
 from flake8_mlbugs.review.llm.endpoint import Endpoint
-from flake8_mlbugs.review.llm.opinion import Opinion
-from flake8_mlbugs.review.places import line_label
+from flake8_mlbugs.review.llm.limits import Limits
+from flake8_mlbugs.review.llm.opinion import NotSent, Opinion, Why
+from flake8_mlbugs.session import Session
+from flake8_mlbugs.source.workspace import Workspace
 
-DEFAULT_MAX_FILES = 20
+if TYPE_CHECKING:  # these need the `llm` extra
+    from flake8_mlbugs.review.llm.consulting import Exchange
+    from flake8_mlbugs.review.llm.context.plans import Plan
+    from flake8_mlbugs.review.llm.sending import Usage
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
 class SecondTier(NamedTuple):
-    """`over_cap` are the ML files that were left out."""
-
     opinions: dict[str, Opinion]
-    over_cap: list[str]
+    exchanges: list[Exchange]
+    not_sent: list[NotSent]
+    usage: Usage
 
     @property
     def answered(self) -> int:
-        return sum(each.error is None for each in self.opinions.values())
+        """How many requests."""
+        return sum(each.error is None for each in self.exchanges)
+
+    @property
+    def over_cap(self) -> list[str]:
+        """The files of which a cap left out some or all."""
+        return list(
+            dict.fromkeys(each.path for each in self.not_sent if each.why in (Why.FILE_CAP, Why.SIZE_CAP))
+        )
+
+
+class Scope(NamedTuple):
+    """What tier 1 has found in a project, and the settings that it ran under."""
+
+    inventory: Inventory
+    findings: Sequence[Diagnostic]
+    judged_in_part: Sequence[Activity]
+    configs: ConfigFinder
+    workers: int | None = None
+
+
+def plan_review(scope: Scope, limits: Limits, progress: Progress = lambda items, *_: items) -> Plan:
+    """Makes no request."""
+    from flake8_mlbugs.review.llm.context.notes import Known
+    from flake8_mlbugs.review.llm.context.plans import Material, plan
+    from flake8_mlbugs.review.llm.context.texts import Texts
+
+    inventory = scope.inventory
+    tests = {each.path for each in inventory.surveys if each.is_test}
+    allowed = sendable(set(inventory.paths) - tests, inventory.root)
+    ml_files = [each.path for each in inventory.surveys if each.is_ml]
+    jobs = [Job(path, scope.configs.for_file(path)) for path in ml_files if path in allowed]
+
+    def search(*, whole: bool) -> list[Reached]:
+        with closing(run_jobs(partial(_reach, allowed, whole), jobs, scope.workers)) as results:
+            return list(progress(results, len(jobs), "Tracing runs"))
+
+    found = search(whole=False)
+    if all(run.kind == "script" for each in found for run in each.runs):  # a library of models, say
+        found = search(whole=True)
+    runs = [run for each in found for run in each.runs]
+    configs = [each.path for each in inventory.config_files if each.path in allowed]
+    known = Known(scope.findings, scope.judged_in_part)
+    planned = plan(Material(runs, Texts(inventory.root, allowed), known, configs), limits)
+    withheld = [path for each in found if each.runs for path in each.refused]
+    withheld += [path for path in ml_files if path not in allowed]
+    planned.not_sent.extend(NotSent(path, Why.WITHHELD) for path in sorted(set(withheld)))
+    told = {
+        *(each.path for each in planned.not_sent),
+        *(path for each in planned.requests for path in each.shown),
+    }
+    planned.not_sent.extend(NotSent(path, Why.UNREACHED) for path in ml_files if path not in told)
+    return planned
 
 
 def ask_model(
-    inventory: Inventory, findings: Sequence[Diagnostic], endpoint: Endpoint, cap: int, *, use_cache: bool
+    planned: Plan, endpoint: Endpoint, limits: Limits, progress: Progress, *, use_cache: bool
 ) -> SecondTier:
-    from flake8_mlbugs.review.llm.consulting import Consultant
+    from flake8_mlbugs.review.llm.consulting import consult, opinions_by_file
+    from flake8_mlbugs.review.llm.sending import Sender
 
-    buggy = {each.span.path for each in findings if each.severity != "info"}
-    candidates = [
-        each for each in inventory.surveys if each.is_ml and _may_be_sent(each.path, inventory.root)
-    ]
-    candidates.sort(key=lambda each: (each.path not in buggy, not each.training, not each.models))
-    paths = [each.path for each in candidates]
-    consultant = Consultant(endpoint, AnswerCache() if use_cache else None)
-    opinions = {}
-    for path in paths[:cap]:
-        known = [
-            f"{line_label(each.span)}: {each.code} {each.message}"
-            for each in findings
-            if each.span.path == path
-        ]
-        try:
-            opinions[path] = consultant.opinion(read_document(path), "", known)
-        except UnreadableError as error:
-            opinions[path] = Opinion(error=f"the file cannot be read: {error}")
-    return SecondTier(opinions, paths[cap:])
+    sender = Sender(endpoint, limits.jobs, AnswerCache() if use_cache else None)
+    exchanges = consult(planned, sender, limits, progress)
+    return SecondTier(opinions_by_file(exchanges), exchanges, planned.not_sent, sender.usage)
 
 
-def _may_be_sent(path: str, root: str) -> bool:
-    """Nothing hidden or outside the project, by its name or by where it leads: ".." starts with a dot too."""
-    routes = os.path.relpath(path, root), os.path.relpath(os.path.realpath(path), os.path.realpath(root))
-    return not any(step.startswith(".") for route in routes for step in route.split(os.sep))
+def _reach(allowed: frozenset[str], whole: bool, job: Job, workspace: Workspace) -> Reached:
+    fenced = _fenced(workspace, allowed)
+    with suppress(UnreadableError):  # tier 1 has reported it
+        return reached_from(Session(fenced).load(job.path), fenced, job.config.settings, whole=whole)
+    return Reached([], [])
+
+
+@lru_cache(maxsize=1)
+def _fenced(_of_this_worker: Workspace, allowed: frozenset[str]) -> FencedWorkspace:
+    return FencedWorkspace(allowed.__contains__)

@@ -48,6 +48,7 @@ class Survey:
 
     path: str
     has_tests: bool = False
+    is_test: bool = False
     is_ml: bool = False
     imports: dict[str, Span] = field(default_factory=dict)
     models: dict[str, Span] = field(default_factory=dict)
@@ -75,6 +76,7 @@ def survey(document: Document, session: Session) -> Survey:
     found.has_tests = bool(tests.definitions)
     found.asserts = found.has_tests and bool(_ASSERTS.search(document.source))
     if tests.fill_the_file or (found.has_tests and is_named_for_tests(document.path)):
+        found.is_test = True
         return found
     signs = {each: triage.look_for_ml(each) for each in project.programs()}
     found.is_ml = triage.ML.PRESENT in signs.values()

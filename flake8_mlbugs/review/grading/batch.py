@@ -12,7 +12,7 @@ from flake8_mlbugs.review.grading.grader import Grade, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task
 
 if TYPE_CHECKING:
-    from flake8_mlbugs.review.llm.consulting import Consultant
+    from flake8_mlbugs.review.grading.second_tier import Consultant
 
 _NOT_WORK = ("__pycache__", "__MACOSX", "node_modules", "site-packages")
 

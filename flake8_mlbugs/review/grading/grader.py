@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.files.document import UnreadableError
+from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic, diagnose
 from flake8_mlbugs.lint.explanations import Activity, explain, judged_in_part
@@ -17,12 +17,13 @@ from flake8_mlbugs.review.grading.checks import Check, Fault
 from flake8_mlbugs.review.grading.submission import Submission
 from flake8_mlbugs.review.grading.task import Task
 from flake8_mlbugs.review.llm.endpoint import Endpoint
+from flake8_mlbugs.review.llm.limits import Limits
 from flake8_mlbugs.review.llm.opinion import Opinion
 from flake8_mlbugs.session import ONE_AT_A_TIME, Session
 from flake8_mlbugs.settings import Settings
 
 if TYPE_CHECKING:
-    from flake8_mlbugs.review.llm.consulting import Consultant
+    from flake8_mlbugs.review.grading.second_tier import Consultant
 
 _NO_VERDICT = "llm-verdict"
 # No setting, `noqa` comment or added test function of the student's can switch a rule off.
@@ -62,14 +63,14 @@ def read_submission(path: str) -> bytes:
 
 def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | None = None) -> Grade:
     """`content` as if it were the file at the absolute `path`. It is never run."""
-    document = None
     session = Session(settings=_SETTINGS._replace(rows=task.rows))
     findings: tuple[Diagnostic, ...] = ()
     partly: tuple[Activity, ...] = ()
+    documents: list[Document] = []
     try:
         with ONE_AT_A_TIME:
             submission = Submission(path, content, task.provided_modules, session)
-            document = submission.documents[0]
+            documents = submission.documents
             results, findings, partly = _tier_one(submission, task, session)
     except UnreadableError as error:
         results = [checks.failed_syntax(Fault(f"the file cannot be read: {error}"))]
@@ -77,18 +78,21 @@ def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | 
         results = [checks.failed_syntax(Fault("the file is too deeply nested to be graded"))]
     critique = _critique(results, path, partly)
     opinion = None
-    if consultant and document and results[0].passed:
-        # Of other files, nothing is sent. Comments could argue with the model.
-        own = [each for one in results for each in one.faults if not each.span or each.span.path == path]
-        known = [each.sentence(path) for each in own]
-        opinion = consultant.opinion(document, task.objective, known, with_comments=False)
+    if consultant and results[0].passed:
+        # The findings are told apart from the task's own checks.
+        faults = [
+            each for one in results[:-1] for each in one.faults if not each.span or each.span.path == path
+        ]
+        sentences = [each.sentence(path) for each in faults]
+        opinion = consultant.opinion(documents, task.objective, session.settings, findings, partly, sentences)
+    elif consultant and not consultant.is_dry:
+        opinion = Opinion(error="the submission is not valid Python, so it was not sent")
+    if opinion and results[0].passed:
         results += _tier_two(opinion, task)
         if opinion.error is None:
             critique += f"\nThe language model says: {opinion.critique}"
         else:
             critique += f"\nThe language model did not judge it, so it cannot pass: {opinion.error}"
-    elif consultant:
-        opinion = Opinion(error="the submission is not valid Python, so it was not sent")
     tier = 2 if opinion and opinion.error is None else 1
     # The model's answer can add a failed check, and can take none away.
     passed = all(each.passed for each in results)
@@ -96,12 +100,11 @@ def grade(content: bytes | str, path: str, task: Task, consultant: Consultant | 
     return Grade(score, passed, task.xp * passed, tuple(results), findings, critique, tier, opinion, partly)
 
 
-def consultant_for(endpoint: Endpoint | None) -> Consultant | None:
-    if endpoint is None:
-        return None
-    from flake8_mlbugs.review.llm.consulting import Consultant
+def consultant_for(endpoint: Endpoint | None, limits: Limits) -> Consultant:
+    """With no endpoint, for a dry run."""
+    from flake8_mlbugs.review.grading.second_tier import Consultant
 
-    return Consultant(endpoint)
+    return Consultant(endpoint, limits)
 
 
 def _tier_one(

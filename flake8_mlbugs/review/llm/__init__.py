@@ -1,1 +1,1 @@
-"""Tier 2: a language model reads the code. Only `client`, `answer` and `redaction` need the `llm` extra."""
+"""Tier 2: a language model reads the runs of a project. Most of it needs the `llm` extra."""

@@ -9,7 +9,7 @@ from hashlib import sha256
 
 from flake8_mlbugs.files.writing import write_atomically
 
-_VERSION = "v1"
+_VERSION = "v2"
 
 
 class AnswerCache:

@@ -7,24 +7,18 @@ import json
 import re
 import time
 from collections.abc import AsyncIterator
-from concurrent.futures import Future
 from importlib import import_module
-from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
 
-from flake8_mlbugs.review.llm.answer import Answer
 from flake8_mlbugs.review.llm.endpoint import Endpoint
 from flake8_mlbugs.review.llm.opinion import ModelError, ServerError, SetupError
-from flake8_mlbugs.review.llm.prompt import INSTRUCTIONS
+from flake8_mlbugs.review.llm.prompt import Message
 
 ATTEMPTS = 3
-MAX_ANSWER_TOKENS = 2048
 MAX_RESPONSE_BYTES = 1_000_000
 _MAX_DETAIL_CHARS = 200
-_SCHEMA = Answer.model_json_schema()
-SYSTEM_PROMPT = INSTRUCTIONS + json.dumps(_SCHEMA)
 _OVERLONG = re.compile(
     r"context[ _](?:size|length|window)|too (?:long|large|many tokens)"
     r"|max(?:imum)?[ _](?:input|model|prompt|sequence)[ _](?:len|tokens)|input (?:length|token count)",
@@ -41,6 +35,15 @@ _REFUSALS = {
     403: "the key may not use this model, or a firewall refused the code",
     429: f"it is busy or rate-limited, and stayed so for up to {ATTEMPTS} attempts",
 }
+
+
+class Completion(NamedTuple):
+    """`tokens` are those of the request and of the answer, if the server counts them."""
+
+    model: str
+    text: str
+    tokens: tuple[int, int] | None
+    is_cut_off: bool = False
 
 
 class _TimedTransfer(openai.DefaultAsyncHttpxClient):
@@ -69,20 +72,23 @@ class _TimedTransfer(openai.DefaultAsyncHttpxClient):
         return response
 
 
-def ask(endpoint: Endpoint, question: str) -> tuple[str, str]:
-    """The name of the model that answered, and its text."""
+def ask(endpoint: Endpoint, message: Message) -> Completion:
+    """Call it from a thread that runs no event loop."""
     request: dict[str, Any] = {
         "model": endpoint.model,
-        "messages": [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": question}],
+        "messages": [
+            {"role": "system", "content": message.instructions},
+            {"role": "user", "content": message.content},
+        ],
         "temperature": 0,
-        "max_tokens": MAX_ANSWER_TOKENS,
+        "max_tokens": message.answer_tokens,
         "response_format": {
             "type": "json_schema",
-            "json_schema": {"name": "audit", "strict": True, "schema": _SCHEMA},
+            "json_schema": {"name": "audit", "strict": True, "schema": message.schema.model_json_schema()},
         },
     }
     try:
-        body = _in_own_thread(request, endpoint).result()
+        body = asyncio.run(_exchange(request, endpoint))
     except ModelError:
         raise
     except openai.APIStatusError as error:
@@ -96,20 +102,6 @@ def ask(endpoint: Endpoint, question: str) -> tuple[str, str]:
         detail = _detail(str(error.__cause__ or error) or type(error).__name__, endpoint)
         raise ServerError(f"the connection to {endpoint.host} failed: {detail}") from None
     return _completion(body, endpoint)
-
-
-def _in_own_thread(request: dict[str, Any], endpoint: Endpoint) -> Future[bytes]:
-    """The caller's thread may run an event loop already, as in Jupyter. A daemon does not hold up Ctrl-C."""
-    body: Future[bytes] = Future()
-
-    def work() -> None:
-        try:
-            body.set_result(asyncio.run(_exchange(request, endpoint)))
-        except BaseException as error:
-            body.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return body
 
 
 async def _exchange(request: dict[str, Any], endpoint: Endpoint) -> bytes:
@@ -146,7 +138,7 @@ async def _bounded(pieces: AsyncIterator[bytes]) -> bytes:
 
 
 def _without_unsupported(request: dict[str, Any], error: openai.APIStatusError) -> dict[str, Any] | None:
-    """The request in a form that this server may take. The prompt holds the schema too."""
+    """The request in a form that this server may take. The prompt gives the answer's form too."""
     blames_format = error.status_code == 500 and re.search("response_format|schema", error.message)
     if _is_overlong(error) or not (error.status_code in _BAD_REQUEST or blames_format):
         return None
@@ -168,7 +160,7 @@ def _refusal(error: openai.APIStatusError, endpoint: Endpoint) -> ModelError:
     status = error.status_code
     opening = f"{endpoint.host} answered {status}"
     if _is_overlong(error):
-        return ModelError(f"{opening}: the file is too long for the model's context")
+        return ModelError(f"{opening}: the request is too long for the model; lower --llm-context")
     if status in _WRONG_SETUP:
         return SetupError(f"{opening}: {_WRONG_SETUP[status]}")
     if status in _REFUSALS:
@@ -186,16 +178,22 @@ def _detail(text: str, endpoint: Endpoint) -> str:
     return " ".join(endpoint.without_key(text, however_short=True).split())[:_MAX_DETAIL_CHARS]
 
 
-def _completion(body: bytes, endpoint: Endpoint) -> tuple[str, str]:
+def _completion(body: bytes, endpoint: Endpoint) -> Completion:
     try:
         completion = json.loads(body)
     except (ValueError, RecursionError):
         completion = None
+    text, tokens, is_cut_off = "", None, False
     match completion:
         case {"choices": [{"finish_reason": "length"}, *_]}:
-            raise ModelError(f"the model's answer was cut off at the limit of {MAX_ANSWER_TOKENS} tokens")
-        case {"choices": [{"message": {"content": str(text)}}, *_]} if text.strip():
-            return str(completion.get("model") or endpoint.model), text
+            is_cut_off = True
+        case {"choices": [{"message": {"content": str(content)}}, *_]}:
+            text = content
         case {"choices": _}:
-            raise ModelError("the model's answer is empty")
-    raise ServerError(f"{endpoint.host} did not answer with a chat completion in JSON")
+            pass
+        case _:
+            raise ServerError(f"{endpoint.host} did not answer with a chat completion in JSON")
+    match completion.get("usage"):
+        case {"prompt_tokens": int(read), "completion_tokens": int(written)}:
+            tokens = read, written
+    return Completion(str(completion.get("model") or endpoint.model), text, tokens, is_cut_off)

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.review.llm.limits import DEFAULT_CONTEXT
 
 DEEPINFRA_HOST = "api.deepinfra.com"
 DEFAULT_BASE_URL = f"https://{DEEPINFRA_HOST}/v1/openai"
@@ -27,6 +28,7 @@ class LLM:
     model: str | None = None
     api_key: str | None = field(default=None, repr=False)
     timeout: float = DEFAULT_TIMEOUT
+    context: int = DEFAULT_CONTEXT
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,14 @@ def resolve_endpoint(wanted: LLM) -> Endpoint:
         raise UsageError("the LLM key holds a line break or a character outside ASCII; copy it again")
     if not 0 < wanted.timeout <= MAX_TIMEOUT:
         raise UsageError(f"the LLM time-out must be above 0 and at most {MAX_TIMEOUT} seconds")
-    if not all(map(find_spec, ("openai", "detect_secrets"))):
-        raise UsageError("the LLM tier needs the packages of its extra: pip install 'flake8-mlbugs[llm]'")
+    require_extra()
     model = wanted.model or _variable("MLBUGS_LLM_MODEL") or DEFAULT_MODEL
     return Endpoint(base_url.rstrip("/"), model, key, wanted.timeout)
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("openai", "detect_secrets"))):
+        raise UsageError("the LLM tier needs the packages of its extra: pip install 'flake8-mlbugs[llm]'")
 
 
 def _variable(name: str) -> str:

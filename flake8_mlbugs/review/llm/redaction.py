@@ -1,4 +1,4 @@
-"""Takes tokens, keys and passwords out of code before it is sent.
+"""Takes tokens, keys and passwords out of code and configs before it is sent.
 
 Only the detectors' `analyze_string` is called. The library's scans would also try each secret on its
 service, and would obey `pragma: allowlist secret` comments.
@@ -7,7 +7,7 @@ service, and would obey `pragma: allowlist secret` comments.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
@@ -54,23 +54,27 @@ _KEY_VARIABLE = re.compile(r"[A-Z0-9_]+_KEY|(?i:\w*access_?key\w*|passphrase)")
 _NLP_TOKEN = re.compile(
     r"(?i)tokeni[sz]|tokens|token_(?:id|type|pattern)|(?:pad|[bes]os|unk|sep|cls|mask)_token"
 )
+_SETTING = re.compile(r"""([\w.-]+)['"]?[ \t]*[:=][ \t]*""")
+_CONFIG_SECRET = re.compile(r"(?i)credentials?|secrets|auth|authorization|pass|(?:wandb|comet|kaggle)_?key")
+_NO_SECRET = re.compile(
+    r"(?i)|null|none|~|true|false|\?\?\?|\$\{[\w.:/]+\}|[|>][+-]?\d?|[\[\]{}]+|\"{3}|'{3}"
+)
+_FLOW_VALUE = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,}]*""")
 
 
 class Redactor:
     """The secrets of one file. Redacting keeps the number of lines."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, is_config: bool = False) -> None:
         self._source = source
         self._places: list[tuple[int, int]] = []
         found = {word for body in _PRIVATE_KEY.findall(source) for word in _WORD.findall(body)}
-        for start, end in strings_and_comments(source):
-            for secret in set(_secrets(source, start, end)):
+        for start, end, secrets in _in_config(source) if is_config else _in_code(source):
+            for secret in set(secrets):
                 found.add(secret)
                 pattern = re.compile(_whole(secret))
                 self._places += [each.span() for each in pattern.finditer(source, start, end)]
-        self._telling = sorted(
-            (each for each in found if len(each) >= _TELLING_LENGTH), key=len, reverse=True
-        )
+        self._found = sorted(found, key=lambda each: (-len(each), each))
 
     def code(self) -> str:
         pieces, position = [], 0
@@ -78,13 +82,77 @@ class Redactor:
             if start >= position:
                 pieces += [self._source[position:start], REDACTED]
             position = max(position, end)
-        return self.text("".join([*pieces, self._source[position:]]))
+        text = "".join([*pieces, self._source[position:]])
+        for secret in self._found:
+            if len(secret) >= _TELLING_LENGTH:
+                text = text.replace(secret, REDACTED)
+        return text
 
     def text(self, text: str) -> str:
-        """For what may quote the code, such as a finding's message."""
-        for secret in self._telling:
-            text = text.replace(secret, REDACTED)
+        """For what may quote the file, such as a message. A short secret goes too, if it is in quotes."""
+        for secret in self._found:
+            if secret in text:
+                is_telling = len(secret) >= _TELLING_LENGTH
+                pattern = re.escape(secret) if is_telling else rf"""(?<=['"`]){re.escape(secret)}(?=['"`])"""
+                text = re.sub(pattern, REDACTED, text)
         return text
+
+
+def redacted_words(text: str) -> str:
+    """For text that is no code: a path, a message, an objective."""
+    for secret in sorted(set(_by_look(text)), key=lambda each: (-len(each), each)):
+        text = re.sub(_whole(secret), REDACTED, text)
+    return text
+
+
+_Stretch = tuple[int, int, Iterable[str]]
+"""Offsets, and the secrets between them."""
+
+
+def _in_code(source: str) -> Iterator[_Stretch]:
+    return ((start, end, _secrets(source, start, end)) for start, end in strings_and_comments(source))
+
+
+def _in_config(source: str) -> Iterator[_Stretch]:
+    """YAML, JSON or TOML, where a value needs no quotes and may go on over the lines below its key."""
+    start, depth_of_key, closing = 0, None, ""
+    for line in source.split("\n"):
+        text, depth = line.strip(), len(line) - len(line.lstrip())
+        secrets = [each for each in _by_look(line) if not _NO_SECRET.fullmatch(each)]
+        is_below = depth_of_key is not None and (
+            not text or depth > depth_of_key or (depth == depth_of_key and text.startswith("- "))
+        )
+        if closing or is_below:
+            secrets += _values(text.removesuffix(closing).removeprefix("- "))
+            closing = "" if closing in text else closing
+        else:
+            depth_of_key = None
+            for setting in _SETTING.finditer(line):
+                if _is_secret_key(setting[1]):
+                    value = line[setting.end() :]
+                    if line[: setting.start()].strip(" \t-#'\""):  # one of several on its line
+                        value = next(_FLOW_VALUE.finditer(value))[0]
+                    else:
+                        depth_of_key = setting.start() if text.startswith("- ") else depth
+                    closing = next((each for each in ('"""', "'''") if value.count(each) == 1), "")
+                    secrets += _values(value)
+        yield start, start + len(line), secrets
+        start += len(line) + 1
+
+
+def _is_secret_key(key: str) -> bool:
+    name = key.rpartition(".")[2].replace("-", "_")
+    return bool(_CONFIG_SECRET.fullmatch(name)) or _introduces_secret(f"{name} = ")
+
+
+def _values(text: str) -> list[str]:
+    """All of it but its punctuation. A comment may repeat the secret, so it goes too."""
+    text = text.strip().removesuffix(",")
+    return (
+        []
+        if _NO_SECRET.fullmatch(text.partition(" #")[0].strip())
+        else list(filter(None, [text.strip("'\"")]))
+    )
 
 
 def _whole(secret: str) -> str:

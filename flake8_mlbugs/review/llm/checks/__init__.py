@@ -1,0 +1,1 @@
+"""What a remark must get past before it is reported."""

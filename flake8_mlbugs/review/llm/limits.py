@@ -1,0 +1,53 @@
+"""How much a review may send."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from flake8_mlbugs.errors import UsageError
+
+BYTES_PER_TOKEN = 3
+"""An estimate for numbered code. No model's tokenizer is loaded."""
+DEFAULT_CONTEXT = 32_000
+MIN_CONTEXT = 4_000
+DEFAULT_MAX_TOKENS = 300_000
+DEFAULT_JOBS = 4
+MAX_JOBS = 32
+_MAX_ANSWER_TOKENS = 4096
+_CHECKS_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`context` is the model's window, in tokens, and `max_tokens` the cap on all requests together."""
+
+    context: int = DEFAULT_CONTEXT
+    max_tokens: int = DEFAULT_MAX_TOKENS
+    max_files: int | None = None
+    jobs: int = DEFAULT_JOBS
+
+    def __post_init__(self) -> None:
+        for option, tokens in (("--llm-context", self.context), ("--llm-max-tokens", self.max_tokens)):
+            if tokens < MIN_CONTEXT:
+                raise UsageError(f"{option} must be at least {MIN_CONTEXT} tokens")
+        if self.max_files is not None and self.max_files < 1:
+            raise UsageError("--llm-max-files must be at least 1")
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise UsageError(f"--llm-jobs must be from 1 to {MAX_JOBS}")
+
+    @property
+    def answer_tokens(self) -> int:
+        return min(_MAX_ANSWER_TOKENS, self.context // 4)
+
+    @property
+    def review_tokens(self) -> int:
+        """The rest of the cap is kept for the requests that try to refute remarks."""
+        return int(self.max_tokens * (1 - _CHECKS_SHARE))
+
+    @property
+    def request_bytes(self) -> int:
+        return min(self.context - self.answer_tokens, self.review_tokens) * BYTES_PER_TOKEN
+
+
+def tokens_in(size: int) -> int:
+    return -(-size // BYTES_PER_TOKEN)
