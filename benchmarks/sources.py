@@ -64,6 +64,7 @@ class Store(NamedTuple):
     cache: Path
     repos: Path | None = None
     local: Sequence[Path] = ()
+    with_configs: bool = False
 
     @classmethod
     def of(cls, options: argparse.Namespace) -> Store:
@@ -82,13 +83,19 @@ class Store(NamedTuple):
     def checkout(self, repo: str, revision: str) -> Path:
         """The Python files and notebooks of one commit, or of its parent if `revision` ends in `^`."""
         name = f"{repo.replace('/', '+')}-{revision[:12]}{'-parent' * revision.endswith('^')}"
-        return _unpacked(self.cache / "trees" / name, self._committed(repo, revision))
+        return _unpacked(
+            self.cache / ("trees-with-configs" if self.with_configs else "trees") / name,
+            self._committed(repo, revision),
+        )
 
     def _committed(self, repo: str, revision: str) -> Iterator[tuple[str, bytes]]:
         git = ["git", "-c", "safe.directory=*", f"--git-dir={self._clone(repo, revision)}"]
         listing = _git(*git, "ls-tree", "-rz", revision)
         entries = [entry.decode(errors="replace").split(None, 3) for entry in listing.split(b"\0") if entry]
-        wanted = [(blob, path) for mode, _, blob, path in entries if mode[:3] == "100" and _is_source(path)]
+        kept = (*SUFFIXES, ".yaml", ".yml") if self.with_configs else SUFFIXES
+        wanted = [
+            (blob, path) for mode, _, blob, path in entries if mode[:3] == "100" and path.endswith(kept)
+        ]
         blobs = io.BytesIO(
             _git(*git, "cat-file", "--batch", stdin="".join(f"{blob}\n" for blob, _ in wanted))
         )

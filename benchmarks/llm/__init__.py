@@ -1,0 +1,1 @@
+"""What the LLM tier sends, and what a model makes of it."""
