@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import TypeVar
@@ -76,6 +76,11 @@ def hiding(only: str | None = None) -> Iterator[Hidden]:
         _hidden.reset(token)
 
 
+def noting() -> AbstractContextManager[Hidden]:
+    """Hide no name, and note those that may have said something."""
+    return hiding("")
+
+
 def remembered(read: Callable[[_Key], _Answer]) -> Callable[[_Key], _Answer]:
     """The cache for what is read off names. A plain one would keep answering while they are hidden."""
     cached = lru_cache(maxsize=4096)(read)
@@ -92,6 +97,11 @@ def words(name: str) -> tuple[str, ...]:
     """The words of a name that the user chose, unless it is hidden: `valLoader_2` is ("val", "loader")."""
     hidden = _hidden.get()
     return () if hidden and hidden.hides(name) else spelled(name)
+
+
+def reads_as(name: str, test: Callable[[tuple[str, ...]], bool]) -> bool:
+    """Whether a name's words pass a test. Unlike `words`, it lets the engine know that a no said nothing."""
+    return test(spelled(name)) and not ((hidden := _hidden.get()) and hidden.hides(name, matches=True))
 
 
 def named(value: Value, vocabulary: Collection[str]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from flake8_mlbugs.core.run.registry import Models
+from flake8_mlbugs.domain import hints
 from flake8_mlbugs.engine.coverage import JUDGED_IN_PART, as_findings, coverage_of
 from flake8_mlbugs.engine.guesses import Guesses
 from flake8_mlbugs.engine.placing import placed
@@ -38,11 +39,12 @@ def find_bugs(
 def _analyse_and_check(
     project: Project, models: Models, path: str, settings: Settings
 ) -> tuple[list[Finding], Coverage]:
-    program = analyse(project, models, check_tests=settings.check_tests)
+    with hints.noting() as names:
+        program = analyse(project, models, check_tests=settings.check_tests)
     rules = _enabled_rules(settings, families_for(program.libraries))
     reported, failures = _run_rules(program, rules, path, settings)
     findings = list(failures.values())
-    guesses = Guesses(program, settings)
+    guesses = Guesses(program, names.asked, settings)
     findings += [guesses.told(*each) for each in placed(reported, program, path, settings)]
     try:
         coverage = coverage_of(program, rules, reported, list(failures), path)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
@@ -16,17 +16,18 @@ from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source.modules import SourceModule
 
 TRIALS = 2
-"""How many names of one file are hidden alone, to learn which one a guess rests on. Each costs a run."""
+"""How many names of one file are hidden alone, to learn which one a guess rests on. Each may cost a run."""
 
 
 class _Rerun:
-    """The file, analysed again with one name hidden, or all of them."""
+    """The file, judged again with one name hidden, or all. The run stands if it used no such name."""
 
-    def __init__(self, first: Program, settings: Settings, only: str | None = None) -> None:
+    def __init__(self, first: Program, used: Collection[str], settings: Settings, only: str | None) -> None:
         self._only = only
         self._marks: dict[str, set[object]] = {}
         with hints.hiding(only) as hidden:
-            self._program = first.again(check_tests=settings.check_tests)
+            is_affected = only in used if only else bool(used)
+            self._program = first.again(check_tests=settings.check_tests) if is_affected else first.afresh()
         self._asked = {"": hidden.asked}
 
     def still_has(self, rule: Rule, report: Report) -> bool:
@@ -51,8 +52,10 @@ class _Rerun:
 class Guesses:
     """Nothing is run again until a finding asks for it."""
 
-    def __init__(self, program: Program, settings: Settings) -> None:
+    def __init__(self, program: Program, used: Collection[str], settings: Settings) -> None:
+        """`used` has the names that the run took a hint from."""
         self._program = program
+        self._used = used
         self._settings = settings
         self._reruns: dict[str | None, _Rerun] = {}
         self._names: dict[SourceModule, dict[int, list[str]]] = {}
@@ -76,7 +79,7 @@ class Guesses:
 
     def _rerun(self, only: str | None) -> _Rerun:
         if only not in self._reruns:
-            self._reruns[only] = _Rerun(self._program, self._settings, only)
+            self._reruns[only] = _Rerun(self._program, self._used, self._settings, only)
         return self._reruns[only]
 
     def _decisive_name(self, rule: Rule, report: Report) -> str | None:

@@ -46,6 +46,7 @@ class Program:
         self.held_back: list[HeldBack] = []
         self._others: dict[SourceModule, Program] = {}
         self._reruns: list[Program] = []
+        self._views: list[Program] = []
         self._shared: dict[object, Any] = {}
         self._by_region: dict[type, dict[Region, list[Any]]] = {}
 
@@ -193,12 +194,18 @@ class Program:
         self._reruns.append(program := Program(vm))
         return program
 
+    def afresh(self) -> Program:
+        """The same run, with nothing yet worked out from it."""
+        self._views.append(view := Program(self._vm))
+        return view
+
     def dispose(self) -> None:
         """Free the run at once. Nothing that came from it may be used afterwards."""
-        for each in self._reruns:
-            each.dispose()
         dispose(self._vm)
-        vars(self).clear()
+        for view in (self, *self._views):
+            for each in view._reruns:
+                each.dispose()
+            vars(view).clear()
 
     def may_be_dead(self, at: Site) -> bool:
         """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""

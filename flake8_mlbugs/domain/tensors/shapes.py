@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from flake8_mlbugs.core.values.kinds import Argument, Attribute, Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain.hints import words
+from flake8_mlbugs.domain.hints import reads_as
 from flake8_mlbugs.domain.tensors.sizes import (
     Size,
     differ,
@@ -94,10 +94,13 @@ class _VaryingAxis(Axis):
 
 def names_a_batch(name: str) -> bool:
     """`B`, `bsz`, `train_batch_size`; not `n_batches`."""
-    parts = words(name)
-    if parts[-1:] == ("size",):
-        return len(parts) > 1 and parts[-2] in _BATCH_NAMES
-    return (len(name) == 1 and parts == ("b",)) or "".join(parts) in _BATCH_NAMES
+
+    def say_batch(parts: tuple[str, ...]) -> bool:
+        if parts[-1:] == ("size",):
+            return len(parts) > 1 and parts[-2] in _BATCH_NAMES
+        return (len(name) == 1 and parts == ("b",)) or "".join(parts) in _BATCH_NAMES
+
+    return reads_as(name, say_batch)
 
 
 def _names(unknown: Hashable) -> Sequence[str]:

@@ -80,12 +80,17 @@ def _is_built_as_a_model(value: Value) -> bool:
     if made is None or made.op not in (ops.CALL, made.name, Op(f".{made.name}")):
         return False
     name = made.name.rpartition(".")[2]
-    words = hints.words(name)
-    return words[-1:] in _MODEL_ENDINGS and (words[0] in _BUILDING or (name[0].isupper() and made.is_method))
+    is_a_class = name[:1].isupper() and made.is_method
+    return hints.reads_as(
+        name, lambda words: words[-1:] in _MODEL_ENDINGS and (words[0] in _BUILDING or is_a_class)
+    )
 
 
 def _is_model_name(name: str) -> bool:
-    words = hints.words(name)
+    return hints.reads_as(name, _say_model)
+
+
+def _say_model(words: tuple[str, ...]) -> bool:
     if not words or words[0] in _NO_MODEL_NAMES:
         return False
     return words[-1] in hints.MODEL or (
