@@ -11,6 +11,13 @@ def subpackages(package: str) -> list[str]:
     return sorted(name for name in os.listdir(folder) if name.isidentifier() and name != "__pycache__")
 
 
+def modules_of(package: str, subpackage: str) -> list[str]:
+    """The names of a subpackage's modules. It is not imported."""
+    (folder,) = importlib.import_module(package).__path__
+    names = (each[:-3] for each in os.listdir(os.path.join(folder, subpackage)) if each.endswith(".py"))
+    return [name for name in names if name.isidentifier() and not name.startswith("__")]
+
+
 def import_all(package: str) -> None:
     """Every module below a package, by name. `pkgutil` would add a twentieth to the time."""
     (folder,) = importlib.import_module(package).__path__

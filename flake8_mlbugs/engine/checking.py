@@ -14,8 +14,8 @@ from flake8_mlbugs.engine.placing import placed
 from flake8_mlbugs.engine.running import analyse, reports_of, room_to_run
 from flake8_mlbugs.findings import Coverage, Finding, internal_error
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.rules import families_for, rules_of
-from flake8_mlbugs.rules.base import Report, Rule
+from flake8_mlbugs.rules import Listed, families_for, rules_of
+from flake8_mlbugs.rules.base import Report, Rule, is_on
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source.imports import Project
 
@@ -23,10 +23,10 @@ _log = logging.getLogger("flake8_mlbugs")
 
 
 @lru_cache(maxsize=64)
-def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Rule]:
+def _enabled_rules(settings: Settings, families: tuple[str, ...]) -> list[Listed]:
     if not settings.wants_advice:
         families = tuple(each for each in families if each != "advice")
-    return [each.under(settings) for each in rules_of(families) if each.runs_under(settings)]
+    return [each for each in rules_of(families) if is_on(each.code, each.level, each.preview, settings)]
 
 
 def find_bugs(
@@ -42,7 +42,9 @@ def _analyse_and_check(
     with hints.noting() as names:
         program = analyse(project, models, check_tests=settings.check_tests)
     rules = _enabled_rules(settings, families_for(program.libraries))
-    reported, failures = _run_rules(program, rules, path, settings)
+    met = program.ingredients()
+    with_work = [each.load().under(settings) for each in rules if each.has_work(met)]
+    reported, failures = _run_rules(program, with_work, path, settings)
     findings = list(failures.values())
     guesses = Guesses(program, names.asked, settings)
     findings += [guesses.told(*each) for each in placed(reported, program, path, settings)]

@@ -16,6 +16,7 @@ from flake8_mlbugs.engine.placing import location_of
 from flake8_mlbugs.findings import Activity, Cause, Coverage, Evidence, Finding, Gap, Kind, Level, Location
 from flake8_mlbugs.queries.activities import Owners, Recognised, activities
 from flake8_mlbugs.queries.program import Program, in_checked_file
+from flake8_mlbugs.rules import Listed
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import ADVICE_PREFIX
 from flake8_mlbugs.source.syntax import quote
@@ -67,7 +68,7 @@ class _Tally:
 
 def coverage_of(
     program: Program,
-    rules: Sequence[Rule],
+    rules: Sequence[Listed],
     reported: Sequence[tuple[Rule, Report]],
     crashed: Sequence[str],
     path: str,

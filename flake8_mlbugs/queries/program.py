@@ -137,6 +137,11 @@ class Program:
                 place += 1
         return found
 
+    def ingredients(self) -> set[str]:
+        """The names of the kinds of events, and the `op`s, that the run has."""
+        kinds = (kind.__name__ for kind, notes in self._vm.notes.items() if notes)
+        return {*kinds, *(op for op, calls in self._vm.calls.items() if calls)}
+
     def all_calls(self) -> list[Call]:
         """Those of every `op`, in no order."""
         return [call for calls in self._vm.calls.values() for call in calls]

@@ -51,9 +51,7 @@ class Rule(NamedTuple):
             yield report._replace(level=Level.OPT_IN)
 
     def runs_under(self, settings: Settings) -> bool:
-        if self.preview and not settings.preview and self.code not in settings.selected:
-            return False
-        return self.level is not Level.OPT_IN or settings.opts_into(self.code)
+        return is_on(self.code, self.level, self.preview, settings)
 
     @property
     def name(self) -> str:
@@ -71,6 +69,12 @@ class Rule(NamedTuple):
     @property
     def summary(self) -> str:
         return self.manual.partition("\n")[0]
+
+
+def is_on(code: str, level: Level, is_preview: bool, settings: Settings) -> bool:
+    if is_preview and not settings.preview and code not in settings.selected:
+        return False
+    return level is not Level.OPT_IN or settings.opts_into(code)
 
 
 REGISTERED: dict[str, Rule] = {}
