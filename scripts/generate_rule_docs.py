@@ -1,8 +1,9 @@
-"""Write docs/rules/ from the rules' docstrings: one page for each code, and an index."""
+"""Write docs/rules/ from the rules' docstrings (a page for each code, and an index), and the rules' table."""
 
 from __future__ import annotations
 
 import argparse
+import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -74,6 +75,8 @@ def main() -> int:
             (folder / name).write_text(wanted[name], encoding="utf-8", newline="\n")
         else:
             (folder / name).unlink()
+    if folder == parser.get_default("output"):
+        runpy.run_path(str(Path(__file__).with_name("generate_rule_table.py")), run_name="__main__")
     print(f"{len(stale)} pages changed in {folder}")
     return 0
 

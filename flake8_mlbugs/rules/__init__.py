@@ -1,4 +1,4 @@
-"""The rules: one file each, found by discovery. Each is imported once a run has met one of its ingredients."""
+"""The rules: one file each, found by discovery. Each is imported once a run meets one of its ingredients."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ _SMALL_STEPS = 100
 """A function has not been repeated while all its runs together, less its calls, took no more."""
 _LONG = 2
 """Times DETAIL_STEPS. Until then, only the inner parts of networks count as detail."""
-_VERY_LONG = 4
+_VERY_LONG = 5
 """Times DETAIL_STEPS. From then on the runs of a method count together, whichever network they were for,
 and code that only evaluates is detail too."""
 

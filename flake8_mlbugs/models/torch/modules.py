@@ -131,6 +131,13 @@ def _call(vm: Interpreter, call: Call) -> Value | None:
     return forward.result
 
 
+def _is_a_pass_cut_short(call: Call) -> bool:
+    """A limit kept it from being followed, but what `forward` gives is tensors, and not the network."""
+    is_limit = call.unseen is not None and call.unseen.reason.is_limit
+    return is_limit and call.name == "forward" and roles.MODULE in call.first.types
+
+
+registry.SHIPPED.gives_only_data.append(_is_a_pass_cut_short)
 registry.SHIPPED.watched_methods.add("forward")
 
 
