@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 DATASET = "torch.utils.data.Dataset"
 LOADER = "torch.utils.data.DataLoader"
 _TENSOR_DATASET = "torch.utils.data.TensorDataset"
+_WHOLE = "<whole data set>"
 _SUBSET = Op("torch.utils.data.Subset")
 _EMBEDDING = Op("torch.nn.Embedding")
 _CONCATENATED = "torch.utils.data.ConcatDataset"
@@ -80,7 +81,6 @@ def _arguments(call: Call) -> Call | None:
 
 
 @attribute(LOADER, "dataset sampler batch_sampler")
-@attribute(_SUBSET, "dataset")
 @attribute(_BATCH_SAMPLER, "sampler")
 def _given(vm: Interpreter, call: Call) -> Value | None:
     made = _arguments(call)
@@ -96,10 +96,22 @@ def _tensor_sample(vm: Interpreter, call: Call) -> Value | None:
     return Tuple(tuple(vm.operate(ops.ELEMENT, [tensor], call) for tensor in made.args))
 
 
+@method(_SUBSET, "__init__", params="self dataset")
+def _keep_whole(vm: Interpreter, call: Call) -> None:
+    """Kept in the subset, so that a deep copy copies it."""
+    if isinstance(subset := call.args[0], Object) and (whole := call["dataset"]):
+        vm.store(subset, _WHOLE, whole)
+
+
+@attribute(_SUBSET, "dataset")
+def _whole(vm: Interpreter, call: Call) -> Value | None:
+    return call.first.vars.get(_WHOLE) if isinstance(call.first, Object) else None
+
+
 @method(_SUBSET, "__getitem__")
 def _subset_sample(vm: Interpreter, call: Call) -> Value | None:
-    made = _arguments(call)
-    return vm.item(made.first, Data(), call.node) if made else None
+    whole = vm.attribute(call.args[0], "dataset", call.node) if _arguments(call) else None
+    return whole and vm.item(whole, Data(), call.node)
 
 
 @method(_CONCATENATED, "__getitem__")
