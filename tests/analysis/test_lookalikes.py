@@ -39,7 +39,7 @@ case(
     """
 def inspect(network, x):
     global seen
-    seen = torch.zeros(1)
+    seen = torch.zeros(5)
     def keep(layer, given, result):
         global seen
         seen = result
@@ -48,7 +48,7 @@ def inspect(network, x):
     return seen.sum(dim=1)
 """,
     "return seen.",
-    "return torch.zeros(1).",
+    "return torch.zeros(5).",
 )
 case(
     "an empty placeholder",
@@ -368,6 +368,61 @@ def train(model, optimizer, loader, scaler):
 """,
     "            loss.backward()\n",
     "",
+)
+
+LAYERS = "net = nn.Sequential(nn.Linear(4, 8), nn.Linear(8, 2))\n{}\nnet(torch.zeros(3, 6))\n"
+for change in (
+    "net[0].register_forward_pre_hook(lambda layer, given: given[0][:, :4])",
+    "net._modules['0'] = nn.Linear(6, 8)",
+    "setattr(net, first_name(), nn.Linear(6, 8))",
+    "net[0].forward = widened",
+):
+    case(change, "MLB012", LAYERS.format(change), change, "pass")
+case(
+    "a layer and an input from two settings",
+    "MLB012",
+    """
+def run(args):
+    layer = nn.Linear(8, 2) if args.wide else nn.Identity()
+    if args.narrow:
+        return layer(torch.zeros(3, 4))
+""",
+    "args.narrow",
+    "args.wide",
+)
+case(
+    "a tensor scaled by a NumPy number",
+    "MLB012",
+    "import numpy as np\ndef scale(x, width):\n    return (x / np.sqrt(width)).transpose(1, 2)\n",
+    "(x /",
+    "(np.zeros((2, 3, 4)) /",
+)
+for test in ("self.training", "not self.training", "self.training and self.rate"):
+    case(
+        f"dropout after a test of {test}",
+        "MLB043",
+        f"""
+class Net(nn.Module):
+    def forward(self, x):
+        if {test}:
+            return {"x" if "not" in test else "F.dropout(x, 0.1)"}
+        return {"F.dropout(x, 0.1)" if "not" in test else "x"}
+Net().train()(torch.zeros(2))
+""",
+        "self.training",
+        "self.wide",
+    )
+case(
+    "one written seed for an evaluation",
+    "MLB104",
+    """
+def evaluate(policy, env):
+    key = jax.random.PRNGKey(0)
+    for _ in range(9):
+        env.push(policy.sample(seed=key))
+""",
+    "def evaluate",
+    "def explore",
 )
 
 

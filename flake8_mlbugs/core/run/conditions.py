@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.notes import Tested
 from flake8_mlbugs.core.values import ops
-from flake8_mlbugs.core.values.kinds import Data, Value
+from flake8_mlbugs.core.values.kinds import Data, Flag, Value
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -35,6 +35,9 @@ class Test:
 
 
 def known_truth(vm: Interpreter, value: Value) -> bool | None:
+    if type(value) is Flag and value.truth is not None and value.origin:
+        # It is folded away here, so the branch will not show that it was asked.
+        vm.emit(Tested(vm.site(value.origin.node), value))
     return Test(vm, value).truth if vm.context.guards else truth_of(value)
 
 

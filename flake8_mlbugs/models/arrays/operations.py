@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run.registry import method, operation, split
+from flake8_mlbugs.core.run.registry import method, operation, refine, split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
-from flake8_mlbugs.core.values.kinds import ANY, Value
+from flake8_mlbugs.core.values.kinds import ANY, Data, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ARRAYS, JAX_ARRAY, NDARRAY, TENSOR, TF_TENSOR
@@ -300,3 +300,17 @@ def _tensor_method(vm: Interpreter, call: Call) -> Value | None:
     return (
         vm.derive(call, (TENSOR,)) if type(call.const("dim")) is int and "axis" not in call.keywords else None
     )
+
+
+@refine(ops.MUL, ops.DIV)
+def _scaled_by_a_root(vm: Interpreter, call: Call, result: Data) -> None:
+    """`x / np.sqrt(width)` is whatever `x` is, since NumPy gives a number for a number."""
+    if result.types[:1] == (NDARRAY,) and all(
+        not each.types or _is_root_of_a_number(each) for each in call.args
+    ):
+        result.types = ()
+
+
+def _is_root_of_a_number(value: Value) -> bool:
+    given = value.origin.first if value.origin and value.op in (ops.SQRT, ops.LOG) else None
+    return given is not None and not given.shape and set(ARRAYS).isdisjoint(given.types)

@@ -92,6 +92,9 @@ def _age_of_total(program: Program, call: Call, total: Value) -> int | None:
         read = unwrapped(total, frozenset({ops.EITHER})).origin
         entries = [each for each in program.events(ItemSet, call.entry) if each.value is call.result]
         return next((each.owner.born for each in entries if read and each.owner in read.args[:1]), None)
+    if type(total) is Data and total.origin is None and call.loops and call.invocations:
+        # Nothing before the loop has set it, so an earlier round does: `if step == 0: total = loss`.
+        return call.loops[0].born - 1
     if isinstance(total, Data) and not comes_from_network(total):
         return unwrapped(total, frozenset({ops.GETITEM})).born
     return None

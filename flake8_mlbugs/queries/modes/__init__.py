@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.modes.construction import (
     INITIALISING,
     SETTING_WEIGHTS,
     calls_a_base,
+    follows_a_settled_mode,
     freshly_built,
     last_initialiser,
     running_method,
@@ -46,6 +47,7 @@ from flake8_mlbugs.queries.modes.purposes import (
     purpose_of,
 )
 from flake8_mlbugs.queries.modes.registration import outermost_built, unregistered_members
+from flake8_mlbugs.queries.modes.shape_doubts import is_sure_to_clash
 from flake8_mlbugs.queries.modes.snapshots import (
     aliases_of_trained_models,
     is_never_handed_on,

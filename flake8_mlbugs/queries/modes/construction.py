@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from flake8_mlbugs.core.flow.notes import Tested
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
-from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.core.values.kinds import Flag, Object, Value
 from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Applied, WeightsLoaded
@@ -96,3 +97,16 @@ def _may_initialise(program: Program, unseen: Unseen, instance: Value) -> bool:
 
 INITIALISING = Effect((), lambda *_: False, _may_initialise)
 """Running `nn.Module.__init__` out of sight. In sight, it gives the instance its `arguments`."""
+
+
+def follows_a_settled_mode(program: Program, at: Site) -> bool:
+    """Whether the running method has tested `self.training` in a run that knows the answer.
+
+    Such a test leaves no guard, so nothing shows what the other mode would do here.
+    """
+    tests = (each for method in module_methods(at)[:1] for each in program.events(Tested, method))
+    return any(
+        isinstance(each.value, Flag) and each.value.truth is not None
+        for each in tests
+        if each.at.born < at.born and each.at.ambient.get(FORWARD) is at.ambient.get(FORWARD)
+    )

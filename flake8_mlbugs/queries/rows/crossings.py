@@ -159,7 +159,7 @@ class _Splits:
         for one in trained:
             for other in judged:
                 firsts = [path[0] for path in one.parting_from(other) or ()]
-                if all(map(_is_picked, firsts)) and sum(map(_overlaps_its_like, firsts)) < 2:
+                if all(map(_is_picked, firsts)) and _may_be_two_sides(firsts):
                     self._by_hand.update(firsts)
 
     def made_by(self, rows: Rows) -> Crossing | None:
@@ -176,12 +176,14 @@ def _is_picked(rows: Rows) -> bool:
     return rows.cut in (Cut.SLICE, Cut.FILTER) and rows.at is not None and rows.at.op != ops.RESAMPLED
 
 
-def _overlaps_its_like(rows: Rows) -> bool:
-    """`[:n]`, or positions that are drawn at random. Two such cuts are no two sides of a split."""
-    made = rows.at.args[-1].origin if rows.at and rows.at.op == ops.GETITEM else None
-    if made is None:
-        return False
-    return made.name.endswith("randint") or (made.op == ops.SLICE and constant(made.first, 1) in (None, 0))
+def _may_be_two_sides(cuts: list[Rows]) -> bool:
+    """The other side of `[:n]` is a slice that starts later, and positions drawn at random have none."""
+    made = [each.at.args[-1].origin for each in cuts if each.at and each.at.op == ops.GETITEM]
+    starts = [constant(each.first, 1) for each in made if each and each.op == ops.SLICE]
+    heads = sum(each in (None, 0) for each in starts)
+    if heads and len(made) == len(cuts) > 1:
+        return heads < len(starts)
+    return not any(each and each.name.endswith("randint") for each in made)
 
 
 def _crossing(split: RowsSplit) -> Crossing:

@@ -22,7 +22,6 @@ from flake8_mlbugs.queries.syntax.liveness import (
 )
 from flake8_mlbugs.queries.syntax.mentions import (
     assignment_of,
-    is_chosen_by,
     is_enclosed,
     names_given_to,
     names_in,

@@ -53,23 +53,3 @@ def names_in(at: Site) -> list[str]:
     """The variables and attributes that are spelled in a site's expression."""
     nodes = [each for each in ast.walk(at.node) if isinstance(each, (ast.Name, ast.Attribute))]
     return [each.id if isinstance(each, ast.Name) else each.attr for each in nodes]
-
-
-def is_chosen_by(at: Site, node: ast.AST | None, attribute: str) -> bool:
-    """Whether a test of the attribute picks an argument's value, be that test settled in this run or not."""
-
-    def tests(each: ast.AST) -> bool:
-        return any(getattr(part, "attr", None) == attribute for part in nodes_in([each]))
-
-    if not isinstance(node, ast.Name):
-        return node is not None and tests(node)
-    return any(
-        tests(each.test if isinstance(each, ast.If) else each.value)
-        and any(
-            getattr(target, "id", None) == node.id
-            for inner in statements_in([each])
-            for target in targets_of(inner)
-        )
-        for each in nodes_in([at.scope_node] if at.scope_node else ())
-        if isinstance(each, (ast.If, ast.Assign))
-    )

@@ -70,4 +70,3 @@ __all__ = [
     "use",
     "widths",
 ]  # loaded with the rules that use it
-from flake8_mlbugs.queries.values.shape_doubts import is_sure_to_clash

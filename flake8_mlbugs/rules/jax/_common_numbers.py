@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Discarded, KeyUsed, Use
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import is_held_out
+from flake8_mlbugs.queries.modes import in_evaluating_function, is_held_out
 from flake8_mlbugs.queries.paths import Invocation, Loop, Site, is_listed, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import (
@@ -81,9 +81,17 @@ def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
         return True
     if trains(program, loop):
         return bool(calls) and _shows_progress(program, calls[-1], loop)
+    if in_evaluating_function(loop.at) and use.how is Use.HANDED and _has_a_written_seed(use):
+        return True
     if use.shuffles_rows:
         return any(each is loop.item or each.op == ops.LEAF for each in ancestors(use.at.args[1]))
     return use.how in (Use.HANDED, Use.SPLIT) and _only_predicts(program, loop)
+
+
+def _has_a_written_seed(use: KeyUse) -> bool:
+    """`PRNGKey(0)`, never split: what a greedy policy is given since it must have some key."""
+    made = original(use.key).origin
+    return made is not None and made.op == ops.KEY_FROM_SEED and isinstance(made.first, Const)
 
 
 def _picks_rows_of_each_leaf(use: KeyUse, loop: Loop) -> bool:

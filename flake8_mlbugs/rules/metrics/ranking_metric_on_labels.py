@@ -50,7 +50,8 @@ def ranking_metric_on_labels(program: Program) -> Iterator[Report]:
     labels = {without_reshaping(each.prediction) for each in metrics if each.label in _ON_LABELS}
     labels |= {option for each in labels for option in each.options()}
     # Scores that are overwritten in place may have become labels only afterwards.
-    labels -= {unwrapped(each.owner, _ITEMS) for each in program.events(ItemSet)}
+    written = {unwrapped(each.owner, _ITEMS) for each in program.events(ItemSet)}
+    labels -= written | {unwrapped(option, _ITEMS) for each in written for option in each.options()}
     for metric in (each for each in metrics if each.needs_scores and not _is_last_resort(each)):
         if made := _labels_made_at(metric.prediction, labels):
             scores = (

@@ -7,10 +7,17 @@ from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import pass_the_mode
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.modes import freshly_built, leaving, module_methods, receiver_of, running_method
+from flake8_mlbugs.queries.modes import (
+    follows_a_settled_mode,
+    freshly_built,
+    leaving,
+    module_methods,
+    receiver_of,
+    running_method,
+)
 from flake8_mlbugs.queries.paths import Invocation, inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import is_chosen_by, quote
+from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import (
     Argument,
     Attribute,
@@ -57,7 +64,12 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
     """
     for call in program.calls(ops.SCALED_DOT_PRODUCT_ATTENTION):
         method, rate = running_method(call), call["dropout_p"]
-        if method and rate and _is_fixed_rate(program, call, rate) and not _follows_the_mode(call, rate):
+        if (
+            method
+            and rate
+            and _is_fixed_rate(program, call, rate)
+            and not _follows_the_mode(program, call, rate)
+        ):
             if not _is_on_purpose(method):
                 yield Report(
                     call,
@@ -69,7 +81,7 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
         layer, method = call.layer, running_method(call)
         if not (layer in builders if layer else call["training"] is None):
             continue
-        if method is None or call.const("p") == 0 or _follows_the_mode(call, call["p"] or Value()):
+        if method is None or call.const("p") == 0 or _follows_the_mode(program, call, call["p"] or Value()):
             continue
         if _is_on_purpose(method):
             continue
@@ -110,12 +122,12 @@ def _is_fixed_rate(program: Program, call: Call, rate: Value) -> bool:
     return bool(setters) and all(each and each.name == "__init__" for each in setters)
 
 
-def _follows_the_mode(call: Call, rate: Value) -> bool:
+def _follows_the_mode(program: Program, call: Call, rate: Value) -> bool:
     """Whether the method, a test round the call, or its rate depends on the mode."""
     methods = module_methods(call)
     if any("training" in hints.words(each.function.name) for each in methods):
         return True
-    if is_chosen_by(call, call.node_of("dropout_p") or call.node_of("p"), "training"):
+    if follows_a_settled_mode(program, call):
         return True
     guards = call.guards_within(methods[-1])
     # A switch that is passed with each call leaves the choice to the caller.

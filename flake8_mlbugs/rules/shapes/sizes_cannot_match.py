@@ -6,9 +6,10 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped, SizesClash
 from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.modes import is_sure_to_clash
 from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import broadcast_behind, is_sure_to_clash, tensor_uses
+from flake8_mlbugs.queries.values import broadcast_behind, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import named_and_placed, placed, shape_evidence
 
