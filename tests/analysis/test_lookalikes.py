@@ -383,12 +383,15 @@ case(
     "MLB012",
     """
 def run(args):
-    layer = nn.Linear(8, 2) if args.wide else nn.Identity()
+    if args.wide:
+        layer = nn.Linear(8, 2)
+    else:
+        layer = nn.Linear(4, 2)
     if args.narrow:
         return layer(torch.zeros(3, 4))
 """,
     "args.narrow",
-    "args.wide",
+    "True",
 )
 case(
     "a tensor scaled by a NumPy number",
