@@ -428,6 +428,24 @@ def evaluate(policy, env):
     "def explore",
 )
 
+case(
+    "a module that holds only settings",
+    "MLB042",
+    """
+class Spectrum(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.width = width
+    def forward(self, x):
+        return torch.stft(x, self.width)
+transform = Spectrum(settings.width).eval()
+for x in test_loader:
+    print(transform(x))
+""",
+    "self.width = width",
+    "self.width = nn.Parameter(torch.ones(width))",
+)
+
 
 @pytest.mark.parametrize("name", CASES)
 def test_only_the_bug_is_reported(name):

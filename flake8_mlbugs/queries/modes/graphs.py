@@ -5,16 +5,23 @@ from __future__ import annotations
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.kinds import Data, Value, outermost_owner
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import GRAD, Forward
+from flake8_mlbugs.domain.events import GRAD, Applied, Forward
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.callers import callers_leave_gradients_on
 from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS, Usage, receiver_of
 from flake8_mlbugs.queries.modes.switches import untouched_since_set
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import gradients_off, has_weights, is_weightless, overlap
+from flake8_mlbugs.queries.training.networks import (
+    gradients_off,
+    has_weights,
+    is_fully_known,
+    is_weightless,
+    overlap,
+    parts_of,
+)
 
 _SETS_REQUIRES_GRAD = Op(".requires_grad_")
 
@@ -30,7 +37,7 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
     )
     if loads_data and not has_weights(module):
         return False
-    if is_weightless(module) or program.shared(_has_volatile_inputs):
+    if is_weightless(module) or _holds_only_settings(program, module) or program.shared(_has_volatile_inputs):
         return False
     if program.shared(_freezes_anything) and not any(
         overlap(each, module) for each in program.shared(Usage).trained_modules
@@ -40,6 +47,16 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
         program.hold_back(at, at.unseen_around[-1] if at.unseen_around else at.entry.caller)
         return False
     return untouched_since_set(program, forward) is not None
+
+
+def _holds_only_settings(program: Program, module: Value) -> bool:
+    """A transform written as a module: no weights are in sight, and none of its unknowns is ever called."""
+    if not is_fully_known(module) or has_weights(module):
+        return False
+    called = {each.module for each in program.events(Applied)}
+    called.update(outermost_owner(each.callee) for each in program.events(Unseen))
+    called.update(each.callee for each in program.events(Unseen))
+    return not any(isinstance(each, Data) and each in called for each in parts_of(module))
 
 
 def _freezes_anything(program: Program) -> bool:
