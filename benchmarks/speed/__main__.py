@@ -1,12 +1,12 @@
-"""Measure CPU time and memory, beside pyflakes and plain flake8 in the same run.
+"""Measure CPU time and memory, beside pyflakes, plain flake8 and torch-preflight in the same run.
 
-    tools     whole processes, on ML code and on standard-library code with no ML
+    tools     whole processes with no cache: on ML code, one script, and standard-library code with no ML
     scripts   median, 99th percentile and worst time of one training script
-    scaling   ten times the files, functions, branches and notebook cells
+    scaling   ten times the files, functions, branches, notebook cells and configs
     cache     a second run with no change and after one edit; one file of 5,000
     grade     tier 1 of `mlbugs grade` on the example exercises, in a running process
 
-With no folder, the ML code is pytorch/examples and the pinned corpus, downloaded on first use.
+With no folder, the ML code is 16 research repositories and pytorch/examples, downloaded on first use.
 """
 
 from __future__ import annotations
@@ -22,15 +22,19 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.common import comma_separated, fail
+from benchmarks.peers.__main__ import install
 from benchmarks.sources import Store, add_store_options, pinned_sources
 from benchmarks.speed.cached import time_cached_runs
 from benchmarks.speed.grading import time_grading
 from benchmarks.speed.per_file import time_training_scripts
-from benchmarks.speed.processes import compare
+from benchmarks.speed.processes import PEER, compare
 from benchmarks.speed.scaling import show_scaling
 
 PARTS = ("tools", "scripts", "scaling", "cache", "grade")
 EXAMPLES = "pytorch/examples"
+ONE_SCRIPT = "mnist/main.py"
+ALSO_RESEARCH = ("ashleve/lightning-hydra-template", "milesial/Pytorch-UNet")
+"""They are pinned in another group."""
 NO_ML_PACKAGES = ("asyncio", "email", "http", "json", "logging", "urllib", "xml")
 
 
@@ -44,10 +48,11 @@ def ml_code(options: argparse.Namespace) -> dict[str, list[Path]]:
             str(folder): python_files([folder]) or fail(f"no Python file under {folder}")
             for folder in options.folders
         }
-    store, sources = Store.of(options), pinned_sources()
+    store, sources = Store.of(options)._replace(with_configs=True), pinned_sources()
+    research = (each for each in sources if each.group == "research" or each.name in ALSO_RESEARCH)
     return {
+        "research": python_files(map(store.folder, research)),
         EXAMPLES: python_files(store.folder(each) for each in sources if each.name == EXAMPLES),
-        "corpus": python_files(store.folder(each) for each in sources if each.group == "corpus"),
     }
 
 
@@ -66,6 +71,7 @@ def main() -> None:
     parser.add_argument("--only", type=comma_separated, default=PARTS, help=f"some of {','.join(PARTS)}")
     parser.add_argument("--repeat", type=int, default=3, help="the least of this many runs counts")
     parser.add_argument("--size", type=int, default=50, help="the smaller size of the scaling runs")
+    parser.add_argument("--no-peer", action="store_true", help="leave out torch-preflight, which is slow")
     add_store_options(parser)
     options = parser.parse_args()
     if not set(options.only) <= set(PARTS) or min(options.repeat, options.size) < 1:
@@ -75,8 +81,11 @@ def main() -> None:
     print(f"{versions}; Python {platform.python_version()}; {os.cpu_count()} {platform.machine()} cores")
     targets = ml_code(options) if {"tools", "scripts", "cache"} & set(options.only) else {}
     if "tools" in options.only:  # first: a child's peak memory starts at this process's size
+        peer = None if options.no_peer else install(options.cache.resolve()) / PEER
+        script = [each for each in targets.get(EXAMPLES, ()) if each.match(ONE_SCRIPT)]
+        code = {**targets, "one script": script} if script else targets
         with tempfile.TemporaryDirectory() as scratch:
-            compare({**targets, "no ML": copy_code_without_ml(Path(scratch))}, options.repeat)
+            compare({**code, "no ML": copy_code_without_ml(Path(scratch))}, options.repeat, peer)
     if "scripts" in options.only:
         time_training_scripts(path for files in targets.values() for path in files)
     if "scaling" in options.only:

@@ -22,6 +22,7 @@ find, hidden = finder.find_plugins, sys.argv.pop(1)
 finder.find_plugins = lambda *args: [plugin for plugin in find(*args) if plugin.entry_point.name != hidden]
 sys.exit(main())
 """
+PEER = "torch-preflight"
 
 
 class Cost(NamedTuple):
@@ -56,8 +57,8 @@ def cost_of(command: Sequence[str], files: Sequence[Path]) -> Cost:
     )
 
 
-def compare(targets: Mapping[str, Sequence[Path]], repeat: int) -> None:
-    """The tools take turns, and the least time of each counts."""
+def compare(targets: Mapping[str, Sequence[Path]], repeat: int, peer: Path | None) -> None:
+    """The tools take turns, and the least time of each counts. The peer takes minutes, and runs once."""
     tools, rows = commands(), []
     with tempfile.TemporaryDirectory() as scratch:  # an installed tool has its bytecode compiled
         script = Path(scratch, "warm_up.py")
@@ -72,10 +73,11 @@ def compare(targets: Mapping[str, Sequence[Path]], repeat: int) -> None:
                 label,
                 len(files),
                 *(f"{cost.seconds:.2f}" for cost in (pyflakes, flake8, plugin, mlbugs)),
+                f"{cost_of([str(peer), 'check'], files).seconds:.2f}" if peer else "-",
                 f"{plugin.seconds / flake8.seconds - 1:+.1%}",
                 f"{mlbugs.seconds / pyflakes.seconds:.2f}",
                 f"{mlbugs.megabytes:.0f}",
             )
         )
-    seconds = (f"{name}, s" for name in tools)
+    seconds = (f"{name}, s" for name in (*tools, PEER))
     print_table(("Code", "Files", *seconds, "Plugin adds", "mlbugs / pyflakes", "mlbugs peak, MB"), rows)

@@ -1,4 +1,4 @@
-"""What ten times the files, functions, branches or notebook cells costs, without start-up.
+"""What ten times the files, functions, branches, notebook cells or configs costs, without start-up.
 
 Each generated project ends in a real bug, so the table also shows whether the analysis got that far.
 """
@@ -62,6 +62,22 @@ def cells(count: int) -> dict[str, str]:
     return {"main.ipynb": json.dumps({**notebook, "cells": [{**cell, "source": text} for text in sources]})}
 
 
+def configs(count: int) -> dict[str, str]:
+    """A Hydra group with this many models."""
+    net = "from torch import nn\nclass Net(nn.Linear):\n    pass\n"
+    body = (
+        "model = hydra.utils.instantiate(cfg.model)\n" + SETUP.split("\n", 4)[4] + FORWARD + UPDATE
+    ).splitlines()
+    main = "import hydra\n" + "".join(SETUP.splitlines(keepends=True)[:3])
+    main += '@hydra.main(config_path="conf", config_name="train")\ndef main(cfg):\n'
+    main += "".join(f"    {line}\n" for line in body) + "main()\n"
+    models = {
+        f"conf/model/m{number}.yaml": f"_target_: net.Net\nin_features: 8\nout_features: {number + 2}\n"
+        for number in range(count)
+    }
+    return {**models, "conf/train.yaml": "defaults:\n  - model: m0\n", "net.py": net, "main.py": main}
+
+
 def measure(project: dict[str, str]) -> tuple[float, str]:
     """The CPU milliseconds of `mlbugs check` in this process, and the codes that it reports."""
     from flake8_mlbugs.cli.main import run
@@ -69,6 +85,7 @@ def measure(project: dict[str, str]) -> tuple[float, str]:
     with tempfile.TemporaryDirectory() as root, tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         Path(root, ".git").mkdir()
         for name, source in project.items():
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             Path(root, name).write_text(source, encoding="utf-8")
         arguments = ["mlbugs", "check", "--isolated", "-j1", "--output-format=json", root]
         start = time.process_time()
@@ -81,7 +98,7 @@ def measure(project: dict[str, str]) -> tuple[float, str]:
 
 def show_scaling(size: int, repeat: int) -> None:
     rows = []
-    for generate in (files, functions, entry_points, branches, cells):
+    for generate in (files, functions, entry_points, branches, cells, configs):
         measure(generate(1))
         small, large = (min(measure(generate(count)) for _ in range(repeat)) for count in (size, 10 * size))
         growth = f"{large[0] / small[0]:.1f}"
