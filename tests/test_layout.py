@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import Counter
 
 from helpers.fixtures import REPOSITORY
@@ -91,3 +92,19 @@ def test_no_import_circle_outside_the_interpreter():
         needed = {unit(each) for each in ours(imported(_run_time_nodes(tree_of(module))))}
         graph.add(unit(module), *needed - {unit(module)})
     graph.prepare()
+
+
+def test_the_analysis_reads_only_through_its_snapshot():
+    """Any other read is in no `Reads`, and so leaves cached results stale."""
+    analysis = ("index.", "core.", "domain.", "models.", "queries.", "rules.", "engine.")
+    reading = {"listdir", "scandir", "exists", "lexists", "isfile", "isdir", "stat", "realpath", "getcwd"}
+    reading |= {"read_text", "read_bytes", "iterdir", "rglob", "find_spec", "environ", "getenv"}
+    suspect = re.compile(rf"\b(?:open|find_spec)\(|\.(?:{'|'.join(reading)})\b".encode())
+    for module, path in FILES.items():
+        if not module.startswith(analysis) or not suspect.search(path.read_bytes()):
+            continue
+        for node in ast.walk(tree_of(module)):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                assert node.func.id not in {"open", "find_spec"}, (module, node.lineno)
+            elif isinstance(node, ast.Attribute):
+                assert node.attr not in reading, (module, node.lineno)

@@ -15,6 +15,7 @@ from benchmarks.speed.processes import cost_of
 LARGE_PROJECT = 5_000
 _SETTLING_SECONDS = 2.1
 """The cache trusts no stamp of a file that is younger."""
+_COPIED = (".py", ".yaml", ".yml", ".toml", ".cfg", ".ini", "requirements.txt", ".git")
 _TRAINER = """\
 import torch
 from registry import NETS
@@ -35,7 +36,9 @@ def _copied(files: Sequence[Path], scratch: Path) -> list[Path]:
     top = Path(os.path.commonpath([each.parent for each in files]))
 
     def left_out(folder: str, names: list[str]) -> list[str]:
-        return names if Path(folder).name == ".git" else []
+        if Path(folder).name == ".git":
+            return names
+        return [each for each in names if not each.endswith(_COPIED) and not Path(folder, each).is_dir()]
 
     shutil.copytree(top, scratch, ignore=left_out, ignore_dangling_symlinks=True)
     time.sleep(_SETTLING_SECONDS)
