@@ -30,6 +30,20 @@ __all__ = [
     "load_task",
 ]
 
+
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext flake8_mlbugs`."""
+    from flake8_mlbugs.ipython.extension import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from flake8_mlbugs.ipython.extension import unload
+
+    unload(shell)
+
+
 TYPE_CHECKING = False  # nothing may be imported before `__main__` has cleaned the import path
 if TYPE_CHECKING:
     from flake8_mlbugs.api import (

@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     """Also run the rules that are in preview."""
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
+    tells_guesses: bool = True
+    """Run again to learn which findings rest on a name. Off only where no finding will be shown."""
     rows: tuple[Row, ...] = ()
     """What the user says of code that the shipped models do not know."""
 

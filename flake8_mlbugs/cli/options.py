@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
-from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.config.finder import Overrides
 from flake8_mlbugs.config.given import read_config_options, read_file_ignores
 from flake8_mlbugs.config.model import FAIL_ON
 from flake8_mlbugs.config.patterns import split_patterns
 from flake8_mlbugs.config.selection import Layer, resolve_selectors, split_selectors
 from flake8_mlbugs.errors import UsageError
+from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.writing import write_atomically
 

@@ -47,7 +47,8 @@ def _analyse_and_check(
     reported, failures = _run_rules(program, with_work, path, settings)
     findings = list(failures.values())
     guesses = Guesses(program, names.asked, settings)
-    findings += [guesses.told(*each) for each in placed(reported, program, path, settings)]
+    for rule, report, finding in placed(reported, program, path, settings):
+        findings.append(guesses.told(rule, report, finding) if settings.tells_guesses else finding)
     try:
         coverage = coverage_of(program, rules, reported, list(failures), path)
     except Exception as error:

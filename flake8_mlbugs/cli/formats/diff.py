@@ -7,7 +7,8 @@ from difflib import unified_diff
 from typing import TextIO
 
 from flake8_mlbugs.cli.formats.outcome import Outcome, shown_path
-from flake8_mlbugs.cli.terminal import printable, write_lines
+from flake8_mlbugs.cli.terminal import write_lines
+from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.script import decode
 from flake8_mlbugs.lint.job import Change, Result

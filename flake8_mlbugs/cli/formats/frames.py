@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from unicodedata import combining, east_asian_width
 
-from flake8_mlbugs.cli.terminal import Line, printable
+from flake8_mlbugs.cli.terminal import Line
+from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.files.document import Span, UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.reading import read_document

@@ -6,8 +6,8 @@ import os
 from typing import TextIO
 
 from flake8_mlbugs.cli.formats.outcome import Outcome, place, trail
-from flake8_mlbugs.cli.terminal import printable
 from flake8_mlbugs.config.patterns import relative
+from flake8_mlbugs.escaping import printable
 
 _COMMANDS = {"error": "error", "warning": "warning", "info": "notice"}
 

@@ -6,7 +6,7 @@ from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from flake8_mlbugs.cli.formats.outcome import Outcome, place, shown_path, trail
-from flake8_mlbugs.cli.terminal import printable
+from flake8_mlbugs.escaping import printable
 
 
 def write(outcome: Outcome, stream: TextIO) -> None:

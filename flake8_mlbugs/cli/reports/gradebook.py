@@ -15,7 +15,8 @@ from rich.cells import cell_len
 from flake8_mlbugs.cli.formats.outcome import counted, shown_path
 from flake8_mlbugs.cli.reports.grade import VERDICTS, grade_record
 from flake8_mlbugs.cli.reports.records import Record
-from flake8_mlbugs.cli.terminal import Line, printable
+from flake8_mlbugs.cli.terminal import Line
+from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.review.grading.batch import Entry
 from flake8_mlbugs.review.grading.grader import Grade
 

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from flake8_mlbugs.cli.formats.frames import Sources, rows_around, shortened
 from flake8_mlbugs.cli.reports.llm_notes import message_of
 from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSES, View
-from flake8_mlbugs.cli.terminal import printable
+from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.review.llm.opinion import Remark

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSES, View
-from flake8_mlbugs.cli.terminal import printable
+from flake8_mlbugs.escaping import printable
 
 # `:` and `@` too, or GitHub would make links and mentions.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=//)|(?<=www)\.|^[-+]|(?<=^\d)[.)]")
