@@ -106,7 +106,9 @@ def _recalled(job: Job, entry: Entry) -> Result | None:
 
 def _question(job: Job) -> str:
     """All that makes a report of a file's check, short of `fix` and `since`."""
-    return key_of(job.config, job.known, job.ignore_noqa, isinstance(job.content, str))
+    # With no table the root is the working directory, and only patterns start there.
+    config = job.config if job.config.per_file_ignores else job.config._replace(root="")
+    return key_of(config, job.known, job.ignore_noqa, isinstance(job.content, str))
 
 
 def _is_final(result: Result, job: Job) -> bool:

@@ -157,6 +157,7 @@ def test_settled_stamps_spare_reading_and_still_notice_an_edit(root, settled, mo
     with monkeypatch.context() as patch:
         patch.setattr(cached_workspace, "read_bytes", None)
         patch.setattr(Session, "load", None)
+        assert ("project/train.py", "MLB020") in reported(root, cwd=root.parent)
         assert SOFTMAX in reported(cwd=root)
     net = root / "net.py"
     before = net.stat()
