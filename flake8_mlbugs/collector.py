@@ -6,5 +6,5 @@ import gc
 
 
 def tune_own_process() -> None:
-    """A file's values die young, so old objects are seldom worth a scan."""
-    gc.set_threshold(5_000, 200, 10)
+    """Runs are taken apart by hand and leave little, so most projects are checked with no collection."""
+    gc.set_threshold(1_000_000, 10, 10)

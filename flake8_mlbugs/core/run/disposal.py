@@ -15,9 +15,14 @@ def dispose(vm: Interpreter) -> None:
     for notes, calls in (*vm.set_aside, (vm.notes, vm.calls)):
         for same_op in calls.values():
             for call in same_op:
+                if call.result and call.result.shape:
+                    call.result.shape.dispose()
                 call.result = call.args = call.context = None  # type: ignore[assignment]
         for built in notes.get(Constructed, ()):
             built.instance.vars.clear()
+            built.at.result = None
+    for each in vm.lists:
+        each.vars.clear()
     nodes = vm.starts
     for node in nodes:
         nodes += node.successors

@@ -85,9 +85,9 @@ def _tuple(vm: Interpreter, node: ast.Tuple) -> Value:
 
 def _list(vm: Interpreter, node: ast.List | ast.Set) -> Value:
     items = _displayed(vm, node.elts)
-    return List(
-        vm.new_call(node, ops.LIST, []), items, "builtins.list" if type(node) is ast.List else "builtins.set"
-    )
+    kind = "builtins.list" if type(node) is ast.List else "builtins.set"
+    vm.lists.append(result := List(vm.new_call(node, ops.LIST, []), items, kind))
+    return result
 
 
 def _dict(vm: Interpreter, node: ast.Dict) -> Value:
@@ -105,6 +105,7 @@ def _dict(vm: Interpreter, node: ast.Dict) -> Value:
 def _comprehension(vm: Interpreter, node: Comprehension) -> Value:
     made = vm.new_call(node, ops.COMPREHENSION, [])
     result = Dict(made) if isinstance(node, ast.DictComp) else List(made, (), _COLLECTIONS[type(node)])
+    vm.lists.append(result)
 
     def produce() -> None:
         if isinstance(node, ast.DictComp):

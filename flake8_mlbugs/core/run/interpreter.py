@@ -75,8 +75,9 @@ class Interpreter(State):
         self.reached: set[ast.AST] = set()
         self.regions: list[Region] = [self.body]
         self.placeholders: list[Attribute] = []
+        self.lists: list[Entity] = []
         self.set_aside: list[tuple[Mapping[type, list[Any]], Mapping[Op, list[Call]]]] = []
-        """What other modules did at import time. This and the two above are only for `dispose`."""
+        """What other modules did at import time. This and the three above are only for `dispose`."""
         self.assignments: list[tuple[Site, Value]] | None = None
         """If a list, it collects every assignment's target and value."""
 

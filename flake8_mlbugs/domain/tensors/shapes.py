@@ -145,6 +145,11 @@ class Shape:
         self.guessed = guessed
         """It holds only if unknowns are what they mostly are, as a factor that is a number. Never shown."""
 
+    def dispose(self) -> None:
+        """Once the run is over. An axis is its own source and the unknown in its own size: two cycles."""
+        for axis in self.axes:
+            axis.size, axis.source, axis.extent = 0, None, None
+
     @property
     def sizes(self) -> tuple[int | None, ...]:
         """The sizes that are surely known numbers."""
