@@ -255,7 +255,7 @@ def test_a_server_that_renamed_the_token_limit_is_asked_again(server):
 
 
 @pytest.mark.parametrize(
-    ("source", "message"), [("x = 1\n" * 9000, "over the limit"), ("def (", "not valid")]
+    ("source", "message"), [("x = 1\n" * 8000, "over the limit"), ("def (", "not valid")]
 )
 def test_overlong_and_broken_code_is_not_sent(server, source, message):
     assert message in graded(server, source=source).llm.error

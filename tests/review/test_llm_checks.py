@@ -187,11 +187,11 @@ def test_the_cap_on_files_is_reported_and_bugs_go_first(review):
 def test_cross_checks_count_towards_the_cap_on_size(review, server):
     source = CORRECT + "".join(f"a{n} = {n}  # {'and so ' * 15}\n" for n in range(45))
     remarks = [remark(9, "optimizer.step()", f"claim {n}") for n in range(12)]
-    [file] = review({"a.py": source}, "--llm-max-tokens=4500", remarks=remarks)["files"]
+    [file] = review({"a.py": source}, "--llm-max-tokens=5500", remarks=remarks)["files"]
     sent = [
         each["content"] for request in server.requests + server.challenges for each in request["messages"]
     ]
-    assert sum(map(len, sent)) <= 3 * 4500
+    assert sum(map(len, sent)) <= 2.5 * 5500
     assert {each["cross_checked"] for each in file["remarks"]} == {True, False}
 
 

@@ -180,7 +180,7 @@ LARGE = PROJECT | {
 def test_a_large_run_is_split_along_its_structure_and_loses_no_line(dry):
     [whole], _ = dry(LARGE)
     parts, _ = dry({}, "--llm-context=4000")
-    assert all(len(each.encode()) <= 9000 for each in parts)
+    assert all(len(each.encode()) <= 7500 for each in parts)
     assert "only some of it: loop, data" in parts[0]
     assert "only some of it: model" in parts[-1]
     assert "cross_entropy" in code_of(parts[-1])
@@ -193,7 +193,7 @@ def test_a_large_run_is_split_along_its_structure_and_loses_no_line(dry):
 
 def test_what_a_cap_leaves_out_is_named(dry):
     requests, said = dry(LARGE, "--llm-context=4000", "--llm-max-tokens=5000")
-    assert 0 < sum(len(each.encode()) for each in requests) <= 15_000
+    assert 0 < sum(len(each.encode()) for each in requests) <= 12_500
     assert re.search(r"Not sent \(over --llm-max-tokens\): .*big.py", said)
     [request], said = dry({}, "--llm-max-files=2")
     assert list(read_back(request)) == ["train.py", "data.py"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain.settings import Section
-from flake8_mlbugs.index.configs.catalog import Config, catalog_of
+from flake8_mlbugs.index.configs.catalog import catalog_of
 from flake8_mlbugs.models.configs.alternatives import InUse
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
@@ -15,15 +15,17 @@ from flake8_mlbugs.source.modules import SourceModule
 _CLASS_NAME = re.compile(r"""^[^#\n]*: +['"]?(?:\w+\.)*([A-Z]\w{3,})['"]?[ \t]*(?:#.*)?$""", re.MULTILINE)
 
 
-def configs_read(
-    project: Project, invocations: Sequence[Invocation], sites: Iterable[Site]
-) -> list[SourceModule]:
-    """The files of the config that the program starts with, then of those that chose some of its code."""
-    configs: list[Config] = []
+def default_config(project: Project, invocations: Sequence[Invocation]) -> list[SourceModule]:
+    """The files of the config that a framework starts the program with."""
     given = (value for each in invocations for value in each.arguments.values() if isinstance(value, Section))
-    if section := next(given, None):
-        configs += section.configs(catalog_of(project))[:1]
-    files = [file for each in configs for file in each.sources or [each.file]]
+    section = next(given, None)
+    configs = section.configs(catalog_of(project))[:1] if section else []
+    return [file for each in configs for file in each.sources or [each.file]]
+
+
+def choosing_configs(sites: Iterable[Site]) -> list[SourceModule]:
+    """Those that chose some of the code that ran."""
+    files: list[SourceModule] = []
     guards = dict.fromkeys(
         guard for context in dict.fromkeys(each.context for each in sites) for guard in context.guards
     )

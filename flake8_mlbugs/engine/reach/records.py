@@ -88,6 +88,7 @@ class Run(NamedTuple):
     """Its texts that look like the path of a file."""
     configs: tuple[str, ...] = ()
     """The config files that the analysis read for it, those of the default config first."""
+    default_config: frozenset[str] = frozenset()
     facts: tuple[Fact, ...] = ()
     gaps: tuple[Fact, ...] = ()
     proofs: tuple[Proof, ...] = ()

@@ -14,7 +14,7 @@ from flake8_mlbugs.core.values.sites import Entry, Invocation, Region, Site
 from flake8_mlbugs.domain import events
 from flake8_mlbugs.engine.coverage import reason_of
 from flake8_mlbugs.engine.reach.code import ReachedCode, digests_of
-from flake8_mlbugs.engine.reach.configs import classes_named_in, configs_read
+from flake8_mlbugs.engine.reach.configs import choosing_configs, classes_named_in, default_config
 from flake8_mlbugs.engine.reach.facts import facts_of
 from flake8_mlbugs.engine.reach.parts import parts_of
 from flake8_mlbugs.engine.reach.pieces import layout_of
@@ -133,7 +133,8 @@ class _Reach:
         sites = sorted(
             (each for each in program.all_calls() if each.entry in self._entries), key=lambda each: each.born
         )
-        self._configs = configs_read(program.project, self._invocations, sites)
+        self._default_config = default_config(program.project, self._invocations)
+        self._configs = list(dict.fromkeys([*self._default_config, *choosing_configs(sites)]))
         for name in dict.fromkeys(name for each in self._configs for name in classes_named_in(each)):
             self._code.add_definitions(name, is_method=False)
         self._code.close()
@@ -199,6 +200,7 @@ class _Reach:
             tuple(self._unreached()),
             frozenset(self._file_names()),
             tuple(each.path for each in self._configs),
+            frozenset(each.path for each in self._default_config),
             tuple(facts_of(program, self._entries)),
             tuple(dict.fromkeys(self._gaps())),
             tuple(dict.fromkeys(proofs_of(program, program.shared(activities), self._entries))),

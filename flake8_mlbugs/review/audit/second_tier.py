@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.files.document import UnreadableError
+from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.explanations import Activity
 from flake8_mlbugs.lint.job import Job
@@ -89,7 +91,9 @@ def plan_review(scope: Scope, limits: Limits, progress: Progress = lambda items,
         *(each.path for each in planned.not_sent),
         *(path for each in planned.requests for path in each.shown),
     }
-    planned.not_sent.extend(NotSent(path, Why.UNREACHED) for path in ml_files if path not in told)
+    planned.not_sent.extend(
+        NotSent(path, Why.UNREACHED) for path in ml_files if path not in told and not _only_imports(path)
+    )
     return planned
 
 
@@ -102,6 +106,14 @@ def ask_model(
     sender = Sender(endpoint, limits.jobs, AnswerCache() if use_cache else None)
     exchanges = consult(planned, sender, limits, progress)
     return SecondTier(opinions_by_file(exchanges), exchanges, planned.not_sent, sender.usage)
+
+
+def _only_imports(path: str) -> bool:
+    """A package's `__init__.py` that hands names on is no code that was left out."""
+    with suppress(UnreadableError):
+        if path.endswith("__init__.py") and (tree := read_document(path).tree):
+            return not any(isinstance(each, ast.FunctionDef | ast.ClassDef) for each in ast.walk(tree))
+    return False
 
 
 def _reach(allowed: frozenset[str], whole: bool, job: Job, workspace: Workspace) -> Reached:

@@ -10,7 +10,7 @@ from flake8_mlbugs.review.llm.answer import MAX_CRITIQUE_CHARS, Answer, Refutati
 from flake8_mlbugs.review.llm.checks.vetting import Vetted, tidy, vetted
 from flake8_mlbugs.review.llm.context.plans import Plan, Request
 from flake8_mlbugs.review.llm.context.texts import Texts
-from flake8_mlbugs.review.llm.limits import BYTES_PER_TOKEN, Limits
+from flake8_mlbugs.review.llm.limits import Limits, bytes_in
 from flake8_mlbugs.review.llm.opinion import Failed, Opinion, Remark
 from flake8_mlbugs.review.llm.sending import Outcome, Sender
 
@@ -56,7 +56,7 @@ def consult(
             )
         else:
             exchange.error = str(outcome.error)
-    left = limits.max_tokens * BYTES_PER_TOKEN - sum(each.size for each in messages)
+    left = bytes_in(limits.max_tokens) - sum(each.size for each in messages)
     _cross_check([each for found in claims for each in found], sender, left, progress)
     for exchange, found in zip(exchanges, claims, strict=True):
         for each in found:

@@ -13,7 +13,7 @@ from flake8_mlbugs.review.audit.data_files import read_text
 MAX_CONFIG_BYTES = 30_000
 """Of one file. A larger one holds data."""
 USUAL_BYTES = 6_000
-"""Once a run's configs are this large, no other is added: a project may ship hundreds of variants."""
+"""Past this, only the default config's files are added: a project may ship hundreds of variants."""
 _KEY = re.compile(r"""^[ \t-]*['"]?(\w+)['"]?[ \t]*[:=]""", re.MULTILINE)
 _LOADS_A_CONFIG = frozenset(
     {"yaml", "json", "toml", "tomllib", "OmegaConf", "merge_from_file", "LightningCLI"}
@@ -29,7 +29,8 @@ def configs_for(run: Run, candidates: Sequence[str]) -> tuple[list[str], list[st
     wanted = list(dict.fromkeys([*named[:1], *run.configs, *named])) or _best_match(run, candidates)
     chosen, total = [], 0
     for path in wanted:
-        if total < USUAL_BYTES and 0 < (size := _size_and_keys(path)[0]) <= MAX_CONFIG_BYTES:
+        has_room = total < USUAL_BYTES or path in run.default_config
+        if has_room and 0 < (size := _size_and_keys(path)[0]) <= MAX_CONFIG_BYTES:
             chosen.append(path)
             total += size
     return chosen, [each for each in wanted if each not in chosen]

@@ -13,7 +13,7 @@ from flake8_mlbugs.review.llm.context.listing import read_back, size_of
 from flake8_mlbugs.review.llm.context.notes import Known, Notes, Place
 from flake8_mlbugs.review.llm.context.packing import Packer
 from flake8_mlbugs.review.llm.context.texts import Texts
-from flake8_mlbugs.review.llm.limits import BYTES_PER_TOKEN, Limits
+from flake8_mlbugs.review.llm.limits import Limits, bytes_in
 from flake8_mlbugs.review.llm.opinion import NotSent, Why
 
 _NOTES_SHARE = 0.12
@@ -67,7 +67,7 @@ def plan(material: Material, limits: Limits) -> Plan:
         packer.add(run._replace(pieces=kept))
     requests, over_size_cap = [], []
     reviewed: set[Piece] = set()
-    left = limits.review_tokens * BYTES_PER_TOKEN
+    left = bytes_in(limits.review_tokens)
     for draft in packer.finish():
         request = _request(draft, material.known, opening, for_notes, limits)
         if request.message.size <= left:
