@@ -192,6 +192,61 @@ FORMS = {
         "",
         ".detach()",
     ),
+    "gradients that are cleared by hand": (
+        "MLB003",
+        """
+        for x, y in batches:
+            for each in model.parameters():
+                each.grad = None
+            loss = mse_loss(model(x), y)
+            {}
+            optimizer.step()
+        """,
+        "loss.backward()",
+        "pass",
+    ),
+    "a network that is sharded out of sight": (
+        "MLB001",
+        """
+        def train(model, optimizer, batches):
+            for x, y in batches:
+                {}
+                model.unshard()
+                mse_loss(model(x), y).backward()
+                model.clip_grad_norm_(1.0)
+                optimizer.step()
+        """,
+        "optimizer.zero_grad()",
+        "pass",
+    ),
+    "targets that are made in eval mode": (
+        "MLB041",
+        """
+        for x, y in batches:
+            with torch.no_grad():
+                model.eval()
+                target = model(y)
+            {}
+            optimizer.zero_grad()
+            mse_loss(model(x), target).backward()
+            optimizer.step()
+        """,
+        "model.train()",
+        "pass",
+    ),
+    "a network that MONAI runs": (
+        "MLB040",
+        """
+        from monai.inferers import sliding_window_inference
+        model.load_state_dict(torch.load(path, weights_only=True))
+        {}
+        with torch.no_grad():
+            for volume in test_loader:
+                print(sliding_window_inference(volume, (8, 8), 1, model))
+        """,
+        "model.eval()",
+        "pass",
+    ),
     "a test of the exact type": (
         "MLB034",
         """

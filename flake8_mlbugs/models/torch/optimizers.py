@@ -34,7 +34,7 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ADDED_GROUPS
 from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.models.torch.mixed_precision import is_scaler
-from flake8_mlbugs.models.torch.modules import MODULE, is_module
+from flake8_mlbugs.models.torch.modules import MODULE, MODULES, is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -50,6 +50,7 @@ registry.declare_family("torch.optim", OPTIMIZER)
 registry.declare_class(
     "transformers.{AdamW,Adafactor} transformers.optimization.{AdamW,Adafactor}", bases=OPTIMIZER
 )
+registry.declare_class("torch.distributed.optim.ZeroRedundancyOptimizer", bases=OPTIMIZER, params="params")
 registry.declare_class("torch.optim.SGD", bases=OPTIMIZER, params="params lr momentum")
 registry.alias("torch.nn.utils.clip_grad", "torch.nn.utils")
 
@@ -167,6 +168,12 @@ def _clip(vm: Interpreter, call: Call) -> Value:
 def _clip_shards(vm: Interpreter, call: Call) -> Value:
     vm.emit(GradientsClipped(call, call.args[0], call["max_norm"]))
     return Data(call, (roles.TENSOR,))
+
+
+@method(MODULES, "clip_grad_norm_", params="self max_norm")
+def _clip_own(vm: Interpreter, call: Call) -> Value | None:
+    """A network with this method was sharded out of sight."""
+    return _clip_shards(vm, call) if is_module(call.first) else None
 
 
 @attribute((roles.TENSOR, ANY), "grad")

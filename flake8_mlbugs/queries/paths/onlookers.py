@@ -18,9 +18,12 @@ _READERS = _VIEWS.union(
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOGS = frozenset({"logger", "writer", "meter", "meters", "pbar", "bar", "progress", "timer"})
 _RECORDING = frozenset({"log", "save", "dump", "write", "print", "info", "debug", "warning", "plot"})
+_ASKING = frozenset(
+    {"get", "is", "has", "should", "num", "set", "detach", "clamp", "sample", "unshard", "reshard"}
+)
 _ACTING = frozenset(
     {"step", "train", "update", "optimize", "zero", "clear", "reset", "backward", "and", "every"}
-    | {"grad", "grads", "gradient", "gradients"}
+    | {"grad", "grads", "gradient", "gradients", "none", "loss", "losses", "lr", "rate"}
 )
 
 
@@ -50,9 +53,10 @@ def keeps_a_log(unseen: Unseen, subject: Value) -> bool:
 
 
 def only_records(unseen: Unseen) -> bool:
-    """By its name, it saves or logs. That may take a pass in eval mode, but no part of an update."""
+    """By its name, it saves or logs, or is a getter or setter. That may switch a mode, but is no update."""
     words = hints.words(unseen.at.name.rpartition(".")[2]) if unseen.reason is Reason.CALL else ()
-    return bool(words) and words[0] in _RECORDING and _ACTING.isdisjoint(words)
+    verbs = _RECORDING | _ASKING if unseen.at.is_method else _RECORDING
+    return bool(words) and words[0] in verbs and _ACTING.isdisjoint(words)
 
 
 def leaves_gradients_alone(unseen: Unseen, subject: Value) -> bool:

@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.training import practices
 from flake8_mlbugs.queries.training.effects import (
     BACKWARD,
     CLEARING,
+    FILLING,
     HANDING_ON,
     HANDLING,
     LOSS_SCALING,

@@ -14,6 +14,7 @@ from flake8_mlbugs.core.values.kinds import (
     Object,
     Tuple,
     Value,
+    constant,
     library_name,
     outermost_owner,
 )
@@ -109,6 +110,11 @@ def _feeds(program: Program, event: Backward | AttributeSet, target: Value) -> b
 
 
 def _may_fill(program: Program, event: Event, target: Value) -> bool:
+    is_emptied = isinstance(event, AttributeSet) and constant(event.value, True) is None
+    return not is_emptied and _may_handle(program, event, target)
+
+
+def _may_handle(program: Program, event: Event, target: Value) -> bool:
     return not isinstance(event, AttributeSet) or program.shared(HeldGradients).hidden(event, target)
 
 
@@ -196,7 +202,7 @@ BACKWARD = Effect((Backward, AttributeSet), _feeds, _may_differentiate)
 """A backward pass into the value's gradients, or an assignment to them."""
 FILLING = Effect((Backward, AttributeSet, GradientsRead), _may_fill, _may_differentiate)
 """Any backward pass, or any handling of `.grad`, which may fill it in place."""
-HANDLING = Effect((AttributeSet, GradientsRead), _may_fill, _touches_gradients)
+HANDLING = Effect((AttributeSet, GradientsRead), _may_handle, _touches_gradients)
 """Any reading or setting of `.grad`."""
 RESTARTING = Effect((*_RESETS, AttributeSet), _restarts, _touches_gradients)
 """New weights, another choice of what is trained, or a restored optimizer."""

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsRead, Step
 from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import after, earlier_in, inside
+from flake8_mlbugs.queries.paths import Loop, after, earlier_in, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import (
     BACKWARD,
+    FILLING,
     HeldGradients,
     empty_steps,
+    gradients_off,
     parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
@@ -58,6 +60,9 @@ def step_without_backward(program: Program) -> Iterator[Report]:
         elif copy := _copy_of_nothing(program, step):
             cause, note, use = copy.at, "copies gradients that are None", "copy"
             problem = "on copied gradients ({}) that no backward has computed, so the weights never change"
+        elif not empty and (loop := _loop_without_backward(program, step)):
+            cause, note, use = loop.at, "nothing in this loop computes gradients", "step"
+            problem = "in a loop ({}) that has no backward, so the weights learn nothing from its batches"
         else:
             continue
         yield Report(
@@ -83,6 +88,17 @@ def _overtaken(program: Program, step: Step) -> Backward | None:
         and program.never(BACKWARD, of=step.optimizer, between=earlier_in(loop, step.at))
     )
     return late if is_late else None
+
+
+def _loop_without_backward(program: Program, step: Step) -> Loop | None:
+    """The loop runs a network with gradients on, and nothing in the whole run differentiates anything."""
+    at, loop = step.at, next(iter(step.at.loops), None)
+    if not loop or step.closure or program.events(Backward, at.entry) or at.entry.is_excerpt:
+        return None
+    is_own = isinstance(step.optimizer, Object) and step.optimizer.cls is not None
+    if is_own or all(gradients_off(each.at) for each in program.events(Forward, loop)):
+        return None
+    return loop if program.never(FILLING, of=step.optimizer, between=inside(at.loops[-1], at)) else None
 
 
 def _copy_of_nothing(program: Program, step: Step) -> AttributeSet | None:

@@ -1,0 +1,1 @@
+"""One-line bugs, planted in real projects."""
