@@ -181,6 +181,56 @@ FORMS = {
         "",
         ".detach()",
     ),
+    "a term that is written out, beside other results": (
+        "MLB030",
+        """
+        def objective(value, target, ratio):
+            value_loss, policy_loss = ((value - target) ** 2).mean(), -ratio.mean()
+            return value, dict(total_loss=policy_loss + 0.5 * value_loss{})
+        """,
+        "",
+        ".detach()",
+    ),
+    "a key that is stored back as it was": (
+        "MLB104",
+        """
+        import jax
+
+        def draw(rng):
+            {}, key = jax.random.split(rng)
+            return rng, jax.random.normal(key)
+
+        class Agent:
+            def __init__(self):
+                self.rng = jax.random.key(0)
+
+            def sample(self):
+                self.rng, action = draw(self.rng)
+                return action
+        """,
+        "rng",
+        "_",
+    ),
+    "a block that is picked from a list": (
+        "MLB013",
+        """
+        class Block(nn.Module):
+            def forward(self, x):
+                b, c, h, w = x.shape
+                return x{}.reshape(b, h * w, c)
+
+        class Stack(nn.Module):
+            def __init__(self, depth):
+                super().__init__()
+                self.stem = nn.Conv2d(3, 8, 3)
+                self.blocks = nn.ModuleList([Block() for _ in range(depth)])
+
+            def forward(self, x, index):
+                return self.blocks[index](self.stem(x))
+        """,
+        ".permute(0, 2, 3, 1)",
+        "",
+    ),
     "the prediction of a returned loss": (
         "MLB030",
         """

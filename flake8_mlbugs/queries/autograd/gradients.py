@@ -298,6 +298,8 @@ class Gradients:
         link = self.link(value, ignoring_mode=ignoring_mode)
         if link is not Link.MAYBE:
             return link is Link.LIVE
+        if not ignoring_mode and value.origin and hints.named(value, hints.LOSS):
+            return True
         return any(
             each.origin in self._unseen or (each in self._losses and not ignoring_mode)
             for each in self.reached(value, ignoring_mode=ignoring_mode)

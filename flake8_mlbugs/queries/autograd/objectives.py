@@ -65,7 +65,8 @@ def summands(value: Value) -> list[Value]:
     if call.op in PASSES_ON or call.op in (ops.NEG, ops.DIV, ops.STACK):
         return call.args[:1]
     if call.op in REDUCTIONS:
-        return call.args[:1] if call.first.op in (ops.STACK, ops.ADD, ops.DETACH) else []
+        has_terms = any(each.op in (ops.STACK, ops.ADD, ops.DETACH) for each in call.first.options())
+        return call.args[:1] if has_terms else []
     if call.op == ops.MUL and len(weighted := [each for each in call.args if not is_coefficient(each)]) == 1:
         return weighted
     return []

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from flake8_mlbugs.core.values.graph import unwrapped
-from flake8_mlbugs.core.values.kinds import Data, Tuple, Value, entries_of
+from flake8_mlbugs.core.values.graph import nested_in, unwrapped
+from flake8_mlbugs.core.values.kinds import Data, Dict, Tuple, Value
 from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FRAMEWORK, Backward, LossComputed
@@ -44,13 +44,18 @@ def returned_losses(program: Program) -> Iterator[Returned]:
     for call in dict.fromkeys(calls):
         words = hints.words(call.function.name)
         for result in call.result.options() if call.result and _MONITORING.isdisjoint(words) else ():
-            if isinstance(result, Tuple):
-                parts = [each for each in result.items if each.op in (ops.ADD, ops.EITHER)][:1]
-            else:
-                parts = [held for key, held in entries_of(result).items() if key in ("loss", "total_loss")]
-            for loss in parts or [result]:
+            for loss in _losses_in(result):
                 if isinstance(loss, Data):
                     yield Returned(call, loss, loss is result and not _GIVING_A_LOSS.isdisjoint(words))
+
+
+def _losses_in(result: Value) -> list[Value]:
+    """The result itself; of a tuple or a dict, the sums that come first or are called a loss."""
+    if not isinstance(result, (Tuple, Dict)):
+        return [result]
+    first = result.items[:1] if isinstance(result, Tuple) else ()
+    sums = (each for each in nested_in(result) if each.op in (ops.ADD, ops.EITHER))
+    return [each for each in sums if each in first or hints.named(each, hints.LOSS)]
 
 
 def is_a_loss(program: Program, value: Value) -> bool:
@@ -60,7 +65,11 @@ def is_a_loss(program: Program, value: Value) -> bool:
         if term in computed or term.op == ops.UNKNOWN_LOSS or term.op in REDUCTIONS:
             return True
     made = value.origin
-    return made is not None and made.op != ops.ATTRIBUTE and hints.named(value, hints.LOSS)
+    return (
+        made is not None
+        and (made.op != ops.ATTRIBUTE or made.name == "loss")
+        and hints.named(value, hints.LOSS)
+    )
 
 
 def _computed(program: Program) -> set[Value | None]:

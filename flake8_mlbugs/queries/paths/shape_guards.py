@@ -11,6 +11,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
     COMPARISONS,
     ancestors,
+    nested_in,
     operands_through,
 )
 from flake8_mlbugs.core.values.kinds import (
@@ -31,7 +32,10 @@ def may_be_avoided(call: Call) -> bool:
     """Whether the program may keep these shapes away from the call."""
     if TRIED in call.ambient or any(map(_tests_a_shape, call.guards)):
         return True
-    if _reads_a_placeholder(call) or _is_any_of_a_list(call) or any(map(_runs_unordered_steps, call.loops)):
+    if _reads_a_placeholder(call):
+        return True
+    has_any_input = _is_any_of_a_list(call) or any(map(_runs_unordered_steps, call.loops))
+    if has_any_input and not _measures_its_own_input(call):
         return True
     if _was_settled_in_a_loop(call):
         return True
@@ -49,6 +53,17 @@ def is_under_a_shape_test(call: Call) -> bool:
     """Whether the running function itself tests a shape on its way to the call."""
     running = next(iter(call.invocations), None)
     return any(map(_tests_a_shape, call.guards_within(running) if running else call.guards))
+
+
+def _measures_its_own_input(call: Call) -> bool:
+    """A reshape by the sizes that its function reads off its argument does the same to any argument."""
+    if call.op != ops.RESHAPE or not call.invocations:
+        return False
+    sizes = (each for given in call.args[1:] for each in nested_in(given) if not isinstance(each, Tuple))
+    factors = [each for size in sizes for each in operands_through(size, (ops.MUL,)) if each.op != ops.MUL]
+    given = next((each for each in call.invocations[0].arguments.values() if each.shape), None)
+    read = {each.extent for each in given.shape.axes} if given and given.shape else set()
+    return bool(factors) and read.issuperset(factors)
 
 
 def _runs_unordered_steps(loop: Loop) -> bool:

@@ -284,7 +284,8 @@ def _kept_stale(program: Program, use: KeyUse) -> Report | None:
     if not isinstance(field, str) or is_fixed_name(field):
         return None
     if any(
-        each.owner is owner and each.name == field for each in program.events(AttributeSet, invocations[-1])
+        each.owner is owner and each.name == field and identity(each.value) != identity(use.key)
+        for each in program.events(AttributeSet, invocations[-1])
     ):
         return None
     if not program.never(REPLACING, of=use.key, between=inside(invocations[-1], use.at)):
