@@ -269,21 +269,6 @@ FORMS = {
         "optimizer.zero_grad()",
         "pass",
     ),
-    "targets that are made in eval mode": (
-        "MLB041",
-        """
-        for x, y in batches:
-            with torch.no_grad():
-                model.eval()
-                target = model(y)
-            {}
-            optimizer.zero_grad()
-            mse_loss(model(x), target).backward()
-            optimizer.step()
-        """,
-        "model.train()",
-        "pass",
-    ),
     "a network that MONAI runs": (
         "MLB040",
         """
@@ -334,6 +319,15 @@ RIGHT = {
     "a running total": """
         def add_loss(total, output, target):
             return total + mse_loss(output, target).item()
+    """,
+    "a total that a loop keeps for the log": """
+        def run(net, batches):
+            total_loss = 0.0
+            for x, y in batches:
+                loss = mse_loss(net(x), y)
+                total_loss += loss.detach() / 4
+                acme.differentiate(loss)
+            return total_loss
     """,
     "a sum for the log": """
         def validation_loss(output, other, target):

@@ -14,7 +14,6 @@ from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES, term
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import gradients_off
 
-_CUTS = (ops.DETACH, ops.ITEM, ops.DATA)
 _MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
 _GIVING_A_LOSS = hints.LOSS | hints.TRAINING | {"forward", "call"}
 _SAME_NUMBERS = RESHAPES | {ops.GETITEM, ops.UNPACK}
@@ -32,8 +31,8 @@ class Returned(NamedTuple):
 
 
 def returned_losses(program: Program) -> Iterator[Returned]:
-    """Of the runs that cut something from the graph, and have no backward pass."""
-    cuts = (each for each in program.calls(*_CUTS) if each.invocations and each.module is program.module)
+    """Of the runs that detach something, and have no backward pass."""
+    cuts = (each for each in program.calls(ops.DETACH) if each.invocations and each.module is program.module)
     calls = (
         each.invocations[-1]
         for each in cuts

@@ -187,7 +187,14 @@ def _stands_beside_losses(program: Program, term: Value, cut: Cut, live: list[Va
     """A loss that is detached as a whole and added to others trains nothing, whatever made it."""
     if cut.at.op not in (ops.DETACH, ops.ITEM, ops.DATA) or cut.result not in terms_of(term):
         return False
-    return _cuts_a_loss(program, cut) and any(is_a_loss(program, each) for each in live)
+    # What a running total held before is no other loss.
+    others = (
+        each
+        for whole in live
+        for each in whole.options()
+        if each.op not in (ops.UNSTABLE, ops.CARRIED, ops.EITHER)
+    )
+    return _cuts_a_loss(program, cut) and any(is_a_loss(program, each) for each in others)
 
 
 def _cuts_a_loss(program: Program, cut: Cut) -> bool:

@@ -20,7 +20,7 @@ from flake8_mlbugs.queries.modes import (
 )
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import gradients_off, is_fully_known, may_update, trained_forwards
+from flake8_mlbugs.queries.training import is_fully_known, may_update, trained_forwards
 from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
@@ -148,12 +148,7 @@ def _is_deliberate(program: Program, forward: Forward, mode: Mode, layer: Layer 
     between = (
         each for each in program.events(Forward, run) if switch.at.born < each.at.born < forward.at.born
     )
-    # A switch inside `no_grad` is for the passes of that block, also if they only make targets.
-    if any(
-        each.module is forward.module
-        and (program.shared(Usage).is_candidate(each) or gradients_off(switch.at))
-        for each in between
-    ):
+    if any(each.module is forward.module and program.shared(Usage).is_candidate(each) for each in between):
         return False
     last = program.shared(Modes).last_set(forward)
     is_optional = not is_loading(switch) and len(last.events) > 1 + len(last.next_iteration)
