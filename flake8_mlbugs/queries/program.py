@@ -111,6 +111,10 @@ class Program:
         )
         return not is_readable or outlook.mentions(self._vm, cast(Function, unseen.callee), attributes)
 
+    def mentions(self, function: Function, attributes: frozenset[str]) -> bool:
+        """Whether a function of the project may come to use one of these attributes or methods."""
+        return outlook.mentions(self._vm, function, attributes)
+
     def row_name(self, unseen: Unseen) -> str | None:
         """The name under which a row would describe the unseen code, if it has one."""
         return next(iter(described.names_of_unseen(self._vm, unseen)), None)

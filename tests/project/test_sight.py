@@ -269,6 +269,21 @@ FORMS = {
         "optimizer.zero_grad()",
         "pass",
     ),
+    "a solver that is given a closure": (
+        "MLB041",
+        """
+        for x, y in batches:
+            optimizer.zero_grad()
+            mse_loss(model(x), y).backward()
+            optimizer.step()
+            model.eval()
+            with torch.no_grad():
+                print(acme.integrate(lambda state: model(state), x))
+            {}
+        """,
+        "model.train()",
+        "pass",
+    ),
     "a network that MONAI runs": (
         "MLB040",
         """
@@ -328,6 +343,13 @@ RIGHT = {
                 total_loss += loss.detach() / 4
                 acme.differentiate(loss)
             return total_loss
+    """,
+    "a mode that a setting chooses": """
+        for x, y in batches:
+            optimizer.zero_grad()
+            mse_loss(model(x), y).backward()
+            optimizer.step()
+            model.train(args.use_dropout)
     """,
     "a sum for the log": """
         def validation_loss(output, other, target):

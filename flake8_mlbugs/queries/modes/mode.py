@@ -9,8 +9,9 @@ from flake8_mlbugs.core.flow.events import Event
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Const, Value
+from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Value
 from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, Applied, Forward, ModeSet
@@ -117,6 +118,8 @@ def _eval_mode(program: Program, forward: Forward) -> Mode | None:
     modes = program.shared(Modes)
     last = modes.last_set(forward)
     for switch in last.events:
+        if _follows_a_setting(switch):
+            continue
         is_last_round = switch in last.next_iteration
         if modes.mode_set_by(switch, forward.module) is False and _stays(
             program, switch, forward, is_last_round
@@ -131,6 +134,12 @@ def _eval_mode(program: Program, forward: Forward) -> Mode | None:
     else:
         return None
     return found if untouched_since_set(program, forward) else None
+
+
+def _follows_a_setting(switch: Event) -> bool:
+    """`model.train(config.use_dropout)` sets the mode that the user asks for."""
+    given = switch.at.inputs[1:] if isinstance(switch, ModeSet) and isinstance(switch.at, Call) else ()
+    return any(isinstance(each, (Attribute, External)) for each in given) and not is_loading(switch)
 
 
 def _stays(program: Program, switch: Event, forward: Forward, is_last_round: bool) -> bool:

@@ -7,6 +7,7 @@ import ast
 from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Attribute, Value
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
@@ -14,7 +15,7 @@ from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.paths.onlookers import keeps_a_log, only_reads
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import covers
+from flake8_mlbugs.queries.training.networks import covers, gradients_off
 
 _MODE_WORDS = frozenset(
     {"eval", "evaluate", "train", "test", "mode", "freeze", "unfreeze", "predict", "infer", "inference"}
@@ -88,7 +89,18 @@ def may_switch(program: Program, unseen: Unseen, module: Value) -> bool:
         return False
     if not unseen.reaches(module) or only_reads(unseen) or keeps_a_log(unseen, module):
         return False
-    return program.may_use(unseen, _SWITCHES)
+    return program.may_use(unseen, _SWITCHES) and not _only_calls_back(program, unseen, module)
+
+
+def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:
+    """A solver under `no_grad` has the module only through functions, which switch nothing."""
+    functions = [each for each in unseen.at.inputs if isinstance(each, Function)]
+    if not functions or unseen.reaches_all or not gradients_off(unseen.at):
+        return False
+    others = [unseen.callee, *(each for each in unseen.at.inputs if each not in functions)]
+    return not unseen.holdings.holds(others, module) and not any(
+        program.mentions(each, _SWITCHES) for each in functions
+    )
 
 
 def _is_or_wraps(receiver: Value, module: Value) -> bool:
