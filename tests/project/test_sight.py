@@ -284,6 +284,30 @@ FORMS = {
         "model.train()",
         "pass",
     ),
+    "a network round one that its caller gives": (
+        "MLB041",
+        """
+        class Flow(nn.Module):
+            def __init__(self, inner: nn.Module):
+                super().__init__()
+                self.inner = inner
+
+            def forward(self, x):
+                return self.inner(x)
+
+        def fit(inner: nn.Module, batches):
+            flow = Flow(inner)
+            solver = torch.optim.SGD(flow.parameters(), lr=0.1)
+            for x, y in batches:
+                solver.zero_grad()
+                mse_loss(flow(x), y).backward()
+                solver.step()
+                flow.eval()
+                {}
+        """,
+        "flow.train()",
+        "pass",
+    ),
     "a network that MONAI runs": (
         "MLB040",
         """

@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
+    Argument,
     Attribute,
     Choice,
     Data,
@@ -21,7 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
     contents_of,
 )
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, GRAD, PRETRAINED, WEIGHTED, Backward, Forward
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ADDED_GROUPS, MANAGED
@@ -110,8 +111,18 @@ def is_fully_known(module: Value) -> bool:
         return False
     return not any(
         part.incomplete or part.is_duck or roles.OPAQUE in part.types
-        for part in parts_of(module)
         if isinstance(part, Object)
+        else _is_a_given_network(part)
+        for part in parts_of(module)
+    )
+
+
+def _is_a_given_network(part: Value) -> bool:
+    """What a caller out of sight hands to a constructor, and is annotated or named as a network."""
+    if type(part) is not Argument or hints.named(part, hints.LOSS | {"act", "activation"}):
+        return False
+    return roles.MODULE in part.types or any(
+        hints.MODEL.intersection(hints.words(each)[-1:]) for each in part.names
     )
 
 
