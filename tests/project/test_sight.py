@@ -308,6 +308,18 @@ FORMS = {
         "flow.train()",
         "pass",
     ),
+    "another library's accelerator": (
+        "MLB001",
+        """
+        accel = acme.Accelerator()
+        for x, y in batches:
+            {}
+            accel.backward(mse_loss(model(x), y))
+            accel.step(optimizer)
+        """,
+        "optimizer.zero_grad()",
+        "pass",
+    ),
     "a network that MONAI runs": (
         "MLB040",
         """
