@@ -6,5 +6,5 @@ import gc
 
 
 def tune_own_process() -> None:
-    """Runs are taken apart by hand and leave little, so most projects are checked with no collection."""
-    gc.set_threshold(1_000_000, 10, 10)
+    """Runs are taken apart by hand and leave little, so a small project is checked with no collection."""
+    gc.set_threshold(600_000, 10, 10)
