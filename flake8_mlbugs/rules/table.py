@@ -28,12 +28,12 @@ MLB026|losses.objective_has_wrong_sign|warning|stable|Backward
 MLB027|losses.loss_arguments_swapped|error|stable|LossComputed
 MLB028|losses.softmax_over_one_class|error|stable|LossComputed|log_softmax|softmax
 MLB029|losses.squashed_logits|warning|stable|LossComputed|log_softmax|softmax
-MLB030|autograd.loss_cut_from_parameters|error|stable|Backward|data|detach|item
-MLB031|autograd.forward_without_gradients|error|stable|Backward|data|detach|item
+MLB030|autograd.loss_cut_from_parameters|error|stable|Backward|detach
+MLB031|autograd.forward_without_gradients|error|stable|Backward|detach
 MLB032|autograd.leaf_changed_in_place|error|stable|Augmented|ChangedInPlace|ItemSet
 MLB033|autograd.saved_value_changed_in_place|error|stable|Augmented|ChangedInPlace|ItemSet
 MLB034|autograd.loss_kept_with_graph|warning|stable|Backward
-MLB035|autograd.discrete_step_before_loss|error|stable|Backward|data|detach|item
+MLB035|autograd.discrete_step_before_loss|error|stable|Backward|detach
 MLB036|autograd.trained_parameters_frozen|error|stable|AttributeSet|GradientSwitched
 MLB037|autograd.ineffective_requires_grad|error|stable|AttributeSet
 MLB038|autograd.result_dropped|error|stable|Discarded
