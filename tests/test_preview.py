@@ -11,6 +11,7 @@ from helpers.command import CORRECT, mlbugs, reported
 from helpers.fixtures import REPOSITORY
 
 from flake8_mlbugs import check_source
+from flake8_mlbugs.config.rule_names import codes_by_name
 from flake8_mlbugs.domain.events import Step
 from flake8_mlbugs.engine import checking
 from flake8_mlbugs.findings import Level
@@ -22,7 +23,7 @@ FOUND = [("a.py", CODE)]
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
     def any_step(program):
         """An optimizer takes a step."""
         return [Report(each.at, "a step") for each in program.events(Step)]
@@ -33,6 +34,7 @@ def project(tmp_path):
 
     any_step.__module__ = "flake8_mlbugs.rules.optimizer.any_step"
     rule(CODE, Level.WARNING, preview=True)(any_step)
+    monkeypatch.setitem(codes_by_name(), "any-step", CODE)
     forget()
     yield write_project(tmp_path, {"a.py": CORRECT})
     del REGISTERED[CODE]

@@ -120,7 +120,7 @@ def _is_optimizer(value: Value) -> bool:
 
 def _unseen_training(program: Program, in_sight: list[Recognised]) -> Iterator[Recognised]:
     """Unseen code that gets all that training needs, in a run that shows no update of its own."""
-    busy = {each.at.entry for each in (*in_sight, *program.events(TrainerRun))}
+    busy = {each.at.entry for each in in_sight} | {each.at.entry for each in program.events(TrainerRun)}
     for unseen in program.events(Unseen):
         call = unseen.at
         if unseen.reason is not Reason.CALL or call.entry in busy or _makes_an_object(unseen):
@@ -185,8 +185,8 @@ def _evaluation_loops(program: Program, training: set[Region | None]) -> Iterato
         if loop and loop not in training:
             yield Recognised("evaluation", loop.at, loop)
     for forward in program.events(Forward):
-        hook: Site | None = forward.at.ambient.get(FRAMEWORK)
-        if hook and forward.at.ambient.get(GRAD) is hook:
+        hook = forward.at.ambient.get(FRAMEWORK)
+        if forward.at.ambient.get(GRAD) is hook and isinstance(hook, Site):
             loop = next((each for each in forward.at.loops if each.at.node is hook.node), None)
             if loop or not program.events(Step, forward.at.entry):
                 yield Recognised("evaluation", loop.at if loop else hook, loop or forward.at.entry)

@@ -114,6 +114,8 @@ def handed_on(node):
             return [value]
         case ast.Dict(values=values):
             return values
+        case ast.FunctionDef(returns=returns) if returns and ast.unparse(returns).startswith("Op"):
+            return [each.value for each in ast.walk(node) if isinstance(each, ast.Return) and each.value]
     return []
 
 

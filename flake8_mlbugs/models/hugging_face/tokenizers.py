@@ -12,6 +12,7 @@ from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import ANY, STRING, Const, Data, Object, Value, sequence_of
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import BatchDrawn
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.hugging_face.fields import FIELDS, batch_from, field, fields_of
 from flake8_mlbugs.models.torch.data import LOADER
 
@@ -66,7 +67,7 @@ def _is_tokenizer(vm: Interpreter, call: Call) -> bool:
         return True
     if "transformers" not in vm.libraries or not _NOT_TEXT.isdisjoint(call.keywords):
         return False
-    if call.first.op == "transformers.pipeline" or hints.named(call.first, ("processor", "extractor")):
+    if call.first.op == Op("transformers.pipeline") or hints.named(call.first, ("processor", "extractor")):
         return False
     return not _OWN_OPTIONS.isdisjoint(call.keywords) or hints.named(call.first, ("tokenizer",))
 

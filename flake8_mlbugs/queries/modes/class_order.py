@@ -154,8 +154,8 @@ def _parts_in_order(dataset: Object) -> Sequence[Value]:
         return made.args[1:]
     if "torch.utils.data.ConcatDataset" in dataset.types:
         return contents_of(made.first)
-    is_a_range = (
-        "torch.utils.data.Subset" in dataset.types and (made["indices"] or made.first).op == "builtins.range"
+    is_a_range = "torch.utils.data.Subset" in dataset.types and (made["indices"] or made.first).op == Op(
+        "builtins.range"
     )
     return [made.first] if is_a_range else ()
 

@@ -199,7 +199,7 @@ class _Directions:
             is_metric = roles.TORCH_METRIC in source.types or keras_models.METRIC in source.types
             if is_metric:
                 return spelled_direction(source.types[0].rpartition(".")[2])
-            loaded = source.origin if source.op in ("evaluate.load", "datasets.load_metric") else None
+            loaded = source.origin if source.op in (Op("evaluate.load"), Op("datasets.load_metric")) else None
             name = constant(loaded.first) if loaded and call.name == "compute" else None
             return spelled_direction(name) if isinstance(name, str) else None
         if call.name == "sklearn.model_selection.cross_val_score":

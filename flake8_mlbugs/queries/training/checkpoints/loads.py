@@ -205,7 +205,8 @@ def _renames(program: Program, event: Note | Call, state: Value) -> bool:
 
 def _may_rename(program: Program, unseen: Unseen, state: Value) -> bool:
     call = unseen.at
-    return state in call.inputs and not (call.is_method and call.first is state and call.name in _LOOKS)
+    is_given = state in call.inputs or unseen.holdings.holds(call.inputs[call.is_method :], state)
+    return is_given and not (call.is_method and call.first is state and call.name in _LOOKS)
 
 
 _RENAMING = Effect((ItemSet, _STRIP, Op(".pop")), _renames, _may_rename)

@@ -124,7 +124,7 @@ def is_data(part: Value) -> bool:
     # What is parsed line by line is a row too.
     return any(
         each.op == ops.ELEMENT
-        or each.first.op == "json.loads"
+        or each.first.op == Op("json.loads")
         or (each.op == ops.GETITEM and not isinstance(each.args[1], Const))
         for each in steps
     )
