@@ -278,7 +278,7 @@ FORMS = {
             optimizer.step()
             model.eval()
             with torch.no_grad():
-                print(acme.integrate(lambda state: model(state), x))
+                print(acme.odeint(lambda t, state: model(state), x, times))
             {}
         """,
         "model.train()",

@@ -23,6 +23,7 @@ _MODE_WORDS = frozenset(
     | {"call", "setup"}
 )
 _TO_TRAIN_MODE = frozenset({"train", "unfreeze"})
+_SOLVERS = ("odeint", "odeint_adjoint", "sdeint", "solve_ivp")
 _SWITCHES = _TO_TRAIN_MODE | {"eval", "freeze"}
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
@@ -96,6 +97,8 @@ def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:
     """A solver under `no_grad` has the module only through functions, which switch nothing."""
     functions = [each for each in unseen.at.inputs if isinstance(each, Function)]
     if not functions or unseen.reaches_all or not gradients_off(unseen.at):
+        return False
+    if not unseen.at.name.endswith(_SOLVERS):
         return False
     others = [unseen.callee, *(each for each in unseen.at.inputs if each not in functions)]
     return not unseen.holdings.holds(others, module) and not any(
