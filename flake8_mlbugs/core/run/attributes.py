@@ -139,6 +139,9 @@ def set_attribute(vm: Interpreter, owner: Value, name: str, value: Value, node: 
         if type(member) is Function and member.setter:
             vm.call(member.setter, vm.new_call(node, ops.UNNAMED, [owner, value]))
             return
+        if member and member in vm.ranked:
+            # The class's value was the instance's until now, so this write replaces it.
+            owner.vars[name] = member
     at = vm.emit(AttributeSet(vm.site(node), owner, name, value)).at
     if isinstance(owner, Entity) and (old := owner.vars.get(name)) and old in vm.ranked:
         vm.emit(Replaced(at, old, value))

@@ -133,6 +133,11 @@ def _sums_entries(vm: Interpreter, iterable: Value, node: ast.AST) -> bool:
     return any(getattr(each.func, "id", "") == "sum" and node in each.args for each in calls)
 
 
+def _maps_entries(iterable: Value, node: ast.AST) -> bool:
+    """`{key: f(value) for key, value in one_of_two.items()}` keeps each value under its own key."""
+    return isinstance(node, ast.DictComp) and all(type(_viewed(each)) is Dict for each in iterable.options())
+
+
 def _viewed(iterable: Value) -> Value:
     made = iterable.origin
     return made.first if made and made.name in ("items", "values", "keys") else iterable
@@ -171,7 +176,7 @@ def for_each(
         type(iterable) is Choice
         and iterable.holds_objects
         and not orelse
-        and _sums_entries(vm, iterable, node)
+        and (_sums_entries(vm, iterable, node) or _maps_entries(iterable, node))
     ):
         each_dict = iterable.without_constants()
         vm.branch([(guards, partial(for_each, vm, each, node, body)) for guards, each in each_dict], node)
