@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
@@ -11,6 +12,7 @@ from flake8_mlbugs.core.run.operators import filled, folded
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Method, Super
+from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     ITEMS,
     NONE,
@@ -218,6 +220,20 @@ def _copy(vm: Interpreter, call: Call) -> Value:
     return result
 
 
+def _may_be_a_module(value: Data) -> bool:
+    """On some branch, and also after it was moved or copied."""
+    return any(
+        roles.MODULE in each.types or (isinstance(each, Data) and roles.LEARNT_MODULE in each.vars)
+        for each in ancestors(value, _same_module)
+    )
+
+
+def _same_module(value: Value) -> Sequence[Value]:
+    if isinstance(value, Choice):
+        return value.options()
+    return value.origin.args[:1] if value.origin and value.op in (ops.TO, ops.COPY) else ()
+
+
 def _copied_module(module: Data, copies: dict[Value, Value]) -> Data:
     """One that is out of sight, or one of several."""
     twin = Data(module.origin)
@@ -239,7 +255,7 @@ def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Va
         twin = copy.copy(value)
         twin.items = tuple(copied(each, copies) for each in value.items) if deep else value.items
         return twin
-    if isinstance(value, Data) and (roles.MODULE in value.types or roles.LEARNT_MODULE in value.vars):
+    if isinstance(value, Data) and _may_be_a_module(value):
         return _copied_module(value, copies)
     if not isinstance(value, Object):
         return value

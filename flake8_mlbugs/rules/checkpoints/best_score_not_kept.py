@@ -58,7 +58,7 @@ def best_score_not_kept(program: Program) -> Iterator[Report]:
 def _judge(program: Program, contest: checkpoints.Contest) -> Report | None:
     at, best, score = contest.at, f"`{contest.best.text}`", f"`{contest.score.text}`"
     last = "the model that is kept is the last one" if contest.keeps else "the last one is taken for the best"
-    if checkpoints.is_updated_too_early(contest):
+    if checkpoints.is_updated_too_early(program, contest):
         return Report(
             at,
             f"{best} already holds this {score}, so the test always comes out the same way; "

@@ -143,9 +143,11 @@ def syncs(program: Program) -> list[Sync]:
     if len(program.calls(*_LISTINGS)) < 2 and not program.calls(*_IN_PLACE):
         return found
     for at, tensor, operands in _writes(program):
-        for target in _listings(tensor, computed=False) if at.invocations or at.loops else ():
+        targets = _listings(tensor, computed=False) if at.invocations or at.loops else []
+        for target in targets:
+            # A tensor that may be from either of two listings is not copied from one to the other.
             sources = [
-                each for each in _listings(Tuple(tuple(operands)), computed=True) if each.at is not target.at
+                each for each in _listings(Tuple(tuple(operands)), computed=True) if each not in targets
             ]
             # Beside another model's tensors, a second listing of its own is only the old value.
             others = [each for each in sources if each.model is not target.model]

@@ -11,7 +11,7 @@ from flake8_mlbugs.core.values.graph import ancestors, operands_through
 from flake8_mlbugs.core.values.kinds import Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import Augmented, Replaced, Step, Tested
+from flake8_mlbugs.domain.events import Augmented, ItemSet, Replaced, Step, Tested
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.paths.loop_kinds import is_epoch_loop
 from flake8_mlbugs.queries.syntax.edits import may_stop_early
@@ -270,10 +270,22 @@ def _has_no_test_of_its_own(contest: Contest, update: Replaced) -> bool:
     return not others or (len(others) == 1 and others[0].value.origin is contest.at)
 
 
-def is_updated_too_early(contest: Contest) -> bool:
+def _is_another_entry(program: Program, contest: Contest) -> bool:
+    """Keys that are worked out at run time are not told apart, but for how they are written."""
+    read = contest.best.node
+    if not isinstance(read, ast.Subscript) or isinstance(read.slice, ast.Constant):
+        return False
+    return not any(
+        isinstance(each.at.node, ast.Subscript) and quote(each.at.node.slice, "") == quote(read.slice, "")
+        for each in program.events(ItemSet)
+        if each.value is contest.best.value
+    )
+
+
+def is_updated_too_early(program: Program, contest: Contest) -> bool:
     """The best score already has this round's, and the test asks for one that is strictly better."""
     best, higher = contest.best.value, contest.keeps_the_higher
-    if not already_holds(best, contest.score.value):
+    if not already_holds(best, contest.score.value) or _is_another_entry(program, contest):
         return False
     if best.op not in EXTREMES:
         return True

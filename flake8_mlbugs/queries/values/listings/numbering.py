@@ -43,6 +43,9 @@ _ENUMERATE, _ZIP = Op("builtins.enumerate"), Op("builtins.zip")
 _PICKING = frozenset(
     {ops.ITEM, ops.GETITEM, ops.UNPACK, ops.ELEMENT, ops.NUMPY, ops.TO, ops.TOLIST, ops.SQUEEZE}
 )
+_RANKING = frozenset({ops.ARGMAX, ops.MAX, ops.TOPK})
+_SIMILARITIES = (ops.MATMUL, ops.DOT, ops.COSINE_SIMILARITY)
+_RESCORING = frozenset({ops.SETITEM, ops.SOFTMAX, ops.EITHER, ops.CARRIED})
 _WRAPPING = frozenset({ops.TENSOR, ops.ONE_HOT, ops.CAST, ops.ITEM, ops.EITHER})
 _LOADERS = (
     ops.DATASET_FLOW_FROM_DIRECTORY,
@@ -129,11 +132,23 @@ def _numberings(program: Program) -> Iterator[tuple[Site, Value, bool]]:
         if collection := _numbered_by(program, loop):
             yield loop.at, collection, False
     for pick in program.shared(picks):
-        behind = ancestors(
-            pick.place, lambda each: [each.origin.first] if each.origin and each.op in _PICKING else ()
-        )
-        if any(each.op in (ops.ARGMAX, ops.MAX, ops.TOPK, ops.PREDICT) for each in behind):
-            yield pick.at, pick.owner, True
+        behind = list(ancestors(pick.place, lambda each: _first_of(each, _PICKING | _RANKING)))
+        if any(each.op in _RANKING or each.op == ops.PREDICT for each in behind):
+            if not _is_a_search(program, behind[-1], pick.owner):
+                yield pick.at, pick.owner, True
+
+
+def _first_of(value: Value, passing: frozenset[Op]) -> list[Value]:
+    return value.origin.args[:1] if value.origin and value.op in passing else []
+
+
+def _is_a_search(program: Program, scores: Value, items: Value) -> bool:
+    """Similarities to what was made of the same listing come in its order, whatever that is."""
+    listed = {each.at for each in listings_behind(program, items)}
+    *_, similarity = ancestors(scores, lambda each: _first_of(each, _RESCORING))
+    return similarity.op in _SIMILARITIES and any(
+        listing.at in listed for each in ancestors(similarity) for listing in listings_behind(program, each)
+    )
 
 
 def _counts(value: Value) -> bool:

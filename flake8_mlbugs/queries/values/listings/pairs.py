@@ -53,7 +53,8 @@ def unsorted_pairs(program: Program) -> Iterator[UnsortedPair]:
         for these, those in combinations(orders, 2):
             first, second = _only_in(these, those), _only_in(those, these)
             unsorted = [each for each in first + second if not each.is_sorted]
-            if first and second and unsorted and not _are_two_domains(program, first + second):
+            can_meet = any(compatible(one.at.guards, other.at.guards) for one in first for other in second)
+            if can_meet and unsorted and not _are_two_domains(program, first + second):
                 yield UnsortedPair(unsorted, first[0], second[0], at)
 
 

@@ -109,7 +109,9 @@ def joined(parts: Sequence[Tokens], at: Call | None) -> Tokens:
     """One after another. A run at either end that fills up to some length is padding."""
     if len(parts) == 1:
         return parts[0]
-    real = [place for place, each in enumerate(parts) if each.filler is None] or [0]
+    real = [place for place, each in enumerate(parts) if each.filler is None]
+    # Where the text too looks like a run of one id, it is the part that does not fill up.
+    real = real or [place for place, each in enumerate(parts) if not each.length.is_remainder][:1] or [0]
     starts: dict[Hashable, Count] = {}
     pieces: list[Value] = []
     ignored: list[Ignored] = []

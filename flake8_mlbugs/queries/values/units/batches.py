@@ -222,7 +222,8 @@ class Totals:
         if made is None:
             return None
         if is_length(term) or made.op in (Op(".numel"), Op(".nelement")):
-            return Extent.SIZE if is_from_batch(term, loop) else None
+            counts_batches = any(roles.LOADER in each.types for each in made.first.options())
+            return Extent.SIZE if is_from_batch(term, loop) and not counts_batches else None
         if made.op in _REDUCED_LOSSES or made.op == ops.KERAS_LOSS:
             return _reduction(made)
         if made.op == ops.METRIC:

@@ -85,7 +85,14 @@ def bypassed_layers(program: Program) -> Iterator[Bypass]:
             rest = [each for each in _following(path, older) if each not in dropped.statements]
             taker = _next_to_take(rest, older, calls)
             if taker and (isinstance(taker, ast.Return) or not _changes_width(call)):
-                yield Bypass(call, dropped, older, call.on(taker))
+                if not _repeats(taker, call):
+                    yield Bypass(call, dropped, older, call.on(taker))
+
+
+def _repeats(statement: ast.stmt, call: Call) -> bool:
+    """The same layer on the same input: the first call is then needless, and the layer has its effect."""
+    written = ast.dump(call.node)
+    return any(isinstance(each, ast.Call) and ast.dump(each) == written for each in nodes_in((statement,)))
 
 
 def _is_meant_for_use(name: str) -> bool:

@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.paths.loop_kinds import bound_of, is_counted
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import has_weights_to_learn
 from flake8_mlbugs.queries.values.use.reads import path_to
-from flake8_mlbugs.source.syntax import nodes_in
+from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 _TYING = frozenset({"share", "shared", "sharing", "tie", "tied", "tying", "recurrent", "reuse", "same"})
 _JAX_MODULES = frozenset({"flax.linen.Module", "flax.nnx.Module", "haiku.Module"})
@@ -74,6 +74,8 @@ def _comprehended(program: Program, built: Constructed, given: Value) -> Iterato
     for loop in program.events(Loop, built.at.context.region) if items else ():
         node = loop.at.node
         if isinstance(node, (ast.ListComp, ast.GeneratorExp)) and isinstance(node.elt, ast.Name):
+            if any(mentions(each.target, node.elt.id) for each in node.generators):
+                continue  # the comprehension's own variable is another object each time
             for item in items.flattened() if items and _repeats(loop) and loop.born < built.at.born else ():
                 if node.elt.id in item.names and item.born < loop.born:
                     yield loop.at, given, item
