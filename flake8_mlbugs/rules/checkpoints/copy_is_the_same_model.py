@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB414", Level.ERROR)
+@rule("MLB414", Level.ERROR, preview=True)
 def copy_is_the_same_model(program: Program) -> Iterator[Report]:
     """A target, average or reference model is the trained one under another name, or is synced with itself.
 

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import pictures
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB505", Level.ERROR)
+@rule("MLB505", Level.ERROR, preview=True)
 def mask_moved_apart(program: Program) -> Iterator[Report]:
     """An image and its mask are flipped, cropped or turned by different random draws.
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.values import listings
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB508", Level.WARNING)
+@rule("MLB508", Level.WARNING, preview=True)
 def unstable_class_numbers(program: Program) -> Iterator[Report]:
     """Classes are numbered in the order of a directory listing, or of a set of strings.
 

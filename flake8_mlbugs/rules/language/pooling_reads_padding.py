@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.values import tokens
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB307", Level.ERROR)
+@rule("MLB307", Level.ERROR, preview=True)
 def pooling_reads_padding(program: Program) -> Iterator[Report]:
     """A mean over tokens, or the pick of one token, reads the padding.
 

@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB613", Level.WARNING)
+@rule("MLB613", Level.WARNING, preview=True)
 def normal_draw_as_coin(program: Program) -> Iterator[Report]:
     """A normal random number is compared with a probability, where a uniform one was meant.
 
