@@ -23,6 +23,7 @@ from typing import NamedTuple
 from benchmarks.common import INTERNAL_ERROR, Row, comma_separated, fail, read_rows, run_linter
 from benchmarks.sources import Store, add_store_options
 
+HERE = Path(__file__).resolve().parent
 MARK = re.compile(r"\s*# expect: (\S+)")
 MAX_SIBLINGS = 30
 
@@ -72,13 +73,13 @@ def score_cases(args: argparse.Namespace) -> tuple[int, int, int]:
         marks: dict[Path, list[list[str]]] = defaultdict(list)
         for number, program in enumerate(programs):
             (root / str(number) / ".git").mkdir(parents=True)
-            for source in program.rglob("*.py"):
+            for source in (*program.rglob("*.py"), *program.rglob("*.yaml")):
                 text = source.read_text(encoding="utf-8")
                 marks[program] += [codes.split("|") for codes in MARK.findall(text)]
                 copy = root / str(number) / source.relative_to(program)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_text(MARK.sub("", text), encoding="utf-8")
-                files[program].append(copy)
+                files[program] += [copy] if copy.suffix == ".py" else []
         marked = {code for each in marks.values() for codes in each for code in codes}
         named = lint((f for p in programs if marks[p] for f in files[p]), marked)
         default = lint(f for p in programs for f in files[p])
@@ -191,7 +192,9 @@ def main() -> int:
         formatter_class=argparse.RawTextHelpFormatter,
     )
     parser.add_argument("what", choices=scorers)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parent)
+    parser.add_argument(
+        "--data", type=HERE.joinpath, default=HERE, help="a set, such as `projects`; default: the classic one"
+    )
     add_store_options(parser, local=False)
     parser.add_argument("--only", type=comma_separated, default=("MLB",))
     parser.add_argument("--set", type=comma_separated, default=("",))
