@@ -445,6 +445,200 @@ for x in test_loader:
     "self.width = width",
     "self.width = nn.Parameter(torch.ones(width))",
 )
+case(
+    "a state inside a checkpoint that is copied",
+    "MLB049",
+    "import copy"
+    + TRAINING
+    + """
+for x, y in loader:
+    optimizer.zero_grad()
+    loss = F.mse_loss(model(x), y)
+    loss.backward()
+    optimizer.step()
+    if loss.item() < lowest:
+        kept = copy.deepcopy({"weights": model.state_dict()})
+model.load_state_dict(kept["weights"])
+""",
+    "copy.deepcopy(",
+    "copy.copy(",
+)
+case(
+    "a loss that may come in a pair",
+    "MLB030",
+    TRAINING
+    + """
+def judge(x, y):
+    guess = model(x)
+    if settings.ranks:
+        return F.l1_loss(guess, y), (guess - y).pow(2).detach()
+    return ((guess - y) ** 2).mean()
+for x, y in loader:
+    optimizer.zero_grad()
+    loss = judge(x, y)
+    if isinstance(loss, tuple):
+        loss, ranks = loss
+    loss.backward()
+    optimizer.step()
+""",
+    "loss, ranks = loss",
+    "ranks, loss = loss",
+)
+case(
+    "a tensor that is annotated as a number",
+    "MLB012",
+    """
+def weigh(decay: float):
+    return decay.unsqueeze(1)
+""",
+    "decay.unsqueeze",
+    "torch.tensor(decay).unsqueeze",
+)
+case(
+    "a divisor that is given an axis",
+    "MLB010",
+    """
+def per_token(scores, tokens):
+    picked = scores.gather(-1, tokens.unsqueeze(-1)).squeeze(-1)
+    lengths = (tokens > 0).sum(-1).unsqueeze(-1)
+    return (picked / lengths).sum()
+""",
+    "picked / lengths",
+    "picked - lengths",
+)
+case(
+    "rows that are skewed",
+    "MLB013",
+    """
+scores = torch.randn(2, 5, 8) @ torch.randn(2, 8, 7)
+wide = F.pad(scores, (0, 1))
+shifted = wide.view(2, wide.size(2), wide.size(1))
+""",
+    "F.pad(scores, (0, 1))",
+    "scores.relu()",
+)
+case(
+    "two updates in one round of accumulation",
+    "MLB070",
+    "from accelerate import Accelerator"
+    + TRAINING
+    + """
+accelerator = Accelerator(gradient_accumulation_steps=4)
+model, optimizer = accelerator.prepare(model, optimizer)
+for real, fake in loader:
+    with accelerator.accumulate(model):
+        accelerator.backward(model(real).sum())
+        optimizer.step(); optimizer.zero_grad()
+        accelerator.backward(-model(fake).sum())
+        optimizer.step()
+        optimizer.zero_grad()
+""",
+    "optimizer.step(); ",
+    "",
+)
+case(
+    "a schedule that is made twice",
+    "MLB006",
+    TRAINING
+    + """
+spare = torch.optim.lr_scheduler.StepLR(optimizer, 10)
+decay = torch.optim.lr_scheduler.StepLR(optimizer, 10)
+for epoch in range(30):
+    for x, y in loader:
+        optimizer.zero_grad()
+        F.mse_loss(model(x), y).backward()
+        optimizer.step()
+    decay.step()
+""",
+    "spare = torch.optim.lr_scheduler.StepLR",
+    "spare = torch.optim.lr_scheduler.CosineAnnealingLR",
+)
+case(
+    "a callback that only logs",
+    "MLB057",
+    """
+import keras
+from sklearn.model_selection import train_test_split
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+net = zoo.build()
+net.fit(X_train, y_train, validation_data=(X_test, y_test), callbacks=[keras.callbacks.TensorBoard()])
+print(net.predict(X_test))
+""",
+    "TensorBoard()",
+    "EarlyStopping(restore_best_weights=True)",
+)
+case(
+    "copies that are gathered in their row",
+    "MLB052",
+    """
+import numpy as np
+from einops import rearrange
+from sklearn.model_selection import train_test_split
+prompts = np.repeat(np.load("prompts.npy"), 4, axis=0)
+prompts = rearrange(prompts, "(row copy) n -> row copy n", copy=4)
+train, test = train_test_split(prompts)
+""",
+    "(row copy) n -> row copy n",
+    "row (copy n) -> row copy n",
+)
+case(
+    "two sets that a model learns to tell apart",
+    "MLB050",
+    """
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import StandardScaler
+X_train, X_test = np.load("old.npy"), np.load("new.npy")
+X = StandardScaler().fit_transform(np.vstack([X_train, X_test]))
+for kept, left in KFold().split(X):
+    fitted = LogisticRegression().fit(X[kept], y[kept])
+    print(fitted.predict_proba(X[100:]))
+""",
+    "X[kept], y[kept]",
+    "X[:100], y[:100]",
+)
+case(
+    "a setting that another method changes",
+    "MLB028",
+    """
+class Classifier(nn.Module):
+    def __init__(self, classes):
+        super().__init__()
+        self.classes = classes
+        self.head = nn.Linear(4, 1 if classes <= 2 else classes)
+        self.loss = nn.CrossEntropyLoss() if self.classes > 2 else nn.MSELoss()
+    def adapt(self, classes):
+        self.classes = classes
+    def forward(self, x, y):
+        return self.loss(self.head(x), y)
+Classifier(2)(x, y)
+""",
+    "self.classes > 2",
+    "self.classes > 1",
+)
+case(
+    "a seed that is kept for evaluation",
+    "MLB104",
+    """
+for step in range(100):
+    params = params - jax.grad(loss)(params)
+    print(jax.random.normal(jax.random.key(settings.eval_seed), (3,)) @ params)
+""",
+    "eval_seed",
+    "seed",
+)
+case(
+    "a new layer that is asked to learn",
+    "MLB037",
+    """
+backbone.requires_grad_(False)
+head = nn.Linear(4, 2)
+head.requires_grad = True
+""",
+    "= True",
+    "= False",
+)
 
 
 @pytest.mark.parametrize("name", CASES)

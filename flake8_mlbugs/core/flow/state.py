@@ -232,7 +232,8 @@ class State:
             holder, key = place
             missing = len(outcomes) - len(alternatives)
             if missing and (old := holder.vars.get(key) or _unset(holder, key, alternatives[0][1])):
-                alternatives.append((_guards_without(place, outcomes, guards) if missing == 1 else (), old))
+                own = _guards_without(place, outcomes, guards) if missing == 1 else ()
+                alternatives += _left_by(own, old)
             joined = (join_contents if key == ITEMS else join)(alternatives, at)
             if not joined.names and isinstance(joined, Data) and isinstance(key, str) and key[:1] != "<":
                 joined.names = (key,)
@@ -264,6 +265,15 @@ def _possible(choice: Choice, guards: tuple[Guard, ...]) -> list[Alternative]:
         elif type(test := guard.value) is TypeTest:
             possible = [each for each in possible if not test.rules_out(each[1], choice, guard.truth)]
     return possible
+
+
+def _left_by(guards: tuple[Guard, ...], old: Value) -> list[Alternative]:
+    """What the path that did not write holds: after `if isinstance(x, tuple): x = x[0]`, no tuple."""
+    if type(old) is Choice and any(type(each.value) is TypeTest for each in guards):
+        possible = _possible(old, guards)
+        if 0 < len(possible) < len(old.alternatives):
+            return [((*guards, *taken), each) for taken, each in possible]
+    return [(guards, old)]
 
 
 def _guards_without(

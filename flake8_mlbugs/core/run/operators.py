@@ -201,9 +201,21 @@ def compare(vm: Interpreter, node: ast.Compare) -> Value:
     results = []
     for kind, operand in zip(node.ops, node.comparators, strict=True):
         right = vm.eval(operand)
+        if isinstance(right, Const):
+            left = _as_initialised(vm, left, node)
         results.append(compared(vm, node, _COMPARISONS[type(kind)], left, right))
         left = right
     return results[0] if len(results) == 1 else vm.derive(vm.new_call(node, ops.AND, results), ())
+
+
+def _as_initialised(vm: Interpreter, value: Value, node: ast.AST) -> Value:
+    """An attribute that other methods change still has its first value in the constructor that set it."""
+    made = value.origin
+    if made and made.op == ops.UNSTABLE and isinstance(made.node, ast.Attribute):
+        here = vm.site(node)
+        if made.invocations and made.invocations == here.invocations and not here.loops[len(made.loops) :]:
+            return made.first if made.invocations[0].function.name == "__init__" else value
+    return value
 
 
 def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) -> Value:

@@ -230,7 +230,7 @@ class TooMany(Data):
 
 
 class TypeTest(Data):
-    """An `isinstance` of a Choice, with the answer for those of its objects that settle it."""
+    """An `isinstance` of a Choice, with the answer for those of its objects and tuples that settle it."""
 
     def __init__(self, origin: Call, answers: dict[Value, bool]) -> None:
         Entity.__init__(self, origin)

@@ -20,13 +20,16 @@ from flake8_mlbugs.core.values.kinds import (
     Choice,
     Const,
     Data,
+    Dict,
     External,
+    List,
     Object,
     Some,
     Tuple,
     Value,
     Wrapper,
     constant,
+    contents_of,
     is_placeholder,
 )
 from flake8_mlbugs.core.values.sites import tick
@@ -214,7 +217,8 @@ def _copy(vm: Interpreter, call: Call) -> Value:
     original = call.first
     if isinstance(original, Data):
         return vm.derive(call)
-    result = copied(original, {}, deep=call.name == "copy.deepcopy")
+    deep = call.name == "copy.deepcopy"
+    result = copied(original, _copied_states(vm, call) if deep else {}, deep=deep)
     if isinstance(result, Object):
         result.origin, result.names = call, ()
     return result
@@ -232,6 +236,19 @@ def _same_module(value: Value) -> Sequence[Value]:
     if isinstance(value, Choice):
         return value.options()
     return value.origin.args[:1] if value.origin and value.op in (ops.TO, ops.COPY) else ()
+
+
+def _copied_states(vm: Interpreter, call: Call) -> dict[Value, Value]:
+    """A state inside a checkpoint gets tensors of its own. Other unknowns stay the symbols that they are."""
+    held = ancestors(
+        call.first, lambda each: contents_of(each) if isinstance(each, (Dict, List, Tuple)) else ()
+    )
+    copies: dict[Value, Value] = {}
+    for state in (each for each in held if each.op == ops.STATE_DICT and isinstance(each, Data)):
+        inner = call.with_args([state])
+        inner.name, inner.op = call.name, call.op
+        copies[state] = vm.derive(inner)
+    return copies
 
 
 def _copied_module(module: Data, copies: dict[Value, Value]) -> Data:

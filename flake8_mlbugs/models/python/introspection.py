@@ -47,7 +47,9 @@ def _settled(test: Call, verdicts: dict[Value, bool | None]) -> Value:
     if (found := set(verdicts.values())) in ({True}, {False}):
         return TRUE if True in found else FALSE
     known: dict[Value, bool] = {
-        each: verdict for each, verdict in verdicts.items() if verdict is not None and type(each) is Object
+        each: verdict
+        for each, verdict in verdicts.items()
+        if verdict is not None and type(each) in (Object, Tuple)
     }
     return TypeTest(test, known) if known else Data(test)
 

@@ -11,7 +11,7 @@ from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Data, External, Value, library_name, sequence_of
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import ColumnMetVector
-from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Shape, Size, cancelled, sole_unknown
+from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Role, Shape, Size, cancelled, sole_unknown
 from flake8_mlbugs.models.shapes.extents import Sliced, is_number
 from flake8_mlbugs.models.shapes.transfer import ClashError, has_parts, infers, shape_of, table_shape
 
@@ -150,9 +150,16 @@ def _note_column(vm: Interpreter, call: Call, one: tuple[Value, Shape], other: t
     for (column, tall), (vector, flat) in ((one, other), (other, one)):
         if tall.open and flat.guessed and flat.axes and _is_of_a_distribution(flat.axes[0]):
             continue  # both may come from one state, with no batch
+        if tall.open and flat.guessed and call.op == ops.DIV and _is_made_a_divisor(column, tall, call):
+            continue
         if tall.axes and flat.axes and tall.axes[-1].size == 1 != flat.axes[-1].size and not flat.open:
             if len(flat.axes) == len(tall.axes) - 1 or (tall.open and len(flat.axes) == 1 == len(tall.axes)):
                 vm.emit(ColumnMetVector(call, column, vector, tall, flat))
+
+
+def _is_made_a_divisor(column: Value, shape: Shape, division: Call) -> bool:
+    """`x / counts.unsqueeze(-1)` says more of the axes of `x` than a guess does."""
+    return column is not division.first and bool(shape.axes) and shape.axes[-1].role is Role.ADDED
 
 
 def _is_of_a_distribution(axis: Axis) -> bool:

@@ -224,7 +224,9 @@ def _squeeze(vm: Interpreter, call: Call) -> Shape | None:
 
 @infers(ops.UNSQUEEZE)
 def _unsqueeze(vm: Interpreter, call: Call) -> Shape | None:
-    shape, axis = shape_of(call.first) or array_shape(call.first, call), whole_number(call["axis"])
+    # Numbers have no such method, so its receiver is a tensor, whatever an annotation says.
+    shape = shape_of(call.first) or (None if call.is_method else array_shape(call.first, call))
+    axis = whole_number(call["axis"])
     added = Axis(1, Role.ADDED, call)
     if shape is None:
         if axis == 1:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, TRUE, Data, Object, Value, constant
+from flake8_mlbugs.core.values.kinds import ANY, TRUE, Data, Object, Value, constant, exact_items
 from flake8_mlbugs.domain import estimators, hints, ops, roles
 from flake8_mlbugs.domain.callables import given
 from flake8_mlbugs.domain.events import ModelFitted, Predicted, Resampled, StepFitted
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _NO_PREDICTIONS = ("pred_leaf", "pred_contrib", "pred_contribs", "pred_interactions")
 _XY = "self X|x|raw_documents|data y|Y"
 _FITTABLE = (roles.STEP, roles.ESTIMATOR, roles.PIPELINE, ANY)
+_LOGGING_CALLBACKS = ("keras.callbacks.TensorBoard", "keras.callbacks.CSVLogger", "lightgbm.log_evaluation")
 _NOT_ESTIMATORS = frozenset({"trainer", "datagen", "generator", "gen"})
 _STEP_NAMES = frozenset({"encoder", "transformer", "preprocessor", "selector", "le", "enc", "ohe"})
 _GIVES_FRAMES = "<gives frames>"
@@ -110,12 +111,17 @@ def _fit(vm: Interpreter, call: Call) -> Value | None:
         made = last.arguments
         resumes = call.name == "partial_fit" or bool(made and made.const("warm_start") is True)
         stops = any(
-            "early_stopping" in keyword or keyword == "callbacks"
+            "early_stopping" in keyword or (keyword == "callbacks" and not _only_log(call["callbacks"]))
             for keyword in (*call.keywords, *(made.keywords if made else ()))
         )
         validation = call.keywords.get("eval_set") or call.keywords.get("validation_data")
         vm.emit(ModelFitted(call, owner, features, target, validation, resumes, stops))
     return None if owner.is_duck else call.args[0]
+
+
+def _only_log(callbacks: Value | None) -> bool:
+    made = [each.arguments for each in exact_items(callbacks) or ()]
+    return bool(made) and all(each and each.name in _LOGGING_CALLBACKS for each in made)
 
 
 @method(_FITTABLE, "transform fit_transform", params=_XY)

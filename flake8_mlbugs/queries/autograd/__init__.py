@@ -18,6 +18,7 @@ from flake8_mlbugs.queries.autograd.formulas import (
 )
 from flake8_mlbugs.queries.autograd.freezing import (
     attached_to,
+    is_new_layer,
     may_be_frozen,
     stays_frozen,
     switched_owners,

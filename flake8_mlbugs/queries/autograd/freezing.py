@@ -27,6 +27,16 @@ def switches(program: Program) -> list[GradientSwitched]:
     return sorted([*assigned, *program.events(GradientSwitched)], key=lambda each: each.at.born)
 
 
+def is_new_layer(program: Program, layer: Value, at: Site) -> bool:
+    """Whether the running function has built this layer of a library, and nothing was frozen since."""
+    made = layer.origin
+    if not (made and made.name.startswith("torch.nn.") and made.invocations == at.invocations):
+        return False
+    is_plain = all(not isinstance(each, Object) for each in made.inputs) and "pretrained" not in made.name
+    later = (each for each in program.shared(switches) if each.at.born > made.born)
+    return is_plain and all(each.on is True for each in later)
+
+
 def _as_switch(event: GradientSwitched | AttributeSet) -> GradientSwitched | None:
     if isinstance(event, GradientSwitched):
         return event

@@ -147,6 +147,9 @@ class _Splits:
         uses = program.shared(destinations)
         fits = {fit.at for fit in program.events(ModelFitted)}
         self._unused = program.shared(_subsamplings)
+        trained_on = (use.trace.rows for use in uses if use.trains and use.model and use.trace.rows)
+        self._folded = {each.parent for each in trained_on if each.split and each.split.folds}
+        """Rows of which a model learns every part in turn, as one that tells two sets apart does."""
         uses = [use for use in uses if use.trace.rows and any(map(_is_picked, use.trace.rows.upwards()))]
         trained = {use.trace.rows: None for use in uses if use.trains and use.trace.rows}
         judged = {
@@ -168,7 +171,7 @@ class _Splits:
         if rows.at and rows in self._by_hand:
             return Crossing(rows.at, _BY_HAND, rows.shuffled)
         if rows.at and rows.parent and rows.parent.joins_sides and _is_picked(rows):
-            return Crossing(rows.at, _BY_HAND, rows.shuffled)
+            return None if rows.parent in self._folded else Crossing(rows.at, _BY_HAND, rows.shuffled)
         return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import RowsSplit
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
+from flake8_mlbugs.queries.rows.columns import Columns
 from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged
 from flake8_mlbugs.queries.rows.operations import transfer, unseen
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
@@ -134,6 +136,19 @@ def _repeated(tracer: Tracer, call: Call) -> Trace:
             Mark(Touch.REDRAWN if draws else Touch.COPIED, call, "the repetition of some rows")
         )
     return result
+
+
+@transfer(ops.REARRANGE)
+def _rearranged(tracer: Tracer, call: Call) -> Trace:
+    """`"(row copy) x -> row copy x"` gathers the copies of a row again, so no split parts them."""
+    made = call.first.origin
+    if made and made.op == ops.REPEAT and (count := made["repeats"]):
+        groups = re.match(r"\s*\((\w+) (\w+)\).*->\s*\1 ", str(call.const("pattern")))
+        size = call.keywords.get(groups[2]) if groups else None
+        if size and constant(size, size) == constant(count, count):
+            return unseen(call, tracer.inputs(made))
+    found = unseen(call, tracer.inputs(call))
+    return found._replace(columns=Columns(call.result)) if found.rows and call.result else found
 
 
 @transfer(ops.TILE)

@@ -75,10 +75,16 @@ from flake8_mlbugs.queries.training.runs import (
     trainings,
 )
 from flake8_mlbugs.queries.training.samplers import shuffling_samplers
-from flake8_mlbugs.queries.training.schedules import Unit, horizon_unit, is_sized_wrongly, scheduler_steps
+from flake8_mlbugs.queries.training.schedules import (
+    Unit,
+    has_stepped_twin,
+    horizon_unit,
+    is_sized_wrongly,
+    scheduler_steps,
+)
 from flake8_mlbugs.queries.training.seeds import never_seeded, without_random_state
 from flake8_mlbugs.queries.training.tapes import TapePath
 from flake8_mlbugs.queries.training.timing import never_waits, timed_stretches
-from flake8_mlbugs.queries.training.updates import HeldGradients, container_of
+from flake8_mlbugs.queries.training.updates import HeldGradients, container_of, follows_a_step
 
 __all__ = ["checkpoints", "episodes", "processes"]  # loaded with the rules that use it

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from enum import Enum
 from operator import attrgetter
 
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Value, constant, sequence_of
 from flake8_mlbugs.core.values.sites import Loop
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import SchedulerMade, SchedulerStep
+from flake8_mlbugs.domain.events import SchedulerDriven, SchedulerMade, SchedulerStep
 from flake8_mlbugs.queries.paths.loop_kinds import (
     EPOCHS,
     ROUNDING,
@@ -50,6 +51,22 @@ def scheduler_steps(program: Program) -> dict[Value, list[SchedulerStep]]:
     for each in program.events(SchedulerStep):
         found.setdefault(each.scheduler, []).append(each)
     return found
+
+
+def has_stepped_twin(program: Program, made: SchedulerMade) -> bool:
+    """Whether the same schedule is made a second time, from the same arguments, and that one is stepped."""
+
+    def recipe(call: Call) -> tuple[object, ...]:
+        return call.name, call.guards, [*call.keywords], [constant(each, each) for each in call.inputs]
+
+    stepped = {
+        *program.shared(scheduler_steps),
+        *(each.scheduler for each in program.events(SchedulerDriven)),
+    }
+    return any(
+        each.scheduler in stepped and recipe(each.at) == recipe(made.at)
+        for each in program.events(SchedulerMade, made.at.entry)
+    )
 
 
 def horizon_unit(made: SchedulerMade, loops: list[Loop]) -> Unit | None:

@@ -331,3 +331,15 @@ def _is_keyed(value: Value) -> bool:
     """`optimizers["critic"]` is one fixed entry."""
     origin = value.origin
     return origin is not None and origin.op == ops.GETITEM and isinstance(origin.args[1], Const)
+
+
+def follows_a_step(program: Program, at: Site, optimizer: Value) -> bool:
+    """Whether this round has already stepped the optimizer, with no backward since that feeds it."""
+    gradients = program.shared(HeldGradients)
+    steps = [each.at for each in gradients.steps_of(optimizer) if each.at.loops == at.loops]
+    last = max(
+        (each.born for each in steps if each.born < at.born and each.guards == at.guards), default=None
+    )
+    return last is not None and not any(
+        last < each.at.born < at.born and gradients.fed_by(each, optimizer) for each in gradients.backwards
+    )

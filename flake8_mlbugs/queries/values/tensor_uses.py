@@ -16,6 +16,7 @@ from flake8_mlbugs.core.values.kinds import (
     constant,
 )
 from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.users import descendants, users_of
@@ -176,3 +177,9 @@ def batch_behind(value: Value) -> Call | None:
     """Where a loader made the batch whose first axis this value, of unknown rank, still has."""
     made = unwrapped(value, _KEEPS_AXIS_0).origin
     return made if made and made.op == ops.BATCH else None
+
+
+def skews(reshaped: Reshaped) -> bool:
+    """Padding and then swapping the last two sizes shifts each row by one more, as local attention needs."""
+    before, after = ([axis.size for axis in each.axes[-2:]] for each in (reshaped.before, reshaped.after))
+    return reshaped.at.first.op == ops.PAD and before == after[::-1]

@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.autograd import (
     Link,
     assigns_literal,
     is_module,
+    is_new_layer,
     is_weighted,
     owner_text,
     reads_own_attribute,
@@ -97,6 +98,8 @@ def _is_so_anyway(program: Program, note: AttributeSet) -> bool:
     if wanted and made and made.op == ops.NEW_PARAMETER and made.const("requires_grad", True) is True:
         if not any(each.on is not True for each in program.shared(switches)):
             return True
+    if wanted and is_new_layer(program, note.owner, note.at):
+        return True
     if wanted is False and roles.TENSOR in note.owner.types:
         if program.shared(Gradients).link(note.owner) is Link.NONE:
             return True

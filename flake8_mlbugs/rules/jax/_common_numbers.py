@@ -73,6 +73,9 @@ def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
     """Benchmarks, sweeps, evaluations, and the fields of one record, which are shuffled alike."""
     calls = use.at.invocations_within(loop)
     names = [*(each.function.name for each in calls), *original(use.key).names[:1], callee_text(use.at, "")]
+    seeds = (each.origin for each in roots(use.key) if each.origin and each.op == ops.KEY_FROM_SEED)
+    spelled = (text.rpartition(".")[2] for each in seeds for text in argument_texts(each))
+    names += [name for name in spelled if hints.EVALUATION & _words(name)]
     if is_benchmark(loop) or starts_a_run(program, loop) or any(map(is_fixed_name, names)):
         return True
     if is_listed(loop) and use.at.loops[0] is not loop and calls and not _carried(loop):

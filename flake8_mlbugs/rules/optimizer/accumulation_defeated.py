@@ -9,7 +9,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Guard, Site, before, inside, is_periodic, since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients
+from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients, follows_a_step
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -82,6 +82,7 @@ def _defeating(program: Program, backward: Event, step: Step) -> GradientsCleare
             continue
         # Only a prepared optimizer holds back its clearing; a model's acts at once.
         too_early = at.ambient.get(ACCUMULATE) and at.born < backward.at.born
+        too_early = too_early and not follows_a_step(program, at, optimizer)
         if not in_block or too_early or roles.MODULE in cleared.target.types:
             return cleared if program.never(USE_BY_HAND, of=optimizer, between=inside(loop, at)) else None
     return None

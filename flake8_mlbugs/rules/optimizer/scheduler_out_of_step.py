@@ -26,6 +26,7 @@ from flake8_mlbugs.queries.training import (
     SCHEDULING,
     STEPPING,
     HeldGradients,
+    has_stepped_twin,
     scheduler_steps,
 )
 from flake8_mlbugs.queries.values import Object
@@ -97,6 +98,8 @@ def _training_without(program: Program, made: SchedulerMade) -> Step | None:
     assert isinstance(scheduler, Object)
     has_own_step = scheduler.cls and any("step" in each.pending for each in scheduler.cls.lineage)
     if not made.optimizer or has_own_step or scheduler in program.shared(scheduler_steps):
+        return None
+    if has_stepped_twin(program, made):
         return None
     for step in program.shared(HeldGradients).steps_of(made.optimizer):
         loops = step.at.loops

@@ -73,7 +73,8 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
                 or _moves_the_features(program, each, before, after)
             )
         )
-        if moves and not _has_no_order(each) and not _may_be_avoided(program, each, before):
+        is_meant = moves and (_has_no_order(each) or tensor_uses.skews(each))
+        if moves and not is_meant and not _may_be_avoided(program, each, before):
             yield Report(
                 each.at,
                 f"{each.at.name.rpartition('.')[2]} turns {placed(program, each.before)} into {each.after} "
