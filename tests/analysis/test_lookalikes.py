@@ -464,25 +464,17 @@ model.load_state_dict(kept["weights"])
     "copy.copy(",
 )
 case(
-    "a loss that may come in a pair",
-    "MLB030",
-    TRAINING
-    + """
-def judge(x, y):
-    guess = model(x)
-    if settings.ranks:
-        return F.l1_loss(guess, y), (guess - y).pow(2).detach()
-    return ((guess - y) ** 2).mean()
-for x, y in loader:
-    optimizer.zero_grad()
-    loss = judge(x, y)
-    if isinstance(loss, tuple):
-        loss, ranks = loss
-    loss.backward()
-    optimizer.step()
+    "a pair that is taken apart on the only path that has one",
+    "MLB012",
+    """
+loss = (torch.zeros(3), torch.ones(3)) if settings.ranks else torch.zeros(3)
+if isinstance(loss, tuple):
+    loss, ranks = loss
+if isinstance(loss, tuple):
+    total = torch.zeros(3) + torch.zeros(4)
 """,
     "loss, ranks = loss",
-    "ranks, loss = loss",
+    "first, ranks = loss",
 )
 case(
     "a tensor that is annotated as a number",
