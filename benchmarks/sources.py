@@ -23,6 +23,8 @@ from benchmarks.common import Row, fail, read_rows
 
 HERE = Path(__file__).resolve().parent
 SUFFIXES = (".py", ".ipynb")
+_ALSO_RESEARCH = ("ashleve/lightning-hydra-template", "milesial/Pytorch-UNet")
+"""They are pinned in the group `torch`, which the mutants are drawn from."""
 Files = Iterable[tuple[str, bytes]]
 
 
@@ -39,6 +41,13 @@ def pinned_sources() -> list[Source]:
     packages = [Source(row["name"], row["version"], "corpus", row) for row in read_rows(HERE / "corpus.tsv")]
     repositories = read_rows(HERE / "repositories.tsv")
     return packages + [Source(row["repo"], row["commit"], row["group"]) for row in repositories]
+
+
+def research_sources() -> list[Source]:
+    """The 16 research repositories on which speed, the editor and the LLM tier are measured."""
+    return sorted(
+        each for each in pinned_sources() if each.group == "research" or each.name in _ALSO_RESEARCH
+    )
 
 
 def add_store_options(parser: argparse.ArgumentParser, *, local: bool = True) -> None:

@@ -1,6 +1,6 @@
 """Measure `mlbugs server` through its protocol, with its wait for a pause in typing switched off.
 
-    latency   from an edit to that file's findings, in the repositories of research.tsv
+    latency   from an edit to that file's findings, in 16 research repositories
     memory    the server's resident memory over many edits of a small project
 
 An edit adds a statement, or takes it out again. The files and the lines are a seeded sample.
@@ -21,9 +21,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.common import comma_separated, fail, print_table, read_rows
+from benchmarks.common import comma_separated, fail, print_table
 from benchmarks.editor.client import Client, span
-from benchmarks.sources import HERE, Source, Store, add_store_options
+from benchmarks.sources import Store, add_store_options, research_sources
 from benchmarks.speed.per_file import TRAINS
 
 PARTS = ("latency", "memory")
@@ -191,7 +191,7 @@ def main() -> None:
         "scripts/benchmark editor", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument(
-        "folders", nargs="*", type=Path, help="projects to measure on, in place of research.tsv"
+        "folders", nargs="*", type=Path, help="projects to measure on, in place of the research repositories"
     )
     parser.add_argument("--only", type=comma_separated, default=PARTS, help=f"some of {','.join(PARTS)}")
     parser.add_argument("--files", type=int, default=5, help="files of each kind in each project")
@@ -205,10 +205,8 @@ def main() -> None:
     if missing := [folder for folder in options.folders if not folder.is_dir()]:
         parser.error(f"there is no folder {missing[0]}")
     if "latency" in options.only:
-        store, rows = Store.of(options), read_rows(HERE / "editor/research.tsv")
-        folders = [folder.resolve() for folder in options.folders] or [
-            store.folder(Source(row["repo"], row["commit"], "research")) for row in rows
-        ]
+        store = Store.of(options)._replace(with_configs=True)
+        folders = [folder.resolve() for folder in options.folders] or [*map(store.folder, research_sources())]
         measure_latency(folders, options)
     if "memory" in options.only:
         measure_memory(options.memory_edits)

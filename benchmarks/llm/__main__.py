@@ -1,7 +1,7 @@
 """The LLM tier on public projects. Only `ask` makes a request, and only to the endpoint that it is given.
 
 coverage    whether the dry run holds the faulty line of each bug of reviewed.tsv
-size        the dry run of research.tsv, beside the size of those projects' ML files
+size        the dry run of 16 research repositories, beside the size of their ML files
 requests    writes the dry run of reviewed.tsv's projects to FOLDER/runs/PROJECT/
 checks      writes to FOLDER/checks/PROJECT/ the requests that try to refute the saved answers' remarks
 ask         has an endpoint answer all that has no answer in FOLDER, the checks included
@@ -18,8 +18,8 @@ from pathlib import Path
 
 from benchmarks.common import comma_separated, fail
 from benchmarks.llm import answers, context, scoring
-from benchmarks.llm.projects import Project, projects
-from benchmarks.sources import Store, add_store_options
+from benchmarks.llm.projects import Project, projects, reviewed_sources
+from benchmarks.sources import Store, add_store_options, research_sources
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.review.llm.dry_run import write_requests
 from flake8_mlbugs.review.llm.endpoint import LLM, resolve_endpoint
@@ -57,11 +57,11 @@ def main() -> None:
 def _run(options: argparse.Namespace, limits: Limits) -> None:
     root, store, only = options.folder, Store.of(options)._replace(with_configs=True), options.only
     if options.task == "size":
-        context.size(projects("research.tsv", store, limits, only))
+        context.size(projects(research_sources(), store, limits, only))
     elif options.task == "coverage":
-        context.coverage(projects("reviewed.tsv", store, limits, only))
+        context.coverage(projects(reviewed_sources(), store, limits, only))
     elif options.task == "requests":
-        for project in projects("reviewed.tsv", store, limits, only):
+        for project in projects(reviewed_sources(), store, limits, only):
             if any((root / answers.RUNS / project.name).glob("*.json")):
                 fail(f"{root} holds answers for {project.name}, which would not fit new requests")
             write_requests(project.plan.requests, str(root / answers.RUNS / project.name))
@@ -69,7 +69,7 @@ def _run(options: argparse.Namespace, limits: Limits) -> None:
         names = only or sorted({each.name for kind in _KINDS for each in root.glob(f"{kind}/*")})
         if not names:
             fail(f"{root} holds no requests")
-        chosen = list(projects("reviewed.tsv", store, limits, names))
+        chosen = list(projects(reviewed_sources(), store, limits, names))
         if options.task == "ask":
             _ask(root, chosen, options, limits)
         elif options.task == "checks":

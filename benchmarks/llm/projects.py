@@ -36,14 +36,21 @@ class Project(NamedTuple):
     bugs: list[Bug]
 
 
-def projects(table: str, store: Store, limits: Limits, only: Sequence[str] = ()) -> Iterator[Project]:
-    """Those of a table, reviewed one by one."""
-    rows = list(enumerate(read_rows(HERE / table), 2))
-    for repo, commit in dict.fromkeys((row["repo"], row["commit"]) for _, row in rows):
-        name = repo.replace("/", "+")
+def reviewed_sources() -> list[Source]:
+    rows = read_rows(HERE / "reviewed.tsv")
+    return list(dict.fromkeys(Source(row["repo"], row["commit"], "reviewed") for row in rows))
+
+
+def projects(
+    sources: Sequence[Source], store: Store, limits: Limits, only: Sequence[str] = ()
+) -> Iterator[Project]:
+    """The sources, reviewed one by one."""
+    rows = list(enumerate(read_rows(HERE / "reviewed.tsv"), 2))
+    for source in sources:
+        name = source.name.replace("/", "+")
         if only and name not in only:
             continue
-        folder = store.folder(Source(repo, commit, table))
+        folder = store.folder(source)
         configs = ConfigFinder(Overrides(isolated=True))
         review = audit(str(folder), configs, None, lambda results, _: results)
         plan = plan_review(Scope(review.inventory, review.findings, review.judged_in_part, configs), limits)
@@ -55,6 +62,6 @@ def projects(table: str, store: Store, limits: Limits, only: Sequence[str] = ())
                 row["description"],
             )
             for number, row in rows
-            if row["repo"] == repo and "path" in row
+            if (row["repo"], row["commit"]) == (source.name, source.revision)
         ]
         yield Project(name, folder, review, plan, bugs)

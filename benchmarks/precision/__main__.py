@@ -1,6 +1,7 @@
-"""Lint the pinned sources with the default rules, and compare the findings with the ledger.
+"""Lint the pinned sources with the default and preview rules, and compare the findings with the ledger.
 
 Prints each finding added (+) or removed (-), then the precision of each rule.
+The row `all` is that of the default rules.
 Exit status: 0 when the ledger is current and fully labelled, 1 when not, 2 on a failed run.
 """
 
@@ -16,24 +17,27 @@ from pathlib import Path
 from benchmarks.common import INTERNAL_ERROR, comma_separated, fail, print_table, run_linter
 from benchmarks.precision.ledger import UNLABELLED, VERDICTS, Label, Ledger, Place, read_ledger, write_ledger
 from benchmarks.sources import Source, Store, add_store_options, pinned_sources
+from flake8_mlbugs.rules import all_rules
 
 TOOL_CODES = "MLB9"
+PREVIEW = " (preview)"
 
 
 def lint(source: Source, folder: Path, jobs: int) -> Iterator[tuple[Place, str]]:
     """Each finding, with its message."""
-    output = run_linter("mlbugs", "check", "--select=MLB", "--output-format=json", f"-j{jobs}", folder)
-    for item in json.loads(output):
+    options = "--select=MLB", "--preview", "--output-format=json", f"-j{jobs}"
+    for item in json.loads(run_linter("mlbugs", "check", *options, folder)):
         path = Path(item["filename"]).resolve().relative_to(folder).as_posix()
         line = ":".join(str(part) for part in (item["cell"], item["location"]["row"]) if part)
         yield Place(source.name, source.revision[:12], path, line, item["code"]), item["message"]
 
 
 def print_precision(ledger: Ledger) -> None:
+    previews = {rule.code for rule in all_rules() if rule.preview}
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     for place in sorted(ledger, key=Place.order):
-        tally[place.code][ledger[place].verdict] += 1
-    tally["all"] = sum(tally.values(), Counter())
+        tally[place.code + PREVIEW * (place.code in previews)][ledger[place].verdict] += 1
+    tally["all"] = sum((count for code, count in tally.items() if not code.endswith(PREVIEW)), Counter())
     rows = []
     for code, count in tally.items():
         labelled = sum(count[each] for each in VERDICTS)

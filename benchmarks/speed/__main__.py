@@ -23,7 +23,7 @@ from pathlib import Path
 
 from benchmarks.common import comma_separated, fail
 from benchmarks.peers.__main__ import install
-from benchmarks.sources import Store, add_store_options, pinned_sources
+from benchmarks.sources import Store, add_store_options, pinned_sources, research_sources
 from benchmarks.speed.cached import time_cached_runs
 from benchmarks.speed.grading import time_grading
 from benchmarks.speed.per_file import time_training_scripts
@@ -33,8 +33,6 @@ from benchmarks.speed.scaling import show_scaling
 PARTS = ("tools", "scripts", "scaling", "cache", "grade")
 EXAMPLES = "pytorch/examples"
 ONE_SCRIPT = "mnist/main.py"
-ALSO_RESEARCH = ("ashleve/lightning-hydra-template", "milesial/Pytorch-UNet")
-"""They are pinned in another group."""
 NO_ML_PACKAGES = ("asyncio", "email", "http", "json", "logging", "urllib", "xml")
 
 
@@ -49,9 +47,8 @@ def ml_code(options: argparse.Namespace) -> dict[str, list[Path]]:
             for folder in options.folders
         }
     store, sources = Store.of(options)._replace(with_configs=True), pinned_sources()
-    research = (each for each in sources if each.group == "research" or each.name in ALSO_RESEARCH)
     return {
-        "research": python_files(map(store.folder, research)),
+        "research": python_files(map(store.folder, research_sources())),
         EXAMPLES: python_files(store.folder(each) for each in sources if each.name == EXAMPLES),
     }
 
