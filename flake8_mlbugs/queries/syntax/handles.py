@@ -11,12 +11,14 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.statements import bindings_of, enclosing, parent_of
 from flake8_mlbugs.source.bindings import statements_in
 
-_IN_PLACE = frozenset({"to", "cuda", "train", "eval", "float", "requires_grad_"})
+_RETURN_SELF = frozenset(
+    {"to", "cuda", "cpu", "eval", "train", "float", "half", "bfloat16", "requires_grad_"}
+)
 
 
 def is_called_through(program: Program, at: Site, giving: set[ast.AST]) -> bool:
@@ -46,6 +48,34 @@ def expressions_giving(program: Program, calls: Iterable[Call]) -> set[ast.AST]:
     return giving
 
 
+def without_moves(node: ast.AST | None) -> ast.AST | None:
+    """`model`, for `model.to(device).eval()`."""
+    while (
+        isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _RETURN_SELF
+    ):
+        node = node.func.value
+    return node
+
+
+def assigned_to(at: Site) -> ast.expr | None:
+    """The expression that is assigned to the target at a site."""
+    parent = parent_of(at.module, at.node)
+    if isinstance(parent, (ast.Assign, ast.AnnAssign)):
+        return parent.value
+    statement = parent_of(at.module, parent) if isinstance(parent, ast.Tuple) else None
+    if isinstance(parent, ast.Tuple) and isinstance(statement, ast.Assign):
+        sources = statement.value.elts if isinstance(statement.value, ast.Tuple) else []
+        return next(
+            (value for each, value in zip(parent.elts, sources, strict=False) if each is at.node), None
+        )
+    return None
+
+
+def argument_for(at: Site, parameter: str) -> Site | None:
+    """The expression that the caller wrote for a parameter of the running function."""
+    return _written_for(at.invocations[0], parameter) if at.invocations else None
+
+
 def _returned(body: list[ast.stmt]) -> list[ast.expr]:
     """Less tuples, whose parts cannot be told apart later."""
     return [each.value for each in statements_in(body) if isinstance(each, ast.Return) and each.value]
@@ -67,7 +97,7 @@ def _sources(program: Program, at: Site) -> Iterator[Site]:
             yield from (at.on(one), at.on(other))
         case ast.ListComp(elt=item) | ast.GeneratorExp(elt=item):
             yield at.on(item)
-        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in _IN_PLACE:
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name)) if name in _RETURN_SELF:
             yield at.on(receiver)
         case ast.Attribute(value=owner, attr=name):
             stores = [each.at for each in program.events(AttributeSet) if each.name == name]
@@ -81,15 +111,9 @@ def _sources(program: Program, at: Site) -> Iterator[Site]:
 
 def _assigned(target: Site) -> Iterator[Site]:
     """The right side of a target's statement. That of `a, b = call()` stands for each part."""
-    statement = parent_of(target.module, target.node)
-    group = statement if isinstance(statement, ast.Tuple) else None
-    if group:
-        statement = parent_of(target.module, group)
-    if isinstance(statement, (ast.Assign, ast.AnnAssign)) and (value := statement.value):
-        if group and isinstance(value, ast.Tuple) and len(value.elts) == len(group.elts):
-            value = next(
-                each for part, each in zip(group.elts, value.elts, strict=True) if part is target.node
-            )
+    group = parent_of(target.module, target.node)
+    value = assigned_to(target) or (assigned_to(target.on(group)) if isinstance(group, ast.Tuple) else None)
+    if value:
         yield target.on(value)
 
 
@@ -124,9 +148,14 @@ def _scope_of(at: Site, node: ast.AST) -> ast.AST | None:
 def _passed(at: Site, parameter: ast.arg) -> Iterator[Site]:
     scope = _scope_of(at, parameter)
     running = next((each for each in at.invocations if each.function.node is scope), None)
-    if running and isinstance(call := running.at, Call) and isinstance(call.node, ast.Call):
-        parameters = running.function.positional_parameters[max(len(call.args) - len(call.node.args), 0) :]
-        written = {each.arg: node for each, node in zip(parameters, call.node.args, strict=False)}
-        written.update((each.arg or "", each.value) for each in call.node.keywords)
-        if parameter.arg in written:
-            yield call.on(written[parameter.arg])
+    if running and (written := _written_for(running, parameter.arg)):
+        yield written
+
+
+def _written_for(running: Invocation, parameter: str) -> Site | None:
+    if not (isinstance(call := running.at, Call) and isinstance(call.node, ast.Call)):
+        return None
+    parameters = running.function.positional_parameters[max(len(call.args) - len(call.node.args), 0) :]
+    written = {each.arg: node for each, node in zip(parameters, call.node.args, strict=False)}
+    written.update((each.arg or "", each.value) for each in call.node.keywords)
+    return call.on(written[parameter]) if parameter in written else None

@@ -27,13 +27,9 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.evaluation import Usage
+from flake8_mlbugs.queries.syntax.handles import argument_for, assigned_to, without_moves
 from flake8_mlbugs.queries.syntax.statements import dotted, enclosing
-from flake8_mlbugs.queries.training.checkpoints.holders import (
-    argument_for,
-    assigned_to,
-    variables_set,
-    without_moves,
-)
+from flake8_mlbugs.queries.training.checkpoints.holders import variables_set
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, states_in
 from flake8_mlbugs.queries.training.networks import forwards_behind, has_weights
 from flake8_mlbugs.source.syntax import nodes_in

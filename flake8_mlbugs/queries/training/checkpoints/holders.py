@@ -12,39 +12,13 @@ from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.queries.syntax.statements import parent_of
+from flake8_mlbugs.queries.syntax.handles import argument_for, assigned_to, without_moves
 from flake8_mlbugs.source.bindings import statements_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
 
 COMPILE = Op("torch.compile")
-_RETURN_SELF = frozenset(
-    {"to", "cuda", "cpu", "eval", "train", "float", "half", "bfloat16", "requires_grad_"}
-)
-
-
-def without_moves(node: ast.AST | None) -> ast.AST | None:
-    """`model`, for `model.to(device).eval()`."""
-    while (
-        isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _RETURN_SELF
-    ):
-        node = node.func.value
-    return node
-
-
-def assigned_to(at: Site) -> ast.expr | None:
-    """The expression that is assigned to the target at a site."""
-    parent = parent_of(at.module, at.node)
-    if isinstance(parent, (ast.Assign, ast.AnnAssign)):
-        return parent.value
-    statement = parent_of(at.module, parent) if isinstance(parent, ast.Tuple) else None
-    if isinstance(parent, ast.Tuple) and isinstance(statement, ast.Assign):
-        sources = statement.value.elts if isinstance(statement.value, ast.Tuple) else []
-        return next(
-            (value for each, value in zip(parent.elts, sources, strict=False) if each is at.node), None
-        )
-    return None
 
 
 def variables_set(scope: ast.AST | None) -> list[ast.Name]:
@@ -113,14 +87,3 @@ def _bindings(at: Site, name: ast.Name) -> Iterator[Site]:
             yield from filter(None, [argument_for(at, name.id)])
         elif outermost.module is at.module and not at.entry.function:
             yield from _bindings(outermost, ast.copy_location(ast.Name(name.id), outermost.node))
-
-
-def argument_for(at: Site, parameter: str) -> Site | None:
-    """The expression that the caller wrote for a parameter of the running function."""
-    running = at.invocations[0] if at.invocations else None
-    if running is None or not isinstance(call := running.at.node, ast.Call):
-        return None
-    parameters = [each.arg for each in running.function.positional_parameters]
-    written = dict(zip(parameters[bool(running.function.owner) :], call.args, strict=False))
-    written.update((each.arg, each.value) for each in call.keywords if each.arg)
-    return running.at.on(written[parameter]) if parameter in written else None

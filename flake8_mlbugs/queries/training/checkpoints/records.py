@@ -15,6 +15,7 @@ from flake8_mlbugs.domain.events import Augmented, ItemSet, Replaced, Step, Test
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.paths.loop_kinds import is_epoch_loop
 from flake8_mlbugs.queries.syntax.edits import may_stop_early
+from flake8_mlbugs.queries.syntax.handles import assigned_to
 from flake8_mlbugs.queries.syntax.statements import attributes_named, bindings_of, dotted, enclosing
 from flake8_mlbugs.queries.training.checkpoints.contests import (
     EXTREMES,
@@ -24,7 +25,6 @@ from flake8_mlbugs.queries.training.checkpoints.contests import (
     is_same_score,
     start_of,
 )
-from flake8_mlbugs.queries.training.checkpoints.holders import assigned_to
 from flake8_mlbugs.queries.training.checkpoints.saves import keepings, saves
 from flake8_mlbugs.source.bindings import assigned_in
 from flake8_mlbugs.source.modules import SourceModule
