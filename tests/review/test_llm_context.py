@@ -236,6 +236,22 @@ def test_scripts_that_prepare_predict_or_score_are_runs(dry):
     assert "(no run reaches it): z/plot.py." in said
 
 
+@pytest.mark.parametrize(
+    ("named", "saving", "is_sent"),
+    [
+        ("data/final.csv", "to_csv('features.csv')", True),
+        ("FINAL.PARQUET", "to_parquet(sys.argv[1])", True),
+        ("data/final.npz", "to_csv('features.csv')", False),
+        ("data/final.csv", "plot()", False),
+    ],
+)
+def test_a_script_that_may_write_the_training_data_under_another_name_is_sent(dry, named, saving, is_sent):
+    making = f"import sys, numpy, pandas\npandas.read_csv('raw.csv').apply(numpy.log).{saving}"
+    requests, said = dry({"train.py": CORRECT + f"open({named!r})", "features.py": making})
+    assert any("features.py" in read_back(each) for each in requests) == is_sent
+    assert ("(no run reaches it): features.py." in said) != is_sent
+
+
 def test_a_project_with_no_run_is_sent_file_by_file(dry):
     assert "self.out(x)" in dry({"net.py": NET})[0][0]
 

@@ -92,8 +92,15 @@ class Run(NamedTuple):
     facts: tuple[Fact, ...] = ()
     gaps: tuple[Fact, ...] = ()
     proofs: tuple[Proof, ...] = ()
+    saved_formats: frozenset[str] = frozenset()
+    """The suffixes of the kinds of data file that it writes."""
 
     def shares_a_file_with(self, other: Run) -> bool:
         """Whether one may write what the other reads."""
         these, those = ({PurePosixPath(each).name for each in run.file_names} for run in (self, other))
         return not these.isdisjoint(those)
+
+    def may_feed(self, other: Run) -> bool:
+        """By format alone, since a data file is often renamed on its way to the training."""
+        formats = (PurePosixPath(each).suffix.lower() for each in other.file_names)
+        return other.kind == "training" and not self.saved_formats.isdisjoint(formats)

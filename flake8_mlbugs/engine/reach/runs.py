@@ -36,6 +36,14 @@ _LOADS = frozenset(
 )
 _PREDICTS = frozenset({"generate", "predict", "predict_proba", "no_grad", "inference_mode", "eval"})
 _SAVES = frozenset({"save", "savez", "dump", "to_csv", "to_json", "to_parquet", "save_to_disk", "flow"})
+_FORMAT_SAVED_BY = {
+    "to_csv": ".csv",
+    "to_parquet": ".parquet",
+    "to_feather": ".feather",
+    "to_excel": ".xlsx",
+    "savez": ".npz",
+    "savez_compressed": ".npz",
+}
 _LEARNING_LIBRARIES = frozenset({"sklearn", "imblearn", "transformers", "datasets", "keras", "tensorflow"})
 """Those that prepare data for a model, where NumPy and pandas prepare it for anything."""
 _PART_OF_EVENT: dict[Any, Part] = {
@@ -204,6 +212,7 @@ class _Reach:
             tuple(facts_of(program, self._entries)),
             tuple(dict.fromkeys(self._gaps())),
             tuple(dict.fromkeys(proofs_of(program, program.shared(activities), self._entries))),
+            frozenset(suffix for call, suffix in _FORMAT_SAVED_BY.items() if call in self._code.calls),
         )
 
     def _sites(self, kind: Any) -> Iterator[Site]:

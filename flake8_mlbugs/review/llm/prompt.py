@@ -20,14 +20,18 @@ from a static analyser.
 may be cited by their own numbers.
 
 Follow each run from its data through the model, the loss and the update to what is scored and saved. Check:
-- that two places agree: what one makes and the next expects, and what training and evaluation each do;
+- that two places agree: what one makes and the next expects, and what training and evaluation each do. \
+After one difference, compare the rest;
+- that features and labels are made as their names say, and how rows are ordered and drawn into batches;
 - each formula against the method that it implements, and each constant and setting against its purpose;
-- that what is computed is used, and that what is reported or saved is what its name says;
+- that what is computed is used, and that what is reported or saved is what its name says. If a definition \
+is listed as reached by no run and was plainly meant to be used, cite the line where its use is missing;
 - shapes, gradient flow and numerical stability, and what a library call really does with these arguments;
 - the analyser's questions, which mark what it could not judge.
 
 Report a bug only if you can say what it does to the result. No style, no tuning advice, no guess about code \
 that is not shown, and nothing that is reported already. Report each bug once, at the line to change. \
+Use "info" for what changes neither the model nor a score by much. \
 No remark at all is a good answer for correct code.
 
 Answer with one JSON object and nothing else, with at most {MAX_REMARKS} remarks, the gravest first:

@@ -103,10 +103,15 @@ def _worth_a_review(runs: Sequence[Run], known: Known) -> Iterator[Run]:
     """Scripts first: those that train and that nothing imports, those with bugs, then by kind.
 
     A function is a run only if no earlier run reaches it. Beside scripts it must train: an evaluation that
-    none of them calls is dead code. Any other script counts if it names a file that a run names too.
+    none of them calls is dead code. Any other script counts if it names a file that a run names too,
+    or may write a training run's data.
     """
     proper = [each for each in runs if each.kind != "script"]
-    runs = [each for each in runs if each.kind != "script" or any(map(each.shares_a_file_with, proper))]
+    runs = [
+        each
+        for each in runs
+        if each.kind != "script" or any(each.shares_a_file_with(run) or each.may_feed(run) for run in proper)
+    ]
     buggy = {each.span.path for each in known.findings if each.severity != "info"}
     imported = {piece.path for run in runs for piece in run.pieces if piece.path != run.path}
     has_scripts = any(not run.roots and run.kind == "training" for run in runs)
