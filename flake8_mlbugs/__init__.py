@@ -3,7 +3,7 @@
 The names in `__all__` are the whole public API. They load on first use, since flake8 imports this package.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "LLM",
     "Activity",
