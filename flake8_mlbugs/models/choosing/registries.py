@@ -106,9 +106,10 @@ def declare_registry(models: Models, name: str, *, add: Names, get: Names = (), 
     `add` enters a class or function, as a decorator or a call. `get` gives the entry for a key, and `build`
     calls it too: the key is then its first argument, or that argument's "type".
     """
+    adders = [each.rpartition(".")[2] for each in split(add)]
     for names, action in ((add, _add), (get, _get), (build, _build)):
         for each in split(names):
-            models.function(f"{name}.{each}", first=True)(partial(_on_object, action, name, split(add)))
+            models.function(f"{name}.{each}", first=True)(partial(_on_object, action, name, adders))
             models.method(name, each, first=True)(partial(_on_instance, action))
 
 
@@ -175,5 +176,5 @@ for _name in split(
     "basicsr.utils.registry.{ARCH,LOSS,MODEL}_REGISTRY detectron2.modeling.{BACKBONE,META_ARCH}_REGISTRY"
 ):
     declare_registry(SHIPPED, _name, add="register", get="get")
-declare_registry(SHIPPED, "timm", add="register_model", build="create_model")
-SHIPPED.alias("timm.models.{,registry.,_registry.}register_model", "timm.register_model")
+declare_registry(SHIPPED, "timm", add="models.register_model", build="create_model")
+SHIPPED.alias("timm.models.{registry,_registry}.register_model", "timm.models.register_model")

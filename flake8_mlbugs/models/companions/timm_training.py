@@ -25,7 +25,7 @@ OPTIMIZERS = (
     "RMSpropTF,SGDP,SGDW}"
 )
 SCHEDULERS = "timm.scheduler.{Cosine,MultiStep,Plateau,Poly,Step,Tanh}LRScheduler"
-_SCHEDULER = "timm.scheduler.Scheduler"
+_SCHEDULER = "timm.scheduler.scheduler.Scheduler"
 _SCALER = "timm.utils.NativeScaler"
 _MIXUP = "timm.data.Mixup"
 _METER = "timm.utils.AverageMeter"
@@ -37,7 +37,7 @@ registry.alias(
     "timm.optim",
 )
 registry.alias(
-    "timm.scheduler.{scheduler,scheduler_factory,cosine_lr,multistep_lr,plateau_lr,poly_lr,step_lr,tanh_lr}",
+    "timm.scheduler.{scheduler_factory,cosine_lr,multistep_lr,plateau_lr,poly_lr,step_lr,tanh_lr}",
     "timm.scheduler",
 )
 registry.alias("timm.utils.{cuda,metrics,model,clip_grad,distributed,summary,checkpoint_saver}", "timm.utils")

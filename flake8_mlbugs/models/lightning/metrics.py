@@ -89,6 +89,8 @@ _CLASS_OF = {
     for name in (cls, own)
 }
 _TASKS = ("Binary", "Multiclass", "Multilabel")
+_OF_CLASSIFICATION = ("classification.", *(f"classification.{each.lower()}_" for each in _TASKS))
+"""`torchmetrics.functional` itself lacks the functions that are named after a task."""
 
 registry.declare_class([METRIC, _RUNNING])
 registry.declare_class(_COLLECTION, bases=METRIC, params="metrics")
@@ -98,7 +100,7 @@ registry.declare_class(
 )
 registry.declare_family("torchmetrics", METRIC)
 registry.alias("torchmetrics.{metric,collections,aggregation}", "torchmetrics")
-registry.alias("torchmetrics.functional.{classification,regression}", "torchmetrics.functional")
+registry.alias("torchmetrics.functional.regression", "torchmetrics.functional")
 for _package, _modules in MODULES.items():
     registry.declare_family(f"torchmetrics.{_package}", METRIC)
     registry.declare_family([f"torchmetrics.{_package}.{each}" for each in _modules.split()], METRIC)
@@ -215,13 +217,10 @@ def _unknown_reset(vm: Interpreter, call: Call) -> None:
 
 @function(
     [
-        f"torchmetrics.functional.{task}{name}"
+        f"torchmetrics.functional.{start}{name}"
         for name, cls in _CLASS_OF.items()
         if name != cls
-        for task in (
-            "",
-            *(f"{each.lower()}_" for each in _TASKS if cls not in ASYMMETRIC and "Mean" not in cls),
-        )
+        for start in (("",) if cls in ASYMMETRIC or "Mean" in cls else ("", *_OF_CLASSIFICATION))
     ],
     params="preds target",
 )

@@ -34,7 +34,7 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.roles import ADDED_GROUPS
 from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.models.torch.mixed_precision import is_scaler
-from flake8_mlbugs.models.torch.modules import MODULE, MODULES, is_module
+from flake8_mlbugs.models.torch.modules import MODULE, is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -170,9 +170,9 @@ def _clip_shards(vm: Interpreter, call: Call) -> Value:
     return Data(call, (roles.TENSOR,))
 
 
-@method(MODULES, "clip_grad_norm_", params="self max_norm")
+@method((roles.MODULE, ANY), "clip_grad_norm_", params="self max_norm")
 def _clip_own(vm: Interpreter, call: Call) -> Value | None:
-    """A network with this method was sharded out of sight."""
+    """`nn.Module` has no such method: a network that has it was sharded out of sight."""
     return _clip_shards(vm, call) if is_module(call.first) else None
 
 

@@ -43,6 +43,8 @@ def _saves_input(program: Program, call: Call, tensor: Value) -> bool:
     link = program.shared(Gradients).link
     if tensor not in call.args[:2] or is_in_place(call) or _may_copy_input(call, tensor):
         return False
+    if call.op == ops.LAYER_NORM and call.layer is None:
+        return tensor is call.first and link(tensor) is Link.LIVE
     if call.op in _LAYERS:
         # A linear layer needs its input only for the gradient of its weight.
         return call.layer is not None and not (call.op == ops.LINEAR and may_be_frozen(program, call.layer))
