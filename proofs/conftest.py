@@ -1,7 +1,10 @@
 import importlib
 import importlib.util
 import os
+import sys
 from unittest import mock
+
+import pytest
 
 # Some of Hugging Face's libraries report their use, even on local files.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
@@ -19,3 +22,11 @@ def pytest_configure():
     if importlib.util.find_spec("torchvision"):
         with mock.patch("torch.library.register_fake", lambda *_, **__: lambda function: function):
             importlib.import_module("torchvision")
+
+
+@pytest.fixture(autouse=True)
+def fresh_accelerate():
+    """Its settings, and the loader that it last saw, are those of the process."""
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
+        state.GradientState._reset_state()

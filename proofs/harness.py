@@ -7,13 +7,34 @@
 Programs set their own seeds and make their own data. Run the proofs with scripts/proofs.
 """
 
+import importlib.util
 import os
 import tempfile
 import warnings
 
+import pytest
 from helpers import clean, codes, lint_file, write_project
 
 from flake8_mlbugs.files.document import apply_edits
+
+LEFT_OUT = {
+    "is built from source, or against one build of torch": "apex deepspeed flash_attn horovod torch_xla",
+    "is used from a clone of its repository": "dassl detectron2 ldm sgm taming",
+    "needs the compiled MMCV": "mmaction mmagic mmcv mmdet mmdet3d mmocr mmpose mmpretrain mmseg",
+    "needs an older Python or torchvision": "attrdict basicsr",
+    "is a large download for a few names": "catboost keras_hub",
+    "is a client that reports runs to a service": "comet_ml neptune swanlab trackio wandb",
+}
+"""The libraries that the models name and the `proofs` extra does not install, by the reason."""
+
+
+def require(library):
+    """Skip for a library that is left out on purpose. Any other must be installed."""
+    if importlib.util.find_spec(library) is None:
+        for reason, names in LEFT_OUT.items():
+            if library in names.split():
+                pytest.skip(f"{library} {reason}")
+        pytest.fail(f"{library} is not installed: add it to the `proofs` extra")
 
 
 class Run:

@@ -98,6 +98,8 @@ def test_rounding_passes_no_gradient():
 
 def test_an_optimizer_of_frozen_parameters_trains_nothing():
     program = edit(TRAINING, "[*body.parameters(), *head.parameters()]", "body.parameters()")
+    program = edit(program, "for step", "for_head = torch.optim.SGD(head.parameters(), lr=0.1)\nfor step")
+    program = edit(program, "optimizer.step()", "optimizer.step(); for_head.step(); for_head.zero_grad()")
     buggy, fixed = prove("MLB036", edit(program, "start =", "body.requires_grad_(False)\nstart ="), program)
     assert (buggy["moved"], fixed["moved"]) == (False, True)
 

@@ -2,15 +2,20 @@
 
 import ast
 import inspect
+import runpy
+from functools import partial
 from pathlib import Path
 
 import pytest
 from fix_cases import CASES
 from harness import run_offered_fixes
-from helpers import lint, lint_project
+from helpers import lint, lint_project, write_project
+from helpers.command import mlbugs
 from helpers.fixtures import programs
 
 import flake8_mlbugs
+from flake8_mlbugs.findings import Fix
+from flake8_mlbugs.lint import unused_suppressions
 from flake8_mlbugs.queries.fixes.containers import MODULE_ATTRIBUTES
 from flake8_mlbugs.queries.syntax import edits
 
@@ -36,7 +41,20 @@ def test_every_rule_that_offers_a_fix_has_a_case():
     assert offered - {(case.code, safe) for case in CASES for safe in (False, case.safe)} == set()
 
 
-def test_every_place_that_builds_a_fix_has_a_case(monkeypatch):
+def without_the_unused_suppression(folder):
+    """MLB904 is found after the rules have run, so its case goes through the command."""
+    write_project(folder, {"main.py": 'result = "# noqa: MLB001"  # noqa: MLB001\n'})
+    assert mlbugs("check", "--select=MLB904", "--fix", "main.py", cwd=folder).status == 0
+    return folder / "main.py"
+
+
+def test_only_the_unused_comment_is_removed(tmp_path):
+    path = without_the_unused_suppression(tmp_path)
+    assert path.read_text().count("noqa") == 1
+    assert runpy.run_path(str(path))["result"] == "# noqa: MLB001"
+
+
+def test_every_place_that_builds_a_fix_has_a_case(monkeypatch, tmp_path):
     def noting_the_caller(*args, build=edits.make_fix, **keywords):
         if fix := build(*args, **keywords):
             caller = inspect.currentframe().f_back
@@ -45,6 +63,8 @@ def test_every_place_that_builds_a_fix_has_a_case(monkeypatch):
 
     reached, builder = set(), Path(edits.__file__)
     monkeypatch.setattr(edits, "make_fix", noting_the_caller)
+    monkeypatch.setattr(unused_suppressions, "Fix", partial(noting_the_caller, build=Fix))
+    without_the_unused_suppression(tmp_path)
     for case in CASES:
         lint(case.source, select=[case.code])
     written = {

@@ -1,11 +1,11 @@
 """Every name in the registry exists in the installed library, with its parameters in the assumed order."""
 
-import importlib.util
 import inspect
 import pkgutil
 from functools import cache
 
 import pytest
+from harness import require
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.models import load_models
@@ -25,6 +25,10 @@ OTHER_VERSIONS = (
 ABSENT = {
     *registry.split("tensorflow.{ceil,log,log1p}"),  # TensorFlow 1
     "sklearn.impute.IterativeImputer",  # appears once it is enabled
+    *registry.split("albumentations.{Cutout,Flip,RandomBrightness,RandomContrast}"),  # Albumentations 1
+    "gymnasium.vector.make",  # Gym, and Gymnasium 0
+    *registry.split("transformers.BloomTokenizerFast{,.from_pretrained}"),  # Transformers 4
+    *registry.split("trl.{CPO,GKD,ORPO}{Config,Trainer} trl.DataCollatorForCompletionOnlyLM"),  # TRL 0
 }
 BORROWED_SIGNATURES = {
     "torch.optim.Optimizer",  # that of its subclasses
@@ -53,8 +57,7 @@ def resolved(name):
 
 
 def names_in(library, names):
-    if importlib.util.find_spec(library) is None:
-        pytest.skip(f"{library} is not installed")
+    require(library)
     return [name for name in names if name.partition(".")[0] == library]
 
 

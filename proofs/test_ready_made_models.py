@@ -1,5 +1,6 @@
 """What the tables say about layers and ready-made models is true of the real ones."""
 
+import importlib
 import re
 
 import pytest
@@ -29,7 +30,7 @@ FAMILY_OF = {name: family for family in FAMILIES for name in registry.split(fami
 @pytest.mark.parametrize("name", FAMILY_OF)
 @pytest.mark.filterwarnings("ignore")
 def test_torchvision_bodies_and_heads(name):
-    models = pytest.importorskip("torchvision.models")
+    models = importlib.import_module("torchvision.models")
     family = FAMILY_OF[name]
     # RegNet computes its widths with tensors, which need data.
     with torch.device("cpu" if name.startswith("regnet") else "meta"):
@@ -46,7 +47,7 @@ def test_torchvision_bodies_and_heads(name):
 
 @pytest.mark.parametrize("prefix", BATCH_NORMED)
 def test_timm_models_have_batch_norm_as_their_names_say(prefix):
-    timm = pytest.importorskip("timm")
+    timm = importlib.import_module("timm")
     # The numbers in a name are sizes, so one model stands for all that differ only in them.
     variants = {re.sub(r"\d+", "", name): name for name in reversed(timm.list_models(f"{prefix}*"))}
     assert variants
@@ -67,7 +68,7 @@ def drops(build, config):
 
 @pytest.mark.parametrize("name", WITH_DROPOUT)
 def test_transformers_classes_have_dropout(name):
-    cls = getattr(pytest.importorskip("transformers"), name)
+    cls = getattr(importlib.import_module("transformers"), name)
     assert drops(cls, cls.config_class())
 
 
@@ -75,13 +76,13 @@ def test_transformers_classes_have_dropout(name):
     "model_type", [*dict.fromkeys(CHECKPOINTS_WITH_DROPOUT.values()), "modernbert", "llama"]
 )
 def test_transformers_model_types_have_dropout_if_listed(model_type):
-    transformers = pytest.importorskip("transformers")
+    transformers = importlib.import_module("transformers")
     found = drops(transformers.AutoModel.from_config, transformers.AutoConfig.for_model(model_type))
     assert found == (model_type in CHECKPOINTS_WITH_DROPOUT.values())
 
 
 def test_from_pretrained_leaves_eval_mode(tmp_path):
-    transformers = pytest.importorskip("transformers")
+    transformers = importlib.import_module("transformers")
     sizes = {"hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1, "num_hidden_layers": 1}
     built = transformers.BertModel(transformers.BertConfig(vocab_size=8, **sizes))
     built.save_pretrained(tmp_path)

@@ -58,7 +58,7 @@ def spellings():
             yield f"x.{name}("
 
 
-NOT_JUDGED = ("linear(x", "conv", "layer_norm(x", "spmm(x", "sparse.mm(x", "prelu(x")
+NOT_JUDGED = ("linear(x", "conv", "spmm(x", "sparse.mm(x", "prelu(x")
 """Functions that are given their weights, and products of sparse matrices."""
 
 
@@ -69,7 +69,7 @@ NOT_JUDGED = ("linear(x", "conv", "layer_norm(x", "spmm(x", "sparse.mm(x", "prel
 def test_every_function_and_method(start):
     comma = "" if start.endswith("(") else ", "
     for rank in (2, 3):
-        for rest in (f"{comma}dim=1)", ")", f"{comma}other)"):
+        for rest in (f"{comma}dim=1)", ")", f"{comma}other)", f"{comma}normalized_shape=[4])"):
             try:
                 return assert_agrees(f"result = {start}{rest}", rank)
             except (TypeError, RuntimeError):

@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 
 import pytest
+from harness import require
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.models import load_models
@@ -42,7 +43,7 @@ TABLES = list(tables())
 
 @pytest.mark.parametrize(("name", "signature"), TABLES, ids=[name for name, _ in TABLES])
 def test_name_exists_with_its_parameters_in_place(name, signature):
-    pytest.importorskip(name.partition(".")[0])
+    require(name.partition(".")[0])
     owner, _, last = name.rpartition(".")
     # Not by the whole name: a function may shadow the module that defines it.
     member = getattr(pkgutil.resolve_name(owner), last)

@@ -51,17 +51,6 @@ ACCUMULATED = """
 """
 
 
-@pytest.fixture(autouse=True)
-def fresh_accelerate():
-    """Its settings are those of the process."""
-    from accelerate.state import AcceleratorState, GradientState
-
-    AcceleratorState._reset_state(reset_partial_state=True)
-    yield
-    AcceleratorState._reset_state(reset_partial_state=True)
-    GradientState._reset_state()
-
-
 def on_every_micro_batch(statement):
     return edit(ACCUMULATED, f"if accelerator.sync_gradients:\n            {statement}", statement)
 

@@ -41,7 +41,8 @@ def test_external_keeps_ruff_from_deleting_our_comments(tmp_path, comment):
 def test_our_json_has_ruffs_keys_at_every_depth(tmp_path, options):
     root = write_project(tmp_path, {"loop.py": "import os\n" + NEVER_CLEARED})
     theirs = json.loads(ruff("--isolated", "--select=F401", "--output-format", *options, cwd=root))
-    assert shape(mlbugs("check", "--output-format", *options, cwd=root).json()) == shape(theirs)
+    added = {"guess": None} if options == ["json"] else {}
+    assert shape(mlbugs("check", "--output-format", *options, cwd=root).json()) == shape(theirs) | added
 
 
 def test_a_place_in_a_notebook_is_given_as_ruff_gives_it(tmp_path):
