@@ -23,6 +23,7 @@ from flake8_mlbugs.queries.paths.loop_kinds import (
     is_listed,
     is_loader,
     is_over_layers,
+    is_run_once,
     is_sweep,
     iterated,
     repeats,

@@ -34,6 +34,14 @@ def iterated(loop: Loop) -> Value | None:
     return value
 
 
+def is_run_once(loop: Loop) -> bool:
+    """By a written 1. A parameter's default is a setting, which is there to be changed."""
+    bound = bound_of(loop)
+    if not isinstance(bound, Const) or bound.value != 1:
+        return False
+    return not any(bound.node in each.function.default_nodes for each in loop.at.invocations if bound.node)
+
+
 def bound_of(loop: Loop) -> Value | None:
     """The `n` of `range(n)` or `range(1, n + 1)`."""
     counted = iterated(loop)

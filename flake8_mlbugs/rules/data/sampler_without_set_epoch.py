@@ -10,11 +10,11 @@ from flake8_mlbugs.queries.modes import (
     is_held_out,
     loops_around_pass,
 )
-from flake8_mlbugs.queries.paths import Loop, bound_of, inside, is_epoch_loop, repeats
+from flake8_mlbugs.queries.paths import Loop, inside, is_epoch_loop, is_run_once, repeats
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
-from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors, constant
+from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -66,7 +66,7 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
             assert epochs and sampler.origin
             if sampler.born > epochs.born and (sampler.cls or sampler.origin.const("seed") is UNKNOWN):
                 continue
-            if constant(bound_of(epochs)) == 1 or _is_shuffled_anew(sampler.origin.first, epochs):
+            if is_run_once(epochs) or _is_shuffled_anew(sampler.origin.first, epochs):
                 continue
             is_trained_on = usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders
             if not is_trained_on and not (
