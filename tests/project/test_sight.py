@@ -349,8 +349,139 @@ FORMS = {
         "torch.Tensor",
         "list",
     ),
+    "a norm of gradients that nothing has computed": (
+        "MLB003",
+        """
+        for x, y in batches:
+            loss = mse_loss(model(x), y)
+            {}
+            print([torch.norm(p.grad.detach()) for p in model.parameters() if p.grad is not None])
+            optimizer.step()
+            optimizer.zero_grad()
+        """,
+        "loss.backward()",
+        "pass",
+    ),
+    "unseen code under no_grad, before the loss and after the step": (
+        "MLB003",
+        """
+        tool = acme.Tool(model)
+        for x, y in batches:
+            with torch.no_grad():
+                x = tool.encode(x)
+            loss = mse_loss(model(x), y)
+            {}
+            optimizer.step()
+            optimizer.zero_grad()
+            with torch.no_grad():
+                tool.scale_input(x)
+        """,
+        "loss.backward()",
+        "pass",
+    ),
+    "rows of a gradient that are masked": (
+        "MLB001",
+        """
+        for x, y in batches:
+            mse_loss(model(x), y).backward()
+            for p in model.parameters():
+                p.grad[{}] = 0
+            optimizer.step()
+        """,
+        ":",
+        "torch.arange(4) != args.row, :",
+    ),
+    "an optimizer that a parameter hands out by get": (
+        "MLB001",
+        """
+        def fit(net, parts, batches):
+            for x, y in batches:
+                {}
+                mse_loss(net(x), y).backward()
+                parts.get("optimizer").step()
+        """,
+        'parts.get("optimizer").zero_grad()',
+        "pass",
+    ),
+    "a model's own method, called on its engine": (
+        "MLB041",
+        """
+        import deepspeed
+
+        def fit(net, batches):
+            engine, *_ = deepspeed.initialize(model=net)
+            for epoch in range(args.epochs):
+                {}
+                for x, y in batches:
+                    engine.backward(mse_loss(engine(x), y))
+                    engine.step()
+                engine.eval()
+                with torch.no_grad():
+                    engine.generate(x)
+        """,
+        "engine.train()",
+        "pass",
+    ),
+    "a network on the base classes of diffusers": (
+        "MLB044",
+        """
+        from diffusers.configuration_utils import ConfigMixin, register_to_config
+        from diffusers.models.modeling_utils import ModelMixin
+
+        class Denoiser(ModelMixin, ConfigMixin):
+            @register_to_config
+            def __init__(self, depth):
+                super().__init__()
+                self.stack = {}([nn.Linear(4, 4) for _ in range(depth)])
+        """,
+        "nn.ModuleList",
+        "list",
+    ),
+    "one of several unknown networks": (
+        "MLB003",
+        """
+        chosen = acme.small() if args.small else acme.large()
+        updater = torch.optim.SGD(chosen.parameters(), lr=0.1)
+        for x, y in batches:
+            loss = chosen(x, labels=y).loss
+            {}
+            updater.step()
+            updater.zero_grad()
+        """,
+        "loss.backward()",
+        "pass",
+    ),
 }
 RIGHT = {
+    "a loaded language model that is scored before it is trained": """
+        from transformers import AutoModelForCausalLM
+
+        policy = AutoModelForCausalLM.from_pretrained(args.path)
+        updater = torch.optim.SGD(policy.parameters(), lr=0.1)
+        for x, y in batches:
+            with torch.inference_mode():
+                before = policy(x).logits
+            mse_loss(policy(x).logits, before + y).backward()
+            updater.step()
+            updater.zero_grad()
+    """,
+    "gradients that are filled in place": """
+        for x, y in batches:
+            loss = mse_loss(model(x), y)
+            for p in model.parameters():
+                p.grad.data.add_(loss.item())
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=False)
+    """,
+    "gradients that unseen code estimates from the loss": """
+        tool = acme.Tool(model)
+        for x, y in batches:
+            loss = mse_loss(model(x), y)
+            with torch.no_grad():
+                tool.estimate(loss)
+            optimizer.step()
+            optimizer.zero_grad()
+    """,
     "entries that an unknown table leaves out": """
         for x, y in batches:
             out = model(x)
@@ -440,3 +571,19 @@ def test_an_unseen_pass_in_train_mode_is_a_gap(tmp_path):
     """
     path.write_text(clean(source))
     assert [gap.held_back for gap in Session().check(str(path)).gaps] == [("MLB040",)]
+
+
+@pytest.mark.parametrize(("pair", "is_gap"), [("out.detach(), goal", True), ("out, goal.detach()", False)])
+def test_a_detached_prediction_of_an_unseen_network_is_a_gap(tmp_path, pair, is_gap):
+    path = tmp_path / "train.py"
+    source = f"""
+        import torch
+
+        def run(parts, batches, optimizer):
+            for x, y in batches:
+                out, goal = parts.denoise(x).sample, parts.encode(y)
+                torch.nn.functional.mse_loss({pair}).backward()
+                optimizer.step()
+    """
+    path.write_text(clean(source))
+    assert any("MLB030" in gap.held_back for gap in Session().check(str(path)).gaps) is is_gap

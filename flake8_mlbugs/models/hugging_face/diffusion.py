@@ -10,7 +10,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import PRETRAINED, ModeSet
-from flake8_mlbugs.models.torch.modules import APPLY, unseen_output
+from flake8_mlbugs.models.torch.modules import APPLY, MODULE, unseen_output
 from flake8_mlbugs.models.torch.schedulers import from_factory
 from flake8_mlbugs.models.zoo._shared import READY, build
 
@@ -32,6 +32,10 @@ registry.declare_class(_MODEL, bases=READY)
 registry.declare_class(_MODELS, bases=_MODEL)
 registry.declare_class([_NOISE, _AVERAGE])
 registry.declare_class(_SCHEDULERS, bases=_NOISE)
+registry.declare_class("diffusers.ModelMixin", bases=[MODULE, roles.OPAQUE])
+registry.declare_class("diffusers.ConfigMixin")
+registry.alias("diffusers.{models,modeling_utils,models.modeling_utils}.ModelMixin", "diffusers.ModelMixin")
+registry.alias("diffusers.configuration_utils.ConfigMixin", "diffusers.ConfigMixin")
 registry.alias("diffusers.EMAModel", _AVERAGE)
 for _name in (*_MODELS, *_SCHEDULERS):
     _package = "models" if _name in _MODELS else "schedulers"
@@ -45,6 +49,11 @@ function(
     "diffusers.{,optimization.}get_{linear,cosine}_schedule_with_warmup",
     params="optimizer num_warmup_steps num_training_steps",
 )(from_factory)
+
+
+@function("diffusers.configuration_utils.register_to_config")
+def _records_its_arguments(vm: Interpreter, call: Call) -> Value:
+    return call.first
 
 
 @function([f"{name}.from_pretrained" for name in _MODELS], params="pretrained_model_name_or_path")

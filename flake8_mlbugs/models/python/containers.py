@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.notes import Appended
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
-from flake8_mlbugs.core.run.subscripts import entry, lacks_key, set_entry, update_entries
+from flake8_mlbugs.core.run.subscripts import entry, get_item, lacks_key, set_entry, update_entries
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
+    ANY,
     NONE,
     OTHER_ENTRIES,
+    Argument,
     Const,
     Data,
     Dict,
@@ -170,6 +172,15 @@ def _copy_dict(vm: Interpreter, call: Call) -> Value:
     result = Dict(call)
     update_entries(vm, result, call.args[0], call.node)
     return result
+
+
+@method(ANY, "get")
+def _get_from_a_parameter(vm: Interpreter, call: Call) -> Value | None:
+    """`parts.get("optimizer")` is `parts["optimizer"]`, and so the same unknown each time."""
+    match call.args:
+        case [Argument(types=()) as owner, Const(value=str(name)) as key] if name.isidentifier():
+            return None if call.keywords else get_item(vm, owner, key, call.node)
+    return None
 
 
 @method(_DICTS, "get pop setdefault", params="self key default")

@@ -100,8 +100,9 @@ def _say_model(words: tuple[str, ...]) -> bool:
 
 def learn_module(value: Value) -> None:
     """Remember that an unknown was used as only a module is."""
-    if isinstance(value, Entity) and value.is_duck:
-        value.vars[roles.LEARNT_MODULE] = NONE
+    for each in (value, *value.options()):
+        if isinstance(each, Entity) and each.is_duck:
+            each.vars[roles.LEARNT_MODULE] = NONE
 
 
 @method(MODULES, "__call__ forward")

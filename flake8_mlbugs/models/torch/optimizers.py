@@ -8,6 +8,7 @@ from flake8_mlbugs.core.flow.events import before
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import attribute, function, method
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ORDERINGS
 from flake8_mlbugs.core.values.kinds import (
     ANY,
     NONE,
@@ -189,8 +190,16 @@ def _zero_grad(vm: Interpreter, call: Call) -> Value:
 
 @method((roles.TENSOR, ANY), "zero_ fill_ mul_ __setitem__", first=True)
 def _zero_in_place(vm: Interpreter, call: Call) -> None:
+    if call.op == ops.SETITEM and _is_masked(call.args[1]):
+        return
     if call.name in ("zero_", "fill_") or constant(call.args[-1]) == 0:
         _clear_if_gradient(vm, call, call.args[0])
+
+
+def _is_masked(index: Value) -> bool:
+    """`grad[rows != kept] = 0` freezes some rows, and leaves the gradients of the others."""
+    parts = index.items if isinstance(index, Tuple) else (index,)
+    return any(each.op in (ops.EQ, ops.NE, *ORDERINGS) for each in parts)
 
 
 @function("torch._foreach_zero_")

@@ -173,12 +173,13 @@ def _loaded_part(program: Program, forward: Forward) -> ModeSet | None:
 
 def hold_back_unseen_passes(program: Program) -> None:
     """A network's unseen method, run in train mode under `no_grad`, may evaluate or switch first."""
-    trained = {each.module for each in program.events(ModeSet) if each.training}
+    trained = dict.fromkeys(each.module for each in program.events(ModeSet) if each.training)
     for unseen in program.events(Unseen) if trained else ():
         at = unseen.at
         if not at.is_method or not gradients_off(at) or FORWARD in at.ambient or only_reads(unseen):
             continue
-        for module in trained.intersection(at.first.options()) if len(at.inputs) > 1 else ():
+        receivers = set(at.first.options()) if len(at.inputs) > 1 else set()
+        for module in (each for each in trained if not receivers.isdisjoint(each.options())):
             modes = program.shared(Modes)
             if {modes.mode_set_by(each, module) for each in modes.last_set(Forward(at, module)).events} == {
                 True

@@ -8,7 +8,7 @@ from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Attribute, Value
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
@@ -107,7 +107,9 @@ def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:
 
 
 def _is_or_wraps(receiver: Value, module: Value) -> bool:
-    """`model.module` is the model, less a wrapper."""
+    """`model.module` is the model, less a wrapper. DeepSpeed's engine hands its model's methods on."""
+    if isinstance(receiver, Object) and not receiver.cls and receiver.vars.get("module") is module:
+        return True
     if isinstance(receiver, Attribute) and receiver.name == "module" and receiver not in module.options():
         receiver = receiver.owner
     return not set(receiver.options()).isdisjoint(module.options())

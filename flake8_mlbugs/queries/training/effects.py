@@ -35,7 +35,8 @@ from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone, only_reads
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import differentiable_inputs
+from flake8_mlbugs.queries.syntax.gradients import is_only_measured
+from flake8_mlbugs.queries.training.networks import differentiable_inputs, gradients_off
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
 from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, HeldGradients
 
@@ -84,6 +85,8 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
         return False
     names = unseen.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)
     words = {word for name in names for word in hints.words(name)}
+    if words.isdisjoint(_DIFFERENTIATING - {"scale"}) and _only_infers(program, unseen):
+        return False
     if words & _DIFFERENTIATING or _touches_gradients(program, unseen, target):
         return True
     if (words & hints.LOSS or call.result in program.shared(_parts_of_losses)) and not words & _TRAINING:
@@ -98,6 +101,19 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
     return any(each.origin and each.origin.ambient.get(FORWARD) for each in sources)
 
 
+def _only_infers(program: Program, unseen: Unseen) -> bool:
+    """It runs under `no_grad`, before the round's own loss has a graph or after the round's steps."""
+    at = unseen.at
+    if not gradients_off(at) or unseen.reaches_all:
+        return False
+    loop = next((each for each in at.loops if program.events(Step, each)), None)
+    if loop is None:
+        return False
+    losses = [each.at.born for each in program.events(LossComputed, loop) if not gradients_off(each.at)]
+    steps = [each.at.born for each in program.events(Step, loop)]
+    return bool(losses) and losses[0] < steps[0] and not losses[0] < at.born < steps[-1]
+
+
 def _parts_of_losses(program: Program) -> set[Value]:
     """What goes into a loss is a part of the forward pass."""
     given = (value for each in program.events(LossComputed) for value in each.at.inputs)
@@ -110,6 +126,8 @@ def _feeds(program: Program, event: Backward | AttributeSet, target: Value) -> b
 
 
 def _may_fill(program: Program, event: Event, target: Value) -> bool:
+    if isinstance(event, GradientsRead):
+        return not is_only_measured(event.at)
     is_emptied = isinstance(event, AttributeSet) and constant(event.value, True) is None
     return not is_emptied and _may_handle(program, event, target)
 

@@ -95,12 +95,27 @@ def _all_severed(program: Program) -> list[Severed]:
                 or [*_starved_modules(program, backward, cuts)]
                 or _wasted_terms(program, gradients, backward)
             )
+            _hold_back_unknown_cuts(program, gradients, backward, cuts)
     for returned in returned_losses(program):
         gradients = program.shared(Gradients)
         found += [*_dead_summands(program, gradients, returned)] or _dead_predictions(
             program, gradients, returned
         )
     return found
+
+
+def _hold_back_unknown_cuts(
+    program: Program, gradients: Gradients, backward: Backward, cuts: list[Cut]
+) -> None:
+    """A detached prediction or term may have been all that trains a network that is out of sight."""
+    if gradients.link(backward.loss) is not Link.MAYBE:
+        return
+    losses = program.events(LossComputed, backward.at.entry)
+    judged = {unwrapped(each.prediction, RESHAPES | PASSES_ON | {ops.GETITEM}) for each in losses}
+    judged.update(terms_of(backward.loss))
+    for cut in cuts:
+        if cut.at.op == ops.DETACH and not judged.isdisjoint((cut.result, cut.source)):
+            any(program.is_unknown(each, backward.at) for each in ancestors(cut.source))
 
 
 def _dead_predictions(program: Program, gradients: Gradients, returned: Returned) -> Iterator[Severed]:

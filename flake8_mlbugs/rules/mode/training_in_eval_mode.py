@@ -137,14 +137,20 @@ def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:
     verdicts = {may_update(each.optimizer, module) for each in steps}
     if True in verdicts or None not in verdicts:
         return True in verdicts
-    return all(each.module is module for each in program.shared(trained_forwards)[backward]) or any(
-        each.training and each.module is module for each in program.events(ModeSet)
+    # What the same call runs on another branch is no second network.
+    at = forward.at
+    is_alone = all(
+        each.module is module or (each.at.node is at.node and not compatible(each.at.guards, at.guards))
+        for each in program.shared(trained_forwards)[backward]
     )
+    return is_alone or any(each.training and each.module is module for each in program.events(ModeSet))
 
 
 def _is_deliberate(program: Program, forward: Forward, mode: Mode, layer: Layer | None) -> bool:
     """An `eval()` with no evaluation after it may freeze batch norm or weights, or be optional."""
     switch, run = mode.cause, forward.at.entry
+    if layer is None and is_loading(switch):
+        return True  # many pretrained models have no layer that minds the mode
     between = (
         each for each in program.events(Forward, run) if switch.at.born < each.at.born < forward.at.born
     )
