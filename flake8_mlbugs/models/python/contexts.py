@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 _EXIT_STACK = "contextlib.ExitStack"
 _PLAIN = tuple(
     split(
-        "builtins.{open,memoryview} {io,os,codecs,gzip,bz2,lzma,tarfile,zipfile,shelve,tempfile,pathlib,warnings}. "
+        "builtins.{open,memoryview} "
+        "{io,os,codecs,gzip,bz2,lzma,tarfile,zipfile,shelve,tempfile,pathlib,warnings}. "
         "{decimal,threading,multiprocessing,concurrent,sqlite3,urllib}. "
         "contextlib.{suppress,redirect_,closing,chdir} rich.progress. click.progressbar alive_progress."
     )
