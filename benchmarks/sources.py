@@ -29,7 +29,7 @@ Files = Iterable[tuple[str, bytes]]
 
 
 class Source(NamedTuple):
-    """A package of corpus.tsv, or an `owner/name` of repositories.tsv."""
+    """A package of corpus.tsv or packages.tsv, or an `owner/name` of repositories.tsv."""
 
     name: str
     revision: str
@@ -38,7 +38,11 @@ class Source(NamedTuple):
 
 
 def pinned_sources() -> list[Source]:
-    packages = [Source(row["name"], row["version"], "corpus", row) for row in read_rows(HERE / "corpus.tsv")]
+    packages = [
+        Source(row["name"], row["version"], group, row)
+        for group in ("corpus", "packages")
+        for row in read_rows(HERE / f"{group}.tsv")
+    ]
     repositories = read_rows(HERE / "repositories.tsv")
     return packages + [Source(row["repo"], row["commit"], row["group"]) for row in repositories]
 

@@ -74,7 +74,7 @@ def _sites(name: str, root: Path, kinds: list[Kind]) -> Iterator[Mutant]:
 
 def choose(options: argparse.Namespace) -> list[Mutant]:
     kinds = [kind for kind in KINDS if not options.kinds or kind.name in options.kinds]
-    sources = [each for each in pinned_sources() if each.group != "corpus" or each.name in _TRAINING_PACKAGES]
+    sources = [each for each in pinned_sources() if each.package is None or each.name in _TRAINING_PACKAGES]
     sources = [each for each in sources if each.group in options.groups]
     sites = {
         site.key: site
