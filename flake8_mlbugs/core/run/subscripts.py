@@ -73,6 +73,13 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
     """What a mapping is known to hold under `key`."""
     others = owner.vars.get(OTHER_ENTRIES)
     if isinstance(key, Const):
+        if type(others) is List and (key.value,) not in owner.vars and _makes_defaults(owner):
+            # Each key has a list of its own, which is taken to have been there from the start.
+            own = owner.vars[key.value,] = List(others.origin, (sequence_of(others) or Tuple(())).items)
+            own.born = others.born
+        elif _is_any_entry(owner, others) and (key.value,) not in owner.vars:
+            # One number stands for all the entries, but what one of them is called says nothing of the rest.
+            return None
         copied = others.origin if others and (key.value,) not in owner.vars else None
         if copied and copied.name == _COPIED_ENTRIES and type(key.value) is str and not copied.first.types:
             # `dict(config)["type"]` is `config["type"]`.
@@ -84,6 +91,15 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
     if others or len(alternatives) == 1 or (alternatives and isinstance(alternatives[0][1], Const)):
         return join([*alternatives, ((), others or Data())], vm.site(node))
     return join(alternatives, vm.site(node)) if alternatives else None
+
+
+def _is_any_entry(owner: Entity, others: Value | None) -> bool:
+    """As in `{name: total / count for name, total in totals.items()}`."""
+    return owner.op == ops.COMPREHENSION and type(others) is Data and others.op == ops.DIV
+
+
+def _makes_defaults(owner: Entity) -> bool:
+    return owner.origin is not None and owner.origin.name == "collections.defaultdict"
 
 
 def lacks_key(owner: Value, key: Const) -> bool:
@@ -105,6 +121,9 @@ def _from_sequence(
                 return items[place] if -len(items) <= place < len(items) else None
             if place == -1 and isinstance(last := items[-1], Some) and last.repeated:
                 return _from_sequence(vm, owner, Tuple(last.items), index, node)
+            if place >= 0:
+                # The items before the first run of unknown length have other places.
+                sequence = Tuple(items[[*map(type, items)].index(Some) :])
         else:
             return None
     elif index.types == SLICE and index.origin:

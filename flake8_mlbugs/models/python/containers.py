@@ -83,6 +83,8 @@ def _append(vm: Interpreter, call: Call) -> Value | None:
     if len(call.args) != 2 or not isinstance(owner, Entity):
         return None
     vm.emit(Appended(call, owner, call.args[1]))
+    if owner.op == ops.TOLIST and not sequence_of(owner):
+        vm.append(owner, vm.items(owner, call))  # it did not start empty
     vm.append(owner, call.args[1:])
     return owner if LIST_LIKE in owner.types else NONE
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, Data, Value
+from flake8_mlbugs.core.values.kinds import ANY, Const, Data, Object, Value
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.ops import Op
@@ -112,3 +112,14 @@ def _unknown_loss(vm: Interpreter, call: Call) -> Value | None:
 registry.operation(
     ops.ALL_REDUCE, functions="horovod.torch.{allreduce,allgather}", params="tensor", gives=roles.TENSOR
 )
+
+
+@registry.attribute(roles.LOSS, "__class__")
+def _class_of_loss(vm: Interpreter, call: Call) -> Value | None:
+    """Code that serves several losses may tell them by `__class__.__name__`."""
+    made = call.first.arguments if isinstance(call.first, Object) else None
+    if made is None or not made.name.startswith("torch.nn."):
+        return None
+    kind = Data(call)
+    kind.vars["__name__"] = Const(made.name.rpartition(".")[2])
+    return kind

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, External, Value, Wrapper
+from flake8_mlbugs.core.values.kinds import ANY, NONE, Const, Dict, External, Value, Wrapper
 from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import AUTOCAST, Autocast, Step, Unscaled
 from flake8_mlbugs.domain.ops import Op
@@ -40,8 +40,8 @@ def _scaler(vm: Interpreter, call: Call) -> Value | None:
     if not is_scaler(scaler):
         return None
     call.op = Op(f"scaler_{call.name.rstrip('_')}")
-    # A None stands for the optimizer that a subclass makes.
-    if call.name == "step" and given and not isinstance(given, Const):
+    # A None stands for the optimizer that a subclass makes. A dict of optimizers is never stepped itself.
+    if call.name == "step" and given and not all(type(each) in (Const, Dict) for each in given.options()):
         vm.emit(Step(call, given))
     elif call.name == "unscale_" and given:
         vm.emit(Unscaled(call, given))

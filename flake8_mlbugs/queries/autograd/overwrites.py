@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
+from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.notes import Augmented, ItemSet
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Const, Data, List, Tuple, Value, constant
+from flake8_mlbugs.core.values.kinds import Attribute, Const, Data, List, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GRAD, ChangedInPlace
@@ -61,8 +62,20 @@ def changes(program: Program) -> list[Change]:
     ]
 
 
+def _is_found_frozen(guard: Guard, tensor: Value) -> bool:
+    """As under `if not tensor.requires_grad`."""
+    flag = guard.value
+    return (
+        not guard.truth
+        and isinstance(flag, Attribute)
+        and (flag.name, flag.owner) == ("requires_grad", tensor)
+    )
+
+
 def is_surely_recorded(program: Program, at: Site) -> bool:
     """An unseen context manager or decorator may have turned gradients off, which is a gap."""
+    if isinstance(at, Call) and any(_is_found_frozen(each, at.first) for each in at.guards):
+        return False
     for each in at.unseen_around:
         program.hold_back(at, each)
     return not at.unseen_around

@@ -14,6 +14,7 @@ from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS, Usage, receiver
 from flake8_mlbugs.queries.modes.switches import untouched_since_set
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.handlers import is_fallback
 from flake8_mlbugs.queries.training.networks import (
     gradients_off,
     has_weights,
@@ -31,6 +32,8 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
     at, result, module = forward.at, forward.result, forward.module
     if GRAD in at.ambient or result is None or (result.origin and gradients_off(result.origin)):
         return False
+    if is_fallback(at, "RuntimeError"):
+        return False  # the way out for models that take gradients themselves, and raise without them
     # Transforms are modules too, so what a dataset runs has weights only if they are in sight.
     loads_data = any(
         roles.DATASET in receiver_of(each).types for each in at.invocations if each.function.owner

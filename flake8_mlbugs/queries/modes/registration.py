@@ -39,6 +39,14 @@ def outermost_built(store: AttributeSet, owner: Object) -> Object:
     return root if isinstance(root, Object) and root.born < owner.born else owner
 
 
+def _listed_parameters(owner: Object) -> set[Value]:
+    """The layers whose `parameters()` the module keeps in a `ParameterList`."""
+    lists = [each.arguments for each in owner.vars.values() if "torch.nn.ParameterList" in each.types]
+    given = [item for made in lists if made for each in made.inputs for item in nested_in(each)]
+    calls = [each.origin for item in given for each in ancestors(item) if each.op == ops.PARAMETERS]
+    return {layer for call in calls if call for layer in call.first.options()}
+
+
 def unregistered_members(program: Program, store: AttributeSet, owner: Object) -> list[Value]:
     """The module's own weights in a plain container, if it is proved that nothing else looks after them."""
     container, held, root = store.value, owner.vars.get(store.name), outermost_built(store, owner)
@@ -53,7 +61,8 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     registered = (
         _registered(owner) | _registered(root) | program.shared(_registered_anywhere) if own else set()
     )
-    lost = [each for each in own if each not in registered]
+    listed = _listed_parameters(owner) if own else set()
+    lost = [each for each in own if each not in registered and each not in listed]
     lineage = [cls for each in (owner, root) if each.cls for cls in each.cls.lineage]
     if not lost or any(name in each.pending for each in lineage for name in _OWN_BOOKKEEPING):
         return []

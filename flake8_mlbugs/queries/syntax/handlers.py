@@ -31,6 +31,26 @@ def is_caught(at: Site, errors: Collection[str]) -> bool:
     return False
 
 
+def is_fallback(at: Site, error: str) -> bool:
+    """Whether the site runs only after a first attempt has raised this class of error."""
+    return any(
+        site.line in rows and error in caught
+        for site in at.route
+        for rows, caught in site.module.memo(_handlers, site.scope_node)
+    )
+
+
+def _handlers(scope: ast.AST | None) -> list[tuple[range, set[str]]]:
+    return [
+        (
+            range(node.lineno, (node.end_lineno or 0) + 1),
+            {getattr(each, "id", "") for each in nodes_in([node.type])},
+        )
+        for node in nodes_in([scope] if scope else ())
+        if isinstance(node, ast.ExceptHandler) and node.type
+    ]
+
+
 def _has_loop(node: ast.AST) -> bool:
     return any(isinstance(each, (ast.For, ast.While)) for each in nodes_in([node]))
 

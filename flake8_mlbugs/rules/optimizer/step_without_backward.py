@@ -82,6 +82,7 @@ def _overtaken(program: Program, step: Step) -> Backward | None:
     is_late = (
         late
         and late.at.born > step.at.born
+        and all(each.at.node is not step.at.node for each in late.at.invocations)
         and gradients.fed_by(late, step.optimizer)
         and any(loop.born < each.at.born < step.at.born for each in gradients.trained(late))
         and late in after(step, lambda event: isinstance(event, Backward), wrap=False).events

@@ -104,6 +104,8 @@ def standing_still(program: Program, contest: Contest) -> Site | None:
     is_handed_in = at.invocations and best.text in at.invocations[0].arguments
     if (contest.score.value.born < loop.born or (is_handed_in and not contest.updates)) and not contest.keeps:
         return None
+    if any(start_of(each) is None and loop.spans(each.born) for each in best.value.options()):
+        return None  # it is looked up anew on each round, and the constant only stands in for a missing one
     if _is_carried(contest, loop) or _meets_later_scores(program, contest):
         return None
     if not contest.updates and at.scope_node is loop.at.scope_node:
@@ -126,6 +128,8 @@ def _stores_of(at: Site, variable: ast.AST | None) -> list[ast.AST]:
 
 
 def _is_set_once(contest: Contest) -> bool:
+    if not isinstance(contest.best.node, ast.Attribute):
+        return False  # only an attribute lasts from one call to the next
     written = _stores_of(contest.at, contest.best.node)
     return len(written) == 1 and any(
         getattr(each, "name", "") == "__init__" for each in enclosing(contest.at.module, written[0])

@@ -104,7 +104,18 @@ def stale_observations(program: Program) -> Iterator[Stale]:
         loop = _acting_loop(step)
         observed = _observations_acted_on(episodes, step, loop) if loop else None
         if loop and observed and not any(_is_renewed(program, episodes, each, loop) for each in observed):
-            yield Stale(step.at, observed[0], loop)
+            if not _is_taken_from_a_wrapper(step, loop, observed[0]):
+                yield Stale(step.at, observed[0], loop)
+
+
+def _is_taken_from_a_wrapper(step: EnvironmentStep, loop: Loop, first: Value) -> bool:
+    """What a wrapper's `step` makes of the result replaces what its `reset` made of the first observation."""
+    results = [each.result for each in step.at.invocations if each.function.name == "step" and each.result]
+    return any(
+        old.born >= first.born and not set(result.options()).isdisjoint(new.options())
+        for old, new in loop.replaced
+        for result in results
+    )
 
 
 def _is_renewed(program: Program, episodes: Episodes, value: Value, loop: Loop) -> bool:

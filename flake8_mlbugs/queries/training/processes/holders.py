@@ -120,7 +120,10 @@ def _loose_weights(program: Program, held: set[Value]) -> list[Value]:
     places = {_place_of(each.origin) for each in held if each.origin and WEIGHTED in each.types}
     whole = {each.origin.node for each in built if each.origin and READY_MADE in each.types}
     attached = {
-        each.value for each in program.events(AttributeSet) if not held.isdisjoint(each.owner.options())
+        part
+        for each in program.events(AttributeSet)
+        if not held.isdisjoint(each.owner.options())
+        for part in parts_of(each.value)
     }
     return [
         each

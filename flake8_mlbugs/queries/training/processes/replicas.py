@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -120,16 +121,24 @@ class _Judge:
         self._module = (
             model.vars.get("module", model) if replica.is_seen and isinstance(model, Object) else model
         )
-        unwrappings = [
+        self._unwrappings = [
             each.at for each in program.events(Unwrapped) if replica.model in each.module.options()
         ]
-        self._unwrapping = expressions_giving(program, unwrappings)
+        self._unwrapping: set[ast.AST] = set()
 
     def bypass_of(self, backward: Backward) -> Bypass | None:
         program, replica, at = self._program, self._replica, backward.at
         scope = next((loop for loop in at.loops if program.events(Step, loop)), at.entry)
         if replica.is_seen and (at.born < replica.at.born or self._is_relayed(scope, at)):
             return None
+        # What is unwrapped before the model is prepared, or after the training, is not what is trained.
+        # Nor is what another method unwraps, since the order of the methods is not known.
+        between = [
+            each
+            for each in self._unwrappings
+            if replica.at.born <= each.born < at.born and each.entry in (replica.at.entry, at.entry)
+        ]
+        self._unwrapping = expressions_giving(program, between)
         for call, part in self._entrances(backward):
             guards = (*(replica.at.guards if replica.is_seen else ()), *call.guards)
             if not compatible(guards, at.guards) or not compatible(call.guards, guards):
