@@ -167,6 +167,18 @@ if wanted:
     "parts[1]",
     "parts[0]",
 )
+case(
+    "a key from a list of unknown length",
+    "MLB104",
+    """
+import jax
+def draw(key, count):
+    key, *keys = jax.random.split(key, count + 1)
+    return [jax.random.uniform(keys[i], (4,)) for i in range(count)]
+""",
+    "keys[i]",
+    "key",
+)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.core.flow.notes import Dispatched
+from flake8_mlbugs.core.flow.notes import Dispatched, ItemPicked
 from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
@@ -60,7 +60,15 @@ def runs_once(at: Site, loop: Loop) -> bool:
 
 
 def is_picked(program: Program, at: Site, loop: Loop) -> bool:
-    """Whether the site is in a method of one of several objects, of which each iteration picks its own."""
+    """Whether the site is in a method of one of several objects, of which each iteration picks its own.
+
+    Or whether its first argument is such a pick from a list, as in `normal(keys[i])`.
+    """
+    first = getattr(at.node, "args", [])[:1]
+    if any(
+        each.at.node in first and loop.spans(each.index.born) for each in program.events(ItemPicked, loop)
+    ):
+        return True
     calls = {each.node for each in at.route}
     return any(
         each.at.node in calls and loop.spans(each.choice.born) for each in program.events(Dispatched, loop)

@@ -136,7 +136,9 @@ class _Judge:
         between = [
             each
             for each in self._unwrappings
-            if replica.at.born <= each.born < at.born and each.entry in (replica.at.entry, at.entry)
+            if each.born >= replica.at.born
+            and (each.born < at.born or any(map(each.inside, at.loops)))
+            and each.entry in (replica.at.entry, at.entry)
         ]
         self._unwrapping = expressions_giving(program, between)
         for call, part in self._entrances(backward):
