@@ -72,7 +72,7 @@ MLB070|optimizer.accumulation_defeated|error|stable|Backward|GradientsCleared|St
 MLB071|optimizer.exhausted_parameters|error|stable|GradientsClipped|Loop|ParametersGiven|builtins.filter|builtins.list|builtins.map|builtins.set|builtins.sorted|builtins.tuple|itertools.chain
 MLB072|optimizer.unsharded_loader|warning|stable|torch.distributed.fsdp.FullyShardedDataParallel|torch.nn.parallel.DistributedDataParallel
 MLB073|optimizer.half_precision_unscaled|warning|stable|torch.autocast|torch.cuda.amp.autocast
-MLB074|optimizer.module_left_out_of_optimizer|error|stable|Step
+MLB074|optimizer.module_left_out_of_optimizer|error|preview|Step
 MLB075|optimizer.acts_on_every_micro_batch|warning|stable|Backward
 MLB076|optimizer.metric_taken_for_the_epoch|error|stable|SchedulerStep
 MLB080|leakage.weights_kept_across_folds|error|stable|Backward|ModelFitted
@@ -126,7 +126,7 @@ MLB406|processes.one_seed_on_every_rank|opt-in|stable|SeedSet
 MLB410|checkpoints.resume_forgets_scheduler|warning|stable|.load_state|.load_state_dict
 MLB411|checkpoints.wrapper_state_into_plain_model|error|stable|.load_state_dict
 MLB412|checkpoints.best_in_wrong_direction|error|stable|Constructed|ge|gt|le|lightning.pytorch.cli.LightningCLI|lightning.pytorch.utilities.cli.LightningCLI|lt
-MLB413|checkpoints.best_score_not_kept|error|stable|.get_weights|.save|.save_checkpoint|.save_model|.save_pretrained|.save_state|.save_weights|Augmented|Unseen|copy|dill.dump|ge|gt|joblib.dump|le|lt|pickle.dump|safetensors.torch.save_file|safetensors.torch.save_model|shutil.copy|shutil.copy2|shutil.copyfile|state_dict|torch.save|xm.save
+MLB413|checkpoints.best_score_not_kept|error|preview|.get_weights|.save|.save_checkpoint|.save_model|.save_pretrained|.save_state|.save_weights|Augmented|Unseen|copy|dill.dump|ge|gt|joblib.dump|le|lt|pickle.dump|safetensors.torch.save_file|safetensors.torch.save_model|shutil.copy|shutil.copy2|shutil.copyfile|state_dict|torch.save|xm.save
 MLB414|checkpoints.copy_is_the_same_model|error|preview|.assign|.assign_add|.assign_sub|.buffers|.disable_adapter|.disable_adapter_layers|.disable_adapters|.get_weights|.load_state_dict|.named_buffers|.set_adapter|.set_weights|Constructed|Forward|Predicted|copy|parameters|state_dict|torch._foreach_add_|torch._foreach_copy_|torch._foreach_lerp_
 MLB415|checkpoints.average_without_buffers|warning|preview|.assign|.assign_add|.assign_sub|.buffers|.get_weights|.load_state_dict|.named_buffers|.set_weights|.update_parameters|parameters|state_dict|torch._foreach_add_|torch._foreach_copy_|torch._foreach_lerp_
 MLB501|images.uint8_difference|error|stable|.byte|.type|cast|cv2.imdecode|cv2.imread|new|numpy.random.randint|numpy.uint8|random|sub|tensor|to|video_frame
@@ -144,7 +144,7 @@ MLB603|wiring.argument_in_wrong_position|error|stable||activation|binary_cross_e
 MLB604|wiring.setting_without_effect|warning|stable|*
 MLB610|reinforcement.bootstrap_cut_wrongly|warning|stable|.step
 MLB611|reinforcement.one_number_as_noise|warning|stable|.normal|.randn|.standard_normal|.uniform|numpy.random.normal|numpy.random.rand|numpy.random.randn|numpy.random.random|numpy.random.standard_normal|numpy.random.uniform|random|random.gauss|random.normalvariate|random.random|random.uniform|sample|torch.normal
-MLB612|reinforcement.stale_episode_state|error|stable|.step
+MLB612|reinforcement.stale_episode_state|error|preview|.step
 MLB613|reinforcement.normal_draw_as_coin|warning|preview|.normal|.randn|.standard_normal|numpy.random.normal|numpy.random.rand|numpy.random.randn|numpy.random.random|numpy.random.standard_normal|random|random.random
 MLB701|scores.epoch_score_miscounted|error|stable|Loop
 MLB702|scores.score_averaged_over_batches|warning|stable|Augmented|Compiled|Loop|MetricComputed

@@ -8,7 +8,7 @@ from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB413", Level.ERROR, yields_to=["MLB412"])
+@rule("MLB413", Level.ERROR, yields_to=["MLB412"], preview=True)
 def best_score_not_kept(program: Program) -> Iterator[Report]:
     """The best score so far is never updated, or is overwritten in every epoch.
 

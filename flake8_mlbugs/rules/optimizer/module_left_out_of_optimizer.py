@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.training import processes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB074", Level.ERROR, yields_to=("MLB008",))
+@rule("MLB074", Level.ERROR, yields_to=("MLB008",), preview=True)
 def module_left_out_of_optimizer(program: Program) -> Iterator[Report]:
     """A newly built module is on the way to the loss, and no optimizer holds its weights.
 

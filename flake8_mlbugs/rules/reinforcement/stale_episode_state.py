@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.training import episodes
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB612", Level.ERROR)
+@rule("MLB612", Level.ERROR, preview=True)
 def stale_episode_state(program: Program) -> Iterator[Report]:
     """An episode's loop does not renew its observation, or its end flag.
 
