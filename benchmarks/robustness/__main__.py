@@ -37,7 +37,7 @@ def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, str]:
         counts["files"] += 1
         slowest = max(slowest, (time.process_time() - start, "/".join(path.parts[-3:])))
         for finding in findings:
-            if finding.code.startswith("MLB9"):
+            if finding.code in (INTERNAL_ERROR, "MLB901"):
                 counts[finding.code] += 1
                 print(f"{path}: {finding.code} {finding.message}", flush=True)
     return (
