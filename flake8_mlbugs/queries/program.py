@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import PURE_OPS
@@ -106,10 +106,9 @@ class Program:
 
     def may_use(self, unseen: Unseen, attributes: frozenset[str]) -> bool:
         """False only for a repeated call of the project's own code, if that code names none of them."""
-        is_readable = unseen.reason in (Reason.REPEATS, Reason.RECURSION) and isinstance(
-            unseen.callee, Function
-        )
-        return not is_readable or outlook.mentions(self._vm, cast(Function, unseen.callee), attributes)
+        if unseen.reason in (Reason.REPEATS, Reason.RECURSION) and isinstance(unseen.callee, Function):
+            return self.mentions(unseen.callee, attributes)
+        return True
 
     def mentions(self, function: Function, attributes: frozenset[str]) -> bool:
         """Whether a function of the project may come to use one of these attributes or methods."""

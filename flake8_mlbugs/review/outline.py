@@ -242,11 +242,6 @@ class Outline:
         return None
 
 
-def last_name(node: ast.expr) -> str:
-    """`step`, for `step` and for `self.optimizer.step`; empty for other expressions."""
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
 def is_under(name: str, package: str) -> bool:
     """Whether a dotted name is `package`, or something in it."""
     return name == package or name.startswith(f"{package}.")

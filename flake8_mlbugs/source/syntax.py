@@ -34,6 +34,11 @@ def mentions(root: ast.AST, *names: str) -> bool:
     return any(type(node) is ast.Name and node.id in names for node in nodes_in((root,)))
 
 
+def last_name(node: ast.expr) -> str:
+    """`step`, for `step` and for `self.optimizer.step`; empty for other expressions."""
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
 def called_name(node: ast.AST) -> str:
     """`step`, for `env.step(action)` and `step(action)`; empty if the node is no such call."""
     func = getattr(node, "func", None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from flake8_mlbugs.core.values.definitions import Class, Function
 from flake8_mlbugs.core.values.kinds import ANY
@@ -13,17 +13,17 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
     from flake8_mlbugs.core.run.registry import Models
 
-_Question = Callable[["Interpreter", Function | Class], bool]
+_Question = TypeVar("_Question", bound=Callable[..., bool])
 
 
 def _remembered(question: _Question) -> _Question:
-    def ask(vm: Interpreter, definition: Function | Class) -> bool:
-        key = question, definition.node
+    def ask(vm: Interpreter, definition: Function | Class, *about: object) -> bool:
+        key = question, definition.node, about
         if key not in vm.outlooks:
-            vm.outlooks[key] = question(vm, definition)
+            vm.outlooks[key] = question(vm, definition, *about)
         return vm.outlooks[key]
 
-    return ask
+    return cast("_Question", ask)
 
 
 def _reachable(vm: Interpreter, definition: Function | Class) -> Reachable:
@@ -50,21 +50,15 @@ def updates(vm: Interpreter, definition: Function | Class) -> bool:
     return any(not vm.models.updating_calls.isdisjoint(each.calls) for each in _reachable(vm, definition))
 
 
+@_remembered
 def may_call(vm: Interpreter, definition: Function | Class, last_name: str) -> bool:
-    key = last_name, definition.node
-    if key not in vm.outlooks:
-        vm.outlooks[key] = any(last_name in each.calls for each in _reachable(vm, definition))
-    return vm.outlooks[key]
+    return any(last_name in each.calls for each in _reachable(vm, definition))
 
 
+@_remembered
 def mentions(vm: Interpreter, function: Function, attributes: frozenset[str]) -> bool:
     """Whether it may come to use one of these attributes or methods."""
-    key = attributes, function.node
-    if key not in vm.outlooks:
-        vm.outlooks[key] = any(
-            not attributes.isdisjoint(each.attributes) for each in _reachable(vm, function)
-        )
-    return vm.outlooks[key]
+    return any(not attributes.isdisjoint(each.attributes) for each in _reachable(vm, function))
 
 
 @_remembered

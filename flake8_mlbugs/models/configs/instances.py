@@ -28,7 +28,7 @@ from flake8_mlbugs.models.configs.recipes import (
     recipes_of,
 )
 from flake8_mlbugs.source.modules import SourceModule
-from flake8_mlbugs.source.syntax import imports, spells
+from flake8_mlbugs.source.syntax import imports, last_name, spells
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -127,12 +127,8 @@ def _cli_models(module: SourceModule) -> set[str]:
     has_cli = imports(module, "LightningCLI") or spells(module, "LightningCLI")
     calls = ast.walk(module.tree) if has_cli and module.tree else ()
     return {
-        _last_name(given)
+        last_name(given)
         for call in calls
-        if isinstance(call, ast.Call) and _last_name(call.func).endswith("CLI")
+        if isinstance(call, ast.Call) and last_name(call.func).endswith("CLI")
         for given in (*call.args[:1], *(each.value for each in call.keywords if each.arg == "model_class"))
     }
-
-
-def _last_name(node: ast.expr) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""

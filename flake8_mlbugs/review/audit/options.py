@@ -6,8 +6,9 @@ import ast
 
 from flake8_mlbugs.files.document import Document
 from flake8_mlbugs.review.audit.configs import ConfigFile, fixes_a_seed, is_hyperparameter, is_seed
-from flake8_mlbugs.review.outline import Outline, last_name
+from flake8_mlbugs.review.outline import Outline
 from flake8_mlbugs.review.places import span_of
+from flake8_mlbugs.source.syntax import last_name
 
 
 def command_line_options(outline: Outline, document: Document) -> ConfigFile | None:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.review.audit.known_libraries import tracker_in
-from flake8_mlbugs.review.outline import Outline, last_name
+from flake8_mlbugs.review.outline import Outline
 from flake8_mlbugs.review.places import span_of
 from flake8_mlbugs.rules.advice._project import Save
+from flake8_mlbugs.source.syntax import last_name
 
 _MODEL_WORD = re.compile(
     r"model|net|clf|classifier|regressor|estimator|pipe|forest|search|saver|manager|checkpoint|ckpt|weights"

@@ -24,10 +24,11 @@ from flake8_mlbugs.review.audit.known_libraries import PACKAGES
 from flake8_mlbugs.review.audit.options import assigns_seed, command_line_options
 from flake8_mlbugs.review.audit.practices import practices_seen
 from flake8_mlbugs.review.audit.records import Records, records_of
-from flake8_mlbugs.review.outline import Outline, last_name
+from flake8_mlbugs.review.outline import Outline
 from flake8_mlbugs.review.places import span_of
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.source import triage
+from flake8_mlbugs.source.syntax import last_name
 from flake8_mlbugs.source.testcases import is_named_for_tests, tests_of
 
 _NETWORKS = frozenset(

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from flake8_mlbugs.files.document import parse
 from flake8_mlbugs.files.ipython import translate
 from flake8_mlbugs.files.lexing import logical_line_end
-from flake8_mlbugs.review.outline import Outline, last_name
+from flake8_mlbugs.review.outline import Outline
+from flake8_mlbugs.source.syntax import last_name
 
 _MEASURING = ("time", "timeit", "prun", "lprun", "mprun", "memit", "debug", "config")
 _SHELLS = ("!", "bash", "sh", "sx", "system", "shell", "cmd")

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.review.grading.dead_code import DeadCode
 from flake8_mlbugs.review.grading.shadowing import Shadowing
-from flake8_mlbugs.review.outline import BUILTINS, Outline, last_name
+from flake8_mlbugs.review.outline import BUILTINS, Outline
+from flake8_mlbugs.source.syntax import last_name
 
 _SURELY = "builtins."
 _PERHAPS = "builtins?."

@@ -9,8 +9,9 @@ from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.kinds import ANY
 from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.models import load_models
-from flake8_mlbugs.review.outline import INSTANCE, Outline, last_name
+from flake8_mlbugs.review.outline import INSTANCE, Outline
 from flake8_mlbugs.source.imports import STANDARD_LIBRARY
+from flake8_mlbugs.source.syntax import last_name
 from flake8_mlbugs.source.triage import ML_LIBRARIES
 
 _ROLES = {roles.OPTIMIZER: hints.OPTIMIZER, roles.SCHEDULER: hints.SCHEDULER}

@@ -17,7 +17,7 @@ from flake8_mlbugs.review.audit.dependencies.entries import (
     conda_entry,
     pip_entry,
 )
-from flake8_mlbugs.review.outline import last_name
+from flake8_mlbugs.source.syntax import last_name
 
 _INSTALL = re.compile(
     r"(?<![\w-])(?:(?P<conda>(?:conda|mamba|micromamba) +(?:install|create)|pixi +add)"
