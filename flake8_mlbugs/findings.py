@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from flake8_mlbugs.records import NamedTuple
 
 
 class Level(Enum):

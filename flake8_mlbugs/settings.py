@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.model_rows import Row

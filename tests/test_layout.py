@@ -72,7 +72,7 @@ def test_rules_import_only_through_the_doors():
             own_family = ".".join(module.split(".")[:2]) + "._"
             names = set(imported(ast.walk(tree_of(module))))
             others = {each for each in ours(names) if not each.startswith(own_family)}
-            assert others <= DOORS | exported | {"findings", "rules.base"}, module
+            assert others <= DOORS | exported | {"findings", "records", "rules.base"}, module
             assert "ast" not in names, module
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
@@ -11,6 +11,7 @@ from flake8_mlbugs.core.values.kinds import Argument, Const, Value, Wrapper, lib
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace
+from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in
 from flake8_mlbugs.source.syntax import nodes_in
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from operator import itemgetter, methodcaller
-from typing import Any, NamedTuple
+from typing import Any
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
@@ -14,6 +14,7 @@ from flake8_mlbugs.index.configs.catalog import Catalog, Config, catalog_of
 from flake8_mlbugs.index.configs.lookup import EACH, Lookup, at_keys, ending_in
 from flake8_mlbugs.index.configs.omega import Keys
 from flake8_mlbugs.index.configs.options import defaults_in
+from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.imports import Project
 
 _MAX_STEPS = 24

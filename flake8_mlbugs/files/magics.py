@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from enum import Enum, auto
-from typing import NamedTuple
+
+from flake8_mlbugs.records import NamedTuple
 
 AUTOMAGICS = (
     "aimport|alias|alias_magic|autoawait|autocall|automagic|autoreload|autosave|bookmark|cat|cd|clear|cls"

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import ast
 import builtins
-from typing import NamedTuple
+
+from flake8_mlbugs.records import NamedTuple
 
 INSTANCE = "()"
 """Ends the meaning of an object: `torch.optim.Adam()`, whose method is `torch.optim.Adam().step`."""

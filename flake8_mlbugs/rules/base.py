@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from flake8_mlbugs.findings import Fix, Level
+from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.paths import Site

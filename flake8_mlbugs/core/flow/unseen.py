@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from enum import Enum
 
 from flake8_mlbugs.core.flow.events import Event
@@ -23,6 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
     with_owners,
 )
 from flake8_mlbugs.index.digests import digest_of
+from flake8_mlbugs.records import NamedTuple, dataclass
 
 _PICKS = frozenset({ops.ELEMENT, ops.GETITEM, ops.UNPACK, ops.CARRIED})
 
@@ -152,8 +152,7 @@ class Holdings:
             self._holders.setdefault(each, []).append(holder)
 
 
-@dataclass(frozen=True)
-class _Kept:
+class _Kept(NamedTuple):
     """What unseen code may have stored in a value. Its parts lead to that, and not to the value itself."""
 
     keeper: Value

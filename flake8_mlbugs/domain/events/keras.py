@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.records import dataclass
 
 LAYER_CALL = "layer_call"
 """Ambient: the innermost LayerCalled that is running."""
@@ -34,7 +35,10 @@ class LayerCalled(Note):
     """Whether `trainable` may be off for it."""
     outer: LayerCalled | None = None
     result: Value | None = None
-    inner: list[LayerCalled] = field(default_factory=list)
+
+    @cached_property
+    def inner(self) -> list[LayerCalled]:
+        return []
 
     @property
     def root(self) -> LayerCalled:

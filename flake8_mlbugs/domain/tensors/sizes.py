@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple, Union
+from typing import Union
+
+from flake8_mlbugs.records import NamedTuple
 
 Size = Union[int, "Symbol"]
 Monomial = frozenset[tuple[Hashable, int]]

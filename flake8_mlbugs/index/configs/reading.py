@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any
 
+from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 
 MAX_CHARS = 300_000

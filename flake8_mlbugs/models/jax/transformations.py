@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
@@ -25,6 +25,7 @@ from flake8_mlbugs.domain.callables import callee_of, run_if_never_called
 from flake8_mlbugs.domain.events import TRACE, Trace, Tracing, tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.models.jax.stand_ins import View, new_trace, stacked, stand_in
+from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

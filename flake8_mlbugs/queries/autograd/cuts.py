@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
@@ -11,6 +10,7 @@ from flake8_mlbugs.core.values.kinds import Attribute, Data, External, Object, T
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import GRAD
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.records import NamedTuple
 
 
 class Cause(Enum):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.notes import Appended, ItemSet
@@ -22,6 +21,7 @@ from flake8_mlbugs.queries.autograd.spelling import is_collected
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.users import applied_to, users_of
+from flake8_mlbugs.records import NamedTuple
 
 _KEEPS_GRAPH = (
     PASSES_ON

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event
 from flake8_mlbugs.core.flow.guards import compatible
@@ -23,6 +22,7 @@ from flake8_mlbugs.queries.paths.absence import inside, since
 from flake8_mlbugs.queries.paths.onlookers import only_reads
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
+from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import spells
 
 

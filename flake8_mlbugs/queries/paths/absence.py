@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from flake8_mlbugs.core.flow.events import Event, Note, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible
@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
 from flake8_mlbugs.queries.gaps import cut_short_by
 from flake8_mlbugs.queries.paths.conditions import holds_now_and_then
+from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program

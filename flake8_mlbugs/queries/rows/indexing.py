@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
@@ -24,6 +23,7 @@ from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out
 from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed, unpacked
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.queries.rows.trace import Trace
+from flake8_mlbugs.records import replace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event, before
 from flake8_mlbugs.core.flow.guards import compatible, negated
@@ -14,6 +13,7 @@ from flake8_mlbugs.queries.paths.absence import since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.effects import FILLING
 from flake8_mlbugs.queries.training.updates import HeldGradients
+from flake8_mlbugs.records import NamedTuple
 
 
 class EmptyStep(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from flake8_mlbugs.records import NamedTuple
 
 
 class Harm(NamedTuple):

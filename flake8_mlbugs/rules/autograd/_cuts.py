@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
@@ -62,6 +61,7 @@ from flake8_mlbugs.queries.values import (
     inputs_of,
     unwrapped,
 )
+from flake8_mlbugs.records import NamedTuple
 
 _SAME_FEATURES = (
     RESHAPES

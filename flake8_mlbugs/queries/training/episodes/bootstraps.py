@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, operands_through, unwrapped
@@ -28,6 +27,7 @@ from flake8_mlbugs.queries.training.episodes.steps import (
     tests_of,
 )
 from flake8_mlbugs.queries.values.users import descendants
+from flake8_mlbugs.records import NamedTuple
 
 NO_TIME_LIMIT = r"^ALE/|NoFrameskip|Deterministic|^Blackjack|^CliffWalking"
 """Atari's limit is half an hour of play."""

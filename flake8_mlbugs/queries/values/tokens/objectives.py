@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from itertools import product
-from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
@@ -23,6 +22,7 @@ from flake8_mlbugs.queries.values.tokens.networks import Pass, network_of, passe
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Tokens, lead
 from flake8_mlbugs.queries.values.tokens.states import Source, sources_of_states, tokens_behind
+from flake8_mlbugs.records import NamedTuple
 
 
 class Objective(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import Enum
-from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
@@ -36,6 +35,7 @@ from flake8_mlbugs.queries.values.units.batches import (
     without_percent,
 )
 from flake8_mlbugs.queries.values.users import users_of
+from flake8_mlbugs.records import NamedTuple
 
 _SCORES = (Extent.MEAN, Extent.WEIGHTED, Extent.HITS, Extent.SUM)
 _WHOLE_SET = 1000
