@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from flake8_mlbugs import __version__
@@ -79,22 +80,37 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    if argv and argv[0] in COMMANDS:
+        return _parse_command(argv[0], argv[1:])
     parser = argparse.ArgumentParser(
         prog="mlbugs", description="Finds the machine-learning bugs that never crash.", allow_abbrev=False
     )
     parser.add_argument("-V", "--version", action="version", version=f"mlbugs {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in argv[:1]:
-            module = importlib.import_module(f"flake8_mlbugs.cli.commands.{name}")
-            module.add_arguments(subparser)
-            subparser.set_defaults(run=module.run)
-            # Paths may come on both sides of an option; after "--" nothing is an option.
-            parse = subparser.parse_args if "--" in argv else subparser.parse_intermixed_args
-            return parse(getattr(module, "respelled", list)(argv[1:]))
+        subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     parser.parse_args(argv)  # exits with the help, the version or an error
     raise UsageError("the command must come first")
+
+
+def _parse_command(name: str, argv: Sequence[str]) -> argparse.Namespace:
+    module = importlib.import_module(f"flake8_mlbugs.cli.commands.{name}")
+    # `add_argument` makes a formatter too, which would import `shutil` to ask the terminal for its width.
+    parser = argparse.ArgumentParser(
+        prog=f"mlbugs {name}",
+        description=COMMANDS[name],
+        allow_abbrev=False,
+        formatter_class=partial(argparse.HelpFormatter, width=80),
+    )
+    module.add_arguments(parser)
+    parser.formatter_class = argparse.HelpFormatter
+    parser.set_defaults(run=module.run)
+    argv = getattr(module, "respelled", list)(argv)
+    if "--" in argv:  # after it, nothing is an option
+        return parser.parse_args(argv)
+    arguments, left_over = parser.parse_known_args(argv)
+    # Paths may come on both sides of an option.
+    return parser.parse_intermixed_args(argv) if left_over else arguments
 
 
 def _discard_unwritten() -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from functools import lru_cache
 
+from flake8_mlbugs import log
 from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.engine.coverage import JUDGED_IN_PART, as_findings, coverage_of
@@ -18,8 +18,6 @@ from flake8_mlbugs.rules import Listed, families_for, rules_of
 from flake8_mlbugs.rules.base import Report, Rule, is_on
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source.imports import Project
-
-_log = logging.getLogger("flake8_mlbugs")
 
 
 @lru_cache(maxsize=64)
@@ -57,7 +55,7 @@ def _analyse_and_check(
         coverage = Coverage()
         findings.append(internal_error(path, "the search for gaps", error))
     for gap in coverage.gaps:
-        _log.info("%s line %d: %s", gap.location.path, gap.location.row, gap.reason)
+        log.info("%s line %d: %s", gap.location.path, gap.location.row, gap.reason)
     if settings.opts_into(JUDGED_IN_PART):
         findings += as_findings(coverage)
     program.dispose()

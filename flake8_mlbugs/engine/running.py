@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,6 @@ from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.testcases import tests_of
 
-_log = logging.getLogger("flake8_mlbugs")
 STACK_FRAMES = 3000
 """Python frames that the analysis may use, whatever the depth of its caller."""
 

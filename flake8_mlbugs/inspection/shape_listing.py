@@ -25,7 +25,7 @@ from flake8_mlbugs.findings import Finding, Location
 from flake8_mlbugs.inspection.shape_losses import Reason, may_be_tensor, why_unknown
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.records import NamedTuple
-from flake8_mlbugs.rules import all_rules
+from flake8_mlbugs.rules import rules_with
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.shape_trace import Trace, run_trace
 from flake8_mlbugs.source.imports import Project
@@ -99,7 +99,7 @@ def _list_program(
             if trace in untraced:
                 untraced.remove(trace)
             outputs += _outputs(vm, name, result, path)
-        rules = [each for each in all_rules() if each.code == "MLB012"]
+        rules = rules_with(["MLB012"])
         clashes = findings_of(Program(vm), rules, path, session.settings)
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}

@@ -260,7 +260,7 @@ def _problems(document: Document, job: Job) -> list[tuple[Diagnostic, Mark]]:
 def _diagnose_problems(problems: Sequence[Problem], code: str, job: Job) -> list[Diagnostic]:
     if not problems or not job.config.reports(code, Level.ERROR, job.path):
         return []
-    from flake8_mlbugs.rules import all_rules
+    from flake8_mlbugs.rules import rules_with
 
-    rule = next(rule for rule in all_rules() if rule.code == code)
+    [rule] = rules_with([code])
     return [Diagnostic(code, rule.name, SEVERITIES[rule.level], one.message, one.span) for one in problems]

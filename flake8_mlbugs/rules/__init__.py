@@ -88,6 +88,11 @@ def rules_of(families: tuple[str, ...]) -> tuple[Listed, ...]:
     return tuple(listed[code] for code in sorted(listed))
 
 
+def rules_with(codes: Collection[str]) -> list[Rule]:
+    """In code order. No other is imported."""
+    return [each.load() for each in rules_of(_families()) if each.code in codes]
+
+
 def all_rules() -> tuple[Rule, ...]:
     """In code order."""
     _import_every_rule()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -65,6 +64,8 @@ class Rule(NamedTuple):
     @property
     def manual(self) -> str:
         """Markdown: a summary line, why it matters, then Example, Fix and When to ignore."""
+        import inspect
+
         return inspect.cleandoc(self.check.__doc__ or "")
 
     @property

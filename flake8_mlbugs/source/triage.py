@@ -8,6 +8,7 @@ import re
 from collections.abc import Container, Iterator
 from enum import Enum, auto
 
+from flake8_mlbugs import log
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -170,9 +171,7 @@ def _past_the_limit(checked: SourceModule) -> ML:
     """To analyse every such file would take six times as long on a large project with no ML."""
     if _ML_WORD.search(_code_of(checked).lower()):
         return ML.UNKNOWN
-    import logging
-
-    logging.getLogger("flake8_mlbugs").info(
+    log.info(
         "%s: not analysed: no sign of ML in it, or in the nearest %d modules that it imports",
         checked.shown_path,
         _MAX_IMPORTS_FOLLOWED,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import groupby
 from typing import TextIO
 
@@ -52,6 +51,8 @@ def _block(diagnostic: Diagnostic, outcome: Outcome, sources: Sources) -> Iterat
 
 def _preview(fix: Repair, sources: Sources, width: int) -> Iterator[Line]:
     """The lines that the fix removes and adds, below the line that comes before them."""
+    from difflib import SequenceMatcher
+
     for _, group in groupby(fix.replacements, lambda one: one.span.cell):
         replacements = list(group)
         old = sources.lines(replacements[0].span)

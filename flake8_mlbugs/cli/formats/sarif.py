@@ -14,7 +14,7 @@ from flake8_mlbugs.cli.formats.outcome import Outcome
 from flake8_mlbugs.config.patterns import posix, repository_root
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic
-from flake8_mlbugs.rules import all_rules
+from flake8_mlbugs.rules import rules_with
 from flake8_mlbugs.rules.base import Rule
 
 Json = dict[str, Any]
@@ -26,7 +26,7 @@ _ROOT = "%SRCROOT%"
 def write(outcome: Outcome, stream: TextIO) -> None:
     root = _source_root()
     codes = {one.code for one in outcome.diagnostics}
-    rules = [_rule(rule) for rule in all_rules() if rule.code in codes]
+    rules = [_rule(rule) for rule in rules_with(codes)]
     run = {
         "tool": {"driver": {"name": "mlbugs", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": Path(root).as_uri().removesuffix("/") + "/"}},

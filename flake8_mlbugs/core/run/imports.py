@@ -12,7 +12,6 @@ from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Module
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, External, Value, exact_items
-from flake8_mlbugs.source import reexports
 from flake8_mlbugs.source.bindings import STAR, binding_statements, statements_in
 from flake8_mlbugs.source.modules import SourceModule
 
@@ -82,9 +81,9 @@ def _settled_by_astroid(vm: Interpreter, module: Module, name: str) -> Value | N
     statements = module.pending.get(name, ())
     if not any(isinstance(node, ast.ImportFrom) for top in statements for node in statements_in([top])):
         return None
-    found = reexports.find_definition(
-        vm.project.files, module.source.path, name, vm.project.roots(module.source)
-    )
+    from flake8_mlbugs.source.reexports import find_definition
+
+    found = find_definition(vm.project.files, module.source.path, name, vm.project.roots(module.source))
     source = vm.project.read(found[0]) if found else None
     if found and source and source is not module.source:
         return module_member(vm, module_value(vm, source), found[1])
@@ -141,7 +140,9 @@ def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:
     listed = exact_items(own_member(vm, module, "__all__"))
     if listed is not None and all(isinstance(each, Const) for each in listed):
         return any(isinstance(each, Const) and each.value == name for each in listed)
-    names = reexports.star_names(vm.project.files, module.source.path, vm.project.roots(module.source))
+    from flake8_mlbugs.source.reexports import star_names
+
+    names = star_names(vm.project.files, module.source.path, vm.project.roots(module.source))
     return name in names if names is not None else not name.startswith("_")
 
 

@@ -1,10 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
+
+if TYPE_CHECKING:
+    from flake8_mlbugs.queries.program import Program
 
 
 @rule("MLB902", Level.ERROR)
