@@ -1,9 +1,14 @@
-"""Imports the modules of one of the tool's own packages: rules and library models register themselves."""
+"""Imports the tool's own modules: those that register themselves, and those behind a door."""
 
 from __future__ import annotations
 
 import importlib
 import os
+import re
+import sys
+from types import ModuleType
+
+_INDENTED_IMPORT = re.compile(r"\n    from (\S+) import (\([^)]*|.*)")
 
 
 def subpackages(package: str) -> list[str]:
@@ -28,3 +33,38 @@ def import_all(package: str) -> None:
                 import_all(f"{package}.{name}")
             else:
                 importlib.import_module(f"{package}.{name}")
+
+
+def imports_deferred(package: str) -> bool:
+    """Each name that a package imports under `if not imports_deferred(__name__):` loads at its first use."""
+    door = sys.modules[package]
+    try:
+        with open(os.path.join(*door.__path__, "__init__.py"), "rb") as file:
+            statements = _INDENTED_IMPORT.findall(file.read().decode())
+    except OSError:
+        return False
+    vars(door)["_homes"] = {
+        name: home for home, names in statements for name in names.strip("(").replace(",", " ").split()
+    }
+    door.__class__ = _Door
+    return True
+
+
+class _Door(ModuleType):
+    _homes: dict[str, str]
+
+    def __getattr__(self, name: str) -> object:
+        home = self._homes.get(name)
+        if home is None:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        if home == self.__name__:
+            value = importlib.import_module(f"{home}.{name}")
+        else:
+            value = getattr(importlib.import_module(home), name)
+        vars(self)[name] = value
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # An import binds a module in its package, where it would hide a function of the same name.
+        if not (isinstance(value, ModuleType) and (name in self._homes or name in vars(self))):
+            super().__setattr__(name, value)

@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import importlib
 import re
 from collections import Counter
 
@@ -55,7 +56,7 @@ def test_rules_import_only_through_the_doors():
     exported = {
         f"{door}.{each.name}"
         for door in DOORS
-        for node in tree_of(door).body
+        for node in ast.walk(tree_of(door))
         if isinstance(node, ast.ImportFrom)
         for each in node.names
     }
@@ -74,6 +75,20 @@ def test_rules_import_only_through_the_doors():
             others = {each for each in ours(names) if not each.startswith(own_family)}
             assert others <= DOORS | exported | {"findings", "records", "rules.base"}, module
             assert "ast" not in names, module
+
+
+def test_a_door_gives_what_its_deferred_imports_would():
+    doors = [
+        each for each, path in FILES.items() if path.name == "__init__.py" and each.startswith("queries.")
+    ]
+    for name in doors:
+        door = importlib.import_module(f"flake8_mlbugs.{name}")
+        for node in ast.walk(tree_of(name)):
+            if isinstance(node, ast.ImportFrom):
+                expected = {}
+                exec(ast.unparse(node), expected)
+                for each in (alias.asname or alias.name for alias in node.names):
+                    assert getattr(door, each) is expected[each], (name, each)
 
 
 def test_no_folder_outside_rules_has_over_25_files():

@@ -4,29 +4,32 @@ from flake8_mlbugs.core.flow.events import Event, Reach, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values.sites import TRIED, Entry, Invocation, Loop, Region, Site
-from flake8_mlbugs.queries.paths.absence import (
-    Effect,
-    Never,
-    anywhere,
-    can_reach,
-    earlier_in,
-    inside,
-    since,
-    until,
-)
-from flake8_mlbugs.queries.paths.conditions import is_periodic
-from flake8_mlbugs.queries.paths.loop_kinds import (
-    bound_of,
-    is_batch_loop,
-    is_counted,
-    is_epoch_loop,
-    is_listed,
-    is_loader,
-    is_over_layers,
-    is_run_once,
-    is_sweep,
-    iterated,
-    repeats,
-    repeats_a_pass,
-)
-from flake8_mlbugs.queries.paths.shape_guards import is_under_a_shape_test, may_be_avoided
+from flake8_mlbugs.loading import imports_deferred
+
+if not imports_deferred(__name__):
+    from flake8_mlbugs.queries.paths.absence import (
+        Effect,
+        Never,
+        anywhere,
+        can_reach,
+        earlier_in,
+        inside,
+        since,
+        until,
+    )
+    from flake8_mlbugs.queries.paths.conditions import is_periodic
+    from flake8_mlbugs.queries.paths.loop_kinds import (
+        bound_of,
+        is_batch_loop,
+        is_counted,
+        is_epoch_loop,
+        is_listed,
+        is_loader,
+        is_over_layers,
+        is_run_once,
+        is_sweep,
+        iterated,
+        repeats,
+        repeats_a_pass,
+    )
+    from flake8_mlbugs.queries.paths.shape_guards import is_under_a_shape_test, may_be_avoided

@@ -55,11 +55,14 @@ from flake8_mlbugs.domain.identities import (
     stands_for_many,
     stuck_in,
 )
-from flake8_mlbugs.queries.gaps import cut_short_by
-from flake8_mlbugs.queries.values import tensor_uses
-from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
-from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
-from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of
+from flake8_mlbugs.loading import imports_deferred
+
+if not imports_deferred(__name__):
+    from flake8_mlbugs.queries.gaps import cut_short_by
+    from flake8_mlbugs.queries.values import tensor_uses
+    from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
+    from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
+    from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of
 
 __all__ = [
     "directions",
