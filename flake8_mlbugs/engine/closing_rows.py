@@ -16,7 +16,7 @@ def closing_row(program: Program, by: Unseen, owner: Recognised | None) -> str |
     """None where the code has no name, or a row of that name is there already and does not fit."""
     # A row would only blind the analysis to code that it can read, or to a loop that it knows.
     is_a_hook = by.reason is Reason.CALLER and owner is not None and FRAMEWORK in owner.at.ambient
-    name = None if by.reason.is_limit or is_a_hook else program.row_name(by)
+    name = None if by.reason.is_limit or by.reason is Reason.BY_HAND or is_a_hook else program.row_name(by)
     if name is None or name in program.models.descriptions:
         return None
     if by.reason is Reason.CALLER:

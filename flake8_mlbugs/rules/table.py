@@ -4,7 +4,7 @@ ROWS = """\
 MLB001|optimizer.gradients_never_cleared|error|stable|AttributeSet|GradientsRead|Step
 MLB002|optimizer.cleared_before_step|error|stable|Step
 MLB003|optimizer.step_without_backward|error|stable|Step
-MLB004|optimizer.optimizer_never_stepped|error|stable|Backward|GradientsCleared
+MLB004|optimizer.optimizer_never_stepped|error|stable|Backward|GradientsCleared|Step
 MLB005|optimizer.misplaced_clipping|error|stable|Backward|GradientsCleared|GradientsClipped|Step
 MLB006|optimizer.scheduler_out_of_step|warning|stable|SchedulerMade|SchedulerStep
 MLB007|optimizer.scheduler_unit_mismatch|warning|stable|SchedulerMade
@@ -39,7 +39,7 @@ MLB037|autograd.ineffective_requires_grad|error|stable|AttributeSet
 MLB038|autograd.result_dropped|error|stable|Discarded
 MLB039|autograd.input_left_on_cpu|error|stable|move_module
 MLB040|mode.evaluation_in_train_mode|error|stable|Backward|Forward|ModeSet|Step
-MLB041|mode.training_in_eval_mode|error|stable|Backward|Forward
+MLB041|mode.training_in_eval_mode|error|stable|Backward|Forward|ModeSet
 MLB042|mode.evaluation_builds_graphs|warning|stable|Backward|Forward|Step
 MLB043|mode.dropout_always_on|error|stable|Applied|dropout|scaled_dot_product_attention
 MLB044|mode.unregistered_parameters|error|stable|AttributeSet

@@ -36,6 +36,7 @@ class Reason(Enum):
     MANAGER = "a context manager that is not modelled"
     CALLER = "the function's caller is not in sight"
     ORDER = "it is not known in which order this code takes turns with the rest"
+    BY_HAND = "a use of gradients that is not modelled"
     RECURSION = "a recursive call"
     DEPTH = "the limit on nested calls"
     STEPS = "the limit on steps"

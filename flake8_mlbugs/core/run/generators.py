@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 GENERATOR = "types.GeneratorType"
+_TRAINING = frozenset({"backward", "step", "zero_grad", "train", "eval", "no_grad", "inference_mode", "fit"})
 _MOST_TURNS = 4
 """The consumer's body is run again for each `yield` in the text."""
 
@@ -40,7 +41,14 @@ class Waiting(Wrapper):
 
 def waits(vm: Interpreter, function: Function) -> bool:
     source = function.at.module
-    return source.memo(yields_in, function.node) > 0 and outlook.drives(vm, function)
+    return source.memo(yields_in, function.node) > 0 and _order_matters(vm, function)
+
+
+def _order_matters(vm: Interpreter, function: Function) -> bool:
+    """Not for one that only deals out batches, and tells their sampler the epoch."""
+    if not outlook.drives(vm, function):
+        return False
+    return not outlook.may_call(vm, function, "set_epoch") or outlook.mentions(vm, function, _TRAINING)
 
 
 def waiting_behind(iterable: Value) -> Waiting | None:
@@ -117,5 +125,5 @@ def run_yield(vm: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
         vm.append(frame.yielded, [value] if isinstance(node, ast.Yield) else vm.items(value, vm.site(node)))
         # The consumer runs here, and the analysis runs it later.
         turn = vm.lose_sight(vm.new_call(node, ops.GENERATOR, []), NONE, Reason.ORDER)
-        turn.reaches_all = frame.function is not None and outlook.drives(vm, frame.function)
+        turn.reaches_all = frame.function is not None and _order_matters(vm, frame.function)
     return Data()

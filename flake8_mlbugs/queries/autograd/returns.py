@@ -16,6 +16,7 @@ from flake8_mlbugs.records import NamedTuple
 
 _MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
 _GIVING_A_LOSS = hints.LOSS | hints.TRAINING | {"forward", "call"}
+_KINDS_OF_LOSS = hints.LOSS | {"ce", "bce", "mse", "nll", "kl", "kld", "dice", "focal", "lpips"}
 _SAME_NUMBERS = RESHAPES | {ops.GETITEM, ops.UNPACK}
 
 
@@ -64,11 +65,15 @@ def is_a_loss(program: Program, value: Value) -> bool:
         if term in computed or term.op == ops.UNKNOWN_LOSS or term.op in REDUCTIONS:
             return True
     made = value.origin
-    return (
-        made is not None
-        and (made.op != ops.ATTRIBUTE or made.name == "loss")
-        and hints.named(value, hints.LOSS)
-    )
+    if made is None or (made.op == ops.ATTRIBUTE and made.name != "loss"):
+        return False
+    whole = unwrapped(value, _SAME_NUMBERS)
+    if hints.named(value, hints.LOSS) or (
+        whole.origin and whole.origin.unseen and hints.named(whole, hints.LOSS)
+    ):
+        return True
+    maker = whole.origin
+    return bool(maker and maker.unseen and _KINDS_OF_LOSS.intersection(hints.words(maker.name)[-1:]))
 
 
 def _computed(program: Program) -> set[Value | None]:

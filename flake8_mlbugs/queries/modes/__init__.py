@@ -40,7 +40,7 @@ if not imports_deferred(__name__):
         serves_evaluation,
         side_of_loader,
     )
-    from flake8_mlbugs.queries.modes.mode import Mode, Since, hold_back_unseen_passes, mode_of
+    from flake8_mlbugs.queries.modes.mode import Mode, Since, mode_of
     from flake8_mlbugs.queries.modes.networks import (
         Layer,
         Use,
@@ -55,7 +55,7 @@ if not imports_deferred(__name__):
         feeds_a_discriminator,
         purpose_of,
     )
-    from flake8_mlbugs.queries.modes.registration import outermost_built, unregistered_members
+    from flake8_mlbugs.queries.modes.registration import is_a_network, outermost_built, unregistered_members
     from flake8_mlbugs.queries.modes.shape_doubts import is_sure_to_clash
     from flake8_mlbugs.queries.modes.snapshots import (
         aliases_of_trained_models,
@@ -73,3 +73,4 @@ if not imports_deferred(__name__):
         layer_that_follows,
         trained_calls,
     )
+    from flake8_mlbugs.queries.modes.unseen_passes import training_passes, unseen_passes_in_train_mode

@@ -5,13 +5,13 @@ from __future__ import annotations
 from enum import Enum, auto
 
 from flake8_mlbugs.core.flow.events import Event
-from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Value
-from flake8_mlbugs.core.values.sites import Entry
+from flake8_mlbugs.core.values.sites import Entry, Loop
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, Applied, Forward, ModeSet
 from flake8_mlbugs.queries.modes import callers
@@ -19,7 +19,7 @@ from flake8_mlbugs.queries.modes.evaluation import Usage, module_methods
 from flake8_mlbugs.queries.modes.purposes import is_loaded
 from flake8_mlbugs.queries.modes.switches import Modes, is_loading, leaving, may_switch, untouched_since_set
 from flake8_mlbugs.queries.paths.absence import inside, since
-from flake8_mlbugs.queries.paths.onlookers import only_reads
+from flake8_mlbugs.queries.paths.conditions import is_periodic, period_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
 from flake8_mlbugs.records import NamedTuple
@@ -68,6 +68,8 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
         return None
     if proof.ends and not proof.open and not any(map(_stands_for_any_instance, proof.ends)):
         return Mode([*switches, *filter(_is_new, last), *proof.ends][0])
+    if proof.open and (switch := _trains_until(program, switches, forward)):
+        return Mode(switch)
     if not last:
         if found := _mode_of_the_original(program, forward) or _built_for_serving(program, forward):
             return found
@@ -75,6 +77,13 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
             return Mode(switch, Since.LAST_CALL)
     program.hold_back(at, at.entry.caller)
     return None
+
+
+def _trains_until(program: Program, switches: list[ModeSet], forward: Forward) -> ModeSet | None:
+    """A `train()` in a loop that also holds the call: only the first round has the caller's mode."""
+    usage = program.shared(Usage)
+    loops = [each for each in forward.at.loops if usage.trains_in(each)]
+    return next((each for each in switches if any(map(each.at.inside, loops))), None)
 
 
 def _stands_for_any_instance(event: Event) -> bool:
@@ -132,6 +141,8 @@ def _eval_mode(program: Program, forward: Forward) -> Mode | None:
     elif not last.open and (part := _loaded_part(program, forward)):
         found = Mode(part, Since.PART_LOADED)
     else:
+        if last.open and any(modes.mode_set_by(e, forward.module) is False for e in program.events(ModeSet)):
+            program.hold_back(forward.at, forward.at.entry.caller)
         return None
     return found if untouched_since_set(program, forward) else None
 
@@ -154,8 +165,34 @@ def _stays(program: Program, switch: Event, forward: Forward, is_last_round: boo
             return True  # it comes before the switch in its round, and so cannot undo it
         return not loop and event.at.born < switch.at.born and compatible(event.at.guards, switch.at.guards)
 
-    proof = program.never(leaving(False), of=module, between=since(at, starts, within=loop or at.entry))
+    undoing = leaving(False)
+    if loop and (others := _other_interludes(program, switch, loop)):
+        leaves = undoing.done_by
+        undoing = undoing._replace(done_by=lambda *asked: asked[1] not in others and leaves(*asked))
+    proof = program.never(undoing, of=module, between=since(at, starts, within=loop or at.entry))
     return proof is not None and not proof.first(Constructed, lambda each: modes.may_set(each, module))
+
+
+def _other_interludes(program: Program, switch: Event, loop: Loop) -> set[ModeSet]:
+    """The `train()`s that only end an `eval()` of their own, on rounds that need not be those of `switch`."""
+    own = [each for each in switch.at.guards_within(loop) if is_periodic(each)]
+
+    def is_apart(guard: Guard) -> bool:
+        period = period_of(guard)
+        coincides = period and any((mine := period_of(each)) and mine % period == 0 for each in own)
+        return is_periodic(guard) and not coincides and all(guard.key != each.key for each in own)
+
+    switches = program.events(ModeSet, loop)
+    evals = [each for each in switches if each.training is False]
+    return {
+        each
+        for each in switches
+        if each.training
+        and any(
+            is_apart(guard) and any(guard in e.at.guards and e.at.born < each.at.born for e in evals)
+            for guard in each.at.guards_within(loop)
+        )
+    }
 
 
 def _loaded_part(program: Program, forward: Forward) -> ModeSet | None:
@@ -169,19 +206,3 @@ def _loaded_part(program: Program, forward: Forward) -> ModeSet | None:
     recorded = {each.module for each in applied if FORWARD in each.at.ambient and not gradients_off(each.at)}
     parts = (each for each in switches if each.module in recorded and roles.DROPOUT in each.module.types)
     return next((each for each in parts if covers(forward.module, each.module)), None)
-
-
-def hold_back_unseen_passes(program: Program) -> None:
-    """A network's unseen method, run in train mode under `no_grad`, may evaluate or switch first."""
-    trained = dict.fromkeys(each.module for each in program.events(ModeSet) if each.training)
-    for unseen in program.events(Unseen) if trained else ():
-        at = unseen.at
-        if not at.is_method or not gradients_off(at) or FORWARD in at.ambient or only_reads(unseen):
-            continue
-        receivers = set(at.first.options()) if len(at.inputs) > 1 else set()
-        for module in (each for each in trained if not receivers.isdisjoint(each.options())):
-            modes = program.shared(Modes)
-            if {modes.mode_set_by(each, module) for each in modes.last_set(Forward(at, module)).events} == {
-                True
-            }:
-                program.hold_back(at, unseen)

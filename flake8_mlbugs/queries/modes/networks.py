@@ -85,8 +85,12 @@ def use_of(forward: Forward, since: Site) -> Use:
             method.at.born > since.born
             and isinstance(method.at.node, ast.Call)
             and not is_the_frameworks(method.at)
+            and not (method.at.entry.is_excerpt and method.at.module is not forward.at.module)
             and covers(owner, forward.module)
         ):
             return Use(method.at, owner, receiver_text(method.at, name_of(owner, "model")))
+    if forward.at.unseen and forward.at.name != "__call__":
+        receiver = receiver_text(forward.at, name_of(forward.module, "model"))
+        return Use(forward.at, forward.module, receiver.removesuffix(".module"))
     name = quote(getattr(forward.at.node, "func", None), name_of(forward.module, "model"))
     return Use(forward.at, forward.module, name.removesuffix(".forward").removesuffix(".generate"))

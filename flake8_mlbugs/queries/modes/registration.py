@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
-from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
@@ -24,12 +24,29 @@ from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import READY_MADE, Applied
 from flake8_mlbugs.queries.modes.evaluation import module_methods, receiver_of
 from flake8_mlbugs.queries.paths.absence import Effect, inside
+from flake8_mlbugs.queries.paths.suspects import Deed, is_ruled_out
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, has_weights_to_learn
-from flake8_mlbugs.source.syntax import nodes_in
+from flake8_mlbugs.source.syntax import imports, nodes_in
 
-_LAYERS = frozenset({"layers", "blocks", "stages", "experts", "heads", "convs"})
+_LAYERS = frozenset(
+    {"layers", "blocks", "stages", "experts", "heads", "convs", "blks", "resblocks", "resnets", "attentions"}
+    | {"encoders", "decoders", "necks", "branches", "mlps", "linears", "projs", "adapters", "embeddings"}
+)
+_LAYER_CLASSES = ("Layer", "Block")
+_ADOPTING = Deed(
+    frozenset({"add_module", "register_module", "register_parameter", "_modules", "ModuleList"}),
+    frozenset({"add", "register", "module", "modules", "wrap", "build", "setup", "set", "make", "create"}),
+)
 _OWN_BOOKKEEPING = ("parameters", "state_dict", "__setattr__")
+
+
+def is_a_network(owner: Value) -> bool:
+    """A module; or, in PyTorch code, a class with a `forward` whose library base is not known."""
+    if roles.MODULE in owner.types:
+        return True
+    cls = owner.cls if isinstance(owner, Object) and owner.is_duck else None
+    return bool(cls and imports(cls.at.module, "torch") and any("forward" in e.pending for e in cls.lineage))
 
 
 def outermost_built(store: AttributeSet, owner: Object) -> Object:
@@ -80,7 +97,9 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     def may_adopt(program: Program, unseen: Unseen, layer: Value) -> bool:
         if layer.born < unseen.at.born < root.born:
             return unseen.reaches(layer)
-        return unseen.at.born > at.born and unseen.at.inside(builder) and unseen.reaches(container)
+        if not (unseen.at.born > at.born and unseen.at.inside(builder) and unseen.reaches(container)):
+            return False
+        return unseen.at.name != "post_init" and not is_ruled_out(program, unseen, _ADOPTING, container)
 
     adopting = Effect((ops.PARAMETERS, AttributeSet), adopts, may_adopt)
     runs = program.events(Entry)
@@ -112,7 +131,11 @@ def _is_unseen_layer(program: Program, value: Value, store: AttributeSet, owner:
     is_cloned = made.name == "copy.deepcopy" and bool(made.loops) and made.loops[0].born > owner.born
     is_given = made.op == ops.ELEMENT and isinstance(made.first, Argument)
     is_built = isinstance(value, Object) and not value.cls
-    if not (is_cloned or ((is_given or is_built) and not _LAYERS.isdisjoint(hints.words(store.name)))):
+    is_named = not _LAYERS.isdisjoint(hints.words(store.name))
+    if is_built and not is_named:
+        is_named = made.name.endswith(_LAYER_CLASSES)
+    is_made = made.unseen is not None and made.unseen.reason is Reason.CALL and bool(made.loops)
+    if not (is_cloned or ((is_given or is_built or is_made) and is_named)):
         return False
     return any(each.module is value for each in program.events(Applied)) or any(
         each.callee is value and each.at.name == "__call__" for each in program.events(Unseen)

@@ -14,6 +14,7 @@ from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.paths.onlookers import keeps_a_log, only_reads
+from flake8_mlbugs.queries.paths.suspects import Deed, is_ruled_out
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
 
@@ -25,6 +26,8 @@ _MODE_WORDS = frozenset(
 _TO_TRAIN_MODE = frozenset({"train", "unfreeze"})
 _SOLVERS = ("odeint", "odeint_adjoint", "sdeint", "solve_ivp")
 _SWITCHES = _TO_TRAIN_MODE | {"eval", "freeze"}
+SWITCHING = Deed(_SWITCHES, _MODE_WORDS)
+_BACK_TO_TRAINING = Deed(_TO_TRAIN_MODE, _MODE_WORDS - {"freeze", "disable"})
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
 
 
@@ -82,15 +85,17 @@ def is_loading(event: Event) -> bool:
     return isinstance(event, ModeSet) and PRETRAINED in event.module.types and event.module.origin is event.at
 
 
-def may_switch(program: Program, unseen: Unseen, module: Value) -> bool:
+def may_switch(program: Program, unseen: Unseen, module: Value, deed: Deed = SWITCHING) -> bool:
     call = unseen.at
     # `model.init_hidden()` is out of sight, but its name says that it is no switch.
-    is_own = call.is_method and any(_is_or_wraps(each, module) for each in call.first.options())
+    is_own = call.is_method and any(is_or_wraps(each, module) for each in call.first.options())
     if FORWARD in call.ambient or (is_own and _MODE_WORDS.isdisjoint(hints.words(call.name))):
         return False
     if not unseen.reaches(module) or only_reads(unseen) or keeps_a_log(unseen, module):
         return False
-    return program.may_use(unseen, _SWITCHES) and not _only_calls_back(program, unseen, module)
+    if not program.may_use(unseen, deed.spellings) or _only_calls_back(program, unseen, module):
+        return False
+    return not is_ruled_out(program, unseen, deed, module)
 
 
 def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:
@@ -106,7 +111,7 @@ def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:
     )
 
 
-def _is_or_wraps(receiver: Value, module: Value) -> bool:
+def is_or_wraps(receiver: Value, module: Value) -> bool:
     """`model.module` is the model, less a wrapper. DeepSpeed's engine hands its model's methods on."""
     if isinstance(receiver, Object) and not receiver.cls and receiver.vars.get("module") is module:
         return True
@@ -122,9 +127,7 @@ def leaving(training: bool | None) -> Effect:
         return event.training is not training and program.shared(Modes).may_set(event, module)
 
     def may_leave(program: Program, unseen: Unseen, module: Value) -> bool:
-        return may_switch(program, unseen, module) and (
-            training is not False or program.may_use(unseen, _TO_TRAIN_MODE)
-        )
+        return may_switch(program, unseen, module, _BACK_TO_TRAINING if training is False else SWITCHING)
 
     return Effect((ModeSet,), leaves, may_leave)
 

@@ -44,6 +44,13 @@ def is_periodic(guard: Guard) -> bool:
     )
 
 
+def period_of(guard: Guard) -> int | None:
+    """The n of `i % n == 0`, if it is written out."""
+    made = guard.value.origin
+    period = constant(second_operand(made)) if made and made.op == ops.MOD else None
+    return period if isinstance(period, int) else None
+
+
 def _repeats(test: Call) -> bool:
     if test.op == ops.MOD:
         return constant(second_operand(test)) != 1

@@ -27,7 +27,9 @@ if not imports_deferred(__name__):
         STEPPING,
         UNSCALING,
         USE_BY_HAND,
+        hold_back_by_hand,
         may_step_in_a_hook,
+        prepares_a_step,
     )
     from flake8_mlbugs.queries.training.empty_steps import empty_steps
     from flake8_mlbugs.queries.training.fine_tuning import never_compiled, refits
@@ -63,6 +65,8 @@ if not imports_deferred(__name__):
         trained_forwards,
     )
     from flake8_mlbugs.queries.training.order import (
+        callers_never_clear,
+        computes_a_loss,
         does_its_own_clearing,
         names_an_update,
         only_measures,

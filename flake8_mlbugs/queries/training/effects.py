@@ -18,11 +18,13 @@ from flake8_mlbugs.core.values.kinds import (
     library_name,
     outermost_owner,
 )
+from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
     GradientsCleared,
+    GradientsClipped,
     GradientsRead,
     LossComputed,
     SchedulerDriven,
@@ -35,10 +37,10 @@ from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone, only_reads
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax.gradients import is_only_measured
+from flake8_mlbugs.queries.syntax.gradients import Handling, handling_of
 from flake8_mlbugs.queries.training.networks import differentiable_inputs, gradients_off
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
-from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, HeldGradients
+from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, HeldGradients, is_onlooker
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -91,6 +93,8 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
         return True
     if (words & hints.LOSS or call.result in program.shared(_parts_of_losses)) and not words & _TRAINING:
         return False
+    if call.is_method and unseen.reason is Reason.CALL and is_onlooker(program, unseen, target):
+        return False
     if (
         words & _TRAINING
         and call.is_method
@@ -127,7 +131,7 @@ def _feeds(program: Program, event: Backward | AttributeSet, target: Value) -> b
 
 def _may_fill(program: Program, event: Event, target: Value) -> bool:
     if isinstance(event, GradientsRead):
-        return not is_only_measured(event.at)
+        return handling_of(event.at) is Handling.OTHER
     is_emptied = isinstance(event, AttributeSet) and constant(event.value, True) is None
     return not is_emptied and _may_handle(program, event, target)
 
@@ -143,10 +147,33 @@ def _steps(program: Program, step: Step, optimizer: Value) -> bool:
 def _uses_by_hand(program: Program, read: GradientsRead, target: Value) -> bool:
     """A read only logs the gradients if it is on every nth iteration, or also follows a real step."""
     loop = next((each for each in read.at.loops if program.events(Backward, each)), read.at.entry)
+    handling = handling_of(read.at)
+    if handling is Handling.LEFT or (handling is Handling.MEASURED and prepares_a_step(program, loop)):
+        return False
     steps = (each for each in program.events(Step, loop) if each.optimizer is target)
     if any(each.at.born < read.at.born and compatible(each.at.guards, read.at.guards) for each in steps):
         return False
     return not any(map(is_periodic, read.at.guards_within(loop)))
+
+
+def prepares_a_step(program: Program, region: Region) -> bool:
+    """Whether it does what only makes sense beside a step: clipping, a schedule, a scaler's upkeep."""
+    kinds = GradientsClipped, SchedulerStep, Unscaled
+    return any(program.events(each, region) for each in kinds) or bool(
+        program.calls_in(region, ops.SCALER_UPDATE)
+    )
+
+
+def hold_back_by_hand(program: Program, at: Site, region: Region) -> None:
+    """Record that what a loop does with `.grad` kept the running rule from judging `at`."""
+    for read in program.events(GradientsRead, region):
+        if isinstance(read.at, Call) and handling_of(read.at) is not Handling.LEFT:
+            program.hold_back(at, Unseen(read.at, read.owner, Reason.BY_HAND, Holdings()))
+            return
+
+
+def _may_step(program: Program, unseen: Unseen, optimizer: Value) -> bool:
+    return _is_handed(program, unseen, optimizer) and not is_onlooker(program, unseen, optimizer)
 
 
 def _may_act_on(program: Program, unseen: Unseen, subject: Value) -> bool:
@@ -224,7 +251,7 @@ HANDLING = Effect((AttributeSet, GradientsRead), _may_handle, _touches_gradients
 """Any reading or setting of `.grad`."""
 RESTARTING = Effect((*_RESETS, AttributeSet), _restarts, _touches_gradients)
 """New weights, another choice of what is trained, or a restored optimizer."""
-STEPPING = Effect((Step,), _steps, _may_act_on)
+STEPPING = Effect((Step,), _steps, _may_step)
 USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_round=True)
 """A use of gradients that is no optimizer's step in sight: a saliency map, an update that is written out."""
 SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _may_act_on)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.events import Event, before
 from flake8_mlbugs.core.flow.guards import compatible, negated
-from flake8_mlbugs.core.values.sites import Loop, Site
+from flake8_mlbugs.core.values.sites import Loop, Region, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Backward, Forward, GradientsCleared, Step
 from flake8_mlbugs.queries.paths.absence import since
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import parent_of
 from flake8_mlbugs.queries.training.effects import FILLING
+from flake8_mlbugs.queries.training.order import computes_a_loss
 from flake8_mlbugs.queries.training.updates import HeldGradients
 from flake8_mlbugs.records import NamedTuple
 
@@ -32,8 +35,9 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
     gradients, optimizer = program.shared(HeldGradients), step.optimizer
     # In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
     loop = gradients.training_loop(step.at)
+    loop = loop or next((each for each in step.at.loops if computes_a_loss(program, each)), None)
     region, proof = loop or step.at.entry, None
-    for at in (step.at, *_under_each_precision(program, step, loop)):
+    for at in (step.at, *_on_each_branch(program, step, region)):
         interval = since(at, lambda each: gradients.wiped_by(each, optimizer), within=region)
         proof = proof or program.never(FILLING, of=optimizer, between=interval)
     if not proof or not proof.ends or (proof.open and not loop):
@@ -52,18 +56,22 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
     return EmptyStep(cleared, wasted[0] if wasted and cleared.at.born < step.at.born else None)
 
 
-def _under_each_precision(program: Program, step: Step, loop: Loop | None) -> Iterator[Site]:
+def _on_each_branch(program: Program, step: Step, region: Region) -> Iterator[Site]:
     """A step that follows `if fp16: ... else: ...` needs a backward on both branches."""
     at = step.at
-    for scaling in program.calls_in(loop, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK) if loop else ():
-        own = [each for each in scaling.guards if each not in at.guards]
-        if (
-            len(own) == 1
-            and own[0].is_setting
-            and scaling.born < at.born
-            and compatible(scaling.guards, at.guards)
-        ):
+    forks: list[Site] = [each.at for each in program.events(Backward, region) if _is_one_of_two_ways(each.at)]
+    if isinstance(region, Loop):
+        forks += program.calls_in(region, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK)
+    for fork in forks:
+        own = [each for each in fork.guards if each not in at.guards]
+        if len(own) == 1 and own[0].is_setting and fork.born < at.born and compatible(fork.guards, at.guards):
             yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
+
+
+def _is_one_of_two_ways(at: Site) -> bool:
+    """Its statement is directly in a branch of an `if` with a plain `else`."""
+    fork = parent_of(at.module, parent_of(at.module, at.node) or at.node)
+    return isinstance(fork, ast.If) and bool(fork.orelse) and not isinstance(fork.orelse[0], ast.If)
 
 
 def _is_spent(gradients: HeldGradients, backward: Backward, cleared: Event, step: Step) -> bool:

@@ -6,13 +6,16 @@ from bisect import bisect_right
 
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import External, Value, constant
-from flake8_mlbugs.core.values.sites import Entry
+from flake8_mlbugs.core.values.sites import Entry, Region
 from flake8_mlbugs.domain import hints
-from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, Step
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, LossComputed, Step
+from flake8_mlbugs.queries.paths.suspects import Deed, callers_leave_it
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.training.networks import gradients_off
 from flake8_mlbugs.queries.training.updates import HeldGradients
 
 _NO_LIMIT = 1e6
+_CLEARING = Deed(frozenset({"zero_grad", "grad", "_grad"}))
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
 
@@ -33,6 +36,21 @@ def does_its_own_clearing(program: Program, entry: Entry, optimizer: Value) -> b
     return any(each.target in stepped for each in program.events(GradientsCleared, entry)) and all(
         each.at.entry is entry or gradients.clears(each, optimizer) is False for each in gradients.clearings
     )
+
+
+def callers_never_clear(program: Program, entry: Entry) -> bool:
+    """Whether the project calls the function, and neither its class nor any such caller clears gradients."""
+    return callers_leave_it(program, entry, _CLEARING)
+
+
+def computes_a_loss(program: Program, region: Region) -> bool:
+    """With gradients on: by a loss function, or as something that is called a loss."""
+    made = [each.at for each in program.events(LossComputed, region)] or [
+        each
+        for each in program.all_calls()
+        if each.inside(region) and each.result and hints.named(each.result, hints.LOSS)
+    ]
+    return not all(map(gradients_off, made))
 
 
 def step_after(program: Program, backward: Backward) -> Step | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
+from flake8_mlbugs.core.flow.guards import guards_for
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Choice, External, Object, Value, constant, contents_of
@@ -50,7 +52,7 @@ def _wrapped(value: Value) -> Iterable[Value]:
 
 def _repeats(sampler: Object) -> bool:
     made, cls = sampler.arguments, sampler.cls
-    if EPOCH_SEEDED in sampler.types and not (made and made.const("shuffle", True) is True):
+    if EPOCH_SEEDED in sampler.types and not (made and _may_shuffle(made)):
         return False
     if cls is None:
         return EPOCH_SEEDED in sampler.types
@@ -66,6 +68,14 @@ def _repeats(sampler: Object) -> bool:
     read = [_own_attributes(_with_sources(each.args, run)) for each in seeds]
     return all(each & epoch and not each & changed for each in read) and all(
         _is_seeded(cls, each, seeds) for each in draws
+    )
+
+
+def _may_shuffle(made: Call) -> bool:
+    """With `shuffle=args.shuffle` it does on one configuration."""
+    given = made["shuffle"]
+    return made.const("shuffle", True) is True or (
+        given is not None and any(each.is_setting for each in guards_for(given, True))
     )
 
 

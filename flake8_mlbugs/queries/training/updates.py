@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.flow.unseen import Unseen
-from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     Argument,
     Attribute,
@@ -18,6 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
     Object,
     Tuple,
     Value,
+    constant,
     contents_of,
     with_owners,
 )
@@ -32,7 +33,9 @@ from flake8_mlbugs.domain.events import (
     Step,
 )
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone
+from flake8_mlbugs.queries.paths.suspects import Deed, is_ruled_out
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     covers,
@@ -45,6 +48,26 @@ from flake8_mlbugs.queries.training.networks import (
 _Note = TypeVar("_Note", bound=Note)
 _Method = TypeVar("_Method", bound=Callable[..., object])
 GRADIENT_ATTRIBUTES = frozenset({"backward", "step", "zero_grad", "grad", "_grad", "manual_backward"})
+_TOUCHING = Deed(
+    GRADIENT_ATTRIBUTES | {"scaler", "loss_scaler"},
+    frozenset(
+        {
+            "update",
+            "optimize",
+            "optimise",
+            "minimize",
+            "zero",
+            "clear",
+            "reset",
+            "flush",
+            "commit",
+            "accumulate",
+        }
+        | {"backward", "backprop", "grad", "grads", "gradient", "gradients", "scale", "scaler", "sync"}
+        | hints.OPTIMIZER
+    ),
+)
+_ADJUSTING = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DIV, ops.MUL, ops.CLAMP})
 _PICKED = (ops.ELEMENT, ops.GETITEM, ops.UNPACK, Op(".values"), Op(".items"), Op(".get"))
 """Operations that take something out of a container that is out of sight."""
 
@@ -277,7 +300,7 @@ class HeldGradients:
             return isinstance(event, AttributeSet) and _sets_gradient(event)
         if event.at.ambient.get(FORWARD) or not self._program.may_use(event, GRADIENT_ATTRIBUTES):
             return False
-        return self._reached_by(event, target) and not leaves_gradients_alone(event, target)
+        return self._reached_by(event, target) and not is_onlooker(self._program, event, target)
 
     def _reached_by(self, event: Unseen, target: Value) -> bool:
         if event.at.name == "step" and target in self.stepped and hints.named(event.callee, hints.SCHEDULER):
@@ -318,9 +341,24 @@ class HeldGradients:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
 
 
+def is_onlooker(program: Program, unseen: Unseen, target: Value) -> bool:
+    """Whether unseen code that can reach an optimizer or its network takes no part in the update."""
+    if leaves_gradients_alone(unseen, target):
+        return True
+    is_own = unseen.at.is_method and not set(unseen.at.first.options()).isdisjoint(target.options())
+    return not is_own and is_ruled_out(program, unseen, _TOUCHING, target)
+
+
 def _sets_gradient(change: AttributeSet) -> bool:
+    """Not `p.grad = p.grad.float()` or `p.grad /= n`, which neither clear a gradient nor make one."""
     owner = change.owner
-    return change.name in ("grad", "_grad") or (isinstance(owner, Attribute) and owner.name == "grad")
+    if isinstance(owner, Attribute) and owner.name == "grad":
+        owner = owner.owner
+    elif change.name not in ("grad", "_grad"):
+        return False
+    made = change.value.origin
+    is_zeroed = made is not None and any(constant(each) == 0 for each in made.args)
+    return is_zeroed or gradient_owner(unwrapped(change.value, _ADJUSTING)) is not owner
 
 
 def _short_of_batches(value: Value) -> Iterable[Value]:

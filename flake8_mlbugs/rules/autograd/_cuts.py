@@ -44,6 +44,7 @@ from flake8_mlbugs.queries.training import (
     STEPPING,
     HeldGradients,
     covers,
+    gradients_off,
     has_weights_to_learn,
     held_by,
     is_fully_known,
@@ -52,6 +53,8 @@ from flake8_mlbugs.queries.training import (
     step_after,
 )
 from flake8_mlbugs.queries.values import (
+    Argument,
+    Attribute,
     Choice,
     Tuple,
     Value,
@@ -69,6 +72,9 @@ _SAME_FEATURES = (
     | {ops.RELU, ops.TANH, ops.ACTIVATION, ops.DROPOUT, ops.POOL, ops.ADAPTIVE_POOL}
 )
 _CONSTANTS = ("baseline", "offset", "const", "constant", "target")
+_SAME_NUMBERS = RESHAPES | {ops.GETITEM, ops.UNPACK}
+_WHOLE = "the loss", "no gradient reaches the parameters"
+_TERM = "a term of the loss", "that term trains nothing"
 _FEATURE_OPS = _SAME_FEATURES | WEIGHTED_OPS
 
 
@@ -93,7 +99,8 @@ def _all_severed(program: Program) -> list[Severed]:
             found += (
                 [*_dead_terms(program, gradients, backward)]
                 or [*_starved_modules(program, backward, cuts)]
-                or _wasted_terms(program, gradients, backward)
+                or [*_wasted_terms(program, gradients, backward)]
+                or _detached_predictions(program, gradients, backward)
             )
             _hold_back_unknown_cuts(program, gradients, backward, cuts)
     for returned in returned_losses(program):
@@ -131,7 +138,41 @@ def _dead_predictions(program: Program, gradients: Gradients, returned: Returned
             outputs = (each.result for each in program.events(Forward, returned.call))
             is_output = unwrapped(cut.source, RESHAPES) in outputs or is_weighted(cut.source)
             if is_output and cut.source not in gradients.reached(returned.loss):
-                yield Severed(returned, cut, "the loss", "no gradient reaches the parameters")
+                yield Severed(returned, cut, *_WHOLE)
+
+
+def _detached_predictions(program: Program, gradients: Gradients, backward: Backward) -> Iterator[Severed]:
+    """A term judges a network's detached output against what no network has made with gradients on."""
+    terms = set(
+        ancestors(backward.loss, lambda each: summands(unwrapped(each, REDUCTIONS)) or summands(each))
+    )
+    terms |= {unwrapped(each, REDUCTIONS) for each in terms}
+    for loss in program.events(LossComputed, backward.at.entry):
+        cut = cut_of(unwrapped(loss.prediction, _SAME_NUMBERS)) if loss.result in terms else None
+        if not cut or cut.at.op != ops.DETACH or not loss.target or gradients_off(cut.at):
+            continue
+        made = unwrapped(cut.source, _SAME_NUMBERS | {ops.ATTRIBUTE}).origin
+        forward = made.ambient.get(FORWARD) if made and not gradients_off(made) else None
+        if forward and FORWARD not in cut.at.ambient and _is_plain_data(gradients, loss.target, forward.root):
+            is_all = not any(map(is_weighted, gradients.reached(backward.loss)))
+            yield Severed(backward, cut, *(_WHOLE if is_all else _TERM))
+
+
+def _is_plain_data(gradients: Gradients, target: Value, forward: Forward) -> bool:
+    """What the network's inputs come from is data, and so is what a noise schedule makes of it."""
+    if gradients.link(target) is Link.LIVE:
+        return False
+    given = set(ancestors(Tuple(tuple(forward.at.inputs[1:]))))
+    for each in gradients.reached(target):
+        made = each.origin
+        if each in given or gradients.link(each) is Link.NONE or hints.named(each, hints.SCHEDULER):
+            continue
+        if isinstance(each, (Argument, Attribute)) and given.isdisjoint(inputs_of(each)):
+            return False  # a caller may have computed it, or it may be a weight
+        if made and (made.layer or (made.unseen and made.loops == forward.at.loops)):
+            if not (made.is_method and hints.named(made.first, hints.SCHEDULER)):
+                return False
+    return True
 
 
 def _start_of_training(program: Program, backward: Backward) -> int:
@@ -144,13 +185,13 @@ def _dead_terms(program: Program, gradients: Gradients, backward: Backward) -> I
     loss = backward.loss
     if gradients.link(loss) is Link.NONE:
         for cut in gradients.cuts(loss)[:1]:
-            yield Severed(backward, cut, "the loss", "no gradient reaches the parameters")
+            yield Severed(backward, cut, *_WHOLE)
         return
     for guards, option in loss.alternatives if isinstance(loss, Choice) else ():
         if any(each.is_setting for each in guards) and compatible(guards, backward.at.guards):
             for cut in gradients.cuts(option)[:1] if gradients.link(option) is Link.NONE else ():
                 if cut.cause is Cause.DETACHED and gradients.link(cut.source) is Link.LIVE:
-                    yield Severed(backward, cut, "the loss", "no gradient reaches the parameters")
+                    yield Severed(backward, cut, *_WHOLE)
     yield from _dead_summands(program, gradients, backward)
 
 
@@ -188,7 +229,7 @@ def _dead_summands(
             )
             is_sure = is_sure or _stands_beside_losses(program, term, cut, live)
             if is_sure and not is_reused and not is_counted and _is_loss_term(program, term, cut):
-                yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
+                yield Severed(backward, cut, *_TERM)
 
 
 def _had_its_pass(program: Program, cut: Cut) -> bool:
@@ -266,7 +307,7 @@ def _wasted_terms(program: Program, gradients: Gradients, backward: Backward) ->
         for cut in gradients.cuts(term)[:1]:
             is_meant = cut.cause is Cause.DETACHED and any(map(is_held, trained_by(gradients, cut.source)))
             if is_meant and all(_is_cleared_unused(program, backward, each) for each in critics):
-                yield Severed(backward, cut, "a term of the loss", "that term trains nothing")
+                yield Severed(backward, cut, *_TERM)
 
 
 def _is_cleared_unused(program: Program, backward: Backward, module: Value) -> bool:

@@ -13,11 +13,11 @@ from flake8_mlbugs.queries.modes import (
     Usage,
     draws_samples,
     feeds_a_discriminator,
-    hold_back_unseen_passes,
     is_the_frameworks,
     mode_dependent_layer,
     mode_of,
     purpose_of,
+    unseen_passes_in_train_mode,
     use_of,
 )
 from flake8_mlbugs.queries.paths import Site, before
@@ -69,9 +69,8 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
     Where the callers are out of sight, an evaluating function with no `eval()` gets a warning if the file's
     training function calls `train()` itself.
     """
-    hold_back_unseen_passes(program)
     usage = program.shared(Usage)
-    for forward in usage.candidates:
+    for forward in (*usage.candidates, *unseen_passes_in_train_mode(program)):
         at, is_known = forward.at, is_fully_known(forward.module)
         if is_known and not mode_dependent_layer(program, forward):
             continue

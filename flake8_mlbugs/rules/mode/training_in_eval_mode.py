@@ -16,11 +16,12 @@ from flake8_mlbugs.queries.modes import (
     is_the_frameworks,
     mode_dependent_layer,
     mode_of,
+    training_passes,
     use_of,
 )
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import is_fully_known, may_update, trained_forwards
+from flake8_mlbugs.queries.training import is_fully_known, is_weightless, may_update
 from flake8_mlbugs.queries.values import constant
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
@@ -67,7 +68,7 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
     Where the callers are out of sight, a function that trains one epoch with no `train()` gets a warning if
     the file's evaluating function calls `eval()` itself.
     """
-    for backward, forwards in program.shared(trained_forwards).items():
+    for backward, forwards in program.shared(training_passes).items():
         for forward in forwards:
             at = forward.at
             # Only a framework's loop that is run in full shows what it does to the mode.
@@ -141,7 +142,8 @@ def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:
     at = forward.at
     is_alone = all(
         each.module is module or (each.at.node is at.node and not compatible(each.at.guards, at.guards))
-        for each in program.shared(trained_forwards)[backward]
+        for each in program.shared(training_passes)[backward]
+        if each is forward or not is_weightless(each.module)
     )
     return is_alone or any(each.training and each.module is module for each in program.events(ModeSet))
 

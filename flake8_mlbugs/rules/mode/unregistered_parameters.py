@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import AttributeSet
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import register_container
-from flake8_mlbugs.queries.modes import outermost_built, unregistered_members
+from flake8_mlbugs.queries.modes import is_a_network, outermost_built, unregistered_members
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.training import CREATIONS, has_weights_to_learn
@@ -60,7 +60,7 @@ def unregistered_parameters(program: Program) -> Iterator[Report]:
     out of sight count only if the module calls them, and they are deep copies or go by a name like `blocks`.
     A move is reported only if the parameter's data is seen to be made on the CPU.
     """
-    stores = [each for each in program.events(AttributeSet) if roles.MODULE in each.owner.types]
+    stores = [each for each in program.events(AttributeSet) if is_a_network(each.owner)]
     assigned = {each.value for each in stores}
     for store in stores:
         owner = store.owner

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import Backward, GradientsRead, Step
+from flake8_mlbugs.domain.events import Backward, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.fixes import clear_gradients
@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import (
     CLEARING,
     HeldGradients,
+    callers_never_clear,
     container_of,
     does_its_own_clearing,
     names_an_update,
@@ -105,14 +106,17 @@ def _in_a_method(program: Program, step: Step) -> tuple[Event, Site] | None:
     """With the loop out of sight: a class makes its own optimizer, and has a method for one whole update."""
     optimizer, entry, gradients = step.optimizer, step.at.entry, program.shared(HeldGradients)
     method = entry.function
-    if program.events(GradientsRead, entry) or step.closure or not method:
+    if step.closure or not method:
         return None
     backwards = [each for each in gradients.backwards_in(entry, optimizer) if each.at.born < step.at.born]
     if not backwards or not program.never(CLEARING, of=optimizer, between=inside(entry, step.at)):
         return None
+    is_made_here = isinstance(optimizer, Object) and optimizer.born > entry.born
     is_own = isinstance(optimizer, Object) and not (optimizer.cls or optimizer.is_duck)
     is_whole_update = is_own and method.owner and not gradients.clearings and names_an_update(method)
     if optimizer.born < entry.born and (is_whole_update or does_its_own_clearing(program, entry, optimizer)):
+        return backwards[0], method.at
+    if not is_made_here and not gradients.clearings and callers_never_clear(program, entry):
         return backwards[0], method.at
     program.hold_back(step.at, entry.caller)
     return None

@@ -3,7 +3,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import Backward, GradientsCleared, ParametersGiven, Step
+from flake8_mlbugs.domain.events import (
+    AttributeSet,
+    Backward,
+    GradientsCleared,
+    ParametersGiven,
+    Step,
+    Unseen,
+)
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Loop, Region, Site, after, anywhere, compatible, inside, until
@@ -14,11 +21,13 @@ from flake8_mlbugs.queries.training import (
     USE_BY_HAND,
     HeldGradients,
     container_of,
+    hold_back_by_hand,
     is_managed,
     may_step_in_a_hook,
     names_an_update,
+    prepares_a_step,
 )
-from flake8_mlbugs.queries.values import Object, Value
+from flake8_mlbugs.queries.values import Object, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -48,10 +57,11 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When the loop only measures speed or memory, or when the caller of a function such as `train_step` takes
-    the step in another file. A loop that reads `.grad`, for a saliency map or an update by hand, is not
+    the step in another file. A loop that uses `.grad`, for a saliency map or an update by hand, is not
     reported, nor are weights with a backward hook, which may step them.
     """
     yield from _engines_never_stepped(program)
+    yield from _prepared_in_vain(program)
     for cleared in program.events(GradientsCleared):
         for optimizer in _optimizers_of(program, cleared):
             find = _unused_in_loop if cleared.at.loops else _unused_in_function
@@ -76,10 +86,55 @@ def _is_wasted(
     """Nothing reads the gradients, and no unseen code has them before they are cleared."""
     in_sight = USE_BY_HAND._replace(hidden_in=lambda *_: False)
     while_kept = until(backward, lambda each: each is cleared, within=scope)
-    return bool(
-        program.never(in_sight, of=optimizer, between=inside(scope, cleared.at))
-        and program.never(USE_BY_HAND, of=optimizer, between=while_kept)
-    )
+    if not program.never(in_sight, of=optimizer, between=inside(scope, cleared.at)):
+        hold_back_by_hand(program, backward.at, scope)
+        return False
+    return bool(program.never(USE_BY_HAND, of=optimizer, between=while_kept))
+
+
+def _prepared_in_vain(program: Program) -> Iterator[Report]:
+    """With no optimizer in sight: a loop clears a network's gradients and readies new ones for a step."""
+    gradients = program.shared(HeldGradients)
+    for backward in gradients.backwards:
+        at = backward.at
+        steps = program.events(Step, at.entry)
+        settings = [each for each in at.guards if each.is_setting]
+        if any(compatible(settings, each.at.guards) for each in steps):
+            continue
+        if backward.engine_optimizer or at.entry.is_excerpt:
+            continue
+        loop = next((each for each in at.loops if _clearings(program, each)), None)
+        if not loop or not (prepares_a_step(program, loop) or program.events(Step, loop)):
+            continue
+        if any(_optimizers_of(program, each) for each in program.events(GradientsCleared, loop)):
+            continue
+        cleared, network = _clearings(program, loop)[0]
+        whole = inside(at.loops[-1], at)
+        stepping = STEPPING._replace(kinds=(), hidden_in=_may_step_anything)
+        if all(program.never(each, of=network, between=whole) for each in (stepping, USE_BY_HAND)):
+            if not may_step_in_a_hook(program, network):
+                yield Report(
+                    at,
+                    f"the gradients are cleared ({program.where(cleared)}) and computed, but no optimizer "
+                    "steps, so the weights never change; call the optimizer's step() after the backward",
+                    [(cleared, "clears the gradients")],
+                    cause=cleared,
+                )
+
+
+def _clearings(program: Program, loop: Loop) -> list[tuple[Site, Value]]:
+    dropped = (each for each in program.events(AttributeSet, loop) if each.name == "grad")
+    return [
+        *((each.at, each.target) for each in program.events(GradientsCleared, loop)),
+        *((each.at, each.owner) for each in dropped if constant(each.value, True) is None),
+    ]
+
+
+def _may_step_anything(program: Program, unseen: Unseen, network: Value) -> bool:
+    """Nothing shows what holds the optimizer, so any `step` but a schedule's may be its own."""
+    is_a_step = "step" in hints.spelled(unseen.at.name) and not hints.named(unseen.callee, hints.SCHEDULER)
+    is_handed_one = any(hints.named(each, hints.OPTIMIZER) for each in unseen.at.inputs)
+    return is_a_step or is_handed_one or STEPPING.hidden_in(program, unseen, network)
 
 
 def _engines_never_stepped(program: Program) -> Iterator[Report]:
@@ -155,12 +210,15 @@ def _unused_in_function(
         return []
     if not all(_is_on_another_setting(each.at, cleared.at) for each in steps):
         return []
+    backwards = gradients.backwards_in(entry, optimizer)
+    if not steps and backwards and all(each.at.born < cleared.at.born for each in backwards):
+        return [(backwards[-1], entry)]  # they are gone before a caller can use them
     if not steps and not names_an_update(entry.function):
         program.hold_back(cleared.at, entry.caller)
         return []
     return [
         (each, entry)
-        for each in gradients.backwards_in(entry, optimizer)
+        for each in backwards
         if each.at.born > cleared.at.born and not any(compatible(each.at.guards, e.at.guards) for e in steps)
     ]
 

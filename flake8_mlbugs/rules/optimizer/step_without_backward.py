@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsRead, Step
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsClipped, GradientsRead, Step
 from flake8_mlbugs.domain.tensors import gradient_owner
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Loop, after, earlier_in, inside
@@ -11,8 +11,10 @@ from flake8_mlbugs.queries.training import (
     BACKWARD,
     FILLING,
     HeldGradients,
+    computes_a_loss,
     empty_steps,
     gradients_off,
+    hold_back_by_hand,
     parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
@@ -64,6 +66,8 @@ def step_without_backward(program: Program) -> Iterator[Report]:
             cause, note, use = loop.at, "nothing in this loop computes gradients", "step"
             problem = "in a loop ({}) that has no backward, so the weights learn nothing from its batches"
         else:
+            if not program.events(Backward, step.at.entry):
+                hold_back_by_hand(program, step.at, step.at.entry)
             continue
         yield Report(
             step.at,
@@ -93,13 +97,19 @@ def _overtaken(program: Program, step: Step) -> Backward | None:
 
 def _loop_without_backward(program: Program, step: Step) -> Loop | None:
     """The loop runs a network with gradients on, and nothing in the whole run differentiates anything."""
-    at, loop = step.at, next(iter(step.at.loops), None)
-    if not loop or step.closure or program.events(Backward, at.entry) or at.entry.is_excerpt:
+    at = step.at
+    if step.closure or program.events(Backward, at.entry) or at.entry.is_excerpt:
         return None
     is_own = isinstance(step.optimizer, Object) and step.optimizer.cls is not None
-    if is_own or all(gradients_off(each.at) for each in program.events(Forward, loop)):
+    loop = None if is_own else next((each for each in at.loops if _runs_a_network(program, each)), None)
+    if loop is None:
         return None
     return loop if program.never(FILLING, of=step.optimizer, between=inside(at.loops[-1], at)) else None
+
+
+def _runs_a_network(program: Program, loop: Loop) -> bool:
+    is_recorded = not all(gradients_off(each.at) for each in program.events(Forward, loop))
+    return is_recorded or computes_a_loss(program, loop)
 
 
 def _copy_of_nothing(program: Program, step: Step) -> AttributeSet | None:
@@ -128,4 +138,10 @@ def _is_meant_to_train(program: Program, step: Step) -> bool:
     if program.shared(HeldGradients).training_loop(at) in at.loops[:1]:
         return True
     steps = {each.at.node for each in program.events(Step, at.entry) if each.optimizer is step.optimizer}
-    return len(steps) == 1 and bool(program.events(Backward, at.entry) or program.events(Forward, at.entry))
+    if len(steps) == 1 and any(program.events(each, at.entry) for each in (Backward, Forward)):
+        return True
+    around = next(iter(at.invocations), at.entry)
+    return bool(at.loops or len(steps) == 1) and any(
+        program.events(GradientsClipped, each) or computes_a_loss(program, each)
+        for each in (at.loops[:1] if len(steps) > 1 else (*at.loops[:1], around))
+    )

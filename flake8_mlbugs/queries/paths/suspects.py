@@ -1,0 +1,141 @@
+"""Whether code that was not followed is the kind of code that does a thing.
+
+The project's own code is looked up by name and read. Of a library's method, only the name can tell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.values.graph import nested_in
+from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value, with_owners
+from flake8_mlbugs.core.values.sites import Entry
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.index.call_graph import CallGraph
+from flake8_mlbugs.index.namesakes import Piece, functions_named, users_of
+from flake8_mlbugs.queries.program import Program
+
+_MOST_READ = 200
+"""How many pieces of code are read for one question. Past that, they may do anything."""
+_RUNNING_OTHERS = frozenset(
+    {"run", "call", "apply", "execute", "invoke", "dispatch", "trigger", "fire", "emit", "notify", "handle"}
+    | {"on", "before", "after", "pre", "post", "begin", "start", "end", "finish", "finalize", "done", "do"}
+    | {"hook", "hooks", "callback", "callbacks", "event", "fn", "func", "closure", "tick", "advance", "next"}
+    | {"train", "training", "fit", "learn", "step", "loop", "epoch", "iteration", "trainer", "engine"}
+)
+"""The words of a method that may do anything."""
+_PASSIVE = frozenset(
+    {"ema", "metric", "metrics", "meter", "meters", "tracker", "stats", "logger", "writer", "timer"}
+    | {"pbar", "tbar", "bar", "progress", "prof", "profiler", "buffer", "env", "envs", "tokenizer"}
+)
+"""Objects that watch a training run or feed it."""
+
+
+class Deed(NamedTuple):
+    """Something that is done to a network or its optimizer."""
+
+    spellings: frozenset[str]
+    """The project's code does it through one of these attributes."""
+    words: frozenset[str] = frozenset()
+    """A library's method that does it has one of these in its name."""
+
+
+class _Index:
+    """Use through `program.shared`."""
+
+    def __init__(self, program: Program) -> None:
+        self._project = program.project
+        self._graph = CallGraph(program.project)
+        self._functions: dict[str, list[Piece]] = {}
+        self._spelled: dict[tuple[Piece, frozenset[str]], bool] = {}
+
+    def functions(self, name: str) -> list[Piece]:
+        if name not in self._functions:
+            self._functions[name] = functions_named(self._project, name)
+        return self._functions[name]
+
+    def may_spell(self, pieces: Iterable[Piece], spellings: frozenset[str]) -> bool:
+        return any(self._may_spell(each, spellings) for each in pieces)
+
+    def _may_spell(self, piece: Piece, spellings: frozenset[str]) -> bool:
+        if (piece, spellings) not in self._spelled:
+            reachable = piece.reachable(self._graph)
+            found = any(not spellings.isdisjoint(each.attributes) for each in islice(reachable, _MOST_READ))
+            self._spelled[piece, spellings] = found or reachable.is_unfinished
+        return self._spelled[piece, spellings]
+
+
+def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -> bool:
+    """For a method that can get at the subject. A library's is trusted only if it is not handed that."""
+    call = unseen.at
+    if unseen.reason is not Reason.CALL or unseen.reaches_all or not call.is_method:
+        return False
+    if call.name in deed.spellings - {"step"}:
+        return False
+    receivers = _names_of(call.first)
+    if any(_PASSIVE.intersection(hints.words(each)[-1:]) for each in receivers):
+        return True
+    index = program.shared(_Index)
+    if call.name == "step" and hints.named(call.first, hints.SCHEDULER):
+        # A library's schedule only sets the rate. The project's own may step in the optimizer's place.
+        return not any(map(_passes_the_step_on, index.functions("step")))
+    names = receivers if call.name == "__call__" else [call.name]
+    own = [] if _is_a_librarys(call.first) else [each for name in names for each in index.functions(name)]
+    if own:
+        return call.name not in deed.spellings and not index.may_spell(own, deed.spellings)
+    words = {word for name in names for word in hints.words(name)}
+    return bool(words) and words.isdisjoint(deed.words | _RUNNING_OTHERS) and not _is_handed(unseen, subject)
+
+
+def _passes_the_step_on(method: Piece) -> bool:
+    used = method.digest.attributes
+    return "step" in method.digest.calls and any(hints.OPTIMIZER.intersection(hints.spelled(e)) for e in used)
+
+
+def _is_handed(unseen: Unseen, subject: Value) -> bool:
+    """Whether the subject is among the arguments, or inside one that is in sight."""
+    given = list(nested_in(Tuple(tuple(unseen.at.inputs[unseen.at.is_method :]))))
+    for made in [each.origin for each in given if _is_a_librarys(each) and each.origin]:
+        given += nested_in(Tuple(tuple(made.inputs)))
+    holders = [each for each in given if not isinstance(each, Data) and not _is_a_librarys(each)]
+    return not with_owners(subject).isdisjoint(given) or unseen.holdings.holds(holders, subject)
+
+
+def _names_of(value: Value) -> list[str]:
+    """A value with no name goes by that of its container, or of its getter."""
+    while not value.names and value.origin and value.op in (ops.GETITEM, ops.ELEMENT):
+        value = value.origin.first
+    made = value.origin
+    if not value.names and made and made.is_method and len(made.inputs) == 1:
+        return [made.name]  # `model.get_encoder()(x)`
+    return [each for each in value.names if each.isidentifier()]
+
+
+def _is_a_librarys(value: Value) -> bool:
+    return isinstance(value, Object) and value.cls is None and "module" not in value.vars
+
+
+def project_method_does(program: Program, unseen: Unseen, deed: Deed) -> bool | None:
+    """Whether one of the project's functions by the called method's name may do it; None if it has none."""
+    index = program.shared(_Index)
+    own = [] if _is_a_librarys(unseen.at.first) else index.functions(unseen.at.name)
+    return index.may_spell(own, deed.spellings) if own else None
+
+
+def callers_leave_it(program: Program, entry: Entry, deed: Deed) -> bool:
+    """Whether the project calls the entry's function, and no code that may do so does the deed.
+
+    A base class from a library may call a method too.
+    """
+    function = entry.function
+    if function is None or function.name.startswith("__") or function.unseen_decorators:
+        return False
+    if function.owner and ANY in function.owner.instance_types:
+        return False
+    users = [each for each in users_of(program.project, function.name) if each.node is not function.node]
+    lineage = function.owner.lineage if function.owner else ()
+    siblings = [Piece(cls.at.module, each, cls.node) for cls in lineage for each in cls.node.body]
+    return bool(users) and not program.shared(_Index).may_spell([*siblings, *users], deed.spellings)
