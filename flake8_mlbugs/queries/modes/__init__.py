@@ -4,6 +4,7 @@ from flake8_mlbugs.loading import imports_deferred
 
 if not imports_deferred(__name__):
     from flake8_mlbugs.queries.modes.augmentation import augmentation_of
+    from flake8_mlbugs.queries.modes.clashes import is_sure_to_clash
     from flake8_mlbugs.queries.modes.class_order import (
         FixedOrder,
         keeps_its_order,
@@ -56,7 +57,6 @@ if not imports_deferred(__name__):
         purpose_of,
     )
     from flake8_mlbugs.queries.modes.registration import is_a_network, outermost_built, unregistered_members
-    from flake8_mlbugs.queries.modes.shape_doubts import is_sure_to_clash
     from flake8_mlbugs.queries.modes.snapshots import (
         aliases_of_trained_models,
         is_never_handed_on,

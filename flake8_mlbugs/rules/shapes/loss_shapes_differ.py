@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.domain.events import LossShapes
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.modes import is_sure_to_clash
 from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_caught, operand_text
@@ -58,7 +59,10 @@ def loss_shapes_differ(program: Program) -> Iterator[Report]:
         )
         unit = loss.prediction.axes[-1] if column is prediction and advice == _SQUEEZE else None
         stretches = loss.broadcasts and not _clash(loss.prediction.axes, loss.target.axes, units=False)
-        if not stretches and is_caught(call, ("RuntimeError", "ValueError")):
+        if not stretches and (
+            is_caught(call, ("RuntimeError", "ValueError"))
+            or (advice != _SQUEEZE and not is_sure_to_clash(program, call, [loss.prediction, loss.target]))
+        ):
             continue
         yield Report(
             loss.fit or call,

@@ -7,7 +7,6 @@ from flake8_mlbugs.domain.events import Reshaped, SizesClash
 from flake8_mlbugs.domain.tensors import Role, product
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import is_sure_to_clash
-from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import broadcast_behind, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
@@ -45,8 +44,9 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When code out of sight changes the layer before it runs. An error that a short `try` catches on purpose
-    is not reported.
+    When code out of sight changes the layer before it runs. Only a clash on one plain path is reported: not
+    one in a branch of a function that was handed the tensor, in one of several networks that a setting picks
+    from, or behind layers that a loop built. Nor is an error that a short `try` catches on purpose.
     """
     for clash in program.events(SizesClash):
         call = clash.at
@@ -62,7 +62,8 @@ def sizes_cannot_match(program: Program) -> Iterator[Report]:
             made if in_container else call, message, evidence, cause=broadcast_behind(program, call) or made
         )
     for reshaped in program.events(Reshaped):
-        if (row := _row_that_fits(program, reshaped)) and not may_be_avoided(reshaped.at):
+        row = _row_that_fits(program, reshaped)
+        if row and is_sure_to_clash(program, reshaped.at, [reshaped.before]):
             yield Report(
                 reshaped.at,
                 f"{placed(program, reshaped.before)} is cut into rows of {reshaped.after.axes[1]} for a "
