@@ -391,7 +391,7 @@ def run(args):
         return layer(torch.zeros(3, 4))
 """,
     "args.narrow",
-    "True",
+    "args.wide",
 )
 case(
     "a tensor scaled by a NumPy number",

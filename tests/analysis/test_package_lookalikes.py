@@ -27,8 +27,8 @@ for x, y in loader:
 features, labels = torch.cat(kept["features"]), torch.cat(kept["labels"])
 features[labels >= 0].softmax(dim=1)
 """,
-    "[labels >= 0]",
-    "[features >= 0]",
+    "features[labels >= 0]",
+    "torch.zeros(8, 4)[torch.zeros(8, 4) >= 0]",
 )
 case(
     "a loss that is told by the name of its class",

@@ -81,6 +81,9 @@ def _decorate(vm: Interpreter, function: Function, decorator: Value, node: ast.e
     function.decorators += (decorator,)
     if isinstance(decorator, External) and decorator.name in _KINDS:
         function.kind = _KINDS[decorator.name]
+        if type(function.decorated) is Function and function.kind not in ("contextmanager", "abstract"):
+            # What the class holds, and so binds, is the wrapper that an inner decorator made.
+            function.decorated.kind = function.kind
         return
     if vm.idle_decorators[decorator] >= limits.REPEATS or described.is_idle(vm, decorator):
         return

@@ -6,6 +6,7 @@ from flake8_mlbugs.core.flow.notes import (
     Augmented,
     Constructed,
     Discarded,
+    Dispatched,
     ItemSet,
     OuterSet,
     Replaced,

@@ -120,5 +120,7 @@ def _repeatedly(vm: Interpreter, run: Some, value: Value, call: Call, apply: _Ap
     vm.emit(Repeated(call, start, end))
     forget_changing_shapes(vm, start.born, [(start, end)], [end])
     result = Data(vm.new_call(call.node, ops.CARRIED, [end]), end.types)
-    result.scales, result.shape = end.scales if end.scale else (), end.shape
+    # After a slice or an assignment at an unknown place, any of the layers may be the last.
+    if not (run.origin and run.origin.op in (ops.GETITEM, ops.SETITEM)):
+        result.scales, result.shape = end.scales if end.scale else (), end.shape
     return result

@@ -47,6 +47,10 @@ for _op in _SAME_OPERATION:
     registry.method(_TENSORS, f"{_op}_", params="self other", op=_op)(_overwrite)
 for _op in (ops.SIGMOID, ops.TANH, ops.RELU, ops.EXP, ops.LOG):
     registry.function(f"torch.{_op}_", params="input", op=_op)(_overwrite)
+registry.function("torch.nn.functional.relu_", params="input", op=ops.RELU)(_overwrite)
+registry.function("torch.nn.functional.{elu,leaky_relu,hardtanh}_", params="input", op=ops.ACTIVATION)(
+    _overwrite
+)
 registry.function("torch.{clamp_,clip_}", params="input min max", op=ops.CLAMP)(_overwrite)
 registry.method(_TENSORS, "clamp_ clip_", params="self min max", op=ops.CLAMP)(_overwrite)
 registry.method(_TENSORS, [f"{name}_" for name in _OVERWRITES.split()], op=ops.OVERWRITE)(_overwrite)

@@ -6,8 +6,9 @@ from math import inf
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors_through, inputs_of, second_operand, unwrapped
-from flake8_mlbugs.core.values.kinds import Value, constant
-from flake8_mlbugs.domain import ops
+from flake8_mlbugs.core.values.kinds import Choice, Value, constant, exact_items
+from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain.tensors import TEMPERATURE
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 
 _SAME_SIZE = RESHAPES | {ops.NEG, ops.GETITEM, ops.DETACH, ops.ATTRIBUTE, ops.EXPAND, ops.GATHER}
@@ -22,6 +23,8 @@ _ARITHMETIC = _SAME_SIZE | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MATMUL, ops.
 _SIGN = frozenset({ops.NEG})
 EXP_LIMIT = 88
 """The exponent at which float32 overflows."""
+SIGMOID_LIMIT = 16
+"""The score at which `1 - sigmoid` is 0 in float32."""
 
 
 def magnitude(value: Value) -> float:
@@ -32,11 +35,11 @@ def magnitude(value: Value) -> float:
             return scale
         if call.op == ops.CLAMP or call.name.lower().endswith("hardtanh"):
             return scale * _clamped(call)
+        if _is_a_cosine(call):
+            return scale
         if len(call.args) != 2:
             break
         value, right = call.args
-        if call.op == ops.MATMUL and _has_unit_length(value) and _has_unit_length(right):
-            return scale
         if call.op == ops.MUL and _factor(value) is not None:
             value, right = right, value
         if call.op not in (ops.MUL, ops.DIV) or not (factor := _factor(right)):
@@ -55,8 +58,34 @@ def may_overflow(value: Value) -> bool:
         return False
     if (largest := magnitude(exponent)) < inf:
         return largest > EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
+    if _is_a_tempered_similarity(exponent):
+        return False
     near = ancestors_through(exponent, _ARITHMETIC)
     return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)
+
+
+def _compared_vectors(call: Call) -> list[Value]:
+    """The two sides of an inner product, however it is spelled."""
+    if call.op == ops.SUM and call.first.origin and call.first.op == ops.MUL:
+        return call.first.origin.args
+    if call.op == ops.EINSUM:
+        return [each for given in call.args[1:] for each in exact_items(given) or (given,)]
+    return call.args if call.op in (ops.MATMUL, ops.DOT) else []
+
+
+def _is_a_cosine(call: Call) -> bool:
+    sides = _compared_vectors(call)
+    return len(sides) == 2 and all(map(_has_unit_length, sides))
+
+
+def _is_a_tempered_similarity(exponent: Value) -> bool:
+    """A contrastive loss is handed unit vectors. Only a layer's own output is known not to be one."""
+    made = unwrapped(exponent, _SAME_SIZE).origin
+    if made is None or made.op != ops.DIV or not hints.named(second_operand(made), TEMPERATURE):
+        return False
+    product = unwrapped(made.first, _SAME_SIZE).origin
+    sides = _compared_vectors(product) if product else []
+    return bool(sides) and all(unwrapped(each, _SAME_SIZE).op != ops.LINEAR for each in sides)
 
 
 def _factor(value: Value) -> float | None:
@@ -67,7 +96,11 @@ def _factor(value: Value) -> float | None:
 
 
 def _has_unit_length(value: Value) -> bool:
-    call = unwrapped(value, _SAME_SIZE).origin
+    value = unwrapped(value, _SAME_SIZE)
+    if isinstance(value, Choice):
+        tensors = value.without_constants()
+        return bool(tensors) and all(_has_unit_length(each) for _, each in tensors)
+    call = value.origin
     if call and call.op == ops.DIV:
         return unwrapped(second_operand(call), RESHAPES | {ops.CLAMP, ops.ADD}).op == ops.NORM
     return bool(call and call.op == ops.NORMALIZE)

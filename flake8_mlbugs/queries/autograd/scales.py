@@ -36,7 +36,7 @@ def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tu
 
 def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:
     if loss.prediction.scales and (scaled := scale_reaching(loss.prediction, loss.at, *kinds)):
-        return scaled
+        return None if _is_on_a_menu(loss, scaled) else scaled
     if not loss.prediction.scales:
         if Scale.LOGITS in kinds and (product := learnt_product(loss.prediction)):
             return Scaled(Scale.LOGITS, product)
@@ -49,6 +49,19 @@ def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...])
             if not each.scales and not _same_scores(each):
                 program.is_unknown(each, loss.at)
     return None
+
+
+def _is_on_a_menu(loss: LossComputed, scaled: Scaled) -> bool:
+    """A general network offers several last activations by name, and nothing asks for this one."""
+    offered = {
+        each.kind for each in loss.prediction.scales if each.guards and each.at.first is scaled.at.first
+    }
+    taken = {guard.key for guard in loss.at.guards}
+    return (
+        len(offered - {Scale.LOGITS}) > 1
+        and taken.isdisjoint(guard.key for guard in scaled.guards)
+        and loss.expects is Scale.LOGITS
+    )
 
 
 def _same_scores(value: Value) -> Iterable[Value]:

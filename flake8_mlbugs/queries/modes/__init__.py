@@ -15,11 +15,14 @@ if not imports_deferred(__name__):
     from flake8_mlbugs.queries.modes.construction import (
         INITIALISING,
         SETTING_WEIGHTS,
+        built_within,
         calls_a_base,
         follows_a_settled_mode,
         freshly_built,
         last_initialiser,
         running_method,
+        runs_on_each_batch,
+        switches_before,
     )
     from flake8_mlbugs.queries.modes.evaluation import (
         GRADIENT_OPS,

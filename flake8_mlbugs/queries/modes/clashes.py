@@ -97,7 +97,7 @@ def _is_meant_for_the_call(program: Program, derivation: _Derivation) -> bool:
     handed = [each for each in call.invocations if each.born > start]
     if handed and call.guards_within(handed[-1]):
         return False
-    route = {each.node for step in derivation.needed for each in step.route}
+    route = {each.node for step in derivation.needed if step.op != ops.EITHER for each in step.route}
     return not any(
         start < each.at.born <= call.born and each.at.node in route for each in program.events(Dispatched)
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.notes import Tested
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -15,10 +16,12 @@ from flake8_mlbugs.domain.events import FORWARD, Applied, WeightsLoaded
 from flake8_mlbugs.queries.modes.evaluation import module_methods
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import enclosing
 from flake8_mlbugs.queries.training.networks import parts_of
 from flake8_mlbugs.source.syntax import nodes_in
 
 _RUN_ONCE = ("__init__", "__post_init__")
+_ON_EACH_BATCH = ("forward", "__call__")
 
 
 def running_method(at: Site) -> Invocation | None:
@@ -26,6 +29,48 @@ def running_method(at: Site) -> Invocation | None:
     if any(each.function.name in _RUN_ONCE for each in at.invocations):
         return None
     return next(iter(module_methods(at)), None)
+
+
+def runs_on_each_batch(program: Program, at: Site) -> bool:
+    """Whether a site is on the way from input to output of one of the checked file's own networks.
+
+    A probe or a conversion is not. Another file's network is judged there, with all of its callers in mind.
+    """
+    methods = module_methods(at)
+    if not methods or methods[0].function.at.module is not program.module:
+        return False
+    names = (each.function.name for each in methods)
+    return FORWARD in at.ambient or any(each in _ON_EACH_BATCH or each.endswith("_step") for each in names)
+
+
+def built_within(method: Invocation, layer: Value) -> list[Value]:
+    """The parts of a layer that a method made. A slice or a wrapper only regroups older ones."""
+    return [each for each in parts_of(layer) if method.spans(each.born)]
+
+
+def switches_before(at: Site) -> set[str]:
+    """The parameters whose tests lead the running methods to a site. A constant argument leaves no guard."""
+    found: set[str] = set()
+    methods = module_methods(at)
+    for site in at.route:
+        if site.invocations and site.invocations[0] in methods:
+            tested = nodes_in(list(_deciding_tests(site)))
+            found |= {each.id for each in tested if isinstance(each, ast.Name)} & set(
+                site.invocations[0].arguments
+            )
+    return found
+
+
+def _deciding_tests(at: Site) -> Iterator[ast.expr]:
+    """Those of the branches around a site, and of earlier branches that return."""
+    for node in enclosing(at.module, at.node):
+        if isinstance(node, (ast.If, ast.IfExp)):
+            yield node.test
+        if node is at.scope_node:
+            for each in node.body if isinstance(node, ast.FunctionDef) else ():
+                if isinstance(each, ast.If) and each.lineno < at.line and type(each.body[-1]) is ast.Return:
+                    yield each.test
+            return
 
 
 def freshly_built(program: Program) -> list[tuple[Applied, Invocation]]:

@@ -32,4 +32,8 @@ if not imports_deferred(__name__):
         repeats,
         repeats_a_pass,
     )
-    from flake8_mlbugs.queries.paths.shape_guards import is_under_a_shape_test, may_be_avoided
+    from flake8_mlbugs.queries.paths.shape_guards import (
+        is_one_of_two_ways,
+        is_under_a_shape_test,
+        may_be_avoided,
+    )

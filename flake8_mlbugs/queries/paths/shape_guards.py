@@ -23,6 +23,7 @@ from flake8_mlbugs.core.values.sites import TRIED, Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.syntax.statements import enclosing
 
 _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
 _TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITEM, ops.MOD}
@@ -53,6 +54,14 @@ def is_under_a_shape_test(call: Call) -> bool:
     """Whether the running function itself tests a shape on its way to the call."""
     running = next(iter(call.invocations), None)
     return any(map(_tests_a_shape, call.guards_within(running) if running else call.guards))
+
+
+def is_one_of_two_ways(call: Call) -> bool:
+    """Whether an open test sends some runs to the call and others elsewhere, as one of the task does."""
+    running = next(iter(call.invocations), None)
+    return bool(call.guards_within(running) if running else call.guards) and any(
+        isinstance(each, (ast.If, ast.IfExp)) and each.orelse for each in enclosing(call.module, call.node)
+    )
 
 
 def _measures_its_own_input(call: Call) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
     COMPARISONS,
+    ancestors_through,
     unwrapped,
 )
 from flake8_mlbugs.core.values.kinds import (
@@ -14,6 +15,7 @@ from flake8_mlbugs.core.values.kinds import (
     Tuple,
     Value,
     constant,
+    contents_of,
 )
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
@@ -80,6 +82,7 @@ REDUCTIONS = frozenset(
 CLASS_LOSSES = frozenset({ops.CROSS_ENTROPY, ops.NLL_LOSS})
 ELEMENT_LOSSES = frozenset({ops.MSE_LOSS, ops.L1_LOSS, ops.SMOOTH_L1_LOSS, ops.HUBER_LOSS})
 PRODUCTS = frozenset({ops.MATMUL, ops.DOT, ops.EINSUM})
+_PAIRINGS = COMPARISONS | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MATMUL}
 _BY_AXIS = frozenset(
     {
         ops.SOFTMAX,
@@ -180,6 +183,28 @@ def batch_behind(value: Value) -> Call | None:
 
 
 def skews(reshaped: Reshaped) -> bool:
-    """Padding and then swapping the last two sizes shifts each row by one more, as local attention needs."""
-    before, after = ([axis.size for axis in each.axes[-2:]] for each in (reshaped.before, reshaped.after))
-    return reshaped.at.first.op == ops.PAD and before == after[::-1]
+    """Cutting padded rows anew shifts each by one more, as relative positions and local attention need."""
+    made = unwrapped(reshaped.at.first, CONVERSIONS).origin
+    if made is None or len(reshaped.before.axes) != len(reshaped.after.axes):
+        return False
+    parts = contents_of(made.first) if made.op == ops.CAT else ()
+    return made.op == ops.PAD or any(
+        unwrapped(each, CONVERSIONS).op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED) for each in parts
+    )
+
+
+def is_symmetric(matrix: Value) -> bool:
+    """Whether it is made, entry by entry, of a tensor and its own transpose."""
+    made = unwrapped(matrix, ELEMENTWISE - _PAIRINGS).origin
+    while made and made.op in _PAIRINGS and len(made.args) == 2:
+        left, right = made.args
+        if _turns(left, right) or _turns(right, left):
+            return True
+        if right.shape or right.types:
+            return False
+        made = unwrapped(left, ELEMENTWISE - _PAIRINGS).origin
+    return False
+
+
+def _turns(turned: Value, plain: Value) -> bool:
+    return turned.op == ops.TRANSPOSE and plain in ancestors_through(turned, ELEMENTWISE | {ops.TRANSPOSE})

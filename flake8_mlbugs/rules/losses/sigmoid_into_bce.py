@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import losses_given
+from flake8_mlbugs.queries.autograd import SIGMOID_LIMIT, losses_given, magnitude
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -37,11 +37,12 @@ def sigmoid_into_bce(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the scores are known to stay small. A product or mix of probabilities has no logit form, and is not
-    reported.
+    When the scores are known to stay small. A cosine is not reported, nor is a product or mix of
+    probabilities, which has no logit form.
     """
     for loss, scaled in losses_given(program, Scale.PROBABILITIES, Scale.SIGMOID):
-        if loss.binary and loss.at.op == ops.BINARY_CROSS_ENTROPY:
+        can_saturate = scaled.at.op != ops.SIGMOID or magnitude(scaled.at.first) > SIGMOID_LIMIT
+        if loss.binary and loss.at.op == ops.BINARY_CROSS_ENTROPY and can_saturate:
             better = "BCEWithLogitsLoss" if loss.at.layer else "binary_cross_entropy_with_logits"
             yield Report(
                 loss.at,

@@ -6,10 +6,13 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import LossComputed
 from flake8_mlbugs.domain.tensors import Axis, Role, Scale
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import Site
+from flake8_mlbugs.queries.paths import Site, is_one_of_two_ways
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, Value
+from flake8_mlbugs.queries.syntax import nodes_in
+from flake8_mlbugs.queries.values import Call, Const, Value, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
+
+_STILL_WEIGHTS = tensor_uses.LAYOUT | {ops.DROPOUT, ops.GETITEM, ops.MEAN, ops.EXPAND, ops.REPEAT}
 
 
 @rule("MLB028", Level.ERROR, yields_to=["MLB202"])
@@ -40,7 +43,10 @@ def softmax_over_one_class(program: Program) -> Iterator[Report]:
     reshaped to K classes or normalised along the candidates' axis, is not reported.
     """
     for call in program.calls(ops.SOFTMAX, ops.LOG_SOFTMAX):
-        if axis := _single_class(call.first, _softmax_axis(call)):
+        axis = _single_class(call.first, _softmax_axis(call))
+        if axis is None or is_one_of_two_ways(call):
+            continue
+        if _is_written_as_one(axis) or not _gives_weights(program, call):
             yield _report(
                 program, call.written_at, axis, call.op, "use a sigmoid, or normalise along another axis"
             )
@@ -48,6 +54,7 @@ def softmax_over_one_class(program: Program) -> Iterator[Report]:
         if (
             loss.expects is Scale.LOGITS
             and not loss.binary
+            and not is_one_of_two_ways(loss.at)
             and not loss.at.name.startswith(("keras", "tensorflow"))
         ):
             shape = loss.prediction.shape
@@ -56,6 +63,20 @@ def softmax_over_one_class(program: Program) -> Iterator[Report]:
                 yield _report(
                     program, loss.at, axis, loss.label, "use a binary loss, or one output for each class"
                 )
+
+
+def _is_written_as_one(axis: Axis) -> bool:
+    """Otherwise a caller asked for one expert, series or head, of which a weight of 1 is the right share."""
+    made = axis.at.written_at if axis.at else None
+    width = (made["out_features"] or made["out_channels"]) if isinstance(made, Call) else None
+    return made is not None and isinstance(width, Const) and width.node in set(nodes_in((made.node,)))
+
+
+def _gives_weights(program: Program, softmax: Call) -> bool:
+    return any(
+        each.op in (ops.MUL, *tensor_uses.PRODUCTS)
+        for each in tensor_uses.uses_of(program, softmax, _STILL_WEIGHTS)
+    )
 
 
 def _softmax_axis(call: Call) -> object:

@@ -3,23 +3,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
+from flake8_mlbugs.domain.events import Backward
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import EXP_LIMIT, RESHAPES, magnitude, may_overflow
+from flake8_mlbugs.queries.autograd import EXP_LIMIT, RESHAPES, SIGMOID_LIMIT, magnitude, may_overflow
 from flake8_mlbugs.queries.fixes import fuse_log_softmax
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
     Value,
+    applied_to,
     constant,
     second_operand,
+    tensor_uses,
     unwrapped,
 )
 from flake8_mlbugs.rules.base import Report, rule
 
 _SELECTS = RESHAPES | {ops.GETITEM, ops.GATHER, ops.ELEMENT, ops.IDENTITY, ops.DETACH}
-# The score at which `1 - sigmoid` is 0 in float32.
-_COMPLEMENT_LIMIT = 16
+_MENDS = tuple(
+    Op(f"{owner}.{name}") for owner in ("", "torch", "numpy") for name in ("isinf", "isneginf", "isfinite")
+)
 
 
 @rule("MLB025", Level.WARNING)
@@ -52,6 +57,8 @@ def unstable_logarithm(program: Program) -> Iterator[Report]:
         made = source.origin
         if made is None or not (found := _unstable_form(source, made)):
             continue
+        if _is_mended(program, call):
+            continue
         form, better, inner = found
         if call.name.startswith(("jax", "tensorflow", "keras")):
             better = better.replace("logsigmoid", "log_sigmoid")
@@ -62,6 +69,14 @@ def unstable_logarithm(program: Program) -> Iterator[Report]:
             [(inner.written_at, "saturates or overflows here")],
             fuse_log_softmax(program, call, inner),
         )
+
+
+def _is_mended(program: Program, log: Call) -> bool:
+    """Infinite entries are looked for or replaced. That does not mend a gradient."""
+    near = [log, *tensor_uses.uses_of(program, log, frozenset({ops.MUL, ops.SUB, ops.NEG}))]
+    return not program.events(Backward, log.entry) and any(
+        each.name.endswith("nan_to_num") or applied_to(program, each.result, *_MENDS) for each in near
+    )
 
 
 def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
@@ -78,7 +93,7 @@ def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:
         return "a sigmoid", "logsigmoid", made
     if made.op == ops.SUB and constant(made.first) == 1:
         complement = unwrapped(second_operand(made), _SELECTS)
-        if complement.origin and _is_sigmoid(complement, _COMPLEMENT_LIMIT):
+        if complement.origin and _is_sigmoid(complement, SIGMOID_LIMIT):
             better = "-logaddexp(0, scores)" if roles.NDARRAY in complement.types else "logsigmoid(-scores)"
             return "1 - sigmoid", better, complement.origin
     is_total = made.op == ops.SUM or (made.op == ops.MEAN and roles.NDARRAY not in source.types)

@@ -14,10 +14,13 @@ from flake8_mlbugs.queries.modes import (
     module_methods,
     receiver_of,
     running_method,
+    runs_on_each_batch,
+    switches_before,
 )
 from flake8_mlbugs.queries.paths import Invocation, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.training import covers
 from flake8_mlbugs.queries.values import (
     Argument,
     Attribute,
@@ -83,7 +86,7 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
             continue
         if method is None or call.const("p") == 0 or _follows_the_mode(program, call, call["p"] or Value()):
             continue
-        if _is_on_purpose(method):
+        if _is_on_purpose(method) or not runs_on_each_batch(program, call):
             continue
         if layer is None:
             name = quote(getattr(call.node, "func", None), "dropout")
@@ -129,6 +132,8 @@ def _follows_the_mode(program: Program, call: Call, rate: Value) -> bool:
         return True
     if follows_a_settled_mode(program, call):
         return True
+    if any(not _MODE_FLAGS.isdisjoint(hints.words(each)) for each in switches_before(call)):
+        return True
     guards = call.guards_within(methods[-1])
     # A switch that is passed with each call leaves the choice to the caller.
     switches = (each.value for each in guards if each.truth and not each.is_equality)
@@ -147,6 +152,6 @@ def _operands(value: Value) -> Iterable[Value]:
 
 def _is_set_by_hand_or_kept(program: Program, layer: Value) -> bool:
     return any(
-        each.name == "training" if each.owner is layer else each.value is layer and each.at.guards
+        each.name == "training" if each.owner is layer else each.at.guards and covers(each.value, layer)
         for each in program.events(AttributeSet)
     )

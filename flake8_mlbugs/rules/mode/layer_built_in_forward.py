@@ -3,11 +3,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import FORWARD, Appended, AttributeSet, Forward, ItemSet, Step
+from flake8_mlbugs.domain.events import (
+    FORWARD,
+    WEIGHTED,
+    Appended,
+    Applied,
+    AttributeSet,
+    Dispatched,
+    Forward,
+    ItemSet,
+    Step,
+)
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.modes import SETTING_WEIGHTS, freshly_built, module_methods, running_method
-from flake8_mlbugs.queries.paths import Invocation, Site, inside
+from flake8_mlbugs.queries.modes import (
+    SETTING_WEIGHTS,
+    built_within,
+    freshly_built,
+    module_methods,
+    running_method,
+    runs_on_each_batch,
+)
+from flake8_mlbugs.queries.paths import Invocation, Site, inside, is_under_a_shape_test
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import covers, has_weights_to_learn, may_update, overlap, parts_of
 from flake8_mlbugs.queries.values import Object, Value
@@ -44,7 +61,8 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     For a random projection that is meant to change. A layer whose weights are then assigned or loaded, and
-    one that is built once before the optimizer is, are not reported.
+    one that is built once before the optimizer is, are not reported. Nor is a slice or a wrapper of layers
+    that the module already has.
     """
     reported: list[Value] = []
     for applied, method in program.shared(freshly_built):
@@ -52,20 +70,22 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
         if not layer.origin or layer.op == ops.COPY or any(covers(each, layer) for each in reported):
             continue
         reported.append(layer)
-        if not has_weights_to_learn(layer) or _has_assigned_weights(layer):
+        if not _has_new_weights(layer, method) or _has_assigned_weights(layer):
             continue
         if not program.never(SETTING_WEIGHTS, of=layer, between=inside(applied.at.entry, applied.at)):
             continue
         name, where = label_of(layer), method.function.name
         kept = _kept_for_later_calls(program, layer, method)
         if kept is None:
+            if not runs_on_each_batch(program, applied.at) or _is_on_a_menu(program, applied, method):
+                continue
             yield Report(
                 layer.origin,
-                f"{name} is built inside {where}, so it has new random weights on every call and never "
+                f"{name} is built inside {where}, so it has new weights on every call and never "
                 "learns; build it in __init__",
                 [(applied.at, "it is applied here")],
             )
-        elif step := _misses_it(program, kept):
+        elif not is_under_a_shape_test(layer.origin) and (step := _misses_it(program, kept)):
             yield Report(
                 layer.origin,
                 f"{name} is built inside {where}, after the optimizer has collected the parameters, so it "
@@ -85,6 +105,25 @@ def _fresh_parameters(program: Program) -> Iterator[Report]:
                     f"{label_of(parameter)} is built inside forward, so it has new random values on every "
                     "call and never learns; build it in __init__",
                 )
+
+
+def _has_new_weights(layer: Value, method: Invocation) -> bool:
+    leaves = (
+        each for each in built_within(method, layer) if WEIGHTED in each.types or each.op == ops.NEW_PARAMETER
+    )
+    return has_weights_to_learn(layer) and any(map(has_weights_to_learn, leaves))
+
+
+def _is_on_a_menu(program: Program, applied: Applied, method: Invocation) -> bool:
+    """A general factory offers it beside layers with no weights, and nothing shows that it is asked for."""
+    made = applied.module.origin
+    assert made
+    if not any(
+        each.function.owner is None and made.guards_within(each) for each in made.invocations_within(method)
+    ):
+        return False
+    menus = (each.choice.options() for each in program.events(Dispatched))
+    return any(applied.module in each and not all(map(has_weights_to_learn, each)) for each in menus)
 
 
 def _has_assigned_weights(layer: Value) -> bool:

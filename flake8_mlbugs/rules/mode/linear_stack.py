@@ -28,7 +28,21 @@ _LINEAR_TOO = (ops.DROPOUT, ops.IDENTITY, ops.CARRIED)
 _BOTTLENECK = frozenset(
     {"rank", "r", "lora", "down", "up", "low", "bottleneck", "latent", "factor", "reduce", "code", "z"}
 )
-_CHANGE_OF_SPACE = frozenset({"emb", "embed", "embedding", "embeddings", "proj", "projection", "project"})
+_CHANGE_OF_SPACE = frozenset(
+    {
+        "emb",
+        "embed",
+        "embedding",
+        "embeddings",
+        "proj",
+        "projection",
+        "project",
+        "enc",
+        "encoder",
+        "value",
+        "v",
+    }
+)
 
 
 @rule("MLB047", Level.WARNING)
@@ -105,9 +119,9 @@ def _only_linear(start: Value, end: Value) -> Call | None:
 
 
 def _builder(call: Call) -> object:
-    """The function that built the layer."""
-    made = call.written_at.invocations
-    return made[0].function.node if made else None
+    """The function that built the layer, or else the container that holds it."""
+    made, container = call.written_at.invocations, _container(call)
+    return made[0].function.node if made else container and container.module.origin
 
 
 def _container(call: Call) -> Forward | None:

@@ -44,7 +44,7 @@ def missing_super_init(program: Program) -> Iterator[Report]:
         if instance.cls and instance.arguments is None and (last := last_initialiser(instance.cls)):
             cls, initialiser = last
             proof = program.never(INITIALISING, of=instance, between=inside(built.at.entry, built.at))
-            if proof and not initialiser.unseen_decorators:
+            if proof and not initialiser.unseen_decorators and _needs_the_tables(instance):
                 yield Report(
                     initialiser.at,
                     f"{cls.node.name}.__init__ never calls super().__init__(), so storing a layer or calling "
@@ -66,3 +66,11 @@ def missing_super_init(program: Program) -> Iterator[Report]:
                     [(made, "the base is set up here")],
                     cause=made,
                 )
+
+
+def _needs_the_tables(instance: Object) -> bool:
+    """A class with a `__call__` of its own and no layers never looks at them."""
+    lineage = instance.cls.lineage if instance.cls else ()
+    return not any("__call__" in each.pending for each in lineage) or any(
+        roles.MODULE in each.types or each.op == ops.NEW_PARAMETER for each in instance.vars.values()
+    )

@@ -26,10 +26,12 @@ from flake8_mlbugs.queries.values import (
     Call,
     Choice,
     Value,
+    operands_through,
 )
 from flake8_mlbugs.rules.base import Report, rule
 
 _SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".load_state_dict"))
+_CONNECTIVES = (ops.AND, ops.OR, ops.NOT)
 _AFTER_A_SWAP = "restored here, after other weights were loaded"
 
 
@@ -151,7 +153,13 @@ def _choices(call: Call, region: Region) -> list[Guard]:
     """The tests of something computed that pick the rounds on which the state is taken."""
     # `if state is None` only fills in a default.
     guards = (each for each in call.guards_within(region) if each.test is not None)
-    return [each for each in guards if each.born > region.born and not each.is_setting]
+    return [each for each in guards if each.born > region.born and not _tests_settings(each)]
+
+
+def _tests_settings(guard: Guard) -> bool:
+    """`args.save or self.sharded` goes the same way on every round."""
+    parts = operands_through(guard.value, _CONNECTIVES)
+    return guard.is_setting or all(each.op in _CONNECTIVES or isinstance(each, Attribute) for each in parts)
 
 
 def _is_the_latest(chosen: list[Guard]) -> bool:

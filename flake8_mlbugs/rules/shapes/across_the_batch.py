@@ -93,7 +93,7 @@ def _is_about_examples(program: Program, compared: AxisCompared) -> bool:
     call = compared.at
     if call.op not in _PICKS:
         uses = list(tensor_uses.uses_of(program, call))
-        pools = any(use.op == ops.SUM and use.const("axis") == 0 for use in uses)
+        pools = any(use.op == ops.EINSUM or (use.op == ops.SUM and use.const("axis") == 0) for use in uses)
         return not pools and not any(use.op == ops.TRANSPOSE for use in uses) and not _has_twin(program, call)
     picks = [call] if call.op.startswith("arg") else tensor_uses.indices_of(program, call)
     for pick in picks:

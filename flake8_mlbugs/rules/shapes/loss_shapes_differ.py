@@ -59,6 +59,8 @@ def loss_shapes_differ(program: Program) -> Iterator[Report]:
         )
         unit = loss.prediction.axes[-1] if column is prediction and advice == _SQUEEZE else None
         stretches = loss.broadcasts and not _clash(loss.prediction.axes, loss.target.axes, units=False)
+        if stretches and _keeps_all_pairs(loss):
+            continue
         if not stretches and (
             is_caught(call, ("RuntimeError", "ValueError"))
             or (advice != _SQUEEZE and not is_sure_to_clash(program, call, [loss.prediction, loss.target]))
@@ -74,6 +76,12 @@ def loss_shapes_differ(program: Program) -> Iterator[Report]:
             squeeze_fix(program, call, column) if advice == _SQUEEZE else None,
             cause=broadcast_behind(program, call) or regrouping_behind(loss.prediction) or call,
         )
+
+
+def _keeps_all_pairs(loss: LossShapes) -> bool:
+    """Each example has a table of losses that the caller goes on to weigh, as in quantile regression."""
+    rank = loss.prediction.rank or 0
+    return rank > 2 and rank == loss.target.rank and loss.at.const("reduction") == "none"
 
 
 def _clash(these: Sequence[Axis], those: Sequence[Axis], *, units: bool = True) -> bool:

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import AxisCompared
 from flake8_mlbugs.domain.tensors import Role
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import may_be_avoided
+from flake8_mlbugs.queries.paths import is_one_of_two_ways, may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import operand_text
 from flake8_mlbugs.queries.values import (
@@ -60,14 +60,16 @@ def lost_axis(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the matrix is symmetric and its columns are meant.
+    When the matrix is symmetric and its columns are meant. One that is made of a tensor and its own
+    transpose is not reported.
     """
     for each in program.events(AxisCompared):
         call, axis = each.at, each.shape.axes[each.axis]
         picks = call.op.startswith("arg") or (
             call.op in (ops.MAX, ops.MIN) and tensor_uses.indices_of(program, call)
         )
-        if picks and axis.size == 1 and axis.role is Role.FEATURE and not may_be_avoided(call):
+        is_single = axis.size == 1 and axis.role is Role.FEATURE
+        if picks and is_single and not may_be_avoided(call) and not is_one_of_two_ways(call):
             yield Report(
                 call,
                 f"{call.op} runs over the one column of {placed(program, each.shape, axis)}, so its index is "
@@ -82,6 +84,8 @@ def lost_axis(program: Program) -> Iterator[Report]:
         whole, part = call.args
         statistic = next((reduced[each] for each in _sources(part) if each in reduced), None)
         if statistic and _is_taken_of(statistic, whole) and not may_be_avoided(call):
+            if tensor_uses.is_symmetric(whole):
+                continue
             name = operand_text(call, whole, "the tensor")
             shape = f" {placed(program, whole.shape)}" if whole.shape else ""
             keyword = (

@@ -252,8 +252,8 @@ def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
 
 
 def _has_no_order(reshaped: Reshaped) -> bool:
-    """Noise, constants and a demonstration's `arange` lose nothing by being cut up anew."""
+    """Noise, constants, free weights and a demonstration's `arange` lose nothing by being cut up anew."""
     source = unwrapped(reshaped.at.first, tensor_uses.LAYOUT | {ops.REPEAT, ops.TRIANGLE})
-    return source.op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.ARANGE, ops.EYE) or (
+    return source.op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.ARANGE, ops.EYE, ops.NEW_PARAMETER) or (
         source.op == ops.RANDOM and not source.names
     )

@@ -158,7 +158,11 @@ def _may_work_in_place(call: Call) -> bool:
         ("LU", "Mish", "swish", "tanh", "sigmoid")
     )
     is_last = is_activation and any(constant(each) is True for each in call.args[-1:])
-    return is_last or call.const("inplace", False) is not False
+    return (
+        is_last
+        or (call.name.endswith("_") and not call.name.endswith("__"))
+        or call.const("inplace", False) is not False
+    )
 
 
 def _changes_width(call: Call) -> bool:

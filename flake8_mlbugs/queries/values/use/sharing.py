@@ -10,15 +10,16 @@ from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Object, Value, constant, contents_of, sequence_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, keras_models, ops, roles
-from flake8_mlbugs.domain.events import Appended, AttributeSet, Constructed, ItemSet
+from flake8_mlbugs.domain.events import WEIGHTED, Appended, AttributeSet, Constructed, ItemSet
 from flake8_mlbugs.queries.paths.loop_kinds import bound_of, is_counted
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import has_weights_to_learn
+from flake8_mlbugs.queries.training.networks import has_weights_to_learn, parts_of
 from flake8_mlbugs.queries.values.use.reads import path_to
 from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 _TYING = frozenset({"share", "shared", "sharing", "tie", "tied", "tying", "recurrent", "reuse", "same"})
+_ACTIVATION = frozenset({"act", "activ", "activation", "nonlinearity"})
 _JAX_MODULES = frozenset({"flax.linen.Module", "flax.nnx.Module", "haiku.Module"})
 _JAX_WEIGHTED = ("Dense", "Linear", "Conv", "Embed", "MLP", "Attention", "LayerNorm", "BatchNorm")
 _UNSEEN_BLOCKS = ("Layer", "Block", "Conv", "Attention", "MLP")
@@ -41,8 +42,29 @@ def shared_layers(program: Program) -> Iterator[Shared]:
         if not (layer.origin and _has_weights(layer)) or _is_tied_on_purpose(program, at, layer):
             continue
         in_place = _is_written_in(at, layer)
+        if not in_place and (_is_an_activation(layer) or _is_one_option(at, layer)):
+            continue
         if not _is_replaced(program, at, holder, layer) and (in_place or _is_stacked(program, at, layer)):
             yield Shared(at, layer, in_place)
+
+
+def _is_an_activation(layer: Value) -> bool:
+    """One object is used throughout as a function is, though it may learn a slope or a frequency."""
+    return "torch.nn.PReLU" in layer.types or (
+        hints.named(layer, _ACTIVATION) and not any(WEIGHTED in each.types for each in parts_of(layer))
+    )
+
+
+def _is_one_option(at: Site, layer: Value) -> bool:
+    """It is built before an `if` and repeated in one branch only, so sharing is what that branch is for."""
+    assert layer.origin
+    branches = (each for each in path_to(at.module, at.node) if isinstance(each, ast.If) and each.orelse)
+    return any(
+        layer.origin.module is at.module
+        and layer.origin.line < each.lineno
+        and layer.origin.scope_node is at.scope_node
+        for each in branches
+    )
 
 
 def _is_written_in(at: Site, layer: Value) -> bool:
