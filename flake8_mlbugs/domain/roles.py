@@ -62,6 +62,7 @@ COMPOSITE = "<composite step>"
 ESTIMATOR = "<estimator>"
 CLASSIFIER = "<classifier>"
 REGRESSOR = "<regressor>"
+TREES = "<trees>"
 CALIBRATOR = "<calibrator>"
 SEARCH = "<search>"
 

@@ -76,10 +76,19 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
         if not scaled.guards or (not open_guards and all(guard.is_setting for guard in scaled.guards)):
             return scaled
         shared = {guard.key for guard in (*scaled.guards, *scaled.at.guards)}
-        use_is_chosen = any(guard.key not in shared and guard.is_setting for guard in at.guards)
+        use_is_chosen = any(
+            guard.key not in shared and (guard.is_setting or _compares_one_of(guard, open_guards))
+            for guard in at.guards
+        )
         if not use_is_chosen and all(guard.is_setting for guard in open_guards):
             return scaled
     return None
+
+
+def _compares_one_of(guard: Guard, settings: Sequence[Guard]) -> bool:
+    """`classes <= 2` goes with `classes == 2`."""
+    made = guard.value.origin
+    return made is not None and any(each.value in made.args for each in settings)
 
 
 def _is_left_by_every_case(scaled: Scaled, use: Site) -> bool:

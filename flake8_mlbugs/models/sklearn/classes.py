@@ -72,6 +72,10 @@ _CLASSES = {
         "sklearn.cross_decomposition.{PLSRegression,PLSCanonical,CCA}",
         "xgboost.XGB{,RF}Regressor lightgbm.LGBMRegressor catboost.CatBoostRegressor",
     ],
+    roles.TREES: [
+        "sklearn.ensemble.{RandomForest,ExtraTrees,GradientBoosting,HistGradientBoosting}{Classifier,Regressor}",
+        "{sklearn.tree.DecisionTree,xgboost.XGB,lightgbm.LGBM,catboost.CatBoost}{Classifier,Regressor}",
+    ],
     roles.CALIBRATOR: [
         "sklearn.calibration.CalibratedClassifierCV sklearn.isotonic.IsotonicRegression",
         "sklearn.model_selection.TunedThresholdClassifierCV",

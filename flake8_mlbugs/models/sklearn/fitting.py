@@ -112,7 +112,8 @@ def _fit(vm: Interpreter, call: Call) -> Value | None:
         resumes = call.name == "partial_fit" or bool(made and made.const("warm_start") is True)
         stops = any(
             "early_stopping" in keyword or (keyword == "callbacks" and not _only_log(call["callbacks"]))
-            for keyword in (*call.keywords, *(made.keywords if made else ()))
+            for keyword, value in (*call.keywords.items(), *(made.keywords.items() if made else ()))
+            if constant(value, True)
         )
         validation = call.keywords.get("eval_set") or call.keywords.get("validation_data")
         vm.emit(ModelFitted(call, owner, features, target, validation, resumes, stops))

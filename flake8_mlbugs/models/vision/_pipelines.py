@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.kinds import Data, Object, Value, sequence_of
+from flake8_mlbugs.core.values.kinds import Data, Object, Value, constant, sequence_of
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import SAMPLE_TRANSFORM
 from flake8_mlbugs.models.torch.containers import in_turn
@@ -54,4 +54,7 @@ def _is_random(step: Object) -> bool:
     chance = step.arguments.const("p", 0.5) if step.arguments else UNKNOWN
     if COIN in step.types:
         return chance not in (0, 1, UNKNOWN)
-    return RANDOM in step.types and chance != 0
+    # `RandomRotation(0)` and `ColorJitter(0, 0)` are how a shared pipeline is switched off.
+    given = step.arguments.inputs if step.arguments else ()
+    is_idle = bool(given) and all(constant(each) == 0 for each in given)
+    return RANDOM in step.types and chance != 0 and not is_idle

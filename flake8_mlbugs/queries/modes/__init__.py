@@ -40,7 +40,9 @@ if not imports_deferred(__name__):
     from flake8_mlbugs.queries.modes.graphs import DIFFERENTIATING, records_a_graph
     from flake8_mlbugs.queries.modes.loaders import (
         is_drawn_on_demand,
+        is_only_sampled,
         loops_around_pass,
+        may_leave_a_rest,
         serves_evaluation,
         side_of_loader,
     )

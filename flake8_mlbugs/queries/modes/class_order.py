@@ -12,6 +12,7 @@ from flake8_mlbugs.core.values.graph import ancestors, nested_in, second_operand
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
     Const,
+    Data,
     List,
     Object,
     Some,
@@ -74,6 +75,8 @@ _MIXING = (
     *map(Op, split("{numpy.random,random}.shuffle numpy.random.{permutation,choice} random.sample")),
     *map(Op, split("torch.randperm .{shuffle,permutation,sample} sklearn.utils.shuffle")),
 )
+_LOOK_UPS = frozenset({ops.GETITEM, ops.EITHER, ops.EQ, ops.ADD, ops.SUB, ops.ITEM})
+_LOOK_UP_NAMES = frozenset(split("index get int float str basename split lower"))
 _RANDOM_NAMES = ("random", "randint", "choice", "shuffle", "randperm", "permutation")
 
 
@@ -254,8 +257,10 @@ def _folder_by_folder(program: Program, rows: Value) -> Site | None:
         ):
             continue
         for each in nested_in(added.value):
+            # What the loop reads from a file, or gets from unseen code, may differ for each file.
             is_fixed = isinstance(each, Const) or not any(
-                part.born > loop.born for part in ancestors(each) if part.op == ops.ELEMENT
+                part.born > loop.born and type(part) is Data and not _is_a_look_up(part)
+                for part in ancestors(each)
             )
             is_a_label = hints.named(each, _CLASS_WORDS) or (
                 each is added.value and hints.named(rows, _CLASS_WORDS)
@@ -268,3 +273,10 @@ def _folder_by_folder(program: Program, rows: Value) -> Site | None:
             ):
                 return added.at
     return None
+
+
+def _is_a_look_up(value: Value) -> bool:
+    made = value.origin
+    return made is not None and (
+        made.op in _SAME_ORDER or made.op in _LOOK_UPS or made.name.rpartition(".")[2] in _LOOK_UP_NAMES
+    )

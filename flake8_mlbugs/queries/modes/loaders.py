@@ -5,12 +5,15 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.core.flow.notes import OuterSet
+from flake8_mlbugs.core.run.registry import split
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Object, Value
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.index.configs.options import declarations_in, destination_of
 from flake8_mlbugs.queries.modes.evaluation import (
     Usage,
     comes_from_held_out,
@@ -24,9 +27,13 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.edits import own_line_statement
 from flake8_mlbugs.queries.training.effects import HANDING_ON
 from flake8_mlbugs.queries.training.networks import gradients_off
-from flake8_mlbugs.source.syntax import is_read
+from flake8_mlbugs.source.syntax import is_read, nodes_in
 
 _SUBSET = Op("torch.utils.data.Subset")
+_WITH_STANDARD_TEST_SETS = frozenset(
+    split("torchvision.datasets.{MNIST,FashionMNIST,KMNIST,CIFAR10,CIFAR100}")
+)
+_STANDARD_TEST_ROWS = 10_000
 _PARTS = frozenset({_SUBSET, "torch.utils.data.SubsetRandomSampler"})
 
 
@@ -127,3 +134,52 @@ def is_drawn_on_demand(program: Program, loader: Value) -> bool:
         return bool(sources) and not is_training and all(loader not in each.options() for each in sources)
 
     return bool(draws) and all(map(is_paced_by_another, draws))
+
+
+def gives_single_samples(loader: Call) -> bool:
+    """Whether its batch size is 1 or None, or an option that is 1 unless it is given."""
+    size = loader["batch_size"]
+    parsed = size.owner.origin if isinstance(size, Attribute) else None
+    if parsed is None or not isinstance(size, Attribute):
+        return loader.const("batch_size", 1) in (1, None)
+    return any(
+        each.arg == "default" and getattr(each.value, "value", None) == 1
+        for declared in parsed.module.memo(declarations_in, parsed.module)
+        if destination_of(declared) == size.name
+        for each in declared.keywords
+    )
+
+
+def may_leave_a_rest(loader: Call) -> bool:
+    """False where the batches are known to come out even, or the rows are drawn with replacement."""
+    size, data, sampler = loader["batch_size"], loader.first, loader["sampler"]
+    if gives_single_samples(loader) or (
+        size and size.origin and size.op == ops.LEN and size.origin.first is data
+    ):
+        return False
+    if sampler and sampler.origin and constant(sampler.origin["replacement"]) is True:
+        return False
+    made, number = data.arguments, constant(size)
+    if made and made.name in _WITH_STANDARD_TEST_SETS and made.const("train") is False:
+        return not (isinstance(number, int) and number and _STANDARD_TEST_ROWS % number == 0)
+    return True
+
+
+def is_only_sampled(program: Program, built: LoaderBuilt) -> bool:
+    """Whether no pass goes through it once: a batch is taken from it, or it is a stream of random batches."""
+    draws = [each.at for each in program.events(BatchDrawn) if built.loader in each.loader.options()]
+    is_random = built.at.const("shuffle") is True
+
+    def samples(at: Site) -> bool:
+        if isinstance(at.node, ast.Call):
+            return is_random or not at.loops
+        is_cycled = any(
+            isinstance(each.at.node, ast.While) and each.at.scope_node is at.scope_node for each in at.loops
+        )
+        return (
+            is_random
+            and is_cycled
+            and any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes_in([at.node]))
+        )
+
+    return bool(draws) and all(map(samples, draws))

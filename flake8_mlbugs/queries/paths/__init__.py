@@ -17,7 +17,7 @@ if not imports_deferred(__name__):
         since,
         until,
     )
-    from flake8_mlbugs.queries.paths.conditions import is_periodic
+    from flake8_mlbugs.queries.paths.conditions import is_fallback, is_periodic
     from flake8_mlbugs.queries.paths.loop_kinds import (
         bound_of,
         is_batch_loop,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from flake8_mlbugs.core.flow.guards import PURE_OPS, Guard
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ORDERINGS, operands_through, second_operand
-from flake8_mlbugs.core.values.kinds import Const, Value, constant
-from flake8_mlbugs.core.values.sites import Loop
+from flake8_mlbugs.core.values.kinds import Const, Dict, Value, constant
+from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops
 
 _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
@@ -67,3 +67,25 @@ def _is_count(value: Value) -> bool:
         and call.first.op == ops.UNSTABLE
         and constant(second_operand(call)) == 1
     )
+
+
+def is_fallback(at: Site, beside: Site | None = None) -> bool:
+    """Whether it runs only if something is still missing: None, not in a mapping or on disk, or not yet done.
+
+    Conditions that `beside` is under too do not count.
+    """
+    guards = at.guards_within(at.invocations[0]) if at.invocations else at.guards
+    return any(_finds_nothing(each) for each in guards if not (beside and each in beside.guards))
+
+
+def _finds_nothing(guard: Guard) -> bool:
+    value = guard.value
+    if guard.is_equality:
+        return guard.test is None and guard.truth
+    if value.origin and value.op in (ops.IN, ops.NOT_IN):
+        holder = value.origin.args[1]
+        holder = holder.origin.first if holder.origin and holder.origin.name == "keys" else holder
+        return guard.truth == (value.op == ops.NOT_IN) and isinstance(holder, Dict)
+    is_on_disk = value.origin is not None and value.origin.name.endswith(("exists", "isfile", "is_file"))
+    is_state = any(each.op in (ops.HASATTR, ops.UNSTABLE) for each in value.options())
+    return not guard.truth and (is_on_disk or is_state)

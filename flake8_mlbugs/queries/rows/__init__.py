@@ -8,6 +8,7 @@ if not imports_deferred(__name__):
         Leak,
         destinations,
         is_in_a_check,
+        is_only_plotted,
         leaks,
         learns,
         only_held_out,

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.graph import (
     ancestors,
 )
 from flake8_mlbugs.core.values.kinds import (
+    Object,
     Tuple,
     Value,
     constant,
@@ -115,6 +116,13 @@ def _is_plotted(program: Program, use: Use) -> bool:
     return any(
         each.origin and each.op == ops.PART and each.origin.args[1].origin is use.at for each in plotted
     )
+
+
+def is_only_plotted(program: Program, result: Value | None) -> bool:
+    """Whether it is drawn, and no model is given it."""
+    if result not in program.shared(_plotted):
+        return False
+    return result not in set(ancestors(Tuple(tuple(use.features for use in program.shared(model_uses)))))
 
 
 def is_in_a_check(at: Site) -> bool:
@@ -229,10 +237,22 @@ def _all_leaks(program: Program) -> list[Leak]:
         cuts = [(rows, each) for rows in use.trace.rows.upwards() if (each := made_by(rows))][::-1]
         for mark in marks:
             for crossing in _crossed(mark, use, cuts):
-                found.setdefault((mark.at, mark.touch, crossing.at), Leak(mark, crossing, use))
+                if not (crossing.folds and _is_lost_on(mark, use)):
+                    found.setdefault((mark.at, mark.touch, crossing.at), Leak(mark, crossing, use))
     return sorted(
         found.values(), key=lambda leak: (leak.mark.at.born, leak.crossing.folds, leak.crossing.by_hand)
     )
+
+
+def _is_lost_on(mark: Mark, use: Use) -> bool:
+    """Trees split at the same rows whatever the scale of a column, unless a later step mixes the columns."""
+    model = use.model or (use.at["estimator"] or use.at.first if use.split else None)
+    if isinstance(model, Object) and roles.SEARCH in model.types and model.arguments:
+        model = model.arguments["estimator"]
+    if model is None or not all(roles.TREES in each.types for each in model.options()):
+        return False
+    later = [each for each in use.trace.touched(Touch.STEP) if each.at.born > mark.at.born]
+    return all(each.step and roles.SCALER in each.step.types for each in (mark, *later))
 
 
 def _adapted_layers(program: Program, adapted: list[StepFitted], use: Use) -> Iterator[Mark]:

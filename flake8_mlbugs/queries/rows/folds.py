@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
     ancestors,
@@ -116,6 +117,10 @@ _RESETS = (
     Op(".set_weights"),
     Op(".load_weights"),
     Op(".load_state_dict"),
+    *map(
+        Op,
+        split("torch.nn.init.{,xavier_,kaiming_}{normal,uniform}_ torch.nn.init.{orthogonal,trunc_normal}_"),
+    ),
 )
 RESETTING = Effect((WeightsLoaded, *_RESETS), _resets, _may_reset)
 """Giving a model fresh or saved weights."""

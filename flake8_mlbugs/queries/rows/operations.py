@@ -6,7 +6,15 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Data, External, constant, entries_of, exact_items
+from flake8_mlbugs.core.values.kinds import (
+    Attribute,
+    Data,
+    External,
+    Value,
+    constant,
+    entries_of,
+    exact_items,
+)
 from flake8_mlbugs.domain import estimators, ops, roles
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows import indexing
@@ -222,6 +230,12 @@ def _averaged(groups: Trace, call: Call) -> Trace:
     return groups.select(names) if len(names) == 1 else groups
 
 
+@transfer(ops.LINSPACE, ops.ARANGE)
+def _grid(tracer: Tracer, call: Call) -> Trace:
+    """New rows. The extremes that bound them prepare no data."""
+    return Trace(Rows(at=call), order=())
+
+
 @transfer(Op("pandas.qcut"))
 def _quantile_bins(tracer: Tracer, call: Call) -> Trace:
     whole = tracer.trace(call.first)
@@ -287,7 +301,16 @@ def _assigned(tracer: Tracer, call: Call) -> Trace:
     return whole
 
 
+def _as_joined(part: Trace, join: Call) -> Trace:
+    """What a loop reads stands for all its rounds. A join on some rounds takes some of those rows only."""
+    made = [*part.rows.upwards()][-1].at if part.rows else None
+    if made and any(made.inside(loop) and join.guards_within(loop) for loop in join.loops):
+        return part._replace(rows=Rows(at=join), called=None)
+    return part
+
+
 def union(parts: Sequence[Trace], call: Call) -> Trace:
+    parts = [_as_joined(each, call) for each in parts]
     members = tuple(dict.fromkeys(each.rows for each in parts if each.rows))
     if not members:
         return combined(parts)
@@ -315,11 +338,18 @@ def _transformed(tracer: Tracer, call: Call) -> Trace:
         keeps = roles.STEP in step.types and roles.COMPOSITE not in step.types
         keeps = keeps and bool(whole.columns and (whole.columns.single or step.types[0].endswith("Imputer")))
         whole = whole if keeps else whole.some_columns()
-    if fitted:
+    if fitted and _is_transposed(fitted.features):
+        # Each sample is a column here, and is scaled by itself.
+        mark = Mark(Touch.STEP, fitted.at, fitted.label, step=step)
+    elif fitted:
         mark = Mark(Touch.STEP, fitted.at, fitted.label, tracer.trace(fitted.features).bare, step)
     else:
         mark = Mark(Touch.STEP, call, estimators.label_of(step, "the step"), step=step)
     return whole.marked(mark)._replace(solid=True, statistics=(), grouped=False)
+
+
+def _is_transposed(table: Value) -> bool:
+    return table.op == ops.TRANSPOSE or (isinstance(table, Attribute) and table.name == "T")
 
 
 def unseen(call: Call, inputs: Sequence[Trace]) -> Trace:

@@ -8,6 +8,7 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.queries.syntax.mentions import assignment_of
 from flake8_mlbugs.queries.syntax.statements import bindings_of, dotted, enclosing, parent_of, reads_of
 from flake8_mlbugs.source.bindings import assigned_in, targets_of
+from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import called_name, mentions, nodes_in
 
 _LOOPS = (ast.For, ast.While)
@@ -37,11 +38,26 @@ def is_dead_store(at: Site, name: str) -> bool:
         line = getattr(read, "lineno", 0)
         if line < first or (last and line > last) or statement in (outer := list(enclosing(module, read))):
             continue
+        if _is_assigned_anew(module, bindings, statement, outer):
+            continue
         if line >= statement.lineno or any(
             isinstance(each, _LOOPS if each in around else _CLOSURES) for each in outer
         ):
             return False
     return True
+
+
+def _is_assigned_anew(
+    module: SourceModule, bindings: list[ast.AST], since: ast.stmt, outer: list[ast.AST]
+) -> bool:
+    """Whether a later assignment stands earlier in a block that holds a read. `outer` encloses the read."""
+    for binding in bindings:
+        assigned = next((each for each in enclosing(module, binding) if isinstance(each, ast.stmt)), None)
+        if isinstance(assigned, ast.Assign) and assigned.lineno > since.lineno:
+            block = getattr(parent_of(module, assigned), "body", [])
+            if assigned in block and any(each in outer for each in block[block.index(assigned) + 1 :]):
+                return True
+    return False
 
 
 def _is_a_trial(node: ast.AST) -> bool:

@@ -13,8 +13,9 @@ from flake8_mlbugs.domain.events import Trace, Tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.domain.tracers import traced
 from flake8_mlbugs.queries.syntax.mentions import is_enclosed
+from flake8_mlbugs.queries.syntax.statements import enclosing
 from flake8_mlbugs.source.modules import SourceModule
-from flake8_mlbugs.source.syntax import nodes_in
+from flake8_mlbugs.source.syntax import called_name, nodes_in
 
 ABSTRACT = (Tracing.RECORDED, Tracing.BATCHED)
 """The traces whose stand-ins have no numbers at all. Under `grad` alone, Python can still test them."""
@@ -39,7 +40,17 @@ def expects_tracers(at: Site, trace: Trace) -> bool:
             ):
                 return True
     route = [at, *(each.at for each in at.invocations_within(trace))]
-    return any(is_enclosed(each, ast.Try) for each in route)
+    return any(is_enclosed(each, ast.Try) or _is_beside_a_type_test(each) for each in route)
+
+
+def _is_beside_a_type_test(at: Site) -> bool:
+    """`isinstance(x, list) and not x` stops before its second operand if `x` is an array."""
+    around = (each for each in (at.node, *enclosing(at.module, at.node)) if isinstance(each, ast.BoolOp))
+    names = (called_name(node) for each in around for node in nodes_in(each.values[:-1]))
+    return any(
+        name in ("isinstance", "type") or not _ASKS_ABOUT_TRACERS.isdisjoint(hints.words(name))
+        for name in names
+    )
 
 
 def enables_x64(module: SourceModule) -> bool:

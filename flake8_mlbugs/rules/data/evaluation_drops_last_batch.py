@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain.events import LoaderBuilt
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import keep_last_batch
-from flake8_mlbugs.queries.modes import is_drawn_on_demand, serves_evaluation
+from flake8_mlbugs.queries.modes import (
+    is_drawn_on_demand,
+    is_only_sampled,
+    may_leave_a_rest,
+    serves_evaluation,
+)
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.rules.base import Report, rule
@@ -34,14 +39,16 @@ def evaluation_drops_last_batch(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When the model needs batches of one fixed size, or the size of the data set is a multiple of it. A loader
-    that only supplies batches to go with those of another is not reported.
+    that only supplies batches to go with those of another, or that is only sampled from, is not
+    reported.
     """
     dropping = [each for each in program.events(LoaderBuilt) if each.at.const("drop_last") is True]
     for built in dropping:
         if (
-            built.at.const("batch_size", 1) != 1
+            may_leave_a_rest(built.at)
             and serves_evaluation(program, built)
             and not is_drawn_on_demand(program, built.loader)
+            and not is_only_sampled(program, built)
         ):
             is_shared = any(each is not built and each.at.node is built.at.node for each in dropping)
             yield Report(

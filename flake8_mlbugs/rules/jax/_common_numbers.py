@@ -150,7 +150,7 @@ def suits_both(program: Program, first: KeyUse, second: KeyUse) -> bool:
         len(calls) == 2 and _is_rerun(program, first, second, *calls)
     ):
         return True
-    if second.how is Use.INIT and first.at.result in [*map(original, second.at.inputs)]:
+    if second.how is Use.INIT and first.how is not Use.SPLIT and _gives_the_example(first, second):
         # Flax's `init` reads only the shape of its example input.
         return True
     if first.how is second.how is Use.INIT and _makes_a_copy(program, first, second):
@@ -169,6 +169,13 @@ def suits_both(program: Program, first: KeyUse, second: KeyUse) -> bool:
         # The cells of a notebook often share one key. That matters only if their numbers meet.
         return not _meet(program, later, {one, other})
     return first.how is second.how and _one_is_picked(program, later, {one, other})
+
+
+def _gives_the_example(first: KeyUse, init: KeyUse) -> bool:
+    """Whether an input of `init` is made from the other use's result. Parameters are no example."""
+    if first.how is Use.INIT:
+        return first.at.result in [*map(original, init.at.inputs)]
+    return any(each is first.at.result for each in ancestors(Tuple(tuple(init.at.inputs))))
 
 
 def _is_rerun(program: Program, first: KeyUse, second: KeyUse, one: Invocation, other: Invocation) -> bool:

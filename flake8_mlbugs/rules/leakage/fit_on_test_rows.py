@@ -7,6 +7,7 @@ from flake8_mlbugs.domain.events import StepFitted
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import transform_only
+from flake8_mlbugs.queries.paths import compatible, is_fallback
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
     Mark,
@@ -20,13 +21,14 @@ from flake8_mlbugs.queries.rows import (
     have_the_same_rows,
     is_in_a_check,
     is_one_record,
+    is_only_plotted,
     is_scored,
     learns,
     only_held_out,
     origin_of_rows,
 )
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.values import Call, Value, applied_to
+from flake8_mlbugs.queries.values import Call, Value, ancestors, applied_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
@@ -41,7 +43,8 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
     fitted on the rows that score it only shows that it can memorise them. A scaler or encoder that is
     fitted on the single record that a service predicts on turns every record into the same numbers.
 
-    Calibration, a second-stage model and a final refit on all rows are not reported.
+    Calibration, a second-stage model and a final refit on all rows are not reported, nor is a fit that
+    only runs while no fitted step is at hand.
 
     ## Example
     ```python
@@ -72,7 +75,13 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
     """
     uses = program.shared(destinations)
     second_stage = _second_stage_steps(uses)
-    for use, mark in (*_refits(uses), *_renumbered_labels(program), *_refits_with_no_model(program, uses)):
+    for use, mark in (
+        *_refits(program, uses),
+        *_renumbered_labels(program),
+        *_refits_with_no_model(program, uses),
+    ):
+        if _may_be_fitted_already(program, use, mark) or _may_only_transform(program, use, mark):
+            continue
         if mark.source and mark.at not in second_stage and not _renumbers_classes(program, mark):
             side = mark.source.side_text
             if mark.touch is Touch.STATISTIC:
@@ -92,6 +101,31 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
     yield from _steps_fitted_on_one_record(program, uses)
 
 
+def _may_be_fitted_already(program: Program, use: Use, mark: Mark) -> bool:
+    """The fit is for the case that no fitted step is at hand, and nothing shows that none is."""
+    made = mark.step.arguments if mark.step else None
+    is_first = all(
+        each.step is not mark.step or each.at.born >= mark.at.born for each in program.events(StepFitted)
+    )
+    is_fresh = made and is_first and made.entry is mark.at.entry and len(made.guards) < len(mark.at.guards)
+    return not is_fresh and is_fallback(mark.at, use.at if use.model else None)
+
+
+def _may_only_transform(program: Program, use: Use, mark: Mark) -> bool:
+    """A helper fits on one branch and only transforms on another, and nothing says which these rows take."""
+    if mark.touch is not Touch.STEP or not mark.at.invocations:
+        return False
+    helper = mark.at.invocations[0]
+    fits = program.events(StepFitted, helper)
+    return any(
+        each.name == "transform"
+        and not compatible(each.guards, mark.at.guards)
+        and (not use.model or compatible(each.guards, use.at.guards))
+        and not any(each.first is fit.step and compatible(each.guards, fit.at.guards) for fit in fits)
+        for each in program.calls_in(helper, ops.TRANSFORM)
+    )
+
+
 def _renumbers_classes(program: Program, mark: Mark) -> bool:
     """The least and greatest of values that are counted as classes are the same on both sides."""
     distinct = applied_to(program, mark.at.first, *_DISTINCT) if mark.label in ("min", "max") else ()
@@ -109,12 +143,36 @@ def _second_stage_steps(uses: list[Use]) -> set[Call]:
     }
 
 
-def _refits(uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
+def _refits(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
     for use in uses:
         for mark in use.trace.marks:
             encodes = mark.step and estimators.step_with(mark.step, roles.ENCODER)
-            if only_held_out(mark.source) and (mark.touch is Touch.STATISTIC or learns(mark) or encodes):
+            if not only_held_out(mark.source):
+                continue
+            if (
+                _prepares_a_set(program, use, mark)
+                if mark.touch is Touch.STATISTIC
+                else learns(mark) or encodes
+            ):
                 yield use, mark
+
+
+def _prepares_a_set(program: Program, use: Use, mark: Mark) -> bool:
+    """As opposed to one picture or signal that is scaled by itself, or rows that are disturbed on purpose."""
+    uses = [each for each in program.shared(destinations) if each.at.entry is use.at.entry]
+    if any(each.trains and each.trace.touched(Touch.STATISTIC) for each in uses):
+        return True
+    if use.model and any(
+        each.model is use.model and each.trace.rows is use.trace.rows and not each.trace.history
+        for each in uses
+    ):
+        return False
+    is_by_column = bool(mark.at["axis"] or mark.at["dim"]) or mark.at.first.op == ops.GETITEM
+    return (
+        is_by_column
+        or any(each.trains for each in uses)
+        or any(map(roles.is_table, ancestors(mark.at.first)))
+    )
 
 
 def _renumbered_labels(program: Program) -> Iterator[tuple[Use, Mark]]:
@@ -161,7 +219,8 @@ def _refits_with_no_model(program: Program, uses: list[Use]) -> Iterator[tuple[U
     for fit in (each for each in fits if only_held_out(trace(each.features))):
         mark = Mark(Touch.STEP, fit.at, fit.label, trace(fit.features), fit.step)
         alike = fit.step in steps or (fit.label in labels and fit.at.entry not in evaluating)
-        if alike and learns(mark) and fit.at.name != "partial_fit" and fit.label != "TSNE":
+        is_a_picture = fit.label == "TSNE" or is_only_plotted(program, fit.at.result)
+        if alike and learns(mark) and fit.at.name != "partial_fit" and not is_a_picture:
             yield Use(fit.at, None, fit.features, trace(fit.features), False), mark
 
 

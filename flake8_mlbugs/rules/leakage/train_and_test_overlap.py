@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossComputed, MetricComputed
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
@@ -17,7 +18,7 @@ from flake8_mlbugs.queries.rows import (
     shared_rows,
 )
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.values import Data
+from flake8_mlbugs.queries.values import Data, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -61,8 +62,10 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
         ):
             continue
         how = shared_rows(program, use, fit)
-        if how and any(
-            each(program, use, fit) for each in (_is_held_out, _is_the_other_end, _is_the_only_score)
+        if (
+            how
+            and not _has_pseudo_labels(fit)
+            and any(each(program, use, fit) for each in (_is_held_out, _is_the_other_end, _is_the_only_score))
         ):
             yield Report(
                 fit.at,
@@ -79,6 +82,11 @@ def train_and_test_overlap(program: Program) -> Iterator[Report]:
             f'{why}; take both from one call with subset="both"',
             [(training, "the training subset")],
         )
+
+
+def _has_pseudo_labels(fit: Use) -> bool:
+    """Rows that are learnt with a model's own predictions give away none of their labels."""
+    return fit.target is not None and any(each.op == ops.PREDICT for each in ancestors(fit.target))
 
 
 def _is_held_out(program: Program, use: Use, fit: Use) -> bool:

@@ -279,8 +279,12 @@ def _side_of(words: set[str], dataset: Value) -> Side | None:
     """A library's test split needs no name, but one that speaks of validation outweighs it."""
     if not hints.VALIDATION.isdisjoint(words):
         return Side.VALIDATION
+    # The project's own `train=False` as often stands for its validation rows.
+    is_own = getattr(dataset, "cls", None) is not None
     made = dataset.origin if roles.DATASET in dataset.types else None
-    is_test_split = made and (constant(made["train"]) is False or constant(made["split"]) == "test")
+    is_test_split = made and (
+        (constant(made["train"]) is False and not is_own) or constant(made["split"]) == "test"
+    )
     is_test = is_test_split or (hints.TRAINING.isdisjoint(words) and not hints.TEST.isdisjoint(words))
     return Side.TEST if is_test else None
 

@@ -64,7 +64,7 @@ def averaged_scores(program: Program) -> Iterator[Averaged]:
         if FORWARD in mean.ambient or not mean.args:
             continue
         total = totals.of(without_percent(mean.first)) if mean.op == ops.DIV else listed(mean)
-        if total is None or not is_over_batches(total.loop) or has_single_samples(total.loop):
+        if total is None or not is_over_batches(total.loop) or has_single_samples(program, total.loop):
             continue
         found = _score_in(totals, total, scores)
         if found and (not mean.inside(total.loop) or _outlives(program, mean, total.loop)):

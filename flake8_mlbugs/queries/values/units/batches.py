@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Iterator
 from enum import Enum
 
@@ -21,9 +22,11 @@ from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import keras_models, ops, roles
 from flake8_mlbugs.domain.events import Appended, Augmented, Forward
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.modes.loaders import gives_single_samples
 from flake8_mlbugs.queries.paths import bound_of, is_loader, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
+from flake8_mlbugs.queries.syntax.statements import enclosing
 from flake8_mlbugs.records import NamedTuple
 
 SAME_NUMBER = frozenset(
@@ -131,15 +134,41 @@ def batch_size_of(loop: Loop) -> object:
     return constant(made.args[2], UNKNOWN) if made and len(made.args) == 3 else None
 
 
-def has_single_samples(loop: Loop) -> bool:
+def has_single_samples(program: Program, loop: Loop) -> bool:
     """With batches of one, a mean is a sum and there are as many batches as samples."""
     source = iterated(loop)
-    sizes = [
-        each.arguments.const("batch_size", 1)
-        for each in (source.options() if source else ())
-        if each.arguments and roles.LOADER in each.types and not each.arguments["batch_sampler"]
+    for each in source.options() if source else ():
+        built = each.arguments if roles.LOADER in each.types else None
+        if built and not built["batch_sampler"] and gives_single_samples(built):
+            return True
+    # Code that squeezes the batch axis away, or asserts its size, counts on batches of one.
+    items = set(nested_in(loop.item)) if loop.item else set()
+    squeezed = [each.first for each in program.calls_in(loop, ops.SQUEEZE) if each.const("dim") == 0]
+    sizes = [each.first for each in program.calls_in(loop, ops.EQ) if constant(each.args[-1]) == 1]
+    measured = [
+        each.origin.first for each in sizes if each.origin and is_length(each) and _is_asserted(each.origin)
     ]
-    return any(each in (1, None) for each in sizes)
+    return any(_is_field(each, items) for each in (*squeezed, *measured))
+
+
+def _is_asserted(at: Site) -> bool:
+    return any(isinstance(each, ast.Assert) for each in enclosing(at.module, at.node))
+
+
+def _is_field(value: Value, items: set[Value]) -> bool:
+    """One of the things that a loop gives, or a field of one, as it came."""
+    value = unwrapped(value, SAME_NUMBER | {ops.UNPACK})
+    made = value.origin
+    is_named = made is not None and made.op == ops.GETITEM and isinstance(constant(made.args[1]), str)
+    return value in items or bool(made and is_named and made.first in items)
+
+
+def _is_one_sample(value: Value, loop: Loop) -> bool:
+    """`outputs[0]`, as opposed to `batch[0]`, which is a field."""
+    made = unwrapped(value, SAME_NUMBER).origin
+    if made is None or made.op != ops.GETITEM or not isinstance(constant(made.args[1]), int):
+        return False
+    return loop.item is None or made.first not in set(nested_in(loop.item))
 
 
 def is_length(value: Value) -> bool:
@@ -223,7 +252,8 @@ class Totals:
             return None
         if is_length(term) or made.op in (Op(".numel"), Op(".nelement")):
             counts_batches = any(roles.LOADER in each.types for each in made.first.options())
-            return Extent.SIZE if is_from_batch(term, loop) and not counts_batches else None
+            is_whole = not counts_batches and not _is_one_sample(made.first, loop)
+            return Extent.SIZE if is_whole and is_from_batch(term, loop) else None
         if made.op in _REDUCED_LOSSES or made.op == ops.KERAS_LOSS:
             return _reduction(made)
         if made.op == ops.METRIC:
@@ -275,6 +305,8 @@ class Totals:
             return kind
         inner = unwrapped(made.first, SAME_NUMBER | {ops.ELEMENT, ops.RESHAPE, ops.FLATTEN})
         if made.op in MEANS:
+            if inner.origin and inner.op == ops.SUM and inner.origin.const("dim", 0) in (0, None):
+                return None  # the samples are already added up
             return Extent.MEAN if inner.op != ops.UNKNOWN_LOSS and is_from_batch(inner, loop) else None
         return Extent.HITS if inner.op == ops.EQ else None
 

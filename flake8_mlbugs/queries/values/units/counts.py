@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from enum import Enum
 
+from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Data, Value, constant, contents_of, sequence_of
@@ -97,10 +98,10 @@ def _divided(program: Program, totals: Totals, division: Call) -> Miscounted | N
         is_per_batch = is_over_batches(loop) or count is _Count.SAMPLES
         return (
             Miscounted(Miscount.LAST_BATCH, division, total.at)
-            if is_per_batch and not _may_be_one_batch(loop)
+            if is_per_batch and not _may_be_one_batch(loop) and _starts_afresh(program, part, loop)
             else None
         )
-    if has_single_samples(loop):
+    if has_single_samples(program, loop):
         return None
     if extent is Extent.MEAN and count is _Count.SAMPLES:
         return Miscounted(Miscount.MEANS_OVER_SAMPLES, division, total.at)
@@ -108,6 +109,24 @@ def _divided(program: Program, totals: Totals, division: Call) -> Miscounted | N
     if is_batched and count is _Count.BATCHES:
         return Miscounted(Miscount.SUMS_OVER_BATCHES, division, total.at)
     return None
+
+
+def _starts_afresh(program: Program, score: Value, loop: Loop) -> bool:
+    """All that it adds up is a literal or comes from this round's batch, so no earlier round is in it."""
+
+    def addends(value: Value) -> list[Value]:
+        made = plain(value).origin
+        return made.args if made and made.op in (ops.ADD, ops.EITHER) and made.inside(loop) else []
+
+    parts = list(ancestors(score, addends))
+    # An entry or a field that the first round sets up looks like that literal on every round.
+    stores: list[ItemSet | AttributeSet] = [
+        *program.events(ItemSet, loop),
+        *program.events(AttributeSet, loop),
+    ]
+    if len(parts) > 1 and any(each.owner.born < loop.born and plain(each.value) in parts for each in stores):
+        return False
+    return all(addends(each) or isinstance(each, Const) or is_from_batch(each, loop) for each in parts)
 
 
 def _count(totals: Totals, value: Value, loop: Loop) -> _Count | None:
@@ -233,9 +252,20 @@ def _last_batch(program: Program, totals: Totals, loop: Loop) -> Iterator[Miscou
         if metric.at.born > loop.ended and all(is_of_one_batch(each, loop) for each in given):
             if given[1].origin:
                 yield Miscounted(Miscount.LAST_BATCH, metric.at, given[1].origin)
-    for at, value in uses_after(program, loop) if program.shared(Usage).scored else ():
+    if not program.shared(Usage).scored:
+        return
+    # One item stands for all those of a list or a mapping that the loop fills.
+    puts: list[Appended | ItemSet] = [*program.events(Appended, loop)]
+    puts += [each for each in program.events(ItemSet, loop) if not isinstance(each.index, Const)]
+    listed = {
+        without_percent(held)
+        for each in puts
+        if each.owner.born < loop.born
+        for held in nested_in(each.value)
+    }
+    for at, value in uses_after(program, loop):
         score = without_percent(value)
-        if score.origin and _is_last_score(totals, score, loop):
+        if score.origin and score not in listed and _is_last_score(totals, score, loop):
             yield Miscounted(Miscount.LAST_BATCH, score.origin if at is loop.at else at, score.origin)
 
 

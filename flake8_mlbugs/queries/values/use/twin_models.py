@@ -51,7 +51,8 @@ def passed_over_models(program: Program) -> Iterator[Twin]:
     blamed: set[Value] = set()
     for built in reversed(program.events(Constructed)) if uses else ():
         newer = built.instance
-        if newer in used or not _is_estimator(newer):
+        # A pipeline fits the very steps that it was given, so to use one of them is to use its work.
+        if not _is_estimator(newer) or not used.isdisjoint(estimators.steps_in(newer)):
             continue
         own_fit = next((each.at for each in fits if each.model is newer), None)
         steps = (
