@@ -227,6 +227,11 @@ class State:
         written: dict[tuple[Holder, Hashable], list[Alternative]] = {}
         for own, each in zip(guards, outcomes, strict=True):
             for place, value in each.writes.items():
+                if value.volatile and isinstance(value, Data) and place[1] != _LATEST_VERSION:
+                    # The join is a new value, so it has to take in what this branch changed in place.
+                    first = value.vars.get(_FIRST_VERSION, value)
+                    assert isinstance(first, Data)
+                    value = each.writes.get((first, _LATEST_VERSION), value)
                 written.setdefault(place, []).append((own, value))
         for place, alternatives in written.items():
             holder, key = place

@@ -232,6 +232,8 @@ def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) 
             if None not in same:
                 return TRUE if (op == ops.IS) in same else FALSE
         return Data(vm.new_call(node, op, [left, right]))
+    if type(right) is Tuple and not right.items and op in (ops.IN, ops.NOT_IN):
+        return FALSE if op == ops.IN else TRUE
     if isinstance(left, Const):
         if isinstance(right, Const):
             return _fold(op, left.value, right.value)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.notes import Appended
+from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.run.subscripts import entry, get_item, lacks_key, set_entry, update_entries
@@ -64,14 +65,18 @@ def _collect(vm: Interpreter, call: Call) -> Value:
 def _len(vm: Interpreter, call: Call) -> Value:
     value = call.first
     items = exact_items(value)
-    if items is not None and (isinstance(value, Tuple) or (items and _is_settled(value, call))):
+    if items is not None and (isinstance(value, Tuple) or _is_settled(vm, value, call)):
         return Const(len(items))
     return vm.derive(call, ())
 
 
-def _is_settled(container: Value, call: Call) -> bool:
+def _is_settled(vm: Interpreter, container: Value, call: Call) -> bool:
     """A list from before the present loop or entry point may have grown since."""
     items = exact_items(container) or ()
+    if not items:  # `gpus = []` for a missing argument, and no list that a helper may have filled
+        made = container.origin
+        is_new = made is not None and made.op == ops.LIST and made.context.region is call.context.region
+        return is_new and not any(each.at.born > container.born for each in vm.notes.get(Unseen, ())[-1:])
     if all(isinstance(each, Object) for each in items):
         return True
     return next(iter(call.loops), call.entry).born < container.born

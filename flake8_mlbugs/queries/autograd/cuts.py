@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.kinds import Attribute, Data, External, Object, T
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import GRAD
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.queries.training.networks import keeps_the_graph
 from flake8_mlbugs.records import NamedTuple
 
 
@@ -85,6 +86,8 @@ def cut_of(value: Value) -> Cut | None:
         return (
             Cut(Cause.DETACHED, call, source, value) if call.const("create_graph", False) is False else None
         )
+    if keeps_the_graph(call) or (op == ops.DATA and _is_foreign(source)):
+        return None
     if op in _DETACHING or (op == ops.ATTRIBUTE and call.name == "data" and not _is_outside(source)):
         return Cut(Cause.DETACHED, call, source, value)
     if op == ops.TENSOR and (call.name in _COPYING_CONSTRUCTORS or isinstance(source, Tuple)):
@@ -109,4 +112,10 @@ def _gives_integers(cast: Call) -> bool:
 def _is_outside(value: Value) -> bool:
     """Graphs, data sets and the like have a `data` of their own."""
     value = unwrapped(value, frozenset({ops.GETITEM, ops.ELEMENT, ops.UNPACK}))
-    return value.origin is None or isinstance(value, (Attribute, Object))
+    return value.origin is None or isinstance(value, (Attribute, Object)) or _is_foreign(value)
+
+
+def _is_foreign(value: Value) -> bool:
+    """What a library that is not modelled gave, which need be no tensor."""
+    unseen = value.origin.unseen if value.origin else None
+    return bool(unseen and isinstance(unseen.callee, External) and unseen.callee.root != "torch")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import External, Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
@@ -29,7 +29,20 @@ _ALSO_PURE = _TENSOR_ONLY | {"scatter", "scatter_add", "index_put", "lerp", "add
 def is_out_of_place(call: Call) -> bool:
     """Whether the call surely makes a new array and changes nothing."""
     is_listed = call.op in _OUT_OF_PLACE or (call.is_method and call.name in _ALSO_PURE)
-    return is_listed and not _may_act(call) and _works_on_array(call)
+    # Nobody takes a copy for a change in place: a bare one is timed.
+    if not is_listed or call.name in ("copy", "clone") or _is_there_already(call):
+        return False
+    return not _may_act(call) and _works_on_array(call)
+
+
+def _is_there_already(call: Call) -> bool:
+    """`y.to(x.device)`, where `y` was computed from `x`."""
+    device = call.inputs[1].origin if call.op == ops.TO and len(call.inputs) == 2 else None
+    return device is not None and device.name == "device" and device.first in ancestors(call.first, _operands)
+
+
+def _operands(value: Value) -> list[Value]:
+    return value.origin.args if value.origin and value.op in _OUT_OF_PLACE - _CONVERSIONS else []
 
 
 def is_dataset_stage(value: Value) -> bool:

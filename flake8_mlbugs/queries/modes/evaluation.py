@@ -6,13 +6,22 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from flake8_mlbugs.core.flow.notes import Discarded
+from flake8_mlbugs.core.flow.notes import Discarded, ItemSet
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Object, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Invocation, Loop, Region, Site
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import DRAWS, FORWARD, Backward, Forward, LossComputed, MetricComputed, Step
+from flake8_mlbugs.domain.events import (
+    DRAWS,
+    FORWARD,
+    Backward,
+    ChangedInPlace,
+    Forward,
+    LossComputed,
+    MetricComputed,
+    Step,
+)
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import MEASURES, forwards_behind, trained_forwards
@@ -27,6 +36,7 @@ _EVALUATING = hints.EVALUATION | {"predict", "inference", "infer", "accuracy"}
 _SPLIT_PARAMETERS = ("split", "mode", "phase", "subset", "image_set", "partition", "flag")
 _FIRST_INPUT_ONLY = frozenset({ops.TO, ops.CAST, ops.RESHAPE, ops.MOVE_MODULE, ops.AUGMENT})
 _DISTANCES = (ops.POW, ops.SQUARE, ops.ABS, ops.NORM)
+_PICKS = frozenset({ops.GETITEM})
 _FRESH = frozenset({ops.ELEMENT, ops.BATCH, *DRAWS})
 GRADIENT_OPS = (Op("torch.autograd.grad"),)
 
@@ -158,12 +168,14 @@ class Usage:
             forward not in self.trained
             and all(each.function.name not in ("forward", "__init__") for each in module_methods(forward.at))
             and forward.result not in self._dropped
+            and forward.at.node not in self._dropped
             and not self._is_differentiated(forward)
         )
 
     @cached_property
-    def _dropped(self) -> set[Value]:
-        return {each.value for each in self._program.events(Discarded)}
+    def _dropped(self) -> set[object]:
+        """Values and their expressions: a call of one of several networks drops the result of each."""
+        return {part for each in self._program.events(Discarded) for part in (each.value, each.at.node)}
 
     def _is_differentiated(self, forward: Forward) -> bool:
         """Whether the result goes into a differentiated value, if only as its target."""
@@ -173,10 +185,24 @@ class Usage:
         later += [each.first for each in self._program.calls(*GRADIENT_OPS) if each.born > born]
         for loss in later:
             if loss not in self._behind:
-                self._behind[loss] = set(forwards_behind(loss, differentiable=False))
+                self._behind[loss] = set(forwards_behind(self._with_writes(loss), differentiable=False))
             if forward in self._behind[loss]:
                 return True
         return False
+
+    def _with_writes(self, loss: Value) -> Value:
+        """The loss, and what `rows[t][0] = x` or `rows[t].copy_(x)` has put into the tensors behind it."""
+        writes = self._writes_through_views
+        behind = set(ancestors(loss)) if writes else ()
+        return Tuple((loss, *(given for whole, at in writes if whole in behind for given in at.inputs[1:])))
+
+    @cached_property
+    def _writes_through_views(self) -> list[tuple[Value, Call]]:
+        writes = [(each.target, each.at) for each in self._program.events(ChangedInPlace)]
+        writes += [
+            (each.owner, each.at) for each in self._program.events(ItemSet) if isinstance(each.at, Call)
+        ]
+        return [(unwrapped(part, _PICKS), at) for part, at in writes if part.op in _PICKS]
 
     @cached_property
     def training_loaders(self) -> set[Value]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
+from flake8_mlbugs.core.values.kinds import Const
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, READY_MADE, Forward
@@ -29,7 +30,7 @@ class Layer(NamedTuple):
 def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
     """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
     skipped = {part for each in ignored for part in parts_of(each)}
-    parts = [each for each in parts_of(forward.module) if each not in skipped]
+    parts = [each for each in parts_of(forward.module) if each not in skipped and not _is_remote(each, forward.at)]
     if at := _active(parts, roles.DROPOUT) or program.shared(_functional_dropouts).get(forward):
         return Layer(at, "dropout")
     # `resnet.layer1` and `resnet.children()` hold the batch norm of `resnet`.
@@ -43,6 +44,14 @@ def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[V
         each for each in parts if each.arguments and each.arguments.const("track_running_stats") is True
     ]
     return Layer(at, "instance norm") if (at := _active(tracking, roles.INSTANCE_NORM)) else None
+
+
+def _is_remote(layer: Value, use: Site) -> bool:
+    """A dropout of unknown rate that is built only if several conditions meet, as in one of many backbones."""
+    made = layer.arguments if roles.DROPOUT in layer.types else None
+    if made is None or isinstance(made["p"], Const | None):
+        return False
+    return len({each.key for each in made.guards} - {each.key for each in use.guards}) > 1
 
 
 def _active(parts: list[Value], role: str) -> Call | None:

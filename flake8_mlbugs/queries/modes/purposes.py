@@ -24,7 +24,7 @@ from flake8_mlbugs.queries.training.networks import (
 )
 
 _MADE_UP = (ops.NEW, ops.RANDOM, ops.NEW_LIKE, ops.RANDOM_LIKE)
-_MOVES = frozenset({ops.TO, ops.CAST, ops.IDENTITY})
+_MOVES = frozenset({ops.TO, ops.CAST, ops.IDENTITY, ops.RESHAPE})
 
 
 class Purpose(Enum):
@@ -35,9 +35,9 @@ class Purpose(Enum):
 def purpose_of(program: Program, forward: Forward) -> Purpose | None:
     """None for a part of training, a dry run, a network with random weights, and whatever is unclear."""
     usage, at = program.shared(Usage), forward.at
-    if usage.side(forward) or left_training(program, forward):
-        return Purpose.EVALUATION
     trains, is_scored = usage.trains_in(at.entry), forward in usage.scored
+    if (usage.side(forward) and not _is_dry_run(usage, forward)) or left_training(program, forward):
+        return Purpose.EVALUATION
     has_learnt = (
         trains
         or is_loaded(program, forward)

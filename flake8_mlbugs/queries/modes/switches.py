@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 
 from flake8_mlbugs.core.flow.events import Event, Reach, last_among
-from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, outermost_owner
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.paths.onlookers import keeps_a_log, only_reads
 from flake8_mlbugs.queries.paths.suspects import Deed, is_ruled_out
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import covers, gradients_off
+from flake8_mlbugs.queries.training.networks import covers, gradients_off, overlap
 
 _MODE_WORDS = frozenset(
     {"eval", "evaluate", "train", "test", "mode", "freeze", "unfreeze", "predict", "infer", "inference"}
@@ -123,13 +123,19 @@ def is_or_wraps(receiver: Value, module: Value) -> bool:
 def leaving(training: bool | None) -> Effect:
     """Taking a module, or a part of it, out of this mode."""
 
-    def leaves(program: Program, event: ModeSet, module: Value) -> bool:
+    def leaves(program: Program, event: ModeSet | AttributeSet, module: Value) -> bool:
+        if isinstance(event, AttributeSet):  # the flag, or a dropout's rate, is set by hand on each layer
+            return (
+                event.name in ("training", "p")
+                and overlap(outermost_owner(event.owner), module)
+                and bool(event.at.loops)
+            )
         return event.training is not training and program.shared(Modes).may_set(event, module)
 
     def may_leave(program: Program, unseen: Unseen, module: Value) -> bool:
         return may_switch(program, unseen, module, _BACK_TO_TRAINING if training is False else SWITCHING)
 
-    return Effect((ModeSet,), leaves, may_leave)
+    return Effect((ModeSet, AttributeSet), leaves, may_leave)
 
 
 def untouched_since_set(program: Program, forward: Forward) -> Never | None:

@@ -17,7 +17,14 @@ if not imports_deferred(__name__):
         since,
         until,
     )
-    from flake8_mlbugs.queries.paths.conditions import is_fallback, is_periodic
+    from flake8_mlbugs.queries.paths.conditions import (
+        hang_on_different_settings,
+        is_fallback,
+        is_fixed_in,
+        is_periodic,
+        may_hold_only_once,
+        run_together,
+    )
     from flake8_mlbugs.queries.paths.loop_kinds import (
         bound_of,
         is_batch_loop,

@@ -89,3 +89,29 @@ def _finds_nothing(guard: Guard) -> bool:
     is_on_disk = value.origin is not None and value.origin.name.endswith(("exists", "isfile", "is_file"))
     is_state = any(each.op in (ops.HASATTR, ops.UNSTABLE) for each in value.options())
     return not guard.truth and (is_on_disk or is_state)
+
+
+def is_fixed_in(guard: Guard, loop: Loop) -> bool:
+    """Whether a condition comes out the same on every round: it tests nothing that the loop sets."""
+    if guard.born > loop.born:
+        return False
+    changed = {old for old, _ in loop.replaced}
+    return changed.isdisjoint(operands_through(guard.value, PURE_OPS)) and not _tests_a_count(guard, loop)
+
+
+def may_hold_only_once(guard: Guard, loop: Loop) -> bool:
+    """As a test for the last batch, or for the end of an episode, does."""
+    return not is_fixed_in(guard, loop) and not is_periodic(guard)
+
+
+def hang_on_different_settings(one: Site, other: Site, *, apart_from: Site) -> bool:
+    """Whether `one` needs a setting and `other` a further one, so that nothing shows that both ever run."""
+    common = {each.key for each in apart_from.guards}
+    these, those = ({each.key for each in at.guards if each.is_setting} - common for at in (one, other))
+    return bool(these and those - these)
+
+
+def run_together(one: Site, other: Site) -> bool:
+    """Whether one of them surely runs when the other does, as opposed to two conditions that may meet."""
+    these, those = ({(each.key, each.test, each.truth) for each in at.guards} for at in (one, other))
+    return these <= those or those <= these

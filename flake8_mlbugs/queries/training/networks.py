@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -227,6 +228,21 @@ def gradients_off(at: Site) -> bool:
     return at.context.ambient.get(GRAD) is not None
 
 
+def keeps_the_graph(call: Call) -> bool:
+    """`list(tensor)` gives rows that are tensors, and the `data` of a packed sequence is its tensor."""
+    if call.op == ops.TOLIST:
+        return call.name.startswith(("builtins.", "collections."))
+    return call.name == "data" and any(
+        each.origin and each.origin.name.startswith("torch.nn.utils.rnn.pack_")
+        for each in ancestors(call.first, _still_packed)
+    )
+
+
+def _still_packed(value: Value) -> Iterable[Value]:
+    is_passed_on = value.op in (ops.RNN, ops.UNPACK, ops.GETITEM, ops.TO, ops.EITHER)
+    return inputs_of(value) if is_passed_on else ()
+
+
 def differentiable_inputs(value: Value) -> Iterable[Value]:
     """The inputs that a gradient of `value` flows back to."""
     call = value.origin
@@ -236,7 +252,7 @@ def differentiable_inputs(value: Value) -> Iterable[Value]:
         call
         and isinstance(value, Data)
         and call.op != ops.EITHER
-        and (call.op in GRAPH_CUTS or gradients_off(call))
+        and ((call.op in GRAPH_CUTS and not keeps_the_graph(call)) or gradients_off(call))
     ):
         return ()
     return inputs_of(value)

@@ -50,6 +50,7 @@ from flake8_mlbugs.queries.training import (
     is_fully_known,
     may_update,
     overlap,
+    parameter_owners,
     step_after,
 )
 from flake8_mlbugs.queries.values import (
@@ -275,7 +276,7 @@ def _starved_modules(program: Program, backward: Backward, cuts: list[Cut]) -> I
     """Modules that the next optimizer step is for, and that every backward reaches only through a cut."""
     if not (step := step_after(program, backward)):
         return
-    held = [each for each in held_by(step.optimizer) or () if roles.MODULE in each.types]
+    held = _surely_held(step.optimizer)
     training = inside(step.at.loops[-1] if step.at.loops else step.at.entry, step.at)
     for module in (*held, *_cut_off_parts(program, cuts, held)):
         for cut in () if gets_gradient(program, module, whole=module in held) else cuts:
@@ -285,6 +286,17 @@ def _starved_modules(program: Program, backward: Backward, cuts: list[Cut]) -> I
                 name = name_of(module, "the model")
                 yield Severed(backward, cut, "the loss", f"{name} is in the optimizer but gets no gradient")
                 return
+
+
+def _surely_held(optimizer: Value) -> list[Value]:
+    """The modules that it holds whichever optimizer it is, and whichever parameters it was given."""
+    given = [each.arguments["params"] for each in optimizer.options() if each.arguments]
+    cases = [parameter_owners(each) or [] for one in given if one for each in one.options()]
+    return [
+        each
+        for each in held_by(optimizer) or ()
+        if roles.MODULE in each.types and all(any(overlap(each, one) for one in case) for case in cases)
+    ]
 
 
 def _wasted_terms(program: Program, gradients: Gradients, backward: Backward) -> Iterator[Severed]:

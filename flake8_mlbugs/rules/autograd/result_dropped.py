@@ -58,7 +58,8 @@ def result_dropped(program: Program) -> Iterator[Report]:
         ):
             continue
         subject, is_top_level = subject_of(call), starts_top_level_statement(at)
-        if is_top_level and call.op != ops.TO and (not call.is_method or in_notebook(at)):
+        is_a_move = call.op == ops.TO and call.name != "cpu"
+        if is_top_level and not is_a_move and (not call.is_method or in_notebook(at)):
             continue
         # A bare `.cpu()` on a value that is not used again only waits for the GPU.
         is_read = is_read_later(at, subject)

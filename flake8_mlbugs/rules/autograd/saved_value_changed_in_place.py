@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Gradients, changes, is_surely_recorded, savers_of
 from flake8_mlbugs.queries.fixes import compute_out_of_place
-from flake8_mlbugs.queries.paths import TRIED, compatible
+from flake8_mlbugs.queries.paths import TRIED, compatible, run_together
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
@@ -52,7 +52,7 @@ def saved_value_changed_in_place(program: Program) -> Iterator[Report]:
             each.result: each
             for each in savers_of(program, change.target)
             if each.born < at.born
-            and compatible(each.guards, at.guards)
+            and run_together(each, at)
             and each.ambient.get(TRIED) is at.ambient.get(TRIED)
         }
         roots = _differentiated(program, at) if savers else ()

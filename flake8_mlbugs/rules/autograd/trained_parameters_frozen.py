@@ -12,6 +12,7 @@ from flake8_mlbugs.domain.events import (
     TrainerFed,
     WeightsLoaded,
 )
+from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import attached_to, is_submodule, stays_frozen, switches
 from flake8_mlbugs.queries.paths import Site, compatible
@@ -135,6 +136,8 @@ def _new_head(
         for each in program.events(ModeSet, freeze.at.entry)
     ):
         return None
+    if not optimizers and any(each.at.born > later for each in program.events(Forward, freeze.at.entry)):
+        return None  # it is run, and nothing is there to train it
     for at, layer in attached_to(program, frozen, freeze.at.entry):
         is_fresh = any(part.origin and part.origin.name == "torch.nn.Linear" for part in parts_of(layer))
         if not is_fresh or at.born > later:
@@ -161,5 +164,9 @@ def _holds_only(program: Program, made: Constructed, freeze: GradientSwitched, f
     if made.at.born < start.born and (not steps or any(each.at.born < start.born for each in steps)):
         return False
     if steps and not any(compatible(each.at.guards, start.guards) for each in steps):
+        return False
+    # A freeze under a condition of its own is asked for, and nothing shows that such a run also trains.
+    uses = [made.at, *(each.at for each in steps)]
+    if not {guard.key for guard in start.guards} <= {guard.key for at in uses for guard in at.guards}:
         return False
     return not any(at.born > start.born for at, _ in attached_to(program, frozen))

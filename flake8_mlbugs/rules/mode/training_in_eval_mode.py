@@ -158,6 +158,8 @@ def _is_deliberate(program: Program, forward: Forward, mode: Mode, layer: Layer 
     )
     if any(each.module is forward.module and program.shared(Usage).is_candidate(each) for each in between):
         return False
+    if program.shared(Usage).side(forward):
+        return True  # adaptation to the test data, which starts from eval mode
     last = program.shared(Modes).last_set(forward)
     is_optional = not is_loading(switch) and len(last.events) > 1 + len(last.next_iteration)
     if is_optional or layer is None or layer.label != "dropout":

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import AttributeSet
+from flake8_mlbugs.domain.events import AttributeSet, GradientSwitched, ParametersGiven
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import register_container
 from flake8_mlbugs.queries.modes import is_a_network, outermost_built, unregistered_members
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
-from flake8_mlbugs.queries.training import CREATIONS, has_weights_to_learn
+from flake8_mlbugs.queries.training import CREATIONS, has_weights_to_learn, held_by
 from flake8_mlbugs.queries.values import (
     Call,
     Dict,
@@ -77,6 +77,8 @@ def _plain_container(program: Program, store: AttributeSet, owner: Object) -> It
     container = store.value
     if _hides_one(container) or not (lost := unregistered_members(program, store, owner)):
         return
+    if all(_is_kept_apart(program, each) for each in lost):
+        return
     kind = "dict" if isinstance(container, Dict) else "tuple" if isinstance(container, Tuple) else "list"
     what = "Parameter" if lost[0].op == ops.NEW_PARAMETER else "Module"
     members = "layers" if what == "Module" else "parameters"
@@ -88,6 +90,13 @@ def _plain_container(program: Program, store: AttributeSet, owner: Object) -> It
         [(lost[0].origin, "not registered")] if lost[0].origin else [],
         register_container(program, store, owner, holder),
     )
+
+
+def _is_kept_apart(program: Program, member: Value) -> bool:
+    """A frozen teacher, or a network that is given to an optimizer by itself."""
+    frozen = (each.target for each in program.events(GradientSwitched) if each.on is False)
+    given = (held for each in program.events(ParametersGiven) for held in held_by(each.optimizer) or ())
+    return any(member in each.options() for each in (*frozen, *given))
 
 
 def _hides_one(container: Value) -> bool:

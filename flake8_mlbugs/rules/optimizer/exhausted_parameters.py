@@ -10,11 +10,23 @@ from flake8_mlbugs.queries.fixes import keep_as_list
 from flake8_mlbugs.queries.paths import Loop, Site, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import may_stop_early, name_of
-from flake8_mlbugs.queries.values import Call, Dict, List, Tuple, Value, ancestors, contents_of, nested_in
+from flake8_mlbugs.queries.values import (
+    Call,
+    Dict,
+    List,
+    Tuple,
+    Value,
+    ancestors,
+    applied_to,
+    contents_of,
+    nested_in,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 _ONE_SHOT = ("builtins.filter", "builtins.map", "itertools.chain", "types.GeneratorType")
 _FLATTENING = Op("itertools.chain.from_iterable")
+_NO_ITERATOR = (ops.GETITEM, ops.LEN, Op(".items"), Op(".keys"), Op(".values"))
+"""What only a list or a dict allows."""
 _CONSUMERS = (
     *(Op("builtins.list"), Op("builtins.tuple"), Op("builtins.set"), Op("builtins.sorted")),
     *(Op("builtins.filter"), Op("builtins.map"), Op("itertools.chain")),
@@ -60,7 +72,7 @@ def exhausted_parameters(program: Program) -> Iterator[Report]:
     for iterator, sites in uses.items():
         sites.sort(key=lambda each: each.born)
         made = iterator.origin
-        if made and (found := _second_use(made, sites)):
+        if made and (found := _second_use(made, sites)) and not applied_to(program, iterator, *_NO_ITERATOR):
             first, again = found
             name = name_of(iterator, "the iterator")
             when = "the first iteration" if first is again else program.where(first)

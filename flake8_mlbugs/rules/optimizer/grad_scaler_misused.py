@@ -14,7 +14,7 @@ from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
 from flake8_mlbugs.queries.paths import Event, after, compatible, inside, since, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import SCALE_UPDATE, SCALING, UNSCALING, HeldGradients
+from flake8_mlbugs.queries.training import SCALE_UPDATE, SCALING, UNSCALING, HeldGradients, only_measures
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
@@ -81,6 +81,7 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
     for clip in first:
         if (
             isinstance(clip, GradientsClipped)
+            and not only_measures(clip)
             and all(each.op != ops.SCALER_GET_SCALE for each in ancestors(clip.limit or Data()))
             and program.never(
                 UNSCALING,

@@ -6,7 +6,7 @@ from flake8_mlbugs.domain.events import Backward, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.fixes import clear_gradients
-from flake8_mlbugs.queries.paths import Event, Site, inside, until
+from flake8_mlbugs.queries.paths import Event, Loop, Site, inside, may_hold_only_once, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import (
@@ -94,12 +94,20 @@ def _by_hand(program: Program, step: Step) -> tuple[Event, Site] | None:
 def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:
     optimizer, gradients = step.optimizer, program.shared(HeldGradients)
     loop = gradients.backward_loop(step.at, optimizer)
+    if loop and _may_step_only_once(program, step, loop):
+        loop = next(iter(loop.at.loops), None)
     if loop is None or any(container_of(each).born > loop.born for each in optimizer.options()):
         return None
     next_step = until(step, lambda each: isinstance(each, Step) and each.optimizer is optimizer, within=loop)
     proof = program.never(CLEARING, of=optimizer, between=next_step)
     backward = proof.first(Backward, lambda each: gradients.fed_by(each, optimizer)) if proof else None
     return (backward, loop.at) if proof and proof.ends and backward else None
+
+
+def _may_step_only_once(program: Program, step: Step, loop: Loop) -> bool:
+    """Then the loop may gather the gradients of one update, and only a loop round it repeats the step."""
+    shared = {guard for each in program.events(Backward, loop) for guard in each.at.guards}
+    return any(each not in shared and may_hold_only_once(each, loop) for each in step.at.guards_within(loop))
 
 
 def _in_a_method(program: Program, step: Step) -> tuple[Event, Site] | None:

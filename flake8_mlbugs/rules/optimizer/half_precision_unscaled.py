@@ -14,6 +14,7 @@ from flake8_mlbugs.queries.values import Const, Value, constant
 from flake8_mlbugs.rules.base import Report, rule
 
 _AUTOCASTS = Op("torch.autocast"), Op("torch.cuda.amp.autocast")
+_OTHER_DEFAULT = Op("torch.set_autocast_gpu_dtype"), Op("torch.set_autocast_dtype")
 _LARGE_FACTOR = 64
 
 
@@ -50,7 +51,8 @@ def half_precision_unscaled(program: Program) -> Iterator[Report]:
     When the optimizer scales the loss itself. bfloat16 needs no scaler and is not reported, nor is a backward
     pass that a framework runs.
     """
-    for backward in program.events(Backward) if program.calls(*_AUTOCASTS) else ():
+    is_cast = program.calls(*_AUTOCASTS) and not program.calls(*_OTHER_DEFAULT)
+    for backward in program.events(Backward) if is_cast else ():
         at = backward.at
         if backward.by_framework or not program.events(Step, at.entry) or _is_scaled_by_hand(backward.loss):
             continue

@@ -17,6 +17,7 @@ from flake8_mlbugs.queries.paths import (
     anywhere,
     compatible,
     is_epoch_loop,
+    is_fixed_in,
     repeats,
     since,
 )
@@ -143,9 +144,9 @@ def _first_step_after(program: Program, early: SchedulerStep, made: SchedulerMad
 
 def _holds_at_first(guard: Guard, at: Site, step: Step) -> bool:
     """Whether a condition leaves the first iteration in, as `epoch <= warm` does and `epoch > 0` does not."""
-    if guard in step.at.guards or (at.loops and guard.born < at.loops[-1].born):
+    if guard in step.at.guards or (at.loops and is_fixed_in(guard, at.loops[-1])):
         return True
     test = guard.value.origin
-    if test is None or not test.args or test.args[0].op != ops.COUNTER:
+    if test is None or not test.args or test.args[0].op not in (ops.COUNTER, ops.UNSTABLE):
         return False
     return test.op in ((ops.LT, ops.LE) if guard.truth else (ops.GT, ops.GE))

@@ -6,7 +6,15 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import SchedulerDriven, SchedulerMade, SchedulerStep, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, bound_of, is_batch_loop, is_epoch_loop
+from flake8_mlbugs.queries.paths import (
+    Loop,
+    bound_of,
+    hang_on_different_settings,
+    is_batch_loop,
+    is_counted,
+    is_epoch_loop,
+    repeats_a_pass,
+)
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote, receiver_text
 from flake8_mlbugs.queries.training import (
@@ -120,12 +128,17 @@ def _wrong_unit(program: Program, made: SchedulerMade, stepped: SchedulerStep) -
         for each in gradients.inside(loop, Step)
         if not made.optimizer or gradients.stepped_by(each, made.optimizer)
     ]
-    if not steps:
+    if not steps or hang_on_different_settings(made.at, at, apart_from=steps[0].at):
         return None
     loops = steps[0].at.loops
     unit = horizon_unit(made, loops)
     if loops[0] is not loop:
-        return unit if unit is Unit.STEP else None
+        # An outer loop that counts rounds of its own, as in reinforcement learning, is no loop over epochs.
+        is_a_pass = loops[1] is loop and (
+            is_counted(loop) or repeats_a_pass(loop, loops[0]) or is_batch_loop(loops[0])
+        )
+        is_epochs = is_a_pass or is_epoch_loop(loop, at)
+        return unit if unit is Unit.STEP and is_epochs and bound_of(loop) is not made.length else None
     each_time = all(
         guard.born < loop.born or any(guard.key == other.key for other in steps[0].at.guards)
         for guard in at.guards_within(loop)

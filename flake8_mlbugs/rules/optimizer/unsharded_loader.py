@@ -121,7 +121,8 @@ def _is_whole(program: Program, loader: Value, wrapping: Call) -> bool:
         return False
     seeds = [
         each
-        for call in program.calls(Op("torch.manual_seed"))
+        for call in program.all_calls()
+        if call.op == Op("torch.manual_seed") or (call.unseen and "seed" in hints.words(call.name))
         for value in call.inputs
         for each in ancestors(value)
     ]

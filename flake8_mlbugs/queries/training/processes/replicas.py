@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
@@ -137,7 +138,7 @@ class _Judge:
             each
             for each in self._unwrappings
             if each.born >= replica.at.born
-            and (each.born < at.born or any(map(each.inside, at.loops)))
+            and (each.born < at.born or _comes_round_to(each, backward))
             and each.entry in (replica.at.entry, at.entry)
         ]
         self._unwrapping = expressions_giving(program, between)
@@ -252,6 +253,12 @@ class _Judge:
             )
             for call in self._program.calls(*_COLLECTIVES)
         )
+
+
+def _comes_round_to(call: Call, backward: Backward) -> bool:
+    """Whether the loop that a call is in goes on to the backward pass, and is not left after the call."""
+    loop = next(filter(call.inside, backward.at.loops), None)
+    return bool(loop and after(call, lambda each: each is backward, within=loop).events)
 
 
 def _receiver(call: Site) -> Value | None:

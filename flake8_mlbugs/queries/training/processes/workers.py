@@ -95,7 +95,7 @@ def _generator_of(draw: Call) -> Value | None:
 def replays_its_source(program: Program, reading: ReadByWorkers) -> bool:
     """Whether a stream goes through data that is known not to share itself out among workers."""
     run = reading.run
-    if STREAM not in reading.dataset.types:
+    if STREAM not in reading.dataset.types or _is_its_own_iterator(reading.dataset):
         return False
     parts = list(ancestors(reading.item, partial(_since, run.born)))
     made = [each.origin for each in parts if each.origin and each.origin.inside(run)]
@@ -114,6 +114,11 @@ def replays_its_source(program: Program, reading: ReadByWorkers) -> bool:
     return bool(outermost or is_listed or is_counted) and all(
         each.result in opened or _is_plain(program, each.first) for each in outermost
     )
+
+
+def _is_its_own_iterator(dataset: Object) -> bool:
+    """Its items come from `__next__`, which a run of `__iter__` does not show."""
+    return dataset.cls is not None and any("__next__" in each.pending for each in dataset.cls.lineage)
 
 
 def _opens_a_file(call: Call) -> bool:
