@@ -6,8 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
-from flake8_mlbugs.core.values.kinds import Const
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, constant
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, READY_MADE, Forward
@@ -30,7 +29,7 @@ class Layer(NamedTuple):
 def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
     """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
     skipped = {part for each in ignored for part in parts_of(each)}
-    parts = [each for each in parts_of(forward.module) if each not in skipped and not _is_remote(each, forward.at)]
+    parts = [each for each in parts_of(forward.module) if each not in skipped]
     if at := _active(parts, roles.DROPOUT) or program.shared(_functional_dropouts).get(forward):
         return Layer(at, "dropout")
     # `resnet.layer1` and `resnet.children()` hold the batch norm of `resnet`.
@@ -46,19 +45,13 @@ def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[V
     return Layer(at, "instance norm") if (at := _active(tracking, roles.INSTANCE_NORM)) else None
 
 
-def _is_remote(layer: Value, use: Site) -> bool:
-    """A dropout of unknown rate that is built only if several conditions meet, as in one of many backbones."""
-    made = layer.arguments if roles.DROPOUT in layer.types else None
-    if made is None or isinstance(made["p"], Const | None):
-        return False
-    return len({each.key for each in made.guards} - {each.key for each in use.guards}) > 1
-
-
 def _active(parts: list[Value], role: str) -> Call | None:
     for part in parts:
         if role in part.types and isinstance(part, Object) and part.origin:
             made = part.arguments
-            if not made or (made.const("p") != 0 and made.const("track_running_stats") is not False):
+            rate = made["p"] if made else None
+            may_be_off = rate is not None and any(constant(each) == 0 for each in rate.options())
+            if not made or (not may_be_off and made.const("track_running_stats") is not False):
                 return part.origin
     return None
 

@@ -6,13 +6,13 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     Backward,
     Constructed,
+    Forward,
     GradientSwitched,
     ModeSet,
     Step,
     TrainerFed,
     WeightsLoaded,
 )
-from flake8_mlbugs.domain.events import Forward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import attached_to, is_submodule, stays_frozen, switches
 from flake8_mlbugs.queries.paths import Site, compatible
@@ -139,7 +139,10 @@ def _new_head(
     if not optimizers and any(each.at.born > later for each in program.events(Forward, freeze.at.entry)):
         return None  # it is run, and nothing is there to train it
     for at, layer in attached_to(program, frozen, freeze.at.entry):
-        is_fresh = any(part.origin and part.origin.name == "torch.nn.Linear" for part in parts_of(layer))
+        # A wrapper round layers that were there before has their weights.
+        start = layer.origin.born if isinstance(layer, Object) and layer.cls and layer.origin else 0
+        made = (part.origin for part in parts_of(layer) if part.origin and part.born > start)
+        is_fresh = any(each.name == "torch.nn.Linear" for each in made)
         if not is_fresh or at.born > later:
             continue
         is_trained = any(at.born < each.at.born < later for each in program.events(Backward))
