@@ -19,14 +19,7 @@ if not imports_deferred(__name__):
     )
     from flake8_mlbugs.queries.paths.conditions import (
         hang_on_different_settings,
-    from flake8_mlbugs.queries.paths.conditions import (
-        hang_on_different_settings,
         is_fallback,
-        is_fixed_in,
-        is_periodic,
-        may_hold_only_once,
-        run_together,
-    )
         is_fixed_in,
         is_periodic,
         may_hold_only_once,
