@@ -81,7 +81,10 @@ def _is_a_cosine(call: Call) -> bool:
 def _is_a_tempered_similarity(exponent: Value) -> bool:
     """A contrastive loss is handed unit vectors. Only a layer's own output is known not to be one."""
     made = unwrapped(exponent, _SAME_SIZE).origin
-    if made is None or made.op != ops.DIV or not hints.named(second_operand(made), TEMPERATURE):
+    if made is None or made.op != ops.DIV:
+        return False
+    divisor = second_operand(made)
+    if not hints.named(divisor, TEMPERATURE) and not 1 / EXP_LIMIT < (_factor(divisor) or 1) < 1:
         return False
     product = unwrapped(made.first, _SAME_SIZE).origin
     sides = _compared_vectors(product) if product else []

@@ -56,11 +56,17 @@ def is_sure_to_clash(program: Program, call: Call, shapes: Sequence[Shape]) -> b
         return False
     derivation = _Derivation(call, shapes)
     return (
-        _is_of_single_values(derivation)
+        all(_still_holds(derivation, each) for each in shapes)
+        and _is_of_single_values(derivation)
         and _lies_on_one_path(derivation)
         and _is_meant_for_the_call(program, derivation)
         and _has_layers_as_built(program, derivation)
     )
+
+
+def _still_holds(derivation: _Derivation, shape: Shape) -> bool:
+    """A loop's body is run on the shapes of a first round, which are taken back if later rounds differ."""
+    return shape.at is derivation.call or any(each.shape == shape for each in derivation.tensors)
 
 
 def _is_of_single_values(derivation: _Derivation) -> bool:

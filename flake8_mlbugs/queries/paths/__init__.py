@@ -1,7 +1,7 @@
 """Where something runs: its loops and conditions, and what comes before and after it."""
 
 from flake8_mlbugs.core.flow.events import Event, Reach, after, before
-from flake8_mlbugs.core.flow.guards import Guard, compatible, guards_for, truth_of
+from flake8_mlbugs.core.flow.guards import PURE_OPS, Guard, compatible, guards_for, truth_of
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values.sites import TRIED, Entry, Invocation, Loop, Region, Site
 from flake8_mlbugs.loading import imports_deferred

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
     COMPARISONS,
+    ancestors,
     ancestors_through,
+    operands_through,
     unwrapped,
 )
 from flake8_mlbugs.core.values.kinds import (
@@ -20,6 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
 from flake8_mlbugs.domain.ops import Op
+from flake8_mlbugs.domain.tensors import Size
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.users import descendants, users_of
 from flake8_mlbugs.source.syntax import is_read
@@ -193,17 +196,35 @@ def skews(reshaped: Reshaped) -> bool:
     )
 
 
+def asserted_units(program: Program) -> list[tuple[Call, Size]]:
+    """The sizes that an `assert` says are 1, as that of the steps is in decoding."""
+    found = []
+    for call in program.calls(ops.ASSERT):
+        for test in operands_through(call.first, (ops.AND,)):
+            if test.origin and test.op == ops.EQ and constant(test.origin.args[-1]) == 1:
+                if axis := getattr(test.origin.first, "axis", None):
+                    found.append((call, axis.size))
+    return found
+
+
 def is_symmetric(matrix: Value) -> bool:
     """Whether it is made, entry by entry, of a tensor and its own transpose."""
-    made = unwrapped(matrix, ELEMENTWISE - _PAIRINGS).origin
-    while made and made.op in _PAIRINGS and len(made.args) == 2:
-        left, right = made.args
-        if _turns(left, right) or _turns(right, left):
-            return True
-        if right.shape or right.types:
-            return False
-        made = unwrapped(left, ELEMENTWISE - _PAIRINGS).origin
-    return False
+    sources = [each for each in ancestors(matrix, _entrywise_inputs) if not _entrywise_inputs(each)]
+    return any(map(_meets_its_transpose, sources)) and all(
+        _meets_its_transpose(each) or not (each.shape or each.types) for each in sources
+    )
+
+
+def _entrywise_inputs(value: Value) -> Sequence[Value]:
+    is_entrywise = value.op in ELEMENTWISE or value.op == ops.EITHER
+    return value.origin.args if value.origin and is_entrywise and not _meets_its_transpose(value) else ()
+
+
+def _meets_its_transpose(value: Value) -> bool:
+    if not value.origin or value.op not in _PAIRINGS or len(value.origin.args) != 2:
+        return False
+    left, right = value.origin.args
+    return _turns(left, right) or _turns(right, left)
 
 
 def _turns(turned: Value, plain: Value) -> bool:

@@ -12,7 +12,7 @@ from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.values import Call, Const, Value, tensor_uses
 from flake8_mlbugs.rules.base import Report, rule
 
-_STILL_WEIGHTS = tensor_uses.LAYOUT | {ops.DROPOUT, ops.GETITEM, ops.MEAN, ops.EXPAND, ops.REPEAT}
+_STILL_WEIGHTS = tensor_uses.LAYOUT | {ops.ADD, ops.DROPOUT, ops.GETITEM, ops.MEAN, ops.EXPAND, ops.REPEAT}
 
 
 @rule("MLB028", Level.ERROR, yields_to=["MLB202"])

@@ -28,21 +28,8 @@ _LINEAR_TOO = (ops.DROPOUT, ops.IDENTITY, ops.CARRIED)
 _BOTTLENECK = frozenset(
     {"rank", "r", "lora", "down", "up", "low", "bottleneck", "latent", "factor", "reduce", "code", "z"}
 )
-_CHANGE_OF_SPACE = frozenset(
-    {
-        "emb",
-        "embed",
-        "embedding",
-        "embeddings",
-        "proj",
-        "projection",
-        "project",
-        "enc",
-        "encoder",
-        "value",
-        "v",
-    }
-)
+_EMBEDDING = frozenset({"emb", "embed", "embedding", "embeddings"})
+_CHANGE_OF_SPACE = _EMBEDDING | {"proj", "projection", "project", "enc", "encoder", "value", "v"}
 
 
 @rule("MLB047", Level.WARNING)
@@ -160,6 +147,7 @@ def _is_factorised(first: Call, second: Call) -> bool:
         (width.op in (ops.FLOORDIV, ops.DIV) and first["in_features"] is second["out_features"])
         or any(hints.named(each, _BOTTLENECK) for each in (width, *layers))
         or hints.named(layers[0], _CHANGE_OF_SPACE)
+        or hints.named(second.first, _EMBEDDING)
     )
 
 

@@ -18,13 +18,14 @@ from flake8_mlbugs.queries.modes import (
     picking_loop,
     shares_tensors,
 )
-from flake8_mlbugs.queries.paths import Guard, Loop, Region, Site, is_periodic
+from flake8_mlbugs.queries.paths import PURE_OPS, Guard, Loop, Region, Site, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import (
     Attribute,
     Call,
     Choice,
+    Const,
     Value,
     operands_through,
 )
@@ -137,7 +138,7 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
     chosen = _choices(call, region)
     if not chosen and not (is_best and loop is None):
         return _collected(program, loop, state) if loop else None
-    late = [each for each in own if not all(guard in each.guards for guard in chosen)]
+    late = [each for each in own if _may_run_without(each, chosen, region)]
     late += [each for each in saves if each not in own and _is_read_by_name(_given_to(each), names)]
     if loop and not is_best and _is_the_latest(chosen) and not any(each.inside(loop) for each in late):
         return None
@@ -160,6 +161,25 @@ def _tests_settings(guard: Guard) -> bool:
     """`args.save or self.sharded` goes the same way on every round."""
     parts = operands_through(guard.value, _CONNECTIVES)
     return guard.is_setting or all(each.op in _CONNECTIVES or isinstance(each, Attribute) for each in parts)
+
+
+def _may_run_without(save: Call, chosen: list[Guard], region: Region) -> bool:
+    """Whether a round may save and not take the state. Two tests of one thing may always go together."""
+    own = save.guards_within(region) if save.inside(region) else ()
+    if any(each.contradicts(other) for each in chosen for other in own):
+        return True
+    asked = {subject for each in own for subject in _subjects(each)}
+    return any(each not in save.guards and asked.isdisjoint(_subjects(each)) for each in chosen)
+
+
+def _subjects(guard: Guard) -> set[object]:
+    """The values that a test reads. A call with no arguments, such as one for the rank, goes by its name."""
+    parts = (each for each in operands_through(guard.value, PURE_OPS) if not isinstance(each, Const))
+    return {_asked_by_name(each.origin) or each for each in parts}
+
+
+def _asked_by_name(call: Call | None) -> str:
+    return call.name if call and call.op != ops.ATTRIBUTE and len(call.args) <= call.is_method else ""
 
 
 def _is_the_latest(chosen: list[Guard]) -> bool:

@@ -51,9 +51,11 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the axes that are passed all have the size 1, or trained weights rely on the mixed order.
     """
+    asserted_units = tensor_uses.asserted_units(program)
     for each in program.events(Reshaped):
-        before = [axis for axis in each.before.axes if axis.size != 1]
-        after = [axis for axis in each.after.axes if axis.size != 1]
+        units = [1, *(size for at, size in asserted_units if at.born < each.at.born)]
+        before = [axis for axis in each.before.axes if axis.size not in units]
+        after = [axis for axis in each.after.axes if axis.size not in units]
         if not before or _only_flattens(before, after):
             continue
         whole = not each.before.open and not each.after.open
