@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
-from flake8_mlbugs.core.values.kinds import constant, exact_items
+from flake8_mlbugs.core.values.kinds import Tuple, constant, exact_items
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import RowsSplit
 from flake8_mlbugs.domain.ops import Op
@@ -181,6 +181,9 @@ def _is_broadcast(repeat: Call) -> bool:
 def _unpacked(tracer: Tracer, call: Call) -> Trace:
     if (made := tracer.split_at(call.first.origin)) and made.label == "random_split":
         return _random_subset(tracer.trace(made.sources[0]), made, call)
+    if any(type(each) is Tuple and each.exact for each in call.first.options()):
+        # Its items are different things, not parts of the same rows, and nothing tells which one this is.
+        return Trace(Rows(at=call))
     whole = tracer.trace(call.first)
     if whole.rows is None or not whole.solid:
         return Trace(Rows(at=call), statistics=whole.statistics, order=(), called=whole.called)

@@ -126,8 +126,8 @@ class Tracer:
         op = call.op
         if op in _NOT_ROWS or value.types == STRING or call.ambient.get(FORWARD):
             return _NOTHING
-        if type(value) is TooMany:
-            # Nothing tells which of them goes with which branch.
+        if type(value) is TooMany or _is_any_entry(call):
+            # Nothing tells which of them goes with which branch or key.
             return Trace(Rows(Cut.UNSEEN, at=call))
         if op == ops.EITHER:
             return self._either(call)
@@ -289,6 +289,11 @@ class Tracer:
         held = [self.trace(each) for each in contents_of(value) if isinstance(each, Data)]
         found = operations.unseen(made, [*self.inputs(made), *held])
         return found.marked(*merged(*(each.history for each in held)))._replace(solid=True)
+
+
+def _is_any_entry(call: Call) -> bool:
+    """The join of the different things that a mapping was given under unknown keys."""
+    return call.op == ops.EITHER and isinstance(call.node, ast.Subscript) and type(call.node.ctx) is ast.Store
 
 
 def _collected(item: Trace, collected: Tuple) -> Trace | None:

@@ -15,7 +15,7 @@ def bool_as_option_type(program: Program) -> Iterator[Report]:
 
     `bool` is applied to the text, and any text but the empty one is true. `--augment False` turns
     augmentation on, so both arms of an ablation are the same run. If the default is false, leaving the
-    option out still works, and the finding is a warning.
+    option out still works, and the finding is a warning. An option that nothing reads is left to MLB711.
 
     ## Example
     ```python
@@ -45,5 +45,5 @@ def bool_as_option_type(program: Program) -> Iterator[Report]:
             f'"{option.flag} False" gives True, since bool is true for any text; use '
             "action=argparse.BooleanOptionalAction, or a converter that reads the word",
             fix=parse_yes_or_no(converter),
-            level=Level.WARNING if not option.default and "required" not in option.settings else None,
+            level=Level.WARNING if not option.default and not option.may_be_required else None,
         )

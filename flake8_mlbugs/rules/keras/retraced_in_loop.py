@@ -49,7 +49,7 @@ def retraced_in_loop(program: Program) -> Iterator[Report]:
         if trace.label != "tf.function" or trace.outer or not (loops := trace.at.loops):
             continue
         name, loop = callable_name(trace.function), loops[0]
-        if trace.made.inside(loop):
+        if loop in trace.made.loops:
             if is_cached(trace.made, loop) or _is_short(loop):
                 continue
             if program.never(BUILDING, of=trace.function, between=inside(loop, trace.at)):
@@ -61,7 +61,7 @@ def retraced_in_loop(program: Program) -> Iterator[Report]:
                     cause=trace.made,
                 )
         elif trace.made.const("input_signature") is None:
-            around = [each for each in loops if not trace.made.inside(each)]
+            around = [each for each in loops if each not in trace.made.loops]
             for argument in trace.at.inputs:
                 if (counts := loop_that_changes(program, argument, around)) and not _is_short(counts):
                     yield Report(

@@ -35,6 +35,10 @@ class Option(NamedTuple):
         given = self.settings.get("default")
         return given and getattr(given, "value", ...) if isinstance(given, ast.Constant | None) else ...
 
+    @property
+    def may_be_required(self) -> bool:
+        return "required" in self.settings and getattr(self.settings["required"], "value", True) is not False
+
 
 def options_of(program: Program) -> list[Option]:
     """Those that the checked file declares. The run skips them, so they are read from its syntax."""
@@ -56,7 +60,15 @@ def converted_by_bool(program: Program) -> Iterator[tuple[Option, Site]]:
         if given is None or not _is_bool(given) or bindings_of(option.at, "bool"):
             continue
         if (action is None or getattr(action, "value", "") in ("store", "append")) and not _converts(module):
-            yield option, option.at.on(given)
+            if not _is_left_over(program, option):
+                yield option, option.at.on(given)
+
+
+def _is_left_over(program: Program, option: Option) -> bool:
+    """Nothing reads it, though other options are read."""
+    return is_never_read(program, option) and not all(
+        is_never_read(program, each) for each in program.shared(options_of)
+    )
 
 
 def _is_bool(converter: ast.expr) -> bool:
