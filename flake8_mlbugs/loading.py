@@ -6,6 +6,7 @@ import importlib
 import os
 import re
 import sys
+from collections.abc import Container, Iterator
 from types import ModuleType
 
 _INDENTED_IMPORT = re.compile(r"\n    from (\S+) import (\([^)]*|.*)")
@@ -23,16 +24,26 @@ def modules_of(package: str, subpackage: str) -> list[str]:
     return [name for name in names if name.isidentifier() and not name.startswith("__")]
 
 
-def import_all(package: str) -> None:
-    """Every module below a package, by name. `pkgutil` would add a twentieth to the time."""
+def modules_below(package: str) -> Iterator[str]:
+    """Their full names, in order. None is imported."""
     (folder,) = importlib.import_module(package).__path__
+    return _modules_in(folder, package)
+
+
+def _modules_in(folder: str, package: str) -> Iterator[str]:
     for entry in sorted(os.listdir(folder)):
         name = entry.removesuffix(".py")
         if name.isidentifier() and not name.startswith("__"):
             if name == entry:
-                import_all(f"{package}.{name}")
+                yield from _modules_in(os.path.join(folder, name), f"{package}.{name}")
             else:
-                importlib.import_module(f"{package}.{name}")
+                yield f"{package}.{name}"
+
+
+def import_all(package: str, *, but: Container[str] = ()) -> None:
+    for module in modules_below(package):
+        if module not in but:
+            importlib.import_module(module)
 
 
 def imports_deferred(package: str) -> bool:

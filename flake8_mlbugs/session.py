@@ -70,10 +70,10 @@ class Session:
     @property
     def models(self) -> Models:
         """By default the shipped ones, loaded when first needed, with the rows of the settings."""
-        from flake8_mlbugs.models import load_models
+        from flake8_mlbugs.models import models_on_demand
         from flake8_mlbugs.models.described.rows import with_rows
 
-        return with_rows(self._models or load_models(), self.settings.rows)
+        return with_rows(self._models or models_on_demand(), self.settings.rows)
 
     def check(self, path: str) -> Checked:
         """The script or notebook at `path`, from its buffer or the disk. Bad input gives MLB901 or MLB902."""

@@ -1,9 +1,9 @@
-"""Write docs/rules/ from the rules' docstrings (a page for each code, and an index), and the rules' table."""
+"""Write docs/rules/ from the rules' docstrings (a page for each code, and an index), and both tables."""
 
 from __future__ import annotations
 
 import argparse
-import runpy
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -76,7 +76,8 @@ def main() -> int:
         else:
             (folder / name).unlink()
     if folder == parser.get_default("output"):
-        runpy.run_path(str(Path(__file__).with_name("generate_rule_table.py")), run_name="__main__")
+        for script in ("generate_model_table.py", "generate_rule_table.py"):
+            subprocess.run([sys.executable, Path(__file__).with_name(script)], check=True)
     print(f"{len(stale)} pages changed in {folder}")
     return 0
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flake8_mlbugs.engine import analyse
+from flake8_mlbugs.models import load_models
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import all_rules
 from flake8_mlbugs.rules.base import Rule
@@ -66,7 +67,7 @@ def ingredients_of(rule: Rule, session: Session) -> list[str]:
 
 
 def table() -> str:
-    session = Session()
+    session = Session(models=load_models())
     rows = (
         (
             rule.code,

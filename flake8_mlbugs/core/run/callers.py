@@ -123,7 +123,7 @@ def as_function(vm: Interpreter, runner: Runner, instance: Object) -> tuple[Func
 
 
 def _is_common(vm: Interpreter, name: str) -> bool:
-    return hasattr(dict, name) or name in vm.models.driving_calls or (ANY, name) in vm.models.methods
+    return hasattr(dict, name) or name in vm.models.driving_calls or vm.models.has_method(ANY, name)
 
 
 def _takes(method: Function, call: ast.Call) -> bool:

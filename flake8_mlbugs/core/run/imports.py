@@ -66,7 +66,7 @@ def module_member(vm: Interpreter, module: Module, name: str, asker: Imported | 
     if value is None and module.source.is_package and STAR not in module.pending:
         # A folder that lacks the name was not what the import meant, if a library of its name has it.
         dotted = f"{os.path.basename(module.source.folder)}.{name}"
-        if dotted in vm.models.functions or dotted in vm.models.classes:
+        if vm.models.has_callee(dotted):
             return library(vm, dotted)
     if value is None or value is asker:
         return None

@@ -24,7 +24,7 @@ _PROTOCOL_ARITY = {"__getitem__": 1, "__delitem__": 1, "__setitem__": 2, "__seta
 def apply_models(vm: Interpreter, models: Sequence[registry.Model], call: Call) -> Value | None:
     """The result that the first willing model gives."""
     default_op = call.op
-    for handler, signature, op, types in models:
+    for handler, signature, op, types, _ in models:
         call.signature, call.op = signature, op or default_op
         result = handler(vm, call) if handler else derive(vm, call, types or None)
         if result is not None:

@@ -96,9 +96,10 @@ def is_inert(vm: Interpreter, definition: Function | Class) -> bool:
 
 def _methods_of_unknowns(models: Models) -> frozenset[str]:
     modelled = {name for table in (models.methods, models.attributes) for on, name in table if on == ANY}
+    modelled.update(topic[1:] for topic in models.awaited if topic.startswith("."))
     return frozenset(modelled.difference(dir(str), dir(list), dir(dict))) | models.driving_calls
 
 
 def _modelled_callees(models: Models) -> frozenset[str]:
     names = {name.rpartition(".")[2] for name in models.functions}
-    return frozenset(names.union(name for _, name in models.methods))
+    return frozenset(names.union((name for _, name in models.methods), models.awaited_callees))

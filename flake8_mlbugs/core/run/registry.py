@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import ast
+import importlib
+import sys
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from flake8_mlbugs.core.values import ops
@@ -32,6 +36,10 @@ _Handler = TypeVar("_Handler", bound=Handler)
 _Refiner = TypeVar("_Refiner", bound=Refiner)
 _Result = TypeVar("_Result")
 _MAX_NAME_PARTS = 12
+_FRAMES_TO_IMPORT = 200
+_WIDE_LIBRARIES = frozenset({"builtins", "numpy", "torch"})
+_FIRST, _HANDLER, _PLAIN = range(3)
+"""The order in which models are tried. A plain operation always gives a result."""
 
 
 class Model(NamedTuple):
@@ -41,7 +49,9 @@ class Model(NamedTuple):
     """None for a plain operation, whose result the refiners of `op` describe."""
     signature: Signature
     op: Op
-    types: tuple[str, ...] = ()
+    types: tuple[str, ...]
+    turn: tuple[int, str]
+    """Its kind and the module that declares it. These order a name's models, whichever is loaded first."""
 
 
 class Description(NamedTuple):
@@ -60,6 +70,9 @@ class Description(NamedTuple):
 class ClassModel(NamedTuple):
     bases: tuple[str, ...]
     signature: Signature
+
+    def redeclared(self, later: ClassModel) -> ClassModel:
+        return ClassModel(self.bases + later.bases, later.signature or self.signature)
 
 
 def split(names: Names) -> list[str]:
@@ -80,22 +93,33 @@ def split(names: Names) -> list[str]:
     return expanded
 
 
-def _register(
-    lists: Iterable[list[Model]], params: str, op: Op, first: bool
-) -> Callable[[_Handler], _Handler]:
-    def register(handler: _Handler) -> _Handler:
-        model = Model(handler, signature(params), op)
-        for models in lists:
-            # Handlers come before plain operations, which always give a result.
-            plain = next((n for n, each in enumerate(models) if each.handler is None), len(models))
-            models.insert(0 if first else plain, model)
-        return handler
+def topic_of(name: str) -> str:
+    """What a run must meet before the models of a name or type are needed: "keras", or "torch.hub"."""
+    root, _, rest = name.partition(".")
+    return f"{root}.{rest.partition('.')[0]}" if rest and root in _WIDE_LIBRARIES else root
 
-    return register
+
+def topic_of_member(owner: str, name: str) -> str:
+    """As `topic_of`. That of a method or attribute of unknown receivers is its own name: ".fit"."""
+    return f".{name}" if owner == ANY else topic_of(owner)
+
+
+def _insert(models: list[Model], model: Model) -> None:
+    """Of the handlers that ask to be first, the last to be declared is."""
+    if not models:
+        models.append(model)
+    elif model.turn[0] == _FIRST:
+        models.insert(sum(each.turn[0] == _FIRST and each.turn > model.turn for each in models), model)
+    else:
+        models.insert(sum(each.turn <= model.turn for each in models), model)
 
 
 class Models:
-    """What is known of libraries, and the answers worked out from that. Once asked, it takes no more rows."""
+    """What is known of libraries, and the answers worked out from that. Once asked, it takes no more rows.
+
+    The exception is a module that is `awaited`. Its rows are in the tables from the first time that a method
+    here is asked about one of its topics, as it has been for every `External` and every type of `types_of`.
+    """
 
     def __init__(self) -> None:
         self.functions: defaultdict[str, list[Model]] = defaultdict(list)
@@ -103,6 +127,8 @@ class Models:
         self.attributes: defaultdict[tuple[str, str], list[Model]] = defaultdict(list)
         self.refiners: defaultdict[Op, list[Refiner]] = defaultdict(list)
         self.classes: dict[str, ClassModel] = {}
+        self.class_declarations: defaultdict[str, list[tuple[str, ClassModel]]] = defaultdict(list)
+        """In the order of the modules that make them."""
         self.families: dict[str, str] = {}
         self.aliases: dict[str, str] = {}
         self.customary_names: dict[str, str] = {}
@@ -139,6 +165,10 @@ class Models:
         """By the row's name. They come before every other model, and before the project's own code."""
         self.package_readers: list[Callable[[Interpreter, str], None]] = []
         """Each is told when a run first imports a package from outside the project."""
+        self.awaited: dict[str, list[str]] = {}
+        """By topic, the modules that may not have been imported yet."""
+        self.awaited_callees: set[str] = set()
+        """The last names of their functions and methods."""
         self._start_caches()
 
     def _start_caches(self) -> None:
@@ -154,6 +184,7 @@ class Models:
 
     def extended(self, add_rows: Callable[[Models], object]) -> Models:
         """Other models: these rows, and those that `add_rows` gives them. These stay as they are."""
+        self.load_awaited()
         other = Models()
         for name, table in vars(self).items():
             if isinstance(table, defaultdict):
@@ -163,6 +194,24 @@ class Models:
         add_rows(other)
         other._start_caches()
         return other
+
+    def load_awaited(self) -> None:
+        for topic in list(self.awaited):
+            self._meet(topic)
+
+    def _meet(self, topic: str) -> None:
+        if topic not in self.awaited:
+            return
+        # A run may be near the end of its stack, and half a module must not be registered.
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + _FRAMES_TO_IMPORT)
+        try:
+            for module in self.awaited[topic]:
+                importlib.import_module(module)
+        finally:
+            sys.setrecursionlimit(limit)
+        del self.awaited[topic]
+        self._derived.pop(_modelled_names, None)
 
     def share_externals(self, other: Models) -> None:
         """So that a run may go on with these models, and its values keep their identity."""
@@ -175,11 +224,32 @@ class Models:
         result: _Result = self._derived[compute]
         return result
 
+    def _declarer(self) -> str:
+        """The module that is being imported. Rows that extend the shipped ones come after them all."""
+        if self is not SHIPPED:
+            return "~"
+        frame = sys._getframe()
+        while frame.f_code.co_name != "<module>" and frame.f_back:
+            frame = frame.f_back
+        return str(frame.f_globals["__name__"])
+
+    def _register(
+        self, lists: Iterable[list[Model]], params: str, op: Op, first: bool
+    ) -> Callable[[_Handler], _Handler]:
+        def register(handler: _Handler) -> _Handler:
+            turn = _FIRST if first else _HANDLER, self._declarer()
+            model = Model(handler, signature(params), op, (), turn)
+            for models in lists:
+                _insert(models, model)
+            return handler
+
+        return register
+
     def function(
         self, names: Names, *, params: str = "", op: Op = ops.UNNAMED, first: bool = False
     ) -> Callable[[_Handler], _Handler]:
         """Model library functions. `first` is for a handler that only observes, or takes a special case."""
-        return _register([self.functions[name] for name in split(names)], params, op, first)
+        return self._register([self.functions[name] for name in split(names)], params, op, first)
 
     def method(
         self, types: Names, names: Names, *, params: str = "self", op: Op = ops.UNNAMED, first: bool = False
@@ -189,7 +259,7 @@ class Models:
         Python's own protocols arrive as `__init__`, `__call__`, `__getitem__`, `__setitem__`, `__len__`,
         `__iter__` (give one item), `__unpack__` (given the count, give a Tuple), `__enter__` and `__exit__`.
         """
-        return _register(
+        return self._register(
             [self.methods[owner, name] for owner in split(types) for name in split(names)], params, op, first
         )
 
@@ -197,7 +267,7 @@ class Models:
         self, types: Names, names: Names, *, op: Op = ops.UNNAMED, first: bool = False
     ) -> Callable[[_Handler], _Handler]:
         """Model attribute reads. The handler's call has the owner as its one argument."""
-        return _register(
+        return self._register(
             [self.attributes[owner, name] for owner in split(types) for name in split(names)],
             "self",
             op,
@@ -220,12 +290,12 @@ class Models:
         """
         if not functions and not methods:
             return
-        model = Model(None, signature(params), op, (gives,) if gives else ())
+        model = Model(None, signature(params), op, (gives,) if gives else (), (_PLAIN, self._declarer()))
         for name in split(functions):
-            self.functions[name].append(model)
+            _insert(self.functions[name], model)
         for name in split(methods):
             for owner in split(types):
-                self.methods[owner, name].append(model)
+                _insert(self.methods[owner, name], model)
 
     def refine(self, *refined: Op) -> Callable[[_Refiner], _Refiner]:
         """Add facts (shape, scale) to operations' results, or emit events for them. All refiners run."""
@@ -239,12 +309,11 @@ class Models:
 
     def declare_class(self, names: Names, *, bases: Names = (), params: str = "") -> None:
         """Declare library classes. Declaring one again adds bases, and replaces the parameters if given."""
-        model = ClassModel(tuple(split(bases)), signature(params))
+        declared = self._declarer(), ClassModel(tuple(split(bases)), signature(params))
         for name in split(names):
-            known = self.classes.get(name)
-            self.classes[name] = (
-                ClassModel(known.bases + model.bases, model.signature or known.signature) if known else model
-            )
+            earlier = self.class_declarations[name]
+            insort(earlier, declared, key=itemgetter(0))
+            self.classes[name] = reduce(ClassModel.redeclared, map(itemgetter(1), earlier))
 
     def declare_family(self, modules: Names, base: str) -> None:
         """Every undeclared class directly in these library modules derives from `base`."""
@@ -270,20 +339,34 @@ class Models:
         return found
 
     def _intern(self, name: str) -> External:
+        self._meet(topic_of(name))
         name = self.aliases.get(name, name)
+        self._meet(topic_of(name))
         return self._externals.get(name) or self._externals.setdefault(name, External(name))
 
     def is_modelled(self, name: str) -> bool:
         """Whether the tables know this name, or something below it."""
+        self._meet(topic_of(name))
         return name in self.aliases or name in self.derived(_modelled_names)
+
+    def has_callee(self, name: str) -> bool:
+        """Whether the tables have a function or class of just this name."""
+        self._meet(topic_of(name))
+        return name in self.functions or name in self.classes
+
+    def has_method(self, owner: str, name: str) -> bool:
+        self._meet(topic_of_member(owner, name))
+        return bool(self.methods.get((owner, name)))
 
     def _is_class(self, name: str) -> bool:
         """Undeclared names are judged by their spelling."""
+        self._meet(topic_of(name))
         last = name.rpartition(".")[2]
         return name in self.classes or last[:1].isupper()
 
     def _types_of(self, name: str) -> tuple[str, ...]:
         """A library class and its bases. A class that no table knows ends in ANY."""
+        self._meet(topic_of(name))
         known = self.classes.get(name)
         family = self.families.get(name.rpartition(".")[0])
         bases = known.bases if known and known.bases else (family,) if family and family != name else ()
@@ -293,6 +376,8 @@ class Models:
         return name, *reversed(dict.fromkeys(reversed(inherited)))
 
     def _constructor_signature(self, types: tuple[str, ...]) -> Signature:
+        for name in types:
+            self._meet(topic_of(name))
         return next(
             (
                 self.classes[name].signature
@@ -303,12 +388,21 @@ class Models:
         )
 
     def _methods_for(self, types: tuple[str, ...], name: str) -> tuple[Model, ...]:
-        return _for_types(self.methods, types, name)
+        return self._for_types(self.methods, types, name)
 
     def _attributes_for(self, types: tuple[str, ...], name: str) -> tuple[Model, ...]:
-        return _for_types(self.attributes, types, name)
+        return self._for_types(self.attributes, types, name)
+
+    def _for_types(
+        self, table: dict[tuple[str, str], list[Model]], types: tuple[str, ...], name: str
+    ) -> tuple[Model, ...]:
+        for owner in types or (ANY,):
+            self._meet(topic_of_member(owner, name))
+        found = [model for owner in types or (ANY,) for model in table.get((owner, name), ())]
+        return tuple({id(model): model for model in found}.values())
 
     def _is_transparent(self, name: str) -> bool:
+        self._meet(topic_of(name))
         root = name.partition(".")[0]
         return root in self.transparent or root in STANDARD_LIBRARY or root.startswith("<")
 
@@ -316,13 +410,6 @@ class Models:
 def _modelled_names(models: Models) -> frozenset[str]:
     names = {*models.functions, *models.classes, *models.families}
     return frozenset(name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1))
-
-
-def _for_types(
-    table: dict[tuple[str, str], list[Model]], types: tuple[str, ...], name: str
-) -> tuple[Model, ...]:
-    found = [model for owner in types or (ANY,) for model in table.get((owner, name), ())]
-    return tuple({id(model): model for model in found}.values())
 
 
 SHIPPED = Models()

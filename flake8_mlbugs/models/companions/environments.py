@@ -35,7 +35,6 @@ registry.declare_class(_BOX, params="low high shape")
 registry.declare_class(_BUFFERS, params="buffer_size observation_space action_space")
 
 method(_BUFFERS, "add extend reset size compute_returns_and_advantage")(only_reads)
-registry.SHIPPED.watched_methods.update(["step", "reset"])
 
 
 @method(_ENVIRONMENT, "<step> <reset>")

@@ -15,6 +15,7 @@ from flake8_mlbugs.domain.events import BatchDrawn
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.models.hugging_face.fields import FIELDS, batch_from, field, fields_of
 from flake8_mlbugs.models.torch.data import LOADER
+from flake8_mlbugs.models.torch.modules import is_module
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -79,7 +80,7 @@ def _is_tokenizer(vm: Interpreter, call: Call) -> bool:
     op=ops.TOKENIZE,
 )
 def _tokenize(vm: Interpreter, call: Call) -> Value | None:
-    return _encoding(vm, call) if _is_tokenizer(vm, call) else None
+    return _encoding(vm, call) if _is_tokenizer(vm, call) and not is_module(call.first) else None
 
 
 @method(

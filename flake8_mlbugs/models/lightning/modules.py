@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.classes import instantiate
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import Call
@@ -29,8 +28,6 @@ from flake8_mlbugs.models.lightning.metrics import reset_logged
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
-
-registry.SHIPPED.driving_calls.add("load_from_checkpoint")
 
 
 @method((LIGHTNING_MODULE, DATA_MODULE), "save_hyperparameters")

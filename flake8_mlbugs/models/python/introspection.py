@@ -78,7 +78,7 @@ def has_attribute(vm: Interpreter, owner: Value, name: str, at: Call) -> bool | 
 def _is_of_the_library(vm: Interpreter, owner: Object, name: str) -> bool:
     """A modelled method of the very class, or what its constructor has stored."""
     is_stored = is_assigned(owner, name) and not any(each.name == name for each in vm.notes[AttributeSet])
-    return is_stored or (not owner.is_duck and bool(vm.models.methods.get((owner.types[0], name))))
+    return is_stored or (not owner.is_duck and vm.models.has_method(owner.types[0], name))
 
 
 def _always_precedes(earlier: Site, at: Site) -> bool:
