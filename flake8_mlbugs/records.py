@@ -30,8 +30,9 @@ class _Tuple(tuple[Any, ...]):
     _fields: tuple[str, ...]
 
     @classmethod
-    def _make(cls, values: Iterable[object]) -> _Tuple:
-        return cls(*values)
+    def _make(cls, values: Iterable[object]) -> Any:
+        kind: Any = cls
+        return kind(*values)
 
     def _replace(self, /, **changes: object) -> _Tuple:
         copy = _new_tuple(type(self), map(changes.pop, self._fields, self))
@@ -56,7 +57,7 @@ class _TupleMaker(type):
         if not bases:
             return super().__new__(cls, name, bases, body)
         made: Any = type(name, (_Tuple,), {**body, "__slots__": ()})
-        fields = made._fields = made.__match_args__ = tuple(made.__annotations__)
+        fields = made._fields = made.__match_args__ = tuple(made.__annotations__)  # type: ignore[misc]
         made._field_defaults = {each: body[each] for each in fields if each in body}
         blank = _blank_tuple(len(fields))
         code = blank.__new__.__code__.replace(co_varnames=("_cls", *fields))
@@ -77,7 +78,8 @@ def _dataclass(*, frozen: bool = False, eq: bool = True, repr: bool = True) -> C
 
     def make(kind: Any) -> Any:
         own = [name for name, text in kind.__annotations__.items() if not str(text).startswith("ClassVar")]
-        fields = kind.__match_args__ = tuple(dict.fromkeys([*getattr(kind, "__match_args__", ()), *own]))
+        fields = tuple(dict.fromkeys([*getattr(kind, "__match_args__", ()), *own]))
+        kind.__match_args__ = fields  # type: ignore[misc]
         code = _blank_initialiser(len(fields), frozen).replace(co_varnames=("self", *fields))
         defaults = {each: getattr(kind, each) for each in fields if hasattr(kind, each)}
         kind.__init__ = _function(
