@@ -30,7 +30,7 @@ def run_class(vm: Interpreter, node: ast.ClassDef) -> None:
     bases = [vm.eval(base.value if isinstance(base, ast.Subscript) else base) for base in node.bases]
     if vm.models.descriptions:
         bases = [described.as_a_base(vm, base) for base in bases]
-    cls = Class(vm.site(node), node, vm.scope, bases)
+    vm.defined.append(cls := Class(vm.site(node), node, vm.scope, bases))
     cls.pending = vm.scope.module.source.memo(binding_statements, node)
     cls.decorators = [
         vm.eval(each.func if isinstance(each, ast.Call) else each) for each in node.decorator_list

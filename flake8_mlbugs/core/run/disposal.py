@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.events import Assumption
 from flake8_mlbugs.core.flow.notes import Constructed
+from flake8_mlbugs.core.values.kinds import Entity
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -15,8 +17,11 @@ def dispose(vm: Interpreter) -> None:
     for notes, calls in (*vm.set_aside, (vm.notes, vm.calls)):
         for same_op in calls.values():
             for call in same_op:
-                if call.result and call.result.shape:
-                    call.result.shape.dispose()
+                if result := call.result:
+                    if result.shape:
+                        result.shape.dispose()
+                    if isinstance(result, Entity):
+                        result.vars.clear()
                 call.result = call.args = call.context = None  # type: ignore[assignment]
         for built in notes.get(Constructed, ()):
             built.instance.vars.clear()
@@ -27,11 +32,14 @@ def dispose(vm: Interpreter) -> None:
     for node in nodes:
         nodes += node.successors
         node.successors = node.predecessors = ()
+        if type(node) is Assumption:
+            for guard in node.guards:
+                guard.value.structure = guard.key = None
     for value in vm.placeholders:
         del value.owner, value.origin
     for notes, _ in (*vm.set_aside, (vm.notes, vm.calls)):
         for same_kind in notes.values():
             for note in same_kind:
                 vars(note).clear()
-    for part in (*vm.regions, *vm.modules.values(), vm.holdings, vm):
+    for part in (*vm.regions, *vm.defined, *vm.modules.values(), vm.holdings, vm):
         vars(part).clear()

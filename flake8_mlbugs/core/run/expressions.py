@@ -130,6 +130,7 @@ def _comprehension(vm: Interpreter, node: Comprehension) -> Value:
     outer = vm.scope
     vm.scope = Scope(outer, outer.module)
     run_clause(0)
+    del run_clause  # it holds itself, and through that the result
     vm.scope = outer
     return result
 

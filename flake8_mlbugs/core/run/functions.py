@@ -59,7 +59,7 @@ class Suspended(Object):
 
 
 def define(vm: Interpreter, node: FunctionNode) -> Function:
-    function = Function(vm.site(node), node, vm.scope)
+    vm.defined.append(function := Function(vm.site(node), node, vm.scope))
     if vm.scope.module is vm.main and not isinstance(node, ast.Lambda):
         vm.definitions[node] = function
     return function
@@ -234,6 +234,7 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
     vm.budget.note_run(function.node, steps, steps - frame.steps_of_calls, mattered=mattered)
     if frame.network_frame is frame:
         vm.budget.network_steps += steps
+        frame.network_frame = None  # a cycle
     region.result = result
     region.finish()
     vm.live = True

@@ -116,6 +116,7 @@ def run_yield(vm: Interpreter, node: ast.Yield | ast.YieldFrom) -> Value:
         return NONE
     if frame.yielded is None:
         frame.yielded = List(vm.new_call(node, ops.GENERATOR, []), (), GENERATOR)
+        vm.lists.append(frame.yielded)
         frame.yielded.born = frame.returns.fork.born if frame.returns else 0
     if frame.consumer and isinstance(node, ast.Yield):
         frame.consumer(value)

@@ -76,8 +76,9 @@ class Interpreter(State):
         self.regions: list[Region] = [self.body]
         self.placeholders: list[Attribute] = []
         self.lists: list[Entity] = []
+        self.defined: list[Function | Class] = []
         self.set_aside: list[tuple[Mapping[type, list[Any]], Mapping[Op, list[Call]]]] = []
-        """What other modules did at import time. This and the three above are only for `dispose`."""
+        """What other modules did at import time. This and the four above are only for `dispose`."""
         self.assignments: list[tuple[Site, Value]] | None = None
         """If a list, it collects every assignment's target and value."""
 

@@ -132,7 +132,10 @@ def _from_sequence(
             part = (
                 Some(tuple(sequence.flattened()), origin=vm.new_call(node, ops.GETITEM, [sequence, index])),
             )
-        return Tuple(part) if isinstance(owner, Tuple) else List(vm.new_call(node, ops.LIST, [owner]), part)
+        if isinstance(owner, Tuple):
+            return Tuple(part)
+        vm.lists.append(copied := List(vm.new_call(node, ops.LIST, [owner]), part))
+        return copied
     possible = list(sequence.flattened())
     if not possible or (len(possible) == 1 and isinstance(possible[0], Const) and isinstance(owner, List)):
         return None
