@@ -137,14 +137,9 @@ class Session:
 
     def is_current(self, reads: Reads) -> bool:
         """Whether the workspace still gives every answer in `reads`, so that their result still holds."""
-        now = Snapshot(self.workspace)
         with ONE_AT_A_TIME:
-            return (
-                all(now.has(*question) == answer for question, answer in reads.names.items())
-                and all(now.has_any(*question) == answer for question, answer in reads.prefixes.items())
-                and all(now.search(*question) == answer for question, answer in reads.searches.items())
-                and all(now.installed(*question) == answer for question, answer in reads.installed.items())
-                and all(self._still_has(path, digest) for path, digest in reads.files.items())
+            return Snapshot(self.workspace).finds_the_same(reads) and all(
+                self._still_has(path, digest) for path, digest in reads.files.items()
             )
 
     def content_of(self, path: str) -> bytes | str:

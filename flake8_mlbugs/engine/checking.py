@@ -12,6 +12,7 @@ from flake8_mlbugs.engine.coverage import JUDGED_IN_PART, as_findings, coverage_
 from flake8_mlbugs.engine.guesses import Guesses
 from flake8_mlbugs.engine.placing import placed
 from flake8_mlbugs.engine.running import analyse, reports_of, room_to_run
+from flake8_mlbugs.engine.shown_alone import ShownAlone
 from flake8_mlbugs.findings import Coverage, Finding, internal_error
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules import Listed, families_for, rules_of
@@ -43,6 +44,7 @@ def _analyse_and_check(
     met = program.ingredients()
     with_work = [each.load().under(settings) for each in rules if each.has_work(met)]
     reported, failures = _run_rules(program, with_work, path, settings)
+    ShownAlone(program, settings).keep_own(reported)
     findings = list(failures.values())
     guesses = Guesses(program, names.asked, settings)
     for rule, report, finding in placed(reported, program, path, settings):

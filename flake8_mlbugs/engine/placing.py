@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine.configs import ConfigsOf
+from flake8_mlbugs.engine.shown_alone import ShownAlone
 from flake8_mlbugs.findings import Evidence, Finding, Location
 from flake8_mlbugs.queries.program import Program, in_checked_file
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
-from flake8_mlbugs.source.modules import SourceModule
 
 
 def placed(
@@ -49,9 +49,7 @@ class _Placer:
     def __init__(self, program: Program, path: str, settings: Settings) -> None:
         self._program = program
         self._path = path
-        self._settings = settings
-        self._alone: dict[SourceModule, Program] = {}
-        self._lines_alone: dict[tuple[SourceModule, str], set[tuple[str, int]]] = {}
+        self._shown = ShownAlone(program, settings)
 
     def place(self, rule: Rule, report: Report) -> Finding | None:
         at, message, fix, trail = report.at, report.message, report.fix, list(report.evidence)
@@ -64,7 +62,7 @@ class _Placer:
             caller = in_checked_file(self._program, at)
             if at.entry.is_excerpt and caller is at.route[-1]:
                 return None
-            if caller is None or any(self._shown_by(module, rule, at) for module in dict.fromkeys(outside)):
+            if caller is None or self._shown.by_any(dict.fromkeys(outside), rule, at):
                 return None
             trail.insert(0, (at, "the call leads here"))
             at, message, fix = caller, f"in {self._program.where(at)}: {message}", None
@@ -73,15 +71,6 @@ class _Placer:
         return Finding(
             rule.code, rule.name, message, level, self._location(at), (*evidence, *configs.trail()), fix
         )
-
-    def _shown_by(self, module: SourceModule, rule: Rule, at: Site) -> bool:
-        """Whether another module has this report when it is checked alone: then it belongs there."""
-        if module not in self._alone:
-            self._alone[module] = self._program.again(module, check_tests=self._settings.check_tests)
-        if (module, rule.code) not in self._lines_alone:
-            reports = rule.reports(self._alone[module])
-            self._lines_alone[module, rule.code] = {(each.at.module.path, each.at.line) for each in reports}
-        return (at.module.path, at.line) in self._lines_alone[module, rule.code]
 
     def _location(self, at: Site) -> Location:
         return location_of(at, self._program, self._path)

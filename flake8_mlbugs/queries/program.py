@@ -23,6 +23,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.gaps import HeldBack, unseen_behind
 from flake8_mlbugs.queries.paths.absence import Effect, Interval, Never, never
+from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.testcases import tests_of
 
@@ -38,6 +39,7 @@ class Program:
         self._vm = vm
         self.project = vm.project
         self.models = vm.models
+        self.first_models = vm.first_models
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""
@@ -189,13 +191,13 @@ class Program:
     def of_another(self, module: SourceModule) -> Program:
         """The run of another of the project's files, for what that leaves on disk."""
         if module not in self._others:
-            self._others[module] = self.again(module, check_tests=False)
+            self._others[module] = self.again(self.project.around(module), check_tests=False)
         return self._others[module]
 
-    def again(self, module: SourceModule | None = None, *, check_tests: bool) -> Program:
+    def again(self, other: Project | None = None, *, check_tests: bool) -> Program:
         """A new run of this file, or of another of the project's. It is disposed of with this one."""
-        vm = Interpreter(self.project.around(module) if module else self.project, self._vm.first_models)
-        if module is None:
+        vm = Interpreter(other or self.project, self.first_models)
+        if other is None:
             vm.call_graph = self._vm.call_graph
         if tree := vm.main.source.tree:
             run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)

@@ -45,9 +45,9 @@ class Project:
         self._chains: dict[str, list[str]] = {}
         self._roots: dict[SourceModule, tuple[str, ...]] = {}
 
-    def around(self, module: SourceModule) -> Project:
+    def around(self, module: SourceModule, files: Snapshot | None = None) -> Project:
         """The same project, with another of its modules as the checked one."""
-        return Project(module, self.files, self._extra_roots, self._libraries)
+        return Project(module, files or self.files, self._extra_roots, self._libraries)
 
     def programs(self) -> list[Project]:
         """A project for each program in the checked file. Only a notebook has more than one."""

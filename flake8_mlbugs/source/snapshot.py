@@ -33,6 +33,13 @@ class Reads(NamedTuple):
         return cls({}, {}, {}, {}, {})
 
 
+class Seen(NamedTuple):
+    """All that a piece of work has seen, the source that was handed in included."""
+
+    sources: dict[str, str | None]
+    reads: Reads
+
+
 class Snapshot:
     """Sees each file and folder once, so a check is self-consistent. All reading goes through here."""
 
@@ -44,12 +51,41 @@ class Snapshot:
         self._modules: dict[str, SourceModule | None] = {}
         self._listings: dict[str, frozenset[str]] = {}
         self._projects: dict[str, ProjectFiles] = {}
+        self._whole: Snapshot | None = None
 
     def with_written(self, written: Mapping[str, SourceModule | None]) -> Snapshot:
         """It adds to the same record."""
         other = copy.copy(self)
         other.written = written
         return other
+
+    def apart(self) -> Snapshot:
+        """The same files with a record of their own, which this snapshot must `adopt`."""
+        other = copy.copy(self)
+        other.reads, other._modules, other._whole = Reads.none(), {}, self
+        return other
+
+    def seen(self) -> Seen:
+        return Seen({path: _source_of(module) for path, module in self._modules.items()}, self.reads)
+
+    def adopt(self, seen: Seen) -> None:
+        for own, other in zip(self.reads, seen.reads, strict=True):
+            own.update(other)
+
+    def confirms(self, seen: Seen) -> bool:
+        """Whether it sees the same. Asking puts every question on its own record."""
+        return all(
+            _source_of(self.read(path)) == source for path, source in seen.sources.items()
+        ) and self.finds_the_same(seen.reads)
+
+    def finds_the_same(self, reads: Reads) -> bool:
+        """Whether each question but those for a file's content gets the same answer."""
+        return (
+            all(self.has(*question) == answer for question, answer in reads.names.items())
+            and all(self.has_any(*question) == answer for question, answer in reads.prefixes.items())
+            and all(self.search(*question) == answer for question, answer in reads.searches.items())
+            and all(self.installed(*question) == answer for question, answer in reads.installed.items())
+        )
 
     def given(self, path: str, source: str) -> SourceModule:
         """The module for source that the caller handed in. Whatever imports `path` gets it too."""
@@ -60,7 +96,10 @@ class Snapshot:
         if path in self.written:
             return self.written[path]
         if path not in self._modules:
-            self._modules[path], self.reads.files[path] = self._workspace.read(path) or (None, None)
+            if self._whole:
+                self._modules[path] = self._whole.read(path)
+            else:
+                self._modules[path], self.reads.files[path] = self._workspace.read(path) or (None, None)
         return self._modules[path]
 
     def has(self, folder: str, name: str) -> bool:
@@ -94,3 +133,7 @@ class Snapshot:
         if names is None:
             names = self._listings[folder] = self._workspace.names_in(folder)
         return names
+
+
+def _source_of(module: SourceModule | None) -> str | None:
+    return module.source if module else None

@@ -14,6 +14,7 @@ from flake8_mlbugs.core.run.attributes import get_attribute
 from flake8_mlbugs.core.run.conditions import decide
 from flake8_mlbugs.core.run.subscripts import SLICE, set_entry, update_entries
 from flake8_mlbugs.core.values import ops
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Scope
 from flake8_mlbugs.core.values.kinds import (
     NONE,
@@ -113,26 +114,28 @@ def _comprehension(vm: Interpreter, node: Comprehension) -> Value:
         else:
             vm.append(result, [vm.eval(node.elt)])
 
-    def run_clause(number: int) -> None:
-        if number == len(node.generators):
-            produce()
-            return
-        clause = node.generators[number]
-
-        def body(item: Value) -> None:
-            assign(vm, clause.target, item)
-            _filtered(vm, clause.ifs, partial(run_clause, number + 1))
-
-        iterable = vm.eval(clause.iter)
-        made.args.append(iterable)
-        vm.for_each(iterable, node, body)
-
     outer = vm.scope
     vm.scope = Scope(outer, outer.module)
-    run_clause(0)
-    del run_clause  # it holds itself, and through that the result
+    _run_clauses(vm, node, made, produce, 0)
     vm.scope = outer
     return result
+
+
+def _run_clauses(
+    vm: Interpreter, node: Comprehension, made: Call, produce: Callable[[], None], number: int
+) -> None:
+    if number == len(node.generators):
+        produce()
+        return
+    clause = node.generators[number]
+
+    def body(item: Value) -> None:
+        assign(vm, clause.target, item)
+        _filtered(vm, clause.ifs, partial(_run_clauses, vm, node, made, produce, number + 1))
+
+    iterable = vm.eval(clause.iter)
+    made.args.append(iterable)
+    vm.for_each(iterable, node, body)
 
 
 def _filtered(vm: Interpreter, tests: Sequence[ast.expr], then: Callable[[], None]) -> None:

@@ -204,6 +204,7 @@ def enter(vm: Interpreter, function: Function, call: Call, frame: Frame) -> tupl
         vm.ml_seen += not vm.budget.is_beside_the_point(function.node)
         if function.name == "__init__" and isinstance(frame.receiver, Object):
             frame.receiver.incomplete = True
+        frame.network_frame = None
         return _unseen(vm, function, call, refusal), None
     vm.reached.add(function.node)
     first_step, ml_seen = vm.budget.steps, vm.ml_seen
