@@ -128,6 +128,21 @@ def _keeps(record: Value, field: Attribute) -> bool:
     return all(each is owner or sources(each) for each in ancestors(original(record), sources))
 
 
+def hands_back(result: Value, value: Value) -> bool:
+    """Whether a result surely holds the value: in a tuple, or in a copy with other fields replaced."""
+
+    def parts(each: Value) -> Iterable[Value]:
+        is_open = isinstance(each, Tuple) or each.op == ops.UPDATED_COPY
+        return contents_of(each) if is_open else ()
+
+    field = original(value)
+    return any(
+        identity(each) == identity(value)
+        or (isinstance(field, Attribute) and each.op == ops.UPDATED_COPY and _keeps(each, field))
+        for each in ancestors(result, parts)
+    )
+
+
 def stuck_in(value: Value, loops: Iterable[Loop]) -> Loop | None:
     """The first of these loops, innermost first, whose every iteration starts from this same value."""
     sources = roots(value)

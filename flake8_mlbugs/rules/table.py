@@ -21,7 +21,7 @@ MLB017|shapes.lost_axis|error|stable|AxisCompared|amax|logsumexp|max|mean|median
 MLB020|losses.softmax_into_logits_loss|error|stable|LossComputed|log_softmax|softmax
 MLB021|losses.sigmoid_into_bce|warning|stable|LossComputed
 MLB022|losses.logits_into_bce|error|stable|LossComputed
-MLB023|losses.sigmoid_twice|error|stable|LossComputed|log_sigmoid|sigmoid
+MLB023|losses.sigmoid_twice|error|stable|LossComputed|activation|log_sigmoid|sigmoid
 MLB024|losses.nll_without_log_probabilities|error|stable|LossComputed|kl_div|neg
 MLB025|losses.unstable_logarithm|warning|stable|log
 MLB026|losses.objective_has_wrong_sign|warning|stable|Backward

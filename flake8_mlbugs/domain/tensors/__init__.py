@@ -1,6 +1,7 @@
 """What is known of a tensor: its shape, its scale, and whose memory it shares."""
 
 from flake8_mlbugs.domain.tensors.memory import gradient_owner, tensor_behind
+from flake8_mlbugs.domain.tensors.regrouping import joins_distant_axes
 from flake8_mlbugs.domain.tensors.scales import TEMPERATURE, Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.domain.tensors.shapes import (
     ATTENTION_RANK,

@@ -63,17 +63,22 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
     If the use is itself chosen by some other setting, the two may be meant to go together.
     """
     for scaled in value.scales:
-        if scaled.kind not in kinds or not compatible(scaled.guards, at.guards):
+        if scaled.kind not in kinds or not compatible(scaled.guards, (*at.guards, *scaled.guards)):
             continue
         if scaled.guards and any(
             scaled.at.guards_within(each) for each in scaled.at.loops if not at.inside(each)
         ):
             continue  # "every layer but the last": which way the last iteration went is unknown
         taken = {guard.key for guard in at.guards}
-        open_guards = [guard for guard in scaled.guards if guard.key not in taken]
+        open_guards = [
+            guard
+            for guard in scaled.guards
+            if guard.key not in taken and not _survives_both_ways(value, scaled, guard)
+        ]
         if scaled.guards and _is_left_by_every_case(scaled, at):
             continue
-        if not scaled.guards or (not open_guards and all(guard.is_setting for guard in scaled.guards)):
+        settled = (guard for guard in scaled.guards if guard.key in taken)
+        if not open_guards and all(guard.is_setting for guard in settled):
             return scaled
         shared = {guard.key for guard in (*scaled.guards, *scaled.at.guards)}
         use_is_chosen = any(
@@ -89,6 +94,14 @@ def _compares_one_of(guard: Guard, settings: Sequence[Guard]) -> bool:
     """`classes <= 2` goes with `classes == 2`."""
     made = guard.value.origin
     return made is not None and any(each.value in made.args for each in settings)
+
+
+def _survives_both_ways(value: Value, scaled: Scaled, guard: Guard) -> bool:
+    """Whether a test has no say in the scale, as one that only resizes the tensor."""
+    return any(
+        each.at is scaled.at and any(guard.contradicts(other) for other in each.guards)
+        for each in value.scales
+    )
 
 
 def _is_left_by_every_case(scaled: Scaled, use: Site) -> bool:

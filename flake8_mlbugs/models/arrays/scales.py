@@ -49,10 +49,10 @@ def _keep(vm: Interpreter, call: Call, result: Data) -> None:
         result.scales = scales
 
 
-@refine(ops.REARRANGE, ops.UNPACK)
+@refine(ops.REARRANGE, ops.UNPACK, ops.ELEMENT)
 def _keep_in_parts(vm: Interpreter, call: Call, result: Data) -> None:
     source = call.first
-    if call.op == ops.UNPACK and source.origin and source.op in (ops.CHUNK, ops.SPLIT, ops.UNBIND):
+    if call.op != ops.REARRANGE and source.origin and source.op in (ops.CHUNK, ops.SPLIT, ops.UNBIND):
         result.scales = source.origin.first.scales
     elif source.scales and call.name.lower().endswith("rearrange"):
         result.scales = source.scales
@@ -72,7 +72,20 @@ def _keep_logits(vm: Interpreter, call: Call, result: Data) -> None:
 def _average(vm: Interpreter, call: Call, result: Data) -> None:
     """The mean of an ensemble's distributions is a distribution."""
     if (source := call.first).scales:
-        result.scales = _only(source, Scale.LOGITS, *([Scale.SOFTMAX] if source.op == ops.STACK else []))
+        is_one = source.op == ops.STACK or _averages_over_steps(call)
+        result.scales = _only(source, Scale.LOGITS, *([Scale.SOFTMAX] if is_one else []))
+
+
+def _averages_over_steps(mean: Call) -> bool:
+    """Over an axis ahead of the classes, for a softmax over the last one."""
+    made = mean.first.origin
+    return bool(made and made.op == ops.SOFTMAX and made.const("dim") == -1 and mean.const("axis") in (0, 1))
+
+
+@refine(ops.MASKED_FILL, ops.GATHER)
+def _pick(vm: Interpreter, call: Call, result: Data) -> None:
+    if call.first.scales:
+        result.scales = _only(call.first, Scale.SOFTMAX, Scale.SIGMOID)
 
 
 @refine(ops.CLAMP)

@@ -85,8 +85,10 @@ def _outputs(vm: Interpreter, call: Call) -> Value | None:
         return None
     outputs = unseen_output(vm, call)
     answers = any(name.endswith("QuestionAnswering") for name in model.types)
+    classifies = any(name.endswith("Classification") for name in model.types)
+    classes = model.arguments.const("num_labels") if classifies and model.arguments else None
     for name in ("start_logits", "end_logits") if answers else ("logits",):
-        outputs.vars[name] = outputs.vars[name,] = logits(vm, call)
+        outputs.vars[name] = outputs.vars[name,] = logits(vm, call, classes)
     outputs.vars["loss"] = outputs.vars["loss",] = unseen_output(vm, call, (roles.TENSOR,))
     # The loss comes first, if there are labels.
     if not answers and call["labels"] is None and len(call.args) <= 3 and not call.rest:

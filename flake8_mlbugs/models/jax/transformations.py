@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.callables import callee_of, run_if_never_called
 from flake8_mlbugs.domain.events import TRACE, Trace, Tracing, tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.jax.stand_ins import View, new_trace, stacked, stand_in
 from flake8_mlbugs.records import NamedTuple
 
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 Finish = Callable[["Interpreter", Trace, Value], Value]
+_STEP_RESULTS = 5
 
 registry.SHIPPED.transparent.update(["jax", "flax", "optax", "equinox", "chex", "jaxtyping"])
 registry.alias("jax.remat jax.ad_checkpoint.{checkpoint,remat}", "jax.checkpoint")
@@ -138,8 +141,29 @@ def _run(vm: Interpreter, how: Transformation, made: Call, inner: Value, call: C
         result = trace.result = vm.call(inner, traced_call)
     if how.maps or not how.keeps_axes:
         leading = how.keeps_axes and made["out_axes"] is None
-        return stacked(vm, result, call, leading=leading, rows=_count_rows(made, call, fixed))
+        result = stacked(vm, result, call, leading=leading, rows=_count_rows(made, call, fixed))
+        return _with_reward_vectors(vm, result, call) if leading and _maps_a_step(made) else result
     return how.finish(vm, trace, result) if how.finish else result
+
+
+def _maps_a_step(made: Call) -> bool:
+    """`vmap(env.step)`, as gymnax and its wrappers spell it."""
+    return any(getattr(each, "attr", None) == "step" for each in getattr(made.node, "args", ())[:1])
+
+
+def _with_reward_vectors(vm: Interpreter, result: Value, call: Call) -> Value:
+    """Of `obs, state, reward, done, info`, one environment gives one reward and one flag."""
+    statement = vm.frame.statement
+    if not isinstance(statement, ast.Assign) or statement.value is not call.node:
+        return result
+    if len(getattr(statement.targets[0], "elts", ())) != _STEP_RESULTS:
+        return result
+    parts = [vm.item(result, Const(place), call.node) for place in range(_STEP_RESULTS)]
+    vector = Shape([Axis(None, Role.ROWS, call)], False, call, guessed=True)
+    for part in parts[2:4]:
+        if isinstance(part, Data) and not part.shape:
+            part.shape = vector
+    return Tuple(tuple(parts))
 
 
 def transformation(names: str, params: str, how: Transformation) -> None:

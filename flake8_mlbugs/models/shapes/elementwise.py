@@ -14,6 +14,7 @@ from flake8_mlbugs.domain.events import ColumnMetVector
 from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Axis, Role, Shape, Size, cancelled, sole_unknown
 from flake8_mlbugs.models.shapes.extents import Sliced, is_number
 from flake8_mlbugs.models.shapes.transfer import ClashError, has_parts, infers, shape_of, table_shape
+from flake8_mlbugs.models.shapes.vectors import is_a_column, vector_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -117,6 +118,8 @@ def broadcast_values(vm: Interpreter, call: Call, operands: Sequence[Value]) -> 
         return result
     if any(isinstance(each, Const) or not isinstance(each, Data) for each in unseen):
         return None
+    if is_a_column(result) and len(operands) == 2 and (flat := vector_in(unseen[0], at_a_loss=False)):
+        vm.emit(ColumnMetVector(call, first, unseen[0], result, flat))
     # Beside a tensor of unknown shape, an axis of size 1 or a scalar says nothing.
     per_example = result.rank == 1 and result.axes[0].counts_examples
     if (

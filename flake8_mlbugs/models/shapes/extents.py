@@ -207,6 +207,13 @@ def size_of(value: Value, depth: int = 0) -> Size:
             right = size_of(args[1], depth + 1)
             if right != 0 or made.op != ops.FLOORDIV:
                 return _ARITHMETIC[made.op](size_of(args[0], depth + 1), right)
+        elif (
+            made.op == ops.GETITEM and isinstance(args[0], (Argument, Attribute)) and type(args[-1]) is Const
+        ):
+            # Each read of `window[0]` or `config["width"]` is the same size.
+            return symbol(args[0].vars.setdefault(f"<size {args[-1].value!r}>", value))
+        elif made.op == ops.POW and whole_number(args[-1]) in (2, 3):
+            return product([size_of(args[0], depth + 1)] * (whole_number(args[-1]) or 0))
         elif made.op == ops.LEN and isinstance(args[0], Data):
             return axis_at(args[0], 0).size
         elif made.op == ops.ITEM and (isinstance(args[0], Extent) or args[0].op == ops.PROD):

@@ -237,6 +237,8 @@ def _row(vm: Interpreter, call: Call) -> Shape | None:
         # What is unpacked may be a pair on the paths that can really be taken.
         fits = call.op == ops.ELEMENT or whole.axes[0].size == len(getattr(call.node, "elts", ()))
         shape = Shape(whole.axes[1:], False, whole.at, whole.guessed or not fits)
+    elif whole and whole.open and call.op == ops.ELEMENT and owner.op == ops.STACKED:
+        shape = whole
     else:
         return None
     if call.result and not call.result.types and owner.types and owner.types[0] in roles.ARRAYS:

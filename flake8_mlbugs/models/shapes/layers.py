@@ -18,7 +18,7 @@ from flake8_mlbugs.core.values.kinds import (
     is_assigned,
 )
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match, text_of
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match, sole_unknown, text_of
 from flake8_mlbugs.models.shapes.elementwise import broadcast
 from flake8_mlbugs.models.shapes.extents import axis_from, is_number, note_number, size_of
 from flake8_mlbugs.models.shapes.transfer import (
@@ -294,6 +294,10 @@ def _norm(vm: Interpreter, call: Call) -> Shape | None:
         sizes = exact_items(normalised) or ((normalised,) if is_number(normalised) else ())
         for place, each in enumerate(sizes, -len(sizes)):
             expect(call, shape, place, size_of(each), "normalized_shape")
+        may_be_several = len(sizes) > 1 or (not sizes and normalised.op in (None, ops.SHAPE))
+        if not may_be_several and shape.axes and _is_anonymous(shape.axes[-1]):
+            width = axis_from(sizes[0] if sizes else normalised, call, Role.FEATURE)
+            return shape.having([*shape.axes[:-1], width], call)
     elif (
         shape.rank
         and shape.rank > 1
@@ -302,6 +306,11 @@ def _norm(vm: Interpreter, call: Call) -> Shape | None:
     ):
         expect_option(call, shape, 1 - shape.rank, "num_channels" if name == "GroupNorm" else "num_features")
     return shape
+
+
+def _is_anonymous(axis: Axis) -> bool:
+    """Whether nothing is known of it, and the program has not asked for its size."""
+    return axis.extent is None and axis.role is None and sole_unknown(axis.size) is axis
 
 
 @infers(ops.COSINE_SIMILARITY)

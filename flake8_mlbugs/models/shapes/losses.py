@@ -8,8 +8,9 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import LossShapes
-from flake8_mlbugs.domain.tensors import Axis, Role, Shape, cannot_match
+from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, cannot_match
 from flake8_mlbugs.models.shapes.elementwise import broadcast_values
+from flake8_mlbugs.models.shapes.extents import size_of
 from flake8_mlbugs.models.shapes.reductions import as_table
 from flake8_mlbugs.models.shapes.transfer import (
     ClashError,
@@ -20,6 +21,7 @@ from flake8_mlbugs.models.shapes.transfer import (
     shape_of,
     sure_shape,
 )
+from flake8_mlbugs.models.shapes.vectors import is_a_column, vector_in
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -47,8 +49,9 @@ def _loss(vm: Interpreter, call: Call) -> Shape | None:
     if not call.name.startswith("torch."):
         return None
     prediction, target, by_class = shape_of(call["input"]), shape_of(call["target"]), call.op in _BY_CLASS
-    if prediction and target:
-        vm.emit(LossShapes(call, prediction, target, by_class, call.op in _BROADCASTING))
+    given, wanted = (prediction, target) if by_class else _compared(call, prediction, target)
+    if given and wanted:
+        vm.emit(LossShapes(call, given, wanted, by_class, call.op in _BROADCASTING))
     if (
         by_class
         and prediction
@@ -76,6 +79,26 @@ def _loss(vm: Interpreter, call: Call) -> Shape | None:
             [*prediction.axes[:1], *prediction.axes[2:]] if prediction.rank > 1 else (), call
         )
     return prediction.having(prediction.axes, call) if prediction == target or call.op in _EXACT else None
+
+
+def _compared(
+    call: Call, prediction: Shape | None, target: Shape | None
+) -> tuple[Shape | None, Shape | None]:
+    """The shapes that an elementwise loss is given, with what its branch and their making tell of them."""
+    ones = [size_of(each.value) for each in call.guards if each.test == 1 and each.truth]
+    if ones:
+        prediction, target = (each and _with_ones(each, ones) for each in (prediction, target))
+    if is_a_column(prediction) and not (target and target.rank):
+        target = vector_in(call["target"], at_a_loss=True) or target
+    elif is_a_column(target) and not (prediction and prediction.rank):
+        prediction = vector_in(call["input"], at_a_loss=True) or prediction
+    return prediction, target
+
+
+def _with_ones(shape: Shape, ones: list[Size]) -> Shape:
+    """Under `if num_labels == 1`, an axis of that size is 1."""
+    axes = (Axis(1, each.role, each.at) if each.size in ones else each for each in shape.axes)
+    return shape.having(axes, shape.at)
 
 
 def _parameters(distribution: Value) -> tuple[str, list[Value]] | None:

@@ -80,6 +80,8 @@ def _of_rank(call: Call, shape: Shape | None, rank: int) -> Shape:
         return shape
     if shape and not shape.open and not shape.guessed:
         raise ClashError(f"{label(call)} takes tensors of {rank} axes, but is given {{}}; use matmul", shape)
+    if shape and shape.guessed and len(shape.axes) == rank:
+        return Shape(shape.axes, False, shape.at, guessed=True)
     tail = shape.axes[-rank:] if shape and not shape.guessed else ()
     return Shape([*[None] * (rank - len(tail)), *tail], False, shape.at if shape else call)
 

@@ -49,11 +49,22 @@ def _reshape(vm: Interpreter, call: Call) -> Shape | None:
         return None
     after, before = shape_from(sizes, call), shape_of(call.first)
     if after is None:
+        if before and len(sizes) > 2 and Some not in map(type, sizes[:-1]):
+            _note_map(vm, call, sizes[:-1], before)
         return None
     for each in _shapes_on_branches(call.first, before):
         with suppress(ClashError):  # that branch may never lead here
             _reshaped(vm, call, sizes, each, after)
     return _reshaped(vm, call, sizes, before, after) if before else after
+
+
+def _note_map(vm: Interpreter, call: Call, leading: Sequence[Value], before: Shape) -> None:
+    """`view(batch, channels, *size)` has no known rank, and is taken for a map of two more axes."""
+    axes = [Axis(None, None, call) if whole_number(each) == -1 else axis_from(each, call) for each in leading]
+    grid = [Axis(None, None, call) for _ in range(2)]
+    for each in grid:
+        each.source = call  # not its own, as that of a `-1` is
+    vm.emit(Reshaped(call, before, Shape([*axes, *grid], False, call, guessed=True)))
 
 
 def _shapes_on_branches(value: Value, shared: Shape | None) -> list[Shape]:
@@ -205,6 +216,8 @@ def _squeeze(vm: Interpreter, call: Call) -> Shape | None:
         unsure = shape.guessed or any(not isinstance(each.size, int) for each in kept)
         return _scores_as_rows(shape, Shape(kept, False, call, unsure))
     axes = whole_numbers(axis)
+    if axes == [0] and as_table(shape):
+        return Shape(shape.axes, True, shape.at, guessed=True)
     if axes in ([1], [-1]) and shape.axes and shape.axes[-1].size == 1:
         shape = as_table(shape) or shape
     places = [place for each in axes or () if (place := place_of(call, shape, each)) is not None]

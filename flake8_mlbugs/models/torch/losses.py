@@ -70,7 +70,7 @@ registry.operation(
 )
 
 
-def _other_library(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS) -> None:
+def other_library_loss(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS) -> None:
     registry.declare_class(classes, bases=[MODULE, role])
 
     @registry.method(classes, APPLY)
@@ -78,11 +78,13 @@ def _other_library(classes: str, op: Op, inputs: str, *, role: str = roles.LOSS)
         return vm.derive(as_operation(vm, call, op, inputs), (roles.TENSOR,))
 
 
-_other_library("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", ops.CROSS_ENTROPY, "input|x target")
-_other_library("timm.loss.BinaryCrossEntropy", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target")
-_other_library("timm.loss.AsymmetricLossSingleLabel", ops.CROSS_ENTROPY, "input|inputs target")
-_other_library("timm.loss.AsymmetricLossMultiLabel", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target|y")
-_other_library("torchcrf.CRF", ops.LOG_PROB, "emissions tags", role=roles.OPAQUE)
+other_library_loss("timm.loss.{LabelSmoothing,SoftTarget}CrossEntropy", ops.CROSS_ENTROPY, "input|x target")
+other_library_loss("timm.loss.BinaryCrossEntropy", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target")
+other_library_loss("timm.loss.AsymmetricLossSingleLabel", ops.CROSS_ENTROPY, "input|inputs target")
+other_library_loss(
+    "timm.loss.AsymmetricLossMultiLabel", ops.BINARY_CROSS_ENTROPY_WITH_LOGITS, "input|x target|y"
+)
+other_library_loss("torchcrf.CRF", ops.LOG_PROB, "emissions tags", role=roles.OPAQUE)
 registry.operation(
     ops.BINARY_CROSS_ENTROPY_WITH_LOGITS,
     functions="torchvision.ops.sigmoid_focal_loss",

@@ -9,7 +9,7 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Object, Value
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import READY_MADE, WEIGHTED
-from flake8_mlbugs.domain.tensors import Scale, Scaled
+from flake8_mlbugs.domain.tensors import Axis, Role, Scale, Scaled, Shape
 from flake8_mlbugs.models.torch.modules import MODULE, unseen_output
 
 if TYPE_CHECKING:
@@ -33,9 +33,12 @@ def is_given(call: Call, parameter: str) -> bool:
     return bool(call.const(parameter))
 
 
-def logits(vm: Interpreter, applied: Call) -> Data:
+def logits(vm: Interpreter, applied: Call, classes: object = None) -> Data:
+    """`classes` is the size of their last axis, if it is a known number."""
     result = unseen_output(vm, applied, (roles.TENSOR,))
     assert result.origin
+    if type(classes) is int:
+        result.shape = Shape([Axis(classes, Role.FEATURE, result.origin)], True, result.origin)
     result.scales = (Scaled(Scale.LOGITS, result.origin),)
     return result
 

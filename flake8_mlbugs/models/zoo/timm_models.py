@@ -67,4 +67,6 @@ def _classify(vm: Interpreter, call: Call) -> Value | None:
         return None
     if heads := [model.vars[name] for name in _HEADS if name in model.vars]:
         return through_head(vm, call, heads[0]) if len(heads) == 1 and is_module(heads[0]) else None
-    return logits(vm, call) if made.const("num_classes") != 0 else None
+    classes = made.const("num_classes")
+    is_pooled = made["global_pool"] is None
+    return logits(vm, call, classes if is_pooled else None) if classes != 0 else None

@@ -12,6 +12,7 @@ from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, Backward, LossComputed
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import TEMPERATURE, Scale, Scaled, scale_reaching
+from flake8_mlbugs.queries.autograd.earlier_passes import scale_on_another_pass
 from flake8_mlbugs.queries.autograd.formulas import learnt_product
 from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES
 from flake8_mlbugs.queries.autograd.own_network import presumed_scale
@@ -20,15 +21,17 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers
 from flake8_mlbugs.queries.values.users import descendants
 
-_OWN_LIBRARIES = ("torch", "timm", "optax", "jax")
+_KERAS = ("keras", "tensorflow")
 """A mismatch with a Keras or TensorFlow loss has a rule of its own."""
+_LOWEST_TEMPERATURE = 0.5
+"""Dividing by less spreads probabilities out, which may be meant."""
 _SAME_SCORES = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.ATTRIBUTE}
 
 
 def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tuple[LossComputed, Scaled]]:
     """The losses that expect one scale and are given one of `kinds`."""
     for loss in program.events(LossComputed):
-        if loss.expects is expects and loss.at.name.startswith(_OWN_LIBRARIES):
+        if loss.expects is expects and not loss.at.name.startswith(_KERAS):
             scaled = _scale_given(program, loss, kinds)
             if scaled and not _is_hooked(program, scaled):
                 yield loss, scaled
@@ -40,6 +43,8 @@ def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...])
     if not loss.prediction.scales:
         if Scale.LOGITS in kinds and (product := learnt_product(loss.prediction)):
             return Scaled(Scale.LOGITS, product)
+        if (scaled := scale_on_another_pass(program, loss.prediction)) and scaled.kind in kinds:
+            return scaled
         kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
         if kind in kinds and loss.expects is not Scale.PROBABILITIES:
             if scaled := presumed_scale(program, loss, kind):
@@ -86,9 +91,9 @@ def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Sca
     """
     for call in program.calls(ops.SOFTMAX, ops.LOG_SOFTMAX):
         scores = call.first
-        if not scores.scales and scores.origin and scores.op == ops.DIV:
-            if _is_temperature(second_operand(scores.origin)):
-                scores = scores.origin.first
+        if not scores.scales and (division := unwrapped(scores, _SAME_SCORES).origin):
+            if division.op == ops.DIV and _is_temperature(second_operand(division)):
+                scores = division.first
         if scores.scales and (scaled := scale_reaching(scores, call, *kinds)):
             if call.op == ops.LOG_SOFTMAX or call in program.shared(_scored_softmaxes):
                 yield call, scaled
@@ -109,7 +114,9 @@ def _ranked_by_top_k(value: Value) -> Value | None:
 
 def _is_temperature(value: Value) -> bool:
     number = constant(value)
-    return number >= 1 if isinstance(number, (int, float)) else hints.named(value, TEMPERATURE)
+    if isinstance(number, (int, float)):
+        return number >= _LOWEST_TEMPERATURE
+    return hints.named(value, TEMPERATURE)
 
 
 def _scored_softmaxes(program: Program) -> set[Call]:

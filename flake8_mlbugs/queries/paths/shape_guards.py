@@ -16,8 +16,10 @@ from flake8_mlbugs.core.values.graph import (
 )
 from flake8_mlbugs.core.values.kinds import (
     Choice,
+    Const,
     Tuple,
     Value,
+    constant,
 )
 from flake8_mlbugs.core.values.sites import TRIED, Loop, Site
 from flake8_mlbugs.domain import ops
@@ -29,9 +31,10 @@ _MEASURES = frozenset({"shape", "size", "ndim", "dim", "ndimension", "numel"})
 _TESTS = COMPARISONS | {ops.IN, ops.NOT_IN, ops.NOT, ops.AND, ops.OR, ops.GETITEM, ops.MOD}
 
 
-def may_be_avoided(call: Call) -> bool:
-    """Whether the program may keep these shapes away from the call."""
-    if TRIED in call.ambient or any(map(_tests_a_shape, call.guards)):
+def may_be_avoided(call: Call, *, by_raising: bool = True) -> bool:
+    """Whether the program may keep these shapes away from the call; if `by_raising`, also by a check."""
+    guards = (each for each in call.guards if _tests_a_shape(each))
+    if TRIED in call.ambient or any(by_raising or not _only_raises(each) for each in guards):
         return True
     if _reads_a_placeholder(call):
         return True
@@ -53,7 +56,19 @@ def may_be_avoided(call: Call) -> bool:
 def is_under_a_shape_test(call: Call) -> bool:
     """Whether the running function itself tests a shape on its way to the call."""
     running = next(iter(call.invocations), None)
-    return any(map(_tests_a_shape, call.guards_within(running) if running else call.guards))
+    guards = call.guards_within(running) if running else call.guards
+    return any(_tests_a_shape(each) and not _only_raises(each) for each in guards)
+
+
+def _only_raises(guard: Guard) -> bool:
+    """Whether it is what `if x.shape != wanted: raise` leaves behind: other shapes go nowhere."""
+    tested = guard.value.origin
+    return tested is not None and any(
+        isinstance(each, ast.If)
+        and isinstance(each.body[-1], ast.Raise)
+        and tested.node in ast.walk(each.test)
+        for each in ast.walk(tested.scope_node)
+    )
 
 
 def is_one_of_two_ways(call: Call) -> bool:
@@ -68,11 +83,21 @@ def _measures_its_own_input(call: Call) -> bool:
     """A reshape by the sizes that its function reads off its argument does the same to any argument."""
     if call.op != ops.RESHAPE or not call.invocations:
         return False
-    sizes = (each for given in call.args[1:] for each in nested_in(given) if not isinstance(each, Tuple))
+    sizes = (
+        each
+        for given in (*call.args[1:], *call.rest)
+        for each in nested_in(given)
+        if not isinstance(each, Tuple)
+    )
     factors = [each for size in sizes for each in operands_through(size, (ops.MUL,)) if each.op != ops.MUL]
     given = next((each for each in call.invocations[0].arguments.values() if each.shape), None)
     read = {each.extent for each in given.shape.axes} if given and given.shape else set()
-    return bool(factors) and read.issuperset(factors)
+    others = [each for each in factors if each not in read and constant(each) != -1]
+    # Numbers may equal a size by chance.
+    return not read.isdisjoint(factors) and (
+        not others
+        or (len(read.intersection(factors)) > 1 and not any(isinstance(each, Const) for each in others))
+    )
 
 
 def _runs_unordered_steps(loop: Loop) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from itertools import pairwise
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
@@ -15,6 +16,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tensor_uses import CONVERSIONS
 
 _SAME_ENTRIES = CONVERSIONS | JOINS | {ops.DROPOUT, ops.MUL, ops.ADD, ops.MASKED_FILL}
+_SAME_WEIGHTS = _SAME_ENTRIES | {ops.SOFTMAX, ops.DIV}
 _SAME_LEADING_AXES = CONVERSIONS | {ops.EMBEDDING, ops.LINEAR, ops.LAYER_NORM, ops.DROPOUT}
 _INTO_A_SHAPE = frozenset({ops.ELEMENT, ops.GETITEM, ops.TOLIST})
 
@@ -29,6 +31,18 @@ def _attends(value: Value) -> bool:
         return value.op == ops.SCALED_DOT_PRODUCT_ATTENTION
     weights = value.origin.args[:1] if value.op == ops.MATMUL else value.origin.args[1:]
     return any(each.op == ops.SOFTMAX for one in weights for each in operands_through(one, _SAME_ENTRIES))
+
+
+def attentions_behind(value: Value) -> Iterator[tuple[Value | None, Value]]:
+    """The queries, if in sight, and the values of each attention whose result this may be."""
+    for each in operands_through(value, _SAME_ENTRIES):
+        if (made := each.origin) is None:
+            continue
+        if made.op == ops.SCALED_DOT_PRODUCT_ATTENTION and (values := made["value"]):
+            yield made["query"], values
+        elif made.op == ops.MATMUL and len(made.args) == 2:
+            scores = (one.origin for one in operands_through(made.first, _SAME_WEIGHTS))
+            yield next((one.first for one in scores if one and one.op == ops.MATMUL), None), made.args[1]
 
 
 def were_cut_together(program: Program, heads: Axis, part: Axis) -> bool:

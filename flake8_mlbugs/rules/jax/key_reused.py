@@ -23,8 +23,8 @@ from flake8_mlbugs.queries.tracing import (
 from flake8_mlbugs.queries.values import (
     DATACLASS,
     Object,
-    Tuple,
     carried_pairs,
+    hands_back,
     identity,
     original,
     split,
@@ -251,21 +251,24 @@ def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[Key
 
 
 def _returned_stale(use: KeyUse) -> Report | None:
-    """With no caller in sight, a function that hands back a key that it has used up."""
+    """A function hands back a key that it has split; or one that it has used up, with no caller in sight."""
     invocations = use.at.invocations
-    outermost = invocations[-1] if invocations and use.at.entry.function else None
-    if not outermost or not isinstance(outermost.result, Tuple) or not use.sure or use.at.guards:
-        return None
-    if identity(use.key) not in {identity(each) for each in outermost.result.items}:
-        return None
-    at = invocations[-2].at if len(invocations) > 1 else use.at
-    return Report(
-        at,
-        f"{_name(use, at)} is {use.how.value} here and then returned by {outermost.function.name}(), so the "
-        "caller will use it again; split it, use one subkey and return the other",
-        [(use.at, f"{use.how.value} here")] if at is not use.at else [],
-        cause=use.at,
-    )
+    for depth, running in enumerate(invocations if use.sure else ()):
+        is_outermost = running is invocations[-1] and use.at.entry.function is not None
+        if not (is_outermost or (depth == 0 and use.how is Use.SPLIT)) or not running.result:
+            continue
+        if all(each.is_setting for each in use.at.guards_within(running)) and hands_back(
+            running.result, use.key
+        ):
+            at = invocations[depth - 1].at if depth else use.at
+            return Report(
+                at,
+                f"{_name(use, at)} is {use.how.value} here and then returned by {running.function.name}(), "
+                "so the caller will use it again; split it, use one subkey and return the other",
+                [(use.at, f"{use.how.value} here")] if at is not use.at else [],
+                cause=use.at,
+            )
+    return None
 
 
 def _kept_stale(program: Program, use: KeyUse) -> Report | None:
@@ -288,7 +291,11 @@ def _kept_stale(program: Program, use: KeyUse) -> Report | None:
         for each in program.events(AttributeSet, invocations[-1])
     ):
         return None
-    if not program.never(REPLACING, of=use.key, between=inside(invocations[-1], use.at)):
+    # Unseen code could advance a key that was split here only by splitting it again.
+    is_split_here = use.how is Use.SPLIT and len(invocations) == 1
+    if not is_split_here and not program.never(
+        REPLACING, of=use.key, between=inside(invocations[-1], use.at)
+    ):
         return None
     at = invocations[-2].at if len(invocations) > 1 else use.at
     return Report(

@@ -3,10 +3,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.tensors import Scale, scale_reaching, scale_trail
+from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import losses_given
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values import Call, tensor_uses, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -47,6 +48,15 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
                 scale_trail(scaled, loss.at, "the first sigmoid"),
                 cause=scaled.at.written_at,
             )
+    for call in program.calls(ops.ACTIVATION):
+        if call.name.endswith(".softplus") and (first := _probability_in_a_logistic_loss(program, call)):
+            yield Report(
+                call,
+                f"sigmoid ({program.where(first.at.written_at)}) feeds softplus, which as a loss takes "
+                "logits, so predictions stay between 0.5 and 0.73; pass the logits",
+                scale_trail(first, call, "the sigmoid"),
+                cause=first.at.written_at,
+            )
     for call in program.calls(ops.SIGMOID, ops.LOG_SIGMOID):
         if first := scale_reaching(call.first, call, Scale.SIGMOID):
             yield Report(
@@ -56,3 +66,12 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
                 scale_trail(first, call, "the first sigmoid"),
                 cause=first.at.written_at,
             )
+
+
+def _probability_in_a_logistic_loss(program: Program, softplus: Call) -> Scaled | None:
+    """`softplus(-x)` is the binary cross-entropy of logits, if it is negated first or averaged afterwards."""
+    scores = unwrapped(softplus.first, frozenset({ops.NEG}))
+    scaled = scale_reaching(scores, softplus, Scale.SIGMOID)
+    if scaled and scores is softplus.first:
+        return scaled if any(map(tensor_uses.totals, tensor_uses.uses_of(program, softplus))) else None
+    return scaled

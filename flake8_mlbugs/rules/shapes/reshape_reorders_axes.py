@@ -5,14 +5,28 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Reshaped
-from flake8_mlbugs.domain.tensors import Axis, Role, Size, cancelled, divided, product, quotients_in
+from flake8_mlbugs.domain.tensors import (
+    Axis,
+    Role,
+    Size,
+    cancelled,
+    divided,
+    joins_distant_axes,
+    product,
+    quotients_in,
+    sole_unknown,
+)
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import is_under_a_shape_test, may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import (
     Call,
     applied_to,
+    heads_cut_in_place,
+    heads_left_ahead,
     is_attended,
+    is_only_viewed_again,
+    is_read_channels_first,
     tensor_uses,
     unwrapped,
     were_cut_together,
@@ -52,38 +66,118 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     When the axes that are passed all have the size 1, or trained weights rely on the mixed order.
     """
     asserted_units = tensor_uses.asserted_units(program)
+    reported = set()
     for each in program.events(Reshaped):
         units = [1, *(size for at, size in asserted_units if at.born < each.at.born)]
-        before = [axis for axis in each.before.axes if axis.size not in units]
-        after = [axis for axis in each.after.axes if axis.size not in units]
-        if not before or _only_flattens(before, after):
-            continue
-        whole = not each.before.open and not each.after.open
-        moves = _merges_heads_across_steps(program, each, before, after) or (
-            len(after) > 1
-            and (
-                (
-                    whole
-                    and (
-                        (_is_accounted_for(each) and _moves_an_axis(before, after))
-                        or _is_permutation(before, after)
-                    )
-                )
-                or _splits_around(before, after)
-                or (each.before.open and _folds_heads_into_batch(before[-1], after))
-                or (whole and len(before) == 4 and _splits_around(after, before))
-                or _moves_the_features(program, each, before, after)
-            )
-        )
-        is_meant = moves and (_has_no_order(each) or tensor_uses.skews(each))
-        if moves and not is_meant and not _may_be_avoided(program, each, before):
+        if _mixes_axes(program, each, units):
+            reported.add(each.at.node)
             yield Report(
                 each.at,
-                f"{each.at.name.rpartition('.')[2]} turns {placed(program, each.before)} into {each.after} "
-                "without moving any element, so entries of different axes get mixed; use permute or "
-                "transpose to move an axis, and reshape only to merge or split neighbours",
+                f"{_name(each.at)} turns {placed(program, each.before)} into {each.after} without moving any "
+                "element, so entries of different axes get mixed; use permute or transpose to move an axis, "
+                "and reshape only to merge or split neighbours",
                 [shape_evidence(each.before)],
             )
+    for call in program.calls(ops.RESHAPE):
+        if call.node not in reported and (report := _misplaced_heads(program, call)):
+            if not is_under_a_shape_test(call):
+                reported.add(call.node)
+                yield report
+
+
+def _misplaced_heads(program: Program, call: Call) -> Report | None:
+    """By the operations alone, for attention whose sizes are out of sight."""
+    if move := heads_left_ahead(call):
+        problem = (
+            f"merges heads that still lie ahead of the steps ({program.where(move)}), so each row mixes "
+            "several steps; move them back with transpose(1, 2) first"
+        )
+    elif move := heads_cut_in_place(program, call):
+        problem = (
+            "puts the heads ahead of the steps without moving any element, so each head mixes several steps; "
+            f"cut the last axis and then transpose, as at {program.where(move)}"
+        )
+    else:
+        return None
+    return Report(call, f"{_name(call)} {problem}", [(move, "heads lie ahead of the steps from here")])
+
+
+def _name(call: Call) -> str:
+    return call.name.rpartition(".")[2]
+
+
+def _mixes_axes(program: Program, reshaped: Reshaped, units: list[Size]) -> bool:
+    before = [axis for axis in reshaped.before.axes if axis.size not in units]
+    after = [axis for axis in reshaped.after.axes if axis.size not in units]
+    if not before or _only_flattens(before, after):
+        return False
+    whole = not reshaped.before.open and not reshaped.after.open
+    if whole and _cuts_for_nothing(program, reshaped, before, after):
+        return not _has_no_order(reshaped) and not is_under_a_shape_test(reshaped.at)
+    moves = _merges_heads_across_steps(program, reshaped, before, after) or (
+        len(after) > 1
+        and (
+            (whole and _moves_a_known_axis(reshaped, before, after))
+            or _splits_around(before, after)
+            or (reshaped.before.open and _folds_heads_into_batch(before[-1], after))
+            or _moves_the_features(program, reshaped, before, after)
+            or _makes_a_map_of_tokens(program, reshaped, before, after)
+        )
+    )
+    if not moves or _has_no_order(reshaped) or tensor_uses.skews(reshaped):
+        return False
+    return not _may_be_avoided(program, reshaped, before)
+
+
+def _moves_a_known_axis(reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
+    return (
+        (_is_accounted_for(reshaped) and _moves_an_axis(before, after))
+        or _is_permutation(before, after)
+        or (len(before) == 4 and _splits_around(after, before))
+        or (len(before) > 2 and joins_distant_axes(before, after, _free_axis(reshaped), by_numbers=False))
+    )
+
+
+def _cuts_for_nothing(program: Program, reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
+    """Windows, patches or heads are cut out, and put together in another way with nothing moved between."""
+    return (
+        len(reshaped.before.axes) > max(3, len(reshaped.after.axes))
+        and is_only_viewed_again(program, reshaped.at)
+        and joins_distant_axes(before, after, _free_axis(reshaped), by_numbers=True)
+    )
+
+
+def _makes_a_map_of_tokens(
+    program: Program, reshaped: Reshaped, before: list[Axis], after: list[Axis]
+) -> bool:
+    """`[batch, tokens, width]` to `[batch, width, rows, columns]`, where the count of tokens is unknown."""
+    width = before[-1]
+    if len(after) not in (4, 5) or reshaped.after.open:
+        return False
+    if len(before) != 3 and not (reshaped.before.open and len(before) == 1):
+        return False
+    channels, *grid = after[1:]
+    if any(_elements(after[n:]) == width.size for n in range(1, len(after))):
+        return False
+    if len(before) == 3 and not isinstance(before[1].size, int) and before[1].size == _elements(grid):
+        return before[0].size == after[0].size
+    if width.role is not Role.FEATURE:
+        return False
+    if channels.size == width.size:
+        return all(each.size != width.size for each in before[:-1])
+    # A layer's width is fixed, so it is not what a grid that was measured at run time is cut from.
+    is_measured = all(each.extent and not isinstance(each.size, int) for each in grid)
+    return (
+        _is_free(reshaped, channels)
+        and len(before) == 3
+        and (is_measured or reshaped.after.guessed)
+        and (isinstance(width.size, int) or sole_unknown(width.size) is not None)
+        and is_read_channels_first(program, reshaped.at)
+    )
+
+
+def _free_axis(reshaped: Reshaped) -> Axis | None:
+    return next((each for each in reshaped.after.axes if _is_free(reshaped, each)), None)
 
 
 def _may_be_avoided(program: Program, reshaped: Reshaped, before: list[Axis]) -> bool:
@@ -94,7 +188,7 @@ def _may_be_avoided(program: Program, reshaped: Reshaped, before: list[Axis]) ->
         and is_attended(reshaped.at.first)
     ):
         return is_under_a_shape_test(reshaped.at)
-    return may_be_avoided(reshaped.at)
+    return may_be_avoided(reshaped.at, by_raising=False)
 
 
 def _only_flattens(before: list[Axis], after: list[Axis]) -> bool:
@@ -221,6 +315,8 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
             _is_free(reshaped, after[-1]) and not isinstance(first, int)
         )
         return len(before) == 3 and len(after) == 2 and isinstance(layers, int) and joins
+    if made.op == ops.CONV and _takes_anchors_last(reshaped, features, before, after):
+        return True
     if len(after) != 3 or _is_free(reshaped, after[0]):
         return False
     if made.op == ops.CONV:
@@ -246,6 +342,20 @@ def _moves_the_features(program: Program, reshaped: Reshaped, before: list[Axis]
         and after[1].size == features.size != after[2].size
         and bool(applied_to(program, reshaped.at.result, ops.CONV))
     )
+
+
+def _takes_anchors_last(reshaped: Reshaped, channels: Axis, before: list[Axis], after: list[Axis]) -> bool:
+    """`[batch, anchors * classes, rows, columns]` to `[batch, -1, classes]`."""
+    behind, last = before[before.index(channels) + 1 :], after[-1]
+    if (
+        len(after) > 3
+        or len(behind) < 2
+        or not _is_free(reshaped, after[-2])
+        or isinstance(channels.size, int)
+    ):
+        return False
+    is_a_factor = divided(channels.size, last.size) not in (None, 1)
+    return is_a_factor and not divided(_elements(behind), last.size)
 
 
 def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
