@@ -197,6 +197,11 @@ ROWS = (
     ), ""
         "cond fori_loop map scan switch while_loop "
     ),
+    ("jax.distributions", (
+        "distrax", "jax",
+    ), ""
+        "Categorical OneHotCategorical Softmax categorical "
+    ),
     ("jax.ensembles", (
         "<linen-ensemble>", "flax",
     ), ""
@@ -522,6 +527,11 @@ ROWS = (
         "torch_geometric",
     ), ""
         "<apply> __init__ "
+    ),
+    ("zoo.library_losses", (
+        "flash_attn", "fvcore", "monai", "segmentation_models_pytorch", "transformers",
+    ), ""
+        "<apply> loss_function sigmoid_focal_loss sigmoid_focal_loss_jit "
     ),
     ("zoo.monai_inference", (
         "monai",

@@ -13,7 +13,7 @@ MLB009|optimizer.grad_scaler_misused|error|stable|Backward|Step|scaler_scale
 MLB010|shapes.column_against_vector|error|stable|ColumnMetVector
 MLB011|shapes.loss_shapes_differ|error|stable|LossShapes
 MLB012|shapes.sizes_cannot_match|error|stable|Reshaped|SizesClash
-MLB013|shapes.reshape_reorders_axes|error|stable|Reshaped|assert
+MLB013|shapes.reshape_reorders_axes|error|stable|Reshaped|assert|reshape
 MLB014|shapes.bare_squeeze|opt-in|stable|squeeze
 MLB015|shapes.across_the_batch|error|stable|AxisCompared|argmax|log_softmax|normalize|softmax
 MLB016|shapes.sequence_layout|error|stable|SequenceRead

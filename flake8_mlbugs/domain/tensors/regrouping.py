@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from math import gcd
 from itertools import combinations, pairwise
+from math import gcd
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.domain.tensors.shapes import Axis
 from flake8_mlbugs.domain.tensors.sizes import Quotient, Size
+from flake8_mlbugs.records import NamedTuple
 
 _MAX_AXES = 8
 

@@ -62,7 +62,12 @@ if not imports_deferred(__name__):
     from flake8_mlbugs.queries.gaps import cut_short_by
     from flake8_mlbugs.queries.values import tensor_uses
     from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
-    from flake8_mlbugs.queries.values.layouts import heads_cut_in_place, heads_left_ahead, is_only_viewed_again, is_read_channels_first
+    from flake8_mlbugs.queries.values.layouts import (
+        heads_cut_in_place,
+        heads_left_ahead,
+        is_only_viewed_again,
+        is_read_channels_first,
+    )
     from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
     from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, ancestors, inputs_of, operands_through, unwrapped
@@ -28,6 +27,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.attention import attentions_behind
 from flake8_mlbugs.queries.values.tensor_uses import CONVERSIONS, ELEMENTWISE, PRODUCTS
 from flake8_mlbugs.queries.values.users import descendants, users_of
+from flake8_mlbugs.records import NamedTuple
 
 _MOVES = frozenset({ops.TRANSPOSE, ops.PERMUTE})
 _NEW_LAYOUT = _MOVES | PRODUCTS | {ops.LINEAR, ops.CONV, ops.REARRANGE, ops.SIZE, ops.SHAPE, ops.SQUEEZE}
