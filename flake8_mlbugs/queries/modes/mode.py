@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum, auto
 
-from flake8_mlbugs.core.flow.events import Event
+from flake8_mlbugs.core.flow.events import Event, after
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -19,7 +19,7 @@ from flake8_mlbugs.queries.modes.evaluation import Usage, module_methods
 from flake8_mlbugs.queries.modes.purposes import is_loaded
 from flake8_mlbugs.queries.modes.switches import Modes, is_loading, leaving, may_switch, untouched_since_set
 from flake8_mlbugs.queries.paths.absence import inside, since
-from flake8_mlbugs.queries.paths.conditions import is_periodic, period_of
+from flake8_mlbugs.queries.paths.conditions import is_on_the_last_round, is_periodic, period_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
 from flake8_mlbugs.records import NamedTuple
@@ -157,6 +157,12 @@ def _stays(program: Program, switch: Event, forward: Forward, is_last_round: boo
     """Whether no path from an `eval()` to the call, and no branch beside it, may be meant to undo it."""
     modes, at, module = program.shared(Modes), forward.at, forward.module
     loop = next((each for each in at.loops if is_last_round and switch.at.inside(each)), None)
+
+    if loop and (
+        is_on_the_last_round(switch.at, loop)
+        or not after(switch, lambda each: each is switch, within=loop).events
+    ):
+        return False  # no round of this loop follows it
 
     def starts(event: Event) -> bool:
         if modes.mode_set_by(event, module) is False:

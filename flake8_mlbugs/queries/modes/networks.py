@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, constant
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, READY_MADE, Forward
@@ -49,9 +49,7 @@ def _active(parts: list[Value], role: str) -> Call | None:
     for part in parts:
         if role in part.types and isinstance(part, Object) and part.origin:
             made = part.arguments
-            rate = made["p"] if made else None
-            may_be_off = rate is not None and any(constant(each) == 0 for each in rate.options())
-            if not made or (not may_be_off and made.const("track_running_stats") is not False):
+            if not made or (made.const("p") != 0 and made.const("track_running_stats") is not False):
                 return part.origin
     return None
 

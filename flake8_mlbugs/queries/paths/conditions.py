@@ -8,6 +8,7 @@ from flake8_mlbugs.core.values.graph import ORDERINGS, operands_through, second_
 from flake8_mlbugs.core.values.kinds import Const, Dict, Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.queries.paths.loop_kinds import bound_of
 
 _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
 
@@ -115,3 +116,22 @@ def run_together(one: Site, other: Site) -> bool:
     """Whether one of them surely runs when the other does, as opposed to two conditions that may meet."""
     these, those = ({(each.key, each.test, each.truth) for each in at.guards} for at in (one, other))
     return these <= those or those <= these
+
+
+def is_on_the_last_round(at: Site, loop: Loop) -> bool:
+    """Under `epoch == epochs - 1`, or the like, in a loop over `range(epochs)`."""
+    bound = bound_of(loop)
+    limit = constant(bound)
+
+    def is_last(guard: Guard) -> bool:
+        if guard.is_equality:
+            is_counter = loop.item in set(operands_through(guard.value, (ops.ADD,)))
+            return is_counter and isinstance(limit, int) and guard.test in (limit, limit - 1)
+        parts = set(operands_through(guard.value, (ops.EQ, ops.GE, ops.ADD, ops.SUB)))
+        return (
+            guard.value.op in (ops.EQ, ops.GE)
+            and {bound, loop.item} <= parts
+            and all(each.origin or each is bound or constant(each) == 1 for each in parts)
+        )
+
+    return bound is not None and any(each.truth and is_last(each) for each in at.guards_within(loop))

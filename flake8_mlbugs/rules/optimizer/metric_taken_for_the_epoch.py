@@ -2,10 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import SchedulerStep
+from flake8_mlbugs.domain.events import SchedulerStep, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import step_without_argument
-from flake8_mlbugs.queries.paths import compatible
+from flake8_mlbugs.queries.paths import compatible, hang_on_different_settings
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import argument_texts, receiver_text
 from flake8_mlbugs.queries.training import processes
@@ -53,6 +53,9 @@ def metric_taken_for_the_epoch(program: Program) -> Iterator[Report]:
         if not given or "metrics" in at.keywords or not processes.takes_the_epoch(scheduler):
             continue
         made = scheduler.origin or at
+        updates = program.events(Step, at.entry)
+        if updates and hang_on_different_settings(made, at, apart_from=updates[0].at):
+            continue
         if processes.is_metric(program, given) and not _is_kept_for_another_kind(program, stepped):
             name, metric = (
                 receiver_text(at, "the scheduler"),

@@ -183,7 +183,7 @@ def _unused_in_loop(
     gradients, whole = program.shared(HeldGradients), cleared.at.loops[-1]
     if not (loop := gradients.backward_loop(cleared.at, optimizer)):
         return
-    if cleared.at.loops[0] is not loop and not isinstance(optimizer, Object) and program.events(Step, whole):
+    if cleared.at.loops[0] is not loop and program.events(Step, whole):
         return  # any one of a collection, which any step may be for
     for backward in gradients.backwards_in(loop, optimizer):
         settings = [each for each in backward.at.guards if each.born < whole.born]
