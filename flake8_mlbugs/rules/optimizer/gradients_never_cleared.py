@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import Backward, Step
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import renews_gradient, steps_by_hand
 from flake8_mlbugs.queries.fixes import clear_gradients
@@ -105,7 +105,9 @@ def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:
 
 
 def _may_step_only_once(program: Program, step: Step, loop: Loop) -> bool:
-    """Then the loop may gather the gradients of one update, and only a loop round it repeats the step."""
+    """After a clearing, the loop may then gather one update, and only a loop round it repeats the step."""
+    if not any(each.at.born < loop.born for each in program.events(GradientsCleared, step.at.entry)):
+        return False
     shared = {guard for each in program.events(Backward, loop) for guard in each.at.guards}
     return any(each not in shared and may_hold_only_once(each, loop) for each in step.at.guards_within(loop))
 
