@@ -35,6 +35,10 @@ class Settings(NamedTuple):
     def wants_advice(self) -> bool:
         return self.all_rules or any(chosen.startswith(ADVICE_PREFIX) for chosen in self.selected)
 
+    def previews(self, code: str) -> bool:
+        """Whether what the rule `code` has in preview is on."""
+        return self.preview or code in self.selected
+
     def opts_into(self, code: str) -> bool:
         """Whether the opt-in rule `code` runs."""
         return self.all_rules or any(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine.configs import ConfigsOf
+from flake8_mlbugs.engine.far_reports import is_in_preview
 from flake8_mlbugs.engine.shown_alone import ShownAlone
 from flake8_mlbugs.findings import Evidence, Finding, Location
 from flake8_mlbugs.queries.program import Program, in_checked_file
@@ -49,6 +50,7 @@ class _Placer:
     def __init__(self, program: Program, path: str, settings: Settings) -> None:
         self._program = program
         self._path = path
+        self._settings = settings
         self._shown = ShownAlone(program, settings)
 
     def place(self, rule: Rule, report: Report) -> Finding | None:
@@ -63,6 +65,9 @@ class _Placer:
             if at.entry.is_excerpt and caller is at.route[-1]:
                 return None
             if caller is None or self._shown.by_any(dict.fromkeys(outside), rule, at):
+                return None
+            if is_in_preview(rule, report, caller, self._settings):
+                self._program.withheld.append((at, rule.code))
                 return None
             trail.insert(0, (at, "the call leads here"))
             at, message, fix = caller, f"in {self._program.where(at)}: {message}", None

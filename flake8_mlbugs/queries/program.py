@@ -46,6 +46,8 @@ class Program:
         self.matched_rows = vm.matched_rows
         self.running_rule = ""
         self.held_back: list[HeldBack] = []
+        self.withheld: list[tuple[Site, str]] = []
+        """The place and code of each report that only a preview shows."""
         self._others: dict[SourceModule, Program] = {}
         self._reruns: list[Program] = []
         self._views: list[Program] = []

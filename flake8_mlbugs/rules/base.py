@@ -74,7 +74,7 @@ class Rule(NamedTuple):
 
 
 def is_on(code: str, level: Level, is_preview: bool, settings: Settings) -> bool:
-    if is_preview and not settings.preview and code not in settings.selected:
+    if is_preview and not settings.previews(code):
         return False
     return level is not Level.OPT_IN or settings.opts_into(code)
 
