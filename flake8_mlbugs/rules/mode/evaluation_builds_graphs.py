@@ -51,6 +51,8 @@ def evaluation_builds_graphs(program: Program) -> Iterator[Report]:
         loop = batch_loop_of(usage, forward)
         if loop is None or not _is_evaluation(program, forward) or not records_a_graph(program, forward):
             continue
+        if any(each in usage.trained for each in program.events(Forward, loop)):
+            continue  # a later backward needs the graph of this loop
         if program.never(DIFFERENTIATING, of=forward.module, between=inside(loop, forward.at)):
             use = use_of(forward, loop.at)
             yield Report(
