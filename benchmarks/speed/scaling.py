@@ -6,12 +6,10 @@ Each generated project ends in a real bug, so the table also shows whether the a
 from __future__ import annotations
 
 import json
-import sys
 import tempfile
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
-from unittest.mock import patch
 
 from benchmarks.common import print_table
 
@@ -80,17 +78,20 @@ def configs(count: int) -> dict[str, str]:
 
 def measure(project: dict[str, str]) -> tuple[float, str]:
     """The CPU milliseconds of `mlbugs check` in this process, and the codes that it reports."""
-    from flake8_mlbugs.cli.main import run
+    from flake8_mlbugs.cli.main import main
+    from flake8_mlbugs.collector import tune_own_process
+
+    tune_own_process()
 
     with tempfile.TemporaryDirectory() as root, tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         Path(root, ".git").mkdir()
         for name, source in project.items():
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             Path(root, name).write_text(source, encoding="utf-8")
-        arguments = ["mlbugs", "check", "--isolated", "-j1", "--output-format=json", root]
+        arguments = ["check", "--isolated", "-j1", "--output-format=json", root]
         start = time.process_time()
-        with patch.object(sys, "argv", arguments), redirect_stdout(output), suppress(SystemExit):
-            run()
+        with redirect_stdout(output):
+            main(arguments)
         elapsed = time.process_time() - start
         output.seek(0)
         return 1000 * elapsed, " ".join(sorted({item["code"] for item in json.load(output)})) or "nothing"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import gc
+import atexit
 import importlib
 import io
 import os
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
-from flake8_mlbugs import __version__
+from flake8_mlbugs import __version__, importer
 from flake8_mlbugs.cli.terminal import complain
 from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.errors import UsageError
@@ -39,6 +39,9 @@ PIPE_CLOSED = 141
 def run() -> NoReturn:
     """The entry point of the process."""
     tune_own_process()
+    importer.install()
+    outcome: list[int] = []
+    atexit.register(_end_at_once, outcome)  # the first to be registered is the last to run
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     # A stream that was closed before the start, as by `>&-`, is None. The exit status is still wanted.
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
@@ -51,8 +54,15 @@ def run() -> NoReturn:
         status = FAILED
     finally:
         _discard_unwritten()
-    gc.freeze()  # spares the collection at exit
+    outcome.append(status)
     sys.exit(status)
+
+
+def _end_at_once(outcome: Sequence[int]) -> None:
+    """Spares Python the freeing of every module and tree. A tracer may have yet to save its data."""
+    if outcome and not sys.gettrace():
+        _discard_unwritten()
+        os._exit(outcome[0])
 
 
 def main(argv: Sequence[str]) -> int:
