@@ -11,6 +11,7 @@ from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in, targets_of
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.syntax import nodes_in
 from flake8_mlbugs.source.testcases import tests_of
 
 _LOOPS = (ast.For, ast.While)
@@ -39,7 +40,7 @@ def runners_of(project: Project, method: str) -> Iterator[Runner]:
 def _in_module(module: SourceModule, method: str) -> Iterator[Runner]:
     scopes = _scopes_of(module)
     for scope, owner in scopes:
-        for call in _calls_of(scope, method):
+        for call in module.memo(_method_calls, scope).get(method, ()):
             receiver = _path_of(getattr(call.func, "value", call))
             is_own = bool(owner) and len(receiver) == 2 and receiver[0] == "self"
             if not is_own and (len(receiver) != 1 or receiver == ("self",)):
@@ -48,7 +49,8 @@ def _in_module(module: SourceModule, method: str) -> Iterator[Runner]:
             if is_own and isinstance(scope, ast.FunctionDef):
                 # The loop may be in another method, which calls this one.
                 siblings = (each for each, cls in scopes if cls is owner and each is not scope)
-                ways += [(each, outer) for each in siblings for outer in _calls_of(each, scope.name)]
+                for each in siblings:
+                    ways += [(each, outer) for outer in module.memo(_method_calls, each).get(scope.name, ())]
             for holder, inner in ways:
                 if body := _up_to_the_loop(holder.body, inner, receiver):
                     function = _as_function(holder, body)
@@ -71,14 +73,17 @@ def _scopes_of(module: SourceModule) -> list[tuple[ast.FunctionDef | ast.Module,
 
 
 def _attributes_of(receiver: tuple[str, ...], code: ast.AST) -> frozenset[str]:
-    read = (each for each in ast.walk(code) if isinstance(each, ast.Attribute))
+    read = (each for each in nodes_in([code]) if isinstance(each, ast.Attribute))
     return frozenset(each.attr for each in read if _path_of(each.value) == receiver)
 
 
-def _calls_of(scope: ast.FunctionDef | ast.Module, method: str) -> list[ast.Call]:
-    code = (each for each in scope.body if not isinstance(each, (ast.FunctionDef, ast.ClassDef)))
-    calls = (node for each in code for node in ast.walk(each) if isinstance(node, ast.Call))
-    return [each for each in calls if getattr(each.func, "attr", None) == method]
+def _method_calls(scope: ast.FunctionDef | ast.Module) -> dict[str, list[ast.Call]]:
+    calls: dict[str, list[ast.Call]] = {}
+    for statement in scope.body:
+        for node in () if isinstance(statement, (ast.FunctionDef, ast.ClassDef)) else nodes_in([statement]):
+            if type(node) is ast.Call and type(node.func) is ast.Attribute:
+                calls.setdefault(node.func.attr, []).append(node)
+    return calls
 
 
 def _path_of(node: ast.AST) -> tuple[str, ...]:
@@ -88,7 +93,7 @@ def _path_of(node: ast.AST) -> tuple[str, ...]:
 
 
 def _holds(statement: ast.AST, call: ast.Call) -> bool:
-    return any(each is call for each in ast.walk(statement))
+    return any(each is call for each in nodes_in([statement]))
 
 
 def _binds(statement: ast.stmt, receiver: tuple[str, ...]) -> bool:
@@ -102,7 +107,7 @@ def _up_to_the_loop(block: Sequence[ast.stmt], call: ast.Call, receiver: tuple[s
     kept: list[ast.stmt] = []
     for statement in block:
         if not _holds(statement, call):
-            uses_it = any(_path_of(each) == receiver for each in ast.walk(statement))
+            uses_it = any(_path_of(each) == receiver for each in nodes_in([statement]))
             if isinstance(statement, _ALWAYS_KEPT) or (uses_it and not _binds(statement, receiver)):
                 kept.append(statement)
         elif isinstance(statement, _LOOPS) and not _binds(statement, receiver):

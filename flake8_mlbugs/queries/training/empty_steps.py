@@ -70,6 +70,8 @@ def _on_each_branch(program: Program, step: Step, region: Region) -> Iterator[Si
 
 def _is_one_of_two_ways(at: Site) -> bool:
     """Its statement is directly in a branch of an `if` with a plain `else`."""
+    if not at.guards:  # spares the index of the module's syntax
+        return False
     fork = parent_of(at.module, parent_of(at.module, at.node) or at.node)
     return isinstance(fork, ast.If) and bool(fork.orelse) and not isinstance(fork.orelse[0], ast.If)
 
