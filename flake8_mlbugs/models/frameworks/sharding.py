@@ -76,7 +76,7 @@ def _backward(vm: Interpreter, call: Call) -> Value | None:
 def _step(vm: Interpreter, call: Call) -> Value | None:
     """On the last micro-batch of each update it steps, and clears the gradients."""
     optimizer = _optimizer_of(call.first)
-    if optimizer is None:
+    if optimizer is None or call.args[1:]:  # one that takes a batch was put in its place
         return None
     with vm.ambient(**{ACCUMULATE: call}):
         vm.emit(Step(fresh_call(vm, call, call.args), optimizer))

@@ -42,6 +42,7 @@ if not imports_deferred(__name__):
     )
     from flake8_mlbugs.queries.autograd.loss_scale import may_be_scaled
     from flake8_mlbugs.queries.autograd.magnitudes import EXP_LIMIT, SIGMOID_LIMIT, magnitude, may_overflow
+    from flake8_mlbugs.queries.autograd.mixed_sums import mixed_sums
     from flake8_mlbugs.queries.autograd.objectives import (
         PASSES_ON,
         REDUCTIONS,

@@ -221,7 +221,7 @@ class Gradients:
             return own, ()
         if call.name.startswith(("numpy.", "sklearn.", "scipy.", "math.")):
             return own, ()
-        if call in self._unseen or (call.layer and call.op != ops.UNKNOWN_LOSS and _may_hold_weights(call)):
+        if call in self._unseen or (call.layer and _may_hold_weights(call)):
             own = max(own, Link.MAYBE)
         if (loss := self._losses.get(value)) and loss.target and (loss.expects or not loss.target.origin):
             if loss.target.op in (
@@ -321,6 +321,9 @@ def _numeric_inputs(value: Value) -> Iterable[Value]:
 
 
 def _may_hold_weights(call: Call) -> bool:
+    if call.op == ops.UNKNOWN_LOSS:
+        # A network's own loss may run a critic that the network holds.
+        return isinstance(call.layer, Attribute) and hints.named(call.layer.owner, hints.MODEL)
     return call.op not in (
         ops.SOFTMAX,
         ops.LOG_SOFTMAX,

@@ -14,9 +14,9 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import gradients_off
 from flake8_mlbugs.records import NamedTuple
 
-_MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
+MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
 _GIVING_A_LOSS = hints.LOSS | hints.TRAINING | {"forward", "call"}
-_KINDS_OF_LOSS = hints.LOSS | {"ce", "bce", "mse", "nll", "kl", "kld", "dice", "focal", "lpips"}
+KINDS_OF_LOSS = hints.LOSS | {"ce", "bce", "mse", "nll", "kl", "kld", "dice", "focal", "lpips"}
 _SAME_NUMBERS = RESHAPES | {ops.GETITEM, ops.UNPACK}
 
 
@@ -43,7 +43,7 @@ def returned_losses(program: Program) -> Iterator[Returned]:
     )
     for call in dict.fromkeys(calls):
         words = hints.words(call.function.name)
-        for result in call.result.options() if call.result and _MONITORING.isdisjoint(words) else ():
+        for result in call.result.options() if call.result and MONITORING.isdisjoint(words) else ():
             for loss in _losses_in(result):
                 if isinstance(loss, Data):
                     yield Returned(call, loss, loss is result and not _GIVING_A_LOSS.isdisjoint(words))
@@ -73,7 +73,7 @@ def is_a_loss(program: Program, value: Value) -> bool:
     ):
         return True
     maker = whole.origin
-    return bool(maker and maker.unseen and _KINDS_OF_LOSS.intersection(hints.words(maker.name)[-1:]))
+    return bool(maker and maker.unseen and KINDS_OF_LOSS.intersection(hints.words(maker.name)[-1:]))
 
 
 def _computed(program: Program) -> set[Value | None]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, unwrapped
-from flake8_mlbugs.core.values.kinds import Object, Value, outermost_owner
+from flake8_mlbugs.core.values.kinds import Object, Value, library_name, outermost_owner
 from flake8_mlbugs.core.values.sites import Entry, Loop
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import PRETRAINED, Backward, Forward, LossComputed, WeightsLoaded
@@ -101,12 +101,18 @@ def draws_samples(usage: Usage, forward: Forward) -> bool:
         and sources.isdisjoint([loop.item, *(old for old, _ in loop.replaced)])
         and usage.scoring_loop(forward) is not loop
         and not any(
-            each.origin.name in ("reset", "step") and each.origin.inside(loop)
+            (each.origin.name in ("reset", "step") or _is_read_anew(each, forward, loop))
+            and each.origin.inside(loop)
             for each in sources
             if each.origin
         )
         for loop in untrained_loops(usage, forward)
     )
+
+
+def _is_read_anew(source: Value, forward: Forward, loop: Loop) -> bool:
+    """The innermost loop opens a file on each round, as a loader that keeps its own place does."""
+    return loop is forward.at.loops[0] and library_name(source).endswith((".open", ".imread"))
 
 
 def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:

@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.queries.paths.loop_kinds import bound_of
 
+_COUNTS = frozenset({"step", "steps", "timesteps", "iter", "iters", "iteration", "iterations", "epoch"})
 _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
 
 
@@ -29,7 +30,8 @@ def holds_now_and_then(guard: Guard, loop: Loop) -> bool:
 def _tests_a_count(guard: Guard, loop: Loop) -> bool:
     """A count that is kept by hand is older than the loop that changes it."""
     return any(
-        each.origin and each.op == ops.UNSTABLE and each.origin.node is loop.at.node
+        (each.origin and each.op == ops.UNSTABLE and each.origin.node is loop.at.node)
+        or (each.origin and each.op == ops.MOD and hints.named(each.origin.first, _COUNTS))
         for each in operands_through(guard.value, PURE_OPS)
     )
 

@@ -14,11 +14,12 @@ from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value, wit
 from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.index.call_graph import CallGraph
+from flake8_mlbugs.index.digests import Digest
 from flake8_mlbugs.index.namesakes import Piece, functions_named, users_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.records import NamedTuple
 
-_MOST_READ = 200
+_MOST_READ = 600
 """How many pieces of code are read for one question. Past that, they may do anything."""
 _RUNNING_OTHERS = frozenset(
     {"run", "call", "apply", "execute", "invoke", "dispatch", "trigger", "fire", "emit", "notify", "handle"}
@@ -38,7 +39,7 @@ class Deed(NamedTuple):
     """Something that is done to a network or its optimizer."""
 
     spellings: frozenset[str]
-    """The project's code does it through one of these attributes."""
+    """The project's code does it by calling one of these, or as `_spellings_in` has it for gradients."""
     words: frozenset[str] = frozenset()
     """A library's method that does it has one of these in its name."""
 
@@ -63,9 +64,19 @@ class _Index:
     def _may_spell(self, piece: Piece, spellings: frozenset[str]) -> bool:
         if (piece, spellings) not in self._spelled:
             reachable = piece.reachable(self._graph)
-            found = any(not spellings.isdisjoint(each.attributes) for each in islice(reachable, _MOST_READ))
+            found = any(
+                not spellings.isdisjoint(_spellings_in(each)) for each in islice(reachable, _MOST_READ)
+            )
             self._spelled[piece, spellings] = found or reachable.is_unfinished
         return self._spelled[piece, spellings]
+
+
+def _spellings_in(code: Digest) -> set[str]:
+    """What it calls; "grad" if it handles a gradient, and "zero_grad" if it may clear one by hand."""
+    if "grad" not in code.attributes:
+        return code.calls
+    clears = "grad" in code.writes or any(each.endswith(("zero_", "fill_")) for each in code.calls)
+    return code.calls | ({"grad", "zero_grad"} if clears else {"grad"})
 
 
 def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -> bool:
@@ -85,7 +96,7 @@ def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -
     names = receivers if call.name == "__call__" else [call.name]
     own = [] if _is_a_librarys(call.first) else [each for name in names for each in index.functions(name)]
     if own:
-        return call.name not in deed.spellings and not index.may_spell(own, deed.spellings)
+        return call.name not in (*deed.spellings, "step") and not index.may_spell(own, deed.spellings)
     words = {word for name in names for word in hints.words(name)}
     return bool(words) and words.isdisjoint(deed.words | _RUNNING_OTHERS) and not _is_handed(unseen, subject)
 

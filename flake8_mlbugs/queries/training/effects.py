@@ -23,6 +23,7 @@ from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
+    Forward,
     GradientsCleared,
     GradientsClipped,
     GradientsRead,
@@ -40,7 +41,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.gradients import Handling, handling_of
 from flake8_mlbugs.queries.training.networks import differentiable_inputs, gradients_off
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
-from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, HeldGradients, is_onlooker
+from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, WIPING, HeldGradients, is_onlooker
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -78,6 +79,10 @@ def _touches_gradients(program: Program, unseen: Unseen, target: Value) -> bool:
     return program.shared(HeldGradients).hidden(unseen, target)
 
 
+def _may_clear(program: Program, unseen: Unseen, target: Value) -> bool:
+    return program.shared(HeldGradients).hidden(unseen, target, WIPING)
+
+
 def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
     """It can reach the gradients, is named for a backward pass, or is given a network's output."""
     call = unseen.at
@@ -87,7 +92,9 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
         return False
     names = unseen.callee.names if call.name == "__call__" else (call.name.rpartition(".")[2],)
     words = {word for name in names for word in hints.words(name)}
-    if words.isdisjoint(_DIFFERENTIATING - {"scale"}) and _only_infers(program, unseen):
+    if words.isdisjoint(_DIFFERENTIATING - {"scale"}) and (
+        _only_infers(program, unseen) or _follows_the_update(program, unseen)
+    ):
         return False
     if words & _DIFFERENTIATING or _touches_gradients(program, unseen, target):
         return True
@@ -116,6 +123,20 @@ def _only_infers(program: Program, unseen: Unseen) -> bool:
     losses = [each.at.born for each in program.events(LossComputed, loop) if not gradients_off(each.at)]
     steps = [each.at.born for each in program.events(Step, loop)]
     return bool(losses) and losses[0] < steps[0] and not losses[0] < at.born < steps[-1]
+
+
+def _follows_the_update(program: Program, unseen: Unseen) -> bool:
+    """Its round has run the network, stepped and cleared. What comes then is logging, saving and the like."""
+    at = unseen.at
+    loop = next((each for each in at.loops if program.events(Step, each)), None)
+    if loop is None or unseen.reaches_all or not program.events(GradientsCleared, loop):
+        return False
+    steps = program.events(Step, loop)
+    runs_first = any(
+        each.at.born < steps[0].at.born and not gradients_off(each.at)
+        for each in program.events(Forward, loop)
+    )
+    return runs_first and steps[-1].at.born < at.born
 
 
 def _parts_of_losses(program: Program) -> set[Value]:
@@ -242,7 +263,7 @@ def may_step_in_a_hook(program: Program, optimizer: Value) -> bool:
     )
 
 
-CLEARING = Effect((GradientsCleared, AttributeSet), _clears, _touches_gradients, each_round=True)
+CLEARING = Effect((GradientsCleared, AttributeSet), _clears, _may_clear, each_round=True)
 BACKWARD = Effect((Backward, AttributeSet), _feeds, _may_differentiate)
 """A backward pass into the value's gradients, or an assignment to them."""
 FILLING = Effect((Backward, AttributeSet, GradientsRead), _may_fill, _may_differentiate)

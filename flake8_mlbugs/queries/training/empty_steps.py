@@ -35,7 +35,7 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
     gradients, optimizer = program.shared(HeldGradients), step.optimizer
     # In a training loop the first iteration is left aside, since what goes wrong on all others is a bug.
     loop = gradients.training_loop(step.at)
-    loop = loop or next((each for each in step.at.loops if computes_a_loss(program, each)), None)
+    loop = loop or next((each for each in step.at.loops if computes_a_loss(program, each, step)), None)
     region, proof = loop or step.at.entry, None
     for at in (step.at, *_on_each_branch(program, step, region)):
         interval = since(at, lambda each: gradients.wiped_by(each, optimizer), within=region)

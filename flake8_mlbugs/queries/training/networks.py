@@ -119,11 +119,15 @@ def is_fully_known(module: Value) -> bool:
 
 
 def _is_a_given_network(part: Value) -> bool:
-    """What a caller out of sight hands to a constructor, and is annotated or named as a network."""
-    if type(part) is not Argument or hints.named(part, hints.LOSS | {"act", "activation"}):
+    """What a caller or a factory out of sight supplies, and is annotated, used or named as a network."""
+    is_supplied = type(part) is Argument or bool(part.origin and part.origin.unseen)
+    if not is_supplied or hints.named(part, hints.LOSS | {"act", "activation"}):
         return False
-    return roles.MODULE in part.types or any(
-        hints.MODEL.intersection(hints.words(each)[-1:]) for each in part.names
+    is_used_as_one = isinstance(part, Entity) and roles.LEARNT_MODULE in part.vars
+    return (
+        roles.MODULE in part.types
+        or is_used_as_one
+        or any(hints.MODEL.intersection(hints.words(each)[-1:]) for each in part.names)
     )
 
 

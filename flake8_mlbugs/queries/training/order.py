@@ -9,13 +9,12 @@ from flake8_mlbugs.core.values.kinds import External, Value, constant
 from flake8_mlbugs.core.values.sites import Entry, Region
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.events import Backward, GradientsCleared, GradientsClipped, LossComputed, Step
-from flake8_mlbugs.queries.paths.suspects import Deed, callers_leave_it
+from flake8_mlbugs.queries.paths.suspects import callers_leave_it
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import gradients_off
-from flake8_mlbugs.queries.training.updates import HeldGradients
+from flake8_mlbugs.queries.training.updates import WIPING, HeldGradients
 
 _NO_LIMIT = 1e6
-_CLEARING = Deed(frozenset({"zero_grad", "grad", "_grad"}))
 _UPDATING = frozenset({"train", "training", "update", "learn", "fit", "optimize", "step"})
 _PART_OF_AN_UPDATE = frozenset({"backward", "grad", "grads", "gradient", "gradients", "accumulate", "micro"})
 
@@ -40,17 +39,20 @@ def does_its_own_clearing(program: Program, entry: Entry, optimizer: Value) -> b
 
 def callers_never_clear(program: Program, entry: Entry) -> bool:
     """Whether the project calls the function, and neither its class nor any such caller clears gradients."""
-    return callers_leave_it(program, entry, _CLEARING)
+    return callers_leave_it(program, entry, WIPING)
 
 
-def computes_a_loss(program: Program, region: Region) -> bool:
-    """With gradients on: by a loss function, or as something that is called a loss."""
+def computes_a_loss(program: Program, region: Region, step: Step) -> bool:
+    """Before the step, with gradients on: by a loss function, or as something that is called a loss."""
     made = [each.at for each in program.events(LossComputed, region)] or [
         each
         for each in program.all_calls()
-        if each.inside(region) and each.result and hints.named(each.result, hints.LOSS)
+        if each.inside(region)
+        and each.node is not step.at.node
+        and each.result
+        and hints.named(each.result, hints.LOSS)
     ]
-    return not all(map(gradients_off, made))
+    return any(each.born < step.at.born and not gradients_off(each) for each in made)
 
 
 def step_after(program: Program, backward: Backward) -> Step | None:

@@ -67,6 +67,7 @@ _TOUCHING = Deed(
         | hints.OPTIMIZER
     ),
 )
+WIPING = _TOUCHING._replace(spellings=frozenset({"zero_grad"}))
 _ADJUSTING = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DIV, ops.MUL, ops.CLAMP})
 _PICKED = (ops.ELEMENT, ops.GETITEM, ops.UNPACK, Op(".values"), Op(".items"), Op(".get"))
 """Operations that take something out of a container that is out of sight."""
@@ -294,13 +295,13 @@ class HeldGradients:
             owners = [forward.module for each in self.backwards for forward in self.trained(each)]
         return list(dict.fromkeys(owners))
 
-    def hidden(self, event: Event, target: Value) -> bool:
+    def hidden(self, event: Event, target: Value, deed: Deed = _TOUCHING) -> bool:
         """Whether unseen code or an assignment to `.grad` may do anything to the target's gradients."""
         if not isinstance(event, Unseen):
             return isinstance(event, AttributeSet) and _sets_gradient(event)
         if event.at.ambient.get(FORWARD) or not self._program.may_use(event, GRADIENT_ATTRIBUTES):
             return False
-        return self._reached_by(event, target) and not is_onlooker(self._program, event, target)
+        return self._reached_by(event, target) and not is_onlooker(self._program, event, target, deed)
 
     def _reached_by(self, event: Unseen, target: Value) -> bool:
         if event.at.name == "step" and target in self.stepped and hints.named(event.callee, hints.SCHEDULER):
@@ -341,12 +342,12 @@ class HeldGradients:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
 
 
-def is_onlooker(program: Program, unseen: Unseen, target: Value) -> bool:
+def is_onlooker(program: Program, unseen: Unseen, target: Value, deed: Deed = _TOUCHING) -> bool:
     """Whether unseen code that can reach an optimizer or its network takes no part in the update."""
     if leaves_gradients_alone(unseen, target):
         return True
     is_own = unseen.at.is_method and not set(unseen.at.first.options()).isdisjoint(target.options())
-    return not is_own and is_ruled_out(program, unseen, _TOUCHING, target)
+    return not is_own and is_ruled_out(program, unseen, deed, target)
 
 
 def _sets_gradient(change: AttributeSet) -> bool:

@@ -30,6 +30,7 @@ from flake8_mlbugs.queries.autograd import (
     is_a_loss,
     is_ground_truth,
     is_weighted,
+    mixed_sums,
     returned_losses,
     summands,
     switches,
@@ -57,6 +58,7 @@ from flake8_mlbugs.queries.values import (
     Argument,
     Attribute,
     Choice,
+    Data,
     Tuple,
     Value,
     ancestors,
@@ -106,10 +108,15 @@ def _all_severed(program: Program) -> list[Severed]:
             _hold_back_unknown_cuts(program, gradients, backward, cuts)
     for returned in returned_losses(program):
         gradients = program.shared(Gradients)
-        found += [*_dead_summands(program, gradients, returned)] or _dead_predictions(
-            program, gradients, returned
-        )
-    return found
+        dead = [*_dead_summands(program, gradients, returned)]
+        # Beside a total for the log, the function may give back the same terms with their graph.
+        kept = set(gradients.reached(returned.call.result or returned.loss)) if dead else set()
+        dead = [each for each in dead if each.cut.source not in kept]
+        found += dead or _dead_predictions(program, gradients, returned)
+    blamed = {each.cut.at.node for each in found}
+    return found + [
+        Severed(use, cut, *_TERM) for use, cut in mixed_sums(program) if cut.at.node not in blamed
+    ]
 
 
 def _hold_back_unknown_cuts(
@@ -148,13 +155,21 @@ def _detached_predictions(program: Program, gradients: Gradients, backward: Back
         ancestors(backward.loss, lambda each: summands(unwrapped(each, REDUCTIONS)) or summands(each))
     )
     terms |= {unwrapped(each, REDUCTIONS) for each in terms}
-    for loss in program.events(LossComputed, backward.at.entry):
-        cut = cut_of(unwrapped(loss.prediction, _SAME_NUMBERS)) if loss.result in terms else None
-        if not cut or cut.at.op != ops.DETACH or not loss.target or gradients_off(cut.at):
+    losses = program.events(LossComputed, backward.at.entry)
+    pairs = [(each.prediction, each.target) for each in losses if each.result in terms]
+    # A criterion of unknown class may hold a critic, but not one that is given labels.
+    unknown = (each.args for each in program.calls(ops.UNKNOWN_LOSS) if each.result in terms)
+    pairs += [(args[0], args[1]) for args in unknown if len(args) == 2 and hints.named(args[1], hints.LABELS)]
+    for prediction, target in pairs:
+        options = [unwrapped(each, _SAME_NUMBERS) for each in unwrapped(prediction, _SAME_NUMBERS).options()]
+        # One `detach()` is run for each network that a registry may give.
+        cut = cut_of(options[0]) if len({each.origin and each.origin.node for each in options}) == 1 else None
+        if not cut or cut.at.op != ops.DETACH or not target or gradients_off(cut.at):
             continue
-        made = unwrapped(cut.source, _SAME_NUMBERS | {ops.ATTRIBUTE}).origin
+        output = unwrapped(cut.source, _SAME_NUMBERS | {ops.ATTRIBUTE})
+        made = unwrapped(next(iter(output.options())), _SAME_NUMBERS | {ops.ATTRIBUTE}).origin
         forward = made.ambient.get(FORWARD) if made and not gradients_off(made) else None
-        if forward and FORWARD not in cut.at.ambient and _is_plain_data(gradients, loss.target, forward.root):
+        if forward and FORWARD not in cut.at.ambient and _is_plain_data(gradients, target, forward.root):
             is_all = not any(map(is_weighted, gradients.reached(backward.loss)))
             yield Severed(backward, cut, *(_WHOLE if is_all else _TERM))
 
@@ -171,7 +186,9 @@ def _is_plain_data(gradients: Gradients, target: Value, forward: Forward) -> boo
         if isinstance(each, (Argument, Attribute)) and given.isdisjoint(inputs_of(each)):
             return False  # a caller may have computed it, or it may be a weight
         if made and (made.layer or (made.unseen and made.loops == forward.at.loops)):
-            if not (made.is_method and hints.named(made.first, hints.SCHEDULER)):
+            # A method that is given no data is a tensor's own, as `labels.type(dtype)` is.
+            is_given_data = any(isinstance(value, Data) for value in made.inputs[1:])
+            if not made.is_method or (is_given_data and not hints.named(made.first, hints.SCHEDULER)):
                 return False
     return True
 

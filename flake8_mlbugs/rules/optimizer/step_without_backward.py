@@ -101,15 +101,15 @@ def _loop_without_backward(program: Program, step: Step) -> Loop | None:
     if step.closure or program.events(Backward, at.entry) or at.entry.is_excerpt:
         return None
     is_own = isinstance(step.optimizer, Object) and step.optimizer.cls is not None
-    loop = None if is_own else next((each for each in at.loops if _runs_a_network(program, each)), None)
+    loop = None if is_own else next((each for each in at.loops if _runs_a_network(program, each, step)), None)
     if loop is None:
         return None
     return loop if program.never(FILLING, of=step.optimizer, between=inside(at.loops[-1], at)) else None
 
 
-def _runs_a_network(program: Program, loop: Loop) -> bool:
+def _runs_a_network(program: Program, loop: Loop, step: Step) -> bool:
     is_recorded = not all(gradients_off(each.at) for each in program.events(Forward, loop))
-    return is_recorded or computes_a_loss(program, loop)
+    return is_recorded or computes_a_loss(program, loop, step)
 
 
 def _copy_of_nothing(program: Program, step: Step) -> AttributeSet | None:
@@ -142,6 +142,6 @@ def _is_meant_to_train(program: Program, step: Step) -> bool:
         return True
     around = next(iter(at.invocations), at.entry)
     return bool(at.loops or len(steps) == 1) and any(
-        program.events(GradientsClipped, each) or computes_a_loss(program, each)
+        program.events(GradientsClipped, each) or computes_a_loss(program, each, step)
         for each in (at.loops[:1] if len(steps) > 1 else (*at.loops[:1], around))
     )
