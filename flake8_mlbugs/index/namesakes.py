@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
 
 from flake8_mlbugs.index.call_graph import CallGraph, Reachable
@@ -41,14 +42,29 @@ def functions_named(project: Project, name: str) -> list[Piece]:
     ]
 
 
-def users_of(project: Project, name: str) -> list[Piece]:
-    """The code that may call a function of this name."""
-    return [
-        each
-        for module in (project.checked, *project.modules_holding(name))
-        for each in _pieces_of(module)
-        if name in each.digest.attributes or name in each.digest.names
-    ]
+def code_leading_to(project: Project, function: Piece) -> Iterator[Piece]:
+    """The code that may call a function, then what may call that, and so on."""
+    found = [function]
+    for callee in found:
+        for each in _users_of(project, callee):
+            if each not in found:
+                found.append(each)
+                yield each
+
+
+def _users_of(project: Project, callee: Piece) -> Iterator[Piece]:
+    if not isinstance(callee.node, _FUNCTIONS):
+        return
+    name, home = callee.node.name, callee.module
+    package, _, stem = home.path.removesuffix(".py").rpartition(os.sep)
+    for module in (project.checked, *project.modules_holding(name)):
+        # Every script has a `main` of its own.
+        may_import = stem in module.source or os.path.basename(package) in module.source
+        if callee.owner or module is home or may_import:
+            pieces = _pieces_of(module)
+            yield from (
+                each for each in pieces if name in each.digest.attributes or name in each.digest.names
+            )
 
 
 def _pieces_of(module: SourceModule) -> Iterator[Piece]:

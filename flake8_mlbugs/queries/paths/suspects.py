@@ -10,17 +10,18 @@ from itertools import islice
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.graph import nested_in
-from flake8_mlbugs.core.values.kinds import ANY, Data, Object, Tuple, Value, with_owners
+from flake8_mlbugs.core.values.kinds import Data, Object, Tuple, Value, with_owners
 from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.index.call_graph import CallGraph
 from flake8_mlbugs.index.digests import Digest
-from flake8_mlbugs.index.namesakes import Piece, functions_named, users_of
+from flake8_mlbugs.index.namesakes import Piece, code_leading_to, functions_named
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.records import NamedTuple
 
 _MOST_READ = 600
 """How many pieces of code are read for one question. Past that, they may do anything."""
+_MOST_CALLERS = 20
 _RUNNING_OTHERS = frozenset(
     {"run", "call", "apply", "execute", "invoke", "dispatch", "trigger", "fire", "emit", "notify", "handle"}
     | {"on", "before", "after", "pre", "post", "begin", "start", "end", "finish", "finalize", "done", "do"}
@@ -33,6 +34,8 @@ _PASSIVE = frozenset(
     | {"pbar", "tbar", "bar", "progress", "prof", "profiler", "buffer", "env", "envs", "tokenizer"}
 )
 """Objects that watch a training run or feed it."""
+_WATCHING = frozenset({"update", "step", "track", "watch"})
+"""What such an object is asked to do with a network that it is handed."""
 
 
 class Deed(NamedTuple):
@@ -86,19 +89,24 @@ def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -
         return False
     if call.name in deed.spellings - {"step"}:
         return False
-    receivers = _names_of(call.first)
-    if any(_PASSIVE.intersection(hints.words(each)[-1:]) for each in receivers):
+    if is_passive(unseen) and (call.name in _WATCHING or not _is_handed(unseen, subject)):
         return True
     index = program.shared(_Index)
     if call.name == "step" and hints.named(call.first, hints.SCHEDULER):
         # A library's schedule only sets the rate. The project's own may step in the optimizer's place.
         return not any(map(_passes_the_step_on, index.functions("step")))
-    names = receivers if call.name == "__call__" else [call.name]
+    names = _names_of(call.first) if call.name == "__call__" else [call.name]
     own = [] if _is_a_librarys(call.first) else [each for name in names for each in index.functions(name)]
     if own:
         return call.name not in (*deed.spellings, "step") and not index.may_spell(own, deed.spellings)
     words = {word for name in names for word in hints.words(name)}
     return bool(words) and words.isdisjoint(deed.words | _RUNNING_OTHERS) and not _is_handed(unseen, subject)
+
+
+def is_passive(unseen: Unseen) -> bool:
+    """By its name, the receiver only watches the training or feeds it."""
+    names = _names_of(unseen.at.first) if unseen.at.is_method else ()
+    return any(_PASSIVE.intersection(hints.words(each)[-1:]) for each in names)
 
 
 def _passes_the_step_on(method: Piece) -> bool:
@@ -139,14 +147,11 @@ def project_method_does(program: Program, unseen: Unseen, deed: Deed) -> bool | 
 def callers_leave_it(program: Program, entry: Entry, deed: Deed) -> bool:
     """Whether the project calls the entry's function, and no code that may do so does the deed.
 
-    A base class from a library may call a method too.
+    Not for a method, whose name alone does not show that a call is one of it.
     """
     function = entry.function
-    if function is None or function.name.startswith("__") or function.unseen_decorators:
+    if function is None or function.owner or function.unseen_decorators:
         return False
-    if function.owner and ANY in function.owner.instance_types:
-        return False
-    users = [each for each in users_of(program.project, function.name) if each.node is not function.node]
-    lineage = function.owner.lineage if function.owner else ()
-    siblings = [Piece(cls.at.module, each, cls.node) for cls in lineage for each in cls.node.body]
-    return bool(users) and not program.shared(_Index).may_spell([*siblings, *users], deed.spellings)
+    leading = code_leading_to(program.project, Piece(function.at.module, function.node, None))
+    users = list(islice(leading, _MOST_CALLERS + 1))
+    return 0 < len(users) <= _MOST_CALLERS and not program.shared(_Index).may_spell(users, deed.spellings)

@@ -37,11 +37,18 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.paths.conditions import is_periodic
 from flake8_mlbugs.queries.paths.onlookers import leaves_gradients_alone, only_reads
+from flake8_mlbugs.queries.paths.suspects import is_passive, project_method_does
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.gradients import Handling, handling_of
 from flake8_mlbugs.queries.training.networks import differentiable_inputs, gradients_off
 from flake8_mlbugs.queries.training.samplers import epoch_attributes
-from flake8_mlbugs.queries.training.updates import GRADIENT_ATTRIBUTES, WIPING, HeldGradients, is_onlooker
+from flake8_mlbugs.queries.training.updates import (
+    GRADIENT_ATTRIBUTES,
+    TOUCHING,
+    WIPING,
+    HeldGradients,
+    is_onlooker,
+)
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -100,7 +107,7 @@ def _may_differentiate(program: Program, unseen: Unseen, target: Value) -> bool:
         return True
     if (words & hints.LOSS or call.result in program.shared(_parts_of_losses)) and not words & _TRAINING:
         return False
-    if call.is_method and unseen.reason is Reason.CALL and is_onlooker(program, unseen, target):
+    if is_passive(unseen) or (call.is_method and project_method_does(program, unseen, TOUCHING) is False):
         return False
     if (
         words & _TRAINING

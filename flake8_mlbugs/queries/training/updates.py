@@ -48,7 +48,7 @@ from flake8_mlbugs.queries.training.networks import (
 _Note = TypeVar("_Note", bound=Note)
 _Method = TypeVar("_Method", bound=Callable[..., object])
 GRADIENT_ATTRIBUTES = frozenset({"backward", "step", "zero_grad", "grad", "_grad", "manual_backward"})
-_TOUCHING = Deed(
+TOUCHING = Deed(
     GRADIENT_ATTRIBUTES | {"scaler", "loss_scaler"},
     frozenset(
         {
@@ -67,7 +67,7 @@ _TOUCHING = Deed(
         | hints.OPTIMIZER
     ),
 )
-WIPING = _TOUCHING._replace(spellings=frozenset({"zero_grad"}))
+WIPING = TOUCHING._replace(spellings=frozenset({"zero_grad"}))
 _ADJUSTING = frozenset({ops.TO, ops.CAST, ops.COPY, ops.DIV, ops.MUL, ops.CLAMP})
 _PICKED = (ops.ELEMENT, ops.GETITEM, ops.UNPACK, Op(".values"), Op(".items"), Op(".get"))
 """Operations that take something out of a container that is out of sight."""
@@ -295,7 +295,7 @@ class HeldGradients:
             owners = [forward.module for each in self.backwards for forward in self.trained(each)]
         return list(dict.fromkeys(owners))
 
-    def hidden(self, event: Event, target: Value, deed: Deed = _TOUCHING) -> bool:
+    def hidden(self, event: Event, target: Value, deed: Deed = TOUCHING) -> bool:
         """Whether unseen code or an assignment to `.grad` may do anything to the target's gradients."""
         if not isinstance(event, Unseen):
             return isinstance(event, AttributeSet) and _sets_gradient(event)
@@ -342,7 +342,7 @@ class HeldGradients:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]
 
 
-def is_onlooker(program: Program, unseen: Unseen, target: Value, deed: Deed = _TOUCHING) -> bool:
+def is_onlooker(program: Program, unseen: Unseen, target: Value, deed: Deed = TOUCHING) -> bool:
     """Whether unseen code that can reach an optimizer or its network takes no part in the update."""
     if leaves_gradients_alone(unseen, target):
         return True
