@@ -53,6 +53,22 @@ def branches(count: int) -> dict[str, str]:
     return {"main.py": "".join([SETUP, FORWARD, *terms, UPDATE])}
 
 
+def optimizers(count: int) -> dict[str, str]:
+    """One loop, in which a setting picks the network and the optimizer that are trained."""
+    built = (
+        f"net_{n} = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Dropout(), nn.Linear(8, 2))\n"
+        f"optimizer_{n} = torch.optim.SGD(net_{n}.parameters(), lr=0.1)\n"
+        for n in range(count)
+    )
+    updates = (
+        f"    if args.algorithm == {n}:\n        optimizer_{n}.zero_grad()\n"
+        f"        criterion(net_{n}(x), y).backward()\n"
+        f"        nn.utils.clip_grad_norm_(net_{n}.parameters(), 1.0)\n        optimizer_{n}.step()\n"
+        for n in range(count)
+    )
+    return {"main.py": "".join([SETUP, *built, "for x, y in loader:\n", *updates, FORWARD, UPDATE])}
+
+
 def cells(count: int) -> dict[str, str]:
     cell: dict[str, object] = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
     sources = [SETUP, *[CORRECT_LOOP] * count, FORWARD + UPDATE]
@@ -99,7 +115,7 @@ def measure(project: dict[str, str]) -> tuple[float, str]:
 
 def show_scaling(size: int, repeat: int) -> None:
     rows = []
-    for generate in (files, functions, entry_points, branches, cells, configs):
+    for generate in (files, functions, entry_points, branches, optimizers, cells, configs):
         measure(generate(1))
         small, large = (min(measure(generate(count)) for _ in range(repeat)) for count in (size, 10 * size))
         growth = f"{large[0] / small[0]:.1f}"

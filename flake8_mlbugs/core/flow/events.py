@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, ClassVar
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
@@ -11,6 +12,8 @@ from flake8_mlbugs.records import dataclass
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.values.sites import Loop, Region, Site
+
+_KEY = attrgetter("key")
 
 
 @dataclass(eq=False, repr=False)
@@ -119,6 +122,7 @@ def _search(
     while frontier:
         back_edges: list[LoopEdge] = []
         seen = set(frontier)
+        tested = {each.key for each in guards}
         while frontier:
             node = frontier.pop()
             if not node.structural:
@@ -132,7 +136,7 @@ def _search(
                             reach.next_iteration.add(node)
                     continue
             elif type(node) is Assumption:
-                if guards and not compatible(node.guards, guards):
+                if not tested.isdisjoint(map(_KEY, node.guards)) and not compatible(node.guards, guards):
                     continue
             elif type(node) is LoopEdge:
                 if node.back and within and node.loop.spans(within.born):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Choice, Data, Dict, List, Tuple, Value, contents_of
+from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.ops import Op
 
 _CONTAINERS = frozenset({Tuple, List, Dict})
@@ -35,8 +35,24 @@ def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_
         for source in inputs(each):
             if source not in seen:
                 seen.add(source)
-                queue.append(source)
+                if type(source) is not Const:
+                    queue.append(source)
                 yield source
+
+
+def new_ancestors(
+    values: Iterable[Value], seen: set[Value], inputs: Callable[[Value], Iterable[Value]] = inputs_of
+) -> Iterator[Value]:
+    """As `ancestors`, less those in `seen`, which grows. Walks that share it cost one walk together."""
+    queue = [each for each in dict.fromkeys(values) if each not in seen]
+    seen.update(queue)
+    for each in queue:
+        yield each
+        if type(each) is not Const:
+            for source in inputs(each):
+                if source not in seen:
+                    seen.add(source)
+                    queue.append(source)
 
 
 def second_operand(call: Call) -> Value:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from flake8_mlbugs.core.flow.notes import Discarded, ItemSet
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, new_ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Object, Tuple, Value, constant
 from flake8_mlbugs.core.values.sites import Invocation, Loop, Region, Site
 from flake8_mlbugs.domain import hints, ops, roles
@@ -24,7 +24,12 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training.networks import MEASURES, forwards_behind, trained_forwards
+from flake8_mlbugs.queries.training.networks import (
+    MEASURES,
+    forwards_behind,
+    new_forwards_behind,
+    trained_forwards,
+)
 
 _AMBIGUOUS = frozenset({"val", "valid", "dev", "eval", "tr"})
 """Alone, these are as often "value", "valid" or "device"."""
@@ -55,17 +60,25 @@ def is_held_out(value: Value) -> bool | None:
     """Whether data is for evaluation: by its first name that tells, else by the split that it loads."""
     if not value.names and not isinstance(value, Object):
         return None
-    is_collection = roles.LOADER in value.types or roles.DATASET in value.types or value.op == ops.GETITEM
     for name in value.names:
-        words = hints.words(name)
-        vague = not is_collection and (
-            (len(words) == 1 and words[0] in _AMBIGUOUS) or words[:2] == ("valid", "mask")
-        )
-        if not vague and _NOT_DATA.isdisjoint(words) and (side := held_out_by_name(name)) is not None:
+        side, is_vague = _side_of_data(name)
+        if side is not None and (not is_vague or _is_collection(value)):
             return side
     return (
         _loads_held_out_split(value) if isinstance(value, Object) and roles.DATASET in value.types else None
     )
+
+
+@hints.remembered
+def _side_of_data(name: str) -> tuple[bool | None, bool]:
+    """What a name says, and whether it says so only of a collection."""
+    words = hints.words(name)
+    is_vague = (len(words) == 1 and words[0] in _AMBIGUOUS) or words[:2] == ("valid", "mask")
+    return _side_of(words) if _NOT_DATA.isdisjoint(words) else None, is_vague
+
+
+def _is_collection(value: Value) -> bool:
+    return roles.LOADER in value.types or roles.DATASET in value.types or value.op == ops.GETITEM
 
 
 def _loads_held_out_split(dataset: Object) -> bool | None:
@@ -91,15 +104,31 @@ def _data_inputs(value: Value) -> Iterable[Value]:
             return made.args[:1]
         if made.op == ops.BATCH:
             return made.args[::-1]
+        if type(value) is Data:
+            return made.inputs
     if isinstance(value, Object) and roles.LOADER in value.types and value.arguments:
         return [value.arguments.first]
     return inputs_of(value)
 
 
-def comes_from_held_out(value: Value) -> bool | None:
-    """What the nearest source that is known as training or evaluation data says."""
-    sides = (is_held_out(each) for each in ancestors(value, _data_inputs) if roles.MODULE not in each.types)
-    return next((side for side in sides if side is not None), None)
+def comes_from_held_out(value: Value, silent: set[Value] | None = None) -> bool | None:
+    """What the nearest source that is known as training or evaluation data says.
+
+    `silent` collects the values that have no such source, which later walks then spare.
+    """
+    seen, queue = {value}, [value]
+    for each in queue:
+        if (silent and each in silent) or roles.MODULE in each.types:
+            continue
+        if (each.names or isinstance(each, Object)) and (side := is_held_out(each)) is not None:
+            return side
+        for source in _data_inputs(each):
+            if source not in seen:
+                seen.add(source)
+                queue.append(source)
+    if silent is not None:
+        silent |= seen
+    return None
 
 
 def inputs_to(forward: Forward) -> Tuple:
@@ -137,7 +166,8 @@ class Usage:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._sides: dict[Forward, bool | None] = {}
-        self._behind: dict[Value, set[Forward]] = {}
+        self._sideless: set[Value] = set()
+        self._last_gradients: dict[Region | None, dict[Forward, int]] = {}
         self.updates: list[Site] = [each.at for each in (*program.events(Backward), *program.events(Step))]
         """Where training happens."""
         self.trained = {each for forwards in program.shared(trained_forwards).values() for each in forwards}
@@ -179,22 +209,27 @@ class Usage:
 
     def _is_differentiated(self, forward: Forward) -> bool:
         """Whether the result goes into a differentiated value, if only as its target."""
-        born, run = forward.at.born, forward.at.entry
-        backwards = self._program.events(Backward, run if run.function else None)
-        later = [each.loss for each in backwards if each.at.born > born]
-        later += [each.first for each in self._program.calls(*GRADIENT_OPS) if each.born > born]
-        for loss in later:
-            if loss not in self._behind:
-                self._behind[loss] = set(forwards_behind(self._with_writes(loss), differentiable=False))
-            if forward in self._behind[loss]:
-                return True
-        return False
+        run = forward.at.entry
+        scope = run if run.function else None
+        if scope not in self._last_gradients:
+            self._last_gradients[scope] = self._last_gradients_in(scope)
+        return self._last_gradients[scope].get(forward, 0) > forward.at.born
 
-    def _with_writes(self, loss: Value) -> Value:
-        """The loss, and what `rows[t][0] = x` or `rows[t].copy_(x)` has put into the tensors behind it."""
+    def _last_gradients_in(self, run: Region | None) -> dict[Forward, int]:
+        """For each call, when a value that it goes into is last differentiated."""
+        taken = [(each.at.born, each.loss) for each in self._program.events(Backward, run)]
+        taken += [(each.born, each.first) for each in self._program.calls(*GRADIENT_OPS)]
         writes = self._writes_through_views
-        behind = set(ancestors(loss)) if writes else ()
-        return Tuple((loss, *(given for whole, at in writes if whole in behind for given in at.inputs[1:])))
+        last: dict[Forward, int] = {}
+        behind: set[Value] = set()
+        walked: set[Value] = set()
+        for born, loss in sorted(taken, key=lambda each: -each[0]):
+            # What `rows[t][0] = x` or `rows[t].copy_(x)` has put into the tensors behind it counts too.
+            new = set(new_ancestors([loss], behind)) if writes else ()
+            written = (given for whole, at in writes if whole in new for given in at.inputs[1:])
+            for each in new_forwards_behind([loss, *written], walked):
+                last.setdefault(each, born)
+        return last
 
     @cached_property
     def _writes_through_views(self) -> list[tuple[Value, Call]]:
@@ -206,12 +241,13 @@ class Usage:
 
     @cached_property
     def training_loaders(self) -> set[Value]:
-        return {loader for each in self.trained for loader in loaders_behind(each)}
+        behind = new_ancestors(map(inputs_to, self.trained), set(), _short_of_loaders)
+        return {each for each in behind if roles.LOADER in each.types}
 
     def side(self, forward: Forward) -> bool | None:
         """True if the call reads held-out data, False if it reads training data."""
         if forward not in self._sides:
-            self._sides[forward] = comes_from_held_out(inputs_to(forward))
+            self._sides[forward] = comes_from_held_out(inputs_to(forward), self._sideless)
         return self._sides[forward]
 
     def scoring_loop(self, forward: Forward) -> Loop | None:
@@ -246,11 +282,11 @@ def reads_new_data(forward: Forward, loop: Loop) -> bool:
 
 def loaders_behind(forward: Forward) -> list[Value]:
     """The loaders whose batches go into a call."""
+    return [each for each in ancestors(inputs_to(forward), _short_of_loaders) if roles.LOADER in each.types]
 
-    def sources(value: Value) -> Iterable[Value]:
-        return () if roles.LOADER in value.types and not isinstance(value, Choice) else _data_inputs(value)
 
-    return [each for each in ancestors(inputs_to(forward), sources) if roles.LOADER in each.types]
+def _short_of_loaders(value: Value) -> Iterable[Value]:
+    return () if roles.LOADER in value.types and not isinstance(value, Choice) else _data_inputs(value)
 
 
 def reads_held_out_data(forward: Forward) -> bool:

@@ -94,11 +94,12 @@ def draws_samples(usage: Usage, forward: Forward) -> bool:
 
     An environment that is reset or stepped in the loop gives new data.
     """
-    sources = set(ancestors(inputs_to(forward)))
+    counted = [
+        loop for loop in untrained_loops(usage, forward) if is_counted(loop) and not is_epoch_loop(loop)
+    ]
+    sources = set(ancestors(inputs_to(forward))) if counted else set()
     return any(
-        is_counted(loop)
-        and not is_epoch_loop(loop)
-        and sources.isdisjoint([loop.item, *(old for old, _ in loop.replaced)])
+        sources.isdisjoint([loop.item, *(old for old, _ in loop.replaced)])
         and usage.scoring_loop(forward) is not loop
         and not any(
             (each.origin.name in ("reset", "step") or _is_read_anew(each, forward, loop))
@@ -106,7 +107,7 @@ def draws_samples(usage: Usage, forward: Forward) -> bool:
             for each in sources
             if each.origin
         )
-        for loop in untrained_loops(usage, forward)
+        for loop in counted
     )
 
 
@@ -118,10 +119,12 @@ def _is_read_anew(source: Value, forward: Forward, loop: Loop) -> bool:
 def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
     """The loop that feeds one network batch after batch, and trains nothing."""
     loops, scoring = untrained_loops(usage, forward), usage.scoring_loop(forward)
-    sources, network = set(ancestors(inputs_to(forward))), outermost_owner(forward.module)
+    given, network = inputs_to(forward), outermost_owner(forward.module)
     for loop in loops:
         items = set(nested_in(loop.item)) if loop.item else set()
-        if loop is scoring or (forward.module not in items and not sources.isdisjoint(items)):
+        if loop is scoring or (
+            items and forward.module not in items and not items.isdisjoint(ancestors(given))
+        ):
             if loop.spans(network.born):
                 # A loop that builds the network goes through settings. The batches are further in.
                 if inner := [each for each in loops if each.born > network.born]:

@@ -9,7 +9,14 @@ from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors, operands_through, unwrapped
+from flake8_mlbugs.core.values.graph import (
+    JOINS,
+    ORDERINGS,
+    ancestors,
+    new_ancestors,
+    operands_through,
+    unwrapped,
+)
 from flake8_mlbugs.core.values.kinds import Choice, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops, roles
@@ -72,14 +79,16 @@ def names_holding(program: Program, call: Call, state: Value) -> set[str]:
 
 def is_refilled(program: Program, call: Call, state: Value) -> bool:
     """Whether a loop puts a copy in the place of each tensor, in the round in which the state is taken."""
-    return any(
-        each.at.born > call.born
+    stores = [
+        each
+        for each in program.events(ItemSet, call.entry)
+        if each.at.born > call.born
         and each.at.loops
         and not call.inside(each.at.loops[0])
         and all(map(each.at.inside, call.loops))
-        and shares_tensors(each.owner, state)
-        and not shares_tensors(each.value, state)
-        for each in program.events(ItemSet, call.entry)
+    ]
+    return state in new_ancestors((each.owner for each in stores), set(), _shared_with) and any(
+        shares_tensors(each.owner, state) and not shares_tensors(each.value, state) for each in stores
     )
 
 

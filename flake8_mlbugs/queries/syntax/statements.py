@@ -15,7 +15,6 @@ _SCOPES = (ast.Module, ast.ClassDef, *_FUNCTIONS, *_COMPREHENSIONS)
 
 
 class _Index(NamedTuple):
-    parents: dict[ast.AST, ast.AST]
     bindings: dict[tuple[ast.AST, str], list[ast.AST]]
     """By scope and name: the targets, parameters, imports, definitions and declarations."""
     reads: dict[str, list[ast.Name]]
@@ -23,7 +22,7 @@ class _Index(NamedTuple):
 
 
 def _indexed(tree: ast.Module) -> _Index:
-    index = _Index({}, {}, {}, {})
+    index = _Index({}, {}, {})
     queue: list[tuple[ast.AST, ast.AST]] = [(tree, tree)]
     for node, scope in queue:
         for name in _names_bound(node):
@@ -33,7 +32,6 @@ def _indexed(tree: ast.Module) -> _Index:
         elif isinstance(node, ast.Attribute):
             index.attributes.setdefault(node.attr, []).append(node)
         for child in ast.iter_child_nodes(node):
-            index.parents[child] = node
             queue.append((child, node if isinstance(node, _SCOPES) else scope))
     return index
 
@@ -55,15 +53,34 @@ def _index(module: SourceModule) -> _Index:
     return module.memo(_indexed, module.tree)
 
 
+def _parents(module: SourceModule) -> dict[ast.AST, ast.AST]:
+    assert module.tree
+    return module.memo(_parents_in, module.tree)
+
+
+def _parents_in(tree: ast.Module) -> dict[ast.AST, ast.AST]:
+    parents: dict[ast.AST, ast.AST] = {}
+    queue: list[ast.AST] = [tree]
+    for node in queue:
+        if type(node) not in (ast.Name, ast.Constant):
+            for field in node._fields:
+                held = getattr(node, field, None)
+                for child in held if type(held) is list else (held,):
+                    if isinstance(child, ast.AST):
+                        parents[child] = node
+                        queue.append(child)
+    return parents
+
+
 def enclosing(module: SourceModule, node: ast.AST) -> Iterator[ast.AST]:
     """The nodes around one, innermost first."""
-    parents = _index(module).parents
+    parents = _parents(module)
     while node in parents:
         yield (node := parents[node])
 
 
 def parent_of(module: SourceModule, node: ast.AST) -> ast.AST | None:
-    return _index(module).parents.get(node)
+    return _parents(module).get(node)
 
 
 def attributes_named(module: SourceModule, name: str) -> list[ast.Attribute]:

@@ -54,15 +54,12 @@ def averagings(program: Program) -> list[Averaging]:
     ]
     for at, target, given in _writes(program) if program.calls(*_WEIGHTS) else ():
         parts = list(ancestors(Tuple(tuple(given)), _picked_from))
-        own = set(holders_of(target))
-        source = next((each for each in weights_behind(Tuple(tuple(given))) if each not in own), None)
         blends = getattr(at, "name", "").endswith("lerp_") or "alpha" in getattr(at, "keywords", ())
         is_copy = isinstance(at, Call) and at.const("alpha") == 1
-        if (
-            source
-            and not is_copy
-            and (blends or any(each.op == ops.MUL or "lerp" in str(each.op) for each in parts))
-        ):
+        if is_copy or not (blends or any(each.op == ops.MUL or "lerp" in str(each.op) for each in parts)):
+            continue
+        own = set(holders_of(target))
+        if source := next((each for each in weights_behind(Tuple(tuple(given))) if each not in own), None):
             shares = [
                 number for each in parts if isinstance(number := constant(each), float) and 0 < number < 1
             ]

@@ -59,13 +59,14 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
 def _on_each_branch(program: Program, step: Step, region: Region) -> Iterator[Site]:
     """A step that follows `if fp16: ... else: ...` needs a backward on both branches."""
     at = step.at
-    forks: list[Site] = [each.at for each in program.events(Backward, region) if _is_one_of_two_ways(each.at)]
-    if isinstance(region, Loop):
-        forks += program.calls_in(region, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK)
-    for fork in forks:
-        own = [each for each in fork.guards if each not in at.guards]
-        if len(own) == 1 and own[0].is_setting and fork.born < at.born and compatible(fork.guards, at.guards):
-            yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
+    scalings = (
+        program.calls_in(region, ops.SCALER_SCALE, ops.SCALED_FOR_BLOCK) if isinstance(region, Loop) else []
+    )
+    for fork in (*(each.at for each in program.events(Backward, region)), *scalings):
+        own = [each for each in fork.guards if each not in at.guards] if fork.born < at.born else []
+        if len(own) == 1 and own[0].is_setting and compatible(fork.guards, at.guards):
+            if fork in scalings or _is_one_of_two_ways(fork):
+                yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
 
 
 def _is_one_of_two_ways(at: Site) -> bool:

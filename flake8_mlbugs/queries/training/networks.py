@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, new_ancestors
 from flake8_mlbugs.core.values.kinds import (
     Argument,
     Attribute,
@@ -88,6 +88,8 @@ def covers(outer: Value, inner: Value) -> bool:
     """Whether `inner` is, or may be, `outer` or a part of it."""
     if outer is inner:
         return True
+    if type(inner) is Object:
+        return inner in _parts_below(outer)
     meant = standing_for(inner)
     return outer in meant or any(map(_parts_below(outer).__contains__, meant))
 
@@ -250,37 +252,50 @@ def _still_packed(value: Value) -> Iterable[Value]:
 def differentiable_inputs(value: Value) -> Iterable[Value]:
     """The inputs that a gradient of `value` flows back to."""
     call = value.origin
+    if call is None or not isinstance(value, Data):
+        return inputs_of(value)
     if type(value) is Attribute and value.name in ("dtype", "device"):
         return ()
-    if (
-        call
-        and isinstance(value, Data)
-        and call.op != ops.EITHER
-        and ((call.op in GRAPH_CUTS and not keeps_the_graph(call)) or gradients_off(call))
-    ):
+    if call.op in GRAPH_CUTS and not keeps_the_graph(call):
         return ()
-    return inputs_of(value)
+    if call.context.ambient.get(GRAD) is not None and call.op != ops.EITHER:
+        return ()
+    return call.inputs if call.keywords or call.rest else call.args
 
 
 def forwards_behind(value: Value, *, differentiable: bool) -> list[Forward]:
     """The outermost network calls that a value was computed from."""
-    return list(_forwards_behind(value, differentiable))
+    behind = ancestors(value, differentiable_inputs if differentiable else _contributions)
+    return list(_forwards_among(behind, differentiable))
+
+
+def new_forwards_behind(values: Iterable[Value], seen: set[Value]) -> Iterator[Forward]:
+    """As `forwards_behind`, with or without a gradient, but not by way of what earlier walks have `seen`."""
+    return _forwards_among(new_ancestors(values, seen, _contributions), False)
 
 
 def _contributions(value: Value) -> Iterable[Value]:
-    return () if value.op in MEASURES else inputs_of(value)
+    call = value.origin
+    if call and call.op in MEASURES:
+        return ()
+    return (
+        call.args if call and type(value) is Data and not (call.keywords or call.rest) else inputs_of(value)
+    )
 
 
-def _forwards_behind(value: Value, differentiable: bool) -> Iterator[Forward]:
+def _forwards_among(values: Iterable[Value], differentiable: bool) -> Iterator[Forward]:
     seen: set[Forward] = set()
-    for each in ancestors(value, differentiable_inputs if differentiable else _contributions):
+    last = None
+    for each in values:
         call = each.origin
         forward = call.context.ambient.get(FORWARD) if call else None
         # A setting that is first read inside a call is as old as its owner, and is no result of the call.
-        if call and forward and each.born > forward.at.born and (root := forward.root) not in seen:
+        if call and forward and forward is not last and each.born > forward.at.born:
             if not (differentiable and gradients_off(call)):
-                seen.add(root)
-                yield root
+                last = forward
+                if (root := forward.root) not in seen:
+                    seen.add(root)
+                    yield root
 
 
 def trained_forwards(program: Program) -> dict[Backward, list[Forward]]:
@@ -291,7 +306,8 @@ def trained_forwards(program: Program) -> dict[Backward, list[Forward]]:
         found = trained[backward] = []
         # Once every earlier call is found, the walk need not go on through the layers.
         missing = bisect_left(recorded, backward.at.born, key=lambda each: each.at.born)
-        for forward in _forwards_behind(backward.loss, True) if missing else ():
+        behind = ancestors(backward.loss, differentiable_inputs)
+        for forward in _forwards_among(behind, True) if missing else ():
             found.append(forward)
             missing -= not _records_no_graph(forward)
             if not missing:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import TypeVar, cast
 
 from flake8_mlbugs.core.flow.events import Event, Note
@@ -167,12 +169,17 @@ class HeldGradients:
     def trained(self, backward: Backward) -> list[Forward]:
         return self._program.shared(trained_forwards)[backward]
 
+    @_remembered
     def related(self, one: Value, other: Value) -> bool:
         """Whether one is the other, or holds or wraps it."""
         return not (
-            self._contents(one).isdisjoint(with_owners(other))
-            and self._contents(other).isdisjoint(with_owners(one))
+            self._contents(one).isdisjoint(self._with_owners(other))
+            and self._contents(other).isdisjoint(self._with_owners(one))
         )
+
+    @_remembered
+    def _with_owners(self, value: Value) -> set[Value]:
+        return with_owners(value)
 
     @_remembered
     def same(self, one: Value, other: Value) -> bool | None:
@@ -192,6 +199,7 @@ class HeldGradients:
         these, those = ({step.at.entry for step in self.stepped.get(each, ())} for each in (one, other))
         return None if these.isdisjoint(those) else False
 
+    @_remembered
     def owners(self, target: Value) -> list[Value] | None:
         """The modules and parameters behind an optimizer, a module, or some parameters."""
         if roles.OPTIMIZER in target.types or target in self.stepped:
@@ -216,16 +224,14 @@ class HeldGradients:
 
     def _kept_apart(self, these: list[Value], those: list[Value]) -> bool:
         """Networks that are given to different optimizers are different networks."""
-
-        def optimizers(owners: list[Value]) -> set[Value]:
-            return {
-                optimizer
-                for optimizer in self.stepped
-                if any(self.related(each, held) for each in owners for held in self.held(optimizer) or ())
-            }
-
-        first, second = optimizers(these), optimizers(those)
+        first, second = (set().union(*map(self._optimizers_around, each)) for each in (these, those))
         return bool(first and second) and first.isdisjoint(second)
+
+    @_remembered
+    def _optimizers_around(self, owner: Value) -> set[Value]:
+        return {
+            each for each in self.stepped if any(self.related(owner, one) for one in self.held(each) or ())
+        }
 
     @_remembered
     def feeds(self, backward: Backward, target: Value) -> bool | None:
@@ -233,11 +239,10 @@ class HeldGradients:
         owners = self.owners(target)
         if owners is None:
             return None
-        sources = self.sources(backward.loss)
-        modules = [each.module for each in self.trained(backward)]
-        if any(each in sources for each in owners) or any(
-            self.related(module, each) for module in modules for each in owners
-        ):
+        modules = dict.fromkeys(each.module for each in self.trained(backward))
+        if any(self.related(module, each) for module in modules for each in owners):
+            return True
+        if not self.sources(backward.loss).isdisjoint(owners):
             return True
         if (
             not modules
@@ -245,18 +250,24 @@ class HeldGradients:
             or not all(roles.MODULE in each.types for each in owners)
         ):
             return None
-        parts = set().union(*map(self._contents, owners))
-        used = any(
-            not parts.isdisjoint(with_owners(each))
-            for each in sources
-            if not isinstance(each, Const) and (each.types or isinstance(each, Attribute))
-        )
+        if not all(map(_is_made_in_sight, owners)):
+            return None
+        if any(not self._contents(each).isdisjoint(self._used_by(backward.loss)) for each in owners):
+            return None
         # What a caller passes may have come out of the network, unless it is a source of batches.
-        from_outside = any(
-            isinstance(each, Argument) and each.born > owners[0].born
-            for each in ancestors(backward.loss, _short_of_batches)
-        )
-        return None if used or from_outside or not all(map(_is_made_in_sight, owners)) else False
+        return None if self._latest_argument(backward.loss) > owners[0].born else False
+
+    @_remembered
+    def _used_by(self, loss: Value) -> set[Value]:
+        typed = (each for each in self.sources(loss) if each.types or isinstance(each, Attribute))
+        return set().union(*map(with_owners, typed))
+
+    @_remembered
+    def _latest_argument(self, loss: Value) -> int:
+        if not any(isinstance(each, Argument) for each in self.sources(loss)):
+            return 0
+        behind = ancestors(loss, _short_of_batches)
+        return max((each.born for each in behind if isinstance(each, Argument)), default=0)
 
     def clears(self, cleared: GradientsCleared, target: Value) -> bool | None:
         """True only if all of the target's gradients are cleared."""
@@ -336,7 +347,14 @@ class HeldGradients:
 
     def backward_loop(self, at: Site, target: Value) -> Loop | None:
         """The innermost loop around a site that also runs a backward pass for `target`."""
-        return next((loop for loop in at.loops if self.backwards_in(loop, target)), None)
+        return next((loop for loop in at.loops if self.is_fed_in(loop, target, near=at)), None)
+
+    def is_fed_in(self, region: Region, target: Value, *, near: Site) -> bool:
+        """Whether a backward pass of the region may be for `target`. The nearest is the likeliest."""
+        every = self.inside(region, Backward)
+        place = bisect_left(every, near.born, key=lambda each: each.at.born)
+        nearest = every[max(place - 1, 0) : place + 1]
+        return any(self.fed_by(each, target) for each in chain(nearest, every))
 
     def backwards_in(self, region: Region, target: Value) -> list[Backward]:
         return [each for each in self.inside(region, Backward) if self.fed_by(each, target)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
@@ -322,14 +323,16 @@ def _wasted_terms(program: Program, gradients: Gradients, backward: Backward) ->
     if not step or not (held := held_by(step.optimizer)):
         return
 
+    @cache
     def is_held(module: Value) -> bool:
         return any(overlap(module, each) for each in held)
 
     if len({each.optimizer for each in program.events(Step, backward.at.entry)}) < 2:
         return  # a critic has an optimizer of its own
     for term in ancestors(backward.loss, summands):
-        critics = set() if summands(term) else set(trained_by(gradients, term))
-        if not critics or any(map(is_held, critics)):
+        if summands(term) or any(map(is_held, trained_by(gradients, term))):
+            continue
+        if not (critics := set(trained_by(gradients, term))):
             continue
         if any(each.origin and each.origin.unseen for each in gradients.reached(term)):
             continue

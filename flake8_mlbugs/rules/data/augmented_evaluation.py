@@ -70,8 +70,10 @@ def augmented_evaluation(program: Program) -> Iterator[Report]:
                 yield _report(program, made or built.at, step)
     for forward in program.events(Forward):
         usage = program.shared(Usage)
-        step = None if forward in usage.trained else augmentation_of(program, inputs_to(forward), forward.at)
-        if step and usage.is_candidate(forward) and _is_evaluated_once(program, usage, forward, step):
+        step = (
+            augmentation_of(program, inputs_to(forward), forward.at) if usage.is_candidate(forward) else None
+        )
+        if step and _is_evaluated_once(program, usage, forward, step):
             yield _report(program, forward.at, step)
 
 

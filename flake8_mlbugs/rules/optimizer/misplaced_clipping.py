@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain.events import GradientsClipped, Step
+from flake8_mlbugs.domain.events import Backward, GradientsClipped, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Region, after, earlier_in, since
 from flake8_mlbugs.queries.program import Program
@@ -44,21 +44,20 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
     for clip in program.events(GradientsClipped):
         at = clip.at
         scope = next((loop for loop in at.loops if program.events(Step, loop)), at.entry)
+        if _comes_before_a_step(gradients, clip, scope):
+            continue
         steps = [
             each
             for each in program.events(Step, scope)
             if gradients.shares(each.optimizer, clip.target) is not False
         ]
-        backwards = gradients.backwards_in(scope, clip.target)
+        backwards = gradients.backwards_in(scope, clip.target) if steps else []
         if (
             not steps
             or not backwards
             or only_measures(clip)
             or any(map(program.shared(empty_steps).get, steps))
         ):
-            continue
-        following = after(clip, {*steps, *backwards}.__contains__).events
-        if any(each in steps for each in following):
             continue
         if _finds_no_gradients(program, clip, steps) or _precedes_each_backward(program, clip, scope):
             pending = [each for each in backwards if each.at.born > at.born]
@@ -72,6 +71,17 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
                 "ones; clip between backward() and step()",
                 [(event.at, f"the clipping comes {order}")],
             )
+
+
+def _comes_before_a_step(gradients: HeldGradients, clip: GradientsClipped, scope: Region) -> bool:
+    """Whether on some path a step of the clipped weights follows, with no backward for them between."""
+
+    def concerns_them(event: Event) -> bool:
+        if isinstance(event, Step) and event.at.inside(scope):
+            return gradients.shares(event.optimizer, clip.target) is not False
+        return isinstance(event, Backward) and event.at.inside(scope) and gradients.fed_by(event, clip.target)
+
+    return any(isinstance(each, Step) for each in after(clip, concerns_them).events)
 
 
 def _finds_no_gradients(program: Program, clip: GradientsClipped, steps: list[Step]) -> bool:

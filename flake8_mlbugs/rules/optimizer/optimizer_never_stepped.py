@@ -185,12 +185,15 @@ def _unused_in_loop(
         return
     if cleared.at.loops[0] is not loop and program.events(Step, whole):
         return  # any one of a collection, which any step may be for
-    for backward in gradients.backwards_in(loop, optimizer):
+    own = [each for each in gradients.stepped.get(optimizer, ()) if each.at.inside(whole)]
+    for backward in program.events(Backward, loop):
         settings = [each for each in backward.at.guards if each.born < whole.born]
+        if any(compatible(settings, each.at.guards) for each in own):
+            continue
+        if not compatible(settings, cleared.at.guards) or not gradients.fed_by(backward, optimizer):
+            continue
         steps = [each for each in program.events(Step, whole) if compatible(settings, each.at.guards)]
-        if not compatible(settings, cleared.at.guards) or any(
-            _may_be(gradients, each, optimizer) for each in steps
-        ):
+        if any(_may_be(gradients, each, optimizer) for each in steps):
             continue
         # A step right after the loop is the business of MLB070.
         later = after(

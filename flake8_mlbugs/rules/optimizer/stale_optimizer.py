@@ -131,7 +131,7 @@ def _rebuilt(program: Program, optimizer: Object, made: Call, step: Step) -> Ite
 def _is_idle(program: Program, optimizer: Value, step: Step) -> bool:
     """Whether what it holds gets no gradient in its loop, and gives no input to the networks that do."""
     gradients, scope = program.shared(HeldGradients), step.at.loops[0] if step.at.loops else step.at.entry
-    if gradients.backwards_in(scope, optimizer):
+    if gradients.is_fed_in(scope, optimizer, near=step.at):
         return False
     trained = [each for backward in program.events(Backward, scope) for each in gradients.trained(backward)]
     inputs = Tuple(tuple(each for forward in trained for each in forward.at.inputs[1:]))
@@ -141,24 +141,25 @@ def _is_idle(program: Program, optimizer: Value, step: Step) -> bool:
     ) and bool(program.never(HANDLING, of=optimizer, between=inside(scope, step.at)))
 
 
+def _layers_set(program: Program) -> dict[object, list[AttributeSet | ItemSet]]:
+    """For each entry point, where it stores something trainable outside a forward pass."""
+    changes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
+    found: dict[object, list[AttributeSet | ItemSet]] = {}
+    for each in changes:
+        if not _TRAINABLE.isdisjoint(each.value.types) and not each.at.ambient.get(FORWARD):
+            found.setdefault(each.at.entry, []).append(each)
+    return found
+
+
 def _replaced_layers(
     program: Program, optimizer: Object, made: Call, steps: Sequence[Step]
 ) -> Iterator[Report]:
     gradients = program.shared(HeldGradients)
     for entry in dict.fromkeys(each.at.entry for each in steps):
         built = max([made.born, *(each.at.born for each in program.events(ParametersGiven, entry)[-1:])])
-        changes: list[AttributeSet | ItemSet] = [
-            *program.events(AttributeSet, entry),
-            *program.events(ItemSet, entry),
-        ]
-        for change in changes:
+        for change in program.shared(_layers_set).get(entry, ()):
             at, layer = change.at, change.value
-            if (
-                at.born < built
-                or layer.born < made.born
-                or _TRAINABLE.isdisjoint(layer.types)
-                or at.ambient.get(FORWARD)
-            ):
+            if at.born < built or layer.born < made.born:
                 continue
             step = next((each for each in steps if each.at.born > at.born and each.at.entry is entry), None)
             model = next(

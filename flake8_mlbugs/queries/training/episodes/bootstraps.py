@@ -77,10 +77,10 @@ def miscut_bootstraps(program: Program) -> Iterator[Miscut]:
         yield from (
             _blame(episodes, each, Part.TRUNCATED) for each, cut in zip(found, cuts, strict=True) if cut
         )
-    elif not every and not is_each_environment(program, NEVER_TERMINATE):
-        for each in found:
-            if each.by_network and _is_only_discounted(program, each):
-                yield Miscut(Cut.NEVER, each.at, each.at)
+    elif not every:
+        uncut = [each for each in found if each.by_network and _is_only_discounted(program, each)]
+        if uncut and not is_each_environment(program, NEVER_TERMINATE):
+            yield from (Miscut(Cut.NEVER, each.at, each.at) for each in uncut)
 
 
 def _factors(value: Value) -> list[Value]:

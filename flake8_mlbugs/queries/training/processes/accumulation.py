@@ -78,6 +78,14 @@ def accumulations(program: Program) -> list[Accumulation]:
     return list(filter(None, found))
 
 
+def _periodic_steps(program: Program) -> dict[Loop, list[Step]]:
+    found: dict[Loop, list[Step]] = {}
+    for step in program.events(Step):
+        for loop in step.at.loops if any(map(is_periodic, step.at.guards)) else ():
+            found.setdefault(loop, []).append(step)
+    return found
+
+
 def _accumulation(program: Program, backward: Backward) -> Accumulation | None:
     loop, block = backward.at.loops[0], backward.at.ambient.get(ACCUMULATE)
     steps = program.events(Step, loop)
@@ -85,7 +93,8 @@ def _accumulation(program: Program, backward: Backward) -> Accumulation | None:
         made = block.first.arguments
         count = made["gradient_accumulation_steps"] if made else None
         return Accumulation(loop, backward, steps[0], count, block) if steps else None
-    if steps and not any(any(map(is_periodic, _beyond(each.at, backward, loop))) for each in steps):
+    periodic = program.shared(_periodic_steps).get(loop, ())
+    if steps and not any(any(map(is_periodic, _beyond(each.at, backward, loop))) for each in periodic):
         return None
     gradients, count = program.shared(HeldGradients), None
     if steps := [each for each in steps if gradients.fed_by(backward, each.optimizer)]:
