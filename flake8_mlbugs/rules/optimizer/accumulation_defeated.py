@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import ACCUMULATE, GradientsCleared, Step
@@ -73,7 +74,8 @@ def _defeating(program: Program, backward: Event, step: Step) -> GradientsCleare
 
     in_block = step.at.ambient.get(ACCUMULATE)
     # A step on every batch, also another optimizer's, shows that the backward is not run to accumulate.
-    users = [each for each in gradients.inside(loop, Step) if gradients.fed_by(backward, each.optimizer)]
+    steps = chain([step] if step.at.inside(loop) else [], gradients.inside(loop, Step))
+    users = (each for each in steps if gradients.fed_by(backward, each.optimizer))
     if not in_block and not all(any(map(is_periodic, extra_guards(each.at))) for each in users):
         return None
     for cleared in gradients.inside(loop, GradientsCleared):
