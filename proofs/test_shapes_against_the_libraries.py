@@ -54,7 +54,7 @@ def agrees(inferred, real, batch):
     if inferred[:1] == ("...",):
         inferred = inferred[1:]
         real = real[max(0, len(real) - len(inferred)) :]
-    sizes = [eval(each, {"batch": batch}) if isinstance(each, str) else each for each in inferred]
+    sizes = [eval(each, {"batch": batch, "N": None}) if isinstance(each, str) else each for each in inferred]
     return len(sizes) == len(real) and all(
         size in (None, each) for size, each in zip(sizes, real, strict=True)
     )

@@ -12,14 +12,16 @@ from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.functions import stands_in
 from flake8_mlbugs.core.run.imports import module_member, module_value
 from flake8_mlbugs.core.values.definitions import Class, Function
-from flake8_mlbugs.core.values.kinds import ANY, Object, Value, is_placeholder
-from flake8_mlbugs.core.values.sites import Context, Site
+from flake8_mlbugs.core.values.kinds import ANY, Const, Object, Value, is_placeholder
+from flake8_mlbugs.core.values.sites import Context, Invocation, Site
 from flake8_mlbugs.index.digests import Digest, digest_of
 from flake8_mlbugs.index.runners import Runner, runners_of
 from flake8_mlbugs.index.subclasses import classes_based_on
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
+
+_TARGET_WORDS = ("label", "target", "loss")
 
 
 def _methods_of(lineage: Sequence[Class]) -> dict[str, tuple[Class, Digest]]:
@@ -141,3 +143,32 @@ def _takes(method: Function, call: ast.Call) -> bool:
         and all(each in keywords for each in required)
         and (bool(spec.kwarg) or known.issuperset(keywords))
     )
+
+
+def never_given_targets(vm: Interpreter) -> Iterator[tuple[Function, Value]]:
+    """Each `forward` whose optional targets no call gave, with its network: a trainer is out of sight."""
+    for function in list(vm.definitions.values()):
+        if (
+            isinstance(function, Function)
+            and function.name == "forward"
+            and (names := _target_parameters(function))
+        ):
+            runs = [
+                each.arguments
+                for each in vm.regions
+                if type(each) is Invocation and each.function is function
+            ]
+            if runs and any(all(_is_off(run.get(name)) for run in runs) for name in names):
+                network = runs[0].get("self")
+                if isinstance(network, Object) and not vm.models.networks.isdisjoint(network.types):
+                    yield function, network
+
+
+def _target_parameters(function: Function) -> list[str]:
+    pairs = zip(function.positional_parameters, function.default_nodes, strict=False)
+    optional = (parameter.arg for parameter, default in pairs if default)
+    return [name for name in optional if name == "y" or any(word in name for word in _TARGET_WORDS)]
+
+
+def _is_off(value: Value | None) -> bool:
+    return isinstance(value, Const) and not value.value

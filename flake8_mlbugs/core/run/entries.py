@@ -17,7 +17,6 @@ from flake8_mlbugs.core.run import arguments, callers, classes, described, funct
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.lazy import own_member
 from flake8_mlbugs.core.run.library_calls import apply_models
-from flake8_mlbugs.core.run.optional_targets import never_given_targets
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function
@@ -44,7 +43,7 @@ def run_file(vm: Interpreter, tree: ast.Module, skipped: Collection[ast.AST] = (
                 entries.run_class(definition)
             elif definition.node not in vm.reached and outlook.meets_a_library(vm, definition):
                 entries.run_function(definition, None)
-    for function, network in never_given_targets(vm):
+    for function, network in callers.never_given_targets(vm):
         vm.reached.discard(function.node)
         entries.run_function(function, network)
     for function, run in vm.postponed:  # the list may grow meanwhile

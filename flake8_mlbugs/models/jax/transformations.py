@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -27,6 +26,7 @@ from flake8_mlbugs.domain.events import TRACE, Trace, Tracing, tracing
 from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.jax.stand_ins import View, new_trace, stacked, stand_in
+from flake8_mlbugs.models.shapes.transfer import set_parts
 from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
@@ -142,7 +142,9 @@ def _run(vm: Interpreter, how: Transformation, made: Call, inner: Value, call: C
     if how.maps or not how.keeps_axes:
         leading = how.keeps_axes and made["out_axes"] is None
         result = stacked(vm, result, call, leading=leading, rows=_count_rows(made, call, fixed))
-        return _with_reward_vectors(vm, result, call) if leading and _maps_a_step(made) else result
+        if leading and _maps_a_step(made):
+            _note_reward_vectors(result, call)
+        return result
     return how.finish(vm, trace, result) if how.finish else result
 
 
@@ -151,19 +153,16 @@ def _maps_a_step(made: Call) -> bool:
     return any(getattr(each, "attr", None) == "step" for each in getattr(made.node, "args", ())[:1])
 
 
-def _with_reward_vectors(vm: Interpreter, result: Value, call: Call) -> Value:
+def _note_reward_vectors(result: Value, call: Call) -> None:
     """Of `obs, state, reward, done, info`, one environment gives one reward and one flag."""
-    statement = vm.frame.statement
-    if not isinstance(statement, ast.Assign) or statement.value is not call.node:
-        return result
-    if len(getattr(statement.targets[0], "elts", ())) != _STEP_RESULTS:
-        return result
-    parts = [vm.item(result, Const(place), call.node) for place in range(_STEP_RESULTS)]
     vector = Shape([Axis(None, Role.ROWS, call)], False, call, guessed=True)
-    for part in parts[2:4]:
-        if isinstance(part, Data) and not part.shape:
-            part.shape = vector
-    return Tuple(tuple(parts))
+    if isinstance(result, Tuple):
+        for part in result.items[2:4] if len(result.items) == _STEP_RESULTS else ():
+            if isinstance(part, Data) and not part.shape:
+                part.shape = vector
+    elif type(result) is Data and result.origin and not result.shape:
+        result.origin.result = result
+        set_parts(result.origin, [None, None, vector, vector, None])
 
 
 def transformation(names: str, params: str, how: Transformation) -> None:

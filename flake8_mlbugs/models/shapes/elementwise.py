@@ -118,7 +118,7 @@ def broadcast_values(vm: Interpreter, call: Call, operands: Sequence[Value]) -> 
         return result
     if any(isinstance(each, Const) or not isinstance(each, Data) for each in unseen):
         return None
-    if is_a_column(result) and len(operands) == 2 and (flat := vector_in(unseen[0], at_a_loss=False)):
+    if is_a_column(result) and len(operands) == 2 and (flat := vector_in(unseen[0], call.op)):
         vm.emit(ColumnMetVector(call, first, unseen[0], result, flat))
     # Beside a tensor of unknown shape, an axis of size 1 or a scalar says nothing.
     per_example = result.rank == 1 and result.axes[0].counts_examples

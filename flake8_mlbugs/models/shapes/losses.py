@@ -89,9 +89,9 @@ def _compared(
     if ones:
         prediction, target = (each and _with_ones(each, ones) for each in (prediction, target))
     if is_a_column(prediction) and not (target and target.rank):
-        target = vector_in(call["target"], at_a_loss=True) or target
+        target = vector_in(call["target"], call.op, is_loss=True) or target
     elif is_a_column(target) and not (prediction and prediction.rank):
-        prediction = vector_in(call["input"], at_a_loss=True) or prediction
+        prediction = vector_in(call["input"], call.op, is_loss=True) or prediction
     return prediction, target
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import refine
@@ -117,7 +117,7 @@ def holding(shape: Shape | None, types: tuple[str, ...] = ()) -> Data:
 
 def set_parts(
     call: Call,
-    shapes: list[Shape],
+    shapes: Sequence[Shape | None],
     *,
     repeated: bool = False,
     uneven: bool = False,

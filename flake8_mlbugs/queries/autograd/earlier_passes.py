@@ -79,7 +79,7 @@ def _has_one_way_out(function: ast.AST) -> bool:
 
 def _is_followed_by_a_branch(at: Site) -> bool:
     """Whether a branch holds the site, or comes after it in its function."""
-    branches: Iterable[ast.AST] = ast.walk(at.scope_node)
+    branches: Iterable[ast.AST] = ast.walk(at.invocations[0].function.node)
     return any(
         isinstance(each, (ast.If, ast.IfExp, ast.Match, ast.Try)) and (each.end_lineno or 0) >= at.line
         for each in branches

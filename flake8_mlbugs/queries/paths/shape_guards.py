@@ -67,7 +67,7 @@ def _only_raises(guard: Guard) -> bool:
         isinstance(each, ast.If)
         and isinstance(each.body[-1], ast.Raise)
         and tested.node in ast.walk(each.test)
-        for each in ast.walk(tested.scope_node)
+        for each in ast.walk(tested.scope_node or tested.node)
     )
 
 

@@ -126,7 +126,7 @@ def _keeps_the_heads(sizes: Sequence[Value], cut: _Cut) -> bool:
 def _has_one_head(cut: _Cut) -> bool:
     """For good, as opposed to a setting that is 1 for this layer."""
     node = cut.heads.node if isinstance(cut.heads, Const) and cut.heads.value == 1 else None
-    return node is not None and node in ast.walk(cut.at.scope_node)
+    return node is not None and node in ast.walk(cut.at.scope_node or node)
 
 
 def _is_whole_width(width: Value, cut: _Cut) -> bool:
