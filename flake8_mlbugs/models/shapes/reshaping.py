@@ -155,7 +155,10 @@ def _scores_as_rows(before: Shape, after: Shape) -> Shape:
 
 @infers(ops.RESHAPE_AS)
 def _reshape_as(vm: Interpreter, call: Call) -> Shape | None:
-    return shape_of(call["other"])
+    before, after = shape_of(call.first), shape_of(call["other"])
+    if before and after and len(before.axes) > 2:
+        vm.emit(Reshaped(call, before, after))
+    return after
 
 
 @infers(ops.FLATTEN)

@@ -67,6 +67,7 @@ if not imports_deferred(__name__):
         heads_left_ahead,
         is_only_viewed_again,
         is_read_channels_first,
+        own_axis_moved,
     )
     from flake8_mlbugs.queries.values.shape_causes import broadcast_behind, misread_behind, regrouping_behind
     from flake8_mlbugs.queries.values.users import applied_to, descendants, users_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.values.call import Call
@@ -22,13 +22,15 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.identities import identity
-from flake8_mlbugs.domain.tensors import ATTENTION_RANK
+from flake8_mlbugs.domain.tensors import ATTENTION_RANK, Role
+from flake8_mlbugs.domain.tensors.axes import known_axis
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.attention import attentions_behind
 from flake8_mlbugs.queries.values.tensor_uses import CONVERSIONS, ELEMENTWISE, PRODUCTS
 from flake8_mlbugs.queries.values.users import descendants, users_of
 from flake8_mlbugs.records import NamedTuple
 
+_MAX_RANK = 5
 _MOVES = frozenset({ops.TRANSPOSE, ops.PERMUTE})
 _NEW_LAYOUT = _MOVES | PRODUCTS | {ops.LINEAR, ops.CONV, ops.REARRANGE, ops.SIZE, ops.SHAPE, ops.SQUEEZE}
 _READ_CHANNELS = frozenset({ops.CONV, ops.CONV_TRANSPOSE, ops.BATCH_NORM, ops.INTERPOLATE})
@@ -184,6 +186,36 @@ def _cuts_by_pattern(call: Call) -> Iterator[_Cut]:
         yield _Cut(
             call, call, None, call.keywords.get(found["heads"]) or Data(), call.keywords.get(found["part"])
         )
+
+
+def own_axis_moved(reshape: Call) -> int | None:
+    """The place of an axis of a tensor of unknown rank whose size the reshape writes on the wrong side."""
+    sizes, tensor = written_sizes(reshape), reshape.first
+    if len(sizes) < 3 or (tensor.shape and not tensor.shape.open and not tensor.shape.guessed):
+        return None
+    measured = {
+        place: axis for place in range(-1, _MAX_RANK) if (axis := known_axis(tensor, tensor.shape, place))
+    }
+    written = [getattr(each, "axis", None) for each in sizes]
+    places = [
+        next((n for n, axis in measured.items() if axis is each and each.size != 1), None) for each in written
+    ]
+    leading = [each for each in places if each is not None and each >= 0]
+    if len(set(leading)) == len(leading) and leading != sorted(leading):
+        return next(one for one, other in pairwise(leading) if one > other)
+    if places[0] != 0 or any(map(_is_one, sizes)):
+        return None
+    if places[1:] == [None, 1] and (max(measured) > 1 or _is_a_map(tensor)):
+        return 1
+    return -1 if places[1:] == [-1, None, None] and -1 not in map(constant, sizes) else None
+
+
+def _is_a_map(tensor: Value) -> bool:
+    """Whether it has a convolution's channels, and more than one entry behind them."""
+    axes = tensor.shape.axes if tensor.shape and not tensor.shape.guessed else ()
+    made = axes[0].at if axes and axes[0].role is Role.FEATURE else None
+    is_convolved = isinstance(made, Call) and made.op in (ops.CONV, ops.CONV_TRANSPOSE)
+    return is_convolved and any(each.size != 1 for each in axes[1:])
 
 
 def is_only_viewed_again(program: Program, reshape: Call) -> bool:

@@ -27,6 +27,7 @@ from flake8_mlbugs.queries.values import (
     is_attended,
     is_only_viewed_again,
     is_read_channels_first,
+    own_axis_moved,
     tensor_uses,
     unwrapped,
     were_cut_together,
@@ -79,7 +80,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
                 [shape_evidence(each.before)],
             )
     for call in program.calls(ops.RESHAPE):
-        if call.node not in reported and (report := _misplaced_heads(program, call)):
+        if call.node not in reported and (report := _misplaced_heads(program, call) or _misplaced_axis(call)):
             if not is_under_a_shape_test(call):
                 reported.add(call.node)
                 yield report
@@ -102,6 +103,16 @@ def _misplaced_heads(program: Program, call: Call) -> Report | None:
     return Report(call, f"{_name(call)} {problem}", [(move, "heads lie ahead of the steps from here")])
 
 
+def _misplaced_axis(call: Call) -> Report | None:
+    if (place := own_axis_moved(call)) is None or _has_no_order(call):
+        return None
+    return Report(
+        call,
+        f"{_name(call)} is given the size of axis {place} of its input at another place, but moves no "
+        "element, so entries of different axes get mixed; use permute or transpose to move an axis",
+    )
+
+
 def _name(call: Call) -> str:
     return call.name.rpartition(".")[2]
 
@@ -113,7 +124,7 @@ def _mixes_axes(program: Program, reshaped: Reshaped, units: list[Size]) -> bool
         return False
     whole = not reshaped.before.open and not reshaped.after.open
     if whole and _cuts_for_nothing(program, reshaped, before, after):
-        return not _has_no_order(reshaped) and not is_under_a_shape_test(reshaped.at)
+        return not _has_no_order(reshaped.at) and not is_under_a_shape_test(reshaped.at)
     moves = _merges_heads_across_steps(program, reshaped, before, after) or (
         len(after) > 1
         and (
@@ -124,7 +135,7 @@ def _mixes_axes(program: Program, reshaped: Reshaped, units: list[Size]) -> bool
             or _makes_a_map_of_tokens(program, reshaped, before, after)
         )
     )
-    if not moves or _has_no_order(reshaped) or tensor_uses.skews(reshaped):
+    if not moves or _has_no_order(reshaped.at) or tensor_uses.skews(reshaped):
         return False
     return not _may_be_avoided(program, reshaped, before)
 
@@ -363,9 +374,9 @@ def _is_free(reshaped: Reshaped, axis: Axis) -> bool:
     return axis.at is reshaped.at and axis.source is axis
 
 
-def _has_no_order(reshaped: Reshaped) -> bool:
+def _has_no_order(reshape: Call) -> bool:
     """Noise, constants, free weights and a demonstration's `arange` lose nothing by being cut up anew."""
-    source = unwrapped(reshaped.at.first, tensor_uses.LAYOUT | {ops.REPEAT, ops.TRIANGLE})
+    source = unwrapped(reshape.first, tensor_uses.LAYOUT | {ops.REPEAT, ops.TRIANGLE})
     return source.op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED, ops.ARANGE, ops.EYE, ops.NEW_PARAMETER) or (
         source.op == ops.RANDOM and not source.names
     )
