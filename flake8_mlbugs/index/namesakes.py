@@ -20,7 +20,7 @@ class Piece(NamedTuple):
     """A function, a method, or a statement of a module's body."""
 
     module: SourceModule
-    node: ast.stmt
+    node: ast.AST
     owner: ast.ClassDef | None
 
     @property

@@ -11,7 +11,7 @@ from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Attribute, Const, External, Value
-from flake8_mlbugs.core.values.sites import Entry, Loop
+from flake8_mlbugs.core.values.sites import Entry, Loop, Site
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, Applied, Forward, ModeSet
 from flake8_mlbugs.queries.modes import callers
@@ -54,8 +54,10 @@ def mode_of(program: Program, forward: Forward, *, training: bool) -> Mode | Non
 def _train_mode(program: Program, forward: Forward) -> Mode | None:
     modes, trained = program.shared(Modes), program.shared(Usage).trained
     at, module = forward.at, forward.module
-    last = modes.last_set(forward).events
-    switches = [each for each in last if isinstance(each, ModeSet)]
+    last = modes.last_set_past(forward, lambda each: _is_frozen_for_training(program, each, at)).events
+    # `train(was_training)` puts back a mode, and a training step since then shows which.
+    restoring = {each for each in last if isinstance(each, ModeSet) and each.training is None}
+    switches = [each for each in last if isinstance(each, ModeSet) and each not in restoring]
     if not all(modes.mode_set_by(each, module) for each in switches):
         return None
 
@@ -64,7 +66,7 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
         return modes.may_set(event, module) or (event in trained and event.module is module)
 
     proof = program.never(leaving(True), of=module, between=since(at, shows_it, within=at.entry))
-    if proof is None:
+    if proof is None or not restoring.isdisjoint(proof.ends) or (restoring and not switches):
         return None
     if proof.ends and not proof.open and not any(map(_stands_for_any_instance, proof.ends)):
         return Mode([*switches, *filter(_is_new, last), *proof.ends][0])
@@ -77,6 +79,12 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
             return Mode(switch, Since.LAST_CALL)
     program.hold_back(at, at.entry.caller)
     return None
+
+
+def _is_frozen_for_training(program: Program, switch: ModeSet, at: Site) -> bool:
+    """One named part, such as a teacher, is put in eval mode before training. `modules()` may be all."""
+    is_one_part = getattr(switch.module, "name", None) != "module"
+    return is_one_part and program.shared(Usage).trains_between(switch.at, at)
 
 
 def _trains_until(program: Program, switches: list[ModeSet], forward: Forward) -> ModeSet | None:
@@ -125,7 +133,7 @@ def _does_more_than_register(program: Program, unseen: Unseen, module: Value) ->
 
 def _eval_mode(program: Program, forward: Forward) -> Mode | None:
     modes = program.shared(Modes)
-    last = modes.last_set(forward)
+    last = modes.last_set_past(forward, lambda each: True)
     for switch in last.events:
         if _follows_a_setting(switch):
             continue
@@ -134,7 +142,7 @@ def _eval_mode(program: Program, forward: Forward) -> Mode | None:
             program, switch, forward, is_last_round
         ):
             return Mode(switch, Since.LAST_ROUND if is_last_round else Since.EARLIER)
-    if any(isinstance(each, ModeSet) for each in last.events):
+    if any(isinstance(each, ModeSet) for each in modes.last_set(forward).events):
         return None
     if left := callers.left_evaluating(program, forward):
         found = Mode(left, Since.LAST_CALL)

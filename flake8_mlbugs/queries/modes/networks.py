@@ -89,8 +89,9 @@ def use_of(forward: Forward, since: Site) -> Use:
             and covers(owner, forward.module)
         ):
             return Use(method.at, owner, receiver_text(method.at, name_of(owner, "model")))
-    if forward.at.unseen and forward.at.name != "__call__":
-        receiver = receiver_text(forward.at, name_of(forward.module, "model"))
-        return Use(forward.at, forward.module, receiver.removesuffix(".module"))
+    if forward.at.unseen and forward.at.name not in ("__call__", *forward.module.names):
+        name = name_of(forward.module, "model")
+        name = name if forward.module in forward.at.inputs[1:] else receiver_text(forward.at, name)
+        return Use(forward.at, forward.module, name.removesuffix(".module"))
     name = quote(getattr(forward.at.node, "func", None), name_of(forward.module, "model"))
     return Use(forward.at, forward.module, name.removesuffix(".forward").removesuffix(".generate"))

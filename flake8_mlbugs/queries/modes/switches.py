@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 
 from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
-from flake8_mlbugs.core.flow.unseen import Unseen
+from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, outermost_owner
 from flake8_mlbugs.core.values.sites import Region
@@ -26,6 +27,7 @@ _MODE_WORDS = frozenset(
 _TO_TRAIN_MODE = frozenset({"train", "unfreeze"})
 _SOLVERS = ("odeint", "odeint_adjoint", "sdeint", "solve_ivp")
 _SWITCHES = _TO_TRAIN_MODE | {"eval", "freeze"}
+_SAVING = (("save",), ("save", "checkpoint"), ("save", "model"), ("save", "state"))
 SWITCHING = Deed(_SWITCHES, _MODE_WORDS)
 _BACK_TO_TRAINING = Deed(_TO_TRAIN_MODE, _MODE_WORDS - {"freeze", "disable"})
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
@@ -62,6 +64,19 @@ class Modes:
             self._last[forward] = last_among(forward.at, self._setters[module])
         return self._last[forward]
 
+    def last_set_past(self, forward: Forward, skip: Callable[[ModeSet], bool]) -> Reach:
+        """As `last_set`, but it looks past the `eval()`s of single parts that are to be skipped."""
+        last, module = self.last_set(forward), forward.module
+        parts: set[Event] = {
+            each
+            for each in self._setters[module]
+            if type(each) is ModeSet and each.training is False and not self._is_of_all(each, module)
+            if not is_loading(each) and each.module.op not in _FROM_A_COLLECTION and skip(each)
+        }
+        return (
+            last if parts.isdisjoint(last.events) else last_among(forward.at, self._setters[module] - parts)
+        )
+
     def mode_set_by(self, event: Event, module: Value) -> bool | None:
         """What a switch of the whole module sets; None for any other event."""
         return event.training if type(event) is ModeSet and self._is_of_all(event, module) else None
@@ -91,11 +106,21 @@ def may_switch(program: Program, unseen: Unseen, module: Value, deed: Deed = SWI
     is_own = call.is_method and any(is_or_wraps(each, module) for each in call.first.options())
     if FORWARD in call.ambient or (is_own and _MODE_WORDS.isdisjoint(hints.words(call.name))):
         return False
-    if not unseen.reaches(module) or only_reads(unseen) or keeps_a_log(unseen, module):
+    if not unseen.reaches(module) or only_reads(unseen) or _saves(unseen) or keeps_a_log(unseen, module):
         return False
     if not program.may_use(unseen, deed.spellings) or _only_calls_back(program, unseen, module):
         return False
     return not is_ruled_out(program, unseen, deed, module)
+
+
+def _saves(unseen: Unseen) -> bool:
+    """By its name, a library's function that writes weights to disk."""
+    call = unseen.at
+    return (
+        unseen.reason is Reason.CALL
+        and not call.is_method
+        and hints.words(call.name.rpartition(".")[2])[:2] in _SAVING
+    )
 
 
 def _only_calls_back(program: Program, unseen: Unseen, module: Value) -> bool:

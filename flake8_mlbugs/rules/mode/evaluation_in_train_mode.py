@@ -81,7 +81,15 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             continue
         cause, is_switch = mode.cause.at, isinstance(mode.cause, ModeSet)
         # Parts that came in eval mode stay so until `train()` is called.
-        earlier = [each for each in program.events(ModeSet) if not (is_switch or is_the_frameworks(each.at))]
+        earlier = [
+            each
+            for each in program.events(ModeSet)
+            if (
+                each.at.born > cause.born and each.module is not forward.module and each.at.entry is at.entry
+                if is_switch
+                else not is_the_frameworks(each.at)
+            )
+        ]
         layer = mode_dependent_layer(
             program,
             forward,

@@ -145,7 +145,12 @@ def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:
         for each in program.shared(training_passes)[backward]
         if each is forward or not is_weightless(each.module)
     )
-    return is_alone or any(each.training and each.module is module for each in program.events(ModeSet))
+    # A frozen network would be in eval mode on the first round too.
+    last = program.shared(Modes).last_set(forward)
+    switches = {each for each in last.events if isinstance(each, ModeSet)}
+    if is_alone or (switches and switches <= last.next_iteration):
+        return True
+    return any(each.training and each.module is module for each in program.events(ModeSet))
 
 
 def _is_deliberate(program: Program, forward: Forward, mode: Mode, layer: Layer | None) -> bool:
