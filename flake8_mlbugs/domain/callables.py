@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
-from flake8_mlbugs.core.values.kinds import Argument, Const, Value, Wrapper, library_name
+from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Value, Wrapper, library_name
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace
@@ -96,6 +97,21 @@ def is_fresh(trace: Trace, loop: Loop) -> bool:
         node = trace.made.node
         return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
     return isinstance(trace.function, (Function, Wrapper)) and loop.spans(trace.function.born)
+
+
+def is_of_a_new_object(trace: Trace, loop: Loop) -> bool:
+    """Whether it wraps a method of what each iteration makes from its own item, so that programs differ."""
+    method = trace.function
+    while isinstance(method, Wrapper):
+        method = method.inner
+    owner = (
+        method.receiver
+        if isinstance(method, Method)
+        else method.owner
+        if isinstance(method, Attribute)
+        else None
+    )
+    return owner is not None and loop.item is not None and loop.item in ancestors(owner)
 
 
 def is_cached(made: Site, loop: Loop) -> bool:

@@ -342,4 +342,9 @@ def run_return(vm: Interpreter, node: ast.Return) -> None:
     value = vm.eval(node.value) if node.value else NONE
     if vm.assignments is not None:
         vm.assignments.append((vm.site(node), value))
+    if type(value) is Function and value.closure is vm.scope and vm.scope.born < vm.fork_born < value.at.born:
+        # The branch is about to be undone, but the closure keeps the variables that it has here.
+        value.closure = Scope(vm.scope.parent, vm.scope.module)
+        value.closure.vars.update(vm.scope.vars)
+        value.closure.outer_names = vm.scope.outer_names
     leave(vm, vm.frame.returns, value)

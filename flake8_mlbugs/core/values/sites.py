@@ -164,7 +164,8 @@ class Site:
         return root
 
     def inside(self, region: Region) -> bool:
-        return region.spans(self.born)
+        # A module's or class's member is made when it is first read, but belongs to the time of import.
+        return region.spans(self.born) and self.context.region.root is region.root
 
     def guards_within(self, region: Region) -> tuple[Guard, ...]:
         """The conditions that were taken on since `region` began."""

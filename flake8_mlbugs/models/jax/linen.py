@@ -14,6 +14,7 @@ from flake8_mlbugs.core.values.kinds import FALSE, Const, Data, Object, Tuple, V
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import StateCreated, Use
 from flake8_mlbugs.domain.roles import JAX_ARRAY
+from flake8_mlbugs.domain.streams import runs_without_noise, streams_read
 from flake8_mlbugs.models.jax.keys import use_keys
 from flake8_mlbugs.models.jax.layers import LINEN
 
@@ -44,9 +45,9 @@ def _init(vm: Interpreter, call: Call) -> Value:
 @method(LINEN, "apply", params="self variables", op=ops.FLAX_APPLY)
 def _apply(vm: Interpreter, call: Call) -> Value:
     module, options = call.args[0], call.keywords
-    evaluates = call.const("deterministic") is True or False in (call.const("train"), call.const("training"))
-    if not evaluates:
-        use_keys(vm, call, options.get("rngs"), Use.HANDED)
+    if "rngs" in options and not runs_without_noise(call):
+        for key in dict.fromkeys(streams_read(options["rngs"])):
+            use_keys(vm, call, key, Use.HANDED)
     inner = call.with_args(call.args[2:], {name: options[name] for name in options if name not in _OPTIONS})
     inner.previous = vm.tail
     chosen = options.get("method") or Const("__call__")

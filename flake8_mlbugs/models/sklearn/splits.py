@@ -35,7 +35,8 @@ declare_class(
     bases=_SPLITTER,
     params="n_splits",
 )
-declare_class("sklearn.model_selection.Leave{One,P,OneGroup}Out", bases=_SPLITTER)
+declare_class("sklearn.model_selection.Leave{One,P,OneGroup,PGroups}Out", bases=_SPLITTER)
+declare_class("sklearn.model_selection.PredefinedSplit", bases=_SPLITTER)
 for _name in ("train_test_split", "cross_val_score", "KFold", "StratifiedKFold", "GridSearchCV"):
     registry.SHIPPED.customary_names[_name] = f"sklearn.model_selection.{_name}"
 

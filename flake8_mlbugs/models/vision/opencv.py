@@ -23,9 +23,16 @@ for _name, _params in {
     "imread": "filename flags",
     "imdecode": "buf flags",
     "resize": "src dsize",
-    "cvtColor": "src code",
 }.items():
     registry.operation(Op(f"cv2.{_name}"), functions=f"cv2.{_name}", params=_params, gives=roles.NDARRAY)
+
+
+@registry.function("cv2.cvtColor", params="src code dst", op=Op("cv2.cvtColor"))
+def _convert(vm: Interpreter, call: Call) -> Value:
+    result = vm.derive(call, (roles.NDARRAY,))
+    if isinstance(target := call["dst"], Data):
+        vm.mutate(target, result)
+    return result
 
 
 @registry.method("cv2.VideoCapture", "read retrieve")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
+from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     NONE,
     Attribute,
@@ -43,6 +43,10 @@ MASKS = frozenset(
         Op("pandas.notnull"),
     }
 )
+_TRUTHS = frozenset(
+    {ops.IN, ops.NOT_IN, *(Op(f"numpy.{each}") for each in ("isin", "in1d", "logical_and", "logical_or"))}
+)
+_CONTAINERS = frozenset({ops.TENSOR, ops.CAST, ops.COPY, ops.TOLIST, ops.TO, ops.RESHAPE, Op(".to_numpy")})
 _COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "features", "feat", "feats"})
 _ROUNDINGS = frozenset({ops.ITEM, ops.ROUND, ops.FLOOR, ops.CEIL, Op("math.floor"), Op("math.ceil")})
 _PURE = (
@@ -160,6 +164,8 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
         masked = whole.rows.child(Cut.FILTER, key, call)
         masked.mask = index.origin
         return whole._replace(rows=masked, called=called)
+    if _holds_truths(index):
+        return whole._replace(rows=whole.rows.child(Cut.FILTER, key, call), called=called)
     if isinstance(index, Const) or index.op == ops.COUNTER or "builtins.int" in index.types:
         return whole._replace(rows=whole.rows.child(Cut.ONE, key, call), columns=None)
     positions = tracer.trace(index)
@@ -172,6 +178,19 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
     if rows is None:
         return whole._replace(order=order)
     return whole._replace(rows=rows, order=order, called=positions.called or (None if rows.split else called))
+
+
+def _holds_truths(index: Value) -> bool:
+    """A mask in another container, or made row by row. It has the rows that it tests, not those it picks."""
+
+    def parts(value: Value) -> Sequence[Value]:
+        if sequence := sequence_of(value):
+            return list(sequence.flattened())
+        if isinstance(value, Attribute):
+            return [value.owner] if value.name == "values" else []
+        return value.origin.args[:1] if value.origin and value.op in _CONTAINERS else []
+
+    return any(each.op in MASKS or each.op in _TRUTHS for each in ancestors(index, parts))
 
 
 def _follow(rows: Rows, positions: Rows, call: Call) -> Rows | None:

@@ -359,4 +359,9 @@ def unseen(call: Call, inputs: Sequence[Trace]) -> Trace:
         statistics = merged(*(each.statistics for each in inputs))
         return Trace(statistics=statistics) if statistics else Trace(Rows(at=call), order=())
     marks = merged(*(each.some_columns().history for each in inputs))
+    if sum(each.solid for each in inputs) > 1:
+        # Nothing tells which result has the scale of which input.
+        marks = tuple(
+            each for each in marks if not isinstance(each, Mark) or each.touch is not Touch.RESCALED
+        )
     return Trace(main.rows.child(Cut.UNSEEN, call, call), marks, called=main.called, solid=True)

@@ -1,6 +1,6 @@
 """Code that a library runs once on stand-ins and then replays."""
 
-from flake8_mlbugs.domain.callables import callable_name, is_cached, is_fresh
+from flake8_mlbugs.domain.callables import callable_name, is_cached, is_fresh, is_of_a_new_object
 from flake8_mlbugs.domain.tracers import Traced, may_be_container, traced
 from flake8_mlbugs.loading import imports_deferred
 

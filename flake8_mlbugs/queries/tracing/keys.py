@@ -9,11 +9,12 @@ from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Const, Data, Dict, Value, contents_of
+from flake8_mlbugs.core.values.kinds import Attribute, Const, Data, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import KeyUsed, Use
 from flake8_mlbugs.domain.identities import READS, determinants, identity, original, roots
+from flake8_mlbugs.domain.streams import runs_without_noise, streams, streams_read
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.records import NamedTuple
@@ -73,7 +74,18 @@ def uses_by_key(program: Program) -> dict[Hashable, list[KeyUse]]:
         for use in _handed_over(unseen):
             if (which := identity(use.key)) in groups or _is_key(use.key):
                 groups.setdefault(which, []).append(use)
-    return {which: sorted(uses, key=lambda use: use.at.born) for which, uses in groups.items()}
+    return {
+        which: sorted(uses, key=lambda use: use.at.born)
+        for which, uses in groups.items()
+        if not _may_be_fresh(uses[0].key)
+    }
+
+
+def _may_be_fresh(key: Value) -> bool:
+    """A property passes on an unknown object's attribute, which may split anew on each read."""
+    key = original(key)
+    readers = key.origin.invocations[:1] if isinstance(key, Attribute) and key.origin else ()
+    return any(each.function.kind == "property" for each in readers)
 
 
 def subkey_users(program: Program, split: KeyUse) -> list[Site]:
@@ -99,10 +111,12 @@ def _handed_over(unseen: Unseen) -> Iterator[KeyUse]:
     words = hints.words(name)
     if name[:1].isupper() or not _KEEPERS.isdisjoint(words):
         return
+    if "apply" in words and runs_without_noise(call):
+        return
     given = call.args[1:] if call.is_method else list(call.args)
     for keyword in filter(_KEY_PARAMETERS.__contains__, call.keywords):
         value = call.keywords[keyword]
-        given += contents_of(value) if isinstance(value, Dict) else [value]
+        given += streams_read(value) if "apply" in words else streams(value)
     given += _closed_over(call)
     how = Use.INIT if "init" in words else Use.HANDED
     sure = not _CONSUMERS.isdisjoint(words) or (name == "step" and "env" in receiver_text(call, ""))

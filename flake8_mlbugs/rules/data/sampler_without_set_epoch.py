@@ -69,6 +69,8 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
             if is_run_once(epochs) or _is_shuffled_anew(sampler.origin.first, epochs):
                 continue
             is_trained_on = usage.trains_in(loops[0]) or drawn.loader in usage.training_loaders
+            if is_held_out(drawn.loader) and not usage.trains_in(loops[0]):
+                continue
             if not is_trained_on and not (
                 is_epoch_loop(epochs) and False in (comes_from_held_out(drawn.loader), is_held_out(sampler))
             ):

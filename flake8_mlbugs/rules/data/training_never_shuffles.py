@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt, LoaderGiven
+from flake8_mlbugs.domain.events import BatchDrawn, LoaderBuilt, LoaderGiven, Step
 from flake8_mlbugs.findings import Fix, Level
 from flake8_mlbugs.queries.fixes import shuffle
 from flake8_mlbugs.queries.modes import (
@@ -25,7 +25,8 @@ def _loaders(program: Program) -> Iterator[tuple[LoaderBuilt, bool]]:
     for built in filter(keeps_its_order, program.events(LoaderBuilt)):
         drawn = any(built.loader in each.loader.options() for each in program.events(BatchDrawn))
         if built.loader in program.shared(Usage).training_loaders:
-            yield built, True
+            if not _only_attacks(program, built):
+                yield built, True
         elif not drawn and side_of_loader(built) is False:
             yield (
                 built,
@@ -34,6 +35,13 @@ def _loaders(program: Program) -> Iterator[tuple[LoaderBuilt, bool]]:
                     for each in program.events(LoaderGiven)
                 ),
             )
+
+
+def _only_attacks(program: Program, built: LoaderBuilt) -> bool:
+    """No pass steps an optimizer: the gradients are for adversarial examples or saliency maps."""
+    draws = [each.at for each in program.events(BatchDrawn) if built.loader in each.loader.options()]
+    passes = [loop for each in draws for loop in each.loops[:1]]
+    return bool(passes) and not any(program.events(Step, loop) for loop in passes)
 
 
 def _order_of(built: LoaderBuilt) -> FixedOrder:

@@ -37,6 +37,7 @@ from flake8_mlbugs.queries.values import (
     original,
     roots,
     split,
+    unwrapped,
 )
 
 _FIXED = hints.EVALUATION | {"fixed", "vis", "viz", "plot", "visualize", "visualise", "frozen", "same"}
@@ -64,9 +65,26 @@ def is_placeholder(use: KeyUse) -> bool:
     seeds = [each.origin for each in roots(use.key) if each.origin and each.op == ops.KEY_FROM_SEED]
     sites = [use.at, *(each for each in seeds if isinstance(each.first, Const))]
     makers = [call.function.name for each in sites[1:] for call in each.invocations[:1]]
+    if any(_gives_a_shape(call) for each in sites[1:] for call in each.invocations[:1]):
+        return True
     return "fake" in _words(*makers) or any(
         _PLACEHOLDERS & _words(*identifiers_around(each)) for each in sites
     )
+
+
+def _gives_a_shape(call: Invocation) -> bool:
+    sizes = unwrapped(call.result, frozenset({ops.ITEM, ops.GETITEM})) if call.result else None
+    return sizes is not None and (sizes.op in (ops.SHAPE, ops.SIZE) or getattr(sizes, "name", "") == "shape")
+
+
+def is_a_fixed_part(program: Program, use: KeyUse, seeded: Site, loop: Loop) -> bool:
+    """Outside training, a helper has a seed written in it, and its work is more than that one sample."""
+    helpers = seeded.invocations_within(loop)
+    if not helpers or not _has_a_written_seed(use) or trains(program, loop):
+        return False
+    if not helpers[0].result or isinstance(helpers[0].result, Const):
+        return True
+    return use.at.name == "jax.random.permutation" or use.at.result not in ancestors(helpers[0].result)
 
 
 def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:

@@ -6,7 +6,14 @@ from flake8_mlbugs.domain.events import Trace, recording_at
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import is_sweep
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.tracing import is_benchmark, is_cached, is_fresh, runs_once, starts_a_run
+from flake8_mlbugs.queries.tracing import (
+    is_benchmark,
+    is_cached,
+    is_fresh,
+    is_of_a_new_object,
+    runs_once,
+    starts_a_run,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -54,7 +61,7 @@ def jit_of_fresh_function(program: Program) -> Iterator[Report]:
             continue
         if is_sweep(loop) or is_benchmark(loop) or starts_a_run(program, loop):
             continue
-        if runs_once(made, loop) or is_cached(made, loop):
+        if runs_once(made, loop) or is_cached(made, loop) or is_of_a_new_object(trace, loop):
             continue
         yield Report(
             made,

@@ -33,6 +33,7 @@ from flake8_mlbugs.queries.values import (
 )
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._common_numbers import (
+    is_a_fixed_part,
     is_fixed_name,
     is_placeholder,
     suits_both,
@@ -202,6 +203,7 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
         return None
     if (
         is_placeholder(use)
+        or (reseeded and is_a_fixed_part(program, use, reseeded, loop))
         or suits_every_iteration(program, use, loop)
         or not meets_again(program, use.event, use.key, loop)
     ):

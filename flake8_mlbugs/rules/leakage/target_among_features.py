@@ -73,12 +73,17 @@ def _sees_every_column(program: Program, at: Call, whole_table: bool) -> bool:
         model = model.arguments.first
     steps = [step for step in estimators.steps_in(model) if isinstance(step, (Data, Object))]
     return not any(
-        (step.is_duck and roles.PIPELINE in model.types)
+        (step.is_duck and (roles.PIPELINE in model.types or (whole_table and _is_made_out_of_sight(step))))
         or roles.COMPOSITE in step.types
         or (isinstance(step, Object) and step.cls and roles.PIPELINE in model.types)
         or "sklearn.preprocessing.FunctionTransformer" in step.types
         for step in steps
     )
+
+
+def _is_made_out_of_sight(model: Value) -> bool:
+    """Libraries with formulas or column specifications are given the whole table."""
+    return bool(model.origin and model.origin.unseen)
 
 
 def _picked_at(features: Value) -> Call | None:

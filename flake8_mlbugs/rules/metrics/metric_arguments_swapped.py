@@ -45,7 +45,7 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
     When one model's predictions are the reference for another, or the matrix is meant to be transposed.
     """
     for metric in program.events(MetricComputed):
-        if metric.symmetric:
+        if metric.symmetric or _is_transposed(program, metric):
             continue
         made = prediction_behind(metric.truth)
         if not (made or _is_swapped_by_name(metric)) or prediction_behind(metric.prediction):
@@ -81,6 +81,14 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
             trail,
             swap_truth_and_prediction(call),
         )
+
+
+def _is_transposed(program: Program, metric: MetricComputed) -> bool:
+    """Transposing a confusion matrix swaps its arguments back."""
+    if metric.label != "confusion_matrix":
+        return False
+    turned = (each for each in program.all_calls() if each.name.rpartition(".")[2] in ("T", "transpose"))
+    return any(each.args and each.first is metric.result for each in turned)
 
 
 def _is_swapped_by_name(metric: MetricComputed) -> bool:

@@ -50,6 +50,9 @@ def predictions_in_shuffled_order(program: Program) -> Iterator[Report]:
     """
     for found in order.read_apart(program):
         shuffle, second = found.shuffle.at, found.second
+        if shuffle.module is not program.module and not set(shuffle.guards) <= set(found.at.guards):
+            # A shared reader has a switch, and its setting for this pass is not known.
+            continue
         trail = [
             (shuffle, "the rows are shuffled here"),
             (found.run.at, "the predictions come from this pass"),

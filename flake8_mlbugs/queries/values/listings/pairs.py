@@ -52,10 +52,14 @@ def unsorted_pairs(program: Program) -> Iterator[UnsortedPair]:
         ]
         for these, those in combinations(orders, 2):
             first, second = _only_in(these, those), _only_in(those, these)
+            first, second = _meeting(first, second), _meeting(second, first)
             unsorted = [each for each in first + second if not each.is_sorted]
-            can_meet = any(compatible(one.at.guards, other.at.guards) for one in first for other in second)
-            if can_meet and unsorted and not _are_two_domains(program, first + second):
+            if unsorted and not _are_two_domains(program, first + second):
                 yield UnsortedPair(unsorted, first[0], second[0], at)
+
+
+def _meeting(these: list[Listing], those: list[Listing]) -> list[Listing]:
+    return [one for one in these if any(compatible(one.at.guards, other.at.guards) for other in those)]
 
 
 def _only_in(these: list[Listing], those: list[Listing]) -> list[Listing]:
@@ -117,8 +121,18 @@ def _picked_alike(program: Program) -> Iterator[tuple[Site, list[list[Value]]]]:
         if whole:
             yield from ((at, [[whole], owners]) for at, owners in columns)
         for (first, these), (second, those) in combinations(columns, 2):
-            if compatible(first.guards, second.guards):
+            if compatible(first.guards, second.guards) and not _are_two_samples(first, second):
                 yield second, [these, those]
+
+
+def _are_two_samples(one: Site, other: Site) -> bool:
+    """Each of the data sets that a loader may have is asked for the same index."""
+    return all(
+        any(call.function.name == "__getitem__" for call in at.invocations_apart_from(beside)[-1:])
+        for at, beside in ((one, other), (other, one))
+    ) and not any(
+        call.function.name == "__getitem__" for call in set(one.invocations) & set(other.invocations)
+    )
 
 
 def _is_enumerated(counter: Value) -> bool:

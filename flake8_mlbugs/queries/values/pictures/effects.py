@@ -25,6 +25,8 @@ _ELEMENTS = {
 _BLENDING = frozenset(
     {"linear", "bilinear", "trilinear", "cubic", "bicubic", "area", "lanczos", "antialias", "box", "hamming"}
 )
+_SMALL = 10
+"""A greater factor or offset takes scaled pixels out of their small range."""
 _DIVISORS = (255, 127.5)
 _DIVISORS_OF_PICTURES = (256, 128)
 """Much else is divided by these too."""
@@ -102,7 +104,7 @@ def multiplied(picture: Picture, step: Step, factor: float | None) -> Picture:
     if factor and any(abs(factor * each - 1) < 1e-3 for each in divisors):
         return scaled(picture, step)
     element = Element.FLOAT if picture.element is Element.FLOAT else None
-    if factor is not None and 0 < factor <= 10:
+    if factor is not None and 0 < factor <= _SMALL:
         return picture._replace(element=element, classes=None)
     undone = picture.scalings[:-1] if factor == 255 else ()
     return picture._replace(
@@ -126,6 +128,8 @@ def shifted(picture: Picture, step: Step) -> Picture:
     element = Element.FLOAT if picture.element is Element.FLOAT else None
     if offsets is None:
         return forget(picture)._replace(read=picture.read, order=picture.order, element=element)
+    if step.at.op == ops.ADD and any(each > _SMALL for each in offsets):
+        picture = unscaled(picture, step)
     if all(isinstance(each, int) for each in offsets) and len(offsets) == 1:
         return picture
     return picture._replace(element=Element.FLOAT)
