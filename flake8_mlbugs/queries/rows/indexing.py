@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
@@ -44,7 +45,11 @@ MASKS = frozenset(
     }
 )
 _TRUTHS = frozenset(
-    {ops.IN, ops.NOT_IN, *(Op(f"numpy.{each}") for each in ("isin", "in1d", "logical_and", "logical_or"))}
+    {
+        *(ops.IN, ops.NOT_IN),
+        *map(Op, split("numpy.{isin,in1d,isfinite,logical_and,logical_or,logical_not}")),
+        *map(Op, split(".{startswith,endswith,match,fullmatch,eq,ne,lt,le,gt,ge}")),
+    }
 )
 _CONTAINERS = frozenset({ops.TENSOR, ops.CAST, ops.COPY, ops.TOLIST, ops.TO, ops.RESHAPE, Op(".to_numpy")})
 _COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "features", "feat", "feats"})
@@ -104,13 +109,20 @@ def read_item(tracer: Tracer, call: Call) -> Trace:
         picks = [(n, spelling(each)) for n, each in enumerate(axes) if n and not is_everything(each)]
         return taken if whole.tabular else taken._replace(window=(*whole.window, *picks))
     key = constant(index)
-    if by_rows or index.op == ops.SLICE or index.op in MASKS:
+    if by_rows or index.op == ops.SLICE or _holds_truths(index):
         return select_rows(tracer, whole, index, call)
+    if whole.tabular and _is_a_column_of(whole, tracer.trace(index)):
+        return whole._replace(rows=whole.rows.child(Cut.FILTER, spelling(index), call))
     if isinstance(key, str) and not whole.tabular and sides_in(key):
         return _unseen(whole, key, call)
     if _names_columns(index) or (whole.tabular and not _picks_rows(tracer, index)):
         return _select_columns(tracer, whole, index)
     return select_rows(tracer, whole, index, call)
+
+
+def _is_a_column_of(table: Trace, index: Trace) -> bool:
+    """`df[df.is_holdout]`."""
+    return index.rows is table.rows and index.tabular and bool(index.columns and index.columns.single)
 
 
 def _picks_rows(tracer: Tracer, index: Value) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     Attribute,
@@ -64,6 +65,28 @@ def transfer(*modelled: Op) -> Callable[[Transfer], Transfer]:
         return function
 
     return register
+
+
+_PICKING = frozenset(
+    split(
+        "get_group xs take reindex truncate between_time at_time first last nth nlargest nsmallest "
+        "drop_duplicates asof compress"
+    )
+)
+
+
+def picks_rows(call: Call) -> bool:
+    """Whether a table's method gives only some of its rows, as the halves of a split by hand do."""
+    name, earlier = call.name.rpartition(".")[2], call.first.op
+    if name in ("merge", "join"):
+        return call.const("how", "inner" if name == "merge" else "left") in ("inner", "right")
+    if name in ("filter", "apply", "head", "tail") and earlier == Op(".groupby"):
+        return True
+    if name == "filter":
+        return call.const("axis") in (0, "index")
+    if name == "dropna":
+        return earlier in (Op(".where"), Op(".mask"), ops.WHERE)
+    return name in _PICKING and call.const("axis", 0) in (0, "index")
 
 
 def main_of(traces: Sequence[Trace]) -> Trace:

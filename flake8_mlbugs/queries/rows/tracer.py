@@ -98,6 +98,9 @@ class Tracer:
         self._depth += 1
         found = self._made(value)
         self._depth -= 1
+        if found.tabular and found.rows and (call := value.origin) and call.args:
+            if found.rows is self._known.get(call.first, _NOTHING).rows and operations.picks_rows(call):
+                found = found._replace(rows=found.rows.child(Cut.FILTER, call, call))
         if (history := packed(found.history)) is not found.history:
             found = found._replace(history=history)
         self._known[value] = found = _with_own_facts(found, value, value in self._tables)
