@@ -196,3 +196,19 @@ def test_keras_3_has_no_reset_states():
     """
     buggy, _ = prove("MLB209", edit(program, "reset_state", "reset_states"), program)
     assert isinstance(buggy.error, AttributeError)
+
+
+def test_a_loss_function_is_given_its_labels_as_a_column():
+    import keras
+    import numpy as np
+
+    ranks = set()
+
+    def error(y_true, y_pred):
+        ranks.add(len(y_true.shape))
+        return (y_pred - y_true) ** 2
+
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
+    model.compile(optimizer="sgd", loss=error)
+    model.fit(np.zeros((8, 4)), np.zeros(8), verbose=0)
+    assert ranks == {2}

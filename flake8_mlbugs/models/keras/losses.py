@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import Call, signature
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
@@ -172,4 +173,17 @@ def apply_compiled(
         vm.branch(arms, at.node)
     elif callee := _callable(vm, given):
         with vm.ambient(**{_COMPILED: _Compiled(model, at)}):
-            vm.invoke(callee, [target, output], at)
+            is_own = isinstance(callee, Function) or getattr(callee, "cls", None)
+            vm.invoke(callee, [_with_rank_of(vm, output, target, at) if is_own else target, output], at)
+
+
+def _with_rank_of(vm: Interpreter, output: Value, target: Value, at: Site) -> Value:
+    """Keras makes a column of the labels for an output of one unit, before the user's loss sees them."""
+    wide, flat = output.shape, target.shape
+    if not (wide and flat and wide.axes and wide.axes[-1].size == 1 and flat.axes):
+        return target
+    if flat.axes[-1].size == 1 or (wide.rank and wide.rank == flat.rank):
+        return target
+    column = Data(vm.new_call(at.node, ops.UNSQUEEZE, [target, Const(-1)]), target.types)
+    column.shape = flat.having([*flat.axes, 1], at)
+    return column

@@ -44,7 +44,8 @@ def padding_in_labels(program: Program) -> Iterator[Report]:
 
     ## When to ignore
 
-    When the model is meant to write the padding, as one with outputs of a fixed length is.
+    When the model is meant to write the padding, as one with outputs of a fixed length is. A model whose
+    own loss is never read is not reported.
     """
     for objective in program.shared(tokens.objectives):
         possible = [each for each in objective.labels if compatible(each.guards, objective.at.guards)]

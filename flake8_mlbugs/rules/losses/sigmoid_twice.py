@@ -3,11 +3,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain.events import Dispatched
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import losses_given
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, tensor_uses, unwrapped
+from flake8_mlbugs.queries.values import Call, library_name, tensor_uses, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -58,7 +59,7 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
                 cause=first.at.written_at,
             )
     for call in program.calls(ops.SIGMOID, ops.LOG_SIGMOID):
-        if first := scale_reaching(call.first, call, Scale.SIGMOID):
+        if (first := scale_reaching(call.first, call, Scale.SIGMOID)) and not _is_on_a_menu(program, call):
             yield Report(
                 call,
                 f"the input already went through a sigmoid ({program.where(first.at.written_at)}), so a "
@@ -75,3 +76,17 @@ def _probability_in_a_logistic_loss(program: Program, softplus: Call) -> Scaled 
     if scaled and scores is softplus.first:
         return scaled if any(map(tensor_uses.totals, tensor_uses.uses_of(program, softplus))) else None
     return scaled
+
+
+def _is_on_a_menu(program: Program, sigmoid: Call) -> bool:
+    """Whether it is only one of the activations that a table offers at this place."""
+    places = {each.node for each in sigmoid.route}
+    return any(
+        each.at.node in places
+        and len(each.choice.options()) > 2
+        and any(
+            option is sigmoid.layer or library_name(option).lower().endswith("sigmoid")
+            for option in each.choice.options()
+        )
+        for each in program.events(Dispatched)
+    )

@@ -84,6 +84,7 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
                 f"{name} is built inside {where}, so it has new weights on every call and never "
                 "learns; build it in __init__",
                 [(applied.at, "it is applied here")],
+                cause=(method.function.node, name) if getattr(layer, "cls", None) else None,
             )
         elif not is_under_a_shape_test(layer.origin) and (step := _misses_it(program, kept)):
             yield Report(

@@ -69,8 +69,10 @@ def missing_super_init(program: Program) -> Iterator[Report]:
 
 
 def _needs_the_tables(instance: Object) -> bool:
-    """A class with a `__call__` of its own and no layers never looks at them."""
+    """With no layers, a class never looks at them if it has its own `__call__`, or only marks a kind."""
     lineage = instance.cls.lineage if instance.cls else ()
-    return not any("__call__" in each.pending for each in lineage) or any(
+    members = {name for each in lineage for name in each.pending}
+    is_run = "__call__" not in members and not all(name.startswith("__") for name in members)
+    return is_run or any(
         roles.MODULE in each.types or each.op == ops.NEW_PARAMETER for each in instance.vars.values()
     )

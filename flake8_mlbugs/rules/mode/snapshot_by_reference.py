@@ -127,7 +127,7 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
     outer = [each for each in call.loops if call.first.born < each.born]
     if not outer and (call.loops or not _is_kept_on_self(program, call, state)):
         return None
-    if outer and usage.trains_in(outer[0]) and not _choices(call, outer[0]):
+    if outer and usage.trains_in(outer[0]) and not _choices(program, call, outer[0]):
         return _collected(program, outer[0], state)
     names = names_holding(program, call, state)
     is_best = any(not hints.BEST.isdisjoint(hints.words(name)) for name in names)
@@ -135,7 +135,7 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
     if outer and loop is None:
         return None
     region = loop or call.entry
-    chosen = _choices(call, region)
+    chosen = _choices(program, call, region)
     if not chosen and not (is_best and loop is None):
         return _collected(program, loop, state) if loop else None
     late = [each for each in own if _may_run_without(each, chosen, region)]
@@ -150,11 +150,23 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
     return None
 
 
-def _choices(call: Call, region: Region) -> list[Guard]:
+def _choices(program: Program, call: Call, region: Region) -> list[Guard]:
     """The tests of something computed that pick the rounds on which the state is taken."""
     # `if state is None` only fills in a default.
     guards = (each for each in call.guards_within(region) if each.test is not None)
-    return [each for each in guards if each.born > region.born and not _tests_settings(each)]
+    computed = (each for each in guards if each.born > region.born and not _tests_settings(each))
+    return [each for each in computed if not _is_taken_either_way(program, call, each)]
+
+
+def _is_taken_either_way(program: Program, call: Call, guard: Guard) -> bool:
+    """`model.module.state_dict() if wrapped else model.state_dict()` picks no rounds."""
+    names = call.result.names if call.result else ()
+    for other in program.calls(ops.STATE_DICT):
+        if other.result and other.result.names == names and any(map(guard.contradicts, other.guards)):
+            own = [each for each in other.guards if each not in call.guards]
+            if all(any(map(each.contradicts, call.guards)) for each in own):
+                return True
+    return False
 
 
 def _tests_settings(guard: Guard) -> bool:

@@ -35,6 +35,8 @@ from flake8_mlbugs.queries.values import (
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
+_ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.DIV)
+
 
 @rule("MLB013", Level.ERROR)
 def reshape_reorders_axes(program: Program) -> Iterator[Report]:
@@ -120,7 +122,7 @@ def _name(call: Call) -> str:
 def _mixes_axes(program: Program, reshaped: Reshaped, units: list[Size]) -> bool:
     before = [axis for axis in reshaped.before.axes if axis.size not in units]
     after = [axis for axis in reshaped.after.axes if axis.size not in units]
-    if not before or _only_flattens(before, after):
+    if not before or _only_flattens(before, after) or _may_keep_every_axis(reshaped):
         return False
     whole = not reshaped.before.open and not reshaped.after.open
     if whole and _cuts_for_nothing(program, reshaped, before, after):
@@ -205,6 +207,25 @@ def _may_be_avoided(program: Program, reshaped: Reshaped, before: list[Axis]) ->
 def _only_flattens(before: list[Axis], after: list[Axis]) -> bool:
     """The usual `[N, C, H, W]` to `[N, C * H * W]`, which is quick to tell."""
     return len(after) == 2 < len(before) and _is_same(before[0], after[0])
+
+
+def _may_keep_every_axis(reshaped: Reshaped) -> bool:
+    """Whether the last axes stay in place, if sizes that cannot be compared are equal.
+
+    An axis of 1 may be asked for by a variable, and a broadcast may have lost the name of a size.
+    """
+    old, new = reshaped.before.axes, reshaped.after.axes
+    if len(new) < 3 or len(old) < len(new):
+        return False
+    pairs = list(zip(old[::-1], new[::-1], strict=False))
+    changed = [(was, now) for was, now in pairs if was.size != now.size and not _is_free(reshaped, now)]
+    if len(changed) != 1:
+        return False
+    was, now = changed[0]
+    if was.size == 1:
+        return len(old) == len(new) and not isinstance(now.size, int)
+    is_lost = isinstance(was.at, Call) and was.at.op in _ARITHMETIC and was.source is was
+    return is_lost and _is_free(reshaped, new[0])
 
 
 def _elements(axes: Sequence[Axis]) -> Size:

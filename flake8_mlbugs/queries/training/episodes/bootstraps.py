@@ -26,8 +26,10 @@ from flake8_mlbugs.queries.training.episodes.steps import (
     steps_of,
     tests_of,
 )
+from flake8_mlbugs.queries.values.use import reads
 from flake8_mlbugs.queries.values.users import descendants
 from flake8_mlbugs.records import NamedTuple
+from flake8_mlbugs.source.bindings import assigned_in
 
 NO_TIME_LIMIT = r"^ALE/|NoFrameskip|Deterministic|^Blackjack|^CliffWalking"
 """Atari's limit is half an hour of play."""
@@ -68,6 +70,8 @@ def miscut_bootstraps(program: Program) -> Iterator[Miscut]:
     found = [each for call in program.calls(ops.ADD) if (each := _bootstrap(program, episodes, call))]
     cuts = [{part for value in each.cutters for part in episodes.behind(value)} & FLAGS for each in found]
     every = set().union(*cuts)
+    if any(_is_overruled(episodes, value) for each in found for value in each.cutters):
+        return
     if every == {Part.ENDED} and not _handles_time_limits(program, episodes, found):
         if sets_a_time_limit(program) or not is_each_environment(program, NO_TIME_LIMIT):
             yield from (
@@ -156,6 +160,20 @@ def _other_cutters(program: Program, episodes: Episodes, call: Call) -> Iterator
             yield from (each for each in user.inputs if episodes.carried(each) & FLAGS)
 
 
+def _is_overruled(episodes: Episodes, cutter: Value) -> bool:
+    """Whether something that is no flag, such as a count of steps, can take the cut back."""
+    for value in episodes.sources(cutter):
+        if value in episodes.parts:
+            continue
+        if value.origin and value.op in (ops.AND, ops.BITAND):
+            others = list(value.origin.args)
+        else:
+            others = tests_of(value) if any(constant(each) in (0, 1) for each in value.options()) else []
+        if any(not episodes.behind(each) & FLAGS for each in others) and episodes.behind(value) & FLAGS:
+            return True
+    return False
+
+
 def _handles_time_limits(program: Program, episodes: Episodes, found: list[_Bootstrap]) -> bool:
     """Whether one of the two flags alone is a mask, or decides which value is estimated or taken."""
 
@@ -183,7 +201,12 @@ def _is_only_discounted(program: Program, bootstrap: _Bootstrap) -> bool:
     """Whether the future is a discount times an estimate, with nothing unknown that could be a mask."""
     factors = _factors(bootstrap.future)
     discounts = [each for each in factors if _is_discount(each)]
-    if len(factors) != 2 or len(discounts) != 1 or _is_by_data(bootstrap.at):
+    if (
+        len(factors) != 2
+        or len(discounts) != 1
+        or _is_by_data(bootstrap.at)
+        or _may_be_replaced(bootstrap.at)
+    ):
         return False
     (estimate,) = (each for each in factors if each not in discounts)
     way = ancestors(
@@ -193,6 +216,16 @@ def _is_only_discounted(program: Program, bootstrap: _Bootstrap) -> bool:
         return False
     users = descendants(program, bootstrap.at, _AFTERWARDS, SAME_NUMBERS)
     return not any(each.op in (ops.WHERE, ops.MASKED_FILL, ops.MUL) for each in users)
+
+
+def _may_be_replaced(at: Call) -> bool:
+    """Whether a later `if` gives the target another value."""
+    match reads.to_statement(reads.path_to(at.module, at.node))[-2:]:
+        case [parent, ast.Assign(targets=[ast.Name(id=name)]) as statement]:
+            later = reads.statements_after(parent, statement)
+            targets = (target for each in later if isinstance(each, ast.If) for target in assigned_in(each))
+            return any(getattr(each, "id", None) == name for each in targets)
+    return False
 
 
 def _is_by_data(at: Call) -> bool:

@@ -67,6 +67,8 @@ def shared_noises(program: Program) -> Iterator[SharedNoise]:
             target, others = added.args[1 - noisy], [each.origin for each in behind[noisy] if each.origin]
             if any(each.op in (*_DRAWS, *_OTHER_DRAWS) and not _is_one_number(each) for each in others):
                 break
+            if any(each.op in _OUTPUTS for each in others):
+                break  # a number that scales an output is a weight, and no noise
             if _is_output(target) or (_is_chosen_unseen(target) and _is_acted_on(program, added)):
                 to_batch = _is_batch(program, target, added)
                 if to_batch or _has_several_entries(program, target):

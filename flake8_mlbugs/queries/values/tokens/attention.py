@@ -6,12 +6,18 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import COMPARISONS, operands_through
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values.tokens.causality import ATTENTION_LAYERS, is_very_low, mask_parameters
-from flake8_mlbugs.queries.values.tokens.fields import CONVERSIONS, RESHAPES
-from flake8_mlbugs.queries.values.tokens.masks import Mask, masks_of
+from flake8_mlbugs.queries.values.tokens.causality import (
+    ATTENTION_LAYERS,
+    causal_flag,
+    is_very_low,
+    mask_parameters,
+)
+from flake8_mlbugs.queries.values.tokens.fields import CONVERSIONS, RESHAPES, key_of
+from flake8_mlbugs.queries.values.tokens.masks import Mask, masks_of, may_mark_another_token
 from flake8_mlbugs.queries.values.tokens.networks import passes
 from flake8_mlbugs.queries.values.users import descendants
 from flake8_mlbugs.records import NamedTuple
@@ -31,15 +37,24 @@ class MaskUse(NamedTuple):
 
     @property
     def adds_floats(self) -> bool:
-        return self.at.op in ATTENTION_LAYERS
+        """Told that it is causal, a layer may not read the mask at all."""
+        is_unread = "padding" not in self.parameter and causal_flag(self.at) is True
+        return self.at.op in ATTENTION_LAYERS and not is_unread
 
 
 def mask_uses(program: Program) -> Iterator[MaskUse]:
     """One for each known mask that a place may be given."""
     for call, parameter, given, hides in _places(program):
-        for mask in masks_of(program, given):
-            if mask and compatible(mask.guards, call.guards):
+        masks = [each for each in masks_of(program, given) if each and compatible(each.guards, call.guards)]
+        for mask in masks:
+            if not may_mark_another_token(mask) and not _is_sorted_out(mask, masks):
                 yield MaskUse(call, parameter, mask, hides)
+
+
+def _is_sorted_out(mask: Mask, masks: list[Mask]) -> bool:
+    """Whether a test of the mask's type chooses between this form and another."""
+    tested = (part for guard in mask.guards for part in operands_through(guard.value, COMPARISONS))
+    return len(masks) > 1 and any(key_of(each) == "dtype" for each in tested)
 
 
 def _places(program: Program) -> Iterator[tuple[Call, str, Value | None, bool]]:

@@ -38,6 +38,7 @@ from flake8_mlbugs.queries.values.users import descendants
 from flake8_mlbugs.records import NamedTuple
 
 ATTENTION_LAYERS = (ops.SCALED_DOT_PRODUCT_ATTENTION, ops.ATTENTION, ops.TRANSFORMER)
+_STEP_AXES = (1, 2, -2)
 _SCALINGS = CONVERSIONS | {ops.MUL, ops.DIV}
 _NO_ENTRIES = frozenset({ops.SHAPE, ops.SIZE, ops.LEN, ops.NEW_LIKE, ops.NEW_SIZED})
 _FIRST_ONLY = CONVERSIONS | RESHAPES | {ops.RESHAPE_AS}
@@ -216,7 +217,16 @@ def cache_behind(attention: Call) -> Call | None:
     if any(map(_may_tell_the_first_step, attention.guards)):
         return None
     joins = [_join_behind(attention[name] or Data(), attention) for name in ("query", "key")]
-    return joins[1] if joins[0] is None else None
+    return joins[1] if joins[1] and joins[0] is None and not _is_lengthened(attention["query"]) else None
+
+
+def _is_lengthened(queries: Value | None) -> bool:
+    """Whether the queries are padded or joined too, so that they may be as many as the keys."""
+    way = operands_through(queries or Data(), (_SAME_KEYS | _SCALINGS) - {ops.CAT})
+    return any(
+        made.name.endswith("pad") or (made.op == ops.CAT and made.const("dim") in _STEP_AXES)
+        for made in filter(None, (each.origin for each in way))
+    )
 
 
 def also_reads_the_prompt(program: Program, attention: Call) -> bool:
@@ -249,15 +259,24 @@ def _join_behind(value: Value, at: Site) -> Call | None:
         if made.op == ops.CACHED_STEPS or _updates_a_cache(made):
             return made
         parts = exact_items(made.first) or () if made.op == ops.CAT else ()
-        if len(parts) == 2 and made.const("dim") in (1, 2, -2) and _is_older(parts[0], made):
-            return made
+        if len(parts) == 2 and made.const("dim") in _STEP_AXES and _is_older(parts[0], made):
+            if _is_a_cache(parts[0], made):
+                return made
     return None
+
+
+def _is_a_cache(older: Value, join: Call) -> bool:
+    """It is kept, is there on some calls only, or is named so. Any two arguments may be joined."""
+    kept = unwrapped(older, _SAME_KEYS - {ops.EITHER})
+    is_optional = bool(join.invocations and join.guards_within(join.invocations[0]))
+    return is_optional or not isinstance(kept, Argument) or hints.named(kept, ("past", "cache", "cached"))
 
 
 def _updates_a_cache(call: Call) -> bool:
     """`cache.update(keys, values, layer)`, or a write to some places of a buffer that outlives the call."""
     if call.op == ops.SETITEM:
-        return _is_older(call.first, call)
+        is_reworked = any(each is call.first for each in ancestors(call.args[2], _entries_from))
+        return _is_older(call.first, call) and not is_reworked
     return call.op == Op(".update") and len(call.args) > 2
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import (
     Value,
     constant,
@@ -25,6 +26,9 @@ from flake8_mlbugs.queries.values.tokens.tokenizers import (
     settings_of,
     specials,
 )
+from flake8_mlbugs.queries.values.use.parts import ignores_the_first_id
+
+_BOS = r"bos_token|<s>|<bos>|begin.of.(text|sentence)"
 
 
 def eos_hidden_by(program: Program, ignored: Ignored, at: Site) -> Site | None:
@@ -133,7 +137,12 @@ def templates_ending(program: Program, prompt: Value) -> list[Call]:
 
 def adds_second_bos(program: Program, tokenize: Call) -> str | None:
     """The tokenizer, as a message calls it, if both it and its chat template start a text with a BOS."""
-    tokenizer = tokenize.first
+    tokenizer, templates = tokenize.first, templates_in(tokenize["text"], place=0)
+    if ignores_the_first_id(tokenize) or _may_be_edited(tokenize["text"], templates):
+        return None
+    own = (each["chat_template"] for each in templates)
+    if not all(_holds(each, _BOS) for each in own if each and constant(each, "") is not None):
+        return None
     if settings := settings_of(program, tokenizer, tokenize, "add_bos_token", "chat_template"):
         is_told = all(each.name == "add_bos_token" and constant(each.value) is True for each in settings)
         return "the tokenizer" if is_told else None
@@ -145,11 +154,26 @@ def adds_second_bos(program: Program, tokenize: Call) -> str | None:
     return f"the tokenizer of {names[0].rstrip('/').rpartition('/')[2]!r}" if names else None
 
 
+def _may_be_edited(text: Value | None, templates: list[Call]) -> bool:
+    """Whether one branch reworks the template's text, as `if text.startswith(bos)` does."""
+    starts = (each[0] for each in texts_of(text) if each and each[0].op != ops.CHAT_TEMPLATE)
+    return any(each.origin in templates for start in starts for each in ancestors(start))
+
+
+def _holds(template: Value, pattern: str) -> bool:
+    """Whether a template of the project's own is in sight, and has this in it."""
+    return isinstance(text := constant(template), str) and bool(re.search(pattern, text))
+
+
 def leaves_the_reply_unopened(program: Program, template: Call) -> bool:
     if any(
         template.const(name, False) is not False
         for name in ("add_generation_prompt", "continue_final_message")
     ):
+        return False
+    settings = settings_of(program, template.first, template, "chat_template")
+    own = filter(None, (template["chat_template"], *(each.value for each in settings)))
+    if not all(_holds(each, "add_generation_prompt") for each in own if constant(each, "") is not None):
         return False
     families = families_of(program, template.first)
     if families and all(each and not each.needs_generation_prompt for each in families):

@@ -175,6 +175,7 @@ def _is_float(call: Call, before: bool) -> bool:
     if given:
         return given[0].name.rpartition(".")[2] in _FLOATS
     may_be_a_type = "dtype" in call.keywords or any(key_of(each) == "dtype" for each in call.args[1:])
+    may_be_a_type |= call.op == ops.TO and len(call.args) > 2
     return before and call.op != ops.CAST and not may_be_a_type
 
 
@@ -253,6 +254,16 @@ def _are_ids(program: Program, test: Call) -> bool:
             return True
         if each.origin and each.op == ops.PAD_SEQUENCE:
             return each.origin.const("padding_value", 0) == constant(second_operand(test))
+    return _names_the_padding(test)
+
+
+def may_mark_another_token(mask: Mask) -> bool:
+    """A bare number above 1 is as likely a separator or a `[MASK]` as the padding."""
+    number = constant(mask.token) if mask.token else None
+    return isinstance(number, int) and number > 1 and not _names_the_padding(mask.at)
+
+
+def _names_the_padding(test: Site) -> bool:
     written = getattr(test.node, "comparators", None) or getattr(test.node, "args", [None])
     name = getattr(written[-1], "id", None) or getattr(written[-1], "attr", "")
     return "pad" in hints.words(name)

@@ -22,6 +22,7 @@ from flake8_mlbugs.queries.values.tokens.networks import Pass, network_of, passe
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Tokens, lead
 from flake8_mlbugs.queries.values.tokens.states import Source, sources_of_states, tokens_behind
+from flake8_mlbugs.queries.values.use.parts import skips_the_loss
 from flake8_mlbugs.records import NamedTuple
 
 
@@ -79,6 +80,8 @@ def objectives(program: Program) -> list[Objective]:
     for each in ready:
         has_loss = each.network.predicts_tokens or each.network.may_be_any
         if each.labels and has_loss and (each.at.node, each.at.previous) not in by_hand:
+            if each.at.op == ops.FORWARD and skips_the_loss(each.at):
+                continue
             source = Source(each.at, each)
             found.append(Objective(each.at, tokens_of(program, each.labels), [source], None, each.trains))
     return found
