@@ -69,8 +69,11 @@ class Snapshot:
         return Seen({path: _source_of(module) for path, module in self._modules.items()}, self.reads)
 
     def adopt(self, seen: Seen) -> None:
-        for own, other in zip(self.reads, seen.reads, strict=True):
-            own.update(other)
+        """Its files were read through this snapshot, and so are on record already."""
+        self.reads.names.update(seen.reads.names)
+        self.reads.prefixes.update(seen.reads.prefixes)
+        self.reads.searches.update(seen.reads.searches)
+        self.reads.installed.update(seen.reads.installed)
 
     def confirms(self, seen: Seen) -> bool:
         """Whether it sees the same. Asking puts every question on its own record."""
