@@ -7,4 +7,4 @@ import gc
 
 def tune_own_process() -> None:
     """Runs are taken apart by hand and leave little, so a small project is checked with no collection."""
-    gc.set_threshold(1_500_000, 10, 10)
+    gc.set_threshold(1_000_000, 10, 10)
