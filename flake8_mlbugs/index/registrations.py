@@ -15,6 +15,7 @@ from flake8_mlbugs.source.modules import SourceModule
 
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _HOLDERS = (ast.Assign, ast.AnnAssign, ast.ClassDef)
+_LINE_START = re.compile(r"\n@?([\w.]+)( *[=:,])?")
 
 
 class Registration(NamedTuple):
@@ -43,17 +44,23 @@ def registrations(
 ) -> Iterator[Registration]:
     """Those that go through one of the names `ways`. With `keys`, those that may have one of them."""
     wanted = {_plain(each) for each in keys}
-    begins_a_line = re.compile(rf"^@?[\w.]*\b(?:{'|'.join(map(re.escape, ways))})\b(?! *[=:,])", re.MULTILINE)
     for module in dict.fromkeys([project.checked, *chain(*map(project.modules_holding, ways))]):
         # The text only spares most modules the parser.
+        if module.memo(_names_that_begin_lines, module).isdisjoint(ways):
+            continue
         if wanted and not any(map(_plain(module.source).__contains__, wanted)):
             continue
-        if begins_a_line.search(module.source):
-            own = [each for names, each in module.memo(_registrations, module) if set(names) & set(ways)]
-            if keyed := [each for each in own if each.keys & wanted]:
-                yield from keyed
-            elif own and (not wanted or any(map(module.memo(_plain_code, module).__contains__, wanted))):
-                yield from own
+        own = [each for names, each in module.memo(_registrations, module) if set(names) & set(ways)]
+        if keyed := [each for each in own if each.keys & wanted]:
+            yield from keyed
+        elif own and (not wanted or any(map(module.memo(_plain_code, module).__contains__, wanted))):
+            yield from own
+
+
+def _names_that_begin_lines(module: SourceModule) -> set[str]:
+    """The parts of each dotted name at the start of a line, less one that is being assigned."""
+    starts = _LINE_START.findall(f"\n{module.source}")
+    return {name for dotted, is_target in starts for name in dotted.split(".")[: -1 if is_target else None]}
 
 
 def _plain(text: str) -> str:
