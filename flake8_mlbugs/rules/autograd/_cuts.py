@@ -110,8 +110,9 @@ def _all_severed(program: Program) -> list[Severed]:
     for returned in returned_losses(program):
         gradients = program.shared(Gradients)
         dead = [*_dead_summands(program, gradients, returned)]
-        # Beside a total for the log, the function may give back the same terms with their graph.
-        kept = set(gradients.reached(returned.call.result or returned.loss)) if dead else set()
+        # Beside a total for the log, the function may give back a sum in which the terms keep their graph.
+        given = gradients.reached(returned.call.result or returned.loss) if dead else ()
+        kept = {term for each in given if each.op == ops.ADD for term in terms_of(each)}
         dead = [each for each in dead if each.cut.source not in kept]
         found += dead or _dead_predictions(program, gradients, returned)
     blamed = {each.cut.at.node for each in found}
