@@ -58,7 +58,7 @@ class Setting(NamedTuple):
             found = at_keys(loaded, self.keys)
         else:
             keys, holder = (self.keys, self.holder) if self.keys else ((self.holder,), None)
-            found = ending_in(catalog_of(project).configs, keys, holder)
+            found = ending_in(catalog_of(project), keys, holder)
         for edit in self.edits:
             hits, found.hits = found.hits, []
             for hit in hits:

@@ -83,6 +83,8 @@ class Catalog:
         self.files = {each.path: each for each in files}
         self._variants: dict[tuple[str, str], list[Config]] = {}
         self._plain: dict[SourceModule, Config] = {}
+        self.endings: dict[tuple[Keys, str | None], Any] = {}
+        """What `ending_in` has found."""
 
     @cached_property
     def configs(self) -> list[Config]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from flake8_mlbugs.index.configs.catalog import Config
+from flake8_mlbugs.index.configs.catalog import Catalog, Config
 from flake8_mlbugs.index.configs.omega import Keys, Node, Resolver
 from flake8_mlbugs.index.configs.reading import ABSENT, Place, Table, UnreadableError
 from flake8_mlbugs.records import NamedTuple
@@ -69,11 +69,20 @@ def at_keys(configs: Iterable[Config], keys: Keys) -> Lookup:
     return found
 
 
-def ending_in(configs: Iterable[Config], keys: Keys, holder: str | None = None) -> Lookup:
+def ending_in(catalog: Catalog, keys: Keys, holder: str | None = None) -> Lookup:
     """For keys that start at an unknown section, which the program calls `holder`.
 
     The best match wins: below a key named `holder`; else from the top; else wherever a config has just one.
     """
+    if (keys, holder) not in catalog.endings:
+        catalog.endings[keys, holder] = _ending_in(catalog.configs, keys, holder)
+    known, found = catalog.endings[keys, holder], Lookup()
+    found.hits += known.hits
+    found.unread += known.unread
+    return found
+
+
+def _ending_in(configs: Iterable[Config], keys: Keys, holder: str | None) -> Lookup:
     # Hydra takes some keys from the names of folders, so not all of them need be in the text.
     last = next((each for each in reversed(keys) if isinstance(each, str)), None)
     if last is None or not isinstance(keys[0], str):

@@ -43,7 +43,7 @@ def configured_values(program: Program, keys: tuple[str, ...], near: list[Site])
     """The defaults in the modules of these sites, and what the project's config files hold."""
     modules = dict.fromkeys(each.module for each in near)
     found = [each for module in modules for each in module.memo(defaults_in, module).get(keys[-1], ())]
-    hits = ending_in(catalog_of(program.project).configs, keys).hits
+    hits = ending_in(catalog_of(program.project), keys).hits
     # That section of a config of Accelerate's launcher is not read by the program.
     own = [each.value for each in hits if "deepspeed_config" not in each.keys]
     return found + [each for each in own if isinstance(each, str | int | float)]
