@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     NONE,
@@ -115,9 +116,21 @@ def read_item(tracer: Tracer, call: Call) -> Trace:
         return whole._replace(rows=whole.rows.child(Cut.FILTER, spelling(index), call))
     if isinstance(key, str) and not whole.tabular and sides_in(key):
         return _unseen(whole, key, call)
+    if whole.tabular and not _names_columns(index) and _may_be_a_mask(index, owner):
+        rows = whole.rows.child(Cut.FILTER, index, call)
+        return _select_columns(tracer, whole, index)._replace(rows=rows)
     if _names_columns(index) or (whole.tabular and not _picks_rows(tracer, index)):
         return _select_columns(tracer, whole, index)
     return select_rows(tracer, whole, index, call)
+
+
+def _may_be_a_mask(index: Value, table: Value) -> bool:
+    """A function, what unseen code makes of the table, or something worked out for each row."""
+    made = index.origin
+    if made is None:
+        return isinstance(index, Function)
+    by_row = made.op == ops.APPLIED or made.const("axis") in (1, "columns")
+    return by_row or (made.unseen is not None and table in made.inputs)
 
 
 def _is_a_column_of(table: Trace, index: Trace) -> bool:

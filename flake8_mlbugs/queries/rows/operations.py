@@ -70,7 +70,7 @@ def transfer(*modelled: Op) -> Callable[[Transfer], Transfer]:
 _PICKING = frozenset(
     split(
         "get_group xs take reindex truncate between_time at_time first last nth nlargest nsmallest "
-        "drop_duplicates asof compress"
+        "drop_duplicates asof"
     )
 )
 
@@ -84,8 +84,10 @@ def picks_rows(call: Call) -> bool:
         return True
     if name == "filter":
         return call.const("axis") in (0, "index")
+    if name == "delete":
+        return call.const("axis") == 0
     if name == "dropna":
-        return earlier in (Op(".where"), Op(".mask"), ops.WHERE)
+        return "subset" in call.keywords or earlier in (Op(".where"), Op(".mask"), ops.WHERE)
     return name in _PICKING and call.const("axis", 0) in (0, "index")
 
 

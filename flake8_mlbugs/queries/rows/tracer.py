@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import (
@@ -46,7 +47,7 @@ _NOT_COLUMNS = frozenset({"shape", "columns", "dtypes", "dtype", "size", "ndim"}
 _SAME_ROWS = indexing.INDEXERS | {"values", "index", "indices", "str", "dt", "cat", "codes", "A"}
 _SAME_ROW_STAGES = frozenset({"from_tensor_slices", "batch", "shuffle", "cache", "prefetch", "repeat"})
 _ROW_WISE_LIBRARIES = ("numpy.", "pandas.", "sklearn.preprocessing.")
-_PICKS_ROWS = ("choice", "take", "unique", "split", "sort", "where", "nonzero", "setdiff1d", "load", "txt")
+_PICKS_ROWS = tuple(split("choice take unique split sort where nonzero setdiff1d compress load txt"))
 
 
 class Tracer:
@@ -98,8 +99,9 @@ class Tracer:
         self._depth += 1
         found = self._made(value)
         self._depth -= 1
-        if found.tabular and found.rows and (call := value.origin) and call.args:
-            if found.rows is self._known.get(call.first, _NOTHING).rows and operations.picks_rows(call):
+        if found.rows and (call := value.origin) and call.args:
+            is_kept = found.rows is self._known.get(call.first, _NOTHING).rows
+            if is_kept and (found.tabular or call.op == Op("numpy.delete")) and operations.picks_rows(call):
                 found = found._replace(rows=found.rows.child(Cut.FILTER, call, call))
         if (history := packed(found.history)) is not found.history:
             found = found._replace(history=history)
@@ -136,6 +138,8 @@ class Tracer:
             return self._either(call)
         if op in operations.UNCHANGED:
             found = self.trace(call.first) if call.inputs else _NOTHING
+            if op == ops.TABLE and found.tabular and "columns" in call.keywords:
+                return found._replace(columns=None)
             return found._replace(solid=True) if found.rows and not found.solid else found
         if transfer := operations.TRANSFERS.get(op):
             return transfer(self, call)
