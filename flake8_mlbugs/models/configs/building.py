@@ -92,6 +92,8 @@ class Builder:
         data = self._recipe.data
         if isinstance(data, Table) and self._convention.target in data:
             return self._object(data, (), section, given, target)
+        if isinstance(data, Table) and given.keywords and self._convention is HYDRA:
+            return self._table(data, (), section, given.keywords)
         return NONE if data is None else self._value(data, (), section, True)
 
     def _object(
@@ -143,10 +145,16 @@ class Builder:
             return self._section(keys)
         if self._convention.target in data:
             return self._object(data, keys, section, None)
-        result = Dict(vm.new_call(node, ops.DICT, []))
+        return self._table(data, keys, section, {})
+
+    def _table(self, data: Table, keys: Keys, section: Value | None, given: Mapping[str, Value]) -> Dict:
+        """One with no target of its own. What the caller has `given` takes the place of its entries."""
+        result = Dict(self._vm.new_call(self._at.node, ops.DICT, []))
         result.has_keys_as_attributes = self._convention is HYDRA
         for key, each in data.items():
-            result.vars[key,] = self._value(each, (*keys, key), _part(section, key), builds)
+            if key not in given:
+                result.vars[key,] = self._value(each, (*keys, key), _part(section, key), True)
+        result.vars.update({(key,): each for key, each in given.items() if key not in _HYDRA_KEYS})
         return result
 
     def _section(self, keys: Keys) -> Value:

@@ -49,11 +49,16 @@ def makers_of(vm: Interpreter, cls: Class) -> list[Callable[[], Value]]:
 
 
 def configs_choosing(vm: Interpreter, cls: Class) -> Iterator[Guard]:
-    """A registered class is built by the configs that give its name, and so meets only their other parts."""
+    """A class that configs choose, by its registered name or as a target, meets only their other parts."""
     name = cls.node.name
     if cls.node.decorator_list and catalog_of(vm.project).mentions(name):
         mentioning = (each for each in catalog_of(vm.project).configs if each.may_mention(name))
         if naming := [each for each in mentioning if name in each.texts]:
+            yield in_use(naming)
+            return
+    if any(spells(each.at.module, ".instantiate(", "instantiate") for each in cls.lineage):
+        at = vm.new_call(cls.node, ops.CALL, [])
+        if naming := [hit.config for _, hits in _naming(vm, cls, at) for hit in hits]:
             yield in_use(naming)
 
 

@@ -195,9 +195,12 @@ class Run:
         self._advance("global_step", Data())
         self._tell_trainer(is_last_batch=Data())
         self._notify("on_train_batch_start", batch, index)
+        steps = len(vm.notes[Step])
         result = self._own("training_step", batch, index) or Data()
         result = self._own("training_step_end", result) or result
-        if is_automatic(vm, module, at):
+        # A hook that has made the update itself returns None, so that the Trainer makes no other.
+        is_done = isinstance(result, Const) and len(vm.notes[Step]) > steps
+        if not is_done and is_automatic(vm, module, at):
             for optimizer in optimizers:
                 self._notify("on_before_zero_grad", optimizer)
                 vm.emit(GradientsCleared(fresh_call(vm, at, [optimizer]), optimizer))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
-from flake8_mlbugs.core.values.graph import ancestors, nested_in
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
 from flake8_mlbugs.core.values.kinds import (
     NONE,
     OTHER_ENTRIES,
@@ -72,12 +72,21 @@ def configured(
                         vm.emit(SchedulerDriven(value.origin or at, each, unit, ignored))
             else:
                 optimizers.append(value)
+                if automatic is not False and roles.OPTIMIZER not in value.types:
+                    for each in _schedulers_behind(value):
+                        vm.emit(SchedulerDriven(each.origin or at, each, None, None))
         # With alternatives or unknowns among them, the place of each in the result is not known.
         known = len(result.options()) == 1 and all(roles.OPTIMIZER in each.types for each in optimizers)
         lists = Tuple(tuple(optimizers)), Tuple(tuple(schedulers)), Const(known)
         vm.store(module, _CONFIGURED, Tuple(lists))
     parts = [list(exact_items(each) or ()) for each in exact_items(module.vars[_CONFIGURED]) or (NONE, NONE)]
     return parts[0], parts[1]
+
+
+def _schedulers_behind(unknown: Value) -> list[Value]:
+    """An unknown that was made of a scheduler may be the table that declares it."""
+    sources = ancestors(unknown, lambda each: [*inputs_of(each), *nested_in(each)])
+    return [each for each in sources if roles.SCHEDULER in each.types]
 
 
 def _stages(scheduler: Value) -> list[Value]:

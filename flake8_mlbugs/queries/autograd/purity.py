@@ -42,7 +42,11 @@ def _is_there_already(call: Call) -> bool:
 
 
 def _operands(value: Value) -> list[Value]:
-    return value.origin.args if value.origin and value.op in _OUT_OF_PLACE - _CONVERSIONS else []
+    made = value.origin
+    if made and made.op not in _CONVERSIONS:
+        if made.op in _OUT_OF_PLACE or made.op == ops.MATMUL or (made.is_method and made.name.endswith("_")):
+            return made.args
+    return []
 
 
 def is_dataset_stage(value: Value) -> bool:
@@ -93,10 +97,16 @@ def _is_foreign(receiver: Value) -> bool:
     return is_opaque and set(roles.ARRAYS).isdisjoint(receiver.types)
 
 
+def _receiver_of_a_move(value: Value) -> list[Value]:
+    """Containers of tensors have these methods too, and give back themselves."""
+    made = value.origin
+    return [made.first] if made and made.is_method and made.op in (*_CONVERSIONS, ops.DETACH) else []
+
+
 def _works_on_array(call: Call) -> bool:
     if call.op == ops.NOISE_SCHEDULE:
         return True
-    if call.is_method and _is_foreign(call.first):
+    if call.is_method and any(map(_is_foreign, ancestors(call.first, _receiver_of_a_move))):
         return False
     if not call.is_method or call.name in _TENSOR_ONLY:
         return True

@@ -7,7 +7,7 @@ from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Value, outermost_owner
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import GRAD, Applied, Forward
+from flake8_mlbugs.domain.events import FRAMEWORK, GRAD, Applied, Forward
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.modes.callers import callers_leave_gradients_on
 from flake8_mlbugs.queries.modes.evaluation import GRADIENT_OPS, Usage, receiver_of
@@ -32,6 +32,8 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
     at, result, module = forward.at, forward.result, forward.module
     if GRAD in at.ambient or result is None or (result.origin and gradients_off(result.origin)):
         return False
+    if _is_meant_to_record(program, at):
+        return False
     if is_fallback(at, "RuntimeError"):
         return False  # the way out for models that take gradients themselves, and raise without them
     # Transforms are modules too, so what a dataset runs has weights only if they are in sight.
@@ -50,6 +52,16 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
         program.hold_back(at, at.unseen_around[-1] if at.unseen_around else at.entry.caller)
         return False
     return untouched_since_set(program, forward) is not None
+
+
+def _is_meant_to_record(program: Program, at: Call) -> bool:
+    """A framework's training step may return a loss of it, and `enable_grad` asks for the graph."""
+    if FRAMEWORK in at.ambient and any(each.function.name == "training_step" for each in at.invocations):
+        return True
+    return any(
+        each.born < at.born and each.entry is at.entry and all(map(at.inside, each.invocations[:1]))
+        for each in program.calls(Op("torch.enable_grad"))
+    ) or any(GRAD in each.at.ambient for each in at.invocations)
 
 
 def _holds_only_settings(program: Program, module: Value) -> bool:

@@ -39,7 +39,7 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
     if (usage.side(forward) and not _is_dry_run(usage, forward)) or left_training(program, forward):
         return Purpose.EVALUATION
     has_learnt = (
-        trains
+        (trains and not _is_yet_to_train(usage, forward))
         or is_loaded(program, forward)
         or any(PRETRAINED in each.types for each in parts_of(forward.module))
     )
@@ -59,6 +59,16 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
         return None
     is_script = at.entry.function is None or at.entry.function.name == "main"
     return Purpose.INFERENCE if is_script and is_loaded(program, forward) else None
+
+
+def _is_yet_to_train(usage: Usage, forward: Forward) -> bool:
+    """The network was built in this run, and no update lies between that and a call outside the training."""
+    at, module = forward.at, outermost_owner(forward.module)
+    if not isinstance(module, Object) or not module.cls or module.symbolic or module.op == ops.COPY:
+        return False
+    if not at.entry.spans(module.born) or any(map(usage.trains_in, at.loops)):
+        return False
+    return not any(module.born < each.born < at.born for each in usage.updates)
 
 
 def is_loaded(program: Program, forward: Forward) -> bool:

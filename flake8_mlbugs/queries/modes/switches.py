@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, outermost_
 from flake8_mlbugs.core.values.sites import Region
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
 from flake8_mlbugs.queries.paths.onlookers import keeps_a_log, only_reads
 from flake8_mlbugs.queries.paths.suspects import Deed, is_ruled_out
@@ -31,6 +32,7 @@ _SAVING = (("save",), ("save", "checkpoint"), ("save", "model"), ("save", "state
 SWITCHING = Deed(_SWITCHES, _MODE_WORDS)
 _BACK_TO_TRAINING = Deed(_TO_TRAIN_MODE, _MODE_WORDS - {"freeze", "disable"})
 _FROM_A_COLLECTION = (ops.ELEMENT, ops.UNPACK, ops.GETITEM)
+_BY_NAME = Op("builtins.getattr")
 
 
 class Modes:
@@ -87,6 +89,7 @@ class Modes:
         return type(event) is ModeSet and (
             self._is_of_all(event, module)
             or event.module.op in _FROM_A_COLLECTION
+            or event.module.op == _BY_NAME
             or covers(module, event.module)
         )
 

@@ -18,6 +18,7 @@ if not imports_deferred(__name__):
         until,
     )
     from flake8_mlbugs.queries.paths.conditions import (
+        each_has_its_own_setting,
         hang_on_different_settings,
         is_fallback,
         is_fixed_in,

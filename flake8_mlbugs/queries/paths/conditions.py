@@ -114,6 +114,12 @@ def hang_on_different_settings(one: Site, other: Site, *, apart_from: Site) -> b
     return bool(these and those - these)
 
 
+def each_has_its_own_setting(one: Site, other: Site) -> bool:
+    """Two flags that the code does not tie to each other, and that no run need have on together."""
+    these, those = ({each.key for each in at.guards if each.is_setting} for at in (one, other))
+    return bool(these - those and those - these)
+
+
 def run_together(one: Site, other: Site) -> bool:
     """Whether one of them surely runs when the other does, as opposed to two conditions that may meet."""
     these, those = ({(each.key, each.test, each.truth) for each in at.guards} for at in (one, other))

@@ -96,7 +96,7 @@ if not imports_deferred(__name__):
     )
     from flake8_mlbugs.queries.training.seeds import never_seeded, without_random_state
     from flake8_mlbugs.queries.training.tapes import TapePath
-    from flake8_mlbugs.queries.training.timing import never_waits, timed_stretches
+    from flake8_mlbugs.queries.training.timing import never_waits, only_times_its_steps, timed_stretches
     from flake8_mlbugs.queries.training.updates import HeldGradients, container_of, follows_a_step
 
 __all__ = ["checkpoints", "episodes", "processes"]  # loaded with the rules that use it

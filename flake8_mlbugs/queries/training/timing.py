@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Data, Value
-from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import FORWARD
+from flake8_mlbugs.domain.events import FORWARD, Forward
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect, Never, inside
 from flake8_mlbugs.queries.program import Program
@@ -19,6 +20,7 @@ _CLOCKS = (
     *(Op("time.monotonic"), Op("time.monotonic_ns"), Op("timeit.default_timer")),
     Op("datetime.datetime.now"),
 )
+_BLANKS = ("torch.zeros", "torch.ones")
 _WAITS = (
     *(ops.ITEM, ops.NUMPY, ops.TOLIST, Op("torch.cuda.synchronize")),
     *(Op("torch.accelerator.synchronize"), Op(".synchronize"), ops.TO),
@@ -31,6 +33,15 @@ def timed_stretches(program: Program) -> Iterator[tuple[Call, Call]]:
         end, start = (each.origin for each in (*difference.args, *difference.args)[:2])
         if start and end and start.op in _CLOCKS and end.op in _CLOCKS:
             yield start, end
+
+
+def only_times_its_steps(program: Program, loop: Loop) -> bool:
+    """A timed loop whose networks read nothing but zeros or ones, and so learn nothing in any case."""
+    given = [each for forward in program.events(Forward, loop) for each in forward.at.inputs[1:]]
+    made = (unwrapped(each, frozenset({ops.TO, ops.CAST})).origin for each in given)
+    if not given or not all(each and each.name in _BLANKS for each in made):
+        return False
+    return any(start.born < loop.born < end.born for start, end in timed_stretches(program))
 
 
 def never_waits(program: Program, work: Site, clock: Site) -> Never | None:

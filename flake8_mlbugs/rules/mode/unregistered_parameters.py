@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.fixes import register_container
 from flake8_mlbugs.queries.modes import is_a_network, outermost_built, unregistered_members
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
-from flake8_mlbugs.queries.training import CREATIONS, has_weights_to_learn, held_by
+from flake8_mlbugs.queries.training import CREATIONS, has_weights_to_learn, held_by, parts_of
 from flake8_mlbugs.queries.values import (
     Call,
     Dict,
@@ -69,8 +69,19 @@ def unregistered_parameters(program: Program) -> Iterator[Report]:
         if type(store.value) in (List, Tuple, Dict):
             yield from _plain_container(program, store, owner)
         elif (made := store.value.origin) and made.args and made.args[0].op == ops.NEW_PARAMETER:
-            if has_weights_to_learn(made.first) and made.first not in assigned:
+            if (
+                has_weights_to_learn(made.first)
+                and made.first not in assigned
+                and _is_loose(store, made.first)
+            ):
                 yield from _converted_parameter(store, made)
+
+
+def _is_loose(store: AttributeSet, parameter: Value) -> bool:
+    """It was made by the method that stores its result, and no network holds it in another way."""
+    made = parameter.origin
+    is_new = made is not None and all(map(made.inside, store.at.invocations[:1]))
+    return is_new and parameter not in parts_of(store.owner)
 
 
 def _plain_container(program: Program, store: AttributeSet, owner: Object) -> Iterator[Report]:

@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.training import (
     container_of,
     does_its_own_clearing,
     names_an_update,
+    only_times_its_steps,
     parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
@@ -101,7 +102,9 @@ def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:
     next_step = until(step, lambda each: isinstance(each, Step) and each.optimizer is optimizer, within=loop)
     proof = program.never(CLEARING, of=optimizer, between=next_step)
     backward = proof.first(Backward, lambda each: gradients.fed_by(each, optimizer)) if proof else None
-    return (backward, loop.at) if proof and proof.ends and backward else None
+    if proof and proof.ends and backward and not only_times_its_steps(program, loop):
+        return backward, loop.at
+    return None
 
 
 def _may_step_only_once(program: Program, step: Step, loop: Loop) -> bool:

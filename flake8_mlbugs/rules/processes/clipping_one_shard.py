@@ -6,7 +6,6 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GradientsClipped
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.fixes import clip_through_the_wrapper
-from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import covers, held_by, only_measures, parameter_owners, processes
 from flake8_mlbugs.queries.values import Attribute, Value, ancestors
@@ -54,7 +53,7 @@ def clipping_one_shard(program: Program) -> Iterator[Report]:
         plain = [each for each in clips if each.at.op == ops.CLIP_GRADIENTS and "norm" in each.at.name]
         # Beside the wrapper's own clipping, the plain one is for the runs in which nothing is sharded.
         for clip in plain if len(plain) == len(clips) else ():
-            if compatible(wrapping.guards, clip.at.guards) and not only_measures(clip):
+            if processes.meets_shards(wrapping, clip.at) and not only_measures(clip):
                 own = (
                     "the model's own clip_grad_norm_"
                     if wrapping.result is model

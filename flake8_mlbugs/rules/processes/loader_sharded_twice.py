@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Prepared
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.paths import each_has_its_own_setting
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import processes
@@ -43,7 +44,7 @@ def loader_sharded_twice(program: Program) -> Iterator[Report]:
     for prepared in program.events(Prepared):
         at = prepared.at
         sampler = processes.sharding_sampler(prepared.value, at.guards) if prepared.by_accelerate else None
-        if sampler and (made := sampler.origin):
+        if sampler and (made := sampler.origin) and not each_has_its_own_setting(made, at):
             yield Report(
                 at,
                 f"{name_of(prepared.value, 'the loader')} is already sharded by its sampler "

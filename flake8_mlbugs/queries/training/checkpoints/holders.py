@@ -36,6 +36,8 @@ def compilation_behind(program: Program, method: Call) -> Call | None:
     """The `torch.compile` whose result the receiver of a method is, on some path."""
     model, func = method.first, getattr(method.node, "func", None)
     for made in program.calls(COMPILE) if isinstance(func, ast.Attribute) else ():
+        if made.const("disable") is True:
+            continue
         if made.born < method.born and made.result and model in made.result.options():
             assert isinstance(func, ast.Attribute)
             queue = [method.on(func.value)]
@@ -53,7 +55,9 @@ def _sources(program: Program, at: Site, model: Value, made: Call) -> Iterator[S
     if (inner := without_moves(node)) is not node and inner:
         yield at.on(inner)
     elif isinstance(node, ast.IfExp):
-        yield from map(at.on, (node.body, node.orelse))
+        # `net._orig_mod if hasattr(net, "_orig_mod") else net` is the plain one either way.
+        if not any(getattr(each, "attr", None) == "_orig_mod" for each in (node.body, node.orelse)):
+            yield from map(at.on, (node.body, node.orelse))
     elif isinstance(node, ast.Name):
         yield from _bindings(at, node)
     elif isinstance(node, ast.Attribute):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
@@ -14,13 +15,14 @@ from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, second_operand
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Object, Value, constant, entries_of
 from flake8_mlbugs.domain import hints, ops, roles
-from flake8_mlbugs.domain.events import ItemSet, Unseen
+from flake8_mlbugs.domain.events import ItemSet, Prepared, Unseen
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.settings import default_of
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.training.checkpoints.holders import COMPILE, compilation_behind
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, Keys, Save, saves, states_in
 from flake8_mlbugs.records import NamedTuple
+from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
@@ -34,6 +36,7 @@ _WRAPPERS = frozenset(
 _READERS = frozenset(map(Op, split("torch.load safetensors.torch.load_file")))
 _STRIP = Op("torch.nn.utils.consume_prefix_in_state_dict_if_present")
 _PATHS = frozenset({ops.FORMAT, ops.ADD, ops.DIV, *map(Op, split("os.path.join pathlib.Path builtins.open"))})
+_HOOKS = split(".{,_}register_{load_state_dict_pre,state_dict,state_dict_post}_hook(")
 _LOOKS = frozenset({"get", "keys", "items", "values"})
 _WRAPS = re.compile(r"DataParallel|\bDDP\b|\bcompile\(|AveragedModel")
 _FILE_NAME = re.compile(r"\w[\w-]*\.\w[\w.]*$")
@@ -84,9 +87,36 @@ def prefixed_loads(program: Program) -> Iterator[Mismatch]:
         for source, state in _states_behind(program, load, given):
             wrapping = wrapping_of(source, state)
             if wrapping and _is_the_plain_network(load.first, wrapping.model):
+                if _unwraps_if_need_be(state) or _may_fit(program, load, source):
+                    break
                 if program.never(_RENAMING, of=given, between=inside(load.entry, load)):
                     yield Mismatch(load, state, wrapping)
                 break
+
+
+def _unwraps_if_need_be(state: Call) -> bool:
+    """`(net.module if ... else net).state_dict()`, whose test is taken to tell when there is a wrapper."""
+    match state.node:
+        case ast.Call(func=ast.Attribute(value=ast.IfExp(body=one, orelse=other))):
+            return any(getattr(each, "attr", None) == "module" for each in (one, other))
+    return False
+
+
+def _may_fit(program: Program, load: Call, saving: Program) -> bool:
+    """The keys are looked at first, a hook may rename them, or the model may have a `module` too."""
+    model = load.first
+    return (
+        any(_tests_a_prefix(each.value) for each in load.guards)
+        or any(spells(each.module, *_HOOKS) for each in (program, saving))
+        or (isinstance(model, Object) and isinstance(model.vars.get("module"), Object))
+        or any(
+            each.at.born < load.born and model in each.value.options() for each in program.events(Prepared)
+        )
+    )
+
+
+def _tests_a_prefix(test: Value) -> bool:
+    return any(each.origin and each.origin.name == "startswith" for each in ancestors(test))
 
 
 def _is_the_plain_network(loaded: Value, saved: Value) -> bool:

@@ -19,7 +19,12 @@ if not imports_deferred(__name__):
         seeds_torch,
     )
     from flake8_mlbugs.queries.training.processes.replicas import bypasses
-    from flake8_mlbugs.queries.training.processes.shards import flat_shards, possible, sharding_sampler
+    from flake8_mlbugs.queries.training.processes.shards import (
+        flat_shards,
+        meets_shards,
+        possible,
+        sharding_sampler,
+    )
     from flake8_mlbugs.queries.training.processes.workers import (
         copied_draw,
         has_several_workers,

@@ -8,9 +8,10 @@ from functools import partial
 
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.notes import AttributeSet
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in
-from flake8_mlbugs.core.values.kinds import Attribute, Entity, External, Object, Value, with_owners
+from flake8_mlbugs.core.values.kinds import NONE, Attribute, Entity, External, Object, Value, with_owners
 from flake8_mlbugs.core.values.sites import Region, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import (
@@ -132,6 +133,8 @@ class _Judge:
         scope = next((loop for loop in at.loops if program.events(Step, loop)), at.entry)
         if replica.is_seen and (at.born < replica.at.born or self._is_relayed(scope, at)):
             return None
+        if replica.is_seen and replica.at.entry is not at.entry and self._was_put_in_place():
+            return None
         # What is unwrapped before the model is prepared, or after the training, is not what is trained.
         # Nor is what another method unwraps, since the order of the methods is not known.
         between = [
@@ -155,6 +158,16 @@ class _Judge:
                 return Bypass(call, part, replica, backward)
         return None
 
+    def _was_put_in_place(self) -> bool:
+        """`self.net = DDP(self.net)` in a method of its own: the other methods are run on the bare one."""
+        model = self._replica.model
+        return any(
+            model in each.value.options()
+            and isinstance(each.owner, Entity)
+            and model not in each.owner.vars.get(each.name, NONE).options()
+            for each in self._program.events(AttributeSet, self._replica.at.entry)
+        )
+
     def _is_relayed(self, scope: Region, at: Site) -> bool:
         """Spares the walk through the loss in nearly all programs."""
         relayed = self._program.events(Relayed, scope)
@@ -176,11 +189,22 @@ class _Judge:
         parts = set(parts_of(self._module))
         for call in sorted(used, key=lambda each: each.born):
             around: Forward | None = call.ambient.get(FORWARD)
-            if around and around.module in parts:
+            if (around and around.module in parts) or self._is_in_a_twin(call):
                 continue
             if not gradients_off(call) and not parts.isdisjoint(with_owners(used[call])):
                 if site := self._way_round(call, used[call], parts):
                     yield site, used[call]
+
+    def _is_in_a_twin(self, call: Call) -> bool:
+        """To the analysis a deep copy shares its parts with the original, so only their owner tells."""
+        owners = (_receiver(each.at) for each in call.invocations if each.function.owner)
+        around: Forward | None = call.ambient.get(FORWARD)
+        return any(
+            _is_copy_of(one, other) or _is_copy_of(other, one)
+            for owner in (*owners, around and around.module)
+            for one in (owner.options() if owner else ())
+            for other in self._module.options()
+        )
 
     def _way_round(self, call: Call, part: Value, parts: set[Value]) -> Site | None:
         """The outermost call of the module on the way to `call`, unless that may be the wrapper's."""
@@ -220,6 +244,9 @@ class _Judge:
             return False
         if call.born < backward.at.born:
             is_given = any(model in each.options() for each in call.inputs[call.is_method :])
+            is_given |= model in unseen.callee.options() and not is_called_through(
+                program, call, self._unwrapping
+            )
             return (
                 is_given and not gradients_off(call) and call.result in self._gradients.sources(backward.loss)
             )
@@ -259,6 +286,11 @@ def _comes_round_to(call: Call, backward: Backward) -> bool:
     """Whether the loop that a call is in goes on to the backward pass, and is not left after the call."""
     loop = next(filter(call.inside, backward.at.loops), None)
     return bool(loop and after(call, lambda each: each is backward, within=loop).events)
+
+
+def _is_copy_of(copy: Value, original: Value) -> bool:
+    made = copy.origin
+    return made is not None and made.name == "copy.deepcopy" and original in made.first.options()
 
 
 def _receiver(call: Site) -> Value | None:

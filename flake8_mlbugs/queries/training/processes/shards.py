@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors
+from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import Choice, Const, External, Object, Value, constant, library_name
+from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, roles
 from flake8_mlbugs.domain.events import EPOCH_SEEDED, FSDP, Prepared
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import enclosing
+from flake8_mlbugs.source.syntax import called_name
 
+_PARALLELISM = frozenset({"ddp", "fsdp", "deepspeed", "world", "strategy", "backend"})
 _FSDP_OPTIONS = ("FullyShardedDataParallelPlugin", "FSDPStrategy")
 
 
@@ -55,6 +60,22 @@ def flat_shards(program: Program) -> Iterator[tuple[Call, Value]]:
     for each in program.events(Prepared):
         if each.settings and roles.OPTIMIZER not in each.value.types and _asks_for_fsdp_1(each.settings):
             yield each.at, each.value
+
+
+def meets_shards(wrapping: Call, at: Site) -> bool:
+    """Not if the code is for another kind of parallelism or one process, or has the weights gathered."""
+    own = (each.value for each in at.guards if each not in wrapping.guards)
+    names = (
+        name
+        for tested in own
+        for each in ancestors(tested, lambda it: inputs_of(it) if it.op in COMPARISONS else ())
+        for name in (*each.names, each.origin.name if each.origin else "")
+    )
+    if any(_PARALLELISM.intersection(hints.words(name)) for name in names):
+        return False
+    blocks = (each for each in enclosing(at.module, at.node) if isinstance(each, ast.With))
+    managers = {called_name(item.context_expr) for each in blocks for item in each.items}
+    return compatible(wrapping.guards, at.guards) and "summon_full_params" not in managers
 
 
 def _asks_for_fsdp_1(settings: Call) -> bool:
