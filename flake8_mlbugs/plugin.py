@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from flake8_mlbugs import importer
 from flake8_mlbugs.cache.entry import Entry
 from flake8_mlbugs.cache.location import folder_for
 from flake8_mlbugs.cache.workspace import CachedWorkspace, workspace_for_run
@@ -86,7 +85,6 @@ class Plugin:
 
     @classmethod
     def parse_options(cls, manager: Any, options: Namespace, paths: Sequence[str]) -> None:
-        importer.install()
         chosen = (*(options.select or ()), *(options.extend_select or ()))
         overrides = Overrides(
             layer=Layer(extend_select=tuple(filter(_names_rules, chosen))),

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
-from flake8_mlbugs import __version__, importer
+from flake8_mlbugs import __version__
 from flake8_mlbugs.cli.terminal import complain
 from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.errors import UsageError
@@ -39,7 +39,6 @@ PIPE_CLOSED = 141
 def run() -> NoReturn:
     """The entry point of the process."""
     tune_own_process()
-    importer.install()
     outcome: list[int] = []
     atexit.register(_end_at_once, outcome)  # the first to be registered is the last to run
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))

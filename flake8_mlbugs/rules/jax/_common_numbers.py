@@ -84,7 +84,9 @@ def is_a_fixed_part(program: Program, use: KeyUse, seeded: Site, loop: Loop) -> 
         return False
     if not helpers[0].result or isinstance(helpers[0].result, Const):
         return True
-    return use.at.name == "jax.random.permutation" or use.at.result not in {*ancestors(helpers[0].result)}
+    return use.at.name == "jax.random.permutation" or all(
+        each is not use.at.result for each in ancestors(helpers[0].result)
+    )
 
 
 def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
