@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import itemgetter, methodcaller
 from typing import Any
 
+from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Argument, Attribute, Choice, Const, Data, Object, Value, constant
+from flake8_mlbugs.core.values.kinds import (
+    Argument,
+    Attribute,
+    Choice,
+    Const,
+    Data,
+    Object,
+    Value,
+    constant,
+    exact_items,
+)
 from flake8_mlbugs.index.configs.catalog import Catalog, Config, catalog_of
 from flake8_mlbugs.index.configs.lookup import EACH, Lookup, at_keys, ending_in
 from flake8_mlbugs.index.configs.omega import Keys
 from flake8_mlbugs.index.configs.options import defaults_in
+from flake8_mlbugs.index.configs.reading import Blank
 from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.imports import Project
 
@@ -140,6 +152,22 @@ def _loaded_by(root: Value, project: Project) -> list[Config]:
         return []
     catalog, ending = catalog_of(project), os.sep + os.path.normpath(path)
     return [catalog.plain(file) for name, file in catalog.files.items() if name.endswith(ending)]
+
+
+def verdicts_on(guard: Guard, project: Project) -> Iterator[tuple[Config, bool]]:
+    """Whether each config that has the tested setting passes the test."""
+    value, listed = guard.value, None
+    if value.origin and value.op in (ops.IN, ops.NOT_IN):
+        items = exact_items(value.origin.args[1])
+        value = value.origin.args[0]
+        if items is None or not all(isinstance(each, Const) for each in items):
+            return
+        listed = list(map(constant, items))
+    setting = setting_of(value)
+    for hit in setting.look_up(project).hits if setting else ():
+        if not isinstance(hit.value, Blank):
+            tested = hit.value if listed is None else (hit.value in listed) == (guard.value.op == ops.IN)
+            yield hit.config, guard.admits(tested)
 
 
 def default_of(value: Value) -> object:

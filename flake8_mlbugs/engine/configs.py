@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.core.flow.guards import Guard
-from flake8_mlbugs.core.values import ops
-from flake8_mlbugs.core.values.kinds import Const, constant, exact_items
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain.settings import setting_of
+from flake8_mlbugs.domain.settings import verdicts_on
 from flake8_mlbugs.findings import Evidence, Location
 from flake8_mlbugs.index.configs.catalog import Config
-from flake8_mlbugs.index.configs.reading import Blank, Place
+from flake8_mlbugs.index.configs.reading import Place
 from flake8_mlbugs.models.configs.alternatives import InUse, label_of
 from flake8_mlbugs.models.configs.building import BUILT_FROM
 from flake8_mlbugs.rules.base import Report
@@ -46,27 +43,12 @@ class ConfigsOf:
         runs_chosen_code = any(BUILT_FROM in each.ambient for each in self._makings)
         for guard in dict.fromkeys(each for site in self._sites for each in site.guards):
             if guard.is_setting and not isinstance(guard.test, InUse):
-                verdicts = dict(self._verdicts(guard))
+                verdicts = dict(verdicts_on(guard, self._project))
                 left = [each for each in configs if verdicts.get(each, True)]
                 # A branch that no config takes is still one that a user may switch on.
                 if left or runs_chosen_code or any(verdicts.values()):
                     configs = left
         return configs
-
-    def _verdicts(self, guard: Guard) -> Iterator[tuple[Config, bool]]:
-        """Whether each config that has the tested setting passes the test."""
-        value, listed = guard.value, None
-        if value.origin and value.op in (ops.IN, ops.NOT_IN):
-            items = exact_items(value.origin.args[1])
-            value = value.origin.args[0]
-            if items is None or not all(isinstance(each, Const) for each in items):
-                return
-            listed = list(map(constant, items))
-        setting = setting_of(value)
-        for hit in setting.look_up(self._project).hits if setting else ():
-            if not isinstance(hit.value, Blank):
-                tested = hit.value if listed is None else (hit.value in listed) == (guard.value.op == ops.IN)
-                yield hit.config, guard.admits(tested)
 
     def trail(self) -> list[Evidence]:
         if not self._configs:

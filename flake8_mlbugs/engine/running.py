@@ -53,5 +53,5 @@ def reports_of(rule: Rule, program: Program) -> Iterator[Report]:
     program.running_rule = rule.code
     for report in rule.reports(program):
         is_expected = rule.raises and is_caught(report.at, rule.raises)
-        if not is_expected and not program.may_be_dead(report.at):
+        if not is_expected and not program.may_be_dead(report.at, [site for site, _ in report.evidence]):
             yield report

@@ -219,11 +219,19 @@ class Program:
                 each.dispose()
             vars(view).clear()
 
-    def may_be_dead(self, at: Site) -> bool:
-        """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out."""
-        cut_short = self._vm.budget.refused
-        tested = (each for guard in at.guards for each in operands_through(guard.value, _TESTS))
-        return bool(cut_short) and any(
+    def may_be_dead(self, at: Site, evidence: Sequence[Site]) -> bool:
+        """Whether a site hangs on the result of a call that a limit cut short, and that might rule it out.
+
+        A function that holds all the evidence is wrong whether or not it is called.
+        """
+        if not self._vm.budget.refused:
+            return False
+        running = at.invocations[0] if at.invocations and at.module is self.module else None
+        is_local = running and evidence and all(each.inside(running) for each in evidence)
+        guards = at.guards_within(running) if running and is_local else at.guards
+        doubtful = (each.value for each in guards if not _tests_a_known_type(each.value))
+        tested = (each for value in doubtful for each in operands_through(value, _TESTS))
+        return any(
             each.origin and each.origin.unseen and each.origin.unseen.reason.is_limit for each in tested
         )
 
@@ -232,6 +240,12 @@ class Program:
         if at.module.shown_path == self.module.shown_path:
             return f"line {at.line}"
         return f"{self.project.display_path(at.module)} line {at.line}"
+
+
+def _tests_a_known_type(test: Value) -> bool:
+    """`isinstance(out, list)`, where `out` is of a known type for some of the candidates."""
+    made = test.origin
+    return made is not None and made.op == ops.ISINSTANCE and any(each.types for each in made.first.options())
 
 
 def in_checked_file(program: Program, at: Site) -> Site | None:

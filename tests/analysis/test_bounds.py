@@ -111,3 +111,17 @@ def test_comments_in_a_rebinding_of_another_module():
 def test_too_many_objects_in_a_script_are_a_gap():
     chain = "".join(f"if args.use_{n}:\n    model = {PLAIN}\n" for n in range(limits.ALTERNATIVES + 1))
     assert "alternatives" in "".join(limits_met({"main.py": HEADER + chain + "print(model)\n"}))
+
+
+def test_a_function_that_is_wrong_by_itself_is_reported_behind_a_call_that_was_cut_short():
+    program = """
+def search(node):
+    return search(node.parent)
+
+def score(x, y):
+    return F.cross_entropy(nn.Linear(8, 3)(x).softmax(1), y)
+
+if search(args) is not None:
+    score(x, y)
+"""
+    assert codes(lint(HEADER + program)) == ["MLB020"]

@@ -114,6 +114,17 @@ def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
     return True
 
 
+def is_consistent(guards: Iterable[Guard]) -> bool:
+    """Whether one run can satisfy them all. `compatible` takes that for granted of each side."""
+    by_key: dict[Hashable, list[Guard]] = {}
+    for guard in guards:
+        earlier = by_key.setdefault(guard.key, [])
+        if any(map(guard.contradicts, earlier)):
+            return False
+        earlier.append(guard)
+    return True
+
+
 def guards_for(value: Value, truth: bool, depth: int = 0) -> tuple[Guard, ...]:
     """What is learnt when `value` is tested and comes out as `truth`."""
     call = value.origin

@@ -165,6 +165,8 @@ def _call_each(vm: Interpreter, choice: Choice, name: str, made: Call) -> Value:
     present = choice.without_constants()
     if len(present) == 1:
         return attempt(present[0][1])
+    if name == "__call__" and len(made.args) > 1:
+        present = [each for each in present if not _takes_fewer(vm, each[1], len(made.args))] or present
     vm.emit(Dispatched(made, choice))
     alike = Counter(guards for guards, _ in present)
     # Classes and plain functions that one name picks from seldom take the same arguments.
@@ -179,6 +181,18 @@ def _call_each(vm: Interpreter, choice: Choice, name: str, made: Call) -> Value:
         for guards, each in present
     ]
     return vm.branch(arms, made.node)
+
+
+def _takes_fewer(vm: Interpreter, network: Value, count: int) -> bool:
+    """A candidate whose `forward` would refuse this many arguments is not the one that the call is for."""
+    if type(network) is not Object or not network.cls or "forward" in network.vars:
+        return False
+    if any("__call__" in each.pending for each in network.cls.lineage):
+        return False
+    forward = classes.find_member(vm, network.cls.lineage, "forward")
+    if type(forward) is not Function or forward.decorators or forward.node.args.vararg:
+        return False
+    return len(forward.positional_parameters) <= count
 
 
 def _call_undefined(

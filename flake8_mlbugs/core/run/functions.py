@@ -131,18 +131,24 @@ def _is_repeated_detail(vm: Interpreter, function: Function, call: Call, frame: 
     """For a function of another file, whose own check reads it whole."""
     budget, receiver, outer = vm.budget, frame.receiver, vm.frame.network_frame
     network = frame.network_frame = outer or (frame if _is_layer_code(vm, function, receiver) else None)
-    if network is None and budget.is_beside_the_point(function.node) and not _holds_ml(vm, call):
+    occasion: object = None if network else next(filter(_is_a_registry, call.inputs), None)
+    if not (network or occasion) and budget.is_beside_the_point(function.node) and not _holds_ml(vm, call):
         return True
     is_inner = outer is not None and receiver is not outer.receiver
     # Each network gets its own layers, and its own passes with gradients and without.
-    if network is None or (is_inner and network.function and network.function.name != "__init__"):
-        occasion = None
-    else:
+    if network and not (is_inner and network.function and network.function.name != "__init__"):
         occasion = network.receiver, *(key for key, held in vm.context.ambient.items() if held is not None)
     is_detail = budget.has_repeated(function.node, occasion, is_inner=is_inner)
     if not (is_detail or (is_inner and _is_a_deep_part(vm, function, frame))):
         return False
     return not (outlook.updates if network or budget.is_very_long else outlook.drives)(vm, function)
+
+
+def _is_a_registry(value: Value) -> bool:
+    """A module's own object with a `get`. One builder serves the registry of datasets and that of models."""
+    if type(value) is not Object or not value.cls or "get" not in value.cls.pending:
+        return False
+    return value.origin is not None and not value.origin.invocations
 
 
 def _holds_ml(vm: Interpreter, call: Call) -> bool:

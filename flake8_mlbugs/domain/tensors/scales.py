@@ -7,7 +7,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow import limits
-from flake8_mlbugs.core.flow.guards import Guard, compatible, opaque_guard
+from flake8_mlbugs.core.flow.guards import Guard, is_consistent, opaque_guard
 from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
     If the use is itself chosen by some other setting, the two may be meant to go together.
     """
     for scaled in value.scales:
-        if scaled.kind not in kinds or not compatible(scaled.guards, (*at.guards, *scaled.guards)):
+        if scaled.kind not in kinds or (scaled.guards and not is_consistent((*at.guards, *scaled.guards))):
             continue
         if scaled.guards and any(
             scaled.at.guards_within(each) for each in scaled.at.loops if not at.inside(each)

@@ -21,6 +21,11 @@ _MAX_HOPS = 12
 
 def scale_on_another_pass(program: Program, value: Value) -> Scaled | None:
     """The scale of a result of a call that was not followed, if its function always ends in that."""
+    first, *others = (_scale_of_one(program, each) for each in value.options())
+    return first if first and all(each and each.kind is first.kind for each in others) else None
+
+
+def _scale_of_one(program: Program, value: Value) -> Scaled | None:
     keys: list[object] = []
     passes: list[Invocation] = []
     for _ in range(_MAX_HOPS):

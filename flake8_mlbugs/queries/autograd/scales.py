@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.autograd.earlier_passes import scale_on_another_pass
 from flake8_mlbugs.queries.autograd.formulas import learnt_product
 from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES
 from flake8_mlbugs.queries.autograd.own_network import presumed_scale
+from flake8_mlbugs.queries.autograd.pairings import scale_of_chosen_network
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers
@@ -25,6 +26,7 @@ _KERAS = ("keras", "tensorflow")
 """A mismatch with a Keras or TensorFlow loss has a rule of its own."""
 _LOWEST_TEMPERATURE = 0.5
 """Dividing by less spreads probabilities out, which may be meant."""
+_LEAST_MASK = 1e4
 _SAME_SCORES = RESHAPES | {ops.GETITEM, ops.UNPACK, ops.ATTRIBUTE}
 
 
@@ -40,12 +42,15 @@ def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tu
 def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:
     if loss.prediction.scales and (scaled := scale_reaching(loss.prediction, loss.at, *kinds)):
         return None if _is_on_a_menu(loss, scaled) else scaled
+    kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
+    if kind in kinds and loss.expects is Scale.LOGITS:
+        if scaled := _activation_behind(program, loss.prediction, loss.at, kind):
+            return None if _is_on_a_menu(loss, scaled) else scaled
     if not loss.prediction.scales:
         if Scale.LOGITS in kinds and (product := learnt_product(loss.prediction)):
             return Scaled(Scale.LOGITS, product)
         if (scaled := scale_on_another_pass(program, loss.prediction)) and scaled.kind in kinds:
             return scaled
-        kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
         if kind in kinds and loss.expects is not Scale.PROBABILITIES:
             if scaled := presumed_scale(program, loss, kind):
                 return scaled
@@ -54,6 +59,25 @@ def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...])
             if not each.scales and not _same_scores(each):
                 program.is_unknown(each, loss.at)
     return None
+
+
+def _activation_behind(program: Program, value: Value, use: Call, kind: Scale) -> Scaled | None:
+    """One that `scale_reaching` does not vouch for: it was masked or clamped, or its network is chosen."""
+    scores = value
+    while (made := scores.origin) and (made.op == ops.CLAMP or _adds_a_mask(made)):
+        scores = made.first
+    if scores is not value and (scaled := scale_reaching(scores, use, kind)):
+        return scaled
+    return scale_of_chosen_network(program, scores, use, kind)
+
+
+def _adds_a_mask(call: Call) -> bool:
+    """`scores - hidden * 1e9` leaves the other scores as they are."""
+    if call.op not in (ops.ADD, ops.SUB) or not (term := call.args[-1].origin) or term.op != ops.MUL:
+        return False
+    return any(
+        isinstance(each, (int, float)) and abs(each) >= _LEAST_MASK for each in map(constant, term.args)
+    )
 
 
 def _is_on_a_menu(loss: LossComputed, scaled: Scaled) -> bool:
@@ -99,6 +123,9 @@ def softmaxes_given(program: Program, *kinds: Scale) -> Iterator[tuple[Call, Sca
                 yield call, scaled
         elif (ranked := _ranked_by_top_k(scores)) and (scaled := scale_reaching(ranked, call, *kinds)):
             yield call, scaled
+        elif call.op == ops.LOG_SOFTMAX and Scale.SOFTMAX in kinds:
+            if scaled := _activation_behind(program, scores, call, Scale.SOFTMAX):
+                yield call, scaled
 
 
 def _ranked_by_top_k(value: Value) -> Value | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from itertools import product
 
-from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.guards import is_consistent
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
     Value,
@@ -97,7 +97,7 @@ def alignments(program: Program, objective: Objective) -> list[Alignment]:
             continue
         for inputs, labels in product(tokens_behind(program, source), objective.labels):
             guards = (*inputs.guards, *labels.guards)
-            if not compatible(guards, (*objective.at.guards, *guards)):
+            if not is_consistent((*objective.at.guards, *guards)):
                 continue
             is_related = not inputs.starts.keys().isdisjoint(labels.starts)
             ahead = lead(labels, inputs) if is_related else _lead_in_unseen_batch(labels, inputs)
