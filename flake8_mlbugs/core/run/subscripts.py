@@ -87,10 +87,21 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
         return owner.vars.get((key.value,)) or (None if isinstance(others, Const) else others)
     if not isinstance(owner, Object):
         return None
-    alternatives = [((equals_guard(key, name),), value) for name, value in entries_of(owner).items()]
+    alternatives = [
+        ((equals_guard(key, name),), value) for name, value in entries_of(owner).items() if _may_spell(key, name)
+    ]
     if others or len(alternatives) == 1 or (alternatives and isinstance(alternatives[0][1], Const)):
         return join([*alternatives, ((), others or Data())], vm.site(node))
     return join(alternatives, vm.site(node)) if alternatives else None
+
+
+def _may_spell(key: Value, name: object) -> bool:
+    """`f"mask_{scale}"` is no key that lacks `mask_`."""
+    made = key.origin
+    if made is None or not isinstance(made.node, ast.JoinedStr) or made.op != ops.FORMAT:
+        return True
+    written = (each.value for each in made.node.values if isinstance(each, ast.Constant))
+    return isinstance(name, str) and all(str(each) in name for each in written)
 
 
 def _is_any_entry(owner: Entity, others: Value | None) -> bool:

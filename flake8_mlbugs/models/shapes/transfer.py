@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Transfer = Callable[["Interpreter", Call], "Shape | None"]
 TORCH, NUMPY, TENSORFLOW, PANDAS = "torch", "numpy", "tensorflow", "pandas"
+_TORCH_KEYWORDS = frozenset({"dim", "keepdim", "dim0", "dim1", "start_dim", "end_dim"})
 _LIBRARIES = {
     "torch": TORCH,
     "numpy": NUMPY,
@@ -162,7 +163,7 @@ def library_of(call: Call) -> str | None:
     """Whose rules a call follows, where the libraries differ. JAX follows NumPy's."""
     if not call.is_method and (named := _LIBRARIES.get(call.name.partition(".")[0])):
         return named
-    if "dim" in call.keywords or "keepdim" in call.keywords:
+    if call.keywords and not _TORCH_KEYWORDS.isdisjoint(call.keywords):
         return TORCH
     for value in (call.first, call.result):
         if value and value.types and (typed := _LIBRARIES.get(value.types[0].partition(".")[0])):

@@ -20,6 +20,8 @@ _BOUNDS = frozenset(
     | {ops.LOG_SOFTMAX, ops.LOG, ops.ARANGE, ops.LINSPACE}
 )
 _ARITHMETIC = _SAME_SIZE | {ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.MATMUL, ops.UNPACK, ops.CAT, ops.ELEMENT}
+_SCALING = frozenset({ops.NEG, ops.MUL, ops.DIV, ops.SUM, ops.MEAN})
+_DISTANCES = frozenset({"cdist", "pdist", "norm", "square", "pairwise_distance"})
 _SIGN = frozenset({ops.NEG})
 EXP_LIMIT = 88
 """The exponent at which float32 overflows."""
@@ -58,10 +60,29 @@ def may_overflow(value: Value) -> bool:
         return False
     if (largest := magnitude(exponent)) < inf:
         return largest > EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
-    if _is_a_tempered_similarity(exponent):
+    if _is_a_tempered_similarity(exponent) or _is_a_negated_distance(exponent):
         return False
     near = ancestors_through(exponent, _ARITHMETIC)
     return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)
+
+
+def _is_a_negated_distance(exponent: Value) -> bool:
+    """As in a Gaussian kernel, whose exponent is never above 0."""
+    near = list(ancestors_through(exponent, _SCALING))
+    is_negated = any(each.op == ops.NEG or _is_negative(constant(each)) for each in near)
+    return is_negated and any(map(_is_a_distance, near))
+
+
+def _is_negative(number: object) -> bool:
+    return isinstance(number, (int, float)) and number < 0
+
+
+def _is_a_distance(value: Value) -> bool:
+    if value.origin is None:
+        return False
+    if value.op == ops.POW:
+        return constant(second_operand(value.origin)) == 2
+    return value.origin.name.rpartition(".")[2] in _DISTANCES
 
 
 def _compared_vectors(call: Call) -> list[Value]:

@@ -35,8 +35,23 @@ def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tu
     for loss in program.events(LossComputed):
         if loss.expects is expects and not loss.at.name.startswith(_KERAS):
             scaled = _scale_given(program, loss, kinds)
-            if scaled and not _is_hooked(program, scaled):
+            if scaled and not _is_hooked(program, scaled) and not _is_for_another_loss(program, loss):
                 yield loss, scaled
+
+
+def _is_for_another_loss(program: Program, loss: LossComputed) -> bool:
+    """Another file's helper feeds the loss that it is handed in two ways, and the other way suits this one."""
+    at = loss.at
+    if at.layer is None or at.layer.origin is None or at.layer.origin.module is at.module:
+        return False
+    taken = {(guard.key, guard.truth) for guard in at.guards}
+    return any(
+        other.at.layer is at.layer
+        and other.at.scope_node is at.scope_node
+        and other.prediction.scale is loss.expects
+        and any((guard.key, not guard.truth) in taken for guard in other.at.guards)
+        for other in program.events(LossComputed)
+    )
 
 
 def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:

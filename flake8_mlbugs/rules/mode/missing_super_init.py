@@ -10,7 +10,7 @@ from flake8_mlbugs.queries.modes import INITIALISING, calls_a_base, last_initial
 from flake8_mlbugs.queries.paths import TRIED, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
-from flake8_mlbugs.queries.values import Object
+from flake8_mlbugs.queries.values import Class, Object
 from flake8_mlbugs.rules.base import Report, rule
 
 
@@ -44,7 +44,7 @@ def missing_super_init(program: Program) -> Iterator[Report]:
         if instance.cls and instance.arguments is None and (last := last_initialiser(instance.cls)):
             cls, initialiser = last
             proof = program.never(INITIALISING, of=instance, between=inside(built.at.entry, built.at))
-            if proof and not initialiser.unseen_decorators and _needs_the_tables(instance):
+            if proof and not initialiser.unseen_decorators and _needs_the_tables(instance, cls):
                 yield Report(
                     initialiser.at,
                     f"{cls.node.name}.__init__ never calls super().__init__(), so storing a layer or calling "
@@ -68,11 +68,12 @@ def missing_super_init(program: Program) -> Iterator[Report]:
                 )
 
 
-def _needs_the_tables(instance: Object) -> bool:
-    """With no layers, a class never looks at them if it has its own `__call__`, or only marks a kind."""
+def _needs_the_tables(instance: Object, cls: Class) -> bool:
+    """It holds a layer, or is written to be called: a stand-in that only inherits `forward` is not."""
     lineage = instance.cls.lineage if instance.cls else ()
-    members = {name for each in lineage for name in each.pending}
-    is_run = "__call__" not in members and not all(name.startswith("__") for name in members)
+    is_run = not any("__call__" in each.pending for each in lineage) and any(
+        "forward" in each.pending for each in lineage if cls in each.lineage
+    )
     return is_run or any(
         roles.MODULE in each.types or each.op == ops.NEW_PARAMETER for each in instance.vars.values()
     )

@@ -219,6 +219,8 @@ def _may_keep_every_axis(reshaped: Reshaped) -> bool:
         return False
     pairs = list(zip(old[::-1], new[::-1], strict=False))
     changed = [(was, now) for was, now in pairs if was.size != now.size and not _is_free(reshaped, now)]
+    if len(old) == len(new) and changed and all(_is_said_to_be_one(*each) for each in changed):
+        return True
     if len(changed) != 1:
         return False
     was, now = changed[0]
@@ -226,6 +228,10 @@ def _may_keep_every_axis(reshaped: Reshaped) -> bool:
         return len(old) == len(new) and not isinstance(now.size, int)
     is_lost = isinstance(was.at, Call) and was.at.op in _ARITHMETIC and was.source is was
     return is_lost and _is_free(reshaped, new[0])
+
+
+def _is_said_to_be_one(was: Axis, now: Axis) -> bool:
+    return now.size == 1 and sole_unknown(was.size) is not None
 
 
 def _elements(axes: Sequence[Axis]) -> Size:
@@ -263,8 +269,11 @@ def _is_accounted_for(reshaped: Reshaped) -> bool:
 def _has_passed(old: tuple[Size, Size], new: tuple[Size, Size], same_start: bool) -> bool:
     """Whether what is gone from one side of an axis is on the other, and is not a 1 that was dropped."""
     for (ahead, behind), (other_ahead, other_behind) in ((old, new), (new, old)):
-        if (gone := divided(ahead, other_ahead)) and (same_start or divided(other_behind, gone)):
-            return True
+        if gone := divided(ahead, other_ahead):
+            # Plain numbers have no room for an unknown size, unless that is 1.
+            has_room = isinstance(gone, int) or not isinstance(other_behind, int)
+            if (same_start and has_room) or divided(other_behind, gone):
+                return True
         if (gone := divided(behind, other_behind)) and divided(other_ahead, gone):
             return True
         # `[batch * heads, steps, width // heads]` to `[batch, steps, width]`.
