@@ -88,7 +88,9 @@ def entry(vm: Interpreter, owner: Entity, key: Value, node: ast.AST) -> Value | 
     if not isinstance(owner, Object):
         return None
     alternatives = [
-        ((equals_guard(key, name),), value) for name, value in entries_of(owner).items() if _may_spell(key, name)
+        ((equals_guard(key, name),), value)
+        for name, value in entries_of(owner).items()
+        if _may_spell(key, name)
     ]
     if others or len(alternatives) == 1 or (alternatives and isinstance(alternatives[0][1], Const)):
         return join([*alternatives, ((), others or Data())], vm.site(node))

@@ -35,12 +35,14 @@ def losses_given(program: Program, expects: Scale, *kinds: Scale) -> Iterator[tu
     for loss in program.events(LossComputed):
         if loss.expects is expects and not loss.at.name.startswith(_KERAS):
             scaled = _scale_given(program, loss, kinds)
-            if scaled and not _is_hooked(program, scaled) and not _is_for_another_loss(program, loss):
+            if scaled is None or _is_hooked(program, scaled):
+                continue
+            if not _is_for_another_loss(program, loss) and not _is_a_trainers_option(program, loss, scaled):
                 yield loss, scaled
 
 
 def _is_for_another_loss(program: Program, loss: LossComputed) -> bool:
-    """Another file's helper feeds the loss that it is handed in two ways, and the other way suits this one."""
+    """Another file's helper feeds the loss that it is handed in two ways, and the other way suits it."""
     at = loss.at
     if at.layer is None or at.layer.origin is None or at.layer.origin.module is at.module:
         return False
@@ -52,6 +54,15 @@ def _is_for_another_loss(program: Program, loss: LossComputed) -> bool:
         and any((guard.key, not guard.truth) in taken for guard in other.at.guards)
         for other in program.events(LossComputed)
     )
+
+
+def _is_a_trainers_option(program: Program, loss: LossComputed, scaled: Scaled) -> bool:
+    """Another file's trainer builds this loss under a setting, and is handed a network made for another."""
+    built, layer = loss.at.layer.origin if loss.at.layer else None, scaled.at.written_at
+    if built is None or built.module is program.module or scaled.kind is not Scale.LOGITS:
+        return False
+    running = next(iter(built.invocations), None)
+    return running is not None and layer.born < running.at.born and bool(built.guards_within(running))
 
 
 def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:

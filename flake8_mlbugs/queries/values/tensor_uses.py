@@ -187,9 +187,16 @@ def batch_behind(value: Value) -> Call | None:
 
 def skews(reshaped: Reshaped) -> bool:
     """Cutting padded rows anew shifts each by one more, as relative positions and local attention need."""
-    made = unwrapped(reshaped.at.first, CONVERSIONS).origin
-    if made is None or len(reshaped.before.axes) != len(reshaped.after.axes):
+    return len(reshaped.before.axes) == len(reshaped.after.axes) and cuts_padded_rows(reshaped.at)
+
+
+def cuts_padded_rows(reshape: Call) -> bool:
+    """Whether it reshapes what was just padded, or follows such a reshape once the padding is dropped."""
+    made = unwrapped(reshape.first, CONVERSIONS).origin
+    if made is None:
         return False
+    if made.op == ops.GETITEM and (earlier := made.first.origin) and earlier.op == ops.RESHAPE:
+        return cuts_padded_rows(earlier)
     parts = contents_of(made.first) if made.op == ops.CAT else ()
     return made.op == ops.PAD or any(
         unwrapped(each, CONVERSIONS).op in (ops.NEW, ops.NEW_LIKE, ops.NEW_SIZED) for each in parts

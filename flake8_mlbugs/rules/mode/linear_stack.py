@@ -69,6 +69,8 @@ def linear_stack(program: Program) -> Iterator[Report]:
     for start, end in rounds:
         call = _only_linear(start, end)
         if call and call.layer and call.layer.origin and call.layer.origin.loops:
+            if any(each.value is call.result for each in program.events(ItemSet)):
+                continue  # an entry that is overwritten need not be what the next round reads
             yield Report(
                 _place(call),
                 "the layers of this loop are all linear, so together they are one linear map; add an "

@@ -106,7 +106,7 @@ def _misplaced_heads(program: Program, call: Call) -> Report | None:
 
 
 def _misplaced_axis(call: Call) -> Report | None:
-    if (place := own_axis_moved(call)) is None or _has_no_order(call):
+    if (place := own_axis_moved(call)) is None or _has_no_order(call) or tensor_uses.cuts_padded_rows(call):
         return None
     return Report(
         call,
