@@ -109,7 +109,7 @@ def _handed_over(unseen: Unseen) -> Iterator[KeyUse]:
         return
     name = called_name(call.node)
     words = hints.words(name)
-    if name[:1].isupper() or not _KEEPERS.isdisjoint(words):
+    if name[:1].isupper() or not (_KEEPERS.isdisjoint(words) or words[:1] == ("sample",)):
         return
     if "apply" in words and runs_without_noise(call):
         return

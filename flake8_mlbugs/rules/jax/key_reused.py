@@ -119,11 +119,11 @@ def _name(use: KeyUse, at: Site) -> str:
 def _used_twice(program: Program, uses: list[KeyUse]) -> Report | None:
     by_event = {use.event: use for use in uses}
     for place, second in enumerate(uses):
-        if not any(_may_both_run(first, second) for first in reversed(uses[:place])):
+        if not any(_may_both_run(first, second, uses) for first in reversed(uses[:place])):
             continue
         for event in before(second.at, by_event.__contains__, wrap=False).events:
             first = by_event[event]
-            if first.at.born >= second.at.born or not _may_both_run(first, second):
+            if first.at.born >= second.at.born or not _may_both_run(first, second, uses):
                 continue
             if (
                 _is_idle(program, first, second)
@@ -174,7 +174,7 @@ def _twice(program: Program, first: KeyUse, second: KeyUse, when: str = "") -> R
     )
 
 
-def _may_both_run(first: KeyUse, second: KeyUse) -> bool:
+def _may_both_run(first: KeyUse, second: KeyUse, uses: list[KeyUse]) -> bool:
     """Not if each is under a computed test of its own, such as `isinstance`, that may rule out the other."""
     one, other = first.at, second.at
     if not (first.sure or second.sure) or (one.entry is not other.entry and one.entry.function):
@@ -182,7 +182,19 @@ def _may_both_run(first: KeyUse, second: KeyUse) -> bool:
     shared = {guard.key for guard in one.guards} & {guard.key for guard in other.guards}
     own = [[guard for guard in at.guards if guard.key not in shared] for at in (one, other)]
     may_exclude = all(own) and not all(guard.is_setting for guard in own[0] + own[1])
-    return compatible(one.guards, other.guards) and not may_exclude
+    if not compatible(one.guards, other.guards):
+        return False
+    return not may_exclude or any(_is_on_both_branches(each, shared, uses) for each in (first, second))
+
+
+def _is_on_both_branches(use: KeyUse, shared: set[Hashable], uses: list[KeyUse]) -> bool:
+    """Whether the same call uses the key however its one test goes, as with either of two networks."""
+    twins = (each.at for each in uses if each.at.node is use.at.node)
+    tests = {
+        tuple((guard.key, guard.truth) for guard in at.guards if guard.key not in shared) for at in twins
+    }
+    own = [guard for guard in use.at.guards if guard.key not in shared]
+    return len(own) == 1 and ((own[0].key, not own[0].truth),) in tests
 
 
 def _never_advanced(program: Program, use: KeyUse) -> Report | None:

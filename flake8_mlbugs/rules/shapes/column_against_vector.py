@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.syntax import nodes_in, operand_node, operand_text
 from flake8_mlbugs.queries.values import (
     Call,
     Value,
+    columns_of_unknown_rank,
     operands_through,
     tensor_uses,
     unwrapped,
@@ -52,8 +53,9 @@ def column_against_vector(program: Program) -> Iterator[Report]:
     ## When to ignore
     When all pairs are wanted. Adding the axis on the spot, as in `a[:, None] - b`, is not reported.
     """
-    for met in program.events(ColumnMetVector):
-        if not _pairs_up(program, met) or _wants_all_pairs(program, met) or may_be_avoided(met.at):
+    noted = [met for met in program.events(ColumnMetVector) if _pairs_up(program, met)]
+    for met in (*noted, *columns_of_unknown_rank(program, noted)):
+        if _wants_all_pairs(program, met) or may_be_avoided(met.at):
             continue
         call, unit = met.at, met.column_shape.axes[-1]
         column, vector = (
