@@ -104,14 +104,17 @@ def is_of_a_new_object(trace: Trace, loop: Loop) -> bool:
     method = trace.function
     while isinstance(method, Wrapper):
         method = method.inner
-    owner = (
-        method.receiver
-        if isinstance(method, Method)
-        else method.owner
-        if isinstance(method, Attribute)
-        else None
-    )
-    return owner is not None and loop.item is not None and loop.item in ancestors(owner)
+    owners = [
+        each.receiver if isinstance(each, Method) else each.owner
+        for each in method.options()
+        if isinstance(each, (Method, Attribute))
+    ]
+    return any(_is_made_from_the_item(option, loop) for each in owners for option in each.options())
+
+
+def _is_made_from_the_item(value: Value, loop: Loop) -> bool:
+    makers = value.origin.invocations_within(loop) if value.origin else ()
+    return loop.item in ancestors(value) or any(loop.item in each.arguments.values() for each in makers)
 
 
 def is_cached(made: Site, loop: Loop) -> bool:

@@ -124,7 +124,8 @@ def _in_turn(vm: Interpreter, call: Call) -> Value | None:
     layers = exact_items(made.inputs[0]) if takes_list else made.args
     if not layers:
         return None
-    use_keys(vm, call, call.keywords.get("key"), Use.SPLIT)
+    if made.name != "equinox.nn.Lambda":
+        use_keys(vm, call, call.keywords.get("key"), Use.SPLIT)
     value = args[0]
     for each in layers:
         value = vm.invoke(each, [value], call)

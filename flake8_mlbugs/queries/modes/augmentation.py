@@ -6,7 +6,18 @@ from collections.abc import Iterable
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
-from flake8_mlbugs.core.values.kinds import Const, Data, Dict, List, Object, Some, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.kinds import (
+    Const,
+    Data,
+    Dict,
+    List,
+    Object,
+    Some,
+    Tuple,
+    Value,
+    constant,
+    sequence_of,
+)
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import DRAWS
@@ -80,10 +91,22 @@ def _is_random(value: Value, since: int = 0) -> bool:
     """Whether a value is a fresh random draw, perhaps scaled or compared."""
 
     def operands(each: Value) -> Iterable[Value]:
+        if _may_have_no_chance(each):
+            return ()
         return inputs_of(each) if each.op in _FORMULA or isinstance(each, Tuple) else ()
 
     return any(
         each.origin and each.born > since and _is_a_draw(each.origin) for each in ancestors(value, operands)
+    )
+
+
+def _may_have_no_chance(test: Value) -> bool:
+    """`random() < p`, where `p` is 0 or is set to 0 on some branch."""
+    if not test.origin or test.op not in (ops.LT, ops.LE, ops.GT, ops.GE) or len(test.origin.args) != 2:
+        return False
+    low, high = test.origin.args if test.op in (ops.LT, ops.LE) else test.origin.args[::-1]
+    return any(constant(each) == 0 for each in high.options()) or any(
+        constant(each) == 1 for each in low.options()
     )
 
 

@@ -37,8 +37,9 @@ def twin_loaders(program: Program) -> Iterator[TwinLoader]:
     if not given and len(whole) < 2:
         return
     trained = {option for each in given if not each.held_out_as for option in each.loader.options()}
-    trained |= program.shared(Usage).training_loaders
     sides = {each.loader: each.held_out_as for each in given}
+    # Gradients in a test step, as for attacks or calibration, make no training loader of its loader.
+    trained |= {each for each in program.shared(Usage).training_loaders if not sides.get(each)}
     training = [each for each in whole if each.loader in trained or _side(each) is Side.TRAINING]
     for held_out in whole:
         stated, named = sides.get(held_out.loader), _side(held_out)

@@ -21,6 +21,7 @@ if not imports_deferred(__name__):
     from flake8_mlbugs.queries.tracing.runs import (
         differentiated_by,
         is_benchmark,
+        is_in_a_test,
         is_picked,
         runs_once,
         starts_a_run,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+
 from flake8_mlbugs.core.flow.notes import Dispatched, ItemPicked
 from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Value
@@ -10,7 +12,9 @@ from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import StateAdvanced, StateCreated
 from flake8_mlbugs.domain.identities import original, roots
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.source.syntax import called_name, nodes_in
 
+_TESTING = frozenset({"test", "tests", "assert"})
 _TIMING = ("bench", "profil", "warm", "timeit", "timing")
 
 
@@ -41,6 +45,24 @@ def _differentiated(program: Program) -> dict[Value | None, set[object]]:
 def differentiated_by(program: Program, parameters: Value | None) -> set[object]:
     """The places in the source that take a gradient with respect to a value, or to a part of it."""
     return program.shared(_differentiated).get(parameters, set())
+
+
+def is_in_a_test(at: Site) -> bool:
+    """Whether it serves a function that is named as a test of code, asserts, and gives nothing back."""
+    return any(
+        not _TESTING.isdisjoint(hints.words(each.function.name))
+        and each.function.closure.module.source.memo(_asserts_and_gives_nothing, each.function.node)
+        for each in at.invocations
+    )
+
+
+def _asserts_and_gives_nothing(function: ast.AST) -> bool:
+    if any(isinstance(each, ast.Return) and each.value for each in ast.iter_child_nodes(function)):
+        return False
+    return any(
+        isinstance(each, ast.Assert) or called_name(each).startswith("assert")
+        for each in nodes_in([function])
+    )
 
 
 def is_benchmark(loop: Loop) -> bool:

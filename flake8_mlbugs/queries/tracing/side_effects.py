@@ -60,8 +60,17 @@ def outer_effects(program: Program, library: str) -> Iterator[Effect]:
         trace = recording_at(at, library)
         if not trace or not trace.made_outside(holder) or _is_own(holder, trace):
             continue
-        if _ABOUT_TRACING.isdisjoint(hints.words(target)):
+        if _ABOUT_TRACING.isdisjoint(hints.words(target)) and not _is_lent(program, at, owner, value):
             yield Effect(at, trace, target, value, owner)
+
+
+def _is_lent(program: Program, at: Site, owner: Value | None, value: Value) -> bool:
+    """`model.params = params` hands an argument to the library's method that is called next."""
+    return isinstance(at.node, ast.Attribute) and any(
+        value in call.arguments.values()
+        and any(each.at.born > at.born and each.at.first is owner for each in program.events(Unseen, call))
+        for call in at.invocations[:1]
+    )
 
 
 def _changes(program: Program) -> Iterator[tuple[Site, Value | None, Value, str, Value]]:

@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.modes import (
     Usage,
     augmentation_of,
     inputs_to,
+    is_only_sampled,
     loaders_behind,
     serves_evaluation,
 )
@@ -64,7 +65,8 @@ def augmented_evaluation(program: Program) -> Iterator[Report]:
     for built in program.events(LoaderBuilt):
         step = augmentation_of(program, built.sample, built.at) if built.sample else None
         if step and serves_evaluation(program, built) and not _is_replaced_later(program, built):
-            if not _is_read_repeatedly(program, program.shared(Usage), built):
+            usage = program.shared(Usage)
+            if not _is_read_repeatedly(program, usage, built) and not _is_only_shown(program, usage, built):
                 dataset = built.at.first
                 made = dataset.origin if isinstance(dataset, Object) else None
                 yield _report(program, made or built.at, step)
@@ -100,6 +102,13 @@ def _is_replaced_later(program: Program, built: LoaderBuilt) -> bool:
         or (each.name == "transform" and not isinstance(each.owner, Object))
         for each in program.events(AttributeSet)
         if not each.at.invocations or not each.at.invocations[0].function.name.startswith("__")
+    )
+
+
+def _is_only_shown(program: Program, usage: Usage, built: LoaderBuilt) -> bool:
+    """A batch is taken from it to be looked at, and no score is."""
+    return is_only_sampled(program, built) and not any(
+        built.loader in loaders_behind(each) for each in usage.scored
     )
 
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import BatchDrawn
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import (
@@ -10,9 +11,9 @@ from flake8_mlbugs.queries.modes import (
     is_held_out,
     loops_around_pass,
 )
-from flake8_mlbugs.queries.paths import Loop, inside, is_epoch_loop, is_run_once, repeats
+from flake8_mlbugs.queries.paths import Loop, Site, inside, is_epoch_loop, is_run_once, repeats
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import name_of
+from flake8_mlbugs.queries.syntax import mentions, name_of, nodes_in
 from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
 from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
@@ -75,6 +76,8 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
                 is_epoch_loop(epochs) and False in (comes_from_held_out(drawn.loader), is_held_out(sampler))
             ):
                 continue
+            if _is_told_in_another_run(program, sampler.origin, epochs):
+                continue
             interval = inside(epochs, drawn.at.under(sampler.origin.guards))
             if all(
                 program.never(SETTING_EPOCH, of=each, between=interval) for each in (sampler, drawn.loader)
@@ -88,6 +91,17 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
                     f"{name}.set_epoch(epoch) at the start of each",
                     [(epochs.at, "the loop over epochs"), (drawn.at, "the loader is read here")],
                 )
+
+
+def _is_told_in_another_run(program: Program, made: Site, epochs: Loop) -> bool:
+    """This run's settings skip the loop's `set_epoch`, and may skip the sampler under another test too."""
+    node = epochs.at.node
+    return (
+        not set(made.guards) <= set(epochs.at.guards)
+        and any(getattr(each, "attr", None) == "set_epoch" for each in nodes_in([node]))
+        and not mentions(node, "hasattr", "isinstance")
+        and not program.calls_in(epochs, ops.SET_EPOCH)
+    )
 
 
 def _is_shuffled_anew(dataset: Value, epochs: Loop) -> bool:

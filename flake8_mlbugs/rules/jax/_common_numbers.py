@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import Discarded, KeyUsed, Use
+from flake8_mlbugs.domain.events import TRACE, Discarded, KeyUsed, Trace, Tracing, Use
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.modes import in_evaluating_function, is_held_out
@@ -23,6 +23,7 @@ from flake8_mlbugs.queries.tracing import (
     goes_on_with,
     is_benchmark,
     starts_a_run,
+    subkey_users,
     trains,
 )
 from flake8_mlbugs.queries.values import (
@@ -98,9 +99,11 @@ def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
     names += [name for name in spelled if hints.EVALUATION & _words(name)]
     if is_benchmark(loop) or starts_a_run(program, loop) or any(map(is_fixed_name, names)):
         return True
+    if use.how is Use.INIT and any(_is_whole_run(program, each) for each in calls):
+        return True
     if is_listed(loop) and use.at.loops[0] is not loop and calls and not _carried(loop):
         return True
-    if _picks_rows_of_each_leaf(use, loop) or _is_over_functions(loop, calls):
+    if _picks_rows_of_each_leaf(program, use, loop) or _is_over_functions(loop, calls):
         return True
     if trains(program, loop):
         return bool(calls) and _shows_progress(program, calls[-1], loop)
@@ -117,10 +120,13 @@ def _has_a_written_seed(use: KeyUse) -> bool:
     return made is not None and made.op == ops.KEY_FROM_SEED and isinstance(made.first, Const)
 
 
-def _picks_rows_of_each_leaf(use: KeyUse, loop: Loop) -> bool:
+def _picks_rows_of_each_leaf(program: Program, use: KeyUse, loop: Loop) -> bool:
     """The leaves of a batch stay in step only if each gets the same positions."""
     made = loop.iterable.origin if loop.iterable else None
-    return made is not None and made.op == ops.TREE_MAP and use.at.name in _POSITIONS
+    if made is None or made.op != ops.TREE_MAP:
+        return False
+    draws = subkey_users(program, use) if use.how is Use.SPLIT else [use.at]
+    return bool(draws) and all(getattr(each, "name", "") in _POSITIONS for each in draws)
 
 
 def _is_over_functions(loop: Loop, calls: list[Invocation]) -> bool:
@@ -170,6 +176,9 @@ def suits_both(program: Program, first: KeyUse, second: KeyUse) -> bool:
         len(calls) == 2 and _is_rerun(program, first, second, *calls)
     ):
         return True
+    if first.at.node is second.at.node and _is_differentiated(first) != _is_differentiated(second):
+        # A loss and its gradient must be of one sample.
+        return True
     if second.how is Use.INIT and first.how is not Use.SPLIT and _gives_the_example(first, second):
         # Flax's `init` reads only the shape of its example input.
         return True
@@ -189,6 +198,11 @@ def suits_both(program: Program, first: KeyUse, second: KeyUse) -> bool:
         # The cells of a notebook often share one key. That matters only if their numbers meet.
         return not _meet(program, later, {one, other})
     return first.how is second.how and _one_is_picked(program, later, {one, other})
+
+
+def _is_differentiated(use: KeyUse) -> bool:
+    trace = use.at.ambient.get(TRACE)
+    return isinstance(trace, Trace) and trace.kind is Tracing.DIFFERENTIATED
 
 
 def _gives_the_example(first: KeyUse, init: KeyUse) -> bool:

@@ -148,7 +148,7 @@ def _never_fed_back(program: Program, update: StateAdvanced) -> Report | None:
         is_benchmark(loop)
         or is_picked(program, update.at, loop)
         or starts_a_run(program, loop)
-        or _evaluates(loop)
+        or _evaluates(loop, update.at)
     ):
         return None
     if not meets_again(program, update, update.old, loop):
@@ -253,7 +253,10 @@ def _started_over(program: Program, update: StateAdvanced) -> Report | None:
     )
 
 
-def _evaluates(loop: Loop) -> bool:
+def _evaluates(loop: Loop, at: Site) -> bool:
     """An evaluation may call the training step only for its metrics."""
-    words = [word for each in loop.at.invocations[:2] for word in hints.words(each.function.name)]
-    return not hints.EVALUATION.isdisjoint(words) and hints.TRAINING.isdisjoint(words)
+    names = (
+        {word for each in calls for word in hints.words(each.function.name)}
+        for calls in (loop.at.invocations[:2], at.invocations_within(loop)[-1:])
+    )
+    return any(words & hints.EVALUATION and not words & hints.TRAINING for words in names)

@@ -11,7 +11,7 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import imports, quote
 from flake8_mlbugs.queries.tracing import is_jax_array, may_be_container, traced
-from flake8_mlbugs.queries.values import SLICE, Const, Data, Tuple, constant, unwrapped
+from flake8_mlbugs.queries.values import SLICE, Const, Data, Tuple, Value, constant, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
 
 _POSITIONS = (SLICE, ("builtins.int",), (JAX_ARRAY,))
@@ -48,11 +48,11 @@ def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
     Pallas references are not reported.
     """
     for note in program.events(ItemSet):
-        if not isinstance(note.owner, Data) or isinstance(constant(note.index), str):
+        if not isinstance(note.owner, Data) or _is_text(note.index):
             continue
-        if (is_jax_array(note.owner) or _is_traced_array(note)) and not _may_be_reference(note):
+        if (is_jax_array(_before_stores(note)) or _is_traced_array(note)) and not _may_be_reference(note):
             name = quote(getattr(note.at.node, "value", None), "x")
-            source = unwrapped(note.owner, frozenset({ops.SETITEM})).origin
+            source = _before_stores(note).origin
             yield Report(
                 note.at,
                 f"{name} is a JAX array, which is immutable, so assigning to an item raises TypeError; "
@@ -64,6 +64,15 @@ def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
             )
 
 
+def _is_text(index: Value) -> bool:
+    return isinstance(constant(index), str) or index.op == ops.FORMAT
+
+
+def _before_stores(note: ItemSet) -> Value:
+    """Storing an array in a container does not make an array of it."""
+    return unwrapped(note.owner, frozenset({ops.SETITEM}))
+
+
 def _is_used_as_array(note: ItemSet) -> bool:
     owner = note.owner
     return (
@@ -72,7 +81,7 @@ def _is_used_as_array(note: ItemSet) -> bool:
 
 
 def _is_traced_array(note: ItemSet) -> bool:
-    if not traced(note.owner, note.at, tuple(Tracing)):
+    if not traced(_before_stores(note), note.at, tuple(Tracing)):
         return False
     if _is_used_as_array(note):
         return True

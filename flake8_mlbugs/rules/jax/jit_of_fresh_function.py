@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.events import Trace, recording_at
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.paths import is_sweep
+from flake8_mlbugs.queries.paths import Loop, Site, is_sweep
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.tracing import (
     is_benchmark,
@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.tracing import (
     is_of_a_new_object,
     runs_once,
     starts_a_run,
+    trains,
 )
 from flake8_mlbugs.rules.base import Report, rule
 
@@ -61,6 +62,8 @@ def jit_of_fresh_function(program: Program) -> Iterator[Report]:
             continue
         if is_sweep(loop) or is_benchmark(loop) or starts_a_run(program, loop):
             continue
+        if _serves_a_whole_run(program, made, loop):
+            continue
         if runs_once(made, loop) or is_cached(made, loop) or is_of_a_new_object(trace, loop):
             continue
         yield Report(
@@ -70,3 +73,13 @@ def jit_of_fresh_function(program: Program) -> Iterator[Report]:
             "arguments",
             [(loop.at, "the loop"), (trace.at, "compiled and called here")],
         )
+
+
+def _serves_a_whole_run(program: Program, made: Site, loop: Loop) -> bool:
+    """Each iteration calls a function that compiles, and then has a training loop of its own."""
+    calls = made.invocations_within(loop)
+    return any(
+        inner.born > made.born and trains(program, inner)
+        for each in calls
+        for inner in program.events(Loop, each)
+    )

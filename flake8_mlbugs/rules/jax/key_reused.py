@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.syntax import argument_texts, is_dead_store, name_of,
 from flake8_mlbugs.queries.tracing import (
     REPLACING,
     KeyUse,
+    is_in_a_test,
     is_picked,
     meets_again,
     meets_too,
@@ -81,11 +82,12 @@ def key_reused(program: Program) -> Iterator[Report]:
     `fold_in` with different data, exclusive branches, a fixed key for evaluation, a target network that
     starts as a copy of its source, an image and its mask that are augmented alike, results that are compared,
     and whole runs or rival models that share one key. Nor is a key that a prediction loop only hands to
-    `apply`, or that unseen code is given together with the loop's counter.
+    `apply`, or that unseen code is given together with the loop's counter, or one that makes up the
+    inputs of a unit test.
     """
     by_key = uses_by_key(program)
     for uses in by_key.values():
-        reports = list(_reuses(program, uses, by_key))
+        reports = list(_reuses(program, [each for each in uses if not is_in_a_test(each.at)], by_key))
         if reports and not stands_for_many(
             uses[0].key, program.events(Loop, uses[0].at.entry), uses[0].at.born
         ):
@@ -254,13 +256,15 @@ def _carried_over(program: Program, use: KeyUse, by_key: dict[Hashable, list[Key
     loop = next(iter(use.at.loops), None)
     if not loop or use.how is Use.HANDED:
         return None
-    for old, new in carried_pairs(loop.replaced):
-        if identity(old) != identity(use.key) or identity(new) == identity(old):
-            continue
-        for first in by_key.get(identity(new), ()):
-            if first.at.inside(loop) and not first.at.guards_within(loop)[1:]:
-                if before(use.at, {first.event}.__contains__, within=loop).events:
-                    return _twice(program, first, use, " on the iteration before")
+    which = identity(use.key)
+    left = {identity(new) for old, new in carried_pairs(loop.replaced) if identity(old) == which} - {which}
+    if len(left) != 1:
+        # Several variables held the key, and nothing tells through which of them it is read.
+        return None
+    for first in by_key.get(left.pop(), ()):
+        if first.at.inside(loop) and not first.at.guards_within(loop)[1:]:
+            if before(use.at, {first.event}.__contains__, within=loop).events:
+                return _twice(program, first, use, " on the iteration before")
     return None
 
 

@@ -28,7 +28,7 @@ from flake8_mlbugs.queries.rows import (
     origin_of_rows,
 )
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.queries.values import Call, Value, ancestors, applied_to
+from flake8_mlbugs.queries.values import Call, Tuple, Value, ancestors, applied_to
 from flake8_mlbugs.rules.base import Report, rule
 
 _DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
@@ -159,6 +159,11 @@ def _refits(program: Program, uses: list[Use]) -> Iterator[tuple[Use, Mark]]:
 
 def _prepares_a_set(program: Program, use: Use, mark: Mark) -> bool:
     """As opposed to one picture or signal that is scaled by itself, or rows that are disturbed on purpose."""
+    if any(each.function.name == "__getitem__" for each in mark.at.invocations):
+        return False
+    if not use.trace.held_out and use.trace.called is not Side.TRAINING:
+        # `valid_scores = scores[mask]` gives the statistic for rows that are of neither side.
+        return False
     uses = [each for each in program.shared(destinations) if each.at.entry is use.at.entry]
     if any(each.trains and each.trace.touched(Touch.STATISTIC) for each in uses):
         return True
@@ -167,11 +172,19 @@ def _prepares_a_set(program: Program, use: Use, mark: Mark) -> bool:
         for each in uses
     ):
         return False
-    is_by_column = bool(mark.at["axis"] or mark.at["dim"]) or mark.at.first.op == ops.GETITEM
+    is_by_column = bool(mark.at["axis"] or mark.at["dim"]) or _is_a_column(mark.at.first)
     return (
         is_by_column
         or any(each.trains for each in uses)
         or any(map(roles.is_table, ancestors(mark.at.first)))
+    )
+
+
+def _is_a_column(value: Value) -> bool:
+    """With three indices it is a picture's channel."""
+    picked = value.origin if value.op == ops.GETITEM else None
+    return picked is not None and not any(
+        isinstance(each, Tuple) and each.items[2:] for each in picked.args[1:]
     )
 
 

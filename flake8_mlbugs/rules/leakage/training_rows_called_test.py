@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import (
     HELD_OUT,
     Side,
+    Tracer,
     Use,
     evaluations,
     have_the_same_rows,
@@ -23,7 +24,16 @@ from flake8_mlbugs.queries.rows import (
     twin_loaders,
 )
 from flake8_mlbugs.queries.syntax import name_of, names_given_to
-from flake8_mlbugs.queries.values import Call, Data, Value, ancestors_up_to, constant, cut_short_by, unwrapped
+from flake8_mlbugs.queries.values import (
+    Call,
+    Data,
+    Value,
+    ancestors,
+    ancestors_up_to,
+    constant,
+    cut_short_by,
+    unwrapped,
+)
 from flake8_mlbugs.rules.base import Report, rule
 
 _SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
@@ -77,7 +87,7 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
         alike = program.shared(runs_by_place)[at.node] if at.invocations else []
         if not claim or not all(_on_training_rows(*run) for run in alike):
             at, claim = _callers_claim(program, use, fit)
-        if claim and not _gives_other_samples(program, use):
+        if claim and not _gives_other_samples(program, use) and not _is_split_on_a_branch(program, use, fit):
             twins.pop(_loader_of(use), None)
             yield Report(
                 at,
@@ -92,6 +102,16 @@ def training_rows_called_test(program: Program) -> Iterator[Report]:
             f"({program.where(twin.training)}), so its score measures memory; give it the held-out rows",
             [(twin.training, "the training loader")],
         )
+
+
+def _is_split_on_a_branch(program: Program, use: Use, fit: Use) -> bool:
+    """The training rows only stand in where a setting asks for no split."""
+    trace = program.shared(Tracer).trace
+    own = set(ancestors(use.features)).difference(ancestors(fit.features))
+    choices = (each.options() for each in own if each.op == ops.EITHER)
+    return any(
+        trace(each).rows is not use.trace.rows and trace(each).held_out for arms in choices for each in arms
+    )
 
 
 def _loader_of(use: Use) -> Value:

@@ -10,6 +10,7 @@ from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import is_given_with_the_input, prediction_behind
 from flake8_mlbugs.queries.syntax import quote
+from flake8_mlbugs.queries.values import inputs_of
 from flake8_mlbugs.rules.base import Report, rule
 
 _PREDICTION_WORDS = frozenset({"pred", "preds", "predicted", "prediction", "predictions", "ypred", "yhat"})
@@ -51,7 +52,8 @@ def metric_arguments_swapped(program: Program) -> Iterator[Report]:
         if not (made or _is_swapped_by_name(metric)) or prediction_behind(metric.prediction):
             continue
         trail = [(made, "the predictions are made here")] if made else []
-        if made and hints.named(metric.prediction, _PREDICTION_WORDS):
+        sources = (metric.prediction, *inputs_of(metric.prediction))
+        if made and any(hints.named(each, _PREDICTION_WORDS) for each in sources):
             # Two predictions may be compared, of which one comes from a model that is out of sight.
             if not is_given_with_the_input(metric.prediction, made):
                 continue
