@@ -258,3 +258,19 @@ def test_grade_shows_the_same_and_takes_no_points(tmp_path):
         for command in (graded, ("review",))
     ]
     assert records[0] == records[1] != []
+
+
+def test_a_step_for_one_named_part_holds_back_the_rule_on_missing_steps(tmp_path):
+    source = (
+        "import torch\ndef fit(net, optimizer, batches):\n    for x in batches:\n"
+        "        optimizer.zero_grad()\n        net(x).sum().backward()\n        optimizer.step('critic')\n"
+    )
+    assert "MLB004" in run(tmp_path, source, "explain").out
+
+
+def test_an_unseen_pass_after_eval_holds_back_the_rule_on_training_modes(tmp_path):
+    source = (
+        "import torch\ndef fit(agent, optimizer, batches):\n    agent.net.eval()\n    for x in batches:\n"
+        "        optimizer.zero_grad()\n        agent.score(x).backward()\n        optimizer.step()\n"
+    )
+    assert "MLB041" in run(tmp_path, source, "explain").out

@@ -223,7 +223,11 @@ class Gradients:
             return own, ()
         if call in self._unseen or (call.layer and _may_hold_weights(call)):
             own = max(own, Link.MAYBE)
-        if (loss := self._losses.get(value)) and loss.target and (loss.expects or not loss.target.origin):
+        if (
+            (loss := self._losses.get(value))
+            and loss.target
+            and (loss.expects or _is_plain_target(loss.target))
+        ):
             if loss.target.op in (
                 None,
                 ops.UNPACK,
@@ -333,6 +337,11 @@ def _may_hold_weights(call: Call) -> bool:
         ops.TANH,
         ops.FLATTEN,
     ) and (call.layer is not None and roles.LOSS not in call.layer.types)
+
+
+def _is_plain_target(target: Value) -> bool:
+    """Where either side of a loss may be the one that learns, a caller may pass a network's output second."""
+    return not target.origin and (not isinstance(target, Argument) or _is_given(target))
 
 
 def _is_given(value: Value) -> bool:

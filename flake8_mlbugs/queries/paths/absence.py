@@ -12,7 +12,12 @@ from flake8_mlbugs.core.values.kinds import Value, outermost_owner
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
 from flake8_mlbugs.queries.gaps import cut_short_by
-from flake8_mlbugs.queries.paths.conditions import holds_now_and_then
+from flake8_mlbugs.queries.paths.conditions import (
+    holds_now_and_then,
+    is_on_the_first_round,
+    may_hold_only_once,
+)
+from flake8_mlbugs.queries.paths.loop_kinds import is_counted
 from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
@@ -160,11 +165,27 @@ def _walk(program: Program, effect: Effect, subject: Value, interval: Interval) 
     def is_lasting(guard: Guard) -> bool:
         return guard.is_setting and all(guard.born < each.born for each in interval.anchor.loops)
 
+    def is_past(at: Site) -> bool:
+        """What only the first round does is of no use to an anchor that comes again and again."""
+        loop = interval.region
+        return (
+            effect.each_round
+            and isinstance(loop, Loop)
+            and is_on_the_first_round(at, loop)
+            and not is_counted(loop)
+            and not any(
+                each not in at.guards and may_hold_only_once(each, loop)
+                for each in interval.anchor.guards_within(loop)
+            )
+        )
+
     def stops(event: Event) -> bool:
         if done or ends_at(event):
             return True
         if type(event) in effect.kinds and effect.done_by(program, event, subject):
             if not compatible(filter(is_lasting, event.at.guards), interval.anchor.guards):
+                return False
+            if is_past(event.at):
                 return False
             done.append(event)
             return True

@@ -107,6 +107,20 @@ def may_hold_only_once(guard: Guard, loop: Loop) -> bool:
     return not is_fixed_in(guard, loop) and not is_periodic(guard)
 
 
+def is_on_the_first_round(at: Site, loop: Loop) -> bool:
+    """Under `i == 0`, where `i` counts the loop's own rounds."""
+    return any(
+        each.is_equality
+        and each.truth
+        and each.test == 0
+        and each.value.op == ops.COUNTER
+        and each.value.born > loop.born
+        and each.value.origin is not None
+        and not any(one.born > loop.born for one in each.value.origin.loops)
+        for each in at.guards_within(loop)
+    )
+
+
 def hang_on_different_settings(one: Site, other: Site, *, apart_from: Site) -> bool:
     """Whether `one` needs a setting and `other` a further one, so that nothing shows that both ever run."""
     common = {each.key for each in apart_from.guards}

@@ -14,6 +14,7 @@ if not imports_deferred(__name__):
         has_comment,
         is_comprehension,
         is_passed_by_variable,
+        is_written_beside,
         number_passed,
     )
     from flake8_mlbugs.queries.syntax.edits import may_stop_early, own_line_statement, source_of

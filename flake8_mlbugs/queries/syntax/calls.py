@@ -21,6 +21,22 @@ def argument_texts(call: Site) -> list[str]:
     return [quote(each, "") for each in written]
 
 
+def is_written_beside(call: Site, method: str) -> bool:
+    """Whether the code round `x.f()` also has `x.method()` or `y.method(x)`, run or not."""
+    receiver = getattr(getattr(call.node, "func", None), "value", None)
+    around = call.invocations[0].function.node if call.invocations else call.module.tree
+    if receiver is None or around is None:
+        return False
+    text = ast.unparse(receiver)
+    return any(
+        isinstance(each, ast.Call)
+        and isinstance(each.func, ast.Attribute)
+        and each.func.attr == method
+        and text in map(ast.unparse, [each.func.value, *each.args])
+        for each in ast.walk(around)
+    )
+
+
 def is_passed_by_variable(call: Call, parameter: str) -> bool:
     return isinstance(call.node_of(parameter), ast.Name)
 

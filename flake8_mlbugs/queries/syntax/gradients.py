@@ -39,7 +39,7 @@ def handling_of(read: Site) -> Handling:
                 return _by_name(name)
             case ast.Call(func=callee) if callee is node:
                 node = parent
-            case ast.BinOp(op=ast.Pow() | ast.Mult() | ast.Div()):
+            case ast.BinOp(op=ast.Pow() | ast.Mult() | ast.Div()) | ast.keyword():
                 node = parent
             case ast.Call():
                 return _by_name(called_name(parent))

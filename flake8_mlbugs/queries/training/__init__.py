@@ -20,7 +20,6 @@ if not imports_deferred(__name__):
         HANDLING,
         LOSS_SCALING,
         RESTARTING,
-        SCALE_UPDATE,
         SCALING,
         SCHEDULING,
         SETTING_EPOCH,
@@ -30,6 +29,7 @@ if not imports_deferred(__name__):
         hold_back_by_hand,
         may_step_in_a_hook,
         prepares_a_step,
+        scale_update_for,
     )
     from flake8_mlbugs.queries.training.empty_steps import empty_steps
     from flake8_mlbugs.queries.training.fine_tuning import never_compiled, refits

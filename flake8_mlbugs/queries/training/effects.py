@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
 from flake8_mlbugs.core.flow.unseen import Holdings, Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Function, Method
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, operands_through
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -49,6 +52,7 @@ from flake8_mlbugs.queries.training.updates import (
     HeldGradients,
     is_onlooker,
 )
+from flake8_mlbugs.source.syntax import called_name
 
 _TESTS = (ops.AND, ops.OR, ops.NOT, ops.ANY, ops.ALL, ops.ITEM)
 _DIFFERENTIATING = frozenset({"backward", "backprop", "grad", "gradient", "gradients", "scale", "scaler"})
@@ -57,6 +61,7 @@ _RESETS = (
     *(Op(".load_state_dict"), Op(".reset_parameters"), Op(".apply")),
     *(Op(".requires_grad_"), Op(".copy_"), Op(".zero_")),
 )
+_KEEPING = frozenset({"append", "detach", "clone", "cpu", "item", "norm", "abs", "mean", "max", "print"})
 _HOOKS = (
     *(Op(".register_hook"), Op(".register_backward_hook"), Op(".register_full_backward_hook")),
     Op(".register_post_accumulate_grad_hook"),
@@ -239,6 +244,23 @@ def _scales_the_loss(program: Program, unseen: Unseen, loss: Value) -> bool:
     return is_source and ("scale" in hints.words(unseen.at.name) or unseen.at.name == "__enter__")
 
 
+def scale_update_for(step: Step) -> Effect:
+    """An update that a further setting turns on, together with another step, belongs to that step."""
+
+    def serves(program: Program, update: Call, scaler: Value) -> bool:
+        shared = {each.key for each in step.at.guards}
+        further = [each for each in update.guards if each.is_setting and each.key not in shared]
+        others = (each.at for each in program.events(Step, update.entry) if each.at.op == ops.SCALER_STEP)
+        return not any(
+            each.node is not step.at.node
+            and step.at.born < each.born < update.born
+            and any(guard in each.guards for guard in further)
+            for each in others
+        )
+
+    return Effect((ops.SCALER_UPDATE,), serves, _may_act_on)
+
+
 def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) -> bool:
     if isinstance(event, AttributeSet):
         return sampler in event.owner.options() and event.name in epoch_attributes(sampler)
@@ -259,14 +281,32 @@ def _restarts(program: Program, event: Call | AttributeSet, optimizer: Value) ->
     return event.name in ("requires_grad", "data", "state") or roles.MODULE in event.value.types
 
 
-def may_step_in_a_hook(program: Program, optimizer: Value) -> bool:
-    """Whether a backward hook sits on the optimizer's weights, or can get at it or at them."""
+def may_step_in_a_hook(program: Program, optimizer: Value, scope: Region) -> bool:
+    """Whether a backward hook sits on the optimizer's weights, or can get at it or at them.
+
+    One that only keeps a gradient may be what the pass is for, unless the scope prepares a step.
+    """
     gradients = program.shared(HeldGradients)
     wanted = [optimizer, *(gradients.held(optimizer) or ())]
     return any(
         gradients.shares(outermost_owner(hook.first), optimizer) is not False
         or any(Holdings().holds(hook.inputs[1:], each) for each in wanted)
         for hook in program.calls(*_HOOKS)
+        if not (_only_keeps_the_gradient(hook) and prepares_a_step(program, scope))
+    )
+
+
+def _only_keeps_the_gradient(hook: Call) -> bool:
+    """The hook's function is in sight, and does no more than store or measure what it is given."""
+    given = hook.inputs[-1]
+    function = given.function if isinstance(given, Method) else given
+    if not isinstance(function, Function) or function.unseen_decorators:
+        return False
+    return not any(
+        isinstance(each, ast.AugAssign)
+        or (isinstance(each, ast.Attribute) and each.attr == "data")
+        or (isinstance(each, ast.Call) and called_name(each) not in _KEEPING)
+        for each in ast.walk(function.node)
     )
 
 
@@ -285,9 +325,8 @@ USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_r
 SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _may_act_on)
 LOSS_SCALING = Effect((ops.SCALER_SCALE, ops.SCALER_STEP, ops.SCALED_FOR_BLOCK), _always, _scales_the_loss)
 SCALING = Effect((ops.SCALER_SCALE,), _always, _may_act_on)
-"""Of a `GradScaler`, as are the next two."""
+"""Of a `GradScaler`, as is the next."""
 UNSCALING = Effect((Unscaled, GradientsRead), _always, _may_act_on)
-SCALE_UPDATE = Effect((ops.SCALER_UPDATE,), _always, _may_act_on)
 SETTING_EPOCH = Effect((ops.SET_EPOCH, AttributeSet), _sets_epoch, _is_handed_between_epochs)
 HANDING_ON = Effect((), _always, _is_handed)
 """Any use of the value by unseen code."""

@@ -230,8 +230,17 @@ class HeldGradients:
     @_remembered
     def _optimizers_around(self, owner: Value) -> set[Value]:
         return {
-            each for each in self.stepped if any(self.related(owner, one) for one in self.held(each) or ())
+            each
+            for each in self._optimizers()
+            if any(self.related(owner, one) for one in self.held(each) or ())
         }
+
+    @_remembered
+    def _optimizers(self) -> set[Value]:
+        """Those that are stepped, and those that are only cleared."""
+        cleared = (each.target for each in self.clearings if roles.OPTIMIZER in each.target.types)
+        idle = (each for each in cleared if all(self.same(each, one) is False for one in self.stepped))
+        return {*self.stepped, *idle}
 
     @_remembered
     def feeds(self, backward: Backward, target: Value) -> bool | None:

@@ -171,6 +171,10 @@ def _detached_predictions(program: Program, gradients: Gradients, backward: Back
         output = unwrapped(cut.source, _SAME_NUMBERS | {ops.ATTRIBUTE})
         made = unwrapped(next(iter(output.options())), _SAME_NUMBERS | {ops.ATTRIBUTE}).origin
         forward = made.ambient.get(FORWARD) if made and not gradients_off(made) else None
+        if made and made.op == ops.EITHER and not forward and not gradients_off(made):
+            # The call may be of so many networks that their results were merged.
+            passes = (each for each in program.events(Forward, made.entry) if each.at.node is made.node)
+            forward = next((each for each in passes if each.at.invocations == made.invocations), None)
         if forward and FORWARD not in cut.at.ambient and _is_plain_data(gradients, target, forward.root):
             is_all = not any(map(is_weighted, gradients.reached(backward.loss)))
             yield Severed(backward, cut, *(_WHOLE if is_all else _TERM))

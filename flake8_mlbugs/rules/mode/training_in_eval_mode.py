@@ -69,6 +69,8 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
     the file's evaluating function calls `eval()` itself.
     """
     for backward, forwards in program.shared(training_passes).items():
+        if not forwards:
+            _hold_back_unseen_pass(program, backward)
         for forward in forwards:
             at = forward.at
             # Only a framework's loop that is run in full shows what it does to the mode.
@@ -118,6 +120,14 @@ def training_in_eval_mode(program: Program) -> Iterator[Report]:
                 cause=(switch.node, at.entry),
                 level=Level.WARNING if mode.since is Since.LAST_CALL else None,
             )
+
+
+def _hold_back_unseen_pass(program: Program, backward: Backward) -> None:
+    """With no forward pass in sight, the loss may come from any network that was left in eval mode."""
+    earlier = (each for each in program.events(ModeSet, backward.at.entry) if each.at.born < backward.at.born)
+    for switch in {each.module: each for each in earlier}.values():
+        if switch.training is False:
+            program.is_unknown(switch.module, backward.at)
 
 
 def _wraps_only_the_backward(program: Program, forward: Forward, backward: Backward, mode: Mode) -> bool:

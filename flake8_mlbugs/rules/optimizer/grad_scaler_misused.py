@@ -14,7 +14,7 @@ from flake8_mlbugs.queries.fixes import unscale_before, update_scaler
 from flake8_mlbugs.queries.paths import Event, after, compatible, inside, since, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import SCALE_UPDATE, SCALING, UNSCALING, HeldGradients, only_measures
+from flake8_mlbugs.queries.training import SCALING, UNSCALING, HeldGradients, only_measures, scale_update_for
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
@@ -129,7 +129,11 @@ def _incomplete(program: Program, step: Step) -> Iterator[Report]:
             f"scaler is enabled; call {name}.scale(loss).backward()",
             [(step.at, "expects scaled gradients")],
         )
-    elif backwards and scaler.born < loop.born and program.never(SCALE_UPDATE, of=scaler, between=interval):
+    elif (
+        backwards
+        and scaler.born < loop.born
+        and program.never(scale_update_for(step), of=scaler, between=interval)
+    ):
         yield Report(
             step.at,
             f"{name}.update() is not called after each step, so the next {name}.step raises an error once "

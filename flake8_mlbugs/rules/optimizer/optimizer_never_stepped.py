@@ -13,9 +13,20 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
-from flake8_mlbugs.queries.paths import Loop, Region, Site, after, anywhere, compatible, inside, until
+from flake8_mlbugs.queries.paths import (
+    Event,
+    Loop,
+    Region,
+    Site,
+    after,
+    anywhere,
+    before,
+    compatible,
+    inside,
+    until,
+)
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.syntax import name_of, receiver_text
+from flake8_mlbugs.queries.syntax import is_written_beside, name_of, receiver_text
 from flake8_mlbugs.queries.training import (
     STEPPING,
     USE_BY_HAND,
@@ -62,12 +73,13 @@ def optimizer_never_stepped(program: Program) -> Iterator[Report]:
     """
     yield from _engines_never_stepped(program)
     yield from _prepared_in_vain(program)
+    yield from _assigned_in_vain(program)
     for cleared in program.events(GradientsCleared):
         for optimizer in _optimizers_of(program, cleared):
             find = _unused_in_loop if cleared.at.loops else _unused_in_function
             for backward, scope in find(program, cleared, optimizer):
                 if _is_wasted(program, backward, cleared, optimizer, scope) and not may_step_in_a_hook(
-                    program, optimizer
+                    program, optimizer, scope
                 ):
                     name = name_of(optimizer, "optimizer")
                     name = receiver_text(cleared.at, name) if optimizer is cleared.target else name
@@ -112,7 +124,7 @@ def _prepared_in_vain(program: Program) -> Iterator[Report]:
         whole = inside(at.loops[-1], at)
         stepping = STEPPING._replace(kinds=(), hidden_in=_may_step_anything)
         if all(program.never(each, of=network, between=whole) for each in (stepping, USE_BY_HAND)):
-            if not may_step_in_a_hook(program, network):
+            if not may_step_in_a_hook(program, network, loop):
                 yield Report(
                     at,
                     f"the gradients are cleared ({program.where(cleared)}) and computed, but no optimizer "
@@ -120,6 +132,37 @@ def _prepared_in_vain(program: Program) -> Iterator[Report]:
                     [(cleared, "clears the gradients")],
                     cause=cleared,
                 )
+
+
+def _assigned_in_vain(program: Program) -> Iterator[Report]:
+    """Gradients are written by hand, as for an outer update, and the next thing is their clearing."""
+    gradients = program.shared(HeldGradients)
+    for cleared in gradients.clearings:
+        at, optimizer = cleared.at, cleared.target
+        if not at.loops or not gradients.held(optimizer) or gradients.steps_of(optimizer):
+            continue
+        if optimizer not in _optimizers_of(program, cleared) or is_written_beside(at, "step"):
+            continue
+        last = before(at, _concerns_gradients, within=at.loops[0], wrap=False).events
+        if len(last) != 1 or not isinstance(given := last[0], AttributeSet) or not given.value.origin:
+            continue
+        while_kept = until(given, [cleared].__contains__, within=at.loops[0], wrap=False)
+        if program.never(USE_BY_HAND, of=optimizer, between=while_kept) and program.never(
+            STEPPING, of=optimizer, between=anywhere(at)
+        ):
+            name = receiver_text(at, "optimizer")
+            yield Report(
+                at,
+                f"{name} clears the gradients that were just assigned ({program.where(given.at)}), and is "
+                f"never stepped, so they change no weight; call {name}.step() first",
+                [(given.at, "assigns the gradients")],
+                cause=at,
+            )
+
+
+def _concerns_gradients(event: Event) -> bool:
+    is_assignment = isinstance(event, AttributeSet) and event.name == "grad"
+    return is_assignment or isinstance(event, (Backward, Step, GradientsCleared))
 
 
 def _clearings(program: Program, loop: Loop) -> list[tuple[Site, Value]]:
@@ -186,6 +229,8 @@ def _unused_in_loop(
     if cleared.at.loops[0] is not loop and program.events(Step, whole):
         return  # any one of a collection, which any step may be for
     own = [each for each in gradients.stepped.get(optimizer, ()) if each.at.inside(whole)]
+    if own and all(map(_is_for_one_part, own)):
+        program.is_unknown(optimizer, cleared.at)
     for backward in program.events(Backward, loop):
         settings = [each for each in backward.at.guards if each.born < whole.born]
         if any(compatible(settings, each.at.guards) for each in own):
@@ -193,8 +238,12 @@ def _unused_in_loop(
         if not compatible(settings, cleared.at.guards) or not gradients.fed_by(backward, optimizer):
             continue
         steps = [each for each in program.events(Step, whole) if compatible(settings, each.at.guards)]
-        if any(_may_be(gradients, each, optimizer) for each in steps):
+        if possible := [each for each in steps if _may_be(gradients, each, optimizer)]:
+            if all(each.optimizer is not optimizer for each in possible):
+                program.is_unknown(possible[0].optimizer, backward.at)
             continue
+        if steps and not own and is_written_beside(cleared.at, "step"):
+            continue  # a config has turned its step off, as for a frozen part
         # A step right after the loop is the business of MLB070.
         later = after(
             backward, lambda event: isinstance(event, (Backward, Step)) and not event.at.inside(whole)
@@ -203,6 +252,11 @@ def _unused_in_loop(
             not steps or _is_left_over(gradients, backward, optimizer, loop)
         ):
             yield backward, loop
+
+
+def _is_for_one_part(step: Step) -> bool:
+    """As `optimizers.step("critic")` is, which says nothing of the other parts."""
+    return any(isinstance(constant(each), str) for each in step.at.inputs)
 
 
 def _unused_in_function(
