@@ -223,11 +223,7 @@ class Gradients:
             return own, ()
         if call in self._unseen or (call.layer and _may_hold_weights(call)):
             own = max(own, Link.MAYBE)
-        if (
-            (loss := self._losses.get(value))
-            and loss.target
-            and (loss.expects or _is_plain_target(loss.target))
-        ):
+        if (loss := self._losses.get(value)) and loss.target and (loss.expects or _has_plain_target(loss)):
             if loss.target.op in (
                 None,
                 ops.UNPACK,
@@ -339,9 +335,12 @@ def _may_hold_weights(call: Call) -> bool:
     ) and (call.layer is not None and roles.LOSS not in call.layer.types)
 
 
-def _is_plain_target(target: Value) -> bool:
-    """Where either side of a loss may be the one that learns, a caller may pass a network's output second."""
-    return not target.origin and (not isinstance(target, Argument) or _is_given(target))
+def _has_plain_target(loss: LossComputed) -> bool:
+    """Beside a detached first side, such as a teacher's, a caller may pass the side that learns."""
+    target = loss.target
+    if isinstance(target, Argument) and unwrapped(loss.prediction, _RECASTS).op == ops.DETACH:
+        return _is_given(target)
+    return target is not None and not target.origin
 
 
 def _is_given(value: Value) -> bool:

@@ -75,7 +75,10 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         if is_known and not mode_dependent_layer(program, forward):
             continue
         purpose = purpose_of(program, forward)
-        if purpose is None or _is_meant_to_be_random(program, forward):
+        if purpose is None:
+            continue
+        if _is_meant_to_be_random(program, forward):
+            program.hold_back(at, at.unseen)  # code out of sight may not sample at all
             continue
         if (mode := mode_of(program, forward, training=True)) is None:
             continue

@@ -97,7 +97,9 @@ def _still_scaled(program: Program, scale: Call, backward: Backward) -> Iterator
                 scaled,
                 unscale_before(program, clip, steps) if stays_scaled_until(ends) else None,
             )
-    is_plain = steps and all(each.at.op != ops.SCALER_STEP for each in steps)
+    is_plain = steps and all(
+        each.at.op != ops.SCALER_STEP and not _is_handed(each, scale.first) for each in steps
+    )
     if (
         is_plain
         and program.shared(HeldGradients).fed_by(backward, steps[0].optimizer)
@@ -142,6 +144,11 @@ def _incomplete(program: Program, step: Step) -> Iterator[Report]:
             update_scaler(program, step, loop),
             cause=scaler,
         )
+
+
+def _is_handed(step: Step, scaler: Value) -> bool:
+    """A wrapper's `step(scaler=scaler)` steps through the scaler."""
+    return any(not set(each.options()).isdisjoint(scaler.options()) for each in step.at.inputs)
 
 
 def _is_disabled(scaler: Value) -> bool:

@@ -99,7 +99,15 @@ def _in_a_loop(program: Program, step: Step) -> tuple[Event, Site] | None:
         loop = next(iter(loop.at.loops), None)
     if loop is None or any(container_of(each).born > loop.born for each in optimizer.options()):
         return None
-    next_step = until(step, lambda each: isinstance(each, Step) and each.optimizer is optimizer, within=loop)
+    later = (each.at.born for each in program.events(Backward, loop) if each.at.born > step.at.born)
+    refilled = next(later, float("inf"))
+
+    def is_next(event: Event) -> bool:
+        """A second step on the same gradients may be followed by the clearing for both."""
+        is_own = isinstance(event, Step) and event.optimizer is optimizer
+        return is_own and not step.at.born < event.at.born < refilled
+
+    next_step = until(step, is_next, within=loop)
     proof = program.never(CLEARING, of=optimizer, between=next_step)
     backward = proof.first(Backward, lambda each: gradients.fed_by(each, optimizer)) if proof else None
     if proof and proof.ends and backward and not only_times_its_steps(program, loop):
