@@ -164,8 +164,11 @@ def verdicts_on(guard: Guard, project: Project) -> Iterator[tuple[Config, bool]]
             return
         listed = list(map(constant, items))
     setting = setting_of(value)
+    # In `if self.net is None: self.net = build(cfg.net)` the section says how it is built, not whether.
+    owner = value.owner if isinstance(value, Attribute) else None
+    is_state = guard.test is None and isinstance(owner, Object) and owner.cls is not None
     for hit in setting.look_up(project).hits if setting else ():
-        if not isinstance(hit.value, Blank):
+        if not isinstance(hit.value, Blank) and not (is_state and isinstance(hit.value, dict)):
             tested = hit.value if listed is None else (hit.value in listed) == (guard.value.op == ops.IN)
             yield hit.config, guard.admits(tested)
 
