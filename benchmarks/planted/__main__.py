@@ -20,7 +20,7 @@ from flake8_mlbugs.session import Session
 from flake8_mlbugs.source.workspace import Workspace
 
 TABLES = sorted(Path(__file__).resolve().parent.glob("*.tsv"))
-MAY_RUN_A_MODEL = re.compile(rb"backward|\.eval\(\)|training_step|__main__|loss")
+MAY_RUN_A_MODEL = re.compile(rb"backward|\.eval\(\)|training_step|__main__|loss|jax")
 
 
 def planted(source: bytes, row: Row) -> bytes:
