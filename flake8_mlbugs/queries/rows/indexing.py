@@ -52,6 +52,7 @@ _TRUTHS = frozenset(
         *map(Op, split(".{startswith,endswith,match,fullmatch,eq,ne,lt,le,gt,ge}")),
     }
 )
+_PRESENT = frozenset(map(Op, split("{,pandas}.{notna,notnull} numpy.isfinite")))
 _CONTAINERS = frozenset({ops.TENSOR, ops.CAST, ops.COPY, ops.TOLIST, ops.TO, ops.RESHAPE, Op(".to_numpy")})
 _COLUMN_WORDS = frozenset({"col", "cols", "column", "columns", "feature", "features", "feat", "feats"})
 _ROUNDINGS = frozenset({ops.ITEM, ops.ROUND, ops.FLOOR, ops.CEIL, Op("math.floor"), Op("math.ceil")})
@@ -184,7 +185,7 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
             return _sliced(whole, [*ends, NONE], tuple(map(spelling, ends)), call)._replace(
                 called=side_named(index.names) or whole.called
             )
-    called = side_named(index.names) or whole.called
+    called = (None if _tests_validity(index) else side_named(index.names)) or whole.called
     if index.op in MASKS:
         masked = whole.rows.child(Cut.FILTER, key, call)
         masked.mask = index.origin
@@ -203,6 +204,13 @@ def select_rows(tracer: Tracer, whole: Trace, index: Value, call: Call) -> Trace
     if rows is None:
         return whole._replace(order=order)
     return whole._replace(rows=rows, order=order, called=positions.called or (None if rows.split else called))
+
+
+def _tests_validity(mask: Value) -> bool:
+    """`valid = size > 0` picks the usable rows, and not those for validation."""
+    if mask.origin and mask.op == ops.GT:
+        return constant(mask.origin.args[-1]) == 0
+    return mask.op in _PRESENT
 
 
 def _holds_truths(index: Value) -> bool:

@@ -67,7 +67,7 @@ def reseeded_each_iteration(program: Program) -> Iterator[Report]:
         loop = (
             _loop_with_one_seed(program, made, seed) if made.loops and constant(seed, 0) is not None else None
         )
-        if loop and _picks_the_batch(program, made, loop):
+        if loop and _picks_the_batch(program, made, loop) and not _starts_a_whole_fit(program, made, loop):
             yield _report(program, made, made, loop)
     for seeded in program.events(SeedSet):
         at = seeded.at
@@ -115,6 +115,15 @@ def _picks_the_batch(program: Program, generator: Call, loop: Loop) -> bool:
     ]
     indices = Tuple(tuple(each.args[-1] for each in picks if each.inside(loop)))
     return any(each is generator.result for each in ancestors(indices))
+
+
+def _starts_a_whole_fit(program: Program, generator: Call, loop: Loop) -> bool:
+    """The function that makes it has loops of its own over both epochs and batches."""
+    return any(
+        len([each for each in step.at.loops if each.at.inside(call)]) > 1
+        for call in generator.invocations_within(loop)[:1]
+        for step in program.events(Step, call)
+    )
 
 
 def _is_fixed(seed: Value, loop: Loop) -> bool:

@@ -161,6 +161,8 @@ def _prepares_a_set(program: Program, use: Use, mark: Mark) -> bool:
     """As opposed to one picture or signal that is scaled by itself, or rows that are disturbed on purpose."""
     if any(each.function.name == "__getitem__" for each in mark.at.invocations):
         return False
+    if _is_pooled(use, mark):
+        return False
     if not use.trace.held_out and use.trace.called is not Side.TRAINING:
         # `valid_scores = scores[mask]` gives the statistic for rows that are of neither side.
         return False
@@ -178,6 +180,13 @@ def _prepares_a_set(program: Program, use: Use, mark: Mark) -> bool:
         or any(each.trains for each in uses)
         or any(map(roles.is_table, ancestors(mark.at.first)))
     )
+
+
+def _is_pooled(use: Use, mark: Mark) -> bool:
+    """`min(a.min(), b.min())` is one statistic of both tables."""
+    alike = {each.at.result for each in use.trace.touched(Touch.STATISTIC) if each.label == mark.label}
+    calls = (each.origin for each in ancestors(use.features) if each.origin) if len(alike) > 1 else ()
+    return any(mark.at.result in each.args and len(alike.intersection(each.args)) > 1 for each in calls)
 
 
 def _is_a_column(value: Value) -> bool:
