@@ -121,7 +121,7 @@ def aliases_of_trained_models(program: Program) -> Iterator[tuple[Site, ast.expr
             picking := picking_loop(program, store.at, store.value)
         ):
             # An object of this round alone, such as a context manager, keeps nothing for later.
-            if store.owner.born < picking.born:
+            if store.owner.born < picking.born and not _is_swapped(store.at):
                 yield store.at, _source_of(store.at), picking
 
 
@@ -158,7 +158,7 @@ def _variables(loop: Loop, model: Value) -> Iterator[tuple[Site, ast.expr]]:
         source, statement = _source_of(at), own_line_statement(at)
         branches = (each for each in statements_in([node]) if isinstance(each, ast.If))
         branch = next((each for each in branches if statement in each.body), None)
-        if source and branch:
+        if source and branch and not _is_swapped(at):
             rows = range(branch.lineno, (branch.body[-1].end_lineno or 0) + 1)
             if isinstance(target, ast.Attribute) or is_read(at.scope_node, name, apart_from=rows):
                 yield at, source
@@ -167,6 +167,15 @@ def _variables(loop: Loop, model: Value) -> Iterator[tuple[Site, ast.expr]]:
 def _is_sometimes_the_model(loop: Loop, model: Value, name: str) -> bool:
     return not hints.BEST.isdisjoint(hints.words(name)) or any(
         name in new.names and model in new.options() and old is not model for old, new in loop.replaced
+    )
+
+
+def _is_swapped(target: Site) -> bool:
+    """`a, b = b, a` leaves each model with one name."""
+    statement, source = own_line_statement(target), _source_of(target)
+    targets = statement.targets[0] if isinstance(statement, ast.Assign) else None
+    return bool(
+        source and isinstance(targets, ast.Tuple) and ast.unparse(source) in map(ast.unparse, targets.elts)
     )
 
 

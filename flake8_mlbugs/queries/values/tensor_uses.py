@@ -203,6 +203,26 @@ def cuts_padded_rows(reshape: Call) -> bool:
     )
 
 
+def shifts_rows(program: Program, reshape: Call) -> bool:
+    """Whether it is one of two reshapes with the first row dropped between them, as in a relative shift."""
+    before = unwrapped(reshape.first, CONVERSIONS).origin
+    if before and _drops_the_first_row(before):
+        return True
+    return any(
+        _drops_the_first_row(each) and any(descendants(program, each, (ops.RESHAPE, ops.RESHAPE_AS), ()))
+        for each in users_of(program, reshape.result, (ops.GETITEM,))
+    )
+
+
+def _drops_the_first_row(call: Call) -> bool:
+    if call.op != ops.GETITEM or call.first.op != ops.RESHAPE:
+        return False
+    index = call.args[-1]
+    parts = index.items if isinstance(index, Tuple) else (index,)
+    starts = [each.origin.args[0] for each in parts if each.origin and each.op == ops.SLICE]
+    return len(starts) == len(parts) and 1 in map(constant, starts)
+
+
 def asserted_units(program: Program) -> list[tuple[Call, Size]]:
     """The sizes that an `assert` says are 1, as that of the steps is in decoding."""
     found = []

@@ -72,7 +72,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     reported = set()
     for each in program.events(Reshaped):
         units = [1, *(size for at, size in asserted_units if at.born < each.at.born)]
-        if _mixes_axes(program, each, units):
+        if _mixes_axes(program, each, units) and not tensor_uses.shifts_rows(program, each.at):
             reported.add(each.at.node)
             yield Report(
                 each.at,
@@ -83,7 +83,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
             )
     for call in program.calls(ops.RESHAPE):
         if call.node not in reported and (report := _misplaced_heads(program, call) or _misplaced_axis(call)):
-            if not is_under_a_shape_test(call):
+            if not is_under_a_shape_test(call) and not tensor_uses.shifts_rows(program, call):
                 reported.add(call.node)
                 yield report
 
