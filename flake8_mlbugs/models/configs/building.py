@@ -90,7 +90,7 @@ class Builder:
 
     def whole(self, section: Value | None, given: Call, target: Value | None = None) -> Value:
         data = self._recipe.data
-        if isinstance(data, Table) and self._convention.target in data:
+        if isinstance(data, Table) and self._convention.target in (*data, *_assigned(section)):
             return self._object(data, (), section, given, target)
         if isinstance(data, Table) and given.keywords and self._convention is HYDRA:
             return self._table(data, (), section, given.keywords)

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import NONE, Choice, Const, Dict, Entity, Tuple, Value, entries_of
+from flake8_mlbugs.core.values.kinds import (
+    NONE,
+    OTHER_ENTRIES,
+    Choice,
+    Const,
+    Dict,
+    Entity,
+    Tuple,
+    Value,
+    entries_of,
+)
 from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.domain.roles import MANAGED
 
@@ -50,7 +60,8 @@ def train_on(vm: Interpreter, result: Value, call: Call) -> None:
 
 def _loss_in(result: Value) -> Value | None:
     if isinstance(result, Dict):
-        return entries_of(result).get("loss")
+        # Entries whose keys are not known may hold it.
+        return entries_of(result).get("loss") or (result if OTHER_ENTRIES in result.vars else None)
     if isinstance(result, Tuple):
         return next(result.flattened(), None)
     return None if isinstance(result, Const) else result

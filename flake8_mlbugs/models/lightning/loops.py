@@ -25,10 +25,11 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
 )
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     FRAMEWORK,
     GRAD,
+    Forward,
     GradientsCleared,
     ModeSet,
     Step,
@@ -195,11 +196,14 @@ class Run:
         self._advance("global_step", Data())
         self._tell_trainer(is_last_batch=Data())
         self._notify("on_train_batch_start", batch, index)
-        steps = len(vm.notes[Step])
+        steps, passes = len(vm.notes[Step]), len(vm.notes[Forward])
         result = self._own("training_step", batch, index) or Data()
-        result = self._own("training_step_end", result) or result
+        if (combined := self._own("training_step_end", result)) and not isinstance(combined, Const):
+            result = combined
         # A hook that has made the update itself returns None, so that the Trainer makes no other.
-        is_done = isinstance(result, Const) and len(vm.notes[Step]) > steps
+        is_done = isinstance(result, Const) and (
+            len(vm.notes[Step]) > steps or _only_collects(optimizers, vm.notes[Forward][passes:])
+        )
         if not is_done and is_automatic(vm, module, at):
             for optimizer in optimizers:
                 self._notify("on_before_zero_grad", optimizer)
@@ -243,6 +247,16 @@ class Run:
         if cls and any(imports(each.at.module, "pytorch_lightning") for each in cls.lineage):
             if any(each.training is False and not _is_evaluating(each.at) for each in vm.notes[ModeSet]):
                 vm.emit(ModeSet(self._place_of("training_step"), self._module, None))
+
+
+def _only_collects(optimizers: list[Value], passes: Sequence[Forward]) -> bool:
+    """A fit that gathers features: `configure_optimizers` has no body, or gradients are off."""
+    if all(
+        each.op == ops.CALL and each.origin and each.origin.name == "configure_optimizers"
+        for each in optimizers
+    ):
+        return True
+    return bool(passes) and all(GRAD in each.at.ambient for each in passes)
 
 
 def _is_evaluating(at: Site) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed, Discarded, ItemSet
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import ancestors, inputs_of, unwrapped
+from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     Argument,
     Choice,
@@ -123,6 +123,11 @@ def cpu_source(program: Program, value: Value, use: Site) -> Call | None:
         elif made := (call if call.op == ops.BATCH else _plain_loader(each)):
             if any(_may_be_placed(part, moved) for part in ancestors(made.first)):
                 return None
+            rows = (
+                part.origin.first for part in nested_in(made.first) if part.origin and part.op == ops.ELEMENT
+            )
+            if any(map(_is_placed_by_a_caller, rows)):
+                return None
             source = source or call
         elif _has_moved_sibling(program, each) or (call.op == ops.TO and call.name == "cpu"):
             source = source or call
@@ -202,6 +207,16 @@ def _plain_loader(batch: Value) -> Call | None:
     if isinstance(loader, Object) and roles.LOADER in loader.types and not loader.cls and loader.arguments:
         return None if "collate_fn" in loader.arguments.keywords else loader.arguments
     return None
+
+
+def _is_placed_by_a_caller(tensor: Value) -> bool:
+    """It comes from an argument, and not by way of a tensor that is made here."""
+
+    def sources(value: Value) -> Iterable[Value]:
+        made = value.origin
+        return () if made and (made.op in CREATIONS or made.name == "torch.from_numpy") else inputs_of(value)
+
+    return any(isinstance(each, Argument) for each in ancestors(tensor, sources))
 
 
 def _may_be_placed(part: Value, moved: set[Value]) -> bool:

@@ -148,7 +148,7 @@ class Gradients:
         self._losses = {each.result: each for each in program.events(LossComputed) if each.target}
 
     @cached_property
-    def _unseen(self) -> set[Call]:
+    def unseen(self) -> set[Call]:
         return {*(each.at for each in self._program.events(Unseen)), *self._program.calls(Op(".__call__"))}
 
     @cached_property
@@ -221,7 +221,7 @@ class Gradients:
             return own, ()
         if call.name.startswith(("numpy.", "sklearn.", "scipy.", "math.")):
             return own, ()
-        if call in self._unseen or (call.layer and _may_hold_weights(call)):
+        if call in self.unseen or (call.layer and _may_hold_weights(call)):
             own = max(own, Link.MAYBE)
         if (loss := self._losses.get(value)) and loss.target and (loss.expects or _has_plain_target(loss)):
             if loss.target.op in (
@@ -244,7 +244,7 @@ class Gradients:
             return False
         sources = list(ancestors(leaf, _numeric_inputs))
         is_number = any(each.op == ops.ITEM for each in sources[:2])
-        return any(is_weighted(each) or (is_number and each.origin in self._unseen) for each in sources)
+        return any(is_weighted(each) or (is_number and each.origin in self.unseen) for each in sources)
 
     @cached_property
     def _optimised(self) -> set[Value]:
@@ -301,7 +301,7 @@ class Gradients:
         if not ignoring_mode and value.origin and hints.named(value, hints.LOSS):
             return True
         return any(
-            each.origin in self._unseen or (each in self._losses and not ignoring_mode)
+            each.origin in self.unseen or (each in self._losses and not ignoring_mode)
             for each in self.reached(value, ignoring_mode=ignoring_mode)
         )
 
@@ -367,7 +367,11 @@ def trained_by(gradients: Gradients, value: Value, *, ignoring_mode: bool = Fals
 
 def _trained(program: Program) -> set[Value]:
     losses = Tuple(tuple(each.loss for each in program.events(Backward)))
-    return set(trained_by(program.shared(Gradients), losses))
+    gradients = program.shared(Gradients)
+    # A layer of a library that is not modelled may have weights.
+    calls = (each.origin for each in gradients.reached(losses) if each.origin)
+    unmodelled = (each.first for each in calls if each.is_method and each in gradients.unseen)
+    return {*trained_by(gradients, losses), *unmodelled}
 
 
 def gets_gradient(program: Program, module: Value, *, whole: bool) -> bool:

@@ -8,6 +8,7 @@ from flake8_mlbugs.core.values.kinds import External, Object, Value
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.queries.autograd.objectives import RESHAPES
 from flake8_mlbugs.queries.paths.loop_kinds import is_loader
+from flake8_mlbugs.queries.training.networks import CREATIONS
 from flake8_mlbugs.source.syntax import called_name
 
 _CONVERSIONS = frozenset({ops.TO, ops.CAST})
@@ -32,7 +33,17 @@ def is_out_of_place(call: Call) -> bool:
     # Nobody takes a copy for a change in place: a bare one is timed.
     if not is_listed or call.name in ("copy", "clone") or _is_there_already(call):
         return False
+    if call.op in _CONVERSIONS and _needs_no_conversion(call):
+        return False
     return not _may_act(call) and _works_on_array(call)
+
+
+def _needs_no_conversion(call: Call) -> bool:
+    """A parameter moves with its module, and nothing can read a new tensor that has no name."""
+    made = call.first.origin
+    if made and made.op in CREATIONS:
+        return made.node is getattr(getattr(call.node, "func", None), "value", None)
+    return call.op == ops.TO and all(each.op == ops.NEW_PARAMETER for each in call.first.options())
 
 
 def _is_there_already(call: Call) -> bool:

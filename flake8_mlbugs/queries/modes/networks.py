@@ -6,7 +6,7 @@ import ast
 from collections.abc import Sequence
 
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Attribute, Object, Value
+from flake8_mlbugs.core.values.kinds import Attribute, Const, Object, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, READY_MADE, Forward
@@ -29,7 +29,9 @@ class Layer(NamedTuple):
 def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[Value] = ()) -> Layer | None:
     """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
     skipped = {part for each in ignored for part in parts_of(each)}
-    parts = [each for each in parts_of(forward.module) if each not in skipped]
+    parts = [
+        each for each in parts_of(forward.module) if each not in skipped and not _may_be_absent(each, forward)
+    ]
     if at := _active(parts, roles.DROPOUT) or program.shared(_functional_dropouts).get(forward):
         return Layer(at, "dropout")
     # `resnet.layer1` and `resnet.children()` hold the batch norm of `resnet`.
@@ -43,6 +45,16 @@ def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[V
         each for each in parts if each.arguments and each.arguments.const("track_running_stats") is True
     ]
     return Layer(at, "instance norm") if (at := _active(tracking, roles.INSTANCE_NORM)) else None
+
+
+def _may_be_absent(part: Value, forward: Forward) -> bool:
+    """It is built only if an unknown has a certain type, or it acts only if three unknowns agree."""
+    if not isinstance(part, Object) or not part.origin:
+        return False
+    own = [each for each in part.origin.guards if each.truth and each not in forward.at.guards]
+    rate = part.arguments["p"] if part.arguments and roles.DROPOUT in part.types else None
+    unknowns = len(own) + (rate is not None and not isinstance(rate, Const))
+    return unknowns > 2 or any(each.value.op == ops.ISINSTANCE for each in own)
 
 
 def _active(parts: list[Value], role: str) -> Call | None:

@@ -8,13 +8,14 @@ from itertools import takewhile
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, unwrapped
 from flake8_mlbugs.core.values.kinds import Object, Value, library_name, outermost_owner
-from flake8_mlbugs.core.values.sites import Entry, Loop
+from flake8_mlbugs.core.values.sites import Entry, Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import PRETRAINED, Backward, Forward, LossComputed, WeightsLoaded
 from flake8_mlbugs.queries.modes.callers import left_training
 from flake8_mlbugs.queries.modes.evaluation import Usage, in_evaluating_function, inputs_to
 from flake8_mlbugs.queries.paths.loop_kinds import is_counted, is_epoch_loop
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax.statements import parent_of
 from flake8_mlbugs.queries.training.networks import (
     forwards_behind,
     gradients_off,
@@ -36,6 +37,8 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
     """None for a part of training, a dry run, a network with random weights, and whatever is unclear."""
     usage, at = program.shared(Usage), forward.at
     trains, is_scored = usage.trains_in(at.entry), forward in usage.scored
+    if _awaits_its_weights(program, forward) or _is_only_measured(at):
+        return None
     if (usage.side(forward) and not _is_dry_run(usage, forward)) or left_training(program, forward):
         return Purpose.EVALUATION
     has_learnt = (
@@ -69,6 +72,21 @@ def _is_yet_to_train(usage: Usage, forward: Forward) -> bool:
     if not at.entry.spans(module.born) or any(map(usage.trains_in, at.loops)):
         return False
     return not any(module.born < each.born < at.born for each in usage.updates)
+
+
+def _awaits_its_weights(program: Program, forward: Forward) -> bool:
+    """A pass between building a network and loading its weights sets up lazy layers, or checks shapes."""
+    at, module = forward.at, outermost_owner(forward.module)
+    if not isinstance(module, Object) or not at.entry.spans(module.born) or is_loaded(program, forward):
+        return False
+    if program.shared(Usage).trains_in(at.entry):
+        return False
+    return any(overlap(each.module, module) for each in program.events(WeightsLoaded, at.entry))
+
+
+def _is_only_measured(at: Site) -> bool:
+    """`model(x).shape` is the same in both modes."""
+    return getattr(parent_of(at.module, at.node), "attr", None) in ("shape", "size")
 
 
 def is_loaded(program: Program, forward: Forward) -> bool:

@@ -9,9 +9,9 @@ from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, outermost_owner
+from flake8_mlbugs.core.values.kinds import Attribute, Object, Value, contents_of, outermost_owner
 from flake8_mlbugs.core.values.sites import Region
-from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import FORWARD, PRETRAINED, Forward, ModeSet
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import Effect, Never, since
@@ -91,11 +91,29 @@ class Modes:
             or event.module.op in _FROM_A_COLLECTION
             or event.module.op == _BY_NAME
             or covers(module, event.module)
+            or _may_pass_on(event.module, module)
+            or _may_be_entry(event.module, module)
         )
 
     def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
         meant = self._meant[switch.at.node, switch.at.context.region]
         return module in meant or any(covers(each, module) for each in meant)
+
+
+def _may_pass_on(holder: Value, module: Value) -> bool:
+    """An object whose `eval()` is inherited from a base out of sight may be a module too."""
+    return any(
+        covers(part, module)
+        for each in holder.options()
+        if isinstance(each, Object) and each.cls and roles.MODULE not in each.types
+        for part in contents_of(each)
+    )
+
+
+def _may_be_entry(switched: Value, module: Value) -> bool:
+    """An unknown entry of a container may be any module that the container holds."""
+    picked = module.origin if module.op == ops.GETITEM else None
+    return picked is not None and covers(picked.first, switched)
 
 
 def is_loading(event: Event) -> bool:

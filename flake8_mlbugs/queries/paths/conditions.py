@@ -8,7 +8,7 @@ from flake8_mlbugs.core.values.graph import ORDERINGS, operands_through, second_
 from flake8_mlbugs.core.values.kinds import Const, Dict, Value, constant
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.queries.paths.loop_kinds import bound_of
+from flake8_mlbugs.queries.paths.loop_kinds import bound_of, iterated
 
 _COUNTS = frozenset({"step", "steps", "timesteps", "iter", "iters", "iteration", "iterations", "epoch"})
 _ACCUMULATION = frozenset({"accum", "accumulate", "accumulation", "micro"})
@@ -140,8 +140,27 @@ def run_together(one: Site, other: Site) -> bool:
     return these <= those or those <= these
 
 
+def _ends_the_data(guard: Guard, loop: Loop) -> bool:
+    """`i == len(loader) - 1` or `(i + 1) % len(loader) == 0`."""
+    op = guard.value.op
+    if op == ops.MOD:
+        holds = guard.truth and guard.test == 0 if guard.is_equality else not guard.truth
+    else:
+        holds = op == ops.EQ and guard.truth and not guard.is_equality
+    if not holds:
+        return False
+    parts = list(operands_through(guard.value, (op, ops.ADD, ops.SUB)))
+    numbers = [each.value for each in parts if isinstance(each, Const)]
+    data = iterated(loop)
+    return numbers == [1] and any(
+        each.op == ops.LEN and each.origin and each.origin.first is data for each in parts
+    )
+
+
 def is_on_the_last_round(at: Site, loop: Loop) -> bool:
-    """Under `epoch == epochs - 1`, or the like, in a loop over `range(epochs)`."""
+    """Under `epoch == epochs - 1`, or the like, in a loop over `range(epochs)` or over a loader."""
+    if any(_ends_the_data(each, loop) for each in at.guards_within(loop)):
+        return True
     bound = bound_of(loop)
     limit = constant(bound)
 

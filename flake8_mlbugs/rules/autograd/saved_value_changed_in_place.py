@@ -7,10 +7,15 @@ from flake8_mlbugs.domain.events import Backward
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Gradients, changes, is_surely_recorded, savers_of
 from flake8_mlbugs.queries.fixes import compute_out_of_place
+from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import TRIED, compatible, run_together
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, Value, constant
+from flake8_mlbugs.queries.values import Call, Value, constant, operands_through
 from flake8_mlbugs.rules.base import Report, rule
+
+_MODES = (ops.TRAINING, ops.Op("torch.is_grad_enabled"))
+_FLAGS = frozenset({ops.BITOR, ops.BITAND, ops.EITHER, ops.NOT, ops.BOOL})
+_INFERRING = frozenset({"sample", "generate", "predict", "infer", "inference"})
 
 
 @rule("MLB033", Level.ERROR)
@@ -58,7 +63,7 @@ def saved_value_changed_in_place(program: Program) -> Iterator[Report]:
         roots = _differentiated(program, at) if savers else ()
         reached = (each for root in roots for each in program.shared(Gradients).reached(root))
         saver = next((savers[each] for each in reached if each in savers), None)
-        if saver and is_surely_recorded(program, at):
+        if saver and _is_one_pass(program, saver, at) and is_surely_recorded(program, at):
             yield Report(
                 at.written_at,
                 f"{change.spelled} overwrites a tensor that {saver.op} ({program.where(saver)}) "
@@ -75,4 +80,17 @@ def _differentiated(program: Program, at: Call) -> list[Value]:
         return [each.loss for each in later if compatible(each.at.guards, at.guards)]
     forwards = [each for each in at.invocations if each.function.name == "forward"]
     result = forwards[-1].result if forwards else None
-    return [result] if result and not any(each.value.op == ops.TRAINING for each in at.guards) else []
+    return [result] if result and not _may_be_inference(at) else []
+
+
+def _may_be_inference(at: Call) -> bool:
+    """It hangs on the module's mode, or lies in a method that is named for inference."""
+    if any(part.op in _MODES for each in at.guards for part in operands_through(each.value, _FLAGS)):
+        return True
+    return any(not _INFERRING.isdisjoint(hints.words(each.function.name)) for each in at.invocations)
+
+
+def _is_one_pass(program: Program, saver: Call, change: Call) -> bool:
+    """With no backward in sight, the helpers of two other files may be candidates for one place."""
+    files = {saver.module, change.module} - {program.module}
+    return len(files) < 2 or bool(program.events(Backward, change.entry))

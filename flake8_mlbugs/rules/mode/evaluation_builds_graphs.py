@@ -73,6 +73,7 @@ def _is_evaluation(program: Program, forward: Forward) -> bool:
     if roles.MODULE not in module.types or usage.side(forward) is not None:
         return roles.MODULE in module.types and bool(usage.side(forward))
     calls = program.events(Forward, forward.at.entry)
-    return bool(usage.scoring_loop(forward)) and any(
-        each.module is module and each in usage.trained for each in calls
-    )
+    loop = usage.scoring_loop(forward)
+    if loop is None or any(old in forward.at.inputs for old, _ in loop.replaced):
+        return False  # a state that is handed on shows time steps, not batches
+    return any(each.module is module and each in usage.trained for each in calls)

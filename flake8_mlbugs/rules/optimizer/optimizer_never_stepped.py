@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flake8_mlbugs.domain import roles
+from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
     AttributeSet,
     Backward,
@@ -12,6 +12,7 @@ from flake8_mlbugs.domain.events import (
     Unseen,
 )
 from flake8_mlbugs.findings import Level
+from flake8_mlbugs.queries.autograd import asks_for_gradient
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import (
     Event,
@@ -297,8 +298,17 @@ def _may_be(gradients: HeldGradients, step: Step, optimizer: Value) -> bool:
     return not any(each.target is other for each in gradients.inside(step.at.entry, GradientsCleared))
 
 
+def _tunes_an_input(gradients: HeldGradients, backward: Backward, optimizer: Value) -> bool:
+    """It holds only tensors of its own, for which a fixed network serves as the loss."""
+    held = gradients.held(optimizer) or ()
+    are_inputs = all(asks_for_gradient(each) or each.op == ops.NEW_PARAMETER for each in held)
+    return bool(held) and are_inputs and gradients.fed_by(backward, optimizer)
+
+
 def _is_left_over(gradients: HeldGradients, backward: Backward, optimizer: Value, loop: Loop) -> bool:
     """Beside other optimizers: whether no step follows this pass, or it trains what none updates."""
+    if any(_tunes_an_input(gradients, backward, each.optimizer) for each in gradients.inside(loop, Step)):
+        return False
     if gradients.feeds(backward, optimizer) and all(
         gradients.shares(each, optimizer) is False for each in gradients.stepped
     ):

@@ -115,6 +115,7 @@ def _rebuilt(program: Program, optimizer: Object, made: Call, step: Step) -> Ite
         and _is_one_training(loop, step)
         and _runs_each_time(gradients, made, loop)
         and all(each.born < loop.born for each in held)
+        and not any(old in held and new.op == ops.NEW_PARAMETER for old, new in loop.replaced)
         and all(loop.at.inside(outer) for each in held if each.origin for outer in each.origin.loops)
         and not any(each.born < made.born and is_over_layers(each) for each in program.events(Loop, loop))
         and program.never(RESTARTING, of=optimizer, between=inside(loop, made))

@@ -8,7 +8,17 @@ from functools import partial
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
-from flake8_mlbugs.core.values.kinds import Attribute, Choice, Data, List, Object, Tuple, Value, sequence_of
+from flake8_mlbugs.core.values.kinds import (
+    Attribute,
+    Choice,
+    Data,
+    List,
+    Object,
+    Tuple,
+    Value,
+    contents_of,
+    sequence_of,
+)
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import DRAWS, GENERATORS, STREAM, ReadByWorkers, Unseen
@@ -97,6 +107,8 @@ def replays_its_source(program: Program, reading: ReadByWorkers) -> bool:
     run = reading.run
     if STREAM not in reading.dataset.types or _is_its_own_iterator(reading.dataset):
         return False
+    if any(STREAM in each.types for held in contents_of(reading.dataset) for each in held.options()):
+        return False  # the stream that it wraps may share itself out
     parts = list(ancestors(reading.item, partial(_since, run.born)))
     made = [each.origin for each in parts if each.origin and each.origin.inside(run)]
     passes = [each for each in made if each.op == ops.ELEMENT]
