@@ -51,7 +51,9 @@ def _may_be_absent(part: Value, forward: Forward) -> bool:
     """It is built only if an unknown has a certain type, or it acts only if three unknowns agree."""
     if not isinstance(part, Object) or not part.origin:
         return False
-    own = [each for each in part.origin.guards if each.truth and each not in forward.at.guards]
+    # The call of one of several candidates stands under that one's guards, but the calls round it do not.
+    around = [forward.at, *(each.at for each in forward.at.invocations if each.born > part.born)]
+    own = [each for each in part.origin.guards if each.truth and any(each not in at.guards for at in around)]
     rate = part.arguments["p"] if part.arguments and roles.DROPOUT in part.types else None
     unknowns = len(own) + (rate is not None and not isinstance(rate, Const))
     return unknowns > 2 or any(each.value.op == ops.ISINSTANCE for each in own)

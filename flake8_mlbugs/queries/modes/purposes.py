@@ -7,7 +7,17 @@ from itertools import takewhile
 
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.values.graph import ancestors, nested_in, unwrapped
-from flake8_mlbugs.core.values.kinds import Object, Value, library_name, outermost_owner
+from flake8_mlbugs.core.values.kinds import (
+    OTHER_ENTRIES,
+    Data,
+    Dict,
+    Object,
+    Value,
+    constant,
+    entries_of,
+    library_name,
+    outermost_owner,
+)
 from flake8_mlbugs.core.values.sites import Entry, Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import PRETRAINED, Backward, Forward, LossComputed, WeightsLoaded
@@ -37,7 +47,7 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
     """None for a part of training, a dry run, a network with random weights, and whatever is unclear."""
     usage, at = program.shared(Usage), forward.at
     trains, is_scored = usage.trains_in(at.entry), forward in usage.scored
-    if _awaits_its_weights(program, forward) or _is_only_measured(at):
+    if _awaits_its_weights(program, forward) or _is_only_measured(at) or _is_missing(forward.module):
         return None
     if (usage.side(forward) and not _is_dry_run(usage, forward)) or left_training(program, forward):
         return Purpose.EVALUATION
@@ -87,6 +97,14 @@ def _awaits_its_weights(program: Program, forward: Forward) -> bool:
 def _is_only_measured(at: Site) -> bool:
     """`model(x).shape` is the same in both modes."""
     return getattr(parent_of(at.module, at.node), "attr", None) in ("shape", "size")
+
+
+def _is_missing(module: Value) -> bool:
+    """It is taken from a dict of networks by a key that was never stored."""
+    picked = module.origin if type(module) is Data and module.op == ops.GETITEM else None
+    if picked is None or not isinstance(held := picked.first, Dict) or OTHER_ENTRIES in held.vars:
+        return False
+    return isinstance(key := constant(picked.args[-1]), str) and key not in entries_of(held)
 
 
 def is_loaded(program: Program, forward: Forward) -> bool:

@@ -92,7 +92,6 @@ class Modes:
             or event.module.op == _BY_NAME
             or covers(module, event.module)
             or _may_pass_on(event.module, module)
-            or _may_be_entry(event.module, module)
         )
 
     def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
@@ -108,12 +107,6 @@ def _may_pass_on(holder: Value, module: Value) -> bool:
         if isinstance(each, Object) and each.cls and roles.MODULE not in each.types
         for part in contents_of(each)
     )
-
-
-def _may_be_entry(switched: Value, module: Value) -> bool:
-    """An unknown entry of a container may be any module that the container holds."""
-    picked = module.origin if module.op == ops.GETITEM else None
-    return picked is not None and covers(picked.first, switched)
 
 
 def is_loading(event: Event) -> bool:
