@@ -210,7 +210,7 @@ def _tests_validity(mask: Value) -> bool:
     """`valid = size > 0` picks the usable rows, and not those for validation."""
     if mask.origin and mask.op == ops.GT:
         return constant(mask.origin.args[-1]) == 0
-    return mask.op in _PRESENT
+    return mask.op in _PRESENT or any(name.startswith("is_valid") for name in mask.names)
 
 
 def _holds_truths(index: Value) -> bool:
