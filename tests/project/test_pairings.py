@@ -106,3 +106,46 @@ def test_building_datasets_does_not_use_up_the_runs_through_a_shared_builder(mon
     registry = clean(REGISTRY).format(padding="; ".join(["name = name"] * 60))
     files = {"nets.py": clean(NETS).format(output=SOFTMAX), "registry.py": registry}
     assert codes(lint(clean(BUILD_DATA_FIRST), files=files)) == ["MLB020"]
+
+
+BLOCKS = """
+    from torch import nn
+
+    class Net(nn.Module):
+        def __init__(self, depth, task):
+            super().__init__()
+            self.blocks = nn.Sequential(*[nn.Linear(8, 8) for _ in range(depth)])
+            self.fc, self.task = nn.Linear(8, 3), task
+
+        def forward(self, x):
+            if x.dim() != 2:
+                raise ValueError
+            x = self.fc(self.blocks(x))
+            return {output}
+"""
+WRAPPED = """
+    import nets, torch
+
+    def main(cfg, loader):
+        model = nets.Net(cfg.depth, cfg.task)
+        if torch.cuda.is_available():
+            model = torch.nn.DataParallel(model)
+        for x, y in loader:
+            torch.nn.functional.cross_entropy(model(x){pick}, y).backward()
+"""
+
+
+@pytest.mark.parametrize(
+    ("output", "pick", "expected"),
+    [
+        ("x.softmax(1)", "", ["MLB020"]),
+        ("x, x.softmax(1)", "[1]", ["MLB020"]),
+        ("x, x.softmax(1)", "[0]", []),
+        ("x.softmax(1) if self.task == 'classes' else x", "", ["MLB020"]),
+        ("x.softmax(1) if x.sum() > 0 else x", "", []),
+        ("x if self.training else x.softmax(1)", "", []),
+    ],
+)
+def test_checks_and_stacks_of_layers_have_no_say_in_the_last_activation(output, pick, expected):
+    files = {"nets.py": clean(BLOCKS).format(output=output)}
+    assert codes(lint(clean(WRAPPED).format(pick=pick), files=files)) == expected

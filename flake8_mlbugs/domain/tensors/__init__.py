@@ -2,7 +2,14 @@
 
 from flake8_mlbugs.domain.tensors.memory import gradient_owner, tensor_behind
 from flake8_mlbugs.domain.tensors.regrouping import joins_distant_axes
-from flake8_mlbugs.domain.tensors.scales import TEMPERATURE, Scale, Scaled, scale_reaching, scale_trail
+from flake8_mlbugs.domain.tensors.scales import (
+    TEMPERATURE,
+    Scale,
+    Scaled,
+    scale_reaching,
+    scale_trail,
+    survives_both_ways,
+)
 from flake8_mlbugs.domain.tensors.shapes import (
     ATTENTION_RANK,
     Axis,

@@ -73,7 +73,7 @@ def scale_reaching(value: Value, at: Site, *kinds: Scale) -> Scaled | None:
         open_guards = [
             guard
             for guard in scaled.guards
-            if guard.key not in taken and not _survives_both_ways(value, scaled, guard)
+            if guard.key not in taken and not survives_both_ways(value, scaled, guard)
         ]
         if scaled.guards and _is_left_by_every_case(scaled, at):
             continue
@@ -96,7 +96,7 @@ def _compares_one_of(guard: Guard, settings: Sequence[Guard]) -> bool:
     return made is not None and any(each.value in made.args for each in settings)
 
 
-def _survives_both_ways(value: Value, scaled: Scaled, guard: Guard) -> bool:
+def survives_both_ways(value: Value, scaled: Scaled, guard: Guard) -> bool:
     """Whether a test has no say in the scale, as one that only resizes the tensor."""
     return any(
         each.at is scaled.at and any(guard.contradicts(other) for other in each.guards)

@@ -8,14 +8,15 @@ from flake8_mlbugs.core.flow.guards import Guard, is_consistent
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS
-from flake8_mlbugs.core.values.kinds import Value, contents_of
+from flake8_mlbugs.core.values.kinds import Choice, Value, contents_of
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import FORWARD, LossComputed
+from flake8_mlbugs.domain.events import FORWARD, Forward, LossComputed
 from flake8_mlbugs.domain.settings import verdicts_on
-from flake8_mlbugs.domain.tensors import Scale, Scaled
+from flake8_mlbugs.domain.tensors import Scale, Scaled, survives_both_ways
 from flake8_mlbugs.models.configs.alternatives import InUse
 from flake8_mlbugs.queries.program import Program
 
+_MAX_NESTING = 3
 _NO_LOSS = COMPARISONS | {ops.LOG_SOFTMAX, ops.ARGMAX, ops.AMAX, ops.TOPK, ops.ISINSTANCE, ops.LEN}
 """What cannot begin a loss that takes probabilities."""
 
@@ -32,14 +33,42 @@ def scale_of_chosen_network(program: Program, value: Value, use: Call, kind: Sca
         if any(_is_for_another_type(each, scaled) for each in use.guards):
             continue
         choosing = forward.root.at.guards
-        if all(
-            _is_written_out(guard) if guard in choosing else _is_the_usual_way(guard, scaled)
-            for guard in scaled.guards
-            if guard not in use.guards
-        ):
-            chosen = [each for each in use.guards if each.is_setting and each not in choosing]
+        chosen = [each for each in use.guards if each.is_setting and each not in scaled.at.guards]
+        if _is_sure_to_be_applied(value, scaled, forward.root, use, is_loss_chosen=bool(chosen)):
             if not _has_rival(program, scaled.at, use) or _is_shipped(program, choosing, chosen):
                 return scaled
+    return None
+
+
+def _is_sure_to_be_applied(
+    value: Value, scaled: Scaled, forward: Forward, use: Call, *, is_loss_chosen: bool
+) -> bool:
+    """Whether the activation reaches `use` whenever its network is the one that is chosen."""
+    deciding = _conditions_of(scaled.at, forward.result) if forward.result else None
+    for guard in scaled.guards:
+        if guard in use.guards:
+            continue
+        if guard in forward.at.guards:
+            holds = _is_written_out(guard)
+        elif guard not in scaled.at.guards:
+            holds = survives_both_ways(value, scaled, guard)
+        elif deciding is not None and guard not in deciding:
+            holds = True  # left by a check that raises, or by layers that a loop built
+        else:
+            holds = _is_the_usual_way(guard) or (guard.is_setting and not is_loss_chosen)
+        if not holds:
+            return False
+    return True
+
+
+def _conditions_of(activation: Call, output: Value, depth: int = 0) -> set[Guard] | None:
+    """Those under which a network's output is or holds the activation. None if it is not seen to."""
+    if routes := [each.guards for each in output.scales if each.at is activation]:
+        return set().union(*routes)
+    parts = output.alternatives if type(output) is Choice else [((), each) for each in contents_of(output)]
+    for guards, part in parts if depth < _MAX_NESTING else ():
+        if (inner := _conditions_of(activation, part, depth + 1)) is not None:
+            return inner.union(guards)
     return None
 
 
@@ -56,10 +85,8 @@ def _is_written_out(guard: Guard) -> bool:
     return guard.is_setting or guard.value.origin is not None
 
 
-def _is_the_usual_way(guard: Guard, scaled: Scaled) -> bool:
+def _is_the_usual_way(guard: Guard) -> bool:
     """The branch for training, or the one that is left when no special case is named."""
-    if guard not in scaled.at.guards:
-        return False
     if guard.value.op == ops.TRAINING:
         return guard.truth
     return guard.is_setting and not guard.truth and (isinstance(guard.test, str) or guard.value.op == ops.IN)
