@@ -17,7 +17,7 @@ from flake8_mlbugs.models.configs.alternatives import InUse
 from flake8_mlbugs.queries.program import Program
 
 _MAX_NESTING = 3
-_NO_LOSS = COMPARISONS | {ops.LOG_SOFTMAX, ops.ARGMAX, ops.AMAX, ops.TOPK, ops.ISINSTANCE, ops.LEN}
+_NO_LOSS = COMPARISONS | {ops.LOG_SOFTMAX, ops.ARGMAX, ops.MAX, ops.TOPK, ops.ISINSTANCE, ops.LEN}
 """What cannot begin a loss that takes probabilities."""
 
 
