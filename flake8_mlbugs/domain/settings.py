@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter, methodcaller
 from typing import Any
 
-from flake8_mlbugs.core.flow.guards import Guard
+from flake8_mlbugs.core.flow.guards import Guard, OneOf
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
@@ -22,7 +22,7 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
 )
 from flake8_mlbugs.index.configs.catalog import Catalog, Config, catalog_of
-from flake8_mlbugs.index.configs.lookup import EACH, Lookup, at_keys, ending_in
+from flake8_mlbugs.index.configs.lookup import EACH, Hit, Lookup, at_keys, ending_in
 from flake8_mlbugs.index.configs.omega import Keys
 from flake8_mlbugs.index.configs.options import defaults_in
 from flake8_mlbugs.index.configs.reading import Blank
@@ -50,6 +50,15 @@ class Section(Argument):
         super().__init__()
         self.configs = configs
         self.keys = keys
+
+
+class InUse(OneOf):
+    """The test that the run's config is one of some."""
+
+    configs: Sequence[Config] = ()
+    """In the order of the catalogue."""
+    hits: Sequence[Hit] = ()
+    """What was read from them, for the trail."""
 
 
 class Setting(NamedTuple):

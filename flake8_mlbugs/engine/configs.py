@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain.settings import verdicts_on
+from flake8_mlbugs.domain.settings import InUse, verdicts_on
 from flake8_mlbugs.findings import Evidence, Location
 from flake8_mlbugs.index.configs.catalog import Config
 from flake8_mlbugs.index.configs.reading import Place
-from flake8_mlbugs.models.configs.alternatives import InUse, label_of
+from flake8_mlbugs.models.configs.alternatives import label_of
 from flake8_mlbugs.models.configs.building import BUILT_FROM
 from flake8_mlbugs.rules.base import Report
 from flake8_mlbugs.source.imports import Project

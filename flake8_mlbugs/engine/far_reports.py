@@ -6,7 +6,7 @@ They rest on how the analysis drove that file, and on public code they are false
 from __future__ import annotations
 
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.models.configs.alternatives import InUse
+from flake8_mlbugs.domain.settings import InUse
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
 

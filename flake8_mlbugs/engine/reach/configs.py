@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from flake8_mlbugs.core.values.sites import Invocation, Site
-from flake8_mlbugs.domain.settings import Section
+from flake8_mlbugs.domain.settings import InUse, Section
 from flake8_mlbugs.index.configs.catalog import catalog_of
-from flake8_mlbugs.models.configs.alternatives import InUse
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
 

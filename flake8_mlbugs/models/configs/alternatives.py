@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from flake8_mlbugs.core.flow.guards import Guard, OneOf, compatible, equals_guard, negated
+from flake8_mlbugs.core.flow.guards import Guard, compatible, equals_guard, negated
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Alternative, Const, Data, Dict, List, Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.domain.settings import Section, Setting, setting_of
+from flake8_mlbugs.domain.settings import InUse, Section, Setting, setting_of
 from flake8_mlbugs.index.configs.catalog import Config
 from flake8_mlbugs.index.configs.lookup import Hit, Lookup, fingerprint
 from flake8_mlbugs.index.configs.options import choices_in
@@ -25,15 +25,6 @@ DEFAULT = "<default>"
 _CONFIG_IN_USE = Data()
 """The symbol that all these guards test. Nothing is ever stored in it, so runs can share it."""
 _CONFIG_IN_USE.names, _CONFIG_IN_USE.born = ("<config>",), 0
-
-
-class InUse(OneOf):
-    """The test that the run's config is one of some."""
-
-    configs: Sequence[Config] = ()
-    """In the order of the catalogue."""
-    hits: Sequence[Hit] = ()
-    """What was read from them, for the trail."""
 
 
 def in_use(configs: Iterable[Config], hits: Sequence[Hit] = ()) -> Guard:

@@ -11,9 +11,8 @@ from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import Choice, Value, contents_of
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import FORWARD, Forward, LossComputed
-from flake8_mlbugs.domain.settings import verdicts_on
+from flake8_mlbugs.domain.settings import InUse, verdicts_on
 from flake8_mlbugs.domain.tensors import Scale, Scaled, survives_both_ways
-from flake8_mlbugs.models.configs.alternatives import InUse
 from flake8_mlbugs.queries.program import Program
 
 _MAX_NESTING = 3
