@@ -29,7 +29,7 @@ Files = Iterable[tuple[str, bytes]]
 
 
 class Source(NamedTuple):
-    """A package of corpus.tsv or packages.tsv, or an `owner/name` of repositories.tsv."""
+    """A package of corpus.tsv or a packages table, or an `owner/name` of repositories.tsv."""
 
     name: str
     revision: str
@@ -40,7 +40,7 @@ class Source(NamedTuple):
 def pinned_sources() -> list[Source]:
     packages = [
         Source(row["name"], row["version"], group, row)
-        for group in ("corpus", "packages")
+        for group in ("corpus", "packages", "packages-2")
         for row in read_rows(HERE / f"{group}.tsv")
     ]
     repositories = read_rows(HERE / "repositories.tsv")

@@ -67,7 +67,7 @@ def main() -> int:
     options = parse_options()
     sources = pinned_sources()
     if unknown := set(options.sources).difference(*((each.name, each.group) for each in sources)):
-        fail(f"not in corpus.tsv, packages.tsv or repositories.tsv: {', '.join(sorted(unknown))}")
+        fail(f"no pinned source or group has this name: {', '.join(sorted(unknown))}")
     sources = [
         each for each in sources if not options.sources or {each.name, each.group} & {*options.sources}
     ]
