@@ -25,6 +25,17 @@ from flake8_mlbugs.rules.base import Report, rule
 _LIKELIHOOD = "this negative log-likelihood is taken of"
 _FLAX_CALLS = (ops.FLAX_APPLY, Op(".apply"), Op(".apply_fn"))
 """Flax models often end in `log_softmax`, and their output is still called logits."""
+_TAKE_NEGATED_SCORES = (
+    ops.SIGMOID,
+    ops.LOG_SIGMOID,
+    ops.EXP,
+    ops.SOFTMAX,
+    ops.LOG_SOFTMAX,
+    ops.ARGSORT,
+    ops.TOPK,
+    ops.ACTIVATION,
+)
+"""What is handed to these is no loss yet."""
 _NOT_LOGARITHMS = (Scale.LOGITS, Scale.SOFTMAX, Scale.SIGMOID, Scale.RELU, Scale.TANH)
 
 
@@ -110,6 +121,8 @@ def _hand_written(program: Program) -> Iterator[Report]:
     """`-sum(one_hot(y) * logits)`, with no normalising term anywhere."""
     for at in program.calls(ops.NEG):
         if not (scores := picked_by_label(unwrapped(at.first, REDUCTIONS))):
+            continue
+        if applied_to(program, at.result, *_TAKE_NEGATED_SCORES):
             continue
         trail = scale_trail(scores.scales[0], at, "not log-probabilities") if scores.scale else []
         if scores.scale is Scale.SOFTMAX and _is_minimised(program, at):

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Dispatched
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import losses_given
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.values import Call, library_name, tensor_uses, unwrapped
+from flake8_mlbugs.queries.values import Call, applied_to, library_name, tensor_uses, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
+
+_RANKINGS = (ops.ARGSORT, ops.ARGMAX, Op("tensorflow.argsort"))
 
 
 @rule("MLB023", Level.ERROR, yields_to=["MLB201"])
@@ -60,6 +63,8 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
             )
     for call in program.calls(ops.SIGMOID, ops.LOG_SIGMOID):
         if (first := scale_reaching(call.first, call, Scale.SIGMOID)) and not _is_on_a_menu(program, call):
+            if _is_only_ranked(program, call):
+                continue
             yield Report(
                 call,
                 f"the input already went through a sigmoid ({program.where(first.at.written_at)}), so a "
@@ -76,6 +81,12 @@ def _probability_in_a_logistic_loss(program: Program, softplus: Call) -> Scaled 
     if scaled and scores is softplus.first:
         return scaled if any(map(tensor_uses.totals, tensor_uses.uses_of(program, softplus))) else None
     return scaled
+
+
+def _is_only_ranked(program: Program, sigmoid: Call) -> bool:
+    """A sigmoid keeps the order, and a result with no name has no other use."""
+    result = sigmoid.result
+    return bool(result and not result.names and applied_to(program, result, *_RANKINGS))
 
 
 def _is_on_a_menu(program: Program, sigmoid: Call) -> bool:

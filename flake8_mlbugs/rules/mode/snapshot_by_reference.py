@@ -111,7 +111,7 @@ def _is_of_a_model(owner: Value) -> bool:
 
 def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, str]] | None:
     """The evidence that the state is still wanted after the model has changed."""
-    if is_refilled(program, call, state):
+    if is_refilled(program, call, state) or _is_copied_at_once(program, call):
         return None
     usage = program.shared(Usage)
     saves = program.calls(*_SAVING_OPS)
@@ -148,6 +148,11 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
     if returned or (is_best and not own and is_never_handed_on(program, call, state)):
         return [(region.at or call, "training goes on")]
     return None
+
+
+def _is_copied_at_once(program: Program, call: Call) -> bool:
+    copies = (each for each in program.calls(ops.COPY) if each.name == "copy.deepcopy")
+    return any(call.node in getattr(each.node, "args", ()) for each in copies)
 
 
 def _choices(program: Program, call: Call, region: Region) -> list[Guard]:
