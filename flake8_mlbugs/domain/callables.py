@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.values.call import Call
@@ -114,7 +115,8 @@ def is_of_a_new_object(trace: Trace, loop: Loop) -> bool:
 
 def _is_made_from_the_item(value: Value, loop: Loop) -> bool:
     makers = value.origin.invocations_within(loop) if value.origin else ()
-    return loop.item in ancestors(value) or any(loop.item in each.arguments.values() for each in makers)
+    sources = chain(ancestors(value), *(each.arguments.values() for each in makers))
+    return any(each is loop.item for each in sources)
 
 
 def is_cached(made: Site, loop: Loop) -> bool:
