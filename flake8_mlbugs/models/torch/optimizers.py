@@ -24,6 +24,7 @@ from flake8_mlbugs.core.values.kinds import (
 )
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
+    GRAD,
     Backward,
     GradientsCleared,
     GradientsClipped,
@@ -130,10 +131,19 @@ def _step(vm: Interpreter, call: Call) -> Value | None:
     if not (is_optimizer(optimizer) or _acts_as_optimizer(vm, call)) or is_scaler(optimizer):
         return None
     closure = None if isinstance(closure, Const) else closure
-    result = vm.invoke(closure, [], call) if closure else NONE
+    result = _run_closure(vm, closure, call) if closure else NONE
     vm.emit(Step(call, optimizer, closure))
     for hook in exact_items(optimizer.vars.get(_HOOKS) if isinstance(optimizer, Entity) else None) or ():
         vm.invoke(hook, [optimizer, Data(), Data()], call)
+    return result
+
+
+def _run_closure(vm: Interpreter, closure: Value, call: Call) -> Value:
+    """An optimizer turns gradients on for it."""
+    saved = vm.context.ambient
+    vm.restore_ambient({}, (GRAD,))
+    result = vm.invoke(closure, [], call)
+    vm.restore_ambient(saved, (GRAD,))
     return result
 
 

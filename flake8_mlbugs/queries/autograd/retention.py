@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Collection, Iterable, Iterator
 
 from flake8_mlbugs.core.flow.guards import Guard
@@ -119,6 +120,8 @@ def carried(value: Value) -> Iterator[Value]:
         if call and call.op == ops.GETITEM and constant(call.args[-1], 0) is None:
             return call.args[:1]
         if isinstance(each, Choice):
+            if call and call.op == ops.EITHER and isinstance(call.node, ast.Subscript):
+                return ()  # a computed key need not be that of the loss
             # `x.item() if is_tensor(x) else x` keeps no tensor.
             return [option for guards, option in each.alternatives if not any(map(_tests_type, guards))]
         if call and call.op == Op(".apply") and isinstance(function := call.first, Class):

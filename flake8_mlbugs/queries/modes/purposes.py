@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from enum import Enum, auto
 from itertools import takewhile
 
@@ -33,6 +34,8 @@ from flake8_mlbugs.queries.training.networks import (
     parts_of,
     trained_forwards,
 )
+from flake8_mlbugs.source.bindings import targets_of
+from flake8_mlbugs.source.syntax import mentions
 
 _MADE_UP = (ops.NEW, ops.RANDOM, ops.NEW_LIKE, ops.RANDOM_LIKE)
 _MOVES = frozenset({ops.TO, ops.CAST, ops.IDENTITY, ops.RESHAPE})
@@ -168,6 +171,8 @@ def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
     given, network = inputs_to(forward), outermost_owner(forward.module)
     for loop in loops:
         items = set(nested_in(loop.item)) if loop.item else set()
+        if _picks_the_network(loop, forward):
+            continue
         if loop is scoring or (
             items and forward.module not in items and not items.isdisjoint(ancestors(given))
         ):
@@ -179,6 +184,17 @@ def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
                     return None
             return loop if _runs_again(forward, loop) else None
     return None
+
+
+def _picks_the_network(loop: Loop, forward: Forward) -> bool:
+    """`networks[key](x)` in a loop over the keys runs another network on each round."""
+    callee = getattr(forward.at.node, "func", None)
+    keys = (
+        [getattr(each, "id", "") for each in targets_of(loop.at.node)]
+        if isinstance(loop.at.node, ast.For)
+        else []
+    )
+    return isinstance(callee, ast.Subscript) and mentions(callee.slice, *keys)
 
 
 def _runs_again(forward: Forward, loop: Loop) -> bool:

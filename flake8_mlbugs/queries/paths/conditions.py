@@ -149,7 +149,7 @@ def _ends_the_data(guard: Guard, loop: Loop) -> bool:
         holds = op == ops.EQ and guard.truth and not guard.is_equality
     if not holds:
         return False
-    parts = list(operands_through(guard.value, (op, ops.ADD, ops.SUB)))
+    parts = list(operands_through(guard.value, (ops.MOD, ops.EQ, ops.ADD, ops.SUB)))
     numbers = [each.value for each in parts if isinstance(each, Const)]
     data = iterated(loop)
     return numbers == [1] and any(

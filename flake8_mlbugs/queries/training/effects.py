@@ -287,6 +287,8 @@ def may_step_in_a_hook(program: Program, optimizer: Value, scope: Region) -> boo
     One that only keeps a gradient may be what the pass is for, unless the scope prepares a step.
     """
     gradients = program.shared(HeldGradients)
+    if any(each.name == "step" and each.owner is optimizer for each in program.events(AttributeSet)):
+        return True  # its `step` was replaced by other code
     wanted = [optimizer, *(gradients.held(optimizer) or ())]
     return any(
         gradients.shares(outermost_owner(hook.first), optimizer) is not False

@@ -159,7 +159,9 @@ class _Directions:
         if value not in self._known and depth < limits.DEPTH:
             self._known[value] = None  # a list may hold itself
             found = self._computed(value, depth + 1)
-            if found is None or found.at is None:
+            # A distance between two scores is often named after them.
+            is_distance = value.op == ops.ABS and value.origin and value.origin.first.op == ops.SUB
+            if not is_distance and (found is None or found.at is None):
                 named = _by_name(value)
                 if found is None or (named is not None and named != found.is_better_high):
                     found = None if found or named is None else Direction(named)

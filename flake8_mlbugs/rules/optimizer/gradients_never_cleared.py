@@ -149,6 +149,8 @@ def _in_a_closure(program: Program, step: Step) -> tuple[Event, Site] | None:
         for backward in program.events(Backward, step.at.entry):
             for run in backward.at.invocations:
                 if run.at.node is step.at.node and run.at.invocations == step.at.invocations:
+                    if program.events(GradientsCleared, run):
+                        continue
                     if program.never(CLEARING, of=step.optimizer, between=inside(run, step.at)):
                         return backward, step.at
     return None

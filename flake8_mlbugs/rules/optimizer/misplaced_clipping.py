@@ -51,6 +51,8 @@ def misplaced_clipping(program: Program) -> Iterator[Report]:
             for each in program.events(Step, scope)
             if gradients.shares(each.optimizer, clip.target) is not False
         ]
+        if any(each.at is call.at for each in steps for call in at.invocations):
+            continue  # the project's own optimizer clips as a part of its step
         backwards = gradients.backwards_in(scope, clip.target) if steps else []
         if (
             not steps

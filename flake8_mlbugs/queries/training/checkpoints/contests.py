@@ -194,6 +194,7 @@ class _Finder:
             and start_of(score.value) is None
             and score.value.op != ops.COUNTER
             if not isinstance(best.node, ast.Constant)
+            if "best" in hints.words(best.text) or "best" not in hints.words(score.text)
         ]
         for each in candidates:
             each.updates.extend(self._updates(each))
