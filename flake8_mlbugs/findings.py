@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import Literal
-
-from flake8_mlbugs.records import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Level(Enum):

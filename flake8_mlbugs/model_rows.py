@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.records import NamedTuple
 
 BELOW = ".*"
 """A name that ends so stands for everything below it."""

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 import os
 from threading import RLock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.document import Document, TooLargeError, UnreadableError
 from flake8_mlbugs.files.reading import load_document, read_bytes
 from flake8_mlbugs.findings import Coverage, Finding, Gap, Location, internal_error, past_limit, unreadable
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source import triage
 from flake8_mlbugs.source.imports import Project

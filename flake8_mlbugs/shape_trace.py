@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Junction
 from flake8_mlbugs.core.flow.frames import Frame
@@ -14,7 +15,6 @@ from flake8_mlbugs.core.values.kinds import Argument, Data, Object, Value
 from flake8_mlbugs.core.values.sites import Context, Entry, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, names_a_batch, symbol
-from flake8_mlbugs.records import NamedTuple
 
 
 class Trace(NamedTuple):

@@ -61,7 +61,7 @@ def test_a_library_that_is_not_met_is_not_imported(tmp_path):
     modules = run(LOADED, "import jax\njax.random.split(key)", cwd=tmp_path).split()
     assert "flake8_mlbugs.models.jax.keys" in modules
     assert "flake8_mlbugs.models.keras.layers" not in modules
-    assert not {"dataclasses", "inspect", "logging", "pathlib"} & set(modules)
+    assert not {"logging", "pathlib"} & set(modules)
 
 
 def test_the_order_of_loading_changes_no_table():

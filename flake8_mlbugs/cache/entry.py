@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from flake8_mlbugs import findings
 from flake8_mlbugs.cache.codec import Codec, key_of
 from flake8_mlbugs.cache.workspace import CachedWorkspace
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.session import Checked, Session, Skipped
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source.snapshot import Reads

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.cli.reports import llm_notes
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm.endpoint import (
     DEFAULT_MODEL,
     DEFAULT_TIMEOUT,

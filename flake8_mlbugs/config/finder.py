@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.config.model import Config, FileIgnore
 from flake8_mlbugs.config.patterns import compile_patterns, steps_up
 from flake8_mlbugs.config.ruff import RuffFile, ruff_file_in, with_ruff_settings
 from flake8_mlbugs.config.selection import Layer
 from flake8_mlbugs.config.table import Table, build_config, read_table
-from flake8_mlbugs.records import NamedTuple
 
 
 class GivenTable(NamedTuple):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.config.patterns import Pattern
 from flake8_mlbugs.config.selection import ALL, NOT_ANALYSED, Layer, best_match, is_enabled
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.settings import Settings
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.config.globs import ANY_CHARACTER, STAR, character_class, glob_regex
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.records import NamedTuple
 
 MAX_ALTERNATIVES = 1000
 _TOKEN = re.compile(r"\[(?:[!^].|[^!^])[^\]]*\]|\\.|(?<![^/{,])\*\*/|.", re.DOTALL)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from flake8_mlbugs.config.model import Config
 from flake8_mlbugs.config.patterns import Pattern, compile_pattern
 from flake8_mlbugs.config.table import Table, dig, read_table
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.toml_text import parse_toml
 
 _FILE_NAMES = (".ruff.toml", "ruff.toml", "pyproject.toml")  # in Ruff's order of preference

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from os.path import commonprefix
+from typing import NamedTuple
 
 from flake8_mlbugs.config.rule_names import codes_by_name
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.settings import Settings
 
 ALL = "ALL"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function, Method
@@ -13,7 +13,6 @@ from flake8_mlbugs.core.values.kinds import Argument, Attribute, Const, Value, W
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in
 from flake8_mlbugs.source.syntax import nodes_in
 

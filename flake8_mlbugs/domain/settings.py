@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter, methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard, OneOf
 from flake8_mlbugs.core.values import ops
@@ -26,7 +26,6 @@ from flake8_mlbugs.index.configs.lookup import EACH, Hit, Lookup, at_keys, endin
 from flake8_mlbugs.index.configs.omega import Keys
 from flake8_mlbugs.index.configs.options import defaults_in
 from flake8_mlbugs.index.configs.reading import Blank
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.imports import Project
 
 _MAX_STEPS = 24

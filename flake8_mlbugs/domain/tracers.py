@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.values.call import Call
@@ -12,7 +13,6 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import Trace, Tracer, Tracing, traces_at
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.records import NamedTuple
 
 _ON_ALL_INPUTS = ARITHMETIC | JOINS | ORDERINGS | {ops.NEG, ops.INVERT, Op("builtins.sum"), ops.GRADIENT}
 _PARTS = frozenset({ops.GETITEM, ops.UNPACK, ops.ELEMENT, ops.SETITEM, ops.DETACH, ops.LEAF})

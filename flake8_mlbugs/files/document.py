@@ -6,11 +6,11 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.newer_syntax import version_advice
 from flake8_mlbugs.findings import Edit, Location
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source import modules
 
 

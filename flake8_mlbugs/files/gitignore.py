@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import repository_root, steps_up
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.gitignore_patterns import IgnorePattern, as_git_sees, parse_ignore_file
 from flake8_mlbugs.files.reading import read_bytes
-from flake8_mlbugs.records import NamedTuple
 
 
 class _IgnoreFile(NamedTuple):

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from flake8_mlbugs.config.globs import ANY_CHARACTER, STAR, character_class, glob_regex
-from flake8_mlbugs.records import NamedTuple
 
 _Test = Callable[[str], object]
 _TOKEN = re.compile(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from flake8_mlbugs.files.document import parse
 from flake8_mlbugs.files.lexing import first_equals_sign, logical_line_end, without_comments
@@ -16,7 +17,6 @@ from flake8_mlbugs.files.magics import (
     cell_magic,
     databricks_magic,
 )
-from flake8_mlbugs.records import NamedTuple
 
 _COMMENTS = r"(?:[ \t]*(?:#.*)?\n)*"
 _HEADER = re.compile(rf"(\ufeff*{_COMMENTS})[ \t]*((%%?)(!|[\w-]+(?![\w?-]))(.*))")

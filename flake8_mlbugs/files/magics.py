@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 from enum import Enum, auto
-
-from flake8_mlbugs.records import NamedTuple
+from typing import NamedTuple
 
 AUTOMAGICS = (
     "aimport|alias|alias_magic|autoawait|autocall|automagic|autoreload|autosave|bookmark|cat|cd|clear|cls"

@@ -7,6 +7,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.files.document import Document, Problem, Span, apply_edits, parse, syntax_problem
 from flake8_mlbugs.files.ipython import translate
@@ -14,7 +15,6 @@ from flake8_mlbugs.files.lexing import with_plain_newlines, without_comments
 from flake8_mlbugs.files.magics import Body
 from flake8_mlbugs.files.notebook_json import code_cells, replace_cells
 from flake8_mlbugs.findings import Edit, Location
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.written_files import CLOSING_MARK, opening_mark, without_marks
 
 # "net.py line 16" speaks of another file.

@@ -7,12 +7,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.files.lexing import split_lines
-from flake8_mlbugs.records import NamedTuple
 
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
 _PYTHON = re.compile("python|pyspark", re.IGNORECASE)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.index.call_graph import CallGraph, Reachable
 from flake8_mlbugs.index.digests import Digest, digest_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule

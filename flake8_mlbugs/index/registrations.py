@@ -6,9 +6,9 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from flake8_mlbugs.index.digests import digest_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import names_bound_by
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule

@@ -6,8 +6,8 @@ import ast
 import copy
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in, targets_of
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -24,7 +25,6 @@ from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.findings import Finding, Location
 from flake8_mlbugs.inspection.shape_losses import Reason, may_be_tensor, why_unknown
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.rules import rules_with
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.shape_trace import Trace, run_trace

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.registry import split
@@ -14,7 +15,6 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.findings import Location
 from flake8_mlbugs.models.shapes.extents import NUMBER, is_number
 from flake8_mlbugs.models.torch.modules import is_module
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 _GIVE_NO_TENSOR = frozenset(

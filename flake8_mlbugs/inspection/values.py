@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -16,7 +17,6 @@ from flake8_mlbugs.findings import Location
 from flake8_mlbugs.inspection.shape_listing import Assignment, assignments_in, shapes_text, sizes_of
 from flake8_mlbugs.queries import facts
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.imports import Project
 
 _TOPICS = {"holds": facts.scale_text, "rows": facts.rows_text, "mode": facts.mode_text}

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.config.selection import UNUSED_SUPPRESSION, Layer
@@ -20,7 +21,6 @@ from flake8_mlbugs.lint.explanations import judged_in_part
 from flake8_mlbugs.lint.job import Job, result_of
 from flake8_mlbugs.lint.marks import Mark
 from flake8_mlbugs.lint.planning import plan_jobs
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.source.workspace import Workspace
 

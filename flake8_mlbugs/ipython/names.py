@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
 from flake8_mlbugs.files.document import parse
 from flake8_mlbugs.files.ipython import translate
 from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.magics import Body
-from flake8_mlbugs.records import NamedTuple
 
 ANY_NAME = "*"
 """What a cell changes if any other may depend on it: by a star import, a written file or `sys.path`."""

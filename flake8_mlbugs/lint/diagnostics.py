@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from typing import Literal
 
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.findings import Finding, Fix, Level, Location
-from flake8_mlbugs.records import dataclass
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: dict[Level, Severity] = {Level.ERROR: "error", Level.WARNING: "warning", Level.OPT_IN: "info"}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from flake8_mlbugs import findings
 from flake8_mlbugs.files.document import Document, Span
 from flake8_mlbugs.lint.diagnostics import Note, span_of
-from flake8_mlbugs.records import dataclass, replace
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from flake8_mlbugs.config.selection import UNUSED_SUPPRESSION
 from flake8_mlbugs.files.document import Document, UnreadableError
 from flake8_mlbugs.files.lexing import comments
 from flake8_mlbugs.files.reading import load_document
 from flake8_mlbugs.findings import Edit, Finding
-from flake8_mlbugs.records import NamedTuple
 
 Examine = Callable[[Document], list[Finding]]
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
 from flake8_mlbugs.cache.codec import Codec, key_of
@@ -20,7 +21,6 @@ from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, Note, Repair,
 from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, explain
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
-from flake8_mlbugs.records import NamedTuple, replace
 from flake8_mlbugs.session import Checked, Session, Skipped
 from flake8_mlbugs.source.workspace import Workspace
 

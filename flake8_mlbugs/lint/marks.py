@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.files.lexing import without_comments
 from flake8_mlbugs.findings import Finding
-from flake8_mlbugs.records import NamedTuple
 
 MAX_LINE_CHARS = 200
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)

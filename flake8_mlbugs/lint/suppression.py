@@ -9,10 +9,10 @@ import tokenize
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from flake8_mlbugs.config.selection import PREFIX, split_selectors
 from flake8_mlbugs.findings import Edit, Finding
-from flake8_mlbugs.records import NamedTuple
 
 _SIGN = re.compile(r"noqa|ruff\s*:", re.IGNORECASE)
 _DIRECTIVE = re.compile(

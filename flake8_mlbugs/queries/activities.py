@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.kinds import Value
@@ -34,7 +35,6 @@ from flake8_mlbugs.findings import Kind
 from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.paths.loop_kinds import is_batch_loop, is_listed, repeats
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 
 
 class Recognised(NamedTuple):

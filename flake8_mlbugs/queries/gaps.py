@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Argument, Attribute, Object, Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.records import NamedTuple
 
 _PARTS = frozenset({ops.ELEMENT, ops.GETITEM, ops.UNPACK, ops.CARRIED})
 

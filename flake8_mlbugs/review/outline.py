@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-
-from flake8_mlbugs.records import NamedTuple
+from typing import NamedTuple
 
 INSTANCE = "()"
 """Ends the meaning of an object: `torch.optim.Adam()`, whose method is `torch.optim.Adam().step`."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 from collections.abc import Collection
 from functools import cache
+from typing import NamedTuple
 
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.loading import import_all, modules_of, subpackages
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.rules.base import REGISTERED, Rule
 from flake8_mlbugs.rules.table import ROWS
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from flake8_mlbugs.config.finder import ConfigFinder, Overrides
 from flake8_mlbugs.files.discovery import is_forced_out
@@ -14,7 +14,6 @@ from flake8_mlbugs.inspection.values import Values
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.job import Job, result_of
 from flake8_mlbugs.lint.planning import plan_jobs
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.server.drafts import Draft
 from flake8_mlbugs.server.open_files import Moment, OpenFile
 from flake8_mlbugs.session import Checked, Session

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.uris import from_fs_path
@@ -12,7 +13,6 @@ from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.findings import internal_error
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.job import result_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.server.analyst import Analyst, Report
 from flake8_mlbugs.server.drafts import Draft
 from flake8_mlbugs.server.open_files import OpenFile

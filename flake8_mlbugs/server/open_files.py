@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -12,7 +13,6 @@ from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument, Workspace
 
 from flake8_mlbugs.files.reading import is_notebook
-from flake8_mlbugs.records import NamedTuple
 
 
 class Part(NamedTuple):

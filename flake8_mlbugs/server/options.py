@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flake8_mlbugs.config.selection import suggestion
 from flake8_mlbugs.errors import UsageError
-from flake8_mlbugs.records import NamedTuple
 
 _MAX_DELAY_MS = 10_000
 

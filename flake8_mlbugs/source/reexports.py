@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.fence import Loader, Node, UnknownError, fenced
 from flake8_mlbugs.source.snapshot import Snapshot
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import os
 import re
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in, targets_of
 from flake8_mlbugs.source.modules import SourceModule
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.project_files import ProjectFiles
 from flake8_mlbugs.source.workspace import Workspace, names_leading_to

@@ -6,8 +6,8 @@ import ast
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in
 from flake8_mlbugs.source.modules import SourceModule
 

@@ -10,8 +10,8 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 
 _WRITE, _APPEND, _END = "%%writefile:", "%%writefile -a:", "%%end"

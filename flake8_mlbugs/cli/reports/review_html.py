@@ -6,6 +6,7 @@ import base64
 from functools import partial
 from hashlib import sha256
 from importlib.resources import files
+from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
@@ -16,7 +17,6 @@ from flake8_mlbugs.cli.reports.review_view import LEVELS, MODEL_HEADING, STATUSE
 from flake8_mlbugs.escaping import printable
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm.opinion import Remark
 
 

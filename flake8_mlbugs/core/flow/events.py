@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, ClassVar
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
-from flake8_mlbugs.records import dataclass
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.values.sites import Loop, Region, Site

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
-from flake8_mlbugs.records import dataclass
 
 
 @dataclass(eq=False, repr=False)

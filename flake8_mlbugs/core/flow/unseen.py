@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event
 from flake8_mlbugs.core.values import ops
@@ -22,7 +24,6 @@ from flake8_mlbugs.core.values.kinds import (
     with_owners,
 )
 from flake8_mlbugs.index.digests import digest_of
-from flake8_mlbugs.records import NamedTuple, dataclass
 
 _PICKS = frozenset({ops.ELEMENT, ops.GETITEM, ops.UNPACK, ops.CARRIED})
 

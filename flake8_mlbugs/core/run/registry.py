@@ -10,13 +10,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, reduce
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call, Signature, signature
 from flake8_mlbugs.core.values.kinds import ANY, Data, External, Value
 from flake8_mlbugs.core.values.ops import Op
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.imports import STANDARD_LIBRARY
 
 if TYPE_CHECKING:

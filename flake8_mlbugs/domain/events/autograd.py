@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
-from flake8_mlbugs.records import dataclass
 
 
 @dataclass(eq=False, repr=False)

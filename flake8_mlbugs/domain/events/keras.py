@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
@@ -9,7 +10,6 @@ from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Const, Value
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.records import dataclass
 
 LAYER_CALL = "layer_call"
 """Ambient: the innermost LayerCalled that is running."""

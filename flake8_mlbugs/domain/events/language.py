@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.kinds import Object, Value
-from flake8_mlbugs.records import dataclass
 
 BATCHED = "batched"
 """Ambient: whether the running callback of a data set has many rows or one; None if that is unknown."""

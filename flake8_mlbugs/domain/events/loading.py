@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.records import dataclass
 
 STREAM = "<stream>"
 """The role of a data set that is iterated, and cannot be shuffled by its loader."""

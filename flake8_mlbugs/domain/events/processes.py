@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Entry
-from flake8_mlbugs.records import dataclass
 
 DDP = Op("torch.nn.parallel.DistributedDataParallel")
 FSDP = Op("torch.distributed.fsdp.FullyShardedDataParallel")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,6 @@ from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Data, Value, outermost_owner
 from flake8_mlbugs.core.values.sites import Site, tick
-from flake8_mlbugs.records import dataclass
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

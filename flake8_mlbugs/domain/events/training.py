@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.tensors import Scale
-from flake8_mlbugs.records import NamedTuple, dataclass
 
 GRAD = "grad"
 """Ambient: absent while gradients are recorded, the Call that turned them off, or None if unknown."""

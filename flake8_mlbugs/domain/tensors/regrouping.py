@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
 from math import gcd
+from typing import NamedTuple
 
 from flake8_mlbugs.domain.tensors.shapes import Axis
 from flake8_mlbugs.domain.tensors.sizes import Quotient, Size
-from flake8_mlbugs.records import NamedTuple
 
 _MAX_AXES = 8
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Union
-
-from flake8_mlbugs.records import NamedTuple
+from typing import NamedTuple, Union
 
 Size = Union[int, "Symbol"]
 Monomial = frozenset[tuple[Hashable, int]]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import PurePosixPath
-from typing import Literal, get_args
-
-from flake8_mlbugs.records import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["training", "evaluation", "inference", "data preparation", "script", "ML code"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -6,10 +6,10 @@ import os
 import posixpath
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from flake8_mlbugs.index.configs.omega import MISSING, merged
 from flake8_mlbugs.index.configs.reading import MAX_DEPTH, Table, UnreadableError, table_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 
 GLOBAL = "_global_"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.index.configs.catalog import Catalog, Config
 from flake8_mlbugs.index.configs.omega import Keys, Node, Resolver
 from flake8_mlbugs.index.configs.reading import ABSENT, Place, Table, UnreadableError
-from flake8_mlbugs.records import NamedTuple
 
 EACH = object()
 """In a key path, a key that is not known: it stands for every one."""

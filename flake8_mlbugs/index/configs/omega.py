@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from flake8_mlbugs.index.configs.reading import (
     ABSENT,
@@ -13,7 +14,6 @@ from flake8_mlbugs.index.configs.reading import (
     Table,
     UnreadableError,
 )
-from flake8_mlbugs.records import NamedTuple
 
 Keys = tuple[object, ...]
 MISSING = "???"

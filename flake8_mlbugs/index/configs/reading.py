@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 
 MAX_CHARS = 300_000

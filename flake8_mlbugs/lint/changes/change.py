@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import repository_root, steps_up
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES
 from flake8_mlbugs.files.git import GitError, Revision
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.project_files import holds_word
 from flake8_mlbugs.source.snapshot import Reads
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import Choice, Const, Value, constant
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.models.configs import configured
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

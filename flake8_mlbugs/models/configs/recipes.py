@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.index.configs.lookup import Hit
 from flake8_mlbugs.index.configs.reading import ABSENT, UNKNOWN, Table
-from flake8_mlbugs.records import NamedTuple
 
 _FEW = 6
 """Past this many variants, those that differ only in lesser settings are built as one."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
@@ -27,7 +27,6 @@ from flake8_mlbugs.domain.roles import JAX_ARRAY
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.jax.stand_ins import View, new_trace, stacked, stand_in
 from flake8_mlbugs.models.shapes.transfer import set_parts
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

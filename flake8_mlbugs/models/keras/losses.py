@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method
@@ -16,7 +16,6 @@ from flake8_mlbugs.domain.events import LossApplied, LossComputed, LossShapes, T
 from flake8_mlbugs.domain.roles import TF_TENSOR
 from flake8_mlbugs.domain.tensors import Scale, Shape
 from flake8_mlbugs.models.keras.calls import made_with, own_method
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

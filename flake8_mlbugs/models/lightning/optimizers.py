@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
@@ -33,7 +33,6 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.models.frameworks._shared import backward, manage
 from flake8_mlbugs.models.lightning.hooks import LIGHTNING_MODULE, call_hook, has_unseen_base
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import attribute, method, refine
 from flake8_mlbugs.core.run.subscripts import SLICE
@@ -30,7 +30,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape, Size, names_a_batch, product, symbol
 from flake8_mlbugs.domain.tensors.axes import SAME_AXES, axis_key, known_axis
 from flake8_mlbugs.models.shapes.transfer import is_absent, learn, table_shape, whole_number
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

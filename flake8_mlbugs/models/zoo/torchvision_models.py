@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method, split
@@ -14,7 +14,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.models.torch.modules import APPLY, SEQUENTIAL, unseen_output
 from flake8_mlbugs.models.zoo._shared import READY, build, is_given, logits
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter

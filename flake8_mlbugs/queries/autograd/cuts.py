@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
@@ -11,7 +12,6 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import GRAD
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.training.networks import keeps_the_graph
-from flake8_mlbugs.records import NamedTuple
 
 
 class Cause(Enum):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.notes import Augmented, ItemSet
@@ -13,7 +14,6 @@ from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import GRAD, ChangedInPlace
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import MASKS
-from flake8_mlbugs.records import NamedTuple
 
 _VIEWS = frozenset({ops.GETITEM, ops.SETITEM, ops.TRANSPOSE})
 _PLAIN_NUMBERS = (ops.UNSTABLE, ops.COUNTER, ops.ITEM, ops.LEN, ops.FORMAT)

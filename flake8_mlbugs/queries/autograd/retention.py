@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.flow.notes import Appended, ItemSet
@@ -22,7 +23,6 @@ from flake8_mlbugs.queries.autograd.spelling import is_collected
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.users import applied_to, users_of
-from flake8_mlbugs.records import NamedTuple
 
 _KEEPS_GRAPH = (
     PASSES_ON

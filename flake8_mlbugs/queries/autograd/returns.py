@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.graph import nested_in, unwrapped
 from flake8_mlbugs.core.values.kinds import Data, Dict, Tuple, Value
@@ -12,7 +13,6 @@ from flake8_mlbugs.domain.events import FRAMEWORK, Backward, LossComputed
 from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES, terms_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import gradients_off
-from flake8_mlbugs.records import NamedTuple
 
 MONITORING = hints.EVALUATION | {"metric", "metrics", "score", "log", "stats", "predict", "monitor"}
 _GIVING_A_LOSS = hints.LOSS | hints.TRAINING | {"forward", "call"}

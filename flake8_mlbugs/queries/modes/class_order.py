@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -38,7 +38,6 @@ from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.paths.absence import Effect, anywhere
 from flake8_mlbugs.queries.paths.loop_kinds import is_batch_loop, is_counted, iterated
 from flake8_mlbugs.queries.training.pipelines import upstream
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import mentions
 
 if TYPE_CHECKING:

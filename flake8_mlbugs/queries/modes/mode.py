@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event, after
 from flake8_mlbugs.core.flow.guards import Guard, compatible
@@ -22,7 +23,6 @@ from flake8_mlbugs.queries.paths.absence import inside, since
 from flake8_mlbugs.queries.paths.conditions import is_on_the_last_round, is_periodic, period_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import covers, gradients_off
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import spells
 
 

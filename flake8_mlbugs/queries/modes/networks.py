@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Object, Value
@@ -15,7 +16,6 @@ from flake8_mlbugs.queries.modes.evaluation import module_methods, receiver_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.queries.training.networks import covers, parts_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors
@@ -33,7 +34,6 @@ from flake8_mlbugs.queries.modes.evaluation import reads_held_out_data
 from flake8_mlbugs.queries.paths.loop_kinds import is_epoch_loop
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.tapes import recorded, tape_inputs, watched
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 _SAMPLING = frozenset({"mc", "monte", "uncertainty", "bayesian", "stochastic", "sample", "samples"})

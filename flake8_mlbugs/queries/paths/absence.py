@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from flake8_mlbugs.core.flow.events import Event, Note, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible
@@ -18,7 +18,6 @@ from flake8_mlbugs.queries.paths.conditions import (
     may_hold_only_once,
 )
 from flake8_mlbugs.queries.paths.loop_kinds import is_counted
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program

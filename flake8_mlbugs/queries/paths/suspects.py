@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import islice
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.graph import nested_in
@@ -17,7 +18,6 @@ from flake8_mlbugs.index.call_graph import CallGraph
 from flake8_mlbugs.index.digests import Digest
 from flake8_mlbugs.index.namesakes import Piece, code_leading_to, functions_named
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 
 _MOST_READ = 600
 """How many pieces of code are read for one question. Past that, they may do anything."""

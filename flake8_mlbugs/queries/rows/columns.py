@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import Attribute, Const, Some, Tuple, Value, exact_items
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.records import NamedTuple
 
 Names = frozenset[Hashable]
 """Strings, positions, and the values that stand for names which are not known."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
@@ -32,7 +33,6 @@ from flake8_mlbugs.queries.rows.uses import (
     model_uses,
     unseen_split,
 )
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import called_name, nodes_in
 
 _PLOTS = tuple(Op(f"matplotlib.pyplot.{name}") for name in ("scatter", "plot", "hist", "imshow", "boxplot"))

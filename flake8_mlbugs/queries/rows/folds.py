@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run.registry import split
@@ -29,7 +30,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
 from flake8_mlbugs.queries.rows.uses import Use, model_uses
 from flake8_mlbugs.queries.training.networks import overlap
-from flake8_mlbugs.records import NamedTuple
 
 _BOUND_ARITHMETIC = frozenset({ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.FLOORDIV, ops.ITEM})
 _DISTINCT = frozenset({Op(".unique"), Op("numpy.unique"), Op("torch.unique")})

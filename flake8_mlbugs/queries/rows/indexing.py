@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.run.registry import split
@@ -25,7 +26,6 @@ from flake8_mlbugs.queries.rows.columns import UNNAMED, names_in, names_left_out
 from flake8_mlbugs.queries.rows.marks import Mark, Touch, merged, placed, unpacked
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows, side_named, sides_in
 from flake8_mlbugs.queries.rows.trace import Trace
-from flake8_mlbugs.records import replace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.tracer import Tracer

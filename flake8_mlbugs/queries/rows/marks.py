@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from itertools import chain
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, TypeVar
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.queries.rows.columns import UNNAMED, Names, spelled
-from flake8_mlbugs.records import dataclass, replace
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.rows.trace import Trace

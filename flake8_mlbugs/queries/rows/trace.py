@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.queries.rows.columns import Columns, Names, spelled
 from flake8_mlbugs.queries.rows.marks import Column, History, Mark, Touch, marks_in, merged, unpacked
 from flake8_mlbugs.queries.rows.row_sets import Rows, Side
-from flake8_mlbugs.records import NamedTuple
 
 
 class Trace(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -15,7 +16,6 @@ from flake8_mlbugs.queries.modes.evaluation import Usage
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.row_sets import HELD_OUT, Side, side_named
-from flake8_mlbugs.records import NamedTuple
 
 _TRAINING_SPLIT = {"train": True, "split": "train"}
 _TRANSFORMS = ("transform", "transforms", "target_transform")

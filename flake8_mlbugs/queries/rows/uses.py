@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
@@ -29,7 +30,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.row_sets import Cut, Rows
 from flake8_mlbugs.queries.rows.trace import Trace
 from flake8_mlbugs.queries.rows.tracer import Tracer
-from flake8_mlbugs.records import NamedTuple
 
 _HAND_WRITTEN = (ops.STD, Op(".fillna"), ops.MIN, ops.MAX, ops.MEAN)
 """The operations of scaling or filling by hand."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.sites import Site
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.definitions import Function, FunctionNode, Scope
 from flake8_mlbugs.core.values.kinds import Object, Value, Wrapper
@@ -12,7 +13,6 @@ from flake8_mlbugs.domain import hints
 from flake8_mlbugs.domain.callables import callee_of
 from flake8_mlbugs.domain.events import Trace
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import called_name, nodes_in
 
 _FIXED_FIELDS = frozenset({"apply_fn", "tx", "shape", "ndim", "size", "dtype"})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
@@ -17,7 +18,6 @@ from flake8_mlbugs.domain.identities import READS, determinants, identity, origi
 from flake8_mlbugs.domain.streams import runs_without_noise, streams, streams_read
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import called_name, mentions
 
 _KEY_PARAMETERS = frozenset({"key", "rng", "rngs", "seed", "rng_key", "prng_key", "random_key"})

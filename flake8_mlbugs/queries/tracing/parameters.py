@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
@@ -20,7 +21,6 @@ from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Invocation
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 
 _STAND_INS = (ops.TRACER, ops.STATE_PARAMETERS)
 _SAME_TREE = (ops.UNPACK, ops.CARRIED, Op("flax.core.freeze"), Op("flax.core.unfreeze"), *_STAND_INS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import Appended, AttributeSet, ItemSet, OuterSet
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -16,7 +17,6 @@ from flake8_mlbugs.domain.hints import name_of
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.wording import receiver_text
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 _ABOUT_TRACING = frozenset(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.values.call import Call
@@ -13,7 +14,6 @@ from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import AttributeSet, Augmented, ChangedInPlace, ItemSet, Unseen
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 
 _LIBRARY_UPDATES = {
     Op(".update"): ("timm.utils.ModelEma", "ema_pytorch.EMA", "torch_ema.ExponentialMovingAverage"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Event, before
 from flake8_mlbugs.core.flow.guards import compatible, negated
@@ -16,7 +17,6 @@ from flake8_mlbugs.queries.syntax.statements import parent_of
 from flake8_mlbugs.queries.training.effects import FILLING
 from flake8_mlbugs.queries.training.order import computes_a_loss
 from flake8_mlbugs.queries.training.updates import HeldGradients
-from flake8_mlbugs.records import NamedTuple
 
 
 class EmptyStep(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import after, before
 from flake8_mlbugs.core.flow.guards import compatible
@@ -13,7 +14,6 @@ from flake8_mlbugs.domain.keras_models import holds, keras_parts, owner_of
 from flake8_mlbugs.queries.paths.absence import since, until
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.keras_effects import COMPILING, concerns
-from flake8_mlbugs.records import NamedTuple
 
 
 class Refit(NamedTuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.events import DRIVEN, LayerCalled, LossApplied, Trained
@@ -10,7 +12,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Attribute, Call, Const, Data, Tuple, Value, constant
-from flake8_mlbugs.records import NamedTuple
 
 _SAME_LABELS = frozenset(
     {

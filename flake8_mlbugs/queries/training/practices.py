@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -26,7 +27,6 @@ from flake8_mlbugs.queries.intent.spellings import speaks_of
 from flake8_mlbugs.queries.paths.absence import Effect, Interval, Never, anywhere, inside
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.keras_effects import is_handed
-from flake8_mlbugs.records import NamedTuple
 
 
 class Practice(NamedTuple):

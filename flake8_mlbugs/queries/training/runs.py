@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
 from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.core.values.sites import Site
@@ -21,7 +23,6 @@ from flake8_mlbugs.domain.events import (
 )
 from flake8_mlbugs.queries.intent.spellings import speaks_of
 from flake8_mlbugs.queries.program import Program, in_checked_file
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import imports
 
 _TRAINERS = ("lightning.Trainer", "transformers.Trainer")

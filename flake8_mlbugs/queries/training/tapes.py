@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, ancestors, inputs_of
@@ -14,7 +15,6 @@ from flake8_mlbugs.domain.events import FORWARD, TAPES, GradientTaken
 from flake8_mlbugs.domain.keras_models import LAYER, NEW_WEIGHTS, called_by, keras_parts
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.training.networks import GRAPH_CUTS
-from flake8_mlbugs.records import NamedTuple
 
 _WEIGHTS = frozenset({"trainable_variables", "trainable_weights", "variables", "weights"})
 _PLUMBING = JOINS | {ops.UNPACK, ops.ELEMENT, ops.ATTRIBUTE, ops.UNSTABLE}

@@ -6,6 +6,7 @@ Behind `apply`, `scan` and `vmap` a rank is seldom known. Whether a last axis of
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, unwrapped
@@ -28,7 +29,6 @@ from flake8_mlbugs.domain.roles import TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import tensor_uses
-from flake8_mlbugs.records import NamedTuple
 
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.MINIMUM, ops.MAXIMUM)
 _SAME_AXES = tensor_uses.CONVERSIONS | {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.values.call import Call
@@ -24,7 +24,6 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints, keras_models, ops, roles
 from flake8_mlbugs.domain.events import Backward, LossComputed, Predicted
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program

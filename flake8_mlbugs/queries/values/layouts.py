@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.values.call import Call
@@ -28,7 +29,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.attention import attentions_behind
 from flake8_mlbugs.queries.values.tensor_uses import CONVERSIONS, ELEMENTWISE, PRODUCTS
 from flake8_mlbugs.queries.values.users import descendants, users_of
-from flake8_mlbugs.records import NamedTuple
 
 _MAX_RANK = 5
 _MOVES = frozenset({ops.TRANSPOSE, ops.PERMUTE})

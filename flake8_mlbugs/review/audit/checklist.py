@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from flake8_mlbugs.config.patterns import relative
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.audit.inventory import Inventory
 from flake8_mlbugs.review.audit.practices import SEEDS, SEEDS_FROM_SETTINGS
 from flake8_mlbugs.review.audit.survey import Survey

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from typing import NamedTuple
 
 from flake8_mlbugs.domain.hints import words
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.audit.data_files import entries, parse_data, span_of_word
 
 FORMATS = {".yaml": "YAML", ".yml": "YAML", ".json": "JSON", ".toml": "TOML"}

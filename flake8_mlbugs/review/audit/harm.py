@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.records import NamedTuple
+from typing import NamedTuple
 
 
 class Harm(NamedTuple):

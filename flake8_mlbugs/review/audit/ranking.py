@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.config.selection import TOOL_PREFIX
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.audit.harm import HARM_OF, HARMS, Harm
 from flake8_mlbugs.rules import all_rules
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flake8_mlbugs.config.finder import ConfigFinder
 from flake8_mlbugs.files.document import UnreadableError
@@ -15,7 +15,6 @@ from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.explanations import Activity
 from flake8_mlbugs.lint.job import Job
 from flake8_mlbugs.lint.workers import run_jobs
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.audit.inventory import Inventory
 from flake8_mlbugs.review.llm.cache import AnswerCache
 from flake8_mlbugs.review.llm.context.fence import FencedWorkspace, Reached, reached_from, sendable

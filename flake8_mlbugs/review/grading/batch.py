@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.errors import UsageError
 from flake8_mlbugs.files.discovery import SUFFIXES
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.grading.grader import Grade, grade, read_submission
 from flake8_mlbugs.review.grading.task import Task
 

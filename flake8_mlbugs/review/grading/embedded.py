@@ -7,11 +7,11 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from flake8_mlbugs.files.document import parse
 from flake8_mlbugs.files.ipython import translate
 from flake8_mlbugs.files.lexing import logical_line_end
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.outline import Outline
 from flake8_mlbugs.source.syntax import last_name
 

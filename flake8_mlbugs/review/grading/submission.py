@@ -7,12 +7,12 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from flake8_mlbugs.config.table import dig
 from flake8_mlbugs.files.document import Document, Span, UnreadableError
 from flake8_mlbugs.files.lexing import with_plain_newlines
 from flake8_mlbugs.files.reading import is_notebook, read_bytes
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.grading import embedded
 from flake8_mlbugs.review.grading.embedded import ScriptRun
 from flake8_mlbugs.review.grading.names import Names

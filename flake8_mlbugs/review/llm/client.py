@@ -8,11 +8,10 @@ import re
 import time
 from collections.abc import AsyncIterator
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm.endpoint import Endpoint
 from flake8_mlbugs.review.llm.opinion import ModelError, ServerError, SetupError
 from flake8_mlbugs.review.llm.prompt import Message

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm.answer import MAX_CRITIQUE_CHARS, Answer, Refutation
 from flake8_mlbugs.review.llm.checks.vetting import Vetted, tidy, vetted
 from flake8_mlbugs.review.llm.context.plans import Plan, Request

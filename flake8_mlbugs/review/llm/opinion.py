@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.records import NamedTuple
 
 
 @dataclass(frozen=True)

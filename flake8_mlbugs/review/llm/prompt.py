@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from flake8_mlbugs.records import NamedTuple
+from typing import NamedTuple
+
 from flake8_mlbugs.review.llm.answer import MAX_REMARK_CHARS, MAX_REMARKS, Answer, Refutation, Reply
 
 _FORM = """\

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 from threading import Thread
+from typing import NamedTuple
 
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm import client
 from flake8_mlbugs.review.llm.answer import Reply, parse_answer
 from flake8_mlbugs.review.llm.cache import AnswerCache

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.rules.base import Report, rule
 
 Place = Any

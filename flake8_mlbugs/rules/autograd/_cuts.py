@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import (
@@ -68,7 +69,6 @@ from flake8_mlbugs.queries.values import (
     inputs_of,
     unwrapped,
 )
-from flake8_mlbugs.records import NamedTuple
 
 _SAME_FEATURES = (
     RESHAPES

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
@@ -21,7 +22,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.rows.columns import names_in
 from flake8_mlbugs.queries.rows.indexing import INDEXERS, MASKS, is_everything
 from flake8_mlbugs.queries.rows.operations import UNCHANGED
-from flake8_mlbugs.records import NamedTuple
 
 KEEP_ORDER = UNCHANGED | {
     *(ops.IDENTITY, ops.TRANSPOSE, ops.BATCHED, Op(".fillna"), Op(".drop"), Op(".set_index")),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import permutations
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors_through, unwrapped
@@ -14,7 +15,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.order.cells import Cells, lineage, source_of
 from flake8_mlbugs.queries.values import descendants, users_of
-from flake8_mlbugs.records import NamedTuple
 
 _LISTINGS = (Op(".unique"), Op("pandas.unique"), Op(".value_counts"), Op(".drop_duplicates"))
 _SAME_NAMES = frozenset({ops.TOLIST, ops.CAST, ops.TENSOR, ops.NUMPY, ops.COPY, Op(".to_list"), Op(".keys")})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors
@@ -27,7 +28,6 @@ from flake8_mlbugs.queries.rows.order.cells import KEEP_ORDER, Cells, column_nam
 from flake8_mlbugs.queries.rows.records import is_one_record
 from flake8_mlbugs.queries.rows.tracer import Tracer
 from flake8_mlbugs.queries.rows.uses import Use, evaluations, have_the_same_rows
-from flake8_mlbugs.records import NamedTuple
 
 _SIDE_BY_SIDE = frozenset(
     {ops.CAT, ops.CONCAT, ops.STACK, ops.EITHER, Op("numpy.column_stack"), Op("numpy.append"), Op(".join")}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import unwrapped
@@ -12,7 +13,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
 from flake8_mlbugs.queries.rows.order.cells import Cells, column_names, keeps_order, lineage, row_key
-from flake8_mlbugs.records import NamedTuple
 
 _LAGS = (Op(".shift"), Op(".diff"), Op(".pct_change"))
 _WINDOWS = (Op(".rolling"), Op(".expanding"), Op(".ewm"), Op(".cumsum"), ops.CUMSUM)

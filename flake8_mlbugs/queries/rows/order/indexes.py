@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import (
@@ -23,7 +24,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import INDEXERS, MASKS, spelling
 from flake8_mlbugs.queries.rows.order.cells import column_names, is_column, row_key
-from flake8_mlbugs.records import NamedTuple
 
 _KEEPING = "fillna replace rename assign map select_dtypes to_frame clip ffill bfill interpolate add_prefix"
 _SAME_INDEX = frozenset(

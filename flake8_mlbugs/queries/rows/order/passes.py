@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ORDERINGS, ancestors, inputs_of
@@ -32,7 +33,6 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.order.cells import KEEP_ORDER, row_key
-from flake8_mlbugs.records import NamedTuple
 
 _ROW_WISE = (
     KEEP_ORDER

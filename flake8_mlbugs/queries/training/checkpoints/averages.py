@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.values.call import Call
@@ -17,7 +17,6 @@ from flake8_mlbugs.queries.modes.switches import Modes
 from flake8_mlbugs.queries.paths.absence import Effect, anywhere
 from flake8_mlbugs.queries.training.checkpoints.copies import BUFFERS, share_all_weights, syncs
 from flake8_mlbugs.queries.training.networks import overlap, parts_of
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values.call import Call
@@ -29,7 +29,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.syntax.operands import operand_node
 from flake8_mlbugs.queries.training.checkpoints.saves import keepings
 from flake8_mlbugs.queries.values.directions import SAME_NUMBER, Direction, direction_of, named_direction
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.run.operators import ARITHMETIC
@@ -32,7 +32,6 @@ from flake8_mlbugs.queries.syntax.statements import dotted, enclosing
 from flake8_mlbugs.queries.training.checkpoints.holders import variables_set
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, states_in
 from flake8_mlbugs.queries.training.networks import forwards_behind, has_weights
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Note
@@ -21,7 +21,6 @@ from flake8_mlbugs.domain.settings import default_of
 from flake8_mlbugs.queries.paths.absence import Effect, inside
 from flake8_mlbugs.queries.training.checkpoints.holders import COMPILE, compilation_behind
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, Keys, Save, saves, states_in
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.values.graph import ancestors, operands_through
 from flake8_mlbugs.core.values.kinds import Value, constant
@@ -26,7 +26,6 @@ from flake8_mlbugs.queries.training.checkpoints.contests import (
     start_of,
 )
 from flake8_mlbugs.queries.training.checkpoints.saves import keepings, saves
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import assigned_in
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import nodes_in, quote

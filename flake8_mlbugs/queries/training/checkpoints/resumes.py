@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import compatible
@@ -28,7 +28,6 @@ from flake8_mlbugs.queries.paths.loop_kinds import iterated
 from flake8_mlbugs.queries.syntax.statements import dotted
 from flake8_mlbugs.queries.training.checkpoints.saves import LOAD_STATE_DICT, Save, is_a_model, saves
 from flake8_mlbugs.queries.training.networks import is_managed
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -13,7 +13,6 @@ from flake8_mlbugs.core.values.kinds import OTHER_ENTRIES, Choice, Dict, Value, 
 from flake8_mlbugs.domain import hints, keras_models, ops, roles
 from flake8_mlbugs.domain.events import Unseen
 from flake8_mlbugs.domain.ops import Op
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program

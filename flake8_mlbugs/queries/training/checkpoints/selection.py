@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.run.registry import split
@@ -41,7 +41,6 @@ from flake8_mlbugs.queries.rows.uses import Use, model_uses
 from flake8_mlbugs.queries.syntax.notebooks import may_be_shown
 from flake8_mlbugs.queries.training.checkpoints.contests import EXTREMES, Contest, contests
 from flake8_mlbugs.queries.values.directions import SAME_NUMBER, direction_of
-from flake8_mlbugs.records import NamedTuple
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -25,7 +25,6 @@ from flake8_mlbugs.queries.values.directions import (
     named_direction,
     spelled_direction,
 )
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, ancestors, operands_through, unwrapped
@@ -28,7 +29,6 @@ from flake8_mlbugs.queries.training.episodes.steps import (
 )
 from flake8_mlbugs.queries.values.use import reads
 from flake8_mlbugs.queries.values.users import descendants
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import assigned_in
 
 NO_TIME_LIMIT = r"^ALE/|NoFrameskip|Deterministic|^Blackjack|^CliffWalking"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -19,7 +20,6 @@ from flake8_mlbugs.queries.training.episodes.steps import (
     steps_of,
 )
 from flake8_mlbugs.queries.values.users import descendants
-from flake8_mlbugs.records import NamedTuple
 
 ONE_DIMENSIONAL = ("Pendulum", "MountainCarContinuous")
 _WITH_PARAMETERS = tuple(

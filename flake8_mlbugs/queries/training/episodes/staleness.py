@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
@@ -23,7 +24,6 @@ from flake8_mlbugs.queries.training.episodes.steps import (
     steps_of,
     tests_of,
 )
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import statements_in
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -28,7 +29,6 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Appended, ItemSet, Unpacked
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import nodes_in
 

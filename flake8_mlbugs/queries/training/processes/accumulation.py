@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors_through, second_operand
@@ -21,7 +23,6 @@ from flake8_mlbugs.queries.paths import bound_of, is_listed, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.processes import horizons
 from flake8_mlbugs.queries.training.updates import HeldGradients
-from flake8_mlbugs.records import NamedTuple
 
 _TESTS = frozenset(
     {ops.AND, ops.OR, ops.NOT, ops.EQ, ops.NE, ops.GT, ops.GE, ops.LT, ops.LE, ops.IS, ops.IS_NOT}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from operator import attrgetter
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import JOINS, ORDERINGS, ancestors, ancestors_through
@@ -16,7 +17,6 @@ from flake8_mlbugs.queries.paths.loop_kinds import ROUNDING
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.handles import expressions_giving, is_argument_from
 from flake8_mlbugs.queries.training.processes.ranks import counts_processes, is_setting
-from flake8_mlbugs.records import NamedTuple
 
 _PRODUCTS = frozenset({ops.MUL, ops.DIV, ops.FLOORDIV})
 _SUMS = frozenset({ops.ADD, ops.SUB, ops.UNSTABLE, ops.CEIL, ops.FLOOR, ops.OR, *ROUNDING, *JOINS})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.events import after
 from flake8_mlbugs.core.flow.guards import compatible
@@ -34,7 +35,6 @@ from flake8_mlbugs.queries.syntax.handles import expressions_giving, is_called_t
 from flake8_mlbugs.queries.training.networks import gradients_off, may_update, overlap, parts_of
 from flake8_mlbugs.queries.training.order import step_after
 from flake8_mlbugs.queries.training.updates import HeldGradients
-from flake8_mlbugs.records import NamedTuple
 
 _COLLECTIVES = (
     *(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import Appended, Extended, ItemSet
 from flake8_mlbugs.core.run.registry import split
@@ -36,7 +37,6 @@ from flake8_mlbugs.queries.values.listings.order import (
     lists_folders,
     picks,
 )
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 _ENUMERATE, _ZIP = Op("builtins.enumerate"), Op("builtins.zip")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import Appended, Extended, ItemPicked
 from flake8_mlbugs.core.flow.unseen import Unseen
@@ -14,7 +15,6 @@ from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.calls import callee_text
-from flake8_mlbugs.records import NamedTuple
 
 _WALK = Op("os.walk")
 LISTINGS = tuple(

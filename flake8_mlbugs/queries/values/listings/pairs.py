@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import Appended, ItemSet
@@ -25,7 +26,6 @@ from flake8_mlbugs.queries.values.listings.order import (
     lists_folders,
     picks,
 )
-from flake8_mlbugs.records import NamedTuple
 
 _BY_ARGUMENT = (
     ops.TRAIN_TEST_SPLIT,

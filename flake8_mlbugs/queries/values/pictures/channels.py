@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -26,7 +27,6 @@ from flake8_mlbugs.queries.values.pictures.steps import (
 )
 from flake8_mlbugs.queries.values.pictures.takers import APPLICATIONS, inlets, keras_feedings, processor_calls
 from flake8_mlbugs.queries.values.pictures.trace import histories, lineage
-from flake8_mlbugs.records import NamedTuple
 
 _MEANS = ((0.485, 0.456, 0.406), (0.481, 0.458, 0.408))
 """Of ImageNet and of CLIP's data, in the order red, green, blue."""

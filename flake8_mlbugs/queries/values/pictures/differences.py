@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, second_operand
@@ -14,7 +15,6 @@ from flake8_mlbugs.queries.values.pictures.facts import Element, Form, Picture
 from flake8_mlbugs.queries.values.pictures.sources import may_hold_bytes
 from flake8_mlbugs.queries.values.pictures.trace import histories
 from flake8_mlbugs.queries.values.users import descendants, users_of
-from flake8_mlbugs.records import NamedTuple
 
 _PASSING = frozenset(
     {ops.CAST, ops.TENSOR, ops.TO, ops.COPY, ops.RESHAPE, ops.FLATTEN, ops.GETITEM, ops.DIV}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values.call import UNKNOWN, Call, signature
@@ -11,7 +12,6 @@ from flake8_mlbugs.core.values.graph import unwrapped
 from flake8_mlbugs.core.values.kinds import Const, Data, Value, constant, exact_items
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import quote
 
 _SAME_NUMBERS = frozenset(

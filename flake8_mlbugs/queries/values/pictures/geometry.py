@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.run.operators import ARITHMETIC
@@ -33,7 +34,6 @@ from flake8_mlbugs.queries.values.pictures.facts import Element, Order, Picture,
 from flake8_mlbugs.queries.values.pictures.label_maps import LABEL_MAP_NAMES
 from flake8_mlbugs.queries.values.pictures.steps import GENERATOR, OF_LAYERS, ROWS, steps_of
 from flake8_mlbugs.queries.values.pictures.trace import histories, lineage
-from flake8_mlbugs.records import NamedTuple
 
 _MOVING = (*OF_LAYERS, *(Op(name) for name, row in ROWS.items() if row.moves))
 _PARAMETERS = split("torchvision.transforms.{,v2.}Random{Crop,ResizedCrop,Rotation,Affine}.get_params")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import second_operand, unwrapped
@@ -17,7 +18,6 @@ from flake8_mlbugs.queries.values.pictures.facts import Element, Order, Picture,
 from flake8_mlbugs.queries.values.pictures.steps import OF_LAYERS, ROWS, steps_of
 from flake8_mlbugs.queries.values.pictures.trace import histories, lineage
 from flake8_mlbugs.queries.values.users import applied_to
-from flake8_mlbugs.records import NamedTuple
 
 LABEL_MAP_NAMES = frozenset(
     {"mask", "masks", "msk", "seg", "segmentation", "segmap", "label", "labels", "lbl", "gt", "trimap"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
@@ -23,7 +24,6 @@ from flake8_mlbugs.queries.values.pictures.takers import (
     processor_calls,
 )
 from flake8_mlbugs.queries.values.pictures.trace import histories, lineage
-from flake8_mlbugs.records import NamedTuple
 
 _BY_HAND = (does.divided, does.times, does.rescaled)
 _BUILT_IN = Row("", ())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
@@ -16,7 +17,6 @@ from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import SAMPLE_TRANSFORM, BatchDrawn, LoaderBuilt
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 _SUBSET = Op("torch.utils.data.Subset")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -15,7 +16,6 @@ from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.pictures.facts import Picture
 from flake8_mlbugs.queries.values.pictures.trace import histories
-from flake8_mlbugs.records import NamedTuple
 
 APPLICATIONS = "keras.applications."
 SELF_SCALING = tuple(split(APPLICATIONS + "{EfficientNet,MobileNetV3,ConvNeXt}"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
@@ -20,7 +21,6 @@ from flake8_mlbugs.queries.values.tokens.fields import CONVERSIONS, RESHAPES, ke
 from flake8_mlbugs.queries.values.tokens.masks import Mask, masks_of, may_mark_another_token
 from flake8_mlbugs.queries.values.tokens.networks import passes
 from flake8_mlbugs.queries.values.users import descendants
-from flake8_mlbugs.records import NamedTuple
 
 _ON_THE_WAY = (
     CONVERSIONS | RESHAPES | {ops.ADD, ops.MUL, ops.DIV, ops.MASKED_FILL, ops.OVERWRITE, ops.GETITEM}

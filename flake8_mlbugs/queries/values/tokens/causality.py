@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
@@ -35,7 +36,6 @@ from flake8_mlbugs.queries.values.tokens.masks import Marks, mask_of
 from flake8_mlbugs.queries.values.tokens.states import Source
 from flake8_mlbugs.queries.values.tokens.tokenizers import is_sure
 from flake8_mlbugs.queries.values.users import descendants
-from flake8_mlbugs.records import NamedTuple
 
 ATTENTION_LAYERS = (ops.SCALED_DOT_PRODUCT_ATTENTION, ops.ATTENTION, ops.TRANSFORMER)
 _STEP_AXES = (1, 2, -2)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from enum import Enum, auto
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import (
     Value,
 )
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.settings import shipped_values
-from flake8_mlbugs.records import NamedTuple
 
 
 class Kind(Enum):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from itertools import product
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.guards import Guard, compatible
@@ -44,7 +45,6 @@ from flake8_mlbugs.queries.values.tokens.fields import (
 )
 from flake8_mlbugs.queries.values.tokens.tokenizers import is_pad
 from flake8_mlbugs.queries.values.users import applied_to, users_of
-from flake8_mlbugs.records import NamedTuple
 
 
 class Marks(Enum):

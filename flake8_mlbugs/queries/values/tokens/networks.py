@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import (
@@ -34,7 +35,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tokens.families import Kind, families_of
 from flake8_mlbugs.queries.values.tokens.fields import key_of
 from flake8_mlbugs.queries.values.users import applied_to
-from flake8_mlbugs.records import NamedTuple
 
 _ENCODERS = "Bert|Roberta|XLMRoberta|Camembert|DistilBert|Electra|Deberta|Albert|Longformer|MPNet|ModernBert"
 _KINDS = {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from itertools import product
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import is_consistent
 from flake8_mlbugs.core.values.call import Call
@@ -23,7 +24,6 @@ from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Tokens, lead
 from flake8_mlbugs.queries.values.tokens.states import Source, sources_of_states, tokens_behind
 from flake8_mlbugs.queries.values.use.parts import skips_the_loss
-from flake8_mlbugs.records import NamedTuple
 
 
 class Objective(NamedTuple):

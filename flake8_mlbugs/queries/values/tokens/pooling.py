@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
@@ -29,7 +30,6 @@ from flake8_mlbugs.queries.values.tokens.networks import generations, network_of
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Padding
 from flake8_mlbugs.queries.values.tokens.states import Source, sources_of_states, tokens_behind
-from flake8_mlbugs.records import NamedTuple
 
 _IN_TESTS = (
     CONVERSIONS | COMPARISONS | {ops.AND, ops.OR, ops.NOT, ops.SUM, ops.ALL, ops.ANY, ops.ITEM, ops.GETITEM}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values.call import Call
@@ -14,7 +15,6 @@ from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain.identities import identity
 from flake8_mlbugs.queries.values.tokens.counts import Count, exactly, some
 from flake8_mlbugs.queries.values.tokens.tokenizers import is_ignored_label, is_pad, is_real_id
-from flake8_mlbugs.records import NamedTuple
 
 
 class Padding(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.values.call import Call
@@ -30,7 +31,6 @@ from flake8_mlbugs.queries.values.tokens.fields import (
 from flake8_mlbugs.queries.values.tokens.networks import Pass, pass_of
 from flake8_mlbugs.queries.values.tokens.reading import Reader
 from flake8_mlbugs.queries.values.tokens.sequences import Tokens
-from flake8_mlbugs.records import NamedTuple
 
 _PER_POSITION = CONVERSIONS | {
     *(ops.LINEAR, ops.LAYER_NORM, ops.DROPOUT, ops.ACTIVATION, ops.RELU, ops.TANH, ops.NORMALIZE),

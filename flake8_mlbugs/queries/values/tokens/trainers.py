@@ -6,6 +6,7 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
@@ -31,7 +32,6 @@ from flake8_mlbugs.queries.values.tokens.networks import network_of
 from flake8_mlbugs.queries.values.tokens.padders import REBUILDER
 from flake8_mlbugs.queries.values.tokens.reading import tokens_of
 from flake8_mlbugs.queries.values.tokens.sequences import Ignored
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import called_name, is_read, nodes_in, spells
 
 _COUNT = "num_items_in_batch"

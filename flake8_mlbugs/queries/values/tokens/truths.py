@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.kinds import (
@@ -19,7 +20,6 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tokens.families import families_of
 from flake8_mlbugs.queries.values.tokens.tokenizers import specials
-from flake8_mlbugs.records import NamedTuple
 
 _KINDS = ("pad", "eos", "bos", "unk")
 _SPELLINGS = tuple(f"{each}_token_id" for each in _KINDS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
@@ -27,7 +28,6 @@ from flake8_mlbugs.queries.values.units.batches import (
     without_percent,
 )
 from flake8_mlbugs.queries.values.units.counts import is_of_one_batch
-from flake8_mlbugs.records import NamedTuple
 
 _OF_THE_WHOLE_SET = (
     "f1",

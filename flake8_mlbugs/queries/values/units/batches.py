@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, unwrapped
@@ -27,7 +28,6 @@ from flake8_mlbugs.queries.paths import bound_of, is_loader, iterated
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.indexing import spelling
 from flake8_mlbugs.queries.syntax.statements import enclosing
-from flake8_mlbugs.records import NamedTuple
 
 SAME_NUMBER = frozenset(
     {ops.ITEM, ops.DETACH, ops.TO, ops.NUMPY, ops.DATA, ops.CAST, ops.COPY, ops.CARRIED, ops.TENSOR}

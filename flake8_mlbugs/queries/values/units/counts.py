@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import Enum
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import AttributeSet, ItemSet
 from flake8_mlbugs.core.values.call import Call
@@ -36,7 +37,6 @@ from flake8_mlbugs.queries.values.units.batches import (
     without_percent,
 )
 from flake8_mlbugs.queries.values.users import users_of
-from flake8_mlbugs.records import NamedTuple
 
 _SCORES = (Extent.MEAN, Extent.WEIGHTED, Extent.HITS, Extent.SUM)
 _WHOLE_SET = 1000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import nested_in, unwrapped
@@ -20,7 +21,6 @@ from flake8_mlbugs.domain.tensors import Scale
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows.operations import UNCHANGED
 from flake8_mlbugs.queries.rows.order.cells import Cells, source_of
-from flake8_mlbugs.records import NamedTuple
 
 _ACCURACIES = frozenset({"accuracy", "acc", "keras.metrics.Accuracy"})
 _DISTANCES = ("squared", "absolute", "huber", "logcosh", "mse", "mae", "msle", "mape")

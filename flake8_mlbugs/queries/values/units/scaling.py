@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors_through, unwrapped
@@ -30,7 +31,6 @@ from flake8_mlbugs.queries.rows.order.cells import Cells, lineage
 from flake8_mlbugs.queries.rows.uses import validation_sets
 from flake8_mlbugs.queries.values.units.batches import PERCENT
 from flake8_mlbugs.queries.values.users import descendants
-from flake8_mlbugs.records import NamedTuple
 
 _ERRORS = ("error", "r2_score", "r2score", "variance")
 _DISTANCES = (ops.POW, ops.SQUARE, ops.ABS)

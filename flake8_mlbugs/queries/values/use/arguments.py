@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -12,7 +13,6 @@ from flake8_mlbugs.core.values.kinds import External, Value, constant, exact_ite
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import imports
 
 Test = Callable[[Value, Call], bool]

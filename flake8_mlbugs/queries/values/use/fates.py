@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Container, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.sites import Invocation, Site
@@ -12,7 +13,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.notebooks import may_be_shown
 from flake8_mlbugs.queries.syntax.statements import attributes_named
 from flake8_mlbugs.queries.values.use import reads
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import targets_of
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import called_name, imports, spells

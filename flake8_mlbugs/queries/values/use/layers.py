@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
@@ -17,7 +18,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import parts_of
 from flake8_mlbugs.queries.values.use import reads
 from flake8_mlbugs.queries.values.use.fates import Dropped, Fates, Trail
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.bindings import assigned_in, statements_in, targets_of
 from flake8_mlbugs.source.syntax import mentions, nodes_in, spells
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.ops import Op
@@ -13,7 +14,6 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.statements import attributes_named, bindings_of, parent_of, reads_of
 from flake8_mlbugs.queries.values.use.fates import importers_of
 from flake8_mlbugs.queries.values.use.reads import written_site
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.modules import SourceModule
 from flake8_mlbugs.source.syntax import called_name, imports, nodes_in, spells
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -25,7 +26,6 @@ from flake8_mlbugs.domain.events import AttributeSet, Constructed
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.use.arguments import calls_named
 from flake8_mlbugs.queries.values.use.reads import path_to, written_site
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 FRACTIONS = ("subsample", "bagging_fraction", "sub_row", "bagging")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import Multiplied
 from flake8_mlbugs.core.values.graph import nested_in
@@ -15,7 +16,6 @@ from flake8_mlbugs.queries.paths.loop_kinds import bound_of, is_counted
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import has_weights_to_learn, parts_of
 from flake8_mlbugs.queries.values.use.reads import path_to
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 _TYING = frozenset({"share", "shared", "sharing", "tie", "tied", "tying", "recurrent", "reuse", "same"})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
@@ -24,7 +25,6 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.use.fates import Dropped, Fates
 from flake8_mlbugs.queries.values.use.twins import DATA, Twin, follows, kind_of, made_from, named
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.source.syntax import nodes_in
 
 _CLEANING = tuple(map(Op, split(".{dropna,fillna,drop_duplicates,interpolate,ffill,bfill,replace,clip}")))

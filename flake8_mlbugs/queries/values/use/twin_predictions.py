@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Site
@@ -18,7 +19,6 @@ from flake8_mlbugs.domain.events import (
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.use.fates import Fates
 from flake8_mlbugs.queries.values.use.twins import DATA, Twin, follows, made_from, named
-from flake8_mlbugs.records import NamedTuple
 
 
 class _Report(NamedTuple):

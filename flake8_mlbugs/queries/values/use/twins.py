@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of
@@ -10,7 +11,6 @@ from flake8_mlbugs.core.values.kinds import Object, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import estimators, ops
 from flake8_mlbugs.queries.values.use.fates import Dropped, Fates, Trail
-from flake8_mlbugs.records import NamedTuple
 
 _SIZES = frozenset({"shape", "len", "type", "dtype", "dtypes", "ndim"})
 DATA = Trail(glances=_SIZES | {"isnull", "isna", "duplicated"})

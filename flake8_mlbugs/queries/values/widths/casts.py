@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
@@ -19,7 +20,6 @@ from flake8_mlbugs.queries.syntax.statements import dotted, imported_as
 from flake8_mlbugs.queries.training.averages import weights_behind
 from flake8_mlbugs.queries.training.networks import covers, overlap
 from flake8_mlbugs.queries.values.settings import parameter_default
-from flake8_mlbugs.records import NamedTuple
 
 _NAMES = {"bfloat16": "bfloat16", "float16": "float16", "half": "float16"}
 _PRECISIONS = {"bf16-true": "bfloat16", "16-true": "float16"}

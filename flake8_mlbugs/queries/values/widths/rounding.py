@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
@@ -29,7 +30,6 @@ from flake8_mlbugs.queries.training.networks import held_by, is_managed, parts_o
 from flake8_mlbugs.queries.values.settings import shipped_values
 from flake8_mlbugs.queries.values.users import descendants, users_of
 from flake8_mlbugs.queries.values.widths.casts import Half, Widths
-from flake8_mlbugs.records import NamedTuple
 
 _ANGLES = (ops.SIN, ops.COS, ops.POLAR, Op("torch.polar"))
 _POSITIONS = frozenset({"position", "positions", "pos"})

@@ -6,11 +6,11 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from flake8_mlbugs.files.document import Span
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.audit.data_files import MAX_DATA_BYTES, read_text, span_of_word
 from flake8_mlbugs.review.audit.dependencies import formats
 from flake8_mlbugs.review.audit.dependencies.entries import Doubt, Entry, Include, Role, Spec

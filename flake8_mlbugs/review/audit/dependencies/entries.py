@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
-
-from flake8_mlbugs.records import NamedTuple
 
 FROM_URL = "from a URL"
 """Stands for the URL, which may hold a token."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
 
 from flake8_mlbugs.engine import analyse, room_to_run
 from flake8_mlbugs.engine.reach import Part, Piece, Run, run_of, whole_file
 from flake8_mlbugs.files.document import Document
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.session import ONE_AT_A_TIME, Session
 from flake8_mlbugs.settings import Settings
 from flake8_mlbugs.source.modules import SourceModule

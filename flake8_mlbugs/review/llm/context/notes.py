@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.engine.reach import Deed, Fact, Run
 from flake8_mlbugs.files.document import Span
 from flake8_mlbugs.lint.diagnostics import Diagnostic
 from flake8_mlbugs.lint.explanations import Activity, Gap
 from flake8_mlbugs.queries.paths import Reason
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm.context.drafts import Draft
 from flake8_mlbugs.review.llm.context.listing import Listing, size_of
 from flake8_mlbugs.review.llm.context.texts import Texts, number_of

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from flake8_mlbugs.engine.reach import KINDS, Deed, Part, Piece, Run
-from flake8_mlbugs.records import NamedTuple
 from flake8_mlbugs.review.llm import prompt
 from flake8_mlbugs.review.llm.context.configs import configs_for
 from flake8_mlbugs.review.llm.context.drafts import Draft
