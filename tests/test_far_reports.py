@@ -45,3 +45,25 @@ def test_a_preview_shows_it(options):
 def test_a_rule_that_has_proved_itself_there_needs_no_preview():
     source = MAIN.format(last="Softmax(dim=1)")
     assert codes(lint(source, files={"scoring.py": ON_A_BRANCH})) == ["MLB020"]
+
+
+STARTS = """
+import sys
+import jax
+from worlds import start
+
+key = jax.random.key(0)
+print(start(sys.argv[1], key, key))
+"""
+ONE_WORLD = """
+import jax
+
+def start(name, place_key, wind_key):
+    return jax.random.normal(place_key, (2,)) + jax.random.normal(wind_key, (2,))
+"""
+
+
+def test_a_reused_key_is_not_reported_for_one_branch_of_a_factory():
+    one_of_many = ONE_WORLD.replace("    return", "    if name == 'lake':\n        return")
+    assert codes(lint(STARTS, files={"worlds.py": ONE_WORLD})) == ["MLB104"]
+    assert codes(lint(STARTS, files={"worlds.py": one_of_many})) == []

@@ -96,7 +96,11 @@ def is_fresh(trace: Trace, loop: Loop) -> bool:
     if isinstance(trace.function, Method):
         node = trace.made.node
         return isinstance(node, ast.Call) and bool(node.args) and isinstance(node.args[0], ast.Attribute)
-    return isinstance(trace.function, (Function, Wrapper)) and loop.spans(trace.function.born)
+    if not isinstance(trace.function, (Function, Wrapper)) or not loop.spans(trace.function.born):
+        return False
+    # Another module's top level runs when a name is first needed, which may be during the loop.
+    made = trace.function.at if isinstance(trace.function, Function) else trace.function.origin
+    return made is not None and made.inside(loop)
 
 
 def is_of_a_new_object(trace: Trace, loop: Loop) -> bool:

@@ -146,12 +146,20 @@ def hands_back(result: Value, value: Value) -> bool:
 def stuck_in(value: Value, loops: Iterable[Loop]) -> Loop | None:
     """The first of these loops, innermost first, whose every iteration starts from this same value."""
     sources = roots(value)
+    if any(isinstance(each, Tuple) and each is not original(value) for each in sources):
+        # An item of a tuple of unknown length may have been made at any time.
+        return None
     for loop in loops:
-        if any(loop.spans(each.born) for each in sources):
+        if any(loop.spans(each.born) or _numbers_the_rounds(each, loop) for each in sources):
             return None
         if not moves_on(loop, value):
             return loop
     return None
+
+
+def _numbers_the_rounds(value: Value, loop: Loop) -> bool:
+    """The counter of `enumerate` over a known list is made with the list, ahead of the loop."""
+    return value.op == ops.COUNTER and bool(loop.iterable) and value in ancestors(loop.iterable, contents_of)
 
 
 def stands_for_many(value: Value, loops: Iterable[Loop], now: int) -> bool:

@@ -15,19 +15,22 @@ _PROVED = frozenset(
     for numbers in (
         (1, 2, 3, 4, 5, 8, 9, 70, 75),  # the order of a training step
         (10, 11, 13, 20, 21, 22, 23, 24, 30, 34),  # from a network to its loss
-        (40, 41, 42, 44, 66, 68, 104),  # modes, loaders and keys
+        (40, 41, 42, 44, 66, 68),  # modes and loaders
         (50, 52, 53, 54, 55, 57, 58),  # leakage
     )
     for number in numbers
 )
 """The rules that have found true bugs in the files that a script calls."""
+_PROVED_IN_PART = frozenset({"MLB104"})
+"""Those that need only one of the two further proofs. A factory's every candidate is not the script's bug."""
 
 
 def is_in_preview(rule: Rule, report: Report, caller: Site, settings: Settings) -> bool:
     """`caller` is the call in the checked file that leads to the report."""
     if rule.code in _PROVED or settings.previews(rule.code):
         return False
-    return not (_has_two_sides(report) and _is_surely_reached(report.at, caller))
+    proofs = _has_two_sides(report), _is_surely_reached(report.at, caller)
+    return not (any(proofs) if rule.code in _PROVED_IN_PART else all(proofs))
 
 
 def _has_two_sides(report: Report) -> bool:

@@ -15,6 +15,8 @@ from flake8_mlbugs.models.shapes.extents import NUMBER, Extent
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
+_ARRAY_LIBRARIES = frozenset({"jaxtyping", "jax", "chex", "numpy", "torch", "tensorflow", "mlx"})
+
 
 def _read(vm: Interpreter, node: ast.expr, value: Data) -> None:
     match node:
@@ -22,11 +24,13 @@ def _read(vm: Interpreter, node: ast.expr, value: Data) -> None:
             value.vars[NUMBER] = TRUE
         case ast.Subscript(slice=ast.Tuple(elts=[array, ast.Constant(value=str(sizes))])):
             kind = vm.eval(node.value)
-            if isinstance(kind, External) and kind.root == "jaxtyping":
+            if not isinstance(kind, External) or kind.root != "jaxtyping":
+                return
+            # Any other type may be an alias with axes of its own, which follow these.
+            if isinstance(meant := vm.eval(array), External) and meant.root in _ARRAY_LIBRARIES:
                 value.shape = _shape(vm, sizes.split(), vm.site(node))
-                if isinstance(meant := vm.eval(array), External):
-                    name = roles.JAX_ARRAY if meant.name == "jaxtyping.Array" else meant.name
-                    value.types = (name,) if name in roles.ARRAYS else ()
+                name = roles.JAX_ARRAY if meant.name == "jaxtyping.Array" else meant.name
+                value.types = (name,) if name in roles.ARRAYS else ()
 
 
 def _shape(vm: Interpreter, sizes: list[str], at: Site) -> Shape | None:

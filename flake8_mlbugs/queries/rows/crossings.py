@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from flake8_mlbugs.core.flow.guards import compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import (
     ancestors,
@@ -16,7 +17,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     constant,
 )
-from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.core.values.sites import TRIED, Site
 from flake8_mlbugs.domain import estimators, ops, roles
 from flake8_mlbugs.domain.events import ModelFitted, RowsSplit, StepFitted, Unpacked
 from flake8_mlbugs.domain.ops import Op
@@ -231,17 +232,23 @@ def _all_leaks(program: Program) -> list[Leak]:
     for use in program.shared(destinations):
         marks = [mark for mark in use.trace.marks if mark.touch is not Touch.RESCALED]
         marks += _adapted_layers(program, adapted, use) if adapted else ()
+        marks = [mark for mark in marks if compatible(mark.at.guards, use.at.guards)]
         if use.trace.rows is None or not marks:
             continue
         made_by = program.shared(_Splits).made_by
         cuts = [(rows, each) for rows in use.trace.rows.upwards() if (each := made_by(rows))][::-1]
         for mark in marks:
             for crossing in _crossed(mark, use, cuts):
-                if not (crossing.folds and _is_lost_on(mark, use)):
+                if not (crossing.folds and _is_lost_on(mark, use)) and not _is_only_tried(crossing, mark):
                     found.setdefault((mark.at, mark.touch, crossing.at), Leak(mark, crossing, use))
     return sorted(
         found.values(), key=lambda leak: (leak.mark.at.born, leak.crossing.folds, leak.crossing.by_hand)
     )
+
+
+def _is_only_tried(crossing: Crossing, mark: Mark) -> bool:
+    """The split lies in one of several candidates, and nothing shows that this one gets the rows."""
+    return crossing.at.ambient.get(TRIED) not in (None, mark.at.ambient.get(TRIED))
 
 
 def _is_lost_on(mark: Mark, use: Use) -> bool:

@@ -24,6 +24,7 @@ if not imports_deferred(__name__):
         is_dead_store,
         keeps_only_the_last,
         only_computes,
+        starts_a_nonlocal,
         updates_itself,
         variables_assigned,
     )

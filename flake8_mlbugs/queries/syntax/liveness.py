@@ -21,6 +21,15 @@ def variables_assigned(at: Site) -> list[str]:
     return [getattr(each, "id", "") for each in targets_of(statement)] if statement else []
 
 
+def starts_a_nonlocal(at: Site) -> bool:
+    """Whether the site's result is the first value of a variable that a nested function replaces."""
+    names, scope = set(variables_assigned(at)), at.scope_node
+    return isinstance(scope, ast.FunctionDef) and any(
+        isinstance(each, ast.Nonlocal) and each not in scope.body and not names.isdisjoint(each.names)
+        for each in ast.walk(scope)
+    )
+
+
 def is_dead_store(at: Site, name: str) -> bool:
     """Whether the site's result goes to a variable that its function or file never looks at again."""
     statement, scope, module = assignment_of(at), at.scope_node, at.module

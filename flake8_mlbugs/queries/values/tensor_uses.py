@@ -208,6 +208,13 @@ def shifts_rows(program: Program, reshape: Call) -> bool:
     before = unwrapped(reshape.first, CONVERSIONS).origin
     if before and _drops_the_first_row(before):
         return True
+    if any(
+        cuts_padded_rows(each)
+        for padded in descendants(program, reshape, (ops.CAT, ops.PAD), ())
+        for each in users_of(program, padded.result, (ops.RESHAPE,))
+    ):
+        # The rows may also be padded and cut anew only after this reshape.
+        return True
     return any(
         _drops_the_first_row(each) and any(descendants(program, each, (ops.RESHAPE, ops.RESHAPE_AS), ()))
         for each in users_of(program, reshape.result, (ops.GETITEM,))

@@ -7,6 +7,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.syntax import starts_a_nonlocal
 from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail
 
@@ -49,6 +50,9 @@ def host_value_frozen_by_tracing(program: Program) -> Iterator[Report]:
         batched = [each for each in traces if each.kind is Tracing.BATCHED and note.kind is Host.RANDOM]
         trace = recording_at(note.at, "jax") or next(iter(batched), None)
         if not trace or _initialises(note.at, trace):
+            continue
+        if note.kind is Host.CLOCK and starts_a_nonlocal(note.at):
+            # A stopwatch: a host callback reads the later times.
             continue
         what = "draw" if note.kind is Host.RANDOM else "time"
         who = "row" if trace.kind is Tracing.BATCHED else "step"

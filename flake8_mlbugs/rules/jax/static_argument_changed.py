@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.paths import Site, after, before
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote, updates_itself
 from flake8_mlbugs.queries.tracing import Compiled, callable_name, rebindings
-from flake8_mlbugs.queries.values import Dict, Object, Value, constant, library_name
+from flake8_mlbugs.queries.values import Dict, Function, Object, Value, Wrapper, constant, library_name
 from flake8_mlbugs.rules.base import Report, rule
 
 _CLEARING = (Op("jax.clear_caches"), Op(".clear_cache"), Op("._clear_cache"), Op("equinox.clear_caches"))
@@ -68,7 +68,8 @@ def static_argument_changed(program: Program) -> Iterator[Report]:
     for at, owner, name in _changes(program):
         readers = [] if at.ambient.get(TRACE) else compiled.baking_in(owner, name)
         if readers and (trace := _called_around(at, owner, readers) or _called_by_others(at, owner, readers)):
-            yield _stale(program, at, quote(at.node, name), trace)
+            if not _is_wrapped_anew(program, at, trace):
+                yield _stale(program, at, quote(at.node, name), trace)
     for function in compiled.calls:
         for at, name, trace in rebindings(program, compiled, function):
             yield _stale(program, at, name, trace)
@@ -83,6 +84,23 @@ def _changes(program: Program) -> Iterator[tuple[Site, Value, str]]:
             yield item.at, item.owner, key
     for variable in program.events(OuterSet):
         yield variable.at, variable.scope, variable.name
+
+
+def _is_wrapped_anew(program: Program, change: Site, trace: Trace) -> bool:
+    """The function that makes the change goes on to store a fresh closure from the same `jit`."""
+    wrappers = (
+        each.value
+        for call in change.invocations[:1]
+        for each in program.events(AttributeSet, call)
+        if isinstance(each.value, Wrapper)
+    )
+    return any(
+        each.origin
+        and each.origin.node is trace.made.node
+        and isinstance(each.inner, Function)
+        and each.inner.born > change.born
+        for each in wrappers
+    )
 
 
 def _stale(program: Program, at: Site, changed: str, trace: Trace) -> Report:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.domain import ops, roles
-from flake8_mlbugs.domain.events import Backward, LossComputed, Step
+from flake8_mlbugs.domain.events import Backward, GradientsCleared, LossComputed, Step
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, gradient_owner
 from flake8_mlbugs.findings import Level
@@ -74,6 +74,8 @@ def objective_has_wrong_sign(program: Program) -> Iterator[Report]:
         step = step_after(program, backward)
         if not step or not _descends_on_weights(program, step, core) or _is_turned_by_hand(program, backward):
             continue
+        if _is_cleared_unused(program, backward, step):
+            continue
         names = [each.function.name for each in (*backward.at.invocations, *core.origin.invocations)]
         names += [name for each in terms_of(backward.loss) for name in each.names]
         if _ON_PURPOSE.isdisjoint(word for name in names for word in hints.words(name)):
@@ -83,6 +85,15 @@ def objective_has_wrong_sign(program: Program) -> Iterator[Report]:
                 "the model worse; flip the sign of the loss",
                 [(backward.at, "minimised from here"), (step.at, "the optimizer descends")],
             )
+
+
+def _is_cleared_unused(program: Program, backward: Backward, step: Step) -> bool:
+    """The step has a clearing and a backward of its own, as after a pass that only measures gradients."""
+    return any(
+        backward.at.born < cleared.at.born < other.at.born < step.at.born
+        for cleared in program.events(GradientsCleared, step.at.entry)
+        for other in program.events(Backward, step.at.entry)
+    )
 
 
 def _is_turned_by_hand(program: Program, backward: Backward) -> bool:

@@ -58,6 +58,8 @@ def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
     for call, result in made:
         for picture in histories(program, result):
             if len(picture.scalings) == 2 and picture.scalings[1].at is result.origin:
+                if _has_its_range_tested(picture, result):
+                    continue
                 if picture.read or not _are_one_formula(*picture.scalings):
                     yield ScaledTwice(picture.scalings[0], picture.scalings[1], call), result
     for at, model, pictures in program.shared(keras_feedings):
@@ -74,6 +76,13 @@ def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
         if not is_changed and all(each.const("do_rescale", True) is True for each in (call, loaded)):
             for picture in _scaled(program, images, call):
                 yield ScaledTwice(picture.scalings[0], Step(call, call, _BUILT_IN), call), images
+
+
+def _has_its_range_tested(picture: Picture, result: Value) -> bool:
+    """Between the two scalings, a branch is picked by the greatest pixel, as with `if image.max() <= 1`."""
+    scaled = {each for each in lineage(result) if each.born >= picture.scalings[0].at.born}
+    tested = (each.origin for guard in picture.guards for each in ancestors(guard.value))
+    return any(each and each.name.rpartition(".")[2] == "max" and each.first in scaled for each in tested)
 
 
 def _is_a_factor(value: Value) -> bool:

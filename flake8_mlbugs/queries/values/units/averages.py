@@ -71,7 +71,6 @@ def averaged_scores(program: Program) -> Iterator[Averaged]:
             yield Averaged(*found, mean)
     for logged in program.calls(Op(".log"), Op(".log_dict")) if scores else ():
         hooks = [name for each in logged.invocations if (name := each.function.name) in _STEPS]
-        hooks += [name] if logged.entry.function and (name := logged.entry.function.name) in _STEPS else []
         if hooks and logged.const("on_epoch", _STEPS[hooks[0]]) is True:
             for value in nested_in(logged["value"] or logged["dictionary"] or NONE):
                 if metric := scores.get(unwrapped(without_percent(value), _PICKS)):
