@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -202,7 +203,9 @@ class Run:
             result = combined
         # A hook that has made the update itself returns None, so that the Trainer makes no other.
         is_done = isinstance(result, Const) and (
-            len(vm.notes[Step]) > steps or _only_collects(optimizers, vm.notes[Forward][passes:])
+            len(vm.notes[Step]) > steps
+            or _declines_to_train(hook_of(vm, module, "training_step"))
+            or _only_collects(optimizers, vm.notes[Forward][passes:])
         )
         if not is_done and is_automatic(vm, module, at):
             for optimizer in optimizers:
@@ -247,6 +250,13 @@ class Run:
         if cls and any(imports(each.at.module, "pytorch_lightning") for each in cls.lineage):
             if any(each.training is False and not _is_evaluating(each.at) for each in vm.notes[ModeSet]):
                 vm.emit(ModeSet(self._place_of("training_step"), self._module, None))
+
+
+def _declines_to_train(hook: Value | None) -> bool:
+    """A written `return None` is the way to skip the update, where a missing `return` is a slip."""
+    body = getattr(hook.node, "body", None) if isinstance(hook, Function) else None
+    last = body[-1] if isinstance(body, list) else None
+    return isinstance(last, ast.Return) and isinstance(last.value, ast.Constant) and last.value.value is None
 
 
 def _only_collects(optimizers: list[Value], passes: Sequence[Forward]) -> bool:

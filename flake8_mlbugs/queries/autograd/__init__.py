@@ -3,7 +3,13 @@
 from flake8_mlbugs.loading import imports_deferred
 
 if not imports_deferred(__name__):
-    from flake8_mlbugs.queries.autograd.cuts import Cause, Cut, asks_for_gradient, cut_of
+    from flake8_mlbugs.queries.autograd.cuts import (
+        Cause,
+        Cut,
+        asks_for_gradient,
+        cut_of,
+        is_skipped_in_evaluation,
+    )
     from flake8_mlbugs.queries.autograd.descent import renews_gradient, steps_by_hand
     from flake8_mlbugs.queries.autograd.devices import (
         cpu_source,

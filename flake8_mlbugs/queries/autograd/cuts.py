@@ -5,10 +5,12 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+from flake8_mlbugs.core.flow.guards import Guard
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import COMPARISONS, unwrapped
 from flake8_mlbugs.core.values.kinds import Attribute, Data, External, Object, Tuple, Value, constant
-from flake8_mlbugs.domain import ops
+from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import GRAD
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.training.networks import keeps_the_graph
@@ -119,3 +121,18 @@ def _is_foreign(value: Value) -> bool:
     """What a library that is not modelled gave, which need be no tensor."""
     unseen = value.origin.unseen if value.origin else None
     return bool(unseen and isinstance(unseen.callee, External) and unseen.callee.root != "torch")
+
+
+def is_skipped_in_evaluation(backward: Site, switch: Call) -> bool:
+    """A step for both phases runs with gradients off, and its backward waits for a training flag."""
+    return backward.ambient.get(GRAD) is switch and any(
+        each.truth and _is_a_training_flag(each) for each in backward.guards if each not in switch.guards
+    )
+
+
+def _is_a_training_flag(guard: Guard) -> bool:
+    if guard.is_equality:
+        return guard.test in hints.TRAINING
+    value = guard.value
+    name = value.name if isinstance(value, Attribute) else ""
+    return value.op == ops.TRAINING or name == "training" or hints.named(value, hints.TRAINING)

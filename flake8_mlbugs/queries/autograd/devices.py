@@ -67,7 +67,20 @@ def _may_be_accelerator(device: Value) -> bool:
         return any(str(constant(each)).startswith("cuda") for each in ancestors(device)) or hints.named(
             device, hints.DEVICE
         )
+    if device.origin and device.origin.name == "device" and _is_made_on_cpu(device.origin.first):
+        return False
     return hints.named(device, hints.DEVICE)
+
+
+def _is_made_on_cpu(tensor: Value) -> bool:
+    """It comes from new tensors alone, and none of them was given a device."""
+    made = tensor.origin
+    if made is None or "device" in made.keywords or made.open_keywords:
+        return False
+    if made.op in CREATIONS:
+        return made.name.startswith("torch.") and ".cuda." not in made.name and not _may_follow_input(made)
+    is_kept = made.op in (ops.UNPACK, ops.GETITEM) or made.name == "torch.meshgrid"
+    return is_kept and _is_made_on_cpu(made.first)
 
 
 def is_placed_by_library(program: Program) -> bool:

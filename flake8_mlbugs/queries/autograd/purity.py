@@ -12,6 +12,7 @@ from flake8_mlbugs.queries.training.networks import CREATIONS
 from flake8_mlbugs.source.syntax import called_name
 
 _CONVERSIONS = frozenset({ops.TO, ops.CAST})
+_ITEM_ASSIGNMENTS = frozenset({ops.SETITEM})
 _OUT_OF_PLACE = (
     RESHAPES
     | {ops.EXPAND, ops.REPEAT, ops.DETACH, ops.REORDER, ops.PAD, ops.WHERE, ops.CAT, ops.CUMSUM}
@@ -114,6 +115,15 @@ def _receiver_of_a_move(value: Value) -> list[Value]:
     return [made.first] if made and made.is_method and made.op in (*_CONVERSIONS, ops.DETACH) else []
 
 
+def _may_be_a_module(value: Value) -> bool:
+    """An item of an unknown that only an item assignment took for a tensor, or what an unseen class gave."""
+    made = value.origin
+    if made and made.op == ops.GETITEM and made.first.op == ops.SETITEM:
+        return not unwrapped(made.first, _ITEM_ASSIGNMENTS).types
+    name = called_name(made.node) if made and made.op == ops.FORWARD and not value.types else ""
+    return name[:1].isupper() and not name.isupper()
+
+
 def _works_on_array(call: Call) -> bool:
     if call.op == ops.NOISE_SCHEDULE:
         return True
@@ -125,6 +135,10 @@ def _works_on_array(call: Call) -> bool:
         return True
     # Modules have `to` and `float` too, so those alone do not show a tensor.
     source = unwrapped(call.first, _CONVERSIONS)
+    while source.origin and source.origin.name in ("copy.deepcopy", "copy.copy"):
+        source = unwrapped(source.origin.first, _CONVERSIONS)
+    if call.op in _CONVERSIONS and _may_be_a_module(source):
+        return False
     if not set(roles.ARRAYS).isdisjoint(source.types):
         return all(unwrapped(each, _CONVERSIONS).types for each in source.options())
     if source.origin and source.op == ops.UNPACK:

@@ -55,7 +55,14 @@ def records_a_graph(program: Program, forward: Forward) -> bool:
 
 
 def _is_meant_to_record(program: Program, at: Call) -> bool:
-    """A framework's training step may return a loss of it, and `enable_grad` asks for the graph."""
+    """A framework's training step may return a loss of it, and `enable_grad` asks for the graph.
+
+    So does `if model.training`.
+    """
+    if any(
+        each.truth and all(flag.op == ops.TRAINING for flag in each.value.options()) for each in at.guards
+    ):
+        return True
     if FRAMEWORK in at.ambient and any(each.function.name == "training_step" for each in at.invocations):
         return True
     return any(

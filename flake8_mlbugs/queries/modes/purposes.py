@@ -52,6 +52,8 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
     trains, is_scored = usage.trains_in(at.entry), forward in usage.scored
     if _awaits_its_weights(program, forward) or _is_only_measured(at) or _is_missing(forward.module):
         return None
+    if _is_a_training_step(at):
+        return None
     if (usage.side(forward) and not _is_dry_run(usage, forward)) or left_training(program, forward):
         return Purpose.EVALUATION
     has_learnt = (
@@ -75,6 +77,12 @@ def purpose_of(program: Program, forward: Forward) -> Purpose | None:
         return None
     is_script = at.entry.function is None or at.entry.function.name == "main"
     return Purpose.INFERENCE if is_script and is_loaded(program, forward) else None
+
+
+def _is_a_training_step(at: Site) -> bool:
+    """With gradients on, this hook of Lightning and Transformers trains, whichever data it is given."""
+    is_inside = any(each.function.name == "training_step" for each in at.invocations)
+    return is_inside and not gradients_off(at) and not in_evaluating_function(at)
 
 
 def _is_yet_to_train(usage: Usage, forward: Forward) -> bool:

@@ -69,7 +69,9 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     container, held, root = store.value, owner.vars.get(store.name), outermost_built(store, owner)
     if not held or container not in held.options() or owner.incomplete or root.incomplete:
         return []
-    members = [each for each in nested_in(container) if not isinstance(each, Choice)]
+    nested = list(nested_in(container))
+    unlikely = {option for each in nested if _seldom_has_weights(each) for option in each.options()}
+    members = [each for each in nested if not isinstance(each, Choice) and each not in unlikely]
     own = [
         each
         for each in members
@@ -104,6 +106,12 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     adopting = Effect((ops.PARAMETERS, AttributeSet), adopts, may_adopt)
     runs = program.events(Entry)
     return lost if all(program.never(adopting, of=lost[0], between=inside(each, at)) for each in runs) else []
+
+
+def _seldom_has_weights(member: Value) -> bool:
+    """One entry of a table in which most layers have none, as `PReLU` is among the activations."""
+    layers = [each for each in member.options() if roles.MODULE in each.types]
+    return 3 * sum(map(has_weights_to_learn, layers)) < len(layers) and isinstance(member, Choice)
 
 
 def _is_own(program: Program, member: Value, owner: Object) -> bool:

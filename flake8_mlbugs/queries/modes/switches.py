@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import cached_property
 
 from flake8_mlbugs.core.flow.events import Event, Reach, last_among
 from flake8_mlbugs.core.flow.notes import AttributeSet, Constructed
@@ -92,11 +93,31 @@ class Modes:
             or event.module.op == _BY_NAME
             or covers(module, event.module)
             or _may_pass_on(event.module, module)
+            or _may_stand_for(event.module, module)
+            or any(covers(part, module) for part in self._once_held.get(event.module, ()))
         )
+
+    @cached_property
+    def _once_held(self) -> dict[Value, set[Value]]:
+        """The parts that a network was given on the way, and does not hold when the run is over."""
+        held: dict[Value, set[Value]] = {}
+        for each in self._program.events(AttributeSet):
+            if roles.MODULE in each.value.types and roles.MODULE in each.owner.types:
+                if not covers(each.owner, each.value):
+                    held.setdefault(each.owner, set()).add(each.value)
+        return held
 
     def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
         meant = self._meant[switch.at.node, switch.at.context.region]
         return module in meant or any(covers(each, module) for each in meant)
+
+
+def _may_stand_for(switched: Value, module: Value) -> bool:
+    """`(given or self.network).eval()` switches one of the two."""
+    made = switched.origin if switched.op == ops.OR else None
+    return made is not None and any(
+        covers(each, module) or _may_stand_for(each, module) for each in made.args
+    )
 
 
 def _may_pass_on(holder: Value, module: Value) -> bool:

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import Cause
+from flake8_mlbugs.queries.autograd import Cause, is_skipped_in_evaluation
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
@@ -39,6 +39,8 @@ def forward_without_gradients(program: Program) -> Iterator[Report]:
     """
     for backward, cut, what, consequence in severed(program, Cause.MODE):
         switch = cut.culprit
+        if is_skipped_in_evaluation(backward.at, switch):
+            continue
         mode = switch.name.rpartition(".")[2]
         yield Report(
             switch if switch.module is program.module else backward.at,

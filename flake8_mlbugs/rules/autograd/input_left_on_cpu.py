@@ -74,7 +74,9 @@ def input_left_on_cpu(program: Program) -> Iterator[Report]:
             move and leaves_cpu(move) and covers(move.first, model) and compatible(move.guards, at.guards)
         ):
             continue
-        if FRAMEWORK not in at.ambient and not is_managed(model) and not program.shared(has_default_device):
+        if FRAMEWORK in at.ambient or (FRAMEWORK in source.ambient and source.op == ops.BATCH):
+            continue
+        if not is_managed(model) and not program.shared(has_default_device):
             yield Report(
                 at,
                 f"{name_of(move.first, 'the model')} was moved to a device ({program.where(move)}) but its "

@@ -145,7 +145,10 @@ def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:
     later = (each.at.born for each in program.events(Backward, start.entry) if each.at.born > start.born)
     end = next(later, float("inf"))
     steps = (each for each in program.events(Step, start.entry) if start.born < each.at.born < end)
-    verdicts = {may_update(each.optimizer, module) for each in steps}
+    found = [(step.at.node, may_update(each, module)) for step in steps for each in step.optimizer.options()]
+    # An optimizer that some setting wraps out of sight is for the same network as the plain one.
+    known = {node for node, verdict in found if verdict is not None}
+    verdicts = {verdict for node, verdict in found if verdict is not None or node not in known}
     if True in verdicts or None not in verdicts:
         return True in verdicts
     # What the same call runs on another branch is no second network.

@@ -106,8 +106,16 @@ def _plain_container(program: Program, store: AttributeSet, owner: Object) -> It
 def _is_kept_apart(program: Program, member: Value) -> bool:
     """A frozen teacher, or a network that is given to an optimizer by itself."""
     frozen = (each.target for each in program.events(GradientSwitched) if each.on is False)
-    given = (held for each in program.events(ParametersGiven) for held in held_by(each.optimizer) or ())
+    given = (
+        source.origin.first if source.origin and source.op == ops.PARAMETERS else source
+        for each in program.events(ParametersGiven)
+        for source in held_by(each.optimizer) or ancestors(each.parameters, _short_of_networks)
+    )
     return any(member in each.options() for each in (*frozen, *given))
+
+
+def _short_of_networks(value: Value) -> Iterable[Value]:
+    return () if value.op == ops.PARAMETERS or is_a_network(value) else inputs_of(value)
 
 
 def _hides_one(container: Value) -> bool:
