@@ -13,6 +13,7 @@ from flake8_mlbugs.core.values.kinds import Flag, Object, Value
 from flake8_mlbugs.core.values.sites import Invocation, Site
 from flake8_mlbugs.domain import ops, roles
 from flake8_mlbugs.domain.events import FORWARD, Applied, WeightsLoaded
+from flake8_mlbugs.index.digests import digest_of
 from flake8_mlbugs.queries.modes.evaluation import module_methods
 from flake8_mlbugs.queries.paths.absence import Effect
 from flake8_mlbugs.queries.program import Program
@@ -40,7 +41,18 @@ def runs_on_each_batch(program: Program, at: Site) -> bool:
     if not methods or methods[0].function.at.module is not program.module:
         return False
     names = (each.function.name for each in methods)
-    return FORWARD in at.ambient or any(each in _ON_EACH_BATCH or each.endswith("_step") for each in names)
+    if FORWARD in at.ambient or any(each in _ON_EACH_BATCH or each.endswith("_step") for each in names):
+        return True
+    return _is_called_by_forward(methods[-1].function)
+
+
+def _is_called_by_forward(method: Function) -> bool:
+    """A base class's `forward` may call a method that only its subclasses fill in."""
+    return any(
+        method.name in digest_of(cls.at.module, node).calls
+        for cls in (method.owner.lineage if method.owner else ())
+        for node in cls.pending.get("forward", ())
+    )
 
 
 def built_within(method: Invocation, layer: Value) -> list[Value]:
