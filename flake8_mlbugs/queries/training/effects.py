@@ -26,6 +26,7 @@ from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     FORWARD,
     Backward,
+    BatchDrawn,
     Forward,
     GradientsCleared,
     GradientsClipped,
@@ -272,6 +273,11 @@ def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) ->
 def _is_handed_between_epochs(program: Program, unseen: Unseen, sampler: Value) -> bool:
     """Code that is run on every batch is no place to set the epoch, but an iterator may as it starts."""
     is_between = len(unseen.at.loops) - (unseen.reason is Reason.ITERATOR) < 2
+    if not is_between and len(unseen.at.loops) == 2:
+        # A loop over hooks, which is over before the epoch's batches begin.
+        hooks, epochs = unseen.at.loops
+        drawn = program.events(BatchDrawn, epochs)
+        is_between = bool(drawn) and all(each.at.born > hooks.ended for each in drawn)
     return is_between and unseen.reaches(sampler) and not only_reads(unseen)
 
 
