@@ -159,7 +159,8 @@ def stuck_in(value: Value, loops: Iterable[Loop]) -> Loop | None:
 
 def _numbers_the_rounds(value: Value, loop: Loop) -> bool:
     """The counter of `enumerate` over a known list is made with the list, ahead of the loop."""
-    return value.op == ops.COUNTER and bool(loop.iterable) and value in ancestors(loop.iterable, contents_of)
+    items = loop.iterable
+    return value.op == ops.COUNTER and items is not None and value in ancestors(items, contents_of)
 
 
 def stands_for_many(value: Value, loops: Iterable[Loop], now: int) -> bool:
