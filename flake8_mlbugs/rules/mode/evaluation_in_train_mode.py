@@ -37,6 +37,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
 
     A module starts in train mode, and neither `no_grad` nor `load_state_dict` changes that. Dropout then
     makes the predictions random. Batch norm uses each test batch's statistics, and folds them into its own.
+    Where no such layer is in sight, the finding is a warning.
 
     ## Example
     ```python
@@ -116,7 +117,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             if switches_back(program, use.at, mode.cause)
             else None,
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
-            level=Level.WARNING if mode.since is Since.LAST_CALL else None,
+            level=Level.WARNING if layer is None or mode.since is Since.LAST_CALL else None,
         )
 
 
