@@ -8,6 +8,7 @@ if not imports_deferred(__name__):
         Cut,
         asks_for_gradient,
         cut_of,
+        is_only_for_evaluation,
         is_skipped_in_evaluation,
     )
     from flake8_mlbugs.queries.autograd.descent import renews_gradient, steps_by_hand

@@ -130,9 +130,21 @@ def is_skipped_in_evaluation(backward: Site, switch: Call) -> bool:
     )
 
 
+def is_only_for_evaluation(switch: Call, backward: Site) -> bool:
+    """Gradients are switched off only where a module is not training, and the backward is elsewhere."""
+    return backward.ambient.get(GRAD) is not switch and any(
+        not each.truth and not each.is_equality and _is_a_modules_mode(each.value) for each in switch.guards
+    )
+
+
+def _is_a_modules_mode(value: Value) -> bool:
+    return all(
+        each.op == ops.TRAINING or (isinstance(each, Attribute) and each.name == "training")
+        for each in value.options()
+    )
+
+
 def _is_a_training_flag(guard: Guard) -> bool:
     if guard.is_equality:
         return guard.test in hints.TRAINING
-    value = guard.value
-    name = value.name if isinstance(value, Attribute) else ""
-    return value.op == ops.TRAINING or name == "training" or hints.named(value, hints.TRAINING)
+    return _is_a_modules_mode(guard.value) or hints.named(guard.value, hints.TRAINING)

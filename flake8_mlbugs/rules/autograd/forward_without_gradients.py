@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import Cause, is_skipped_in_evaluation
+from flake8_mlbugs.queries.autograd import Cause, is_only_for_evaluation, is_skipped_in_evaluation
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.autograd._cuts import severed
 from flake8_mlbugs.rules.base import Report, rule
@@ -39,7 +39,7 @@ def forward_without_gradients(program: Program) -> Iterator[Report]:
     """
     for backward, cut, what, consequence in severed(program, Cause.MODE):
         switch = cut.culprit
-        if is_skipped_in_evaluation(backward.at, switch):
+        if is_skipped_in_evaluation(backward.at, switch) or is_only_for_evaluation(switch, backward.at):
             continue
         mode = switch.name.rpartition(".")[2]
         yield Report(

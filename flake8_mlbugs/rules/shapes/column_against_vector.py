@@ -77,6 +77,8 @@ def _pairs_up(program: Program, met: ColumnMetVector) -> bool:
     """Whether the two run over the same things, so that entry i belongs with entry i."""
     *rows, unit = met.column_shape.axes
     axes, op = met.vector_shape.axes, met.at.op
+    if axes[-1].size == 0:
+        return False  # a placeholder, with no entries to pair
     source = unwrapped(met.vector, tensor_uses.CONVERSIONS)
     if axes[-1].role is Role.FEATURE or roles.PARAMETER in source.types:
         return False
