@@ -16,7 +16,8 @@ _PROVED = frozenset(
         (1, 2, 3, 4, 5, 8, 9, 70, 75),  # the order of a training step
         (10, 11, 13, 20, 21, 22, 23, 24, 30, 34),  # from a network to its loss
         (40, 41, 42, 44, 66, 68),  # modes and loaders
-        (50, 52, 53, 54, 55, 57, 58),  # leakage
+        (50, 52, 53, 54, 55, 57, 58, 85),  # leakage
+        (209, 302, 304, 412),  # metrics, labels and best scores that a library's trainer keeps
     )
     for number in numbers
 )
