@@ -22,6 +22,7 @@ LEFT_OUT = {
     "is used from a clone of its repository": "dassl detectron2 ldm sgm taming",
     "needs the compiled MMCV": "mmaction mmagic mmcv mmdet mmdet3d mmocr mmpose mmpretrain mmseg",
     "needs an older Python or torchvision": "attrdict basicsr",
+    "needs a nightly build of TensorFlow Probability": "distrax",
     "is a large download for a few names": "catboost keras_hub",
     "is a client that reports runs to a service": "comet_ml neptune swanlab trackio wandb",
 }

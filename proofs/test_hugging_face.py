@@ -41,6 +41,8 @@ def test_methods_exist_with_their_parameters_in_place(owner):
     assert modelled
     for name in filter(str.isidentifier, modelled.keys() - OF_OLDER_VERSIONS):
         method = next((getattr(each, name) for each in OWNERS[owner] if hasattr(each, name)), None)
+        if isinstance(method, property):  # `loss_function` gives the function that is called
+            continue
         assert callable(method), name
         real = [] if hasattr(dict, name) else list(inspect.signature(method).parameters)
         for spelling, (place, spellings) in (

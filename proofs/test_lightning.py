@@ -115,7 +115,7 @@ def test_a_checkpoint_is_loaded_in_train_mode(tmp_path):
         trainer.save_checkpoint({str(tmp_path / "last.ckpt")!r})
         model = Model.load_from_checkpoint({str(tmp_path / "last.ckpt")!r})
         model.freeze()
-        test_rows = torch.ones(50, 1)
+        test_rows = torch.tensor([[1.0] for _ in range(50)])
         with torch.no_grad():
             answers = len(model(test_rows).unique())
     """)
