@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import NoReturn
 
 from flake8_mlbugs import __version__
@@ -104,22 +103,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _parse_command(name: str, argv: Sequence[str]) -> argparse.Namespace:
     module = importlib.import_module(f"flake8_mlbugs.cli.commands.{name}")
-    # `add_argument` makes a formatter too, which would import `shutil` to ask the terminal for its width.
-    parser = argparse.ArgumentParser(
-        prog=f"mlbugs {name}",
-        description=COMMANDS[name],
-        allow_abbrev=False,
-        formatter_class=partial(argparse.HelpFormatter, width=80),
-    )
+    parser = argparse.ArgumentParser(prog=f"mlbugs {name}", description=COMMANDS[name], allow_abbrev=False)
     module.add_arguments(parser)
-    parser.formatter_class = argparse.HelpFormatter
     parser.set_defaults(run=module.run)
-    argv = getattr(module, "respelled", list)(argv)
-    if "--" in argv:  # after it, nothing is an option
-        return parser.parse_args(argv)
-    arguments, left_over = parser.parse_known_args(argv)
-    # Paths may come on both sides of an option.
-    return parser.parse_intermixed_args(argv) if left_over else arguments
+    # Paths may come on both sides of an option; after "--" nothing is an option.
+    parse = parser.parse_args if "--" in argv else parser.parse_intermixed_args
+    return parse(getattr(module, "respelled", list)(argv))
 
 
 def _discard_unwritten() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
-import stat
+import shutil
 from contextlib import suppress
 
 
@@ -29,8 +29,8 @@ def write_atomically(path: str, data: bytes) -> None:
 
 
 def _copy_permissions(source: str, target: str) -> None:
-    status = os.stat(source)
     if hasattr(os, "chown"):
+        status = os.stat(source)
         with suppress(PermissionError):
             os.chown(target, status.st_uid, status.st_gid)
-    os.chmod(target, stat.S_IMODE(status.st_mode))
+    shutil.copymode(source, target)

@@ -40,6 +40,7 @@ class Program:
         self.project = vm.project
         self.models = vm.models
         self.first_models = vm.first_models
+        self.call_graph = vm.call_graph
         self.module = vm.main.source
         self.libraries = vm.libraries
         """The outside packages that the run imported."""
@@ -200,7 +201,7 @@ class Program:
         """A new run of this file, or of another of the project's. It is disposed of with this one."""
         vm = Interpreter(other or self.project, self.first_models)
         if other is None:
-            vm.call_graph = self._vm.call_graph
+            vm.call_graph = self.call_graph
         if tree := vm.main.source.tree:
             run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)
         self._reruns.append(program := Program(vm))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -63,8 +64,6 @@ class Rule(NamedTuple):
     @property
     def manual(self) -> str:
         """Markdown: a summary line, why it matters, then Example, Fix and When to ignore."""
-        import inspect
-
         return inspect.cleandoc(self.check.__doc__ or "")
 
     @property

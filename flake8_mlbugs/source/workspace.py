@@ -8,16 +8,12 @@ import stat
 import time
 from collections import OrderedDict
 from collections.abc import Iterable
+from hashlib import blake2b
 from importlib.util import decode_source, find_spec
 from io import BytesIO, TextIOWrapper
 
 from flake8_mlbugs.source.modules import MAX_SOURCE_CHARS, SourceModule
 from flake8_mlbugs.source.project_files import ProjectFiles, holds_word, is_searched
-
-try:
-    from _blake2 import blake2b  # `hashlib` has this same function, but first loads OpenSSL
-except ImportError:
-    from hashlib import blake2b
 
 _TREE_BYTES_PER_CHAR = 40
 _MAX_CACHED_BYTES = 120_000_000

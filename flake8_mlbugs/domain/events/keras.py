@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
 
 from flake8_mlbugs.core.flow.events import Event, Note
 from flake8_mlbugs.core.values.call import Call
@@ -35,10 +34,7 @@ class LayerCalled(Note):
     """Whether `trainable` may be off for it."""
     outer: LayerCalled | None = None
     result: Value | None = None
-
-    @cached_property
-    def inner(self) -> list[LayerCalled]:
-        return []
+    inner: list[LayerCalled] = field(default_factory=list)
 
     @property
     def root(self) -> LayerCalled:

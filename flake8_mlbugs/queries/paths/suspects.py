@@ -14,7 +14,6 @@ from flake8_mlbugs.core.values.graph import nested_in
 from flake8_mlbugs.core.values.kinds import Data, Object, Tuple, Value, with_owners
 from flake8_mlbugs.core.values.sites import Entry
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.index.call_graph import CallGraph
 from flake8_mlbugs.index.digests import Digest
 from flake8_mlbugs.index.namesakes import Piece, code_leading_to, functions_named
 from flake8_mlbugs.queries.program import Program
@@ -52,7 +51,7 @@ class _Index:
 
     def __init__(self, program: Program) -> None:
         self._project = program.project
-        self._graph = CallGraph(program.project)
+        self._graph = program.call_graph
         self._functions: dict[str, list[Piece]] = {}
         self._spelled: dict[tuple[Piece, frozenset[str]], bool] = {}
 

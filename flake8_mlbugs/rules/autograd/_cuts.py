@@ -132,7 +132,9 @@ def _hold_back_unknown_cuts(
     judged.update(terms_of(backward.loss))
     for cut in cuts:
         if cut.at.op == ops.DETACH and not judged.isdisjoint((cut.result, cut.source)):
-            any(program.is_unknown(each, backward.at) for each in ancestors(cut.source))
+            for each in ancestors(cut.source):
+                if program.is_unknown(each, backward.at):
+                    break
 
 
 def _dead_predictions(program: Program, gradients: Gradients, returned: Returned) -> Iterator[Severed]:
