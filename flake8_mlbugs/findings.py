@@ -65,7 +65,7 @@ class Finding(NamedTuple):
 
 Kind = Literal["training loop", "training step", "fit", "evaluation", "batch loop", "run"]
 """The last two are code that is out of sight, and may train or evaluate."""
-Cause = Literal["call", "caller", "limit", "error"]
+Cause = Literal["call", "caller", "limit", "preview", "error"]
 
 
 class Gap(NamedTuple):

@@ -21,7 +21,9 @@ class Settings(NamedTuple):
     import_roots: tuple[str, ...] = ()
     """Absolute folders to search for the project's modules, after the usual ones."""
     preview: bool = False
-    """Also run the rules that are in preview."""
+    """Also run the rules, and show the findings, that are in preview."""
+    is_exercise: bool = False
+    """The file is all that its author wrote, so its functions count as a script's run does."""
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
     tells_guesses: bool = True

@@ -36,6 +36,7 @@ def page(rule: Rule) -> str:
     if rule.preview:
         switches = "`--preview --mlb-all`" if rule.level is Level.OPT_IN else "`--preview`"
         state = f"In preview: select `{rule.code}`, or pass {switches}, to run it."
+    state = f"{state} {rule.stage}".rstrip()
     level = "" if rule.level is Level.OPT_IN else f"Level: {rule.level.value}. "
     heading = f"{NOTICE}# {rule.code} {rule.name}"
     return f"{heading}\n\n{level}{state} [All rules](README.md)\n\n{rule.manual}\n"

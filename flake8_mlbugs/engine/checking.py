@@ -9,6 +9,7 @@ from flake8_mlbugs import log
 from flake8_mlbugs.core.run.registry import Models
 from flake8_mlbugs.domain import hints
 from flake8_mlbugs.engine.coverage import JUDGED_IN_PART, as_findings, coverage_of
+from flake8_mlbugs.engine.extents import is_in_preview
 from flake8_mlbugs.engine.guesses import Guesses
 from flake8_mlbugs.engine.placing import placed
 from flake8_mlbugs.engine.running import analyse, reports_of, room_to_run
@@ -48,7 +49,11 @@ def _analyse_and_check(
     findings = list(failures.values())
     guesses = Guesses(program, names.asked, settings)
     for rule, report, finding in placed(reported, program, path, settings):
-        findings.append(guesses.told(rule, report, finding) if settings.tells_guesses else finding)
+        told = guesses.told(rule, report, finding) if settings.tells_guesses else finding
+        if told.guess and is_in_preview(rule, report, program, settings, is_guess=True):
+            program.withheld.append((report.at, rule.code))
+        else:
+            findings.append(told)
     try:
         coverage = coverage_of(program, rules, reported, list(failures), path)
     except Exception as error:

@@ -23,7 +23,7 @@ from flake8_mlbugs.source.syntax import quote
 
 JUDGED_IN_PART = "MLB903"
 _ANY_RULE = "any rule"
-_WITHHELD = "what this file's call does here is not certain, so a finding is shown only in preview"
+_WITHHELD = "a less sure finding is shown only in preview"
 _SEEN: dict[Any, str] = {
     events.RowsSplit: "split",
     events.StepFitted: "preprocessing fitted",
@@ -94,7 +94,7 @@ def coverage_of(
             tally.rows[loss] = closing_row(program, by, owner)
     for at, code in program.withheld:
         tally = tally_of.get(owners.of(at), elsewhere)
-        tally.losses.setdefault((_head(at, program, path), _WITHHELD, "call"), set()).add(code)
+        tally.losses.setdefault((_head(at, program, path), _WITHHELD, "preview"), set()).add(code)
     for event_type, label in _SEEN.items() if tallies else ():
         for event in program.events(event_type):
             if (owner := owners.of(event.at)) in tally_of and _is_part(event.at, owner):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.engine.configs import ConfigsOf
-from flake8_mlbugs.engine.far_reports import is_in_preview
+from flake8_mlbugs.engine.extents import extent_of, is_in_preview
 from flake8_mlbugs.engine.shown_alone import ShownAlone
 from flake8_mlbugs.findings import Evidence, Finding, Location
 from flake8_mlbugs.queries.program import Program, in_checked_file
@@ -18,15 +18,22 @@ def placed(
     reported: Sequence[tuple[Rule, Report]], program: Program, path: str, settings: Settings
 ) -> Iterator[tuple[Rule, Report, Finding]]:
     placer = _Placer(program, path, settings)
-    taken = {(rule.code, mark) for rule, report in reported for mark in marks_of(report)}
+    ranked = sorted(
+        ((is_in_preview(*each, program, settings), *each) for each in reported),
+        # Of the reports of one bug, the one that rests on the least code wins.
+        key=lambda each: (each[0], extent_of(each[2], program, settings)),
+    )
+    taken = {(rule.code, mark) for waits, rule, report in ranked if not waits for mark in marks_of(report)}
     seen: set[tuple[str, object]] = set()
-    # Reports in the checked file go first, so that they win over one moved here for the same cause.
-    for rule, report in sorted(reported, key=lambda each: each[1].at.module is not program.module):
+    for waits, rule, report in ranked:
         marks = marks_of(report)
         if any((code, mark) in taken for code in rule.yields_to for mark in marks):
             continue
         if seen.isdisjoint((rule.code, mark) for mark in marks) and (finding := placer.place(rule, report)):
-            if (key := (rule.code, (program.module, finding.location.row))) not in seen:
+            key = rule.code, (program.module, finding.location.row)
+            if waits:
+                program.withheld.append((report.at, rule.code))
+            elif key not in seen:
                 yield rule, report, finding
             seen.update([key, *((rule.code, mark) for mark in marks)])
 
@@ -50,7 +57,6 @@ class _Placer:
     def __init__(self, program: Program, path: str, settings: Settings) -> None:
         self._program = program
         self._path = path
-        self._settings = settings
         self._shown = ShownAlone(program, settings)
 
     def place(self, rule: Rule, report: Report) -> Finding | None:
@@ -65,9 +71,6 @@ class _Placer:
             if at.entry.is_excerpt and caller is at.route[-1]:
                 return None
             if caller is None or self._shown.by_any(dict.fromkeys(outside), rule, at):
-                return None
-            if is_in_preview(rule, report, caller, self._settings):
-                self._program.withheld.append((at, rule.code))
                 return None
             trail.insert(0, (at, "the call leads here"))
             at, message, fix = caller, f"in {self._program.where(at)}: {message}", None

@@ -99,8 +99,8 @@ def _list_program(
             if trace in untraced:
                 untraced.remove(trace)
             outputs += _outputs(vm, name, result, path)
-        rules = rules_with(["MLB012"])
-        clashes = findings_of(Program(vm), rules, path, session.settings)
+        asked_for = session.settings._replace(selected=("MLB012",))
+        clashes = findings_of(Program(vm), rules_with(["MLB012"]), path, asked_for)
     clashes = [_citing_the_option(each) for each in clashes] if traces else clashes
     retraced = {at.node for at, _ in traced}
     records = [*(each for each in seen if each[0].node not in retraced), *traced]

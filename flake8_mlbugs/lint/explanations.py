@@ -115,6 +115,17 @@ def _parts(activity: Activity) -> list[Span]:
     return [activity.written_at, *(note.span for note in activity.seen)]
 
 
+def in_preview(explanations: Sequence[Explanation]) -> set[tuple[Span, str]]:
+    """The place and code of each finding that only a preview shows."""
+    return {
+        (gap.span, code)
+        for file in explanations
+        for gap in (*file.other_gaps, *(gap for each in file.activities for gap in each.gaps))
+        if gap.cause == "preview"
+        for code in gap.held_back
+    }
+
+
 def judged_in_part(explanations: Sequence[Explanation]) -> list[Activity]:
     """Each once, however many files lead to it."""
     first: dict[tuple[object, ...], Activity] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from flake8_mlbugs.findings import Fix, Level
@@ -12,6 +13,27 @@ if TYPE_CHECKING:
     from flake8_mlbugs.queries.paths import Site
     from flake8_mlbugs.queries.program import Program
     from flake8_mlbugs.settings import Settings
+
+
+class Extent(IntEnum):
+    """How much code a report rests on. Each step adds what the analysis must assume, and false alarms."""
+
+    NONE = 0
+    SCRIPT = 1
+    """The file's own run shows it."""
+    FUNCTION = 2
+    """A function or method of the file shows it, run with unknown arguments since the file has no call."""
+    PROJECT = 3
+    """It lies in the file, and its trail leads through another."""
+    ELSEWHERE = 4
+    """It lies in a file that this one calls."""
+
+
+_BEYOND = {
+    Extent.SCRIPT: "findings that the checked file's own run does not show",
+    Extent.FUNCTION: "findings that draw on another file",
+    Extent.PROJECT: "findings that lie in a file which the checked one calls",
+}
 
 
 class Report(NamedTuple):
@@ -25,6 +47,8 @@ class Report(NamedTuple):
     """Reports of one rule with the same cause are one bug, and only the first is shown."""
     level: Level | None = None
     """For a form of the bug that is less grave than the rule's level says."""
+    default_up_to: Extent = Extent.ELSEWHERE
+    """For a form of the bug that has proved itself less far than the rule has."""
 
 
 Check = Callable[["Program"], Iterable[Report]]
@@ -40,6 +64,8 @@ class Rule(NamedTuple):
     raises: tuple[str, ...] = ()
     preview: bool = False
     opt_in_forms: Check | None = None
+    default_up_to: Extent = Extent.PROJECT
+    guesses_need_caller: bool = False
 
     def under(self, settings: Settings) -> Rule:
         """The rule as these settings run it: without its opt-in forms, unless they are asked for."""
@@ -52,6 +78,14 @@ class Rule(NamedTuple):
 
     def runs_under(self, settings: Settings) -> bool:
         return is_on(self.code, self.level, self.preview, settings)
+
+    @property
+    def stage(self) -> str:
+        """For its manual page: which of its findings are in preview."""
+        kinds = [_BEYOND[self.default_up_to]] if self.default_up_to in _BEYOND else []
+        kinds += ["guesses in a function that the file's own run does not reach"] * self.guesses_need_caller
+        is_default = not self.preview and self.level is not Level.OPT_IN and self.family != "tool"
+        return f"In preview: {', and '.join(kinds)}." if kinds and is_default else ""
 
     @property
     def name(self) -> str:
@@ -88,13 +122,17 @@ def rule(
     raises: Sequence[str] = (),
     preview: bool = False,
     opt_in_forms: Check | None = None,
+    default_up_to: Extent = Extent.PROJECT,
+    guesses_need_caller: bool = False,
 ) -> Callable[[Check], Check]:
     """Declare a rule. It stays silent on a line, or a cause, that one of the codes in `yields_to` reports.
 
     If all its findings are errors at run time, `raises` names their classes, and one that the program
     catches on purpose is dropped. A rule with findings of both kinds asks `is_caught` itself.
 
-    A rule in `preview` runs only if its exact code is selected, or previews are on.
+    A rule in `preview` runs only if its exact code is selected, or previews are on. So are shown the reports
+    of any rule that go beyond `default_up_to`. With `guesses_need_caller`, so are its guesses in a function
+    that the file's own run does not reach, where a name is all that is known of an argument.
 
     `opt_in_forms` finds the less certain forms of a default rule's bug. They are reported as those of an
     opt-in rule are, and where both checks report one place the rule's own wins.
@@ -103,7 +141,8 @@ def rule(
     def register(check: Check) -> Check:
         if code in REGISTERED:
             raise ValueError(f"{code} is declared twice")
-        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), preview, opt_in_forms)
+        stage = preview, opt_in_forms, default_up_to, guesses_need_caller
+        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), *stage)
         return check
 
     return register

@@ -636,6 +636,6 @@ head.requires_grad = True
 @pytest.mark.parametrize("name", CASES)
 def test_only_the_bug_is_reported(name):
     code, source, right, wrong, files = CASES[name]
-    assert code not in codes(lint(source, files=files))
+    assert code not in codes(lint(source, files=files, preview=True))
     edited = {path: text.replace(right, wrong) for path, text in (files or {}).items()}
-    assert code in codes(lint(source.replace(right, wrong), files=edited))
+    assert code in codes(lint(source.replace(right, wrong), files=edited, preview=True))

@@ -28,5 +28,5 @@ SCRIPT = "from torch import nn\nfrom engine import score\nscore(nn.Linear(4, 2),
 @pytest.mark.parametrize(("helper", "found"), [(TWO_WAYS, []), (OPTIONAL_LOSS, []), (ONE_WAY, ["MLB024"])])
 def test_only_a_way_that_the_script_must_take_is_judged(tmp_path, helper, found):
     root = write_project(tmp_path, {"engine.py": helper, "run.py": SCRIPT})
-    checked = Session(settings=Settings(raise_errors=True)).check(str(root / "run.py"))
+    checked = Session(settings=Settings(raise_errors=True, preview=True)).check(str(root / "run.py"))
     assert codes(checked.findings) == found

@@ -47,6 +47,7 @@ def _find(wanted: str) -> Rule:
 
 def _page(rule: Rule) -> str:
     stage = f". In preview: select `{rule.code}`, or pass `--preview`, to run it." if rule.preview else ""
+    stage += f". {rule.stage}" if rule.stage else ""
     return f"# {rule.name} ({rule.code})\n\nLevel: {rule.level.value}{stage}\n\n{rule.manual}"
 
 

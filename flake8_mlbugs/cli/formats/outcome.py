@@ -12,7 +12,7 @@ from flake8_mlbugs.config.selection import NOT_ANALYSED
 from flake8_mlbugs.files.document import Span, UnreadableError
 from flake8_mlbugs.files.reading import read_bytes
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.explanations import Activity, judged_in_part
+from flake8_mlbugs.lint.explanations import Activity, in_preview, judged_in_part
 from flake8_mlbugs.lint.job import Job, Result
 from flake8_mlbugs.lint.marks import Mark
 from flake8_mlbugs.session import Skipped
@@ -35,6 +35,10 @@ class Outcome:
     @property
     def judged_in_part(self) -> list[Activity]:
         return judged_in_part([each.explanation for each in self.results if each.explanation])
+
+    @property
+    def in_preview(self) -> int:
+        return len(in_preview([each.explanation for each in self.results if each.explanation]))
 
     @property
     def fails(self) -> bool:

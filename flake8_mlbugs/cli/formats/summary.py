@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.cli.formats.outcome import Outcome, counted, shown_path
-from flake8_mlbugs.cli.reports.explanation import in_part
+from flake8_mlbugs.cli.reports.explanation import in_part, less_sure
 from flake8_mlbugs.cli.terminal import Line
 from flake8_mlbugs.lint.explanations import Activity
 
@@ -16,15 +16,19 @@ MAX_NAMED_FILES = 3
 
 def after_check(outcome: Outcome) -> Iterator[Line]:
     left = len(outcome.diagnostics)
-    partly = outcome.judged_in_part
+    partly, waiting = outcome.judged_in_part, outcome.in_preview
     if outcome.fixed:
         found = counted(left + outcome.fixed, "problem")
         yield [(f"Found {found} ({outcome.fixed} fixed, {left} remaining).", "")]
-    elif left or not partly:
-        yield [(f"Found {counted(left, 'problem')}." if left else "All checks passed!", "")]
+    elif left:
+        yield [(f"Found {counted(left, 'problem')}.", "")]
+    elif not partly:
+        yield [("No problems found." if waiting else "All checks passed!", "")]
     if partly:
         opening = "Also, " if left or outcome.fixed else "No problems found, but "
         yield [(f"{opening}{in_part(partly)}; `mlbugs explain {_where(partly)}` says why.", "")]
+    if waiting:
+        yield [(f"{less_sure(waiting)}; `--preview` shows {'it' if waiting == 1 else 'them'}.", "")]
     yield from _skipped(outcome)
     if fixable := sum(map(outcome.is_fixable, outcome.diagnostics)):
         yield [("[*]", "cyan"), (f" {fixable} fixable with `--fix`.", "")]

@@ -20,6 +20,10 @@ def in_part(activities: Sequence[Activity]) -> str:
     return f"{listed} {'was' if len(activities) == 1 else 'were'} judged only in part"
 
 
+def less_sure(count: int) -> str:
+    return f"{counted(count, 'less sure finding')} {'is' if count == 1 else 'are'} in preview"
+
+
 def title_of(activity: Activity, place: Place) -> str:
     elsewhere = activity.written_at != activity.span
     return activity.kind + (f" (at {place(activity.written_at)})" if elsewhere else "")

@@ -33,6 +33,7 @@ def render(review: Review) -> str:
         "tier": 2 if llm and llm.answered else 1,
         "first": [topic.code for topic in urgent(review.topics)],
         "in_baseline": len(review.accepted),
+        "in_preview": review.in_preview,
         "findings": [
             {
                 **finding_record(each, show),

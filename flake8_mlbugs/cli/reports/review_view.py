@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.cli.formats.outcome import counted
 from flake8_mlbugs.cli.reports import llm_notes
-from flake8_mlbugs.cli.reports.explanation import gap_sentences, in_part, title_of
+from flake8_mlbugs.cli.reports.explanation import gap_sentences, in_part, less_sure, title_of
 from flake8_mlbugs.cli.reports.records import Record
 from flake8_mlbugs.cli.reports.review_json import inventory_record
 from flake8_mlbugs.config.patterns import relative
@@ -57,6 +57,8 @@ class View:
             text += f"; {counted(counts['unchecked'], 'file or cell', 'files or cells')} not checked"
         if review.judged_in_part:
             text += f"; {in_part(review.judged_in_part)}"
+        if review.in_preview:
+            text += f"; {less_sure(review.in_preview)}"
         if not (llm := review.llm) or not llm.answered:
             return f"{text} (tier 1 only)"
         requests = counted(len(llm.exchanges), "request")

@@ -83,6 +83,8 @@ class Step(Event):
     at: Call
     optimizer: Value
     closure: Value | None = None
+    by_trainer: bool = False
+    """A library's loop made it, after it had called the user's hook."""
 
 
 @dataclass(eq=False, repr=False)

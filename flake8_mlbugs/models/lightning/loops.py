@@ -217,7 +217,7 @@ class Run:
             for optimizer in optimizers:
                 self._notify("on_before_optimizer_step", optimizer)
                 self._own("configure_gradient_clipping", optimizer)
-                vm.emit(Step(fresh_call(vm, at, [optimizer]), optimizer))
+                vm.emit(Step(fresh_call(vm, at, [optimizer]), optimizer, by_trainer=True))
         self._notify("on_train_batch_end", Data(), batch, index)
 
     def _evaluate(self, stage: str, loader: Value) -> None:

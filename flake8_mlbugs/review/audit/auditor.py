@@ -17,7 +17,7 @@ from flake8_mlbugs.files.discovery import SUFFIXES, discover
 from flake8_mlbugs.files.document import UnreadableError
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.explanations import Activity, Explanation, judged_in_part
+from flake8_mlbugs.lint.explanations import Activity, Explanation, in_preview, judged_in_part
 from flake8_mlbugs.lint.job import Job, Result, run_job
 from flake8_mlbugs.lint.planning import plan_jobs
 from flake8_mlbugs.lint.workers import run_jobs
@@ -49,6 +49,8 @@ class Review:
     llm: SecondTier | None = None
     accepted: Sequence[Diagnostic] = ()
     """The findings that a baseline knows. Only the checklist shows them."""
+    in_preview: int = 0
+    """How many findings only a preview shows."""
 
     @property
     def findings(self) -> list[Diagnostic]:
@@ -86,11 +88,12 @@ def audit(root: str, configs: ConfigFinder, workers: int | None, progress: Progr
         for job, surveyed in zip(jobs, surveys, strict=True)
         if surveyed.training and not job.config.reports(rule.code, Level.OPT_IN, job.path)
     )
-    partly = judged_in_part(explanations)
+    partly, waiting = judged_in_part(explanations), in_preview(explanations)
+    unjudged.update(code for _, code in waiting)
     unjudged.update(code for each in partly for gap in each.gaps for code in gap.held_back)
     kept += _project_findings(inventory, configs)
     practices = list(checklist(inventory, kept + known, unjudged))
-    return Review(inventory, ranked_topics(kept), practices, partly, accepted=known)
+    return Review(inventory, ranked_topics(kept), practices, partly, accepted=known, in_preview=len(waiting))
 
 
 def _is_code(path: str) -> bool:

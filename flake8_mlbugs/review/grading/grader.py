@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _NO_VERDICT = "llm-verdict"
 # No setting, `noqa` comment or added test function of the student's can switch a rule off.
-_SETTINGS = Settings(check_tests=True)
+_SETTINGS = Settings(check_tests=True, is_exercise=True)
 
 
 @dataclass(frozen=True)

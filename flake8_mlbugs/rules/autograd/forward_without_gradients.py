@@ -6,10 +6,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import Cause, is_only_for_evaluation, is_skipped_in_evaluation
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.autograd._cuts import severed
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB031", Level.ERROR, yields_to=("MLB008",))
+@rule("MLB031", Level.ERROR, yields_to=("MLB008",), default_up_to=Extent.SCRIPT)
 def forward_without_gradients(program: Program) -> Iterator[Report]:
     """The forward pass that is being trained runs under `no_grad` or `inference_mode`.
 

@@ -29,10 +29,10 @@ from flake8_mlbugs.queries.values import (
     Object,
     Value,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB039", Level.ERROR)
+@rule("MLB039", Level.ERROR, default_up_to=Extent.SCRIPT)
 def input_left_on_cpu(program: Program) -> Iterator[Report]:
     """A model is moved to a device, and its input or target stays on the CPU.
 

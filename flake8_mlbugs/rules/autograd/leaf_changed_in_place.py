@@ -21,12 +21,12 @@ from flake8_mlbugs.queries.paths import Site, compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Argument, Attribute, Call, Object, Value, ancestors, nested_in
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _NOT_TRAINED = frozenset({"ema", "target", "teacher", "momentum", "shadow", "averaged", "avg", "frozen"})
 
 
-@rule("MLB032", Level.ERROR, raises=["RuntimeError"])
+@rule("MLB032", Level.ERROR, raises=["RuntimeError"], default_up_to=Extent.SCRIPT)
 def leaf_changed_in_place(program: Program) -> Iterator[Report]:
     """A parameter, or another leaf that requires a gradient, is changed in place.
 

@@ -25,10 +25,10 @@ from flake8_mlbugs.queries.values import (
     Value,
     nested_in,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB034", Level.WARNING)
+@rule("MLB034", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def loss_kept_with_graph(program: Program) -> Iterator[Report]:
     """A loss is summed or stored across iterations together with its graph.
 

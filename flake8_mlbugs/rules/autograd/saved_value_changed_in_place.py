@@ -11,14 +11,14 @@ from flake8_mlbugs.queries.intent import hints
 from flake8_mlbugs.queries.paths import TRIED, compatible, run_together
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, Value, constant, operands_through
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _MODES = (ops.TRAINING, ops.Op("torch.is_grad_enabled"))
 _FLAGS = frozenset({ops.BITOR, ops.BITAND, ops.EITHER, ops.NOT, ops.BOOL})
 _INFERRING = frozenset({"sample", "generate", "predict", "infer", "inference"})
 
 
-@rule("MLB033", Level.ERROR)
+@rule("MLB033", Level.ERROR, default_up_to=Extent.SCRIPT)
 def saved_value_changed_in_place(program: Program) -> Iterator[Report]:
     """A tensor that autograd saved for the backward pass is changed in place.
 

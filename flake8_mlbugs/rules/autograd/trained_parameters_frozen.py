@@ -20,10 +20,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import may_stop_early, name_of
 from flake8_mlbugs.queries.training import covers, held_by, overlap, parts_of
 from flake8_mlbugs.queries.values import Choice, Object, Value
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB036", Level.ERROR)
+@rule("MLB036", Level.ERROR, default_up_to=Extent.FUNCTION)
 def trained_parameters_frozen(program: Program) -> Iterator[Report]:
     """Everything that an optimizer holds, or a newly attached head, is frozen.
 

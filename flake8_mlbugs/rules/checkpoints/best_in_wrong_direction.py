@@ -8,10 +8,10 @@ from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.queries.values import directions
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB412", Level.ERROR)
+@rule("MLB412", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def best_in_wrong_direction(program: Program) -> Iterator[Report]:
     """A checkpoint, an early stop or a plateau scheduler watches its score in the wrong direction.
 

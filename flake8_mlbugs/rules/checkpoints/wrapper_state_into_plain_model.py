@@ -6,10 +6,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_caught, receiver_text
 from flake8_mlbugs.queries.training import checkpoints
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB411", Level.ERROR)
+@rule("MLB411", Level.ERROR, default_up_to=Extent.SCRIPT)
 def wrapper_state_into_plain_model(program: Program) -> Iterator[Report]:
     """The state of a compiled or parallel wrapper is loaded into the plain model.
 

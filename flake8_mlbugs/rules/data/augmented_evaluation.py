@@ -28,12 +28,12 @@ from flake8_mlbugs.queries.values import (
     ancestors,
     inputs_of,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _ON_PURPOSE = frozenset({"tta", "views", "robustness", "corrupt", "corrupted", "attack"})
 
 
-@rule("MLB063", Level.WARNING)
+@rule("MLB063", Level.WARNING, default_up_to=Extent.SCRIPT)
 def augmented_evaluation(program: Program) -> Iterator[Report]:
     """Evaluation data goes through random augmentation.
 

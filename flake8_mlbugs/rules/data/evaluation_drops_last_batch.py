@@ -13,10 +13,10 @@ from flake8_mlbugs.queries.modes import (
 )
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB068", Level.WARNING)
+@rule("MLB068", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def evaluation_drops_last_batch(program: Program) -> Iterator[Report]:
     """An evaluation loader has `drop_last=True`.
 

@@ -16,10 +16,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import mentions, name_of, nodes_in
 from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
 from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB066", Level.WARNING)
+@rule("MLB066", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
     """A shuffling `DistributedSampler` is used for several epochs with no `set_epoch`.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import pictures
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB503", Level.ERROR)
+@rule("MLB503", Level.ERROR, default_up_to=Extent.SCRIPT)
 def image_scaled_twice(program: Program) -> Iterator[Report]:
     """Pixel values are brought from 0 to 255 into a small range twice.
 

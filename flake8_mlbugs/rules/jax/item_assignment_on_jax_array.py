@@ -12,7 +12,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import imports, quote
 from flake8_mlbugs.queries.tracing import is_jax_array, may_be_container, traced
 from flake8_mlbugs.queries.values import SLICE, Const, Data, Tuple, Value, constant, unwrapped
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _POSITIONS = (SLICE, ("builtins.int",), (JAX_ARRAY,))
 _CONTAINERS = frozenset(
@@ -20,7 +20,7 @@ _CONTAINERS = frozenset(
 )
 
 
-@rule("MLB101", Level.ERROR, raises=["TypeError"])
+@rule("MLB101", Level.ERROR, raises=["TypeError"], default_up_to=Extent.SCRIPT)
 def item_assignment_on_jax_array(program: Program) -> Iterator[Report]:
     """An item of a JAX array is assigned in place.
 

@@ -15,10 +15,10 @@ from flake8_mlbugs.queries.tracing import (
     starts_a_run,
     trains,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB109", Level.WARNING)
+@rule("MLB109", Level.WARNING, default_up_to=Extent.SCRIPT)
 def jit_of_fresh_function(program: Program) -> Iterator[Report]:
     """`jit` is applied to a new function object on each iteration.
 

@@ -32,7 +32,7 @@ from flake8_mlbugs.queries.values import (
     stands_for_many,
     stuck_in,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.jax._common_numbers import (
     is_a_fixed_part,
     is_fixed_name,
@@ -47,7 +47,7 @@ _CALLED_OFTEN = frozenset(
 )
 
 
-@rule("MLB104", Level.ERROR)
+@rule("MLB104", Level.ERROR, default_up_to=Extent.FUNCTION)
 def key_reused(program: Program) -> Iterator[Report]:
     """A random key is used twice.
 

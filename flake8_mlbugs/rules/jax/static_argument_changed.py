@@ -10,12 +10,12 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote, updates_itself
 from flake8_mlbugs.queries.tracing import Compiled, callable_name, rebindings
 from flake8_mlbugs.queries.values import Dict, Function, Object, Value, Wrapper, constant, library_name
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _CLEARING = (Op("jax.clear_caches"), Op(".clear_cache"), Op("._clear_cache"), Op("equinox.clear_caches"))
 
 
-@rule("MLB111", Level.WARNING)
+@rule("MLB111", Level.WARNING, default_up_to=Extent.FUNCTION)
 def static_argument_changed(program: Program) -> Iterator[Report]:
     """A static argument such as `self`, or a global, is changed between calls of a compiled function.
 

@@ -12,10 +12,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import last_step, losses_in_use
 from flake8_mlbugs.queries.values import Call, Value, applied_to
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB201", Level.ERROR, yields_to=["MLB202"])
+@rule("MLB201", Level.ERROR, yields_to=["MLB202"], default_up_to=Extent.ELSEWHERE)
 def from_logits_mismatch(program: Program) -> Iterator[Report]:
     """A Keras or TensorFlow cross-entropy gets logits where it expects probabilities, or the reverse.
 

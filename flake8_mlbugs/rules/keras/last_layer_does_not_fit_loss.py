@@ -15,12 +15,12 @@ from flake8_mlbugs.queries.training import (
     units_of,
     width_of,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _CLASSES = (Targets.ONE_HOT, Targets.SPARSE)
 
 
-@rule("MLB202", Level.ERROR)
+@rule("MLB202", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def last_layer_does_not_fit_loss(program: Program) -> Iterator[Report]:
     """A Keras model's last layer, its loss and its labels do not go together.
 

@@ -12,10 +12,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import called_name, imports, name_of, receiver_text, spells
 from flake8_mlbugs.queries.training import METRIC, RESETTING
 from flake8_mlbugs.queries.values import Object, Value, ancestors, contents_of
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB209", Level.ERROR)
+@rule("MLB209", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def metric_never_reset(program: Program) -> Iterator[Report]:
     """A Keras or torchmetrics metric is never reset between epochs.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import tokens
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB304", Level.ERROR)
+@rule("MLB304", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def collator_overwrites_labels(program: Program) -> Iterator[Report]:
     """Labels with a masked prompt go to a collator that throws them away.
 

@@ -6,10 +6,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import tokens
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB302", Level.WARNING)
+@rule("MLB302", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def padding_in_labels(program: Program) -> Iterator[Report]:
     """Padded ids are used as labels, and the padding is not left out of the loss.
 

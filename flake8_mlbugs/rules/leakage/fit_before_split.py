@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import leaks, learns
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB050", Level.ERROR, yields_to=["MLB082"])
+@rule("MLB050", Level.ERROR, yields_to=["MLB082"], default_up_to=Extent.ELSEWHERE)
 def fit_before_split(program: Program) -> Iterator[Report]:
     """A preprocessing step is fitted on rows that are later split, or on training and test rows joined.
 

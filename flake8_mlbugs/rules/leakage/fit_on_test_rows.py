@@ -29,12 +29,15 @@ from flake8_mlbugs.queries.rows import (
 )
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import Call, Tuple, Value, ancestors, applied_to
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _DISTINCT = frozenset({Op("numpy.unique"), Op(".unique")})
+_EXTREMES = frozenset({"min", "max", "amin", "amax", "ptp", "quantile", "percentile"})
 
 
-@rule("MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"])
+@rule(
+    "MLB051", Level.ERROR, yields_to=["MLB050", "MLB053", "MLB058", "MLB082"], default_up_to=Extent.ELSEWHERE
+)
 def fit_on_test_rows(program: Program) -> Iterator[Report]:
     """A step or model is fitted on test or validation rows.
 
@@ -96,9 +99,17 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
                 )
             trail = origin_of_rows(mark.source, mark.at)
             trail += [(use.at, "the result reaches a model here")] if use.model else []
-            yield Report(mark.at, message, trail, transform_only(program, mark.at, mark.step), cause=mark.at)
+            fix = transform_only(program, mark.at, mark.step)
+            yield Report(mark.at, message, trail, fix, cause=mark.at, default_up_to=_proved_extent(mark))
     yield from _models_fitted_on_test_rows(program, uses)
     yield from _steps_fitted_on_one_record(program, uses)
+
+
+def _proved_extent(mark: Mark) -> Extent:
+    """A hand-written statistic has many uses besides preparing rows, and extremes have the most."""
+    if mark.touch is not Touch.STATISTIC:
+        return Extent.ELSEWHERE
+    return Extent.NONE if mark.label in _EXTREMES else Extent.SCRIPT
 
 
 def _may_be_fitted_already(program: Program, use: Use, mark: Mark) -> bool:

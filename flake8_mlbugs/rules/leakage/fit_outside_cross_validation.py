@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import leaks, learns
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB053", Level.ERROR, yields_to=["MLB050", "MLB082"])
+@rule("MLB053", Level.ERROR, yields_to=["MLB050", "MLB082"], default_up_to=Extent.ELSEWHERE)
 def fit_outside_cross_validation(program: Program) -> Iterator[Report]:
     """Preprocessing or feature selection is fitted outside cross-validation.
 

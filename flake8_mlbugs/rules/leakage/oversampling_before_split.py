@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Touch, leaks
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB052", Level.ERROR)
+@rule("MLB052", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def oversampling_before_split(program: Program) -> Iterator[Report]:
     """Rows are over-sampled or augmented before the split or cross-validation.
 

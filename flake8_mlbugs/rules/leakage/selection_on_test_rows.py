@@ -12,7 +12,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Side, Use, model_uses, scores_of
 from flake8_mlbugs.queries.training import checkpoints
 from flake8_mlbugs.queries.values import ORDERINGS, Const, Data, Value, ancestors_up_to
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _PICKING = (ops.ARGMAX, ops.ARGMIN, Op("builtins.max"), Op("builtins.min"))
 
@@ -37,7 +37,7 @@ def _unreported_choices(program: Program) -> Iterator[Report]:
             )
 
 
-@rule("MLB057", Level.WARNING, opt_in_forms=_unreported_choices)
+@rule("MLB057", Level.WARNING, opt_in_forms=_unreported_choices, default_up_to=Extent.ELSEWHERE)
 def selection_on_test_rows(program: Program) -> Iterator[Report]:
     """The test rows pick the model, the epoch or the hyperparameters.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import order
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB085", Level.ERROR)
+@rule("MLB085", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def stacker_on_training_predictions(program: Program) -> Iterator[Report]:
     """A stacker is trained on the base models' predictions for their own training rows.
 

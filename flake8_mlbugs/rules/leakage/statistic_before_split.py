@@ -8,10 +8,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Leak, Touch, Tracer, leaks
 from flake8_mlbugs.queries.values import ancestors
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB058", Level.WARNING, yields_to=["MLB082"])
+@rule("MLB058", Level.WARNING, yields_to=["MLB082"], default_up_to=Extent.ELSEWHERE)
 def statistic_before_split(program: Program) -> Iterator[Report]:
     """A mean, deviation, extreme or fill value is taken over all rows before the split.
 

@@ -8,10 +8,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.rows import Tracer, estimators, model_uses, pairs
 from flake8_mlbugs.queries.values import Call, Data, Object, Tuple, Value
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB056", Level.ERROR)
+@rule("MLB056", Level.ERROR, default_up_to=Extent.SCRIPT)
 def target_among_features(program: Program) -> Iterator[Report]:
     """The target column is among the features.
 

@@ -34,14 +34,14 @@ from flake8_mlbugs.queries.values import (
     cut_short_by,
     unwrapped,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _SCORES = hints.LOSS | {"acc", "accuracy", "score", "scores", "metric", "metrics", "error", "err", "f", "auc"}
 _SCORES |= {"mae", "mse", "rmse", "r", "dice", "iou", "ppl"}
 _PRINTING = (ops.FORMAT, Op("builtins.print"))
 
 
-@rule("MLB055", Level.ERROR)
+@rule("MLB055", Level.ERROR, default_up_to=Extent.SCRIPT)
 def training_rows_called_test(program: Program) -> Iterator[Report]:
     """Training rows are scored, and the result is called a test or validation score.
 

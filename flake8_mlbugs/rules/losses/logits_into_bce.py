@@ -8,13 +8,13 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import is_named_logits, losses_given
 from flake8_mlbugs.queries.fixes import take_logits
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _ADVICE = "{}, which takes probabilities and raises outside 0 to 1; use {}"
 _WITH_LOGITS = {"BCELoss": "BCEWithLogitsLoss", "binary_cross_entropy": "binary_cross_entropy_with_logits"}
 
 
-@rule("MLB022", Level.ERROR)
+@rule("MLB022", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def logits_into_bce(program: Program) -> Iterator[Report]:
     """`BCELoss` is given raw logits instead of probabilities.
 

@@ -7,10 +7,10 @@ from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import SIGMOID_LIMIT, losses_given, magnitude
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB021", Level.WARNING)
+@rule("MLB021", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def sigmoid_into_bce(program: Program) -> Iterator[Report]:
     """A sigmoid feeds `BCELoss`, where `BCEWithLogitsLoss` would be exact.
 

@@ -10,12 +10,12 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import losses_given
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, applied_to, library_name, tensor_uses, unwrapped
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _RANKINGS = (ops.ARGSORT, ops.ARGMAX, Op("tensorflow.argsort"))
 
 
-@rule("MLB023", Level.ERROR, yields_to=["MLB201"])
+@rule("MLB023", Level.ERROR, yields_to=["MLB201"], default_up_to=Extent.ELSEWHERE)
 def sigmoid_twice(program: Program) -> Iterator[Report]:
     """A sigmoid is applied twice, or feeds a loss that applies its own.
 

@@ -6,10 +6,10 @@ from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.autograd import losses_given, softmaxes_given
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB020", Level.ERROR, yields_to=["MLB201"])
+@rule("MLB020", Level.ERROR, yields_to=["MLB201"], default_up_to=Extent.ELSEWHERE)
 def softmax_into_logits_loss(program: Program) -> Iterator[Report]:
     """A loss or distribution that takes logits is given a softmax.
 

@@ -10,12 +10,12 @@ from flake8_mlbugs.queries.paths import Site, is_one_of_two_ways
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import nodes_in
 from flake8_mlbugs.queries.values import Call, Const, Value, tensor_uses
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _STILL_WEIGHTS = tensor_uses.LAYOUT | {ops.ADD, ops.DROPOUT, ops.GETITEM, ops.MEAN, ops.EXPAND, ops.REPEAT}
 
 
-@rule("MLB028", Level.ERROR, yields_to=["MLB202"])
+@rule("MLB028", Level.ERROR, yields_to=["MLB202"], default_up_to=Extent.ELSEWHERE)
 def softmax_over_one_class(program: Program) -> Iterator[Report]:
     """A softmax or cross-entropy is taken over a single class.
 

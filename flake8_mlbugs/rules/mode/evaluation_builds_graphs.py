@@ -9,10 +9,10 @@ from flake8_mlbugs.queries.fixes import turn_gradients_off
 from flake8_mlbugs.queries.modes import DIFFERENTIATING, Modes, Usage, batch_loop_of, records_a_graph, use_of
 from flake8_mlbugs.queries.paths import inside
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB042", Level.WARNING)
+@rule("MLB042", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def evaluation_builds_graphs(program: Program) -> Iterator[Report]:
     """An evaluation loop records gradients that nothing uses.
 

@@ -24,14 +24,14 @@ from flake8_mlbugs.queries.paths import Site, before
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_fully_known
 from flake8_mlbugs.queries.values import Object
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
 _ON_PURPOSE = hints.MONTE_CARLO | {"uncertainty", "stochastic", "adapt", "recalibrate", "bn"}
 _GENERATOR = frozenset({"generator", "gen", "g", "netg"})
 
 
-@rule("MLB040", Level.ERROR)
+@rule("MLB040", Level.ERROR, guesses_need_caller=True, default_up_to=Extent.ELSEWHERE)
 def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
     """A model is evaluated, or used for inference, while it is in train mode.
 

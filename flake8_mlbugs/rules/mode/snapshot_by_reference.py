@@ -29,14 +29,14 @@ from flake8_mlbugs.queries.values import (
     Value,
     operands_through,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _SAVING_OPS = (Op("torch.save"), Op("pickle.dump"), Op("pickle.dumps"), Op(".load_state_dict"))
 _CONNECTIVES = (ops.AND, ops.OR, ops.NOT)
 _AFTER_A_SWAP = "restored here, after other weights were loaded"
 
 
-@rule("MLB049", Level.ERROR, yields_to=["MLB414"])
+@rule("MLB049", Level.ERROR, yields_to=["MLB414"], default_up_to=Extent.FUNCTION)
 def snapshot_by_reference(program: Program) -> Iterator[Report]:
     """The best weights are kept by reference while training goes on.
 

@@ -23,11 +23,11 @@ from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_fully_known, is_weightless, may_update
 from flake8_mlbugs.queries.values import constant
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
 
-@rule("MLB041", Level.ERROR)
+@rule("MLB041", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def training_in_eval_mode(program: Program) -> Iterator[Report]:
     """A model is trained while it is in eval mode.
 

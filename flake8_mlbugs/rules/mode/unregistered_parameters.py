@@ -23,14 +23,14 @@ from flake8_mlbugs.queries.values import (
     exact_items,
     inputs_of,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _COPYING_METHODS = ("to", "cuda", "half", "double", "bfloat16")
 _ARITHMETIC = (ops.MUL, ops.DIV, ops.ADD, ops.SUB)
 _VIEWS = (ops.RESHAPE, ops.UNSQUEEZE, ops.SQUEEZE, ops.TRANSPOSE, ops.EXPAND, ops.REPEAT)
 
 
-@rule("MLB044", Level.ERROR)
+@rule("MLB044", Level.ERROR, default_up_to=Extent.FUNCTION)
 def unregistered_parameters(program: Program) -> Iterator[Report]:
     """A module holds layers or parameters that PyTorch does not register.
 

@@ -11,10 +11,10 @@ from flake8_mlbugs.queries.paths import Event, Guard, Site, before, inside, is_p
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients, follows_a_step
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB070", Level.ERROR, yields_to=("MLB002",))
+@rule("MLB070", Level.ERROR, yields_to=("MLB002",), default_up_to=Extent.ELSEWHERE)
 def accumulation_defeated(program: Program) -> Iterator[Report]:
     """Gradients are cleared for every batch, but the optimizer steps only after several.
 

@@ -7,7 +7,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import HeldGradients, only_measures, processes
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _CLIPPING = (
     "gradients are clipped",
@@ -20,7 +20,7 @@ _AVERAGING = (
 )
 
 
-@rule("MLB075", Level.WARNING, yields_to=("MLB005", "MLB007"))
+@rule("MLB075", Level.WARNING, yields_to=("MLB005", "MLB007"), default_up_to=Extent.ELSEWHERE)
 def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
     """Clipping, a scheduler or a moving average acts on every micro-batch, not once for each update.
 

@@ -6,10 +6,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import empty_steps
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB002", Level.ERROR)
+@rule("MLB002", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def cleared_before_step(program: Program) -> Iterator[Report]:
     """Gradients are cleared between the backward pass and the optimizer's step.
 

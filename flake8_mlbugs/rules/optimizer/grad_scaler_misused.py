@@ -16,11 +16,11 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
 from flake8_mlbugs.queries.training import SCALING, UNSCALING, HeldGradients, only_measures, scale_update_for
 from flake8_mlbugs.queries.values import Call, Data, Value, ancestors
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
-@rule("MLB009", Level.ERROR)
+@rule("MLB009", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def grad_scaler_misused(program: Program) -> Iterator[Report]:
     """A `GradScaler` is used without one of its steps: `scale`, `unscale_`, `step` or `update`.
 

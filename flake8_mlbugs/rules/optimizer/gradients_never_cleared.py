@@ -20,11 +20,11 @@ from flake8_mlbugs.queries.training import (
     parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
-@rule("MLB001", Level.ERROR)
+@rule("MLB001", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def gradients_never_cleared(program: Program) -> Iterator[Report]:
     """A training loop never clears an optimizer's gradients.
 

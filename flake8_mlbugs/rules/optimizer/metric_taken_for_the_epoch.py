@@ -10,10 +10,10 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import argument_texts, receiver_text
 from flake8_mlbugs.queries.training import processes
 from flake8_mlbugs.queries.values import ancestors
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB076", Level.ERROR)
+@rule("MLB076", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def metric_taken_for_the_epoch(program: Program) -> Iterator[Report]:
     """A loss or a score is passed to `step()` of a scheduler that takes it for the epoch.
 

@@ -7,10 +7,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Region, after, earlier_in, since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import BACKWARD, HeldGradients, empty_steps, only_measures
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB005", Level.ERROR)
+@rule("MLB005", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def misplaced_clipping(program: Program) -> Iterator[Report]:
     """Gradients are clipped before the backward pass or after the step.
 

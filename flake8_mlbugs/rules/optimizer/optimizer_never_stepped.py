@@ -40,10 +40,10 @@ from flake8_mlbugs.queries.training import (
     prepares_a_step,
 )
 from flake8_mlbugs.queries.values import Object, Value, constant
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB004", Level.ERROR)
+@rule("MLB004", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def optimizer_never_stepped(program: Program) -> Iterator[Report]:
     """A training loop clears an optimizer's gradients and computes new ones, but never steps it.
 

@@ -28,7 +28,7 @@ from flake8_mlbugs.queries.values import Const, Value
 from flake8_mlbugs.rules.base import Report, rule
 
 
-@rule("MLB007", Level.WARNING)
+@rule("MLB007", Level.WARNING, guesses_need_caller=True)
 def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     """A scheduler's length counts epochs and it is stepped for each batch, or the reverse.
 

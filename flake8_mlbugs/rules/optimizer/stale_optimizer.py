@@ -43,12 +43,12 @@ from flake8_mlbugs.queries.training import (
     parts_of,
 )
 from flake8_mlbugs.queries.values import Call, Object, Tuple, Value
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _TRAINABLE = frozenset({roles.MODULE, roles.PARAMETER})
 
 
-@rule("MLB008", Level.ERROR, yields_to=("MLB080",))
+@rule("MLB008", Level.ERROR, yields_to=("MLB080",), default_up_to=Extent.ELSEWHERE)
 def stale_optimizer(program: Program) -> Iterator[Report]:
     """An optimizer is rebuilt on each iteration, or does not hold the weights that are being trained.
 

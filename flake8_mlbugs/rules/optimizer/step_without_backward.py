@@ -18,11 +18,11 @@ from flake8_mlbugs.queries.training import (
     parameter_owners,
 )
 from flake8_mlbugs.queries.values import Object
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.optimizer._text import optimizer_text
 
 
-@rule("MLB003", Level.ERROR)
+@rule("MLB003", Level.ERROR, default_up_to=Extent.ELSEWHERE, guesses_need_caller=True)
 def step_without_backward(program: Program) -> Iterator[Report]:
     """An optimizer steps with no backward pass since its gradients were cleared.
 
@@ -74,6 +74,7 @@ def step_without_backward(program: Program) -> Iterator[Report]:
             f"{optimizer_text(step)} steps {problem.format(program.where(cause))}; call backward() on "
             f"the loss before the {use}",
             [(cause, note)],
+            default_up_to=Extent.SCRIPT if step.by_trainer else Extent.ELSEWHERE,
         )
 
 

@@ -21,7 +21,7 @@ from flake8_mlbugs.queries.values import (
     contents_of,
     inputs_of,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _DISTRIBUTED = (
     Op("torch.nn.parallel.DistributedDataParallel"),
@@ -31,7 +31,7 @@ _LOCAL_SAMPLERS = ("torch.utils.data.RandomSampler", "torch.utils.data.Sequentia
 _RANK = frozenset({"rank", "world", "shard", "shards", "partition", "replica", "replicas"})
 
 
-@rule("MLB072", Level.WARNING)
+@rule("MLB072", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def unsharded_loader(program: Program) -> Iterator[Report]:
     """A distributed model is trained from a loader that gives every process the whole dataset.
 

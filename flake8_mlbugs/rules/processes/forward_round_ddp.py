@@ -6,10 +6,10 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import callee_text
 from flake8_mlbugs.queries.training import processes
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB401", Level.ERROR)
+@rule("MLB401", Level.ERROR, default_up_to=Extent.SCRIPT)
 def forward_round_ddp(program: Program) -> Iterator[Report]:
     """The forward pass that is trained goes round `DistributedDataParallel`, so gradients are not averaged.
 

@@ -8,10 +8,10 @@ from flake8_mlbugs.queries.paths import Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.training import processes
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB405", Level.WARNING)
+@rule("MLB405", Level.WARNING, default_up_to=Extent.FUNCTION)
 def workers_repeat_each_other(program: Program) -> Iterator[Report]:
     """The workers of a loader yield the same items, or draw the same random numbers.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import units
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB702", Level.WARNING)
+@rule("MLB702", Level.WARNING, default_up_to=Extent.SCRIPT)
 def score_averaged_over_batches(program: Program) -> Iterator[Report]:
     """F1, AUC, precision or recall is computed for each batch, and then averaged.
 

@@ -17,13 +17,13 @@ from flake8_mlbugs.queries.values import (
     tensor_uses,
     unwrapped,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence, squeeze_fix
 
 _DIFFERENCES = (ops.SUB, ops.EQ, ops.NE, ops.LOG_PROB)
 
 
-@rule("MLB010", Level.ERROR)
+@rule("MLB010", Level.ERROR, default_up_to=Extent.ELSEWHERE)
 def column_against_vector(program: Program) -> Iterator[Report]:
     """A column `[N, 1]` meets a vector `[N]`, and broadcasts to `[N, N]`.
 

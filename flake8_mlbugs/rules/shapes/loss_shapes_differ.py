@@ -10,14 +10,16 @@ from flake8_mlbugs.queries.paths import may_be_avoided
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_caught, operand_text
 from flake8_mlbugs.queries.values import broadcast_behind, misread_behind, regrouping_behind
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence, squeeze_fix
 
 _BROADCASTS = "so it broadcasts and compares entries that do not belong together"
 _SQUEEZE = "drop the last axis with squeeze(-1)"
 
 
-@rule("MLB011", Level.ERROR, yields_to=("MLB010", "MLB012", "MLB016", "MLB028"))
+@rule(
+    "MLB011", Level.ERROR, yields_to=("MLB010", "MLB012", "MLB016", "MLB028"), default_up_to=Extent.ELSEWHERE
+)
 def loss_shapes_differ(program: Program) -> Iterator[Report]:
     """A loss is given a prediction and a target whose shapes do not go together.
 

@@ -32,13 +32,13 @@ from flake8_mlbugs.queries.values import (
     unwrapped,
     were_cut_together,
 )
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.shapes._wording import placed, shape_evidence
 
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.DIV)
 
 
-@rule("MLB013", Level.ERROR)
+@rule("MLB013", Level.ERROR, default_up_to=Extent.FUNCTION)
 def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     """`view` or `reshape` is used to move an axis.
 

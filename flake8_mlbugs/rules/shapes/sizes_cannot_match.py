@@ -9,7 +9,7 @@ from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.modes import is_sure_to_clash
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import broadcast_behind, tensor_uses
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.shapes._wording import named_and_placed, placed, shape_evidence
 
 
@@ -18,6 +18,7 @@ from flake8_mlbugs.rules.shapes._wording import named_and_placed, placed, shape_
     Level.ERROR,
     yields_to=("MLB010", "MLB013", "MLB016", "MLB017"),
     raises=["RuntimeError", "ValueError", "TypeError", "IndexError"],
+    default_up_to=Extent.SCRIPT,
 )
 def sizes_cannot_match(program: Program) -> Iterator[Report]:
     """An operation or layer is given sizes that it will refuse.

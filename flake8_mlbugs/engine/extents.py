@@ -1,0 +1,30 @@
+"""Which reports of a default rule are in preview: those beyond the extent in which it has proved itself."""
+
+from __future__ import annotations
+
+from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.rules.base import Extent, Report, Rule
+from flake8_mlbugs.settings import Settings
+
+
+def extent_of(report: Report, program: Program, settings: Settings) -> Extent:
+    if report.at.module is not program.module:
+        return Extent.ELSEWHERE
+    sites = [report.at, *(site for site, _ in report.evidence)]
+    if any(step.module is not program.module for site in sites for step in site.route):
+        return Extent.PROJECT
+    return Extent.SCRIPT if _is_on_the_files_run(report, program, settings) else Extent.FUNCTION
+
+
+def _is_on_the_files_run(report: Report, program: Program, settings: Settings) -> bool:
+    return report.at.entry is program.body or settings.is_exercise
+
+
+def is_in_preview(
+    rule: Rule, report: Report, program: Program, settings: Settings, *, is_guess: bool = False
+) -> bool:
+    if settings.previews(rule.code):
+        return False
+    if is_guess and rule.guesses_need_caller and not _is_on_the_files_run(report, program, settings):
+        return True
+    return extent_of(report, program, settings) > min(rule.default_up_to, report.default_up_to)

@@ -1,0 +1,114 @@
+"""A default rule's findings beyond the extent in which it has proved itself are in preview, and are told of."""
+
+import pytest
+from helpers.command import mlbugs
+from helpers.linting import codes, lint
+from helpers.projects import write_project
+
+from flake8_mlbugs.session import Session
+
+MAIN = """
+import torch
+from torch import nn
+from scoring import score
+
+net = nn.Sequential(nn.Linear(8, 4), nn.{last})
+score(net(torch.randn(16, 8)), torch.zeros(16, dtype=torch.long))
+"""
+SCORING = {
+    "scoring.py": """
+import torch.nn.functional as F
+
+def score(outputs, labels):
+    return F.cross_entropy(outputs, labels)
+"""
+}
+SQUASHED = MAIN.format(last="Sigmoid()")
+CLASH = """
+import torch
+from torch import nn
+
+def run():
+    return nn.Linear(4, 2)(torch.zeros(3, 5))
+"""
+
+
+def test_a_report_in_another_file_is_a_gap(tmp_path):
+    root = write_project(tmp_path, {"main.py": SQUASHED, **SCORING})
+    checked = Session().check(str(root / "main.py"))
+    assert not checked.findings
+    (gap,) = (each for each in checked.gaps if each.cause == "preview")
+    assert (gap.location.row, gap.held_back) == (4, ("MLB029",))
+
+
+@pytest.mark.parametrize("options", [{"preview": True}, {"select": ["MLB029"]}])
+def test_a_preview_shows_it(options):
+    assert codes(lint(SQUASHED, files=SCORING, **options)) == ["MLB029"]
+
+
+def test_a_rule_that_has_proved_itself_there_needs_no_preview():
+    assert codes(lint(MAIN.format(last="Softmax(dim=1)"), files=SCORING)) == ["MLB020"]
+
+
+def test_a_crash_is_foretold_only_on_the_files_own_run():
+    assert codes(lint(CLASH)) == []
+    assert codes(lint(f"{CLASH}\nif __name__ == '__main__':\n    run()\n")) == ["MLB012"]
+
+
+def test_the_functions_of_an_exercise_count_as_its_run():
+    assert codes(lint(CLASH, is_exercise=True)) == ["MLB012"]
+
+
+def test_a_trail_through_another_file_goes_beyond_the_file():
+    draw = "import jax\n\ndef noise(key):\n    return jax.random.normal(key, (2,))\n"
+    main = "key = jax.random.key(0)\nprint(noise(key) + jax.random.uniform(key, (2,)))\n"
+    apart = "import jax\nfrom draws import noise\n" + main
+    assert codes(lint(draw + main)) == ["MLB104"]
+    assert codes(lint(apart, files={"draws.py": draw})) == []
+    assert codes(lint(apart, files={"draws.py": draw}, preview=True)) == ["MLB104"]
+
+
+def test_a_guess_may_need_a_caller():
+    source = """
+import torch
+from torch import nn
+
+def check(val_loader):
+    model = nn.Sequential(nn.Linear(4, 2), nn.Dropout())
+    with torch.no_grad():
+        for x, y in val_loader:
+            print(model(x).mean().item())
+"""
+    assert codes(lint(source)) == []
+    assert [(each.code, each.guess) for each in lint(source, preview=True)] == [("MLB040", True)]
+    assert codes(lint(f"{source}\ncheck(rows)\n")) == ["MLB040"]
+
+
+def test_so_may_one_form_of_a_bug():
+    source = """
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import train_test_split
+
+X_train, X_test, y_train, y_test = train_test_split(X, y)
+model = Ridge().fit(X_train / X_train.STATISTIC(axis=0), y_train)
+print(model.score(X_test / X_test.STATISTIC(axis=0), y_test))
+"""
+    assert codes(lint(source.replace("STATISTIC", "std"))) == ["MLB051"]
+    assert codes(lint(source.replace("STATISTIC", "max"))) == []
+    assert codes(lint(source.replace("STATISTIC", "max"), preview=True)) == ["MLB051"]
+
+
+def test_the_command_does_not_call_such_a_file_clean(tmp_path):
+    root = write_project(tmp_path, {"net.py": CLASH})
+    told = mlbugs("check", cwd=root)
+    assert told.out == "No problems found.\n1 less sure finding is in preview; `--preview` shows it.\n"
+    assert told.status == 0
+    assert "MLB012" in mlbugs("check", "--preview", cwd=root).out
+    assert mlbugs("check", "--ignore=MLB012", cwd=root).out == "All checks passed!\n"
+
+
+def test_neither_does_a_review(tmp_path):
+    root = write_project(tmp_path, {"net.py": CLASH})
+    assert mlbugs("review", "--output-format=json", cwd=root).json()["in_preview"] == 1
+    assert "1 less sure finding is in preview" in mlbugs("review", cwd=root).out
+    assert "MLB012" in mlbugs("review", "--preview", cwd=root).out
