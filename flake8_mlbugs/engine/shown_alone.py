@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 
 from flake8_mlbugs.core.values.sites import Site
+from flake8_mlbugs.domain import hints
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
@@ -24,7 +26,7 @@ class ShownAlone:
         self._program = program
         self._files = program.project.files
         self._settings = settings
-        self._runs: dict[SourceModule, Program] = {}
+        self._runs: dict[tuple[SourceModule, bool], Program] = {}
         self._lines: dict[tuple[SourceModule, str], set[_Line]] = {}
         self._settled: dict[tuple[SourceModule, object], bool] = {}
 
@@ -40,7 +42,12 @@ class ShownAlone:
         if reported and not self._files.written:
             module, answer = self._program.module, (True, self._files.seen())
             for rule, report in reported:
-                module.memo(_answers, module)[self._question(rule, report.at)] = answer
+                if not self._withholds_guesses(rule):
+                    module.memo(_answers, module)[self._question(rule, report.at)] = answer
+
+    def _withholds_guesses(self, rule: Rule) -> bool:
+        """Then a module that can only guess at the bug does not show it, and its caller must."""
+        return rule.guesses_need_caller and not self._settings.previews(rule.code)
 
     def _question(self, rule: Rule, at: Site) -> object:
         return self._program.first_models, self._settings, rule, _line_of(at)
@@ -54,12 +61,15 @@ class ShownAlone:
         return self._settled[module, question]
 
     def _found_by_running(self, module: SourceModule, rule: Rule, at: Site) -> bool:
-        if module not in self._runs:
-            project = self._program.project.around(module, self._files.apart())
-            self._runs[module] = self._program.again(project, check_tests=self._settings.check_tests)
-        run, question = self._runs[module], self._question(rule, at)
-        if (module, rule.code) not in self._lines:
-            self._lines[module, rule.code] = {_line_of(each.at) for each in rule.reports(run)}
+        hides_names = self._withholds_guesses(rule)
+        with hints.hiding(None) if hides_names else nullcontext():
+            if (module, hides_names) not in self._runs:
+                project = self._program.project.around(module, self._files.apart())
+                alone = self._program.again(project, check_tests=self._settings.check_tests)
+                self._runs[module, hides_names] = alone
+            run, question = self._runs[module, hides_names], self._question(rule, at)
+            if (module, rule.code) not in self._lines:
+                self._lines[module, rule.code] = {_line_of(each.at) for each in rule.reports(run)}
         answer = self._settled[module, question] = _line_of(at) in self._lines[module, rule.code]
         seen = run.project.files.seen()
         self._files.adopt(seen)
