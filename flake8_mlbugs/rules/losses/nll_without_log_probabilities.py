@@ -39,7 +39,7 @@ _TAKE_NEGATED_SCORES = (
 _NOT_LOGARITHMS = (Scale.LOGITS, Scale.SOFTMAX, Scale.SIGMOID, Scale.RELU, Scale.TANH)
 
 
-@rule("MLB024", Level.ERROR, guesses_need_caller=True)
+@rule("MLB024", Level.ERROR)
 def nll_without_log_probabilities(program: Program) -> Iterator[Report]:
     """`NLLLoss`, `KLDivLoss` or a hand-written likelihood is given something other than log-probabilities.
 

@@ -33,14 +33,14 @@ from flake8_mlbugs.queries.values import (
     ancestors,
     inputs_of,
 )
-from flake8_mlbugs.rules.base import Extent, Report, rule
+from flake8_mlbugs.rules.base import Report, rule
 from flake8_mlbugs.rules.mode._wording import label_of
 
 _ON_PURPOSE = hints.MONTE_CARLO | {"always", "permanent", "prenet"}
 _MODE_FLAGS = hints.TRAINING | hints.EVALUATION | {"mode", "phase", "inference", "deterministic", "mc"}
 
 
-@rule("MLB043", Level.ERROR, default_up_to=Extent.FUNCTION)
+@rule("MLB043", Level.ERROR)
 def dropout_always_on(program: Program) -> Iterator[Report]:
     """Dropout stays active in eval mode.
 
