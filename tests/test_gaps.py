@@ -274,3 +274,20 @@ def test_an_unseen_pass_after_eval_holds_back_the_rule_on_training_modes(tmp_pat
         "        optimizer.zero_grad()\n        agent.score(x).backward()\n        optimizer.step()\n"
     )
     assert "MLB041" in run(tmp_path, source, "explain").out
+
+
+def test_a_rule_that_would_look_at_too_much_gives_up_and_says_so(tmp_path, monkeypatch):
+    source = """
+import torch
+model = torch.nn.Linear(4, 2)
+optimizer = torch.optim.SGD(model.parameters(), 0.1)
+for x in rows:
+    model(x).sum().backward()
+    optimizer.step()
+"""
+    path = str(write_project(tmp_path, {"main.py": source}) / "main.py")
+    assert [each.code for each in Session().check(path).findings] == ["MLB001"]
+    monkeypatch.setattr(limits, "LOOKS", 2)
+    checked = Session().check(path)
+    assert not checked.findings
+    assert any(each.cause == "limit" and "MLB001" in each.held_back for each in checked.gaps)

@@ -24,6 +24,7 @@ from flake8_mlbugs.source.syntax import quote
 JUDGED_IN_PART = "MLB903"
 _ANY_RULE = "any rule"
 _WITHHELD = "a less sure finding is shown only in preview"
+_GIVEN_UP = "the run is too large to judge, because of the limit on what one rule may look at"
 _SEEN: dict[Any, str] = {
     events.RowsSplit: "split",
     events.StepFitted: "preprocessing fitted",
@@ -104,9 +105,13 @@ def coverage_of(
     for (kind, location, home), tally in tallies.items():
         if crashed:
             tally.losses[location, "a rule failed with an internal error", "error"] = set(crashed)
+        if program.given_up:
+            tally.losses[location, _GIVEN_UP, "limit"] = program.given_up
         seen = sorted(tally.seen.items(), key=lambda each: each[1].born)
         notes = tuple(Evidence(_head(at, program, path), label) for label, at in seen)
         result.append(Activity(kind, location, home, notes, ran, tally.gaps()))
+    if program.given_up and not tallies:
+        elsewhere.losses[Location(path, 1, 1, 1, 1), _GIVEN_UP, "limit"] = program.given_up
     result.sort(key=lambda each: each.location)
     return Coverage(tuple(result), elsewhere.gaps(), frozenset(program.matched_rows))
 

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.run.registry import Models
+from flake8_mlbugs.core.values.effort import OutOfEffortError, allowance
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_caught
 from flake8_mlbugs.rules.base import Report, Rule
@@ -49,8 +51,18 @@ def analyse(
     return Program(vm)
 
 
-def reports_of(rule: Rule, program: Program) -> Iterator[Report]:
+def reports_of(rule: Rule, program: Program) -> list[Report]:
+    """None, and a gap, if the rule would have to look at too much."""
     program.running_rule = rule.code
+    try:
+        with allowance(limits.LOOKS):
+            return list(_standing(rule, program))
+    except OutOfEffortError:
+        program.give_up()
+        return []
+
+
+def _standing(rule: Rule, program: Program) -> Iterator[Report]:
     for report in rule.reports(program):
         is_expected = rule.raises and is_caught(report.at, rule.raises)
         if not is_expected and not program.may_be_dead(report.at, [site for site, _ in report.evidence]):

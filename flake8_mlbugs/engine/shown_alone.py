@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import hints
+from flake8_mlbugs.engine.running import reports_of
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Report, Rule
 from flake8_mlbugs.settings import Settings
@@ -69,7 +70,7 @@ class ShownAlone:
                 self._runs[module, hides_names] = alone
             run, question = self._runs[module, hides_names], self._question(rule, at)
             if (module, rule.code) not in self._lines:
-                self._lines[module, rule.code] = {_line_of(each.at) for each in rule.reports(run)}
+                self._lines[module, rule.code] = {_line_of(each.at) for each in reports_of(rule, run)}
         answer = self._settled[module, question] = _line_of(at) in self._lines[module, rule.code]
         seen = run.project.files.seen()
         self._files.adopt(seen)

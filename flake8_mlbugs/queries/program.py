@@ -16,6 +16,7 @@ from flake8_mlbugs.core.run.entries import run_file
 from flake8_mlbugs.core.run.interpreter import Interpreter
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Class, Function, Method
+from flake8_mlbugs.core.values.effort import allowance, spend
 from flake8_mlbugs.core.values.graph import operands_through
 from flake8_mlbugs.core.values.kinds import Value
 from flake8_mlbugs.core.values.sites import Entry, Invocation, Region, Site
@@ -49,6 +50,8 @@ class Program:
         self.held_back: list[HeldBack] = []
         self.withheld: list[tuple[Site, str]] = []
         """The place and code of each report that only a preview shows."""
+        self.given_up: set[str] = set()
+        """The codes of the rules that would have had to look at too much."""
         self._others: dict[SourceModule, Program] = {}
         self._reruns: list[Program] = []
         self._views: list[Program] = []
@@ -78,6 +81,11 @@ class Program:
         """Record that the running rule could not judge `at`."""
         if by and self.running_rule:
             self.held_back.append(HeldBack(at, by, self.running_rule))
+
+    def give_up(self) -> None:
+        """Record that the running rule was cut short. What it left half worked out is forgotten."""
+        self.given_up.add(self.running_rule)
+        self._shared.clear()
 
     def is_unknown(self, value: Value, at: Site) -> bool:
         """Whether a value that the running rule needs at `at` came from unseen code, which is a gap."""
@@ -130,6 +138,7 @@ class Program:
         for op in wanted:
             if op in calls:
                 found += calls[op]
+        spend(len(found))
         return sorted(found, key=attrgetter("born")) if found and len(wanted) > 1 else found
 
     def calls_in(self, region: Region | None, *wanted: Op) -> list[Call]:
@@ -203,7 +212,8 @@ class Program:
         if other is None:
             vm.call_graph = self.call_graph
         if tree := vm.main.source.tree:
-            run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)
+            with allowance():  # a run has its own limits
+                run_file(vm, tree, () if check_tests else tests_of(vm.main.source).definitions)
         self._reruns.append(program := Program(vm))
         return program
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, ClassVar
 
 from flake8_mlbugs.core.flow.guards import Guard, compatible
+from flake8_mlbugs.core.values.effort import spend
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.values.sites import Loop, Region, Site
@@ -159,6 +160,7 @@ def _search(
                 if each not in seen:
                     seen.add(each)
                     frontier.append(each)
+        spend(len(seen))
         if wrap and back_edges:
             edge = max(back_edges, key=lambda each: each.loop.born)
             crossed.add(edge)

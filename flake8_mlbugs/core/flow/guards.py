@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.definitions import Class, Function, Method, Module
+from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.graph import COMPARISONS
 from flake8_mlbugs.core.values.kinds import (
     TRUTHY,
@@ -99,6 +100,7 @@ def opaque_guard() -> Guard:
 def compatible(these: Iterable[Guard], those: Sequence[Guard]) -> bool:
     """Whether one run can satisfy both."""
     if len(those) > _SHORT:
+        spend(len(those))
         by_key: dict[Hashable, list[Guard]] = {}
         for guard in set(these).difference(those):
             by_key.setdefault(guard.key, []).append(guard)

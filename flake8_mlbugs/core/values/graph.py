@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.ops import Op
 
@@ -38,6 +39,7 @@ def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_
                 if type(source) is not Const:
                     queue.append(source)
                 yield source
+    spend(len(seen))
 
 
 def new_ancestors(

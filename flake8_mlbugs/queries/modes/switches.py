@@ -43,6 +43,7 @@ class Modes:
         self._program = program
         self._setters: dict[Value, set[Event]] = {}
         self._last: dict[Forward, Reach] = {}
+        self._of_all: dict[tuple[object, Value], bool] = {}
         # One path is run for each module that a statement may mean.
         self._meant: dict[tuple[ast.AST, Region], list[Value]] = {}
         for each in program.events(ModeSet):
@@ -108,8 +109,11 @@ class Modes:
         return held
 
     def _is_of_all(self, switch: ModeSet, module: Value) -> bool:
-        meant = self._meant[switch.at.node, switch.at.context.region]
-        return module in meant or any(covers(each, module) for each in meant)
+        statement = switch.at.node, switch.at.context.region
+        known = self._of_all.get((statement, module))
+        if known is None:
+            known = self._of_all[statement, module] = any(covers(e, module) for e in self._meant[statement])
+        return known
 
 
 def _may_stand_for(switched: Value, module: Value) -> bool:

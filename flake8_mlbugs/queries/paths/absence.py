@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from flake8_mlbugs.core.flow.events import Event, Note, after, before
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.kinds import Value, outermost_owner
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
 
 _Note = TypeVar("_Note", bound=Note)
+_LOOKS_AT_EACH = 4
+"""An event of an interval is asked whether it ends it, does the effect, may hide it, and on which rounds."""
 
 
 def can_reach(program: Program, unseen: Unseen, subject: Value) -> bool:
@@ -107,6 +110,7 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
         proof = _scan(program, effect, subject, anchor, region)
     if proof is None:
         return None
+    spend(_LOOKS_AT_EACH * len(proof.passed))
     unseen = [each for each in proof.passed if type(each) is Unseen]
     if turns := [each for each in unseen if _loses_the_order(each, anchor, proof)]:
         # With the order lost, anything else in the run may fall into the interval.

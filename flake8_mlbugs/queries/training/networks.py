@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.graph import ancestors, inputs_of, nested_in, new_ancestors
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -88,6 +89,7 @@ def covers(outer: Value, inner: Value) -> bool:
     """Whether `inner` is, or may be, `outer` or a part of it."""
     if outer is inner:
         return True
+    spend(1)
     if type(inner) is Object:
         return inner in _parts_below(outer)
     meant = standing_for(inner)

@@ -25,6 +25,7 @@ from flake8_mlbugs.source.syntax import spells
 
 if TYPE_CHECKING:
     from flake8_mlbugs.queries.program import Program
+from flake8_mlbugs.queries.values.users import applied_to
 
 _WRAPPERS = frozenset(
     split(
@@ -167,14 +168,12 @@ def _is_read_by(program: Program, save: Save, read: Call, load: Call, keys: Keys
     ):
         return True
     # A run that resumes reads what it saves: several entries of that dict, from a file that is not named.
-    taken = {
-        constant(second_operand(each)) for each in program.calls(ops.GETITEM) if each.first is read.result
-    }
     is_own = any(
         place == keys and load.first in _inner(state.first).options() for place, state in save.states()
     )
     if not is_own or _file_name(read.inputs[0]) or save.at.born < load.born:
         return False
+    taken = {constant(second_operand(each)) for each in applied_to(program, read.result, ops.GETITEM)}
     is_whole = len(taken) > 1 and taken <= set(entries_of(save.content))
     return is_whole or any(hints.named(each, ("resume",)) for each in read.inputs[0].options())
 

@@ -28,8 +28,8 @@ class Twin(NamedTuple):
 
 
 def follows(later: Site, earlier: Site) -> bool:
-    is_same_run = later.entry is earlier.entry and compatible(later.guards, earlier.guards)
-    return later.born > earlier.born and is_same_run
+    is_later = later.born > earlier.born and later.entry is earlier.entry
+    return is_later and compatible(later.guards, earlier.guards)
 
 
 def named(fates: Fates, at: Site) -> Dropped | None:
