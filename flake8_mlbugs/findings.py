@@ -61,6 +61,8 @@ class Finding(NamedTuple):
     fix: Fix | None = None
     guess: bool = False
     """It rests on what something is called, and would be gone under another name."""
+    preview: bool = False
+    """It is less sure, and shown only because its code was selected or previews are on."""
 
 
 Kind = Literal["training loop", "training step", "fit", "evaluation", "batch loop", "run"]

@@ -43,11 +43,13 @@ def test_a_report_in_another_file_is_a_gap(tmp_path):
 
 @pytest.mark.parametrize("options", [{"preview": True}, {"select": ["MLB029"]}])
 def test_a_preview_shows_it(options):
-    assert codes(lint(SQUASHED, files=SCORING, **options)) == ["MLB029"]
+    found = lint(SQUASHED, files=SCORING, **options)
+    assert [(each.code, each.preview) for each in found] == [("MLB029", True)]
 
 
 def test_a_rule_that_has_proved_itself_there_needs_no_preview():
-    assert codes(lint(MAIN.format(last="Softmax(dim=1)"), files=SCORING)) == ["MLB020"]
+    found = lint(MAIN.format(last="Softmax(dim=1)"), files=SCORING)
+    assert [(each.code, each.preview) for each in found] == [("MLB020", False)]
 
 
 def test_a_crash_is_foretold_only_on_the_files_own_run():

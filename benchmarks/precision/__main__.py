@@ -1,7 +1,7 @@
 """Lint the pinned sources with the default and preview rules, and compare the findings with the ledger.
 
 Prints each finding added (+) or removed (-), then the precision of each rule.
-The row `all` is that of the default rules.
+The row `all` is that of the default findings.
 Exit status: 0 when the ledger is current and fully labelled, 1 when not, 2 on a failed run.
 """
 
@@ -17,26 +17,25 @@ from pathlib import Path
 from benchmarks.common import INTERNAL_ERROR, comma_separated, fail, print_table, run_linter
 from benchmarks.precision.ledger import UNLABELLED, VERDICTS, Label, Ledger, Place, read_ledger, write_ledger
 from benchmarks.sources import Source, Store, add_store_options, pinned_sources
-from flake8_mlbugs.rules import all_rules
 
 TOOL_CODES = "MLB9"
 PREVIEW = " (preview)"
 
 
-def lint(source: Source, folder: Path, jobs: int) -> Iterator[tuple[Place, str]]:
-    """Each finding, with its message."""
+def lint(source: Source, folder: Path, jobs: int) -> Iterator[tuple[Place, str, bool]]:
+    """Each finding, with its message and whether it is in preview."""
     options = "--select=MLB", "--preview", "--output-format=json", f"-j{jobs}"
     for item in json.loads(run_linter("mlbugs", "check", *options, folder)):
         path = Path(item["filename"]).resolve().relative_to(folder).as_posix()
         line = ":".join(str(part) for part in (item["cell"], item["location"]["row"]) if part)
-        yield Place(source.name, source.revision[:12], path, line, item["code"]), item["message"]
+        place = Place(source.name, source.revision[:12], path, line, item["code"])
+        yield place, item["message"], item["preview"]
 
 
-def print_precision(ledger: Ledger) -> None:
-    previews = {rule.code for rule in all_rules() if rule.preview}
+def print_precision(ledger: Ledger, previews: set[Place]) -> None:
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     for place in sorted(ledger, key=Place.order):
-        tally[place.code + PREVIEW * (place.code in previews)][ledger[place].verdict] += 1
+        tally[place.code + PREVIEW * (place in previews)][ledger[place].verdict] += 1
     tally["all"] = sum((count for code, count in tally.items() if not code.endswith(PREVIEW)), Counter())
     rows = []
     for code, count in tally.items():
@@ -73,10 +72,13 @@ def main() -> int:
     ]
     ledger = read_ledger(options.ledger)
     current: Ledger = {}
+    previews: set[Place] = set()
     changes = crashes = 0
     for source in sources:
         folder = Store.of(options).folder(source)
-        found = dict(lint(source, folder, options.jobs))
+        linted = list(lint(source, folder, options.jobs))
+        found = {place: message for place, message, _ in linted}
+        previews.update(place for place, _, is_in_preview in linted if is_in_preview)
         for place, message in found.items():
             if place.code == INTERNAL_ERROR:
                 crashes += 1
@@ -91,7 +93,7 @@ def main() -> int:
                 changes += 1
                 verdict, reason = ledger.pop(place)
                 print(f"- {folder / place.path}:{place.line} {place.code} was {verdict}: {reason}")
-    print_precision(current)
+    print_precision(current, previews)
     print(f"\n{len(current)} findings in {len(sources)} sources, {changes} added or removed")
     if crashes:
         fail(f"{crashes} internal errors; the ledger was not changed")

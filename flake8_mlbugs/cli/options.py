@@ -61,7 +61,7 @@ def add_rule_options(parser: ArgumentParser) -> None:
         "--all-rules", "--mlb-all", action="store_true", default=None, help="also run the opt-in rules"
     )
     group.add_argument(
-        "--preview", action=BooleanOptionalAction, help="also run the rules that are in preview"
+        "--preview", action=BooleanOptionalAction, help="also show the rules and findings that are in preview"
     )
 
 

@@ -50,10 +50,11 @@ def _analyse_and_check(
     guesses = Guesses(program, names.asked, settings)
     for rule, report, finding in placed(reported, program, path, settings):
         told = guesses.told(rule, report, finding) if settings.tells_guesses else finding
-        if told.guess and is_in_preview(rule, report, program, settings, is_guess=True):
+        preview = is_in_preview(rule, report, program, settings, is_guess=told.guess)
+        if preview and not settings.previews(rule.code):
             program.withheld.append((report.at, rule.code))
         else:
-            findings.append(told)
+            findings.append(told._replace(preview=preview))
     try:
         coverage = coverage_of(program, rules, reported, list(failures), path)
     except Exception as error:

@@ -16,15 +16,14 @@ def extent_of(report: Report, program: Program, settings: Settings) -> Extent:
     return Extent.SCRIPT if _is_on_the_files_run(report, program, settings) else Extent.FUNCTION
 
 
-def _is_on_the_files_run(report: Report, program: Program, settings: Settings) -> bool:
-    return report.at.entry is program.body or settings.is_exercise
-
-
 def is_in_preview(
     rule: Rule, report: Report, program: Program, settings: Settings, *, is_guess: bool = False
 ) -> bool:
-    if settings.previews(rule.code):
-        return False
     if is_guess and rule.guesses_need_caller and not _is_on_the_files_run(report, program, settings):
         return True
-    return extent_of(report, program, settings) > min(rule.default_up_to, report.default_up_to)
+    proved = Extent.NONE if rule.preview else min(rule.default_up_to, report.default_up_to)
+    return extent_of(report, program, settings) > proved
+
+
+def _is_on_the_files_run(report: Report, program: Program, settings: Settings) -> bool:
+    return report.at.entry is program.body or settings.is_exercise

@@ -23,15 +23,16 @@ def placed(
         # Of the reports of one bug, the one that rests on the least code wins.
         key=lambda each: (each[0], extent_of(each[2], program, settings)),
     )
-    taken = {(rule.code, mark) for waits, rule, report in ranked if not waits for mark in marks_of(report)}
+    shown = (each[1:] for each in ranked if not each[0] or settings.previews(each[1].code))
+    taken = {(rule.code, mark) for rule, report in shown for mark in marks_of(report)}
     seen: set[tuple[str, object]] = set()
-    for waits, rule, report in ranked:
+    for preview, rule, report in ranked:
         marks = marks_of(report)
         if any((code, mark) in taken for code in rule.yields_to for mark in marks):
             continue
         if seen.isdisjoint((rule.code, mark) for mark in marks) and (finding := placer.place(rule, report)):
             key = rule.code, (program.module, finding.location.row)
-            if waits:
+            if preview and not settings.previews(rule.code):
                 program.withheld.append((report.at, rule.code))
             elif key not in seen:
                 yield rule, report, finding

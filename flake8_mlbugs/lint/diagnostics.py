@@ -51,6 +51,8 @@ class Diagnostic:
     fix: Repair | None = None
     guess: bool = False
     """It rests on what something is called. Then it is no error."""
+    preview: bool = False
+    """It is less sure, and shown only because its code was selected or previews are on."""
 
 
 def span_of(location: Location, document: Document) -> Span:
@@ -77,4 +79,5 @@ def diagnose(finding: Finding, document: Document) -> Diagnostic:
         ),
         fix=repair(finding.fix) if finding.fix else None,
         guess=finding.guess,
+        preview=finding.preview,
     )

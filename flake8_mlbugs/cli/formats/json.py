@@ -21,6 +21,7 @@ def record(one: Diagnostic) -> dict[str, Any]:
         "filename": one.span.path,
         "fix": _fix(one),
         "guess": one.guess,
+        "preview": one.preview,
         "message": one.message,
         "name": one.name,
         "noqa_row": one.span.row,

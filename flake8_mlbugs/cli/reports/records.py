@@ -26,6 +26,7 @@ def finding_record(finding: Diagnostic, show: ShowPath) -> Record:
         "name": finding.name,
         "severity": finding.severity,
         "guess": finding.guess,
+        "preview": finding.preview,
         "message": finding.message,
         **place_record(finding.span, show),
         "evidence": _notes(finding.evidence, show),
