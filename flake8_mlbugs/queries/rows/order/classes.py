@@ -178,7 +178,11 @@ def first_class_column(program: Program, metric: MetricComputed) -> Call | None:
         return None
     steps = list(lineage(Cells(metric.prediction)))
     made = steps[-1].made
-    if made is None or not _gives_a_column_for_each_class(program, made):
+    if (
+        made is None
+        or not _gives_a_column_for_each_class(program, made)
+        or _is_recoded(program, metric.truth)
+    ):
         return None
     picks = [each.made for each in steps if each.made and each.made.op == ops.GETITEM]
     if len(picks) != 1 or any(
@@ -202,6 +206,16 @@ def _gives_a_column_for_each_class(program: Program, made: Call) -> bool:
         return True
     # The `predict_proba` of an old Keras model gives the one column of its sigmoid.
     return "sklearn" in program.libraries and program.libraries.isdisjoint({"keras", "tensorflow", "torch"})
+
+
+def _is_recoded(program: Program, truth: Value) -> bool:
+    """Labels that the code works out, and that no model was fitted on, may number the classes in any way."""
+    source = source_of(Cells(truth))
+    if any(each.target and source_of(Cells(each.target)) == source for each in program.events(ModelFitted)):
+        return False
+    if source.made is None:
+        return sequence_of(source.value) is not None or len(source.value.options()) > 1
+    return source.column is None and source.made.op not in (ops.READ, ops.UNPACK)
 
 
 def _may_be_inverted(truth: Value) -> bool:
