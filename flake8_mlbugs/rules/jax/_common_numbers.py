@@ -81,7 +81,7 @@ def _gives_a_shape(call: Invocation) -> bool:
 def is_a_fixed_part(program: Program, use: KeyUse, seeded: Site, loop: Loop) -> bool:
     """Outside training, a helper has a seed written in it, and its work is more than that one sample."""
     helpers = seeded.invocations_within(loop)
-    if not helpers or not _has_a_written_seed(use) or trains(program, loop):
+    if not helpers or not has_a_written_seed(use) or trains(program, loop):
         return False
     if not helpers[0].result or isinstance(helpers[0].result, Const):
         return True
@@ -107,14 +107,14 @@ def suits_every_iteration(program: Program, use: KeyUse, loop: Loop) -> bool:
         return True
     if trains(program, loop):
         return bool(calls) and _shows_progress(program, calls[-1], loop)
-    if in_evaluating_function(loop.at) and use.how is Use.HANDED and _has_a_written_seed(use):
+    if in_evaluating_function(loop.at) and use.how is Use.HANDED and has_a_written_seed(use):
         return True
     if use.shuffles_rows:
         return any(each is loop.item or each.op == ops.LEAF for each in ancestors(use.at.args[1]))
     return use.how in (Use.HANDED, Use.SPLIT) and _only_predicts(program, loop)
 
 
-def _has_a_written_seed(use: KeyUse) -> bool:
+def has_a_written_seed(use: KeyUse) -> bool:
     """`PRNGKey(0)`, never split: what a greedy policy is given since it must have some key."""
     made = original(use.key).origin
     return made is not None and made.op == ops.KEY_FROM_SEED and isinstance(made.first, Const)

@@ -41,6 +41,7 @@ from flake8_mlbugs.rules.jax._common_numbers import (
     suits_every_iteration,
 )
 from flake8_mlbugs.rules.jax._folding import folded_onto_a_subkey
+from flake8_mlbugs.rules.jax._plain_reuse import is_plain_pair, is_plain_repeat
 
 _CALLED_OFTEN = frozenset(
     split("sample act action actions step update call noise augment explore next getitem batch")
@@ -58,6 +59,11 @@ def key_reused(program: Program) -> Iterator[Report]:
 
     A key that is both drawn from and split is only a warning. That breaks JAX's rule of one use for each key,
     but today's default generator gives unrelated numbers.
+
+    These forms are often meant, or change nothing, and are in preview: two uses of different kinds outside
+    initialisation and training, one `split` that is reached twice, and a key that only some rounds of a loop
+    split or pass on. So is a key with a written seed, such as `PRNGKey(0)`, unless it is drawn from twice or
+    a training loop uses it on every round.
 
     ## Example
     ```python
@@ -173,6 +179,7 @@ def _twice(program: Program, first: KeyUse, second: KeyUse, when: str = "") -> R
         [each for each in steps if each[0] is not later],
         cause=earlier,
         level=Level.WARNING if Use.SPLIT in kinds and len(kinds) > 1 else None,
+        default_up_to=Extent.ELSEWHERE if is_plain_pair(program, first, second) else Extent.NONE,
     )
 
 
@@ -229,6 +236,7 @@ def _never_advanced(program: Program, use: KeyUse) -> Report | None:
         f"{_name(use, at)} {cause} in the loop at {program.where(loop.at)}, so every iteration gets the same "
         "random numbers; split it on each iteration, or use fold_in with the step",
         [(loop.at, "the loop"), *([(use.at, f"{use.how.value} here")] if at is not use.at else [])],
+        default_up_to=Extent.ELSEWHERE if is_plain_repeat(program, use, loop) else Extent.NONE,
     )
 
 

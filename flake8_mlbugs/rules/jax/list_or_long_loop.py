@@ -13,7 +13,7 @@ from flake8_mlbugs.queries.syntax import argument_texts, callee_text, is_caught
 from flake8_mlbugs.queries.tracing import traced
 from flake8_mlbugs.queries.values import ARITHMETIC, Tuple, constant
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._traces import trace_trail
+from flake8_mlbugs.rules.jax._traces import extent_of_a_crash, trace_trail
 
 MIN_UNROLLED_ITERATIONS = 100
 
@@ -75,6 +75,7 @@ def list_or_long_loop(program: Program) -> Iterator[Report]:
             "wrap it in jnp.array or jnp.stack",
             [(note.sequence.origin, "the list")] if note.sequence.origin else [],
             make_array(call),
+            default_up_to=extent_of_a_crash(call),
         )
     for loop in program.events(Loop):
         trace = recording_at(loop.at, "jax")

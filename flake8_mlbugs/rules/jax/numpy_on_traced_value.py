@@ -12,7 +12,7 @@ from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.tracing import ABSTRACT, expects_tracers, may_be_container, traced
 from flake8_mlbugs.queries.values import Value, split, unwrapped
 from flake8_mlbugs.rules.base import Report, rule
-from flake8_mlbugs.rules.jax._traces import tracer_trail
+from flake8_mlbugs.rules.jax._traces import extent_of_a_crash, tracer_trail
 
 _READ_UNDER_GRAD = split("item tolist builtins.{int,bool,any,all,range,max,min} math.{floor,ceil}")
 _ADVICE = {
@@ -80,6 +80,7 @@ def numpy_on_traced_value(program: Program) -> Iterator[Report]:
             f"{note.label} needs numbers, but gets a value traced by {found.trace.label} "
             f"({program.where(found.trace.made)}), so JAX raises; {advice}",
             tracer_trail(found, call),
+            default_up_to=extent_of_a_crash(call),
         )
 
 

@@ -9,7 +9,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import updates_itself
 from flake8_mlbugs.queries.tracing import Effect, host_calls, outer_effects, traced
 from flake8_mlbugs.queries.values import Dict, Object, Tuple, Value, ancestors, constant, contents_of
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.jax._traces import trace_trail, tracer_trail
 
 
@@ -48,6 +48,7 @@ def side_effect_under_tracing(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the effect is meant to happen once for each compilation. Local containers, callbacks, the arguments
     of `nnx.jit`, `print("compiling")`, printed shapes, and counters or caches named as such are not reported.
+    A logger is often used to note the shapes of each compilation, so that form is in preview.
     """
     for effect in outer_effects(program, "jax"):
         leaks = traced(effect.value, effect.at, tuple(Tracing)) is not None
@@ -68,6 +69,7 @@ def side_effect_under_tracing(program: Program) -> Iterator[Report]:
                 f"{note.label} runs only while {trace.label} traces, and shows a tracer instead of numbers; "
                 "use jax.debug.print, or return the value",
                 tracer_trail(found, note.at),
+                default_up_to=Extent.ELSEWHERE if note.at.name == "builtins.print" else Extent.NONE,
             )
 
 

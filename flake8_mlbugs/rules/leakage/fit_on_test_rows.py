@@ -275,4 +275,5 @@ def _models_fitted_on_test_rows(program: Program, uses: list[Use]) -> Iterator[R
                 f"scored on ({program.where(use.at)}), so the score measures memory; fit it on the training "
                 "rows",
                 [*origin_of_rows(fit.trace, fit.at), (use.at, "the same rows are scored here")],
+                default_up_to=Extent.PROJECT,
             )

@@ -66,7 +66,8 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     ```
 
     ## When to ignore
-    When the axes that are passed all have the size 1, or trained weights rely on the mixed order.
+    When the axes that are passed all have the size 1, or trained weights rely on the mixed order. A
+    finding is in preview if the input gets its shape behind a test of a shape, which may never hold.
     """
     asserted_units = tensor_uses.asserted_units(program)
     reported = set()
@@ -74,12 +75,15 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
         units = [1, *(size for at, size in asserted_units if at.born < each.at.born)]
         if _mixes_axes(program, each, units) and not tensor_uses.shifts_rows(program, each.at):
             reported.add(each.at.node)
+            shaped, _ = evidence = shape_evidence(each.before)
+            is_conditional = isinstance(shaped, Call) and is_under_a_shape_test(shaped)
             yield Report(
                 each.at,
                 f"{_name(each.at)} turns {placed(program, each.before)} into {each.after} without moving any "
                 "element, so entries of different axes get mixed; use permute or transpose to move an axis, "
                 "and reshape only to merge or split neighbours",
-                [shape_evidence(each.before)],
+                [evidence],
+                default_up_to=Extent.NONE if is_conditional else Extent.ELSEWHERE,
             )
     for call in program.calls(ops.RESHAPE):
         if call.node not in reported and (report := _misplaced_heads(program, call) or _misplaced_axis(call)):

@@ -7,7 +7,7 @@ from flake8_mlbugs.queries.fixes import build_each
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of
 from flake8_mlbugs.queries.values import use
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
 @rule("MLB601", Level.ERROR)
@@ -35,7 +35,8 @@ def one_layer_repeated(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the weights are tied on purpose. That is not reported if the layer is also an attribute of its own,
     or if its name or the branch's test speaks of sharing or tying. Nor are layers without parameters, or
-    lists whose entries are then copied or replaced.
+    lists whose entries are then copied or replaced. A layer that is built under a name of its own is often
+    meant to be shared: that form is in preview, unless the checked file's own run builds it.
     """
     for at, layer, in_place in use.shared_layers(program):
         assert layer.origin
@@ -45,4 +46,5 @@ def one_layer_repeated(program: Program) -> Iterator[Report]:
             "share one set of weights; build a new layer for each entry",
             [] if in_place else [(layer.origin, "it is built once, here")],
             build_each(at) if in_place else None,
+            default_up_to=Extent.ELSEWHERE if in_place else Extent.SCRIPT,
         )
