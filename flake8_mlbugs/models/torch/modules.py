@@ -225,6 +225,13 @@ def _checkpointed(vm: Interpreter, call: Call) -> Value | None:
     return vm.call(call.args[0], call.with_args(call.args[1:], keywords))
 
 
+@method(MODULE, "__setattr__")
+def _assign(vm: Interpreter, call: Call) -> Value | None:
+    if not isinstance(call.args[0], Object):
+        return None
+    return vm.call(vm.models.external("builtins.setattr"), call.with_args(list(call.args)))
+
+
 @method(
     MODULE,
     "add_module register_module register_parameter register_buffer",

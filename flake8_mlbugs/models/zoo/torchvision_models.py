@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.run.registry import function, method, split
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import Const, Data, Entity, Value, constant
+from flake8_mlbugs.core.values.kinds import Const, Data, Entity, External, Value, constant
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import PRETRAINED
 from flake8_mlbugs.domain.ops import Op
@@ -66,10 +66,18 @@ def _pretrained(call: Call) -> list[str]:
     return [PRETRAINED] if call.args or is_given(call, "weights") or is_given(call, "pretrained") else []
 
 
+def _keeps_batch_norm(call: Call) -> bool:
+    norm = call.keywords.get("norm_layer")
+    if isinstance(norm, External):
+        return norm.name.endswith((".BatchNorm2d", ".SyncBatchNorm"))
+    return norm is None or constant(norm, True) is None
+
+
 @function(list(_FAMILY_OF))
 def _classifier(vm: Interpreter, call: Call) -> Value:
     family = _FAMILY_OF[call.name]
-    model = build(vm, call, _CLASSIFIER, [*family.traits, *_pretrained(call)])
+    traits = [each for each in family.traits if each != _BN or _keeps_batch_norm(call)]
+    model = build(vm, call, _CLASSIFIER, [*traits, *_pretrained(call)])
     if family.head:
         *hidden, last = split(family.layers or "Linear")
         # Sizes inside the body are not modelled, so every one but the last is a fresh unknown.

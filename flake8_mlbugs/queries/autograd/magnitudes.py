@@ -62,7 +62,7 @@ def may_overflow(value: Value) -> bool:
         return largest > EXP_LIMIT and not (exponent.origin and exponent.origin.name == "double")
     if _is_a_tempered_similarity(exponent) or _is_a_negated_distance(exponent):
         return False
-    near = ancestors_through(exponent, _ARITHMETIC)
+    near = ancestors_through(exponent, _ARITHMETIC | {ops.WHERE})
     return not any((each.op or "").rpartition(".")[2] in _BOUNDS for each in near)
 
 

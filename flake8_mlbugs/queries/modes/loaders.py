@@ -51,6 +51,8 @@ def serves_evaluation(program: Program, built: LoaderBuilt) -> bool:
         return False
     if side:
         return True
+    if any(iterated(each) is built.loader and usage.trains_in(each) for each in program.events(Loop)):
+        return False  # its batches lead to updates, as the prompts of rollouts do
     passes = [
         each for each in usage.candidates if each in usage.scored and built.loader in loaders_behind(each)
     ]

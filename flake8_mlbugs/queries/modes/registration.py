@@ -82,6 +82,7 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     )
     listed = _listed_parameters(owner) if own else set()
     lost = [each for each in own if each not in registered and each not in listed]
+    lost = [each for each in lost if READY_MADE not in each.types or _is_run_whole(program, each)]
     lineage = [cls for each in (owner, root) if each.cls for cls in each.cls.lineage]
     if not lost or any(name in each.pending for each in lineage for name in _OWN_BOOKKEEPING):
         return []
@@ -106,6 +107,11 @@ def unregistered_members(program: Program, store: AttributeSet, owner: Object) -
     adopting = Effect((ops.PARAMETERS, AttributeSet), adopts, may_adopt)
     runs = program.events(Entry)
     return lost if all(program.never(adopting, of=lost[0], between=inside(each, at)) for each in runs) else []
+
+
+def _is_run_whole(program: Program, network: Value) -> bool:
+    """A library's network that is never called may only be a stock of layers, which are registered."""
+    return any(covers(each.module, network) for each in program.events(Applied))
 
 
 def _seldom_has_weights(member: Value) -> bool:

@@ -31,7 +31,7 @@ if not imports_deferred(__name__):
         prepares_a_step,
         scale_update_for,
     )
-    from flake8_mlbugs.queries.training.empty_steps import empty_steps
+    from flake8_mlbugs.queries.training.empty_steps import empty_steps, shares_its_gradients
     from flake8_mlbugs.queries.training.fine_tuning import never_compiled, refits
     from flake8_mlbugs.queries.training.keras_effects import BUILDING, RECORDING, RESETTING
     from flake8_mlbugs.queries.training.keras_losses import (

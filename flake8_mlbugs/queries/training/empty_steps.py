@@ -10,7 +10,8 @@ from flake8_mlbugs.core.flow.events import Event, before
 from flake8_mlbugs.core.flow.guards import compatible, negated
 from flake8_mlbugs.core.values.sites import Loop, Region, Site
 from flake8_mlbugs.domain import ops
-from flake8_mlbugs.domain.events import Backward, Forward, GradientsCleared, Step
+from flake8_mlbugs.domain.events import AttributeSet, Backward, Forward, GradientsCleared, Step
+from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.queries.paths.absence import since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax.statements import parent_of
@@ -42,6 +43,8 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
         proof = proof or program.never(FILLING, of=optimizer, between=interval)
     if not proof or not proof.ends or (proof.open and not loop):
         return None
+    if shares_its_gradients(program, step):
+        return None
     cleared = proof.ends[0]
     earlier = before(
         cleared.at,
@@ -54,6 +57,15 @@ def _empty(program: Program, step: Step) -> EmptyStep | None:
         if isinstance(each, Backward) and not _is_spent(gradients, each, cleared, step)
     ]
     return EmptyStep(cleared, wasted[0] if wasted and cleared.at.born < step.at.born else None)
+
+
+def shares_its_gradients(program: Program, step: Step) -> bool:
+    """Gradients that exist when the weights go into shared memory go along, and other processes fill them."""
+    made = [each.at for each in program.events(AttributeSet, step.at.entry) if each.name == "grad"]
+    return bool(made) and any(
+        each.name.startswith("share_memory") and made[0].born < each.born < step.at.born
+        for each in program.calls(ops.MOVE_MODULE, Op(".share_memory"), Op(".share_memory_"))
+    )
 
 
 def _on_each_branch(program: Program, step: Step, region: Region) -> Iterator[Site]:

@@ -16,7 +16,7 @@ from flake8_mlbugs.queries.autograd import (
 from flake8_mlbugs.queries.fixes import assign_tensor
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import in_notebook, quote, starts_top_level_statement
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
 @rule("MLB038", Level.ERROR)
@@ -72,4 +72,6 @@ def result_dropped(program: Program) -> Iterator[Report]:
                 f"{call.name.rpartition('.')[2]}() gives a new {'data set' if is_dataset else 'array'} "
                 f"and leaves {name} unchanged, so this statement does nothing; assign the result",
                 fix=assign_tensor(program, call, subject) if is_read else None,
+                # Broadcasting and type promotion mostly make up for these.
+                default_up_to=Extent.NONE if call.op in (ops.EXPAND, ops.CAST) else Extent.ELSEWHERE,
             )

@@ -66,7 +66,8 @@ def best_in_wrong_direction(program: Program) -> Iterator[Report]:
             )
     for contest in program.shared(checkpoints.contests):
         higher = contest.keeps_the_higher
-        is_a_record = contest.updates or checkpoints.is_called_best(contest)
+        # A counter alone does not tell the winning outcome: it may count the improvements.
+        is_a_record = contest.updates or (contest.keeps and checkpoints.is_called_best(contest))
         if higher is None or not is_a_record or not checkpoints.steers_training(program, contest):
             continue
         found = contest.direction(program)

@@ -86,6 +86,8 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
             continue
         if method is None or call.const("p") == 0 or _follows_the_mode(program, call, call["p"] or Value()):
             continue
+        if _is_turned_off_by_a_caller(program, call):
+            continue
         if _is_on_purpose(method) or not runs_on_each_batch(program, call):
             continue
         if layer is None:
@@ -105,6 +107,17 @@ def dropout_always_on(program: Program) -> Iterator[Report]:
                     "are random; build it in __init__",
                     [(call, "it is applied here")],
                 )
+
+
+def _is_turned_off_by_a_caller(program: Program, call: Call) -> bool:
+    """The same module runs this line at a rate of 0 too, so the rate is its switch."""
+    owners = [receiver_of(each) for each in module_methods(call)[:1]]
+    return any(
+        each.node is call.node
+        and each.const("p") == 0
+        and [receiver_of(method) for method in module_methods(each)[:1]] == owners
+        for each in program.calls(ops.DROPOUT)
+    )
 
 
 def _is_on_purpose(method: Invocation) -> bool:

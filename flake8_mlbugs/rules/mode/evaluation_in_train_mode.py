@@ -22,7 +22,7 @@ from flake8_mlbugs.queries.modes import (
 )
 from flake8_mlbugs.queries.paths import Site, before
 from flake8_mlbugs.queries.program import Program
-from flake8_mlbugs.queries.training import is_fully_known
+from flake8_mlbugs.queries.training import gradients_off, is_fully_known
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
@@ -101,6 +101,9 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         )
         # A module that is out of sight minds its mode if the program takes care to set it.
         if layer is None and (is_known or not is_switch or purpose is Purpose.INFERENCE):
+            continue
+        # With no layer in sight and gradients on, only a score shows that this is no part of training.
+        if layer is None and not gradients_off(at) and forward not in usage.scored:
             continue
         if is_switch and _is_set_for_this_pass(program, forward, cause, layer):
             continue

@@ -58,6 +58,7 @@ def unregistered_parameters(program: Program) -> Iterator[Report]:
     When the layers are hidden on purpose, as a frozen teacher may be. Layers that are also registered, that
     belong to another model, or that stand alone in their container are not reported. Layers whose class is
     out of sight count only if the module calls them, and they are deep copies or go by a name like `blocks`.
+    A library's whole network counts only if it is called.
     A move is reported only if the parameter's data is seen to be made on the CPU.
     """
     stores = [each for each in program.events(AttributeSet) if is_a_network(each.owner)]
@@ -136,7 +137,9 @@ def _starts_on_cpu(parameter: Value) -> bool:
     def sources(value: Value) -> Iterable[Value]:
         made = value.origin
         is_placed = made and ("device" in made.keywords or (made.op == ops.TO and _only_moves(made)))
-        return () if is_placed or value.op in CREATIONS else inputs_of(value)
+        # The data of an earlier parameter has gone wherever its module was moved.
+        is_taken_over = value.op == ops.NEW_PARAMETER and value is not parameter
+        return () if is_placed or is_taken_over or value.op in CREATIONS else inputs_of(value)
 
     return any(
         each.origin and each.op in CREATIONS and "device" not in each.origin.keywords

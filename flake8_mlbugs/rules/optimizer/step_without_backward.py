@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.training import (
     gradients_off,
     hold_back_by_hand,
     parameter_owners,
+    shares_its_gradients,
 )
 from flake8_mlbugs.queries.values import Object
 from flake8_mlbugs.rules.base import Extent, Report, rule
@@ -52,6 +53,9 @@ def step_without_backward(program: Program) -> Iterator[Report]:
     of a framework, and gradients assigned to `.grad` are understood.
     """
     for step in program.events(Step):
+        if shares_its_gradients(program, step):
+            hold_back_by_hand(program, step.at, step.at.entry)
+            continue
         empty = program.shared(empty_steps).get(step)
         if empty and not empty.wasted and _is_meant_to_train(program, step):
             cause, note, use = empty.cleared.at, "clears the gradients", "step"
