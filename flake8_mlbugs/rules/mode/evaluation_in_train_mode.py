@@ -102,8 +102,8 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         # A module that is out of sight minds its mode if the program takes care to set it.
         if layer is None and (is_known or not is_switch or purpose is Purpose.INFERENCE):
             continue
-        # With no layer in sight and gradients on, only a score shows that this is no part of training.
-        if layer is None and not gradients_off(at) and forward not in usage.scored:
+        # With no layer in sight and gradients on, only a score or held-out data shows that it is no training.
+        if layer is None and not gradients_off(at) and not (forward in usage.scored or usage.side(forward)):
             continue
         if is_switch and _is_set_for_this_pass(program, forward, cause, layer):
             continue
