@@ -1,4 +1,4 @@
-"""A default rule's findings beyond the extent in which it has proved itself are in preview, and are told of."""
+"""Findings beyond the extent in which a default rule has proved itself are in preview, and are counted."""
 
 import pytest
 from helpers.command import mlbugs

@@ -20,21 +20,24 @@ from benchmarks.sources import Store, add_store_options, pinned_sources
 from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
+from flake8_mlbugs.source.workspace import Workspace
 
-_SESSION = Session(settings=Settings(all_rules=True))
+_EVERY_RULE = Settings(all_rules=True, preview=True)
 
 
-def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, str]:
+def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, int, str]:
+    session = Session(Workspace(one_run=True), settings=_EVERY_RULE)
     counts: Counter[str] = Counter()
     slowest = 0.0, ""
     for path in files:
         start = time.process_time()
         try:
             with tokenize.open(path) as file:
-                findings = _SESSION.check_source(file.read(), str(path)).findings
+                source = file.read()
+            findings = session.check_source(source, str(path)).findings
         except (SyntaxError, ValueError, OSError):
             continue
-        counts["files"] += 1
+        counts.update(files=1, lines=source.count("\n"))
         slowest = max(slowest, (time.process_time() - start, "/".join(path.parts[-3:])))
         for finding in findings:
             if finding.code in (INTERNAL_ERROR, "MLB901"):
@@ -43,6 +46,7 @@ def survey(name: str, files: list[Path]) -> tuple[str, int, int, int, str]:
     return (
         name,
         counts["files"],
+        counts["lines"],
         counts[INTERNAL_ERROR],
         counts["MLB901"],
         f"{slowest[0]:.1f} s, {slowest[1]}",
@@ -67,8 +71,9 @@ def main() -> int:
         groups["standard library"] = sorted(each for each in standard if "site-packages" not in each.parts)
         groups["corpus"] = sorted(each for folder in packages for each in folder.rglob("*.py"))
     rows = [survey(name, files) for name, files in groups.items()]
-    print_table((f"Python {platform.python_version()}", "Files", "MLB900", "MLB901", "Slowest file"), rows)
-    return int(any(row[2] for row in rows))
+    columns = "Files", "Lines", "MLB900", "MLB901", "Slowest file"
+    print_table((f"Python {platform.python_version()}", *columns), rows)
+    return int(any(row[3] for row in rows))
 
 
 if __name__ == "__main__":
