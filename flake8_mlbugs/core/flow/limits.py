@@ -21,7 +21,7 @@ CANDIDATES = 12
 """The entries of a registry or module that are tried for a name which no code or config gives."""
 CHAIN = 150
 """How many operations a query goes back through from one value."""
-LOOKS = 3_000_000
+LOOKS = 1_000_000
 """How many events, calls and conditions one rule may look at in one file."""
 STAR_IMPORTS = 200
 """How many `import *` statements are searched for one checked file."""

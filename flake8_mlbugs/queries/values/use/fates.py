@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from flake8_mlbugs.core.run.registry import split
@@ -57,11 +57,11 @@ class Dropped(NamedTuple):
     """All that go on working with it, to no end."""
 
 
-def importers_of(program: Program, module: SourceModule) -> list[SourceModule]:
-    """The project's modules that may import this one."""
+def importers_of(program: Program, module: SourceModule, naming: str = "") -> Iterator[SourceModule]:
+    """The project's modules that may import this one. Those whose text lacks `naming` are not parsed."""
     stem = os.path.basename(module.folder if module.is_package else os.path.splitext(module.path)[0])
     holding = [program.module, *program.project.modules_holding(stem)] if stem.isidentifier() else []
-    return [each for each in holding if each is not module and imports(each, stem)]
+    return (each for each in holding if each is not module and naming in each.source and imports(each, stem))
 
 
 class Fates:
@@ -150,7 +150,7 @@ class Fates:
         if shared is None or name in shared:
             return True
         return scope is module.tree and any(
-            spells(each, name) or imports(each, name) for each in importers_of(self._program, module)
+            spells(each, name) or imports(each, name) for each in importers_of(self._program, module, name)
         )
 
 

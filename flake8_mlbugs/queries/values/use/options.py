@@ -117,7 +117,7 @@ def _users_of_the_options(program: Program) -> list[SourceModule] | None:
     It is empty if they stay in the checked file.
     """
     module = program.module
-    importers = importers_of(program, module)
+    importers = list(importers_of(program, module))
     parsed = [each for each in program.calls(*(Op(f".{name}") for name in _PARSING)) if each.result]
     if not (parsed or importers) or any(map(_reads_every_option, (module, *importers))):
         return None

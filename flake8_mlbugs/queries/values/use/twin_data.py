@@ -109,23 +109,27 @@ def unused_augmentations(program: Program) -> Iterator[Twin]:
     """A transform is built for one data set, and that gets the transform of another."""
     built = program.events(Constructed)
     transforms = [each for each in built if _is_transform(each.instance)]
-    for newer in transforms if len(transforms) > 1 else ():
+    if len(transforms) < 2:
+        return
+    made = {each.instance for each in transforms}
+    takers = [
+        (each.at, handed)
+        for each in built
+        if each.instance not in made
+        if (handed := made.intersection(option for value in each.at.inputs for option in value.options()))
+    ]
+    for newer in transforms:
         may_matter = newer.instance.cls is not None or _augments(newer.instance)
-        dropped = named(Fates(program, DATA), newer.at) if may_matter else None
-        if not dropped or (program.events(Forward) and not _trains(program)):
+        if not may_matter or (program.events(Forward) and not _trains(program)):
             continue
         others = [each.instance for each in transforms if each.instance.cls is newer.instance.cls]
-        given = [
-            (data.at, older)
-            for data in built
-            for older in others
-            if not _is_transform(data.instance) and any(older in each.options() for each in data.at.inputs)
-        ]
+        given = [(at, older) for at, handed in takers for older in others if older in handed]
         for at, older in () if any(_augments(each) for _, each in given) else given:
             is_shared = len({each.node for each, other in given if other is older}) > 1
             side = at.const("train", at.const("split"))
             if (side in (True, "train") or (is_shared and side is None)) and _differ(newer.at, older):
-                yield Twin("the other transform", dropped, older, at)
+                if dropped := named(Fates(program, DATA), newer.at):  # last, since it searches the project
+                    yield Twin("the other transform", dropped, older, at)
                 break
 
 
