@@ -114,3 +114,36 @@ def test_neither_does_a_review(tmp_path):
     assert mlbugs("review", "--output-format=json", cwd=root).json()["in_preview"] == 1
     assert "1 less sure finding is in preview" in mlbugs("review", cwd=root).out
     assert "MLB012" in mlbugs("review", "--preview", cwd=root).out
+
+
+@pytest.mark.parametrize(
+    ("code", "action"),
+    [("MLB075", "torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)"), ("MLB070", "pass")],
+)
+def test_accumulation_that_ships_turned_off_is_in_preview(code, action):
+    source = f"""
+import argparse
+import torch
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--batches", type=int, default=COUNT)
+args = parser.parse_args()
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.Adam(model.parameters())
+for i, x in enumerate(loader):
+    {"optimizer.zero_grad()" if code == "MLB070" else "pass"}
+    model(x).sum().backward()
+    {action}
+    if (i + 1) % args.batches == 0:
+        optimizer.step()
+        optimizer.zero_grad()
+"""
+    assert codes(lint(source.replace("COUNT", "4"))) == [code]
+    assert codes(lint(source.replace("COUNT", "1"))) == []
+    assert codes(lint(source.replace("COUNT", "1"), preview=True)) == [code]
+
+
+def test_a_dropped_detach_is_in_preview():
+    source = "import torch\n\ndef f():\n    x = torch.rand(3)\n    x.detach()\n    return x\n"
+    assert codes(lint(source)) == []
+    assert codes(lint(source, preview=True)) == ["MLB038"]

@@ -115,7 +115,7 @@ def named(value: Value, vocabulary: Collection[str]) -> bool:
 
 def name_of(value: Value, fallback: str) -> str:
     """The first name that the user gave a value."""
-    return next((name for name in value.names if name.isidentifier()), fallback)
+    return next((name for name in value.names if name.isidentifier() and name != "_"), fallback)
 
 
 def is_telling(name: str) -> bool:

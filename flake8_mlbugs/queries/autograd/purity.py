@@ -21,6 +21,7 @@ _OUT_OF_PLACE = (
     | {ops.NOISE_SCHEDULE}
     | {ops.SOFTMAX, ops.LOG_SOFTMAX, ops.SIGMOID, ops.TANH, ops.RELU, ops.ACTIVATION, ops.DROPOUT}
 )
+_BARE = frozenset({ops.LOG, ops.EXP, ops.ABS, ops.NEG, ops.SQRT, ops.DETACH})
 _TENSOR_ONLY = frozenset(
     {"masked_fill", "masked_scatter", "index_fill", "index_add", "index_copy", "unsqueeze"}
     | {"clamp_min", "clamp_max"}
@@ -34,6 +35,8 @@ def is_out_of_place(call: Call) -> bool:
     # Nobody takes a copy for a change in place: a bare one is timed.
     if not is_listed or call.name in ("copy", "clone") or _is_there_already(call):
         return False
+    if call.is_method and call.op in _BARE and call.inputs[1:]:
+        return False  # an array's `log()` takes no message
     if call.op in _CONVERSIONS and _needs_no_conversion(call):
         return False
     return not _may_act(call) and _works_on_array(call)
@@ -124,6 +127,14 @@ def _may_be_a_module(value: Value) -> bool:
     return name[:1].isupper() and not name.isupper()
 
 
+def _is_a_namesake(value: Value) -> bool:
+    """Configs, environments and estimators have a `clone` too: a tensor's takes no positional argument."""
+    made = value.origin
+    if not (made and made.is_method and made.name == "clone"):
+        return False
+    return bool(made.args[1:]) or _is_foreign(made.first)
+
+
 def _works_on_array(call: Call) -> bool:
     if call.op == ops.NOISE_SCHEDULE:
         return True
@@ -137,7 +148,7 @@ def _works_on_array(call: Call) -> bool:
     source = unwrapped(call.first, _CONVERSIONS)
     while source.origin and source.origin.name in ("copy.deepcopy", "copy.copy"):
         source = unwrapped(source.origin.first, _CONVERSIONS)
-    if call.op in _CONVERSIONS and _may_be_a_module(source):
+    if _is_a_namesake(source) or (call.op in _CONVERSIONS and _may_be_a_module(source)):
         return False
     if not set(roles.ARRAYS).isdisjoint(source.types):
         return all(unwrapped(each, _CONVERSIONS).types for each in source.options())

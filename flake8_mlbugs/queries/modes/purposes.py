@@ -34,8 +34,7 @@ from flake8_mlbugs.queries.training.networks import (
     parts_of,
     trained_forwards,
 )
-from flake8_mlbugs.source.bindings import targets_of
-from flake8_mlbugs.source.syntax import mentions
+from flake8_mlbugs.source.syntax import mentions, nodes_in
 
 _MADE_UP = (ops.NEW, ops.RANDOM, ops.NEW_LIKE, ops.RANDOM_LIKE)
 _MOVES = frozenset({ops.TO, ops.CAST, ops.IDENTITY, ops.RESHAPE})
@@ -197,11 +196,9 @@ def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
 def _picks_the_network(loop: Loop, forward: Forward) -> bool:
     """`networks[key](x)` in a loop over the keys runs another network on each round."""
     callee = getattr(forward.at.node, "func", None)
-    keys = (
-        [getattr(each, "id", "") for each in targets_of(loop.at.node)]
-        if isinstance(loop.at.node, ast.For)
-        else []
-    )
+    clauses = getattr(loop.at.node, "generators", [loop.at.node])
+    targets = [each.target for each in clauses if isinstance(each, (ast.For, ast.comprehension))]
+    keys = [each.id for each in nodes_in(targets) if isinstance(each, ast.Name)]
     return isinstance(callee, ast.Subscript) and mentions(callee.slice, *keys)
 
 

@@ -24,6 +24,7 @@ if not imports_deferred(__name__):
         SCHEDULING,
         SETTING_EPOCH,
         STEPPING,
+        STEPPING_BY_PROXY,
         UNSCALING,
         USE_BY_HAND,
         hold_back_by_hand,

@@ -210,6 +210,17 @@ def _may_step(program: Program, unseen: Unseen, optimizer: Value) -> bool:
     return _is_handed(program, unseen, optimizer) and not is_onlooker(program, unseen, optimizer)
 
 
+def _steps_by_proxy(program: Program, unseen: Unseen, optimizer: Value) -> bool:
+    """It is named for an optimizer's step, or is a step of the object that ran the backward pass."""
+    call, words = unseen.at, set(hints.spelled(unseen.at.name.rpartition(".")[2]))
+    if "step" not in words:
+        return False
+    backwards = program.events(Backward, call.entry) if call.is_method else ()
+    return not hints.OPTIMIZER.isdisjoint(words) or any(
+        call.first in each.at.inputs[:1] for each in backwards
+    )
+
+
 def _may_act_on(program: Program, unseen: Unseen, subject: Value) -> bool:
     return _is_handed(program, unseen, subject) and not leaves_gradients_alone(unseen, subject)
 
@@ -328,6 +339,8 @@ HANDLING = Effect((AttributeSet, GradientsRead), _may_handle, _touches_gradients
 RESTARTING = Effect((*_RESETS, AttributeSet), _restarts, _touches_gradients)
 """New weights, another choice of what is trained, or a restored optimizer."""
 STEPPING = Effect((Step,), _steps, _may_step)
+STEPPING_BY_PROXY = Effect((), _always, _steps_by_proxy)
+"""A step by unseen code that may have been given the optimizer out of sight."""
 USE_BY_HAND = Effect((GradientsRead,), _uses_by_hand, _touches_gradients, each_round=True)
 """A use of gradients that is no optimizer's step in sight: a saliency map, an update that is written out."""
 SCHEDULING = Effect((SchedulerStep, SchedulerDriven, Constructed, AttributeSet), _schedules, _may_act_on)

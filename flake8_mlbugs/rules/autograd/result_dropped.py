@@ -18,6 +18,9 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import in_notebook, quote, starts_top_level_statement
 from flake8_mlbugs.rules.base import Extent, Report, rule
 
+# Broadcasting and type promotion mostly make up for the first two, and a detach is mostly idle.
+_MOSTLY_HARMLESS = (ops.EXPAND, ops.CAST, ops.DETACH)
+
 
 @rule("MLB038", Level.ERROR)
 def result_dropped(program: Program) -> Iterator[Report]:
@@ -49,6 +52,7 @@ def result_dropped(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the call is only timed, or made to see whether it raises. Modules and receivers of unknown type
     are not reported, nor is a top-level expression in a notebook, which is shown.
+    A dropped `expand`, cast or `detach` is in preview.
     """
     for dropped in program.events(Discarded):
         is_dataset = is_dataset_stage(dropped.value)
@@ -72,6 +76,5 @@ def result_dropped(program: Program) -> Iterator[Report]:
                 f"{call.name.rpartition('.')[2]}() gives a new {'data set' if is_dataset else 'array'} "
                 f"and leaves {name} unchanged, so this statement does nothing; assign the result",
                 fix=assign_tensor(program, call, subject) if is_read else None,
-                # Broadcasting and type promotion mostly make up for these.
-                default_up_to=Extent.NONE if call.op in (ops.EXPAND, ops.CAST) else Extent.ELSEWHERE,
+                default_up_to=Extent.NONE if call.op in _MOSTLY_HARMLESS else Extent.ELSEWHERE,
             )

@@ -18,7 +18,7 @@ def labels_misaligned(program: Program) -> Iterator[Report]:
     nothing. Either way it generates nonsense.
 
     Masked and encoder-decoder models need no shift. A head that looks further ahead, beside one that predicts
-    the next token, is left alone.
+    the next token, is left alone. So is an `Auto` class in a project that registers models of its own.
 
     ## Example
 
@@ -53,6 +53,8 @@ def labels_misaligned(program: Program) -> Iterator[Report]:
     for objective, each, lead in found:
         shifts = each.labels.shifts
         if lead == 2 and objective.logits is None:
+            if tokens.may_be_the_projects_own(program, objective.ready_made):
+                continue
             yield Report(
                 shifts[-1] if shifts else objective.at,
                 f"the labels are shifted by hand, and the model ({program.where(objective.at)}) shifts them "

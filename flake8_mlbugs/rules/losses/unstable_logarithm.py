@@ -75,8 +75,17 @@ def _is_mended(program: Program, log: Call) -> bool:
     """Infinite entries are looked for or replaced. That does not mend a gradient."""
     near = [log, *tensor_uses.uses_of(program, log, frozenset({ops.MUL, ops.SUB, ops.NEG}))]
     return not program.events(Backward, log.entry) and any(
-        each.name.endswith("nan_to_num") or applied_to(program, each.result, *_MENDS) for each in near
+        each.name.endswith("nan_to_num")
+        or applied_to(program, each.result, *_MENDS)
+        or _is_masked(program, log, each)
+        for each in near
     )
+
+
+def _is_masked(program: Program, log: Call, use: Call) -> bool:
+    """As in `where(p > 0, p * p.log(), 0)`."""
+    tests = (each.first.origin for each in program.calls(ops.WHERE) if use.result in each.args[1:])
+    return any(each and log.first in each.args for each in tests)
 
 
 def _unstable_form(source: Value, made: Call) -> tuple[str, str, Call] | None:

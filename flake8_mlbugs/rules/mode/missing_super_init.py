@@ -74,6 +74,6 @@ def _needs_the_tables(instance: Object, cls: Class) -> bool:
     is_run = not any("__call__" in each.pending for each in lineage) and any(
         "forward" in each.pending for each in lineage if cls in each.lineage
     )
-    return is_run or any(
-        roles.MODULE in each.types or each.op == ops.NEW_PARAMETER for each in instance.vars.values()
-    )
+    # A class's own `__setattr__` need not use the tables.
+    stored = () if any("__setattr__" in each.pending for each in lineage) else instance.vars.values()
+    return is_run or any(roles.MODULE in each.types or each.op == ops.NEW_PARAMETER for each in stored)

@@ -18,7 +18,7 @@ from flake8_mlbugs.queries.modes import (
     picking_loop,
     shares_tensors,
 )
-from flake8_mlbugs.queries.paths import PURE_OPS, Guard, Loop, Region, Site, is_periodic
+from flake8_mlbugs.queries.paths import PURE_OPS, Guard, Loop, Region, Site, is_periodic, is_run_once
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import quote
 from flake8_mlbugs.queries.values import (
@@ -124,7 +124,7 @@ def _goes_stale(program: Program, call: Call, state: Value) -> list[tuple[Site, 
             return [(use, _AFTER_A_SWAP)]
     if own and not state.names and all(_is_written_out(each, call) for each in own):
         return None
-    outer = [each for each in call.loops if call.first.born < each.born]
+    outer = [each for each in call.loops if call.first.born < each.born and not is_run_once(each)]
     if not outer and (call.loops or not _is_kept_on_self(program, call, state)):
         return None
     if outer and usage.trains_in(outer[0]) and not _choices(program, call, outer[0]):

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import chain
 
 from flake8_mlbugs.domain import roles
-from flake8_mlbugs.domain.events import ACCUMULATE, GradientsCleared, Step
+from flake8_mlbugs.domain.events import ACCUMULATE, Backward, GradientsCleared, Step
 from flake8_mlbugs.findings import Level
 from flake8_mlbugs.queries.paths import Event, Guard, Site, before, inside, is_periodic, since
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import receiver_text
-from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients, follows_a_step
+from flake8_mlbugs.queries.training import BACKWARD, USE_BY_HAND, HeldGradients, follows_a_step, processes
 from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
@@ -45,6 +45,7 @@ def accumulation_defeated(program: Program) -> Iterator[Report]:
     ## When to ignore
     When a network is meant to learn from every nth batch only. Then skip its backward pass as well, which
     saves the time and is not reported.
+    The form in which every shipped default and config accumulates one batch is in preview.
     """
     gradients = program.shared(HeldGradients)
     for step in program.events(Step):
@@ -57,11 +58,14 @@ def accumulation_defeated(program: Program) -> Iterator[Report]:
             BACKWARD, of=step.optimizer, between=since(step.at, fed, within=step.at.entry, wrap=False)
         ):
             clear = f"{receiver_text(cleared.at, 'optimizer')}.zero_grad()"
+            first = backwards[0]
+            is_off = isinstance(first, Backward) and processes.ships_turned_off(program, first, step)
             yield Report(
                 cleared.at,
                 f"{clear} discards the gradients being accumulated, so each step ({program.where(step.at)}) "
                 "uses only the last batch; clear them only right after the step",
                 [(backwards[0].at, "runs for every batch"), (step.at, "runs after several")],
+                default_up_to=Extent.NONE if is_off else Extent.ELSEWHERE,
             )
 
 

@@ -55,6 +55,7 @@ def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the number of micro-batches is a setting that is always 1, or the decay allows for it. A scheduler
     whose length counts micro-batches is not reported.
+    The form in which every shipped default and config accumulates one batch is in preview.
     """
     for accumulation in program.shared(processes.accumulations):
         step = accumulation.step.at
@@ -63,6 +64,7 @@ def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
         )
         for at, (action, harm) in _actions(program, accumulation):
             if accumulation.runs_on_each(at):
+                is_off = processes.ships_turned_off(program, accumulation.backward, accumulation.step)
                 calls = at.invocations_apart_from(accumulation.backward.at)
                 yield Report(
                     calls[-1].at if calls and not step.inside(calls[-1]) else at,
@@ -70,6 +72,7 @@ def acts_on_every_micro_batch(program: Program) -> Iterator[Report]:
                     f"only after several, so {harm}; move it {place}",
                     [(accumulation.block or step, "gradients are accumulated")],
                     cause=(step.node, action),
+                    default_up_to=Extent.NONE if is_off else Extent.ELSEWHERE,
                 )
 
 

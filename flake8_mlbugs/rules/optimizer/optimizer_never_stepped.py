@@ -30,6 +30,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import is_written_beside, name_of, receiver_text
 from flake8_mlbugs.queries.training import (
     STEPPING,
+    STEPPING_BY_PROXY,
     USE_BY_HAND,
     HeldGradients,
     container_of,
@@ -102,7 +103,9 @@ def _is_wasted(
     if not program.never(in_sight, of=optimizer, between=inside(scope, cleared.at)):
         hold_back_by_hand(program, backward.at, scope)
         return False
-    return bool(program.never(USE_BY_HAND, of=optimizer, between=while_kept))
+    return all(
+        program.never(each, of=optimizer, between=while_kept) for each in (USE_BY_HAND, STEPPING_BY_PROXY)
+    )
 
 
 def _prepared_in_vain(program: Program) -> Iterator[Report]:

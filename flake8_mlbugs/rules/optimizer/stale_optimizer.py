@@ -25,6 +25,7 @@ from flake8_mlbugs.queries.paths import (
     is_batch_loop,
     is_epoch_loop,
     is_over_layers,
+    is_run_once,
 )
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import name_of, quote
@@ -112,6 +113,7 @@ def _rebuilt(program: Program, optimizer: Object, made: Call, step: Step) -> Ite
         return
     if (
         keeps_running_state(optimizer)
+        and not is_run_once(loop)
         and _is_one_training(loop, step)
         and _runs_each_time(gradients, made, loop)
         and all(each.born < loop.born for each in held)
@@ -170,7 +172,7 @@ def _replaced_layers(
                 step
                 and model
                 and compatible(at.guards, step.at.guards)
-                and has_weights(layer)
+                and _brings_new_weights(layer, made)
                 and _is_trained(gradients, change.owner if layer.op == ops.NEW_PARAMETER else layer, model)
             ):
                 name = name_of(optimizer, "the optimizer")
@@ -181,6 +183,13 @@ def _replaced_layers(
                     "build the optimizer after changing the model",
                     [(made, "takes the parameters that exist here")],
                 )
+
+
+def _brings_new_weights(layer: Value, built: Call) -> bool:
+    """A wrapper or a container round layers that the optimizer holds brings none."""
+    weighted = [each for each in parts_of(layer) if has_weights(each)]
+    leaves = (each for each in weighted if not any(has_weights(p) for p in parts_of(each) if p is not each))
+    return any(each.born > built.born for each in leaves)
 
 
 def _built_without(program: Program, thaw: GradientSwitched) -> ParametersGiven | None:
@@ -246,7 +255,7 @@ def _is_one_training(loop: Loop, step: Step) -> bool:
 
 def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
     """Whether a loss goes through the layer; of a model that is out of sight, that is taken for granted."""
-    if not is_fully_known(model):
+    if not is_fully_known(model) and not _has_its_own_forward(model):
         return layer.op != ops.COPY
     parts = set(parts_of(layer))
     return any(
@@ -254,6 +263,12 @@ def _is_trained(gradients: HeldGradients, layer: Value, model: Value) -> bool:
         for backward in gradients.backwards
         for each in gradients.sources(backward.loss)
     )
+
+
+def _has_its_own_forward(model: Value) -> bool:
+    """Then what a loss goes through can be read, also where some of the layers cannot."""
+    classes = [getattr(each, "cls", None) for each in model.options()]
+    return all(cls and any("forward" in each.pending for each in cls.lineage) for cls in classes)
 
 
 def _is_unheld(program: Program, module: Value, at: Site) -> bool:

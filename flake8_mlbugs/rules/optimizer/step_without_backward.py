@@ -51,6 +51,7 @@ def step_without_backward(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the model's `forward` runs the backward pass in code that is out of sight. Closures, the `backward`
     of a framework, and gradients assigned to `.grad` are understood.
+    A trainer's step is in preview unless the checked file's own run shows it.
     """
     for step in program.events(Step):
         if shares_its_gradients(program, step):

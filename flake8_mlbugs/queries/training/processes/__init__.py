@@ -8,6 +8,7 @@ if not imports_deferred(__name__):
         Accumulation,
         accumulations,
         outruns_the_updates,
+        ships_turned_off,
     )
     from flake8_mlbugs.queries.training.processes.holders import unheld_weights
     from flake8_mlbugs.queries.training.processes.horizons import per_process_length

@@ -23,6 +23,7 @@ from flake8_mlbugs.queries.paths import bound_of, is_listed, is_periodic
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.processes import horizons
 from flake8_mlbugs.queries.training.updates import HeldGradients
+from flake8_mlbugs.queries.values.settings import shipped_values
 
 _TESTS = frozenset(
     {ops.AND, ops.OR, ops.NOT, ops.EQ, ops.NE, ops.GT, ops.GE, ops.LT, ops.LE, ops.IS, ops.IS_NOT}
@@ -79,6 +80,23 @@ def accumulations(program: Program) -> list[Accumulation]:
     return list(filter(None, found))
 
 
+def ships_turned_off(program: Program, backward: Backward, step: Step) -> bool:
+    """Whether the count of batches for each step is 1 in every default and config that the project has."""
+    if block := backward.at.ambient.get(ACCUMULATE):
+        made = block.first.arguments
+        count = made["gradient_accumulation_steps"] if made else None
+    elif step.at.inside(loop := backward.at.loops[0]):
+        count = _period(list(filter(is_periodic, _beyond(step.at, backward, loop))))
+    else:
+        count = bound_of(loop)
+    return set(shipped_values(program, count, step.at)) == {1}
+
+
+def _period(guards: list[Guard]) -> Value | None:
+    parts = (each for guard in guards[:1] for each in ancestors_through(guard.value, _TESTS))
+    return next((second_operand(each.origin) for each in parts if each.origin and each.op == ops.MOD), None)
+
+
 def _periodic_steps(program: Program) -> dict[Loop, list[Step]]:
     found: dict[Loop, list[Step]] = {}
     for step in program.events(Step):
@@ -104,8 +122,7 @@ def _accumulation(program: Program, backward: Backward) -> Accumulation | None:
         ]
         if not all(periods):
             return None
-        tests = (each.origin for each in ancestors_through(periods[0][0].value, _TESTS) if each.op == ops.MOD)
-        count = next((second_operand(each) for each in tests if each), None)
+        count = _period(periods[0])
     elif backward.at.loops[1:] and not is_listed(loop) and not program.events(Step, loop):
         outer = program.events(Step, backward.at.loops[1])
         steps = [

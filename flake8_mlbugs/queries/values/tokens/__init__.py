@@ -23,7 +23,12 @@ if not imports_deferred(__name__):
     )
     from flake8_mlbugs.queries.values.tokens.families import Kind
     from flake8_mlbugs.queries.values.tokens.masks import TO_HIDE, TO_KEEP
-    from flake8_mlbugs.queries.values.tokens.networks import Pass, generations, passes
+    from flake8_mlbugs.queries.values.tokens.networks import (
+        Pass,
+        generations,
+        may_be_the_projects_own,
+        passes,
+    )
     from flake8_mlbugs.queries.values.tokens.objectives import (
         alignments,
         labels_for_unseen_models,

@@ -35,6 +35,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values.tokens.families import Kind, families_of
 from flake8_mlbugs.queries.values.tokens.fields import key_of
 from flake8_mlbugs.queries.values.users import applied_to
+from flake8_mlbugs.source.syntax import spells
 
 _ENCODERS = "Bert|Roberta|XLMRoberta|Camembert|DistilBert|Electra|Deberta|Albert|Longformer|MPNet|ModernBert"
 _KINDS = {
@@ -96,6 +97,17 @@ def network_of(program: Program, model: Value | None) -> Network | None:
         if kind := next((kind for start, kind in _KINDS.items() if re.match(start, name)), None):
             return Network(name, kind)
     return None
+
+
+def may_be_the_projects_own(program: Program, run: Pass | None) -> bool:
+    """An `Auto` class also loads what the project registers, which need not keep the library's habits."""
+    if run is None or not run.network.name.startswith("Auto"):
+        return False
+    name, project = run.network.name, program.project
+    return any(
+        f"{name}.register(" in each.source and spells(each, ".register(")
+        for each in (program.module, *project.modules_holding(name))
+    )
 
 
 def trains_at(program: Program, at: Site) -> bool:
