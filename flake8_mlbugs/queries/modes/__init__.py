@@ -59,6 +59,7 @@ if not imports_deferred(__name__):
         batch_loop_of,
         draws_samples,
         feeds_a_discriminator,
+        picks_the_network,
         purpose_of,
     )
     from flake8_mlbugs.queries.modes.registration import is_a_network, outermost_built, unregistered_members

@@ -178,7 +178,7 @@ def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
     given, network = inputs_to(forward), outermost_owner(forward.module)
     for loop in loops:
         items = set(nested_in(loop.item)) if loop.item else set()
-        if _picks_the_network(loop, forward):
+        if picks_the_network(loop, forward):
             continue
         if loop is scoring or (
             items and forward.module not in items and not items.isdisjoint(ancestors(given))
@@ -193,7 +193,7 @@ def batch_loop_of(usage: Usage, forward: Forward) -> Loop | None:
     return None
 
 
-def _picks_the_network(loop: Loop, forward: Forward) -> bool:
+def picks_the_network(loop: Loop, forward: Forward) -> bool:
     """`networks[key](x)` in a loop over the keys runs another network on each round."""
     callee = getattr(forward.at.node, "func", None)
     clauses = getattr(loop.at.node, "generators", [loop.at.node])

@@ -16,6 +16,7 @@ from flake8_mlbugs.queries.modes import (
     is_the_frameworks,
     mode_dependent_layer,
     mode_of,
+    picks_the_network,
     purpose_of,
     unseen_passes_in_train_mode,
     use_of,
@@ -103,7 +104,7 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
         if layer is None and (is_known or not is_switch or purpose is Purpose.INFERENCE):
             continue
         # With no layer in sight and gradients on, only a score or held-out data shows that it is no training.
-        if layer is None and not gradients_off(at) and not (forward in usage.scored or usage.side(forward)):
+        if layer is None and not gradients_off(at) and not (_scores(usage, forward) or usage.side(forward)):
             continue
         if is_switch and _is_set_for_this_pass(program, forward, cause, layer):
             continue
@@ -122,6 +123,13 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
             level=Level.WARNING if layer is None or mode.since is Since.LAST_CALL else None,
         )
+
+
+def _scores(usage: Usage, forward: Forward) -> bool:
+    """What a loop computes with another network on each round is no score of batches."""
+    return forward in usage.scored and not any(
+        picks_the_network(each, forward) for each in forward.at.loops[:1]
+    )
 
 
 def _is_meant_to_be_random(program: Program, forward: Forward) -> bool:
