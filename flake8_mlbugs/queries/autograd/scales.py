@@ -67,11 +67,11 @@ def _is_a_trainers_option(program: Program, loss: LossComputed, scaled: Scaled) 
 
 def _scale_given(program: Program, loss: LossComputed, kinds: tuple[Scale, ...]) -> Scaled | None:
     if loss.prediction.scales and (scaled := scale_reaching(loss.prediction, loss.at, *kinds)):
-        return None if _is_on_a_menu(loss, scaled) else scaled
+        return None if _is_an_unasked_last_activation(loss, scaled) else scaled
     kind = Scale.SIGMOID if loss.binary else Scale.SOFTMAX
     if kind in kinds and loss.expects is Scale.LOGITS:
         if scaled := _activation_behind(program, loss.prediction, loss.at, kind):
-            return None if _is_on_a_menu(loss, scaled) else scaled
+            return None if _is_an_unasked_last_activation(loss, scaled) else scaled
     if not loss.prediction.scales:
         if Scale.LOGITS in kinds and (product := learnt_product(loss.prediction)):
             return Scaled(Scale.LOGITS, product)
@@ -106,7 +106,7 @@ def _adds_a_mask(call: Call) -> bool:
     )
 
 
-def _is_on_a_menu(loss: LossComputed, scaled: Scaled) -> bool:
+def _is_an_unasked_last_activation(loss: LossComputed, scaled: Scaled) -> bool:
     """A general network offers several last activations by name, and nothing asks for this one."""
     offered = {
         each.kind for each in loss.prediction.scales if each.guards and each.at.first is scaled.at.first

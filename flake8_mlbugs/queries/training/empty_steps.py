@@ -77,11 +77,11 @@ def _on_each_branch(program: Program, step: Step, region: Region) -> Iterator[Si
     for fork in (*(each.at for each in program.events(Backward, region)), *scalings):
         own = [each for each in fork.guards if each not in at.guards] if fork.born < at.born else []
         if len(own) == 1 and own[0].is_setting and compatible(fork.guards, at.guards):
-            if fork in scalings or _is_one_of_two_ways(fork):
+            if fork in scalings or _is_directly_in_an_if_else(fork):
                 yield from (at.under((*at.guards, *each)) for each in (own, negated(own)))
 
 
-def _is_one_of_two_ways(at: Site) -> bool:
+def _is_directly_in_an_if_else(at: Site) -> bool:
     """Its statement is directly in a branch of an `if` with a plain `else`."""
     if not at.guards:  # spares the index of the module's syntax
         return False

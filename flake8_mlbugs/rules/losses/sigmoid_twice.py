@@ -62,7 +62,9 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
                 cause=first.at.written_at,
             )
     for call in program.calls(ops.SIGMOID, ops.LOG_SIGMOID):
-        if (first := scale_reaching(call.first, call, Scale.SIGMOID)) and not _is_on_a_menu(program, call):
+        if (first := scale_reaching(call.first, call, Scale.SIGMOID)) and not _is_one_activation_of_a_table(
+            program, call
+        ):
             if _is_only_ranked(program, call):
                 continue
             yield Report(
@@ -89,7 +91,7 @@ def _is_only_ranked(program: Program, sigmoid: Call) -> bool:
     return bool(result and not result.names and applied_to(program, result, *_RANKINGS))
 
 
-def _is_on_a_menu(program: Program, sigmoid: Call) -> bool:
+def _is_one_activation_of_a_table(program: Program, sigmoid: Call) -> bool:
     """Whether it is only one of the activations that a table offers at this place."""
     places = {each.node for each in sigmoid.route}
     return any(

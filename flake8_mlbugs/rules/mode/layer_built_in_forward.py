@@ -77,7 +77,9 @@ def layer_built_in_forward(program: Program) -> Iterator[Report]:
         name, where = label_of(layer), method.function.name
         kept = _kept_for_later_calls(program, layer, method)
         if kept is None:
-            if not runs_on_each_batch(program, applied.at) or _is_on_a_menu(program, applied, method):
+            if not runs_on_each_batch(program, applied.at) or _is_only_offered_by_a_factory(
+                program, applied, method
+            ):
                 continue
             yield Report(
                 layer.origin,
@@ -115,7 +117,7 @@ def _has_new_weights(layer: Value, method: Invocation) -> bool:
     return has_weights_to_learn(layer) and any(map(has_weights_to_learn, leaves))
 
 
-def _is_on_a_menu(program: Program, applied: Applied, method: Invocation) -> bool:
+def _is_only_offered_by_a_factory(program: Program, applied: Applied, method: Invocation) -> bool:
     """A general factory offers it beside layers with no weights, and nothing shows that it is asked for."""
     made = applied.module.origin
     assert made

@@ -253,8 +253,9 @@ def _last_batch(program: Program, totals: Totals, loop: Loop) -> Iterator[Miscou
         if metric.at.born > loop.ended and all(is_of_one_batch(each, loop) for each in given):
             if given[1].origin:
                 yield Miscounted(Miscount.LAST_BATCH, metric.at, given[1].origin)
-    is_a_comprehension = isinstance(loop.at.node, ast.expr)  # it keeps the result of every batch
-    if is_a_comprehension or not program.shared(Usage).scored:
+    # A comprehension of any kind, or a call that loops, keeps the result of every batch.
+    loops_in_an_expression = isinstance(loop.at.node, ast.expr)
+    if loops_in_an_expression or not program.shared(Usage).scored:
         return
     # One item stands for all those of a list or a mapping that the loop fills.
     puts: list[Appended | ItemSet] = [*program.events(Appended, loop)]
