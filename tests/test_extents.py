@@ -147,3 +147,38 @@ def test_a_dropped_detach_is_in_preview():
     source = "import torch\n\ndef f():\n    x = torch.rand(3)\n    x.detach()\n    return x\n"
     assert codes(lint(source)) == []
     assert codes(lint(source, preview=True)) == ["MLB038"]
+
+
+KEY_TWICE = """
+import flax.linen as nn
+import jax
+
+def run(key, xs, ys):
+    one = jax.random.{0}
+    other = jax.random.{1}
+    return {2}
+"""
+RECUT = """
+import torch
+
+def enlarge(x: torch.Tensor):
+    batch, rows, columns = x.shape
+    return x.unsqueeze(-1).repeat(1, 1, 2, 2).view(batch, rows * 2, columns * 2)
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        (KEY_TWICE.format("choice(key, a=xs)", "choice(key, a=ys)", "one, other"), "MLB104"),
+        (
+            KEY_TWICE.format("normal(key, (2,))", "normal(key, (3,))", "nn.GRUCell(2).init(xs, one, other)"),
+            "MLB104",
+        ),
+        (RECUT, "MLB013"),
+    ],
+    ids=["paired rows", "inputs of init", "copies"],
+)
+def test_a_form_that_is_often_meant_is_in_preview(source, code):
+    assert codes(lint(source)) == []
+    assert codes(lint(source, preview=True)) == [code]

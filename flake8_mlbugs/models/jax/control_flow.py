@@ -29,12 +29,25 @@ def _iterate(vm: Interpreter, call: Call, start: Value, step: Callable[[Value], 
     """Run `step` as a loop body that replaces the carry, and give the last carry."""
     holder = Object(call)
     holder.vars[_CARRY] = start
-    vm.for_each(Data(call), call.node, lambda _: vm.store(holder, _CARRY, step(start)))
+
+    def on_any_round(leaf: Value) -> Value:
+        """A carried whole number has its first value on the first round only."""
+        return _counter(vm, call) if isinstance(leaf, Const) and type(leaf.value) is int else leaf
+
+    def run(_: Value) -> None:
+        counts = any(isinstance(each, Const) for each in exact_items(start) or (start,))
+        vm.store(holder, _CARRY, step(map_leaves(start, on_any_round, call) if counts else start))
+
+    vm.for_each(Data(call), call.node, run)
     vm.live = True
     # What was a Python number on one iteration is an array at the end.
     return map_leaves(
         holder.vars[_CARRY], lambda leaf: _array(call) if isinstance(leaf, Const) else leaf, call
     )
+
+
+def _counter(vm: Interpreter, call: Call) -> Data:
+    return Data(vm.new_call(call.node, ops.COUNTER, []), ("builtins.int",))
 
 
 def _array(call: Call) -> Data:
@@ -67,8 +80,7 @@ def _fori_loop(vm: Interpreter, call: Call) -> Value | None:
         return None
 
     def step(carry: Value) -> Value:
-        counter = Data(vm.new_call(call.node, ops.COUNTER, []), ("builtins.int",))
-        return run_body(vm, call, body, [counter, carry])
+        return run_body(vm, call, body, [_counter(vm, call), carry])
 
     return _iterate(vm, call, start, step)
 

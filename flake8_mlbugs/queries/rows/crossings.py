@@ -149,13 +149,25 @@ def _subsamplings(program: Program) -> set[Call | None]:
     return {part.origin.args[1].origin for part in held_out if part.origin and part.names == ("_",)}
 
 
+def _small_samples(uses: list[Use]) -> set[Call | None]:
+    """The splits whose held-out side is trained on, while no model gets the other."""
+    given = [(use, use.trace.rows) for use in uses if use.model and use.trace.rows]
+    reached = {each for _, rows in given for each in rows.upwards()}
+    return {
+        rows.split.at
+        for use, rows in given
+        if use.trains and rows.held_out and rows.split and not rows.split.folds
+        if all(each is rows or each.split is not rows.split for each in reached)
+    }
+
+
 class _Splits:
     """Which cuts part training rows from held-out rows."""
 
     def __init__(self, program: Program) -> None:
         uses = program.shared(destinations)
         fits = {fit.at for fit in program.events(ModelFitted)}
-        self._unused = program.shared(_subsamplings)
+        self._unused = program.shared(_subsamplings) | _small_samples(uses)
         trained_on = (use.trace.rows for use in uses if use.trains and use.model and use.trace.rows)
         self._folded = {each.parent for each in trained_on if each.split and each.split.folds}
         """Rows of which a model learns every part in turn, as one that tells two sets apart does."""

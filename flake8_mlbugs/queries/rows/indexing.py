@@ -327,7 +327,7 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         marks = merged(marks, _read_by_mask(tracer.trace(axes[0])))
     if whole.rows is None:
         # A table or array that started empty has the rows of what is put into it.
-        rows = given.rows.parent if given.rows and given.rows.cut is Cut.ONE else given.rows
+        rows = _filled_by(given.rows, call) if given.rows else None
         whole = Trace(rows, whole.history, called=given.called, solid=True, tabular=whole.tabular)
     if not whole.tabular or key.op == ops.SLICE or key.op in MASKS or (partly and key is index):
         return whole.marked(*marks)._replace(columns=None if not whole.tabular else whole.columns)
@@ -341,6 +341,14 @@ def write_item(tracer: Tracer, call: Call) -> Trace:
         else [mark for mark in unpacked(whole.history, names) if mark.columns != names]
     )
     return whole._replace(history=merged(kept, placed(marks, names)), columns=columns)
+
+
+def _filled_by(given: Rows, store: Call) -> Rows | None:
+    """A store that a test lets through on some rounds takes only those rows."""
+    rows = given.parent if given.cut is Cut.ONE else given
+    guards = store.guards_within(store.loops[0]) if store.loops else ()
+    tests = tuple((each.key, each.truth) for each in guards if not each.is_setting)
+    return rows.child(Cut.SLICE, tests, store) if rows and tests else rows
 
 
 def _read_by_mask(mask: Trace) -> list[Mark]:

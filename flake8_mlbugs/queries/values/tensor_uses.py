@@ -206,8 +206,11 @@ def cuts_padded_rows(reshape: Call) -> bool:
 def shifts_rows(program: Program, reshape: Call) -> bool:
     """Whether it is one of two reshapes with the first row dropped between them, as in a relative shift."""
     before = unwrapped(reshape.first, CONVERSIONS).origin
-    if before and _drops_the_first_row(before):
-        return True
+    while before and before.op in (ops.GETITEM, ops.RESHAPE):
+        if _drops_the_first_row(before):
+            return True
+        # A diagonal is dropped by cutting the rows anew once more.
+        before = before.first.origin
     if any(
         cuts_padded_rows(each)
         for padded in descendants(program, reshape, (ops.CAT, ops.PAD), ())

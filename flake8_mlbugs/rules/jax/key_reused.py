@@ -63,7 +63,7 @@ def key_reused(program: Program) -> Iterator[Report]:
     These forms are often meant, or change nothing, and are in preview: two uses of different kinds outside
     initialisation and training, one `split` that is reached twice, and a key that only some rounds of a loop
     split or pass on. So is a key with a written seed, such as `PRNGKey(0)`, unless it is drawn from twice or
-    a training loop uses it on every round.
+    a training loop uses it on every round. So are two inputs of one `init`, and `choice` from two arrays.
 
     ## Example
     ```python

@@ -63,6 +63,7 @@ def list_or_long_loop(program: Program) -> Iterator[Report]:
     ## When to ignore
     When you have measured that the unrolled loop is faster. `jnp.stack`, `jnp.concatenate` and `jnp.array`
     take lists, and loops over layers or of unknown length are not reported.
+    A crash behind an open test is in preview, unless the file's own run shows it.
     """
     for note in program.events(SequenceAsArray):
         call = note.at

@@ -55,6 +55,7 @@ def numpy_on_traced_value(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the function only runs under `jax.disable_jit`. NumPy on shapes and constants is not reported, nor
     are `np.sum`, `np.mean`, `np.reshape` and others that call the array's own method.
+    A crash behind an open test is in preview, unless the file's own run shows it.
     """
     yield from _tables_indexed(program)
     for note in program.events(HostCall):

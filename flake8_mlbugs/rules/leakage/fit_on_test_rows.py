@@ -75,6 +75,8 @@ def fit_on_test_rows(program: Program) -> Iterator[Report]:
 
     ## When to ignore
     When each data set is normalised by itself on purpose, to adapt to another site or instrument.
+    Hand-written extremes are in preview, as are other statistics that the file's own run does not show.
+    So is a model's fit on its scored rows, if that lies in another file.
     """
     uses = program.shared(destinations)
     second_stage = _second_stage_steps(uses)

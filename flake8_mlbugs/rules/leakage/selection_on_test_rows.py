@@ -24,7 +24,7 @@ def _unreported_choices(program: Program) -> Iterator[Report]:
     tests = [use for use in tests if not _has_another_hold_out(judged, use)]
     for fit in program.events(ModelFitted):
         if fit.selects and any(use.at is fit.at for use in tests):
-            yield Report(fit.at, _message("when training stops"))
+            yield Report(fit.at, _message("when training stops or which epoch is kept"))
     repeated = {use.result: use for use in tests if use.result and (use.at.loops or len(tests) > 1)}
     for at, value in _choices(program) if repeated else ():
         sources = set(ancestors_up_to(value, repeated))

@@ -16,7 +16,7 @@ def one_hot_encoded_apart(program: Program) -> Iterator[Report]:
     tables get different columns, and a model that is given arrays of the same width reads each column as
     another category. Tables that are put in line by `reindex`, `align` or a list of columns, and columns with
     fixed categories, are right. Frames that reach scikit-learn or XGBoost with their names are not reported,
-    since these raise if the names differ.
+    since these raise if the names differ. Nor are tables whose columns the program compares.
 
     A single record that is encoded with `drop_first=True`, as in a web service, loses all its categories.
     After a `reindex` nothing raises, and the model takes each for the first one.

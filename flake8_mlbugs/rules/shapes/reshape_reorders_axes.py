@@ -68,6 +68,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the axes that are passed all have the size 1, or trained weights rely on the mixed order. A
     finding is in preview if the input gets its shape behind a test of a shape, which may never hold.
+    So is one on the result of `repeat`, or of a pooling that may leave one pixel.
     """
     asserted_units = tensor_uses.asserted_units(program)
     reported = set()
@@ -77,19 +78,29 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
             reported.add(each.at.node)
             shaped, _ = evidence = shape_evidence(each.before)
             is_conditional = isinstance(shaped, Call) and is_under_a_shape_test(shaped)
+            is_unproved = is_conditional or _may_have_nothing_to_mix(each)
             yield Report(
                 each.at,
                 f"{_name(each.at)} turns {placed(program, each.before)} into {each.after} without moving any "
                 "element, so entries of different axes get mixed; use permute or transpose to move an axis, "
                 "and reshape only to merge or split neighbours",
                 [evidence],
-                default_up_to=Extent.NONE if is_conditional else Extent.ELSEWHERE,
+                default_up_to=Extent.NONE if is_unproved else Extent.ELSEWHERE,
             )
     for call in program.calls(ops.RESHAPE):
         if call.node not in reported and (report := _misplaced_heads(program, call) or _misplaced_axis(call)):
             if not is_under_a_shape_test(call) and not tensor_uses.shifts_rows(program, call):
                 reported.add(call.node)
                 yield report
+
+
+def _may_have_nothing_to_mix(reshaped: Reshaped) -> bool:
+    """Copies may be cut anew to enlarge a map, and a pooling of unknown extent may leave one pixel."""
+    source = unwrapped(reshaped.at.first, tensor_uses.CONVERSIONS)
+    if source.op == ops.REPEAT:
+        return True
+    is_pooled = source.op == ops.POOL and len(reshaped.after.axes) == 2
+    return is_pooled and not any(isinstance(each.size, int) for each in reshaped.before.axes[2:])
 
 
 def _misplaced_heads(program: Program, call: Call) -> Report | None:

@@ -95,7 +95,21 @@ def encoded_apart(program: Program) -> Iterator[EncodedApart]:
         if tracer.trace(ones).rows is not tracer.trace(others).rows and not _has_fixed_categories(
             others, ones
         ):
-            yield EncodedApart(first, second, fit, use)
+            if not _has_columns_compared(program, first, second):
+                yield EncodedApart(first, second, fit, use)
+
+
+def _has_columns_compared(program: Program, first: Call, second: Call) -> bool:
+    """The program looks for a difference itself, so none is silent."""
+
+    def encodings(side: Value) -> set[Call | None]:
+        names = (each for each in ancestors(side) if getattr(each, "name", "") == "columns")
+        return {each.origin.first.origin for each in names if each.origin} & {first, second}
+
+    return any(
+        [*map(encodings, call.args)] in ([{first}, {second}], [{second}, {first}])
+        for call in program.calls(ops.EQ, Op(".equals"))
+    )
 
 
 def _is_read_by_position(use: Use) -> bool:

@@ -150,7 +150,7 @@ class Selections:
             if uses and self._is_test(uses[-1]):
                 since = self._takes_the_best(fit)
                 again = self._scored_again(uses[-1], since) if since else None
-                yield Selection(fit.at, "when training stops", uses[-1], again)
+                yield Selection(fit.at, "when training stops or which epoch is kept", uses[-1], again)
         for fed in (each for each in program.events(TrainerFed) if not each.trains):
             made = fed.at.first.arguments
             settings = made["args"].arguments if made and made["args"] else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.guards import Guard, compatible
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors
-from flake8_mlbugs.core.values.kinds import Value
+from flake8_mlbugs.core.values.kinds import Attribute, Value
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
@@ -58,7 +58,7 @@ def _candidates(program: Program) -> Iterator[tuple[ScaledTwice, Value]]:
     for call, result in made:
         for picture in histories(program, result):
             if len(picture.scalings) == 2 and picture.scalings[1].at is result.origin:
-                if _has_its_range_tested(picture, result):
+                if _has_its_range_tested(picture, result) or _is_picked_by_type(picture, result):
                     continue
                 if picture.read or not _are_one_formula(*picture.scalings):
                     yield ScaledTwice(picture.scalings[0], picture.scalings[1], call), result
@@ -83,6 +83,16 @@ def _has_its_range_tested(picture: Picture, result: Value) -> bool:
     scaled = {each for each in lineage(result) if each.born >= picture.scalings[0].at.born}
     tested = (each.origin for guard in picture.guards for each in ancestors(guard.value))
     return any(each and each.name.rpartition(".")[2] == "max" and each.first in scaled for each in tested)
+
+
+def _is_picked_by_type(picture: Picture, result: Value) -> bool:
+    """`ToTensor` scales only bytes, and a test of `dtype` may keep those from its branch."""
+    first = picture.scalings[0]
+    if does.scaled_if_bytes not in first.row.effects:
+        return False
+    tested = (each for guard in first.at.guards for each in ancestors(guard.value))
+    owners = {each.owner for each in tested if isinstance(each, Attribute) and each.name == "dtype"}
+    return bool(owners) and not owners.isdisjoint(ancestors(result))
 
 
 def _is_a_factor(value: Value) -> bool:

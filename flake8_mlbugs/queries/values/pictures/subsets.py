@@ -109,6 +109,7 @@ def _through(program: Program, store: AttributeSet) -> Iterator[_Change]:
         if (
             read.result is owner
             and read.name == "dataset"
+            and isinstance(read.node, ast.Attribute)  # a loader reads it too, and only to fetch samples
             and read.born < store.at.born
             and _parent(read.first)
         ):
