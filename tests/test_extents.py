@@ -182,3 +182,12 @@ def enlarge(x: torch.Tensor):
 def test_a_form_that_is_often_meant_is_in_preview(source, code):
     assert codes(lint(source)) == []
     assert codes(lint(source, preview=True)) == [code]
+
+
+def test_sizes_alone_show_a_moved_axis_only_on_the_files_own_run():
+    source = (
+        "import torch\n\ndef turn(x: torch.Tensor, heads):\n    a, b, c = x.shape\n    return x.view({})\n"
+    )
+    assert codes(lint(source.format("a, c, b"))) == []
+    assert codes(lint(source.format("a, c, b") + "turn(torch.load(path), 2)\n")) == ["MLB013"]
+    assert codes(lint(source.format("a, heads, b, c // heads"))) == ["MLB013"]

@@ -68,13 +68,14 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
     ## When to ignore
     When the axes that are passed all have the size 1, or trained weights rely on the mixed order. A
     finding is in preview if the input gets its shape behind a test of a shape, which may never hold.
-    So is one on the result of `repeat`, or of a pooling that may leave one pixel.
+    So is one on the result of `repeat`, or of a pooling that may leave one pixel. Where only the sizes show
+    the move, and no heads, windows or layer's features, it is a default finding only on the file's own run.
     """
     asserted_units = tensor_uses.asserted_units(program)
     reported = set()
     for each in program.events(Reshaped):
         units = [1, *(size for at, size in asserted_units if at.born < each.at.born)]
-        if _mixes_axes(program, each, units) and not tensor_uses.shifts_rows(program, each.at):
+        if (proved := _mixing(program, each, units)) and not tensor_uses.shifts_rows(program, each.at):
             reported.add(each.at.node)
             shaped, _ = evidence = shape_evidence(each.before)
             is_conditional = isinstance(shaped, Call) and is_under_a_shape_test(shaped)
@@ -85,7 +86,7 @@ def reshape_reorders_axes(program: Program) -> Iterator[Report]:
                 "element, so entries of different axes get mixed; use permute or transpose to move an axis, "
                 "and reshape only to merge or split neighbours",
                 [evidence],
-                default_up_to=Extent.NONE if is_unproved else Extent.ELSEWHERE,
+                default_up_to=Extent.NONE if is_unproved else proved,
             )
     for call in program.calls(ops.RESHAPE):
         if call.node not in reported and (report := _misplaced_heads(program, call) or _misplaced_axis(call)):
@@ -127,6 +128,7 @@ def _misplaced_axis(call: Call) -> Report | None:
         call,
         f"{_name(call)} is given the size of axis {place} of its input at another place, but moves no "
         "element, so entries of different axes get mixed; use permute or transpose to move an axis",
+        default_up_to=Extent.SCRIPT,
     )
 
 
@@ -134,34 +136,40 @@ def _name(call: Call) -> str:
     return call.name.rpartition(".")[2]
 
 
-def _mixes_axes(program: Program, reshaped: Reshaped, units: list[Size]) -> bool:
+def _mixing(program: Program, reshaped: Reshaped, units: list[Size]) -> Extent | None:
+    """If it mixes axes, how far the sign of that has proved itself. Sizes alone also fit many a trick."""
     before = [axis for axis in reshaped.before.axes if axis.size not in units]
     after = [axis for axis in reshaped.after.axes if axis.size not in units]
     if not before or _only_flattens(before, after) or _may_keep_every_axis(reshaped):
-        return False
+        return None
     whole = not reshaped.before.open and not reshaped.after.open
     if whole and _cuts_for_nothing(program, reshaped, before, after):
-        return not _has_no_order(reshaped.at) and not is_under_a_shape_test(reshaped.at)
-    moves = _merges_heads_across_steps(program, reshaped, before, after) or (
+        return None if _has_no_order(reshaped.at) or is_under_a_shape_test(reshaped.at) else Extent.ELSEWHERE
+    has_meaning = _merges_heads_across_steps(program, reshaped, before, after) or (
         len(after) > 1
         and (
-            (whole and _moves_a_known_axis(reshaped, before, after))
+            (whole and len(before) == 4 and _splits_around(after, before))
             or _splits_around(before, after)
             or (reshaped.before.open and _folds_heads_into_batch(before[-1], after))
             or _moves_the_features(program, reshaped, before, after)
             or _makes_a_map_of_tokens(program, reshaped, before, after)
         )
     )
-    if not moves or _has_no_order(reshaped.at) or tensor_uses.skews(reshaped):
-        return False
-    return not _may_be_avoided(program, reshaped, before)
+    if not (has_meaning or (len(after) > 1 and whole and _moves_a_known_axis(reshaped, before, after))):
+        return None
+    if (
+        _has_no_order(reshaped.at)
+        or tensor_uses.skews(reshaped)
+        or _may_be_avoided(program, reshaped, before)
+    ):
+        return None
+    return Extent.ELSEWHERE if has_meaning else Extent.SCRIPT
 
 
 def _moves_a_known_axis(reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
     return (
         (_is_accounted_for(reshaped) and _moves_an_axis(before, after))
         or _is_permutation(before, after)
-        or (len(before) == 4 and _splits_around(after, before))
         or (len(before) > 2 and joins_distant_axes(before, after, _free_axis(reshaped), by_numbers=False))
     )
 
