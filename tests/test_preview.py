@@ -85,6 +85,17 @@ def test_a_baseline_keeps_its_entries_while_it_is_off(project):
     assert [each["code"] for each in json.loads((project / "b.json").read_text())["findings"]] == [CODE]
 
 
+def test_a_baseline_keeps_a_default_rules_finding_that_is_in_preview(tmp_path):
+    clash = "torch.nn.Linear(4, 2)(torch.zeros(3, 5))"
+    write_project(tmp_path, {"a.py": f"import torch\ndef head():\n    return {clash}\n{clash}\n"})
+    mlbugs("check", "--preview", "--write-baseline=b.json", cwd=tmp_path)
+    written = (tmp_path / "b.json").read_text()
+    assert [each["scope"] for each in json.loads(written)["findings"]] == ["", "head"]
+    assert "stale" not in mlbugs("check", "--baseline=b.json", cwd=tmp_path).err
+    mlbugs("check", "--write-baseline=b.json", cwd=tmp_path)
+    assert (tmp_path / "b.json").read_text() == written
+
+
 def test_the_manual_says_so(project, monkeypatch):
     assert "In preview" in mlbugs("rule", CODE, cwd=project).out
     assert "(preview) An optimizer takes a step." in mlbugs("rule", "--list", cwd=project).out

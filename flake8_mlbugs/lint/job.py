@@ -18,7 +18,7 @@ from flake8_mlbugs.files.document import Document, Problem, Span, TooLargeError,
 from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.findings import Finding, Level
 from flake8_mlbugs.lint.diagnostics import SEVERITIES, Diagnostic, Note, Repair, Replacement, diagnose
-from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, explain
+from flake8_mlbugs.lint.explanations import Activity, Explanation, Gap, explain, in_preview
 from flake8_mlbugs.lint.filtering import reportable
 from flake8_mlbugs.lint.marks import Mark, line_text, marks_of
 from flake8_mlbugs.session import Checked, Session, Skipped
@@ -174,7 +174,7 @@ def result_of(job: Job, session: Session, document: Document, checked: Checked) 
     explanation = explain(
         checked.coverage, document, lambda code: job.config.reports(code, Level.ERROR, job.path)
     )
-    accepted, stale = _against_baseline(job, document, checked, findings)
+    accepted, stale = _against_baseline(job, document, checked, findings, explanation)
     if not pairs and not change:
         return Result(job.path, skipped=skipped, explanation=explanation, accepted=accepted, stale=stale)
     pairs.sort(key=lambda pair: (pair[0].span.cell or 0, pair[0].span.row, pair[0].span.column, pair[0].code))
@@ -192,7 +192,7 @@ def result_of(job: Job, session: Session, document: Document, checked: Checked) 
 
 
 def _against_baseline(
-    job: Job, document: Document, checked: Checked, new: Sequence[Finding]
+    job: Job, document: Document, checked: Checked, new: Sequence[Finding], explanation: Explanation
 ) -> tuple[Sequence[Diagnostic], int]:
     """The findings that the baseline knows, and the number of its entries that were looked for in vain."""
     if not job.known or job.since:
@@ -203,16 +203,17 @@ def _against_baseline(
     spare = Counter(mark.code for mark in job.known) - Counter(one.code for one in accepted)
     if not spare or document.problems or any(one.code in NOT_ANALYSED for one in checked.findings):
         return accepted, 0
-    off = codes_off(job)
+    off = codes_off(job, explanation)
     return accepted, sum(count for code, count in spare.items() if code not in off)
 
 
-def codes_off(job: Job) -> set[str]:
-    """The rules whose findings the job would not report."""
+def codes_off(job: Job, explanation: Explanation | None) -> set[str]:
+    """The rules whose findings the job would not report, or of which it left some in preview."""
     from flake8_mlbugs.rules import all_rules
 
     settings = job.config.settings
-    return {
+    waiting = {code for _, code in in_preview([explanation] if explanation else [])}
+    return waiting | {
         rule.code
         for rule in all_rules()
         if not (rule.runs_under(settings) and job.config.reports(rule.code, rule.level, job.path))

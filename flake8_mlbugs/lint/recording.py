@@ -72,8 +72,9 @@ class Recording:
             return found
         if not _is_analysed(result):
             return list((Counter(old) | Counter(found)).elements())
-        off = codes_off(job)
-        return found + [mark for mark in acceptable(old) if mark.code in off]
+        off = codes_off(job, result.explanation)
+        kept = Counter(mark for mark in acceptable(old) if mark.code in off)
+        return list((Counter(found) | kept).elements())
 
 
 def _is_analysed(result: Result) -> bool:
