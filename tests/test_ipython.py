@@ -157,6 +157,15 @@ def test_settings_comments_and_the_projects_modules(run, tmp_path, shell):
         assert "no problems" in run("%mlbugs")
 
 
+def test_a_finding_in_preview_is_named_until_it_is_shown(run, tmp_path):
+    assert run("import torch\ndef head():\n    return torch.nn.Linear(4, 2)(torch.zeros(3, 5))") == ""
+    assert "In[2] line 3: a less sure MLB012 is in preview" in run("%mlbugs")
+    (tmp_path / "pyproject.toml").write_text("[tool.mlbugs]\npreview = true")
+    listed = run("%mlbugs")
+    assert "error: MLB012" in listed
+    assert "less sure" not in listed
+
+
 def test_a_gap_is_listed_and_stays_out_of_the_users_log(run, caplog):
     caplog.set_level(logging.INFO)
     assert run(f"import acme\n{SET_UP}{LOOP}    acme.finish(optimizer)") == ""

@@ -17,7 +17,7 @@ from flake8_mlbugs.files.lexing import split_lines
 from flake8_mlbugs.files.reading import read_document
 from flake8_mlbugs.ipython.history import Cell, History, Run
 from flake8_mlbugs.lint.diagnostics import Diagnostic
-from flake8_mlbugs.lint.explanations import judged_in_part
+from flake8_mlbugs.lint.explanations import in_preview, judged_in_part
 from flake8_mlbugs.lint.job import Job, result_of
 from flake8_mlbugs.lint.marks import Mark
 from flake8_mlbugs.lint.planning import plan_jobs
@@ -57,6 +57,8 @@ class Report(NamedTuple):
     gaps: list[Step]
     replaced: dict[Run, set[str]]
     """The codes that were found in runs which later ones replaced."""
+    in_preview: list[Step]
+    """The place and code of each finding that only a preview shows."""
 
 
 class Checker:
@@ -114,7 +116,7 @@ class Checker:
         document = session.load(job.path, json.dumps({"cells": cells}))
         result = result_of(job, session, document, session.check_document(document))
         places = _Places(job.path, runs)
-        report = Report({}, set(), set(), [], {})
+        report = Report({}, set(), set(), [], {}, [])
         seen: Counter[tuple[Run | None, Mark]] = Counter()
         for one, mark in zip(result.diagnostics, result.marks or (), strict=True):
             run = places.run_at(one.span)
@@ -129,7 +131,11 @@ class Checker:
                     report.pending.add(key)
             elif not (run and any(_is_edited_since(each, run) for each in causes)):
                 report.items[key] = places.item(one)
-        for activity in judged_in_part([result.explanation] if result.explanation else []):
+        explanations = [result.explanation] if result.explanation else []
+        for span, code in in_preview(explanations):
+            if not (run := places.run_at(span)) or run.replaced_at is None:
+                report.in_preview.append(places.step(span, code))
+        for activity in judged_in_part(explanations):
             if not (run := places.run_at(activity.span)) or run.replaced_at is None:
                 message = f"this {activity.kind} was judged only in part: {activity.gaps[0].reason}"
                 report.gaps.append(places.step(activity.span, message))

@@ -111,6 +111,10 @@ class Extension:
     def _list(self) -> None:
         report = self._checker.current()
         remarks = [f"{gap.place}: {gap.message}." for gap in report.gaps]
+        remarks += [
+            f"{each.place}: a less sure {each.message} is in preview; the setting `preview = true` shows it."
+            for each in sorted(report.in_preview)
+        ]
         remarks += [f"{label} could not be read as Python, so it was not checked." for label in self._unread]
         count = len(report.items)
         cells = len({run.cell for run in self._checker.history.runs})
