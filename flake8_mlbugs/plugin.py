@@ -55,7 +55,7 @@ class Plugin:
             "--mlb-preview",
             action="store_true",
             parse_from_config=True,
-            help="Also run the MLB rules that are in preview.",
+            help="Also show the MLB rules and findings that are in preview.",
         )
         parser.add_option(
             "--mlb-check-tests",
