@@ -23,7 +23,7 @@ class Settings(NamedTuple):
     preview: bool = False
     """Also run the rules, and show the findings, that are in preview."""
     is_exercise: bool = False
-    """The file is all that its author wrote, so its functions count as a script's run does."""
+    """It is short and plain, so all its functions and modules count as a script's own run does."""
     raise_errors: bool = False
     """Let internal errors propagate instead of becoming MLB900."""
     tells_guesses: bool = True

@@ -57,7 +57,8 @@ def test_a_crash_is_foretold_only_on_the_files_own_run():
     assert codes(lint(f"{CLASH}\nif __name__ == '__main__':\n    run()\n")) == ["MLB012"]
 
 
-def test_the_functions_of_an_exercise_count_as_its_run():
+def test_the_functions_and_modules_of_an_exercise_count_as_its_run():
+    assert codes(lint(SQUASHED, files=SCORING, is_exercise=True)) == ["MLB029"]
     assert codes(lint(CLASH, is_exercise=True)) == ["MLB012"]
 
 

@@ -10,10 +10,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from helpers import clean, codes, write_project
+from helpers import clean, codes, lint, write_project
 from helpers.command import CORRECT, NEVER_CLEARED, mlbugs
 
 from flake8_mlbugs.core.values.kinds import Const
+from flake8_mlbugs.model_rows import parse_rows
 from flake8_mlbugs.models import load_models
 from flake8_mlbugs.session import Session, Skipped
 from flake8_mlbugs.settings import Settings
@@ -279,3 +280,29 @@ def test_the_process_is_left_as_it_was_found(tmp_path, run):
     done = subprocess.run([sys.executable, "-c", script], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-500:]
     assert "MLB020" in done.stdout
+
+
+def test_a_list_past_the_bound_of_a_deep_copy_is_unknown():
+    parts = "".join(f"        self.part_{n} = nn.Linear(2, 2)\n" for n in range(600))
+    source = f"""
+import copy
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+{parts}        self.sizes = [1]
+print(sum(copy.deepcopy(Net()).sizes[:count]))
+"""
+    assert lint(source) == []
+
+
+def test_a_registry_may_decorate_a_function_where_there_are_rows():
+    source = """
+import torch
+from fvcore.common.registry import Registry
+SETS = Registry("sets")
+@SETS.register()
+def digits():
+    return torch.zeros(3)
+"""
+    assert lint(source, rows=parse_rows({"acme.watch": {"does": []}}, "a test")) == []

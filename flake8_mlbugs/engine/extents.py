@@ -7,23 +7,21 @@ from flake8_mlbugs.rules.base import Extent, Report, Rule
 from flake8_mlbugs.settings import Settings
 
 
-def extent_of(report: Report, program: Program, settings: Settings) -> Extent:
+def extent_of(report: Report, program: Program) -> Extent:
     if report.at.module is not program.module:
         return Extent.ELSEWHERE
     sites = [report.at, *(site for site, _ in report.evidence)]
     if any(step.module is not program.module for site in sites for step in site.route):
         return Extent.PROJECT
-    return Extent.SCRIPT if _is_on_the_files_run(report, program, settings) else Extent.FUNCTION
+    return Extent.SCRIPT if report.at.entry is program.body else Extent.FUNCTION
 
 
 def is_in_preview(
     rule: Rule, report: Report, program: Program, settings: Settings, *, is_guess: bool = False
 ) -> bool:
-    if is_guess and rule.guesses_need_caller and not _is_on_the_files_run(report, program, settings):
-        return True
     proved = Extent.NONE if rule.preview else min(rule.default_up_to, report.default_up_to)
-    return extent_of(report, program, settings) > proved
-
-
-def _is_on_the_files_run(report: Report, program: Program, settings: Settings) -> bool:
-    return report.at.entry is program.body or settings.is_exercise
+    if settings.is_exercise:
+        return proved is Extent.NONE
+    if is_guess and rule.guesses_need_caller and report.at.entry is not program.body:
+        return True
+    return extent_of(report, program) > proved

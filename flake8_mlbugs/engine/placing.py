@@ -21,7 +21,7 @@ def placed(
     ranked = sorted(
         ((is_in_preview(*each, program, settings), *each) for each in reported),
         # Of the reports of one bug, the one that rests on the least code wins.
-        key=lambda each: (each[0], extent_of(each[2], program, settings)),
+        key=lambda each: (each[0], extent_of(each[2], program)),
     )
     shown = (each[1:] for each in ranked if not each[0] or settings.previews(each[1].code))
     taken = {(rule.code, mark) for rule, report in shown for mark in marks_of(report)}

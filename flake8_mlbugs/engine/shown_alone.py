@@ -48,7 +48,9 @@ class ShownAlone:
 
     def _withholds_guesses(self, rule: Rule) -> bool:
         """Then a module that can only guess at the bug does not show it, and its caller must."""
-        return rule.guesses_need_caller and not self._settings.previews(rule.code)
+        return rule.guesses_need_caller and not (
+            self._settings.is_exercise or self._settings.previews(rule.code)
+        )
 
     def _question(self, rule: Rule, at: Site) -> object:
         return self._program.first_models, self._settings, rule, _line_of(at)

@@ -276,7 +276,7 @@ class Wrapper(Object):
     """Whether, held by a class, it becomes a method as a function does."""
 
     def __init__(self, origin: Call, inner: Value, invoke: Callable[[Interpreter, Call], Value]) -> None:
-        super().__init__(origin, (origin.name,))
+        super().__init__(origin, (origin.name,) if origin.name else ())
         self.inner = inner
         self.invoke = invoke
 

@@ -276,9 +276,12 @@ def copied(value: Value, copies: dict[Value, Value], *, deep: bool = True) -> Va
         return _copied_module(value, copies)
     if not isinstance(value, Object):
         return value
+    is_too_many = len(copies) >= _MAX_COPIED_OBJECTS
+    if is_too_many and isinstance(value, (List, Dict)):
+        return copies.setdefault(value, Data())  # with no contents, it would pass for empty
     clone = copies[value] = copy.copy(value)
     clone.born, clone.vars = tick(), {}
-    if len(copies) > _MAX_COPIED_OBJECTS:
+    if is_too_many:
         clone.incomplete = True
         return clone
     for key, held in value.vars.items():
