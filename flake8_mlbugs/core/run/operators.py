@@ -224,6 +224,9 @@ def compared(vm: Interpreter, node: ast.AST, op: Op, left: Value, right: Value) 
             # Tensors and arrays are hardly ever of a subclass.
             test = vm.new_call(node, ops.UNNAMED, [asked.first, right])
             return vm.call(vm.models.external("builtins.isinstance"), test)
+    if left is right and type(right) is External and op in (ops.EQ, ops.IS, ops.NE, ops.IS_NOT):
+        if vm.models.has_callee(right.name):  # a class or a function; `nan` differs from itself
+            return TRUE if op in (ops.EQ, ops.IS) else FALSE
     if op in (ops.IS, ops.IS_NOT):
         if (
             isinstance(right, Const)

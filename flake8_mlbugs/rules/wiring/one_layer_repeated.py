@@ -37,6 +37,7 @@ def one_layer_repeated(program: Program) -> Iterator[Report]:
     or if its name or the branch's test speaks of sharing or tying. Nor are layers without parameters, or
     lists whose entries are then copied or replaced. A layer that is built under a name of its own is often
     meant to be shared: that form is in preview, unless the checked file's own run builds it.
+    A count that is a parameter with the default `True` or `False` is taken for a flag, and is not reported.
     """
     for at, layer, in_place in use.shared_layers(program):
         assert layer.origin

@@ -89,6 +89,12 @@ def listings_behind(program: Program, value: Value) -> list[Listing]:
     return program.shared(_Orders).of(value, 0)
 
 
+def preferring_sorted(found: list[Listing]) -> list[Listing]:
+    """Sorting on any branch shows that the order was thought of."""
+    in_order = {each.at for each in found if each.is_sorted}
+    return [each for each in found if each.is_sorted or each.at not in in_order]
+
+
 def picks(program: Program) -> list[Pick]:
     """Each `owner[place]` whose place is worked out at run time. Use through `program.shared`."""
     found = [Pick(each.at, each.owner, each.index) for each in program.events(ItemPicked)]
@@ -143,9 +149,7 @@ class _Orders:
         if value not in self._known:
             self._known[value] = []
             found = list(dict.fromkeys(self._trace(value, depth + 1))) if depth < _MAX_DEPTH else []
-            # Sorting on any branch shows that the order was thought of.
-            in_order = {each.at for each in found if each.is_sorted}
-            found = [each for each in found if each.is_sorted or each.at not in in_order]
+            found = preferring_sorted(found)
             self._known[value] = self._after_reordering(value, found) if found else []
         return self._known[value]
 

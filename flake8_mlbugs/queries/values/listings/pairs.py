@@ -25,6 +25,7 @@ from flake8_mlbugs.queries.values.listings.order import (
     listings_behind,
     lists_folders,
     picks,
+    preferring_sorted,
 )
 
 _BY_ARGUMENT = (
@@ -50,7 +51,7 @@ def unsorted_pairs(program: Program) -> Iterator[UnsortedPair]:
             [each for option in column for each in listings_behind(program, option) if not each.is_set]
             for column in columns
         ]
-        for these, those in combinations(orders, 2):
+        for these, those in combinations(map(preferring_sorted, orders), 2):
             first, second = _only_in(these, those), _only_in(those, these)
             first, second = _meeting(first, second), _meeting(second, first)
             unsorted = [each for each in first + second if not each.is_sorted]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.definitions import Function
-from flake8_mlbugs.core.values.kinds import Const, Object, Value, constant
+from flake8_mlbugs.core.values.kinds import Const, Dict, Object, Value, constant
 from flake8_mlbugs.core.values.ops import Op
 from flake8_mlbugs.core.values.sites import Site
 from flake8_mlbugs.domain import keras_models, ops, roles
@@ -139,6 +139,8 @@ def _only_gives(program: Program, call: Call, dropped: Dropped) -> bool:
     layer = call.layer
     if spells(program.module, "register_forward_hook") or _may_work_in_place(call):
         return False
+    if not dropped.name and any(isinstance(each, Dict) for each in call.keywords.values()):
+        return False  # it may put its results there
     if layer is None:
         return bool(dropped.name) or call.unseen is None
     parts = list(parts_of(layer))

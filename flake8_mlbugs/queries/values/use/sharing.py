@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.notes import Multiplied
 from flake8_mlbugs.core.values.graph import nested_in
-from flake8_mlbugs.core.values.kinds import Object, Value, constant, contents_of, sequence_of
+from flake8_mlbugs.core.values.kinds import Const, Object, Value, constant, contents_of, sequence_of
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import hints, keras_models, ops, roles
 from flake8_mlbugs.domain.events import WEIGHTED, Appended, AttributeSet, Constructed, ItemSet
 from flake8_mlbugs.queries.paths.loop_kinds import bound_of, is_counted
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import has_weights_to_learn, parts_of
+from flake8_mlbugs.queries.values.settings import parameter_default
 from flake8_mlbugs.queries.values.use.reads import path_to
 from flake8_mlbugs.source.syntax import mentions, nodes_in
 
@@ -76,7 +77,7 @@ def _is_written_in(at: Site, layer: Value) -> bool:
 def _repetitions(program: Program) -> Iterator[tuple[Site, Value, Value]]:
     """Where a list is filled with one object, the list, and the object."""
     for each in program.events(Multiplied):
-        if constant(each.count) not in (0, 1):
+        if constant(each.count) not in (0, 1) and not _is_a_flag(each.count, each.at):
             yield from ((each.at, each.result, item) for item in each.items)
     for added in program.events(Appended):
         loop = next(iter(added.at.loops), None)
@@ -88,6 +89,12 @@ def _repetitions(program: Program) -> Iterator[tuple[Site, Value, Value]]:
             yield from _comprehended(program, built, given)
         if built.at.rest and not _CONTAINERS.isdisjoint(built.instance.types):
             yield from _comprehended(program, built, built.instance)
+
+
+def _is_a_flag(count: Value, at: Site) -> bool:
+    """`use_norm * [layer]` lists the layer once or not at all."""
+    default = None if isinstance(count, Const) else parameter_default(count, at)
+    return isinstance(default, ast.Constant) and isinstance(default.value, bool)
 
 
 def _comprehended(program: Program, built: Constructed, given: Value) -> Iterator[tuple[Site, Value, Value]]:

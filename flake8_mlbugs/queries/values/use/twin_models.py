@@ -160,6 +160,7 @@ def forgotten_bests(program: Program) -> Iterator[Twin]:
                 (at, model)
                 for at, model in sorted(uses, key=lambda each: each[0].born)
                 if at.born > loop.ended and follows(at, loop.at) and kept.id in model.names
+                if not (isinstance(model, Object) and model.born > loop.ended)
             )
             at, model = next(later, (None, None))
             if at and model and not _restores(program, loop.ended):
