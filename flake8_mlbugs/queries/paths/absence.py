@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from flake8_mlbugs.core.flow.events import Event, Note, after, before
-from flake8_mlbugs.core.flow.guards import Guard, compatible
+from flake8_mlbugs.core.flow.guards import Guard, compatible, is_consistent
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.kinds import Value, outermost_owner
@@ -108,7 +108,8 @@ def never(program: Program, effect: Effect, subject: Value, interval: Interval) 
         proof = _walk(program, effect, subject, interval)
     else:
         proof = _scan(program, effect, subject, anchor, region)
-    if proof is None:
+    # Where no run can be, every event is ruled out, which proves nothing.
+    if proof is None or not is_consistent(anchor.guards):
         return None
     spend(_LOOKS_AT_EACH * len(proof.passed))
     unseen = [each for each in proof.passed if type(each) is Unseen]
