@@ -66,9 +66,16 @@ def _divisors(vm: Interpreter, factor: Function, made: Call) -> Tuple:
         variable: list[Value] = [each for each in call.args if isinstance(each, Data)]
         return [] if call.op == ops.MUL and len(variable) > 1 else variable
 
-    return Tuple(
-        tuple(each.args[-1] for each in vm.calls[ops.DIV][start:] if count in ancestors(each.first, terms))
-    )
+    divisions = vm.calls[ops.DIV][start:]
+
+    def whole_divisor(division: Call) -> Value:
+        """`step / a / b` divides by `a * b`."""
+        again = next((each for each in divisions if each.first is division.result), None)
+        if again is None:
+            return division.args[-1]
+        return Data(vm.new_call(made.node, ops.MUL, [division.args[-1], whole_divisor(again)]))
+
+    return Tuple(tuple(whole_divisor(each) for each in divisions if count in ancestors(each.first, terms)))
 
 
 @method(SCHEDULER, "__init__")
