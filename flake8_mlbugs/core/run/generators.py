@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.core.flow.frames import Frame
 from flake8_mlbugs.core.flow.unseen import Reason
@@ -37,6 +37,8 @@ class Waiting(Wrapper):
         """What it has just yielded to a loop."""
         self.items: Value | None = None
         """All that it yields, once it has been run without taking turns."""
+        self.own_ambient: dict[str, Any] = {}
+        """What a decorator sets while the body runs, and takes back at each `yield`."""
 
 
 def waits(vm: Interpreter, function: Function) -> bool:
@@ -72,14 +74,17 @@ def take_turns(vm: Interpreter, generator: Waiting, body: Callable[[], object]) 
         region = Resumed(here.region, start.region)
         vm.scope, vm.frame, generator.item = scope, frame, item
         vm.context = Context(start.module, region, here.guards, here.ambient)
+        if generator.own_ambient:
+            vm.restore_ambient(start.ambient, list(generator.own_ambient))
         body()
         region.finish()
         vm.scope, vm.frame = paused
         vm.context = Context(here.module, here.region, vm.context.guards, vm.context.ambient)
+        _set_own_ambient(vm, generator)
 
     running = Frame(generator.function, generator.call.first)
     running.consumer = consume
-    result, _ = functions.enter(vm, generator.function, _afresh(vm, generator.call), running)
+    result = _run_body(vm, generator, running)
     if generator.item is None:
         consume(Data(vm.new_call(generator.call.node, ops.ELEMENT, [result])))
     generator.item, generator.items = None, Data()
@@ -93,9 +98,23 @@ def next_item(vm: Interpreter, generator: Waiting, at: Site) -> Value:
     if generator.items is None:
         generator.items = Data()
         frame = Frame(generator.function, generator.call.first)
-        generator.items = functions.enter(vm, generator.function, _afresh(vm, generator.call), frame)[0]
+        generator.items = _run_body(vm, generator, frame)
     vm.lose_sight(vm.new_call(at.node, ops.ELEMENT, [generator]), generator, Reason.ORDER).reaches_all = True
     return vm.element(generator.items, at)
+
+
+def _run_body(vm: Interpreter, generator: Waiting, frame: Frame) -> Value:
+    saved = vm.context.ambient
+    _set_own_ambient(vm, generator)
+    result, _ = functions.enter(vm, generator.function, _afresh(vm, generator.call), frame)
+    if generator.own_ambient:
+        vm.restore_ambient(saved, list(generator.own_ambient))
+    return result
+
+
+def _set_own_ambient(vm: Interpreter, generator: Waiting) -> None:
+    if generator.own_ambient:
+        vm.set_ambient({**vm.context.ambient, **generator.own_ambient})
 
 
 def _afresh(vm: Interpreter, made: Call) -> Call:

@@ -6,6 +6,7 @@ import ast
 from typing import TYPE_CHECKING, Any
 
 from flake8_mlbugs.core.run import registry
+from flake8_mlbugs.core.run.generators import Waiting
 from flake8_mlbugs.core.run.registry import function, method
 from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.definitions import Function
@@ -65,6 +66,8 @@ def _decorated(made: Call, inner: Value) -> Wrapper:
         vm.set_ambient(_with_mode(dict(saved), made))
         result = vm.call(inner, call.with_args(call.args))
         vm.restore_ambient(saved, [GRAD])
+        if isinstance(result, Waiting) and result.function is inner:
+            result.own_ambient = _with_mode(result.own_ambient, made)
         return result
 
     return Wrapper(made, inner, invoke)
