@@ -226,3 +226,26 @@ def test_a_ranking_metric_takes_labels_without_complaint():
     """
     buggy, fixed = prove("MLB062", edit(scored, "(scores, (", "((scores > 0.5).float(), ("), scored)
     assert buggy["area"] < fixed["area"] == 1
+
+
+@pytest.mark.parametrize("form", ["alone", "table", "two lists"])
+def test_optimizers_gives_the_configured_ones_in_their_order(form):
+    lightning, torch = importlib.import_module("lightning"), importlib.import_module("torch")
+    made, given = [], []
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.net = torch.nn.Linear(1, 1)
+            self.automatic_optimization = False
+
+        def configure_optimizers(self):
+            made.extend(torch.optim.SGD([each]) for each in self.parameters())
+            return {"alone": made[0], "table": {"optimizer": made[0]}, "two lists": (made, [])}[form]
+
+        def training_step(self, batch):
+            found = self.optimizers()
+            given.extend(each.optimizer for each in (found if form == "two lists" else [found]))
+
+    lightning.Trainer(fast_dev_run=True, logger=False).fit(Model(), [torch.ones(1)])
+    assert given == (made if form == "two lists" else made[:1])

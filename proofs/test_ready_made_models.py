@@ -87,3 +87,29 @@ def test_from_pretrained_leaves_eval_mode(tmp_path):
     built = transformers.BertModel(transformers.BertConfig(vocab_size=8, **sizes))
     built.save_pretrained(tmp_path)
     assert (built.training, transformers.AutoModel.from_pretrained(tmp_path).training) == (True, False)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("module", ["timm.models.vision_transformer", "timm.models.layers"])
+def test_timm_offers_the_same_layers_by_other_paths(module):
+    layers, other = pytest.importorskip("timm.layers"), importlib.import_module(module)
+    assert (other.Mlp, other.PatchEmbed) == (layers.Mlp, layers.PatchEmbed)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_odeint_only_runs_its_function(training):
+    odeint = pytest.importorskip("torchdiffeq").odeint
+
+    class Field(nn.Linear):
+        def forward(self, time, state):
+            return super().forward(state)
+
+    field = Field(2, 2).train(training)
+    field.weight.grad = torch.ones(2, 2)
+    weight = field.weight.detach().clone()
+    states = odeint(field, torch.ones(2), torch.tensor([0.0, 1.0]))
+    assert states.requires_grad
+    assert field.training is training
+    assert torch.equal(field.weight, weight)
+    assert torch.equal(field.weight.grad, torch.ones(2, 2))
+    assert field.bias.grad is None

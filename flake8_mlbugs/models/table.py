@@ -538,6 +538,11 @@ ROWS = (
     ), ""
         "sliding_window_inference "
     ),
+    ("zoo.ode_solvers", (
+        "torchdiffeq",
+    ), ""
+        "odeint "
+    ),
     ("zoo.timm_models", (
         "<timm-model>", "timm",
     ), ""

@@ -124,7 +124,7 @@ def _refusal(vm: Interpreter, function: Function, call: Call, frame: Frame) -> R
         return Reason.REPEATS
     if function.closure.module is not vm.main and _is_repeated_detail(vm, function, call, frame):
         return Reason.REPEATS
-    return Reason.CALL if _is_stub(function, frame.receiver) else None
+    return Reason.CALL if _is_stub(function, frame.receiver, call) else None
 
 
 def _is_repeated_detail(vm: Interpreter, function: Function, call: Call, frame: Frame) -> bool:
@@ -186,9 +186,18 @@ def _is_recursive(vm: Interpreter, function: Function, frame: Frame) -> bool:
     return count >= limits.REPEATS
 
 
-def _is_stub(function: Function, receiver: Value | None) -> bool:
-    is_open = isinstance(receiver, Object) and receiver.symbolic
-    return function.kind == "abstract" or (is_open and stands_in(function, (ast.Pass,)))
+def _is_stub(function: Function, receiver: Value | None, call: Call) -> bool:
+    if function.kind == "abstract":
+        return not _is_through_super(call.node) or stands_in(function)
+    return isinstance(receiver, Object) and receiver.symbolic and stands_in(function, (ast.Pass,))
+
+
+def _is_through_super(node: ast.AST) -> bool:
+    """Such a call runs the base's own body, where `self.method()` runs a subclass's."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=ast.Call(func=ast.Name(id="super")))):
+            return True
+    return False
 
 
 def stands_in(function: Function, empty: tuple[type[ast.stmt], ...] = (ast.Pass, ast.Raise)) -> bool:

@@ -76,10 +76,26 @@ def configured(
                         vm.emit(SchedulerDriven(each.origin or at, each, None, None))
         # With alternatives or unknowns among them, the place of each in the result is not known.
         known = len(result.options()) == 1 and all(roles.OPTIMIZER in each.types for each in optimizers)
-        lists = Tuple(tuple(optimizers)), Tuple(tuple(schedulers)), Const(known)
+        lists = Tuple(tuple(optimizers)), Tuple(tuple(schedulers)), Const(known), _in_order(result)
         vm.store(module, _CONFIGURED, Tuple(lists))
     parts = [list(exact_items(each) or ()) for each in exact_items(module.vars[_CONFIGURED]) or (NONE, NONE)]
     return parts[0], parts[1]
+
+
+def _in_order(result: Value) -> Tuple:
+    """The optimizers, where the form of the result shows their places and all its alternatives agree."""
+    first, *others = (_placed(each) for each in result.options())
+    return Tuple(first if all(each == first for each in others) else ())
+
+
+def _placed(result: Value) -> tuple[Value, ...]:
+    if isinstance(result, Dict):
+        given = entries_of(result).get("optimizer")
+        return (given,) if given else ()
+    parts = exact_items(result) or ()
+    if len(parts) == 2 and isinstance(parts[0], List):
+        return tuple(exact_items(parts[0]) or ())
+    return (result,) if roles.OPTIMIZER in result.types else ()
 
 
 def _schedulers_behind(unknown: Value) -> list[Value]:
@@ -137,6 +153,8 @@ def _configured_objects(vm: Interpreter, call: Call) -> Value:
     if isinstance(module, Object):
         found = configured(vm, module, call)[call.name == "lr_schedulers"]
         stored = exact_items(module.vars[_CONFIGURED])
+        if stored and call.name == "optimizers" and (placed := exact_items(stored[3])):
+            return placed[0] if len(placed) == 1 else List(call, tuple(placed))
         if found and stored and constant(stored[2]):
             return found[0] if len(found) == 1 else List(call, tuple(found))
     unknown = Data(call)

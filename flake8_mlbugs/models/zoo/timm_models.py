@@ -32,6 +32,8 @@ registry.declare_class(
     "timm.models.vision_transformer.{Block,Attention} timm.layers.{Mlp,PatchEmbed}",
     bases=[UNMODELLED_LAYER, WEIGHTED],
 )
+registry.alias("timm.models.{vision_transformer,layers}.Mlp", "timm.layers.Mlp")
+registry.alias("timm.models.{vision_transformer,layers}.PatchEmbed", "timm.layers.PatchEmbed")
 registry.alias("timm.models.create_model", "timm.create_model")
 
 
