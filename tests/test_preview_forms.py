@@ -50,8 +50,13 @@ class Coder(nn.Module):
             x = x.contiguous()
         return x.view(-1, self.width)
 """
+RUN = "\nCoder(8)(pictures)\n"
 FORMS = {
-    "a shape behind a test of a shape": ("MLB013", ROWS.format("x.ndim == 4"), ROWS.format("True")),
+    "a shape behind a test of a shape": (
+        "MLB013",
+        ROWS.format("x.ndim == 4") + RUN,
+        ROWS.format("True") + RUN,
+    ),
     "drawn from, then split": (
         "MLB104",
         KEYS + "    return jax.random.normal(key, (2,)) + noise(key)",

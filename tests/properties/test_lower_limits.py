@@ -13,6 +13,7 @@ LOWERED = {
     "file-steps": {"FILE_STEPS": 20, "SIDE_STEPS": 20},
     "repeats": {"REPEATS": 1, "DETAIL_STEPS": 0},
     "chain": {"CHAIN": 3},
+    "looks": {"LOOKS": 20},
     "choices": {"ALTERNATIVES": 1, "CANDIDATES": 0, "STAR_IMPORTS": 0, "SCRIPTS": 0},
 }
 """Low enough for programs as short as the fixtures to meet them."""

@@ -105,7 +105,7 @@ def may_be_the_projects_own(program: Program, run: Pass | None) -> bool:
         return False
     name, project = run.network.name, program.project
     return any(
-        f"{name}.register(" in each.source and spells(each, ".register(")
+        (f"{name}.register(" in each.source or f"{name} as " in each.source) and spells(each, ".register(")
         for each in (program.module, *project.modules_holding(name))
     )
 
