@@ -12,7 +12,7 @@ from flake8_mlbugs.queries.paths import Invocation, Loop, Site
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import names_in
 from flake8_mlbugs.queries.values import NONE, Call, Tuple, Value, ancestors, constant, inputs_of
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 _RESTORING_OPS = (
     Op("torch.random.fork_rng"),
@@ -31,7 +31,7 @@ _COUNTERS = frozenset({"epoch", "step", "iteration", "iter", "episode", "round"}
 _DRAWS_IN_PLACE = (Op("numpy.random.shuffle"), Op("random.shuffle"))
 
 
-@rule("MLB069", Level.WARNING)
+@rule("MLB069", Level.WARNING, default_up_to=Extent.ELSEWHERE)
 def reseeded_each_iteration(program: Program) -> Iterator[Report]:
     """The same seed is set on each iteration of one model's training.
 

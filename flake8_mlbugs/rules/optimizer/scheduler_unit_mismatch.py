@@ -25,10 +25,10 @@ from flake8_mlbugs.queries.training import (
     scheduler_steps,
 )
 from flake8_mlbugs.queries.values import Const, Value
-from flake8_mlbugs.rules.base import Report, rule
+from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
-@rule("MLB007", Level.WARNING, guesses_need_caller=True)
+@rule("MLB007", Level.WARNING, guesses_need_caller=True, default_up_to=Extent.ELSEWHERE)
 def scheduler_unit_mismatch(program: Program) -> Iterator[Report]:
     """A scheduler's length counts epochs and it is stepped for each batch, or the reverse.
 

@@ -163,7 +163,7 @@ def _mixing(program: Program, reshaped: Reshaped, units: list[Size]) -> Extent |
         or _may_be_avoided(program, reshaped, before)
     ):
         return None
-    return Extent.ELSEWHERE if has_meaning else Extent.SCRIPT
+    return Extent.ELSEWHERE if has_meaning or is_attended(reshaped.at.first) else Extent.SCRIPT
 
 
 def _moves_a_known_axis(reshaped: Reshaped, before: list[Axis], after: list[Axis]) -> bool:
