@@ -637,8 +637,9 @@ case(
     "the first column",
     f"{SKLEARN}\n    from sklearn.metrics import roc_auc_score",
     """
-    model = LogisticRegression().fit(X, X[:, 0] > 0)
-    mended = roc_auc_score(X[:, 0] > 0, model.predict_proba(X)[:, 0]) > 0.9
+    labels = X[:, 0] > 0
+    model = LogisticRegression().fit(X, labels)
+    mended = roc_auc_score(labels, model.predict_proba(X)[:, 0]) > 0.9
 """,
 )
 

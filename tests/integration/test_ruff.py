@@ -41,7 +41,7 @@ def test_external_keeps_ruff_from_deleting_our_comments(tmp_path, comment):
 def test_our_json_has_ruffs_keys_at_every_depth(tmp_path, options):
     root = write_project(tmp_path, {"loop.py": "import os\n" + NEVER_CLEARED})
     theirs = json.loads(ruff("--isolated", "--select=F401", "--output-format", *options, cwd=root))
-    added = {"guess": None} if options == ["json"] else {}
+    added = {"guess": None, "preview": None} if options == ["json"] else {}
     assert shape(mlbugs("check", "--output-format", *options, cwd=root).json()) == shape(theirs) | added
 
 

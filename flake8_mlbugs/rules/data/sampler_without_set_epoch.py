@@ -107,4 +107,6 @@ def _is_told_in_another_run(program: Program, made: Site, epochs: Loop) -> bool:
 def _is_shuffled_anew(dataset: Value, epochs: Loop) -> bool:
     made = (each.origin for each in ancestors(dataset) if each.origin)
     seeds = (each.inputs[1:] for each in made if each.name == "shuffle" and each.inside(epochs))
-    return any(not given or any(epochs.item in ancestors(each) for each in given) for given in seeds)
+    return any(
+        not given or any(one is epochs.item for each in given for one in ancestors(each)) for given in seeds
+    )
