@@ -149,5 +149,5 @@ def _steps_back(made: Call, way: Source) -> Iterator[tuple[Value, Source]]:
 def position_indices(index: Value) -> tuple[Value, ...]:
     """Those that are not for the last axis, which has the features or the vocabulary."""
     indices = indices_of(index)
-    indices = indices[:-1] if constant(indices[0]) is Ellipsis else indices[:2]
+    indices = indices[:-1] if indices and constant(indices[0]) is Ellipsis else indices[:2]
     return tuple(each for each in indices if not takes_all(each))
