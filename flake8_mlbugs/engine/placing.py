@@ -18,21 +18,19 @@ def placed(
     reported: Sequence[tuple[Rule, Report]], program: Program, path: str, settings: Settings
 ) -> Iterator[tuple[Rule, Report, Finding]]:
     placer = _Placer(program, path, settings)
-    ranked = sorted(
-        ((is_in_preview(*each, program, settings), *each) for each in reported),
-        # Of the reports of one bug, the one that rests on the least code wins.
-        key=lambda each: (each[0], extent_of(each[2], program)),
-    )
-    shown = (each[1:] for each in ranked if not each[0] or settings.previews(each[1].code))
-    taken = {(rule.code, mark) for rule, report in shown for mark in marks_of(report)}
+    staged = [(rule, report, is_in_preview(rule, report, program, settings)) for rule, report in reported]
+    # Of the reports of one bug, a default one wins, and then the one that rests on the least code.
+    staged.sort(key=lambda each: (each[2], extent_of(each[1], program)))
+    ranked = [(rule, report, not preview or settings.previews(rule.code)) for rule, report, preview in staged]
+    taken = {(rule.code, mark) for rule, report, is_shown in ranked if is_shown for mark in marks_of(report)}
     seen: set[tuple[str, object]] = set()
-    for preview, rule, report in ranked:
+    for rule, report, is_shown in ranked:
         marks = marks_of(report)
         if any((code, mark) in taken for code in rule.yields_to for mark in marks):
             continue
         if seen.isdisjoint((rule.code, mark) for mark in marks) and (finding := placer.place(rule, report)):
             key = rule.code, (program.module, finding.location.row)
-            if preview and not settings.previews(rule.code):
+            if not is_shown:
                 program.withheld.append((report.at, rule.code))
             elif key not in seen:
                 yield rule, report, finding

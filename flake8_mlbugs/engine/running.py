@@ -52,7 +52,7 @@ def analyse(
 
 
 def reports_of(rule: Rule, program: Program) -> list[Report]:
-    """None, and a gap, if the rule would have to look at too much."""
+    """No reports, and a gap, if the rule would have to look at too much."""
     program.running_rule = rule.code
     try:
         with allowance(limits.LOOKS):

@@ -141,8 +141,17 @@ def rule(
     def register(check: Check) -> Check:
         if code in REGISTERED:
             raise ValueError(f"{code} is declared twice")
-        stage = preview, opt_in_forms, default_up_to, guesses_need_caller
-        REGISTERED[code] = Rule(code, level, check, tuple(yields_to), tuple(raises), *stage)
+        REGISTERED[code] = Rule(
+            code,
+            level,
+            check,
+            tuple(yields_to),
+            tuple(raises),
+            preview,
+            opt_in_forms,
+            default_up_to,
+            guesses_need_caller,
+        )
         return check
 
     return register
