@@ -7,12 +7,15 @@ so is its name.
 from __future__ import annotations
 
 import ast
+import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from flake8_mlbugs.index.digests import Digest, digest_of
 from flake8_mlbugs.source.bindings import STAR, binding_statements, statements_in
 from flake8_mlbugs.source.imports import STANDARD_LIBRARY, Project
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.unparsed import may_offer
 
 Code = tuple[SourceModule, ast.AST]
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -34,15 +37,18 @@ class CallGraph:
 class Reachable:
     """The digests of some code and of what it leads to, nearest first. Files are read only when reached."""
 
-    def __init__(self, graph: CallGraph, code: Sequence[Code]) -> None:
+    def __init__(self, graph: CallGraph, code: Sequence[Code], most: float = math.inf) -> None:
+        """In a large library, nearly everything leads to everything: a walk ends after `most` pieces."""
         self._graph = graph
         self._queue = list(code)
         self._done = 0
+        self._most = most
+        self._unfollowed: deque[tuple[SourceModule, Digest]] = deque()
         self._seen = {node for _, node in code}
         self._attributes: set[str] = set()
         self._methods: dict[str, list[Code]] = {}
         self.leaves_the_project = False
-        """Whether the digests given so far use a package from outside the standard library."""
+        """Whether the digests followed so far use a package from outside the standard library."""
         self.imported: set[str] = set()
         """The own names of what they take from outside the project, whatever they call it."""
 
@@ -51,8 +57,7 @@ class Reachable:
         return self._done < len(self._queue)
 
     def __iter__(self) -> Iterator[Digest]:
-        """A second walk goes on where the first ended."""
-        while self.is_unfinished:
+        while self._has_more() and self._done < self._most:
             module, node = self._queue[self._done]
             self._done += 1
             if isinstance(node, ast.ClassDef):
@@ -60,15 +65,21 @@ class Reachable:
                 continue
             digest = digest_of(module, node)
             yield digest
-            for name in self._methods.keys() & digest.attributes:
+            for name in sorted(self._methods.keys() & digest.attributes):
                 for method in self._methods.pop(name):
                     self.add(*method)
             self._attributes |= digest.attributes
-            named = self._graph.named_by(module, digest)
+            self._unfollowed.append((module, digest))
+
+    def _has_more(self) -> bool:
+        """To follow a name may take the parsing of a file, so that waits until all else has been given."""
+        while self._unfollowed and not self.is_unfinished:
+            named = self._graph.named_by(*self._unfollowed.popleft())
             self.leaves_the_project |= named.leaves_the_project
             self.imported |= named.imported
             for each in named.code:
                 self.add(*each)
+        return self.is_unfinished
 
     def add(self, module: SourceModule, node: ast.AST) -> None:
         """Also go through this code. A walk that is under way comes to it."""
@@ -99,14 +110,14 @@ class _Named:
         self.leaves_the_project = False
         for statement in user.imports:
             self._follow_import(module, statement, None)
-        for name in user.names:
+        for name in sorted(user.names):
             self._follow(module, name)
 
-    def _follow(self, module: SourceModule, name: str) -> None:
-        if module.tree is None or (module, name) in self._seen:
+    def _follow(self, module: SourceModule, name: str, *, through_stars: bool = True) -> None:
+        if (module, name) in self._seen or not may_offer(module, name) or module.tree is None:
             return
         bindings = module.memo(binding_statements, module.tree)
-        if tops := bindings.get(name) or bindings.get(STAR):
+        if tops := bindings.get(name) or (through_stars and bindings.get(STAR)):
             self._seen.add((module, name))
             for node in statements_in(tops):
                 if isinstance(node, (ast.Import, ast.ImportFrom)):
@@ -129,8 +140,10 @@ class _Named:
                 self.imported.add(alias.name)
                 continue
             member = name if alias.name == STAR else alias.name
-            if is_from and member:
-                self._follow(source, member)
             whole = self._project.submodule(source, member) if is_from and member else source
-            for attribute in self._user.attributes if whole else ():
+            if is_from and member:
+                self._follow(source, member, through_stars=not whole)
+            if whole and is_from and member:  # `from .resnet import *` may bind a function `resnet`
+                self._follow(whole, member, through_stars=False)
+            for attribute in sorted(self._user.attributes) if whole else ():
                 self._follow(whole or source, attribute)

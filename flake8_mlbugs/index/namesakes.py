@@ -27,8 +27,8 @@ class Piece(NamedTuple):
     def digest(self) -> Digest:
         return digest_of(self.module, self.node)
 
-    def reachable(self, graph: CallGraph) -> Reachable:
-        return Reachable(graph, [(self.module, each) for each in (self.node, self.owner) if each])
+    def reachable(self, graph: CallGraph, most: int) -> Reachable:
+        return Reachable(graph, [(self.module, each) for each in (self.node, self.owner) if each], most)
 
 
 def functions_named(project: Project, name: str) -> list[Piece]:

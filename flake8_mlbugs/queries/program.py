@@ -115,7 +115,7 @@ class Program:
     def may_drive(self, callee: Value) -> bool:
         """Whether a function of the project, which need not have been run, may train or evaluate."""
         definition = callee.function if isinstance(callee, Method) else callee
-        return isinstance(definition, Function | Class) and outlook.drives(self._vm, definition)
+        return isinstance(definition, Function | Class) and outlook.may_drive(self._vm, definition)
 
     def may_use(self, unseen: Unseen, attributes: frozenset[str]) -> bool:
         """False only for a repeated call of the project's own code, if that code names none of them."""

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from flake8_mlbugs import log
 from flake8_mlbugs.source.imports import Project
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.unparsed import code_of
 
 ML_LIBRARIES = frozenset(
     {
@@ -34,16 +35,6 @@ _OFTEN_SHADOWED = ("datasets", "apex")
 _FRAGMENT = re.compile(r"\.(?:backward|fit_transform|zero_grad)\(|\.fit\(")
 _ALIASES = ("torch.", "nn.", "np.", "jnp.", "jax.", "tf.", "pd.", "F.", "keras.")
 _ALIAS_USE = re.compile(r"(?<![\w.])(?:torch|nn|np|jnp|jax|tf|pd|F|keras)\.\w+[.(]")
-_STRING_OR_COMMENT = re.compile(
-    "|".join(
-        [
-            r"#[^\n]*",
-            *(rf"{q * 3}[^{q}\\]*(?:(?:\\.|{q}(?!{q * 2}))[^{q}\\]*)*(?:{q * 3})?" for q in "'\""),
-            *(rf"{q}[^{q}\\\n]*(?:\\.[^{q}\\\n]*)*{q}?" for q in "'\""),
-        ]
-    ),
-    re.DOTALL,
-)
 _IMPORT = re.compile(r"(?:from[ \t]+(\.*)[ \t]*([\w.]*)[ \t]+)?import[ \t]*(\([^)]*|[^\n;]*)")
 _IMPORT_WORD = re.compile(r"import\b")
 _MAX_IMPORTS_FOLLOWED = 24
@@ -66,15 +57,9 @@ class ML(Enum):
     """There are too many imported modules to search, and the file speaks of training or evaluating."""
 
 
-def _code_of(module: SourceModule) -> str:
-    """The text with no comment, string or continued line. That takes a tenth of the time of parsing."""
-    source = module.source.replace("\r\n", "\n").replace("\r", "\n")
-    return _STRING_OR_COMMENT.sub(" ", source).replace("\\\n", " ")
-
-
 def _imports(module: SourceModule) -> list[_Import]:
     """Level, module and names of each import, read from the text so that nothing need be parsed."""
-    source = _code_of(module) if "import" in module.source else ""
+    source = code_of(module) if "import" in module.source else ""
     found: list[_Import] = []
     for word in _IMPORT_WORD.finditer(source):
         start = source.rfind("\n", 0, word.start()) + 1
@@ -150,7 +135,7 @@ def look_for_ml(project: Project) -> ML:
     checked = project.checked
     if _opens_with_ml(checked) or _imports_ml(checked) or _imports_unshadowed(project):
         return ML.PRESENT
-    if _reads_like_ml(checked.source) and _reads_like_ml(_code_of(checked)):
+    if _reads_like_ml(checked.source) and _reads_like_ml(code_of(checked)):
         return ML.PRESENT
     if "add_argument" in checked.source and _TRAINING_OPTION.search(checked.source):
         return ML.PRESENT  # a file of options alone
@@ -169,7 +154,7 @@ def look_for_ml(project: Project) -> ML:
 
 def _past_the_limit(checked: SourceModule) -> ML:
     """To analyse every such file would take six times as long on a large project with no ML."""
-    if _ML_WORD.search(_code_of(checked).lower()):
+    if _ML_WORD.search(code_of(checked).lower()):
         return ML.UNKNOWN
     log.info(
         "%s: not analysed: no sign of ML in it, or in the nearest %d modules that it imports",

@@ -19,6 +19,8 @@ ALTERNATIVES = 64
 """The objects, such as candidate models, that one value may stand for."""
 CANDIDATES = 12
 """The entries of a registry or module that are tried for a name which no code or config gives."""
+OUTLOOK = 120
+"""How many functions and classes are read, nearest first, to tell what some code may come to do."""
 CHAIN = 150
 """How many operations a query goes back through from one value."""
 LOOKS = 1_000_000

@@ -122,8 +122,11 @@ def _refusal(vm: Interpreter, function: Function, call: Call, frame: Frame) -> R
             return Reason.STEPS
     if not is_new and vm.budget.has_explored(function.node):
         return Reason.REPEATS
-    if function.closure.module is not vm.main and _is_repeated_detail(vm, function, call, frame):
-        return Reason.REPEATS
+    if function.closure.module is not vm.main:
+        if _is_repeated_detail(vm, function, call, frame):
+            return Reason.REPEATS
+        if vm.budget.is_very_long and _is_far_from_ml(vm, function):
+            return Reason.STEPS
     return Reason.CALL if _is_stub(function, frame.receiver, call) else None
 
 
@@ -142,6 +145,11 @@ def _is_repeated_detail(vm: Interpreter, function: Function, call: Call, frame: 
     if not (is_detail or (is_inner and _is_a_deep_part(vm, function, frame))):
         return False
     return not (outlook.updates if network or budget.is_very_long else outlook.drives)(vm, function)
+
+
+def _is_far_from_ml(vm: Interpreter, function: Function) -> bool:
+    """An `eval` or a `step` also makes code with no ML look as if it trained."""
+    return vm.libraries.isdisjoint(vm.models.learning) and not outlook.updates(vm, function)
 
 
 def _is_a_registry(value: Value) -> bool:

@@ -50,7 +50,7 @@ def _order_matters(vm: Interpreter, function: Function) -> bool:
     """Not for one that only deals out batches, and tells their sampler the epoch."""
     if not outlook.drives(vm, function):
         return False
-    return not outlook.may_call(vm, function, "set_epoch") or outlook.mentions(vm, function, _TRAINING)
+    return not outlook.calls(vm, function, "set_epoch") or outlook.mentions(vm, function, _TRAINING)
 
 
 def waiting_behind(iterable: Value) -> Waiting | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import os
-import re
 from typing import TYPE_CHECKING
 
 from flake8_mlbugs.core.flow.unseen import Reason
@@ -14,6 +13,7 @@ from flake8_mlbugs.core.values.definitions import Class, Function, Module
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, External, Value, exact_items
 from flake8_mlbugs.source.bindings import STAR, binding_statements, statements_in
 from flake8_mlbugs.source.modules import SourceModule
+from flake8_mlbugs.source.unparsed import may_offer
 
 if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
@@ -121,17 +121,12 @@ def _from_star_import(vm: Interpreter, module: Module, node: ast.ImportFrom, nam
     if source is None:
         outside = _outside(vm, node)
         return vm.models.member(outside, name) if vm.models.is_modelled(f"{outside.name}.{name}") else None
-    # The text rules out most modules, which then need no parsing.
-    if name not in source.source and not source.is_package and not source.memo(_may_have_stars, source):
+    if not source.is_package and not may_offer(source, name):
         return None
     other = module_value(vm, source)
     may_bind = name in other.pending or STAR in other.pending or source.is_package
     value = module_member(vm, other, name) if may_bind else None
     return value if value and _star_exports(vm, other, name) else None
-
-
-def _may_have_stars(source: SourceModule) -> bool:
-    return re.search(r"import[\s\\]*\*", source.source) is not None
 
 
 def _star_exports(vm: Interpreter, module: Module, name: str) -> bool:

@@ -57,7 +57,7 @@ class Interpreter(State):
         self.budget = Budget()
         self.holdings = Holdings()
         self.call_graph = CallGraph(project)
-        self.outlooks: dict[object, bool] = {}
+        self.outlooks: dict[object, bool | None] = {}
         self.idle_decorators: Counter[Value] = Counter()
         """How often each of the project's decorators gave a function back unchanged."""
         self.definitions: dict[ast.AST, Function | Class] = {}

@@ -180,7 +180,7 @@ def _pads(vm: Interpreter, collator: Value) -> bool:
         return False
     if _EMBEDDING in vm.calls or imports(code.at.module, "pad_sequence"):
         return True
-    return outlook.may_call(vm, code, "pad_sequence")
+    return outlook.calls(vm, code, "pad_sequence")
 
 
 def collate(vm: Interpreter, source: Value, data: Value, collator: Value | None, at: Call) -> Data:

@@ -65,10 +65,8 @@ class _Index:
 
     def _may_spell(self, piece: Piece, spellings: frozenset[str]) -> bool:
         if (piece, spellings) not in self._spelled:
-            reachable = piece.reachable(self._graph)
-            found = any(
-                not spellings.isdisjoint(_spellings_in(each)) for each in islice(reachable, _MOST_READ)
-            )
+            reachable = piece.reachable(self._graph, _MOST_READ)
+            found = any(not spellings.isdisjoint(_spellings_in(each)) for each in reachable)
             self._spelled[piece, spellings] = found or reachable.is_unfinished
         return self._spelled[piece, spellings]
 
