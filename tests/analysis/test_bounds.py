@@ -3,9 +3,11 @@
 import pytest
 from helpers import codes, lint
 from helpers.linting import codes_and_limits
+from helpers.projects import write_project
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.joins import MAX_ITEMS
+from flake8_mlbugs.session import Session
 
 HEADER = "import acme, torch\nimport torch.nn.functional as F\nfrom torch import nn\nargs = acme.options()\n"
 NEVER_CLEARED = """
@@ -125,3 +127,42 @@ if search(args) is not None:
     score(x, y)
 """
     assert codes(lint(HEADER + program)) == ["MLB020"]
+
+
+WRAPPED = """
+import functools
+from torch.utils.data import DataLoader, Subset, TensorDataset
+model, rows, loss = nn.Linear(8, 3), TensorDataset(args.x, args.y), F.cross_entropy
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+{wrappings}
+for x, y in DataLoader(rows, shuffle=True):
+    loss(model(x), y).backward()
+    optimizer.step()
+"""
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "loss = functools.partial(loss, label_smoothing=0.1)",
+        "model = nn.Sequential(model, nn.Identity())",
+        "rows = Subset(rows, args.kept)",
+    ],
+)
+def test_optional_wrappers_are_followed_until_the_ways_through_them_are_too_many(wrapping):
+    def program(count):
+        wrappings = "".join(f"if args.use_{n}:\n    {wrapping}\n" for n in range(count))
+        return HEADER + WRAPPED.format(wrappings=wrappings)
+
+    assert codes_and_limits(program(5)) == (["MLB001"], [])
+    found, limits_in_the_way = codes_and_limits(program(40))
+    assert found == ["MLB001"] or "alternatives" in "".join(limits_in_the_way)
+    assert "MLB004" not in found
+
+
+@pytest.mark.parametrize(("count", "kinds"), [(limits.OUTLOOK, []), (limits.OUTLOOK * 2, ["run"])])
+def test_code_too_large_to_look_through_may_train(count, kinds, tmp_path):
+    chain = "".join(f"def helper_{n}(model):\n    helper_{n + 1}(model)\n" for n in range(count))
+    main = f"{HEADER}from chain import helper_0\nhelper_0(nn.Linear(8, 3))\n"
+    root = write_project(tmp_path, {"main.py": main, "chain.py": chain})
+    assert [each.kind for each in Session().check(str(root / "main.py")).coverage.activities] == kinds

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
+from flake8_mlbugs.core.values.kinds import Choice
 
 _TRIVIAL_STEPS = 24
 """A call that takes no more is followed however often it has been."""
@@ -37,6 +38,8 @@ class Budget:
         self._own_steps: Counter[object] = Counter()
         self._mattered: dict[object, bool] = {}
         self._side_runs: dict[object, set[int]] = {}
+        self._choices: list[Choice] = []
+        self._unwrappings: Counter[Choice] = Counter()
 
     def begin(self, drives: Callable[[], bool] | bool) -> None:
         """Start a run. Whether it trains or evaluates is asked only once the answer matters."""
@@ -106,6 +109,20 @@ class Budget:
         if len(self._stars_opened) < limits.STAR_IMPORTS:
             self._stars_opened.add(star_import)
         return star_import in self._stars_opened
+
+    def enter_choice(self, choice: Choice) -> bool:
+        """Whether its options may be gone through. Each `if flag: x = wrap(x)` doubles the ways to `x`."""
+        for outer in self._choices:
+            if len(choice.options()) < len(outer.options()) and choice.options()[0] in outer.options():
+                self._unwrappings[outer] += 1
+                if self._unwrappings[outer] > limits.ALTERNATIVES:
+                    return False
+                break
+        self._choices.append(choice)
+        return True
+
+    def leave_choice(self) -> None:
+        self._unwrappings.pop(self._choices.pop(), None)
 
     def enter_callback(self) -> Reason | None:
         """The limit in the way, if any. Containers of layers call each other with no function between."""

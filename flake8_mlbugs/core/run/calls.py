@@ -141,7 +141,8 @@ def call_method(vm: Interpreter, receiver: Value, name: str, made: Call) -> Valu
             vm, receiver.members.get(name) or vm.models.member(receiver, name), made
         )
     if type(receiver) is Choice and (receiver.holds_objects or name == "__call__"):
-        return _call_each(vm, receiver, name, made)
+        use = library_calls.as_method_call(receiver, name, made)
+        return library_calls.through_options(vm, receiver, use, partial(_call_each, vm, receiver, name, made))
     if type(receiver) is TooMany:
         vm.lose_sight(library_calls.as_method_call(receiver, name, made), receiver, Reason.ALTERNATIVES)
     found = attributes.defined_attribute(vm, receiver, name, made.node)

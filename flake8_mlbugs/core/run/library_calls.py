@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING
 
+from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import Constructed
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.run import registry
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Const, Data, External, List, Object, Value
+from flake8_mlbugs.core.values.kinds import ANY, ITEMS, Choice, Const, Data, External, List, Object, Value
 from flake8_mlbugs.core.values.ops import Op
 
 if TYPE_CHECKING:
@@ -73,6 +74,22 @@ def escape(vm: Interpreter, callee: Value, call: Call, reason: Reason = Reason.C
     result = derive(vm, call, ())
     lose_sight(vm, call, callee, reason)
     return result
+
+
+def through_options(vm: Interpreter, choice: Choice, use: Call, run: Callable[[], Value]) -> Value:
+    """`run` uses each option in turn. `use` is what gets lost if there are too many ways to them."""
+    if not vm.budget.enter_choice(choice):
+        return escape(vm, choice, use, Reason.ALTERNATIVES)
+    result = run()
+    vm.budget.leave_choice()
+    return result
+
+
+def from_each_option(vm: Interpreter, choice: Choice, use: Call, take: Callable[[Value], Value]) -> Value:
+    def joined() -> Value:
+        return join([(guards, take(each)) for guards, each in choice.without_constants()], vm.site(use.node))
+
+    return through_options(vm, choice, use, joined)
 
 
 def keep(vm: Interpreter, callee: Value, call: Call) -> Data:

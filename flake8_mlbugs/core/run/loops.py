@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from flake8_mlbugs.core.flow.events import Junction, LoopEdge
 from flake8_mlbugs.core.flow.frames import Exits
 from flake8_mlbugs.core.flow.guards import equals_guard, negated
-from flake8_mlbugs.core.flow.joins import join, shared_prefix
+from flake8_mlbugs.core.flow.joins import shared_prefix
 from flake8_mlbugs.core.flow.state import Fork, Holder
 from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.run import described, generators, outlook
 from flake8_mlbugs.core.run.assignments import assign
 from flake8_mlbugs.core.run.classes import find_member
 from flake8_mlbugs.core.run.conditions import decide
-from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.run.library_calls import apply_models, from_each_option
 from flake8_mlbugs.core.run.names import unstable
 from flake8_mlbugs.core.run.operators import ARITHMETIC
 from flake8_mlbugs.core.values import ops
@@ -64,8 +64,8 @@ def element(vm: Interpreter, iterable: Value, at: Site) -> Value:
     if type(iterable) is generators.Waiting:
         return generators.next_item(vm, iterable, at)
     if isinstance(iterable, Choice) and iterable.holds_objects:
-        present = iterable.without_constants()
-        return join([(guards, element(vm, each, at)) for guards, each in present], at)
+        use = vm.new_call(at.node, ops.ELEMENT, [iterable])
+        return from_each_option(vm, iterable, use, lambda each: element(vm, each, at))
     if isinstance(iterable, Object) and iterable.cls and find_member(vm, iterable.cls.lineage, "__next__"):
         return vm.call_method(iterable, "__next__", vm.new_call(at.node, ops.UNNAMED, []))
     sequence = _known_items(vm, iterable, at)

@@ -9,7 +9,7 @@ from flake8_mlbugs.core.flow.guards import equals_guard, opaque_guard
 from flake8_mlbugs.core.flow.joins import join
 from flake8_mlbugs.core.flow.notes import ItemPicked, ItemSet, Replaced
 from flake8_mlbugs.core.run.classes import find_member
-from flake8_mlbugs.core.run.library_calls import apply_models
+from flake8_mlbugs.core.run.library_calls import apply_models, from_each_option
 from flake8_mlbugs.core.values import ops
 from flake8_mlbugs.core.values.kinds import (
     MAPPING,
@@ -38,10 +38,9 @@ _COPIED_ENTRIES = "<copied entries>"
 
 
 def get_item(vm: Interpreter, owner: Value, index: Value, node: ast.AST) -> Value:
-    if isinstance(owner, Choice) and owner.holds_objects:
-        present = owner.without_constants()
-        return join([(guards, get_item(vm, each, index, node)) for guards, each in present], vm.site(node))
     call = vm.new_call(node, ops.GETITEM, [owner, index])
+    if isinstance(owner, Choice) and owner.holds_objects:
+        return from_each_option(vm, owner, call, lambda each: get_item(vm, each, index, node))
     if isinstance(owner, Object) and owner.cls and find_member(vm, owner.cls.lineage, "__getitem__"):
         return vm.call_method(owner, "__getitem__", call.with_args([index]))
     found = None

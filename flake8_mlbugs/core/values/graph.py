@@ -10,6 +10,7 @@ from flake8_mlbugs.core.values.effort import spend
 from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Dict, List, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.ops import Op
 
+_LOOKS_AT_ONCE = 128
 _CONTAINERS = frozenset({Tuple, List, Dict})
 ORDERINGS = frozenset({ops.LT, ops.LE, ops.GT, ops.GE})
 COMPARISONS = ORDERINGS | {ops.EQ, ops.NE}
@@ -38,8 +39,10 @@ def ancestors(value: Value, inputs: Callable[[Value], Iterable[Value]] = inputs_
                 seen.add(source)
                 if type(source) is not Const:
                     queue.append(source)
+                if not len(seen) % _LOOKS_AT_ONCE:  # most walks are given up before their end
+                    spend(_LOOKS_AT_ONCE)
                 yield source
-    spend(len(seen))
+    spend(len(seen) % _LOOKS_AT_ONCE)
 
 
 def new_ancestors(

@@ -104,18 +104,19 @@ def _is_within(at: Site, owner: Value) -> bool:
 
 def attached_to(program: Program, model: Value, within: Region | None = None) -> Iterator[tuple[Site, Value]]:
     """The layers put into a model after it was made."""
-    notes: list[AttributeSet | ItemSet] = [
-        *program.events(AttributeSet, within),
-        *program.events(ItemSet, within),
+    for at, holder, layer in program.shared(_set_from_outside):
+        if (not within or at.inside(within)) and covers(model, holder):
+            yield at, layer
+
+
+def _set_from_outside(program: Program) -> list[tuple[Site, Value, Value]]:
+    notes: list[AttributeSet | ItemSet] = [*program.events(AttributeSet), *program.events(ItemSet)]
+    assigned = [
+        (each.at, unwrapped(each.owner, frozenset({ops.GETITEM})), each.value)
+        for each in notes
+        if type(each.value) is not Const and not _is_within(each.at, each.owner)
     ]
-    for note in notes:
-        if type(note.value) is not Const and not _is_within(note.at, note.owner):
-            if covers(model, unwrapped(note.owner, frozenset({ops.GETITEM}))):
-                yield note.at, note.value
-    for call in program.calls(Op(".register_parameter")):
-        if (
-            (not within or call.inside(within))
-            and not _is_within(call, call.first)
-            and covers(model, call.first)
-        ):
-            yield call, call.inputs[-1]
+    registered = program.calls(Op(".register_parameter"))
+    return assigned + [
+        (each, each.first, each.inputs[-1]) for each in registered if not _is_within(each, each.first)
+    ]

@@ -18,6 +18,8 @@ from flake8_mlbugs.queries.syntax.wording import receiver_text
 from flake8_mlbugs.queries.training.networks import covers, parts_of
 from flake8_mlbugs.source.syntax import quote
 
+_MODE_DEPENDENT = frozenset({roles.DROPOUT, roles.BATCH_NORM, roles.INSTANCE_NORM})
+
 
 class Layer(NamedTuple):
     """A layer that acts differently in the two modes."""
@@ -30,7 +32,11 @@ def mode_dependent_layer(program: Program, forward: Forward, ignored: Sequence[V
     """A dropout or batch-norm layer of the called module, outside the parts that are `ignored`."""
     skipped = {part for each in ignored for part in parts_of(each)}
     parts = [
-        each for each in parts_of(forward.module) if each not in skipped and not _may_be_absent(each, forward)
+        each
+        for each in parts_of(forward.module)
+        if (isinstance(each, Attribute) or not _MODE_DEPENDENT.isdisjoint(each.types))
+        and each not in skipped
+        and not _may_be_absent(each, forward)
     ]
     if at := _active(parts, roles.DROPOUT) or program.shared(_functional_dropouts).get(forward):
         return Layer(at, "dropout")

@@ -85,10 +85,14 @@ def placed(history: Iterable[Mark | Column], names: Names = UNNAMED) -> History:
 
 
 def packed(history: History) -> History:
-    """The same history, with its named columns in a block once there are enough of them."""
+    """The same history, with its named columns in a block once there are enough, and so its others."""
     if len(history) < _BLOCK_SIZE:
         return history
-    loose = {each: None for each in history if type(each) is Column and each.is_spelled}
+    return _packed(_packed(history, is_spelled=True), is_spelled=False)
+
+
+def _packed(history: History, *, is_spelled: bool) -> History:
+    loose = {each: None for each in history if type(each) is Column and each.is_spelled == is_spelled}
     if len(loose) < _BLOCK_SIZE:
         return history
     block = Block(tuple(loose), frozenset(name for each in loose for name in each.columns))

@@ -232,7 +232,7 @@ def _unused_in_loop(
         return
     if cleared.at.loops[0] is not loop and program.events(Step, whole):
         return  # any one of a collection, which any step may be for
-    own = [each for each in gradients.stepped.get(optimizer, ()) if each.at.inside(whole)]
+    own = [each for each in program.events(Step, whole) if each.optimizer is optimizer]
     if own and all(map(_is_for_one_part, own)):
         program.is_unknown(optimizer, cleared.at)
     for backward in program.events(Backward, loop):
