@@ -291,3 +291,42 @@ for x in rows:
     checked = Session().check(path)
     assert not checked.findings
     assert any(each.cause == "limit" and "MLB001" in each.held_back for each in checked.gaps)
+
+
+NETWORK = "import torch\nfrom torch import nn\nclass Net(nn.Module):\n    def forward(self, x, y):\n"
+CRITERION = "import torch\ndef angle_loss(network, x):\n    axis, spread = network.predict(x)\n"
+SCORED = (
+    "import acme, torch\nmodel = acme.Task()\nmodel.load_state_dict(torch.load('w'))\n{}\n"
+    "with torch.no_grad():\n    for x, y in test_loader:\n        hits = model.net(x).argmax(1) == y\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("code", "start", "unjudged", "judged"),
+    [
+        ("MLB020", NETWORK + "        return {}", "x.softmax(-1)", "x.softmax(-1) @ y"),
+        ("MLB023", NETWORK + "        return {}", "x.sigmoid(), y", "y, x.sigmoid()"),
+        (
+            "MLB030",
+            NETWORK + "        loss = (x - y).abs().mean()\n        return {}",
+            "dict(a=loss.detach() / 2)",
+            "dict(a=loss / 2, b=loss.detach())",
+        ),
+        (
+            "MLB030",
+            NETWORK + "        return {}",
+            "dict(a=x.square().sum() - y.sum().detach())",
+            "dict(a=x - x.mean().detach())",
+        ),
+        ("MLB010", CRITERION + "    return {}", "spread * (axis * x).sum(-1)", "spread * (axis * x).sum()"),
+        ("MLB040", SCORED, "", "model.eval()"),
+    ],
+)
+def test_half_of_a_bug_is_a_gap_if_the_other_half_is_out_of_sight(code, start, unjudged, judged):
+    def held_back(end):
+        checked = Session().check_source(start.format(end), "a.py")
+        assert not checked.findings
+        return {each for gap in checked.gaps for each in gap.held_back}
+
+    assert code in held_back(unjudged)
+    assert code not in held_back(judged)

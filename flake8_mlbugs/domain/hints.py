@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 from functools import lru_cache, wraps
 from typing import TypeVar
 
+from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.kinds import Value
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -111,6 +113,18 @@ def named(value: Value, vocabulary: Collection[str]) -> bool:
             if word in vocabulary and not ((hidden := _hidden.get()) and hidden.hides(name, matches=True)):
                 return True
     return False
+
+
+def is_keyed(method: Call, vocabulary: frozenset[str]) -> bool:
+    """Whether the receiver is written as an entry with such a key, as in `parts["scheduler"].step()`."""
+    match method.node:
+        case ast.Call(func=ast.Attribute(value=ast.Subscript(slice=ast.Constant(value=str(key))))):
+            return reads_as(key, lambda found: not vocabulary.isdisjoint(found))
+    return False
+
+
+def is_called_on(method: Call, vocabulary: frozenset[str]) -> bool:
+    return named(method.first, vocabulary) or is_keyed(method, vocabulary)
 
 
 def name_of(value: Value, fallback: str) -> str:

@@ -60,16 +60,23 @@ ROWS = (
         ".register_load_state_pre_hook", ".register_save_state_pre_hook", ".save", ".save_model",
         ".save_state", ".setup", ".setup_dataloaders", ".setup_module", ".setup_optimizers",
         ".skip_first_batches", ".step", ".to_device", ".unwrap_model", ".wait_for_everyone",
-        "<framework block>", "accelerate", "lightning", "lightning_fabric", "torch.nn", "transformers",
+        "<framework block>", "accelerate", "lightning", "lightning_fabric", "lightning_utilities",
+        "torch.nn", "transformers",
     ), ""
-        "__enter__ accumulate all_gather all_reduce autocast backward barrier broadcast clip_grad_norm_ "
-        "clip_grad_value_ clip_gradients end_training extract_model_from_parallel gather "
-        "gather_for_metrics get_state_dict get_tracker init_module init_tensor init_trackers launch load "
-        "load_raw local_main_process_first log log_dict main_process_first no_backward_sync no_sync "
-        "pad_across_processes prepare prepare_data_loader prepare_model prepare_optimizer "
-        "prepare_scheduler print rank_zero_first reduce register_load_state_pre_hook "
-        "register_save_state_pre_hook save save_model save_state seed_everything setup setup_dataloaders "
-        "setup_module setup_optimizers skip_first_batches step to_device unwrap_model wait_for_everyone "
+        "__enter__ accumulate all_gather all_reduce apply_to_collection autocast backward barrier "
+        "broadcast clip_grad_norm_ clip_grad_value_ clip_gradients end_training "
+        "extract_model_from_parallel gather gather_for_metrics get_state_dict get_tracker init_module "
+        "init_tensor init_trackers launch load load_raw local_main_process_first log log_dict "
+        "main_process_first no_backward_sync no_sync pad_across_processes prepare prepare_data_loader "
+        "prepare_model prepare_optimizer prepare_scheduler print rank_zero_first reduce "
+        "register_load_state_pre_hook register_save_state_pre_hook save save_model save_state "
+        "seed_everything setup setup_dataloaders setup_module setup_optimizers skip_first_batches step "
+        "to_device unwrap_model wait_for_everyone "
+    ),
+    ("frameworks.composer", (
+        "composer",
+    ), ""
+        "<entry> "
     ),
     ("frameworks.launchers", (
         "accelerate", "torch.multiprocessing", "torch_xla",

@@ -144,6 +144,12 @@ class State:
             self.context = Context(context.module, context.region, context.guards + guards, context.ambient)
             self.link(Assumption(guards))
 
+    def forget(self, guard: Guard) -> None:
+        """What follows no longer hangs on an assumption."""
+        context = self.context
+        guards = tuple(each for each in context.guards if each is not guard)
+        self.context = Context(context.module, context.region, guards, context.ambient)
+
     def set_ambient(self, settings: Mapping[str, Any]) -> None:
         context = self.context
         self.context = Context(context.module, context.region, context.guards, settings)

@@ -20,7 +20,7 @@ from flake8_mlbugs.core.values.kinds import (
     Value,
     entries_of,
 )
-from flake8_mlbugs.domain import hints, roles
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import (
     ACCUMULATE,
     AUTOCAST,
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from flake8_mlbugs.core.run.interpreter import Interpreter
 
 ACCELERATOR = "accelerate.Accelerator"
-FABRIC = "lightning.Fabric"
+FABRIC = roles.FABRIC
 _BLOCK = "<framework block>"
 _CALLED = {ACCELERATOR: ("accelerator", "accel"), FABRIC: ("fabric",)}
 _GIVEN = "self given|model|module|optimizer|data_loader|scheduler"
@@ -172,6 +172,21 @@ _model(FABRIC, "print log log_dict barrier save all_gather all_reduce broadcast"
 _model(FABRIC, "to_device", _to_device, "self obj")
 _model(FABRIC, "load load_raw", _restore, "self path state|obj")
 _model(FABRIC, "launch", _launch)
+
+
+@registry.function("lightning_utilities.{,core.apply_func.}apply_to_collection", params="data dtype function")
+def _apply_to_tensors(vm: Interpreter, call: Call) -> Value | None:
+    """One unknown tensor stands for all that the collection holds."""
+    data, convert = call["data"], call["function"]
+    if (
+        not data
+        or not convert
+        or getattr(call["dtype"], "name", None) != roles.TENSOR
+        or len(call.inputs) > 3
+    ):
+        return None
+    tensor = Data(vm.new_call(call.node, ops.LEAF, [data]), (roles.TENSOR,))
+    return Data(vm.new_call(call.node, ops.LEAF, [vm.invoke(convert, [tensor], call)]))
 
 
 @method(FABRIC, "seed_everything")

@@ -23,6 +23,7 @@ Groups = list[list[str]]
 _GAP = ["..."]
 _LAYERS = "einops.layers.torch.{Rearrange,Reduce}"
 
+registry.alias("einops.einops", "einops")
 registry.operation(ops.REARRANGE, functions="einops.{rearrange,repeat,reduce}", params="tensor pattern")
 registry.operation(ops.NAMED_EINSUM, functions="einops.einsum")
 registry.declare_class(_LAYERS, bases=MODULE, params="pattern")

@@ -116,7 +116,9 @@ def _repeatedly(vm: Interpreter, run: Some, value: Value, call: Call, apply: _Ap
     """Layers that a loop added: how many there are, and so their sizes, is unknown."""
     start = Data(vm.new_call(call.node, ops.CARRIED, [value]), value.types)
     start.shape = value.shape
-    end = vm.branch([((opaque_guard(),), partial(in_turn, vm, run.items, start, call, apply))], call.node)
+    is_run = opaque_guard()
+    end = vm.branch([((is_run,), partial(in_turn, vm, run.items, start, call, apply))], call.node)
+    vm.forget(is_run)
     vm.emit(Repeated(call, start, end))
     forget_changing_shapes(vm, start.born, [(start, end)], [end])
     result = Data(vm.new_call(call.node, ops.CARRIED, [end]), end.types)

@@ -130,6 +130,8 @@ def _step(vm: Interpreter, call: Call) -> Value | None:
     optimizer, closure = call.args[0], call["closure"]
     if not (is_optimizer(optimizer) or _acts_as_optimizer(vm, call)) or is_scaler(optimizer):
         return None
+    if OPTIMIZER not in optimizer.types and hints.is_keyed(call, hints.SCHEDULER):
+        return None
     closure = None if isinstance(closure, Const) else closure
     result = _run_closure(vm, closure, call) if closure else NONE
     vm.emit(Step(call, optimizer, closure))

@@ -49,7 +49,7 @@ if not imports_deferred(__name__):
     )
     from flake8_mlbugs.queries.autograd.loss_scale import may_be_scaled
     from flake8_mlbugs.queries.autograd.magnitudes import EXP_LIMIT, SIGMOID_LIMIT, magnitude, may_overflow
-    from flake8_mlbugs.queries.autograd.mixed_sums import mixed_sums
+    from flake8_mlbugs.queries.autograd.mixed_sums import hold_back_returned_cuts, mixed_sums
     from flake8_mlbugs.queries.autograd.objectives import (
         PASSES_ON,
         REDUCTIONS,
@@ -60,6 +60,7 @@ if not imports_deferred(__name__):
         terms_of,
     )
     from flake8_mlbugs.queries.autograd.overwrites import changes, is_surely_recorded, overwrites, viewed
+    from flake8_mlbugs.queries.autograd.own_network import hold_back_last_activations
     from flake8_mlbugs.queries.autograd.purity import is_dataset_stage, is_out_of_place
     from flake8_mlbugs.queries.autograd.retention import Kept, carried, differentiating_total, kept_values
     from flake8_mlbugs.queries.autograd.returns import Returned, is_a_loss, is_ground_truth, returned_losses

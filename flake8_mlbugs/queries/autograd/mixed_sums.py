@@ -6,20 +6,28 @@ from collections.abc import Iterable, Iterator
 
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, unwrapped
-from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Tuple, Value
+from flake8_mlbugs.core.values.kinds import Choice, Const, Data, Tuple, Value, contents_of
 from flake8_mlbugs.domain import hints, ops
-from flake8_mlbugs.domain.events import FORWARD, Backward
+from flake8_mlbugs.domain.events import FORWARD, FRAMEWORK, Backward
 from flake8_mlbugs.queries.autograd.cuts import Cut, cut_of
 from flake8_mlbugs.queries.autograd.gradients import comes_from_network
-from flake8_mlbugs.queries.autograd.objectives import PASSES_ON, REDUCTIONS, RESHAPES, is_coefficient
-from flake8_mlbugs.queries.autograd.returns import KINDS_OF_LOSS, MONITORING, Returned, is_a_loss
+from flake8_mlbugs.queries.autograd.objectives import (
+    PASSES_ON,
+    REDUCTIONS,
+    RESHAPES,
+    is_coefficient,
+    terms_of,
+)
+from flake8_mlbugs.queries.autograd.returns import KINDS_OF_LOSS, MONITORING, Returned, is_a_loss, is_record
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import CREATIONS, differentiable_inputs, gradients_off
+from flake8_mlbugs.source.syntax import nodes_in
 
 _SCALED = PASSES_ON | REDUCTIONS | RESHAPES | {ops.DIV, ops.NEG}
 _WEIGHTS = frozenset(
     {"weight", "weights", "coef", "coefs", "coeff", "lambda", "lambdas", "factor", "args", "config", "cfg"}
 )
+_SCALES = frozenset({"scale", "scales"})
 _ENTRIES = frozenset({ops.GETITEM, ops.ELEMENT})
 
 
@@ -35,6 +43,46 @@ def mixed_sums(program: Program) -> Iterator[tuple[Backward | Returned, Cut]]:
                 if isinstance(use, Backward) or (use and _is_mixed(program, total)):
                     yield use, cut
                     break
+
+
+def hold_back_returned_cuts(program: Program) -> None:
+    """A loss that is detached and given back is a gap: only a caller shows if it was to be trained on."""
+    with hints.noting():  # no finding rests on the names that are read here
+        for at in _cuts_left_to_the_caller(program):
+            program.hold_back(at, at.entry.caller)
+
+
+def _cuts_left_to_the_caller(program: Program) -> Iterator[Call]:
+    for at in program.calls(ops.DETACH):
+        if not (at.entry.caller and at.invocations and at.result) or at.module is not program.module:
+            continue
+        given = at.invocations[-1].result
+        if not given or gradients_off(at) or FRAMEWORK in at.ambient or program.events(Backward, at.entry):
+            continue
+        if not _is_a_term(program, at.first):
+            continue
+        if _is_added(program, at) or _is_only_given_detached(at, given):
+            if all(MONITORING.isdisjoint(hints.words(each.function.name)) for each in at.invocations):
+                yield at
+
+
+def _is_added(program: Program, detach: Call) -> bool:
+    """To another value that keeps its graph, or taken from one, in the same expression."""
+    for total in program.calls_in(detach.invocations[0], ops.ADD, ops.SUB):
+        if total.born > detach.born and total.result and detach.node in nodes_in([total.node]):
+            parts = set(ancestors(Tuple(tuple(total.args)), _parts))
+            if detach.result in parts and parts.isdisjoint(ancestors(detach.first, _parts)):
+                if any(map(_keeps_its_graph, parts)):
+                    return True
+    return False
+
+
+def _is_only_given_detached(detach: Call, given: Value) -> bool:
+    if not hints.named(detach.first, KINDS_OF_LOSS):
+        return False
+    results = Tuple(tuple(contents_of(given))) if is_record(given) else given
+    sources = set(ancestors(results, differentiable_inputs))
+    return detach.result in sources and sources.isdisjoint(terms_of(unwrapped(detach.first, _SCALED)))
 
 
 def _is_a_term(program: Program, value: Value) -> bool:
@@ -95,7 +143,10 @@ def _is_a_weight(factor: Value) -> bool:
         return all(map(_is_a_weight, factor.options()))
     if isinstance(factor, Const) or factor.types[:1] in (("builtins.float",), ("builtins.int",)):
         return True
-    is_named = any(hints.named(each, _WEIGHTS) for each in (factor, unwrapped(factor, _ENTRIES)))
+    is_named = any(
+        hints.named(each, _WEIGHTS) or (hints.named(each, _SCALES) and hints.named(each, hints.LOSS))
+        for each in (factor, unwrapped(factor, _ENTRIES))
+    )
     return (is_named or is_coefficient(factor)) and not comes_from_network(factor) and not _is_output(factor)
 
 

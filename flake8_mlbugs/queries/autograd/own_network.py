@@ -80,3 +80,18 @@ def _networks(program: Program) -> list[Class]:
         and all(call.function.name != "forward" for call in each.at.invocations)
     ]
     return [each for each in dict.fromkeys(classes) if each and roles.MODULE in each.instance_types]
+
+
+def hold_back_last_activations(program: Program, kind: Scale) -> None:
+    """A network that ends in this activation is a gap, if the loss for its output is out of sight."""
+    for call in program.calls(_ACTIVATIONS[kind]):
+        entry = call.entry
+        if not (entry.caller and entry.function and entry.function.name == "forward" and call.invocations):
+            continue
+        output = call.invocations[-1].result
+        if call.written_at.module is not program.module or not output or program.events(LossComputed):
+            continue
+        # What comes beside the first result is mostly weights of attention.
+        firsts = ((exact_items(each) or (each,))[0] for each in output.options())
+        if any(scaled.at is call for each in firsts for scaled in each.scales):
+            program.hold_back(call, entry.caller)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flake8_mlbugs.core.values.graph import nested_in, unwrapped
-from flake8_mlbugs.core.values.kinds import Data, Dict, Tuple, Value
+from flake8_mlbugs.core.values.kinds import Data, Dict, Object, Tuple, Value, contents_of
 from flake8_mlbugs.core.values.sites import Invocation, Site
-from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.domain.events import FRAMEWORK, Backward, LossComputed
 from flake8_mlbugs.queries.autograd.objectives import REDUCTIONS, RESHAPES, terms_of
 from flake8_mlbugs.queries.program import Program
@@ -50,12 +50,20 @@ def returned_losses(program: Program) -> Iterator[Returned]:
 
 
 def _losses_in(result: Value) -> list[Value]:
-    """The result itself; of a tuple or a dict, the sums that come first or are called a loss."""
+    """The result itself; of a tuple, a dict or a record, the sums that come first or are called a loss."""
+    if is_record(result):
+        fields = [each for each in contents_of(result) if each.op in (ops.ADD, ops.EITHER)]
+        return [each for each in fields if hints.named(each, hints.LOSS)]
     if not isinstance(result, (Tuple, Dict)):
         return [result]
     first = result.items[:1] if isinstance(result, Tuple) else ()
     sums = (each for each in nested_in(result) if each.op in (ops.ADD, ops.EITHER))
     return [each for each in sums if each in first or hints.named(each, hints.LOSS)]
+
+
+def is_record(value: Value) -> bool:
+    """An instance of a project's class that is made to carry results."""
+    return isinstance(value, Object) and value.cls is not None and roles.MODULE not in value.types
 
 
 def is_a_loss(program: Program, value: Value) -> bool:

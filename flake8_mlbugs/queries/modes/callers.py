@@ -26,7 +26,15 @@ def left_training(program: Program, forward: Forward) -> ModeSet | None:
     if not gradients_off(forward.at) or not _is_whole_evaluation(usage, forward):
         return None
     switches = _switches_elsewhere(program, forward, True)
-    return next((each for each in switches if usage.trains_in(each.at.invocations[0])), None)
+    return next((each for each in switches if _prepares_training(program, usage, each)), None)
+
+
+def _prepares_training(program: Program, usage: Usage, switch: ModeSet) -> bool:
+    """Its function trains, or makes the pass that its caller differentiates."""
+    running = switch.at.invocations[0]
+    return usage.trains_in(running) or any(
+        each in usage.trained and each.module is switch.module for each in program.events(Forward, running)
+    )
 
 
 def left_evaluating(program: Program, forward: Forward) -> ModeSet | None:

@@ -77,6 +77,8 @@ def _train_mode(program: Program, forward: Forward) -> Mode | None:
             return found
         if switch := callers.left_training(program, forward):
             return Mode(switch, Since.LAST_CALL)
+        if not at.entry.caller:
+            program.is_unknown(module, at)  # it has the mode that its maker left it in
     program.hold_back(at, at.entry.caller)
     return None
 

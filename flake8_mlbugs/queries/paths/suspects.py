@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
 from flake8_mlbugs.core.values.graph import nested_in
-from flake8_mlbugs.core.values.kinds import Data, Object, Tuple, Value, with_owners
+from flake8_mlbugs.core.values.kinds import Data, Object, Tuple, Value, constant, with_owners
 from flake8_mlbugs.core.values.sites import Entry
-from flake8_mlbugs.domain import hints, ops
+from flake8_mlbugs.domain import hints, ops, roles
 from flake8_mlbugs.index.digests import Digest
 from flake8_mlbugs.index.namesakes import Piece, code_leading_to, functions_named
 from flake8_mlbugs.queries.program import Program
@@ -89,7 +89,9 @@ def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -
     if is_passive(unseen) and (call.name in _WATCHING or not _is_handed(unseen, subject)):
         return True
     index = program.shared(_Index)
-    if call.name == "step" and hints.named(call.first, hints.SCHEDULER):
+    if hook := _hook_called_by_fabric(unseen):
+        return not index.may_spell(index.functions(hook), deed.spellings)
+    if call.name == "step" and hints.is_called_on(call, hints.SCHEDULER):
         # A library's schedule only sets the rate. The project's own may step in the optimizer's place.
         return not any(map(_passes_the_step_on, index.functions("step")))
     names = _names_of(call.first) if call.name == "__call__" else [call.name]
@@ -98,6 +100,14 @@ def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -
         return call.name not in (*deed.spellings, "step") and not index.may_spell(own, deed.spellings)
     words = {word for name in names for word in hints.words(name)}
     return bool(words) and words.isdisjoint(deed.words | _RUNNING_OTHERS) and not _is_handed(unseen, subject)
+
+
+def _hook_called_by_fabric(unseen: Unseen) -> str | None:
+    """`fabric.call("name")` runs the method of that name of each callback, and nothing else."""
+    call = unseen.at
+    if call.name != "call" or len(call.args) < 2 or not isinstance(name := constant(call.args[1]), str):
+        return None
+    return name if roles.FABRIC in call.first.types else None
 
 
 def is_passive(unseen: Unseen) -> bool:
@@ -137,6 +147,8 @@ def _is_a_librarys(value: Value) -> bool:
 def project_method_does(program: Program, unseen: Unseen, deed: Deed) -> bool | None:
     """Whether one of the project's functions by the called method's name may do it; None if it has none."""
     index = program.shared(_Index)
+    if hook := _hook_called_by_fabric(unseen):
+        return index.may_spell(index.functions(hook), deed.spellings)
     own = [] if _is_a_librarys(unseen.at.first) else index.functions(unseen.at.name)
     return index.may_spell(own, deed.spellings) if own else None
 

@@ -30,7 +30,11 @@ def trains(program: Program, region: Region) -> bool:
 
 def starts_a_run(program: Program, region: Region) -> bool:
     """Whether a model is initialised and trained in the region, as in a sweep over settings."""
-    return bool(program.events(StateCreated, region)) and trains(program, region)
+    created, advanced = program.events(StateCreated, region), program.events(StateAdvanced, region)
+    if not created or not trains(program, region):
+        return False
+    # What is set up only after an update, as by a search during evaluation, is not what that update trains.
+    return not advanced or created[0].at.born < advanced[0].at.born
 
 
 def _differentiated(program: Program) -> dict[Value | None, set[object]]:

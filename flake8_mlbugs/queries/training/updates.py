@@ -324,8 +324,9 @@ class HeldGradients:
         return self._reached_by(event, target) and not is_onlooker(self._program, event, target, deed)
 
     def _reached_by(self, event: Unseen, target: Value) -> bool:
-        if event.at.name == "step" and target in self.stepped and hints.named(event.callee, hints.SCHEDULER):
-            return False  # only a schedule that steps in the optimizer's place does more than set the rate
+        if event.at.name == "step" and target in self.stepped:
+            if hints.named(event.callee, hints.SCHEDULER) or hints.is_keyed(event.at, hints.SCHEDULER):
+                return False  # only a schedule that steps in its optimizer's place does more than set a rate
         if event.reaches(target) or event.reaches(container_of(target)):
             return True
         if event.at.name in ("step", "zero_grad") and self.related(event.callee, target):

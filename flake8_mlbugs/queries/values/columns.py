@@ -23,18 +23,20 @@ from flake8_mlbugs.core.values.kinds import (
     exact_items,
     library_name,
 )
-from flake8_mlbugs.domain import ops
+from flake8_mlbugs.domain import hints, ops
 from flake8_mlbugs.domain.events import TRACE, ColumnMetVector, LossShapes, Trace, Tracer, Tracing
 from flake8_mlbugs.domain.roles import TENSOR
 from flake8_mlbugs.domain.tensors import Axis, Role, Shape
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import tensor_uses
+from flake8_mlbugs.queries.values.users import descendants
 
 _ARITHMETIC = (ops.ADD, ops.SUB, ops.MUL, ops.MINIMUM, ops.MAXIMUM)
 _SAME_AXES = tensor_uses.CONVERSIONS | {
     *(ops.NEG, ops.EXP, ops.LOG, ops.ABS, ops.SQUARE, ops.SQRT, ops.CLAMP, ops.INVERT),
     *(ops.TANH, ops.SIGMOID, ops.RELU, ops.POW, ops.DIV),
 }
+_KEEPING_ROWS = _SAME_AXES.union(_ARITHMETIC)
 _PARTS = (ops.UNPACK, ops.GETITEM)
 _STAND_INS = frozenset({ops.TRACER, ops.CARRIED})
 _OVER_MEMBERS = (ops.MIN, ops.MAX, ops.AMAX, ops.MEAN)
@@ -92,6 +94,22 @@ def columns_of_unknown_rank(program: Program, noted: Sequence[ColumnMetVector]) 
                 done.add(_layer_of(tall.unit))
                 rows = Shape([Axis(None, Role.ROWS, flat.made)], False, flat.made, guessed=True)
                 yield ColumnMetVector(call, column, vector, Shape([tall.unit], True, tall.made), rows)
+
+
+def hold_back_sums_by_example(program: Program) -> None:
+    """In a loss, a sum over the last axis meets the output of unseen code. Only one may be a column."""
+    for call in program.calls(ops.SUM):
+        function = call.running_function
+        if not function or call.const("dim") not in (-1, 1) or call.module is not program.module:
+            continue
+        if not hints.named(function, hints.LOSS) and not (
+            function.owner and hints.named(function.owner, hints.LOSS)
+        ):
+            continue
+        for use in descendants(program, call, _KEEPING_ROWS, _KEEPING_ROWS):
+            for each in use.args if use.op in _ARITHMETIC and use.inside(call.invocations[0]) else ():
+                if not each.shape and each.op in _PARTS and unwrapped(each, frozenset(_PARTS)).origin:
+                    program.is_unknown(each, use)
 
 
 def _has_rank(value: Value) -> bool:

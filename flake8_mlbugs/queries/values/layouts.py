@@ -98,16 +98,16 @@ def heads_left_ahead(merge: Call) -> Call | None:
 
 def heads_cut_in_place(program: Program, reshape: Call) -> Call | None:
     """The transpose of a sibling projection, if this one is viewed as `[batch, heads, steps, part]`."""
-    sizes, made = written_sizes(reshape), unwrapped(reshape.first, CONVERSIONS).origin
-    if len(sizes) != 4 or any(map(_is_one, sizes[1:3])) or not made or not reshape.invocations:
+    sizes = written_sizes(reshape)
+    if len(sizes) != 4 or any(map(_is_one, sizes[1:3])) or not reshape.invocations:
         return None
-    if made.op != ops.LINEAR and not made.unseen:
+    if not (made := _maker_of(reshape.first)) or (made.op != ops.LINEAR and not made.unseen):
         return None
     moves = program.calls_in(reshape.invocations[0], *_MOVES)
     for cut in (
         cut for move in moves if move.invocations[0] is reshape.invocations[0] for cut in _cuts_of(move)
     ):
-        sibling = unwrapped(cut.at.first, CONVERSIONS).origin
+        sibling = _maker_of(cut.at.first)
         if not sibling or (sibling.op == ops.LINEAR) != (made.op == ops.LINEAR) or not cut.steps:
             continue
         if _is_one(cut.steps) or _is_same(cut.heads, sizes[2]) or not _is_same(cut.heads, sizes[1]):
@@ -115,6 +115,32 @@ def heads_cut_in_place(program: Program, reshape: Call) -> Call | None:
         if cut.part and (_is_same(cut.part, sizes[3]) or _is_same(cut.steps, sizes[2])):
             if made.args[-1:] == sibling.args[-1:] or users_of(program, reshape.result, _ATTENDING):
                 return cut.move
+    return _sibling_by_pattern(program, reshape, made, sizes)
+
+
+def _maker_of(value: Value) -> Call | None:
+    """Of a tensor that only some branches scale or mask, what made it before that."""
+    value = unwrapped(value, CONVERSIONS)
+    sources = {
+        unwrapped(each.origin.first if each.origin and each.op == ops.MUL else each, CONVERSIONS)
+        for each in value.options()
+    }
+    is_optional = len(sources) == 1 < len(value.options())
+    return (sources.pop() if is_optional else value).origin
+
+
+def _sibling_by_pattern(program: Program, reshape: Call, made: Call, sizes: Sequence[Value]) -> Call | None:
+    """The `rearrange` that cuts as many heads from another projection of the same input."""
+    steps = known_axis(reshape.first, reshape.first.shape, 1)
+    if made.op != ops.LINEAR or not steps or getattr(sizes[2], "axis", None) is not steps:
+        return None
+    for call in program.calls_in(reshape.invocations[0], ops.REARRANGE):
+        sibling = _maker_of(call.first)
+        if sibling and sibling.op == ops.LINEAR and sibling.first is made.first:
+            if any(
+                _is_same(cut.heads, sizes[1]) and not _is_one(cut.heads) for cut in _cuts_by_pattern(call)
+            ):
+                return call
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from flake8_mlbugs.domain import ops
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import Cause, Returned
+from flake8_mlbugs.queries.autograd import Cause, Returned, hold_back_returned_cuts
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Tuple
 from flake8_mlbugs.rules.autograd._cuts import severed
@@ -53,6 +53,7 @@ def loss_cut_from_parameters(program: Program) -> Iterator[Report]:
     When a term is added only to be shown. Detached targets, baselines, weights, straight-through estimators,
     recurrent states and a GAN's fake batch in the discriminator's step are not reported.
     """
+    hold_back_returned_cuts(program)
     for backward, cut, what, consequence in severed(program, Cause.DETACHED):
         at = cut.at
         spelled = ".data" if at.name == "data" else f"{at.name.removeprefix('builtins.')}()"

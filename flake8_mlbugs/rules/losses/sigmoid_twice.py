@@ -7,7 +7,7 @@ from flake8_mlbugs.domain.events import Dispatched
 from flake8_mlbugs.domain.ops import Op
 from flake8_mlbugs.domain.tensors import Scale, Scaled, scale_reaching, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import losses_given
+from flake8_mlbugs.queries.autograd import hold_back_last_activations, losses_given
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.values import Call, applied_to, library_name, tensor_uses, unwrapped
 from flake8_mlbugs.rules.base import Extent, Report, rule
@@ -43,6 +43,7 @@ def sigmoid_twice(program: Program) -> Iterator[Report]:
     ## When to ignore
     When a gate is meant to stay in that narrow range.
     """
+    hold_back_last_activations(program, Scale.SIGMOID)
     for loss, scaled in losses_given(program, Scale.LOGITS, Scale.SIGMOID):
         if loss.binary:
             yield Report(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.domain.tensors import Scale, scale_trail
 from flake8_mlbugs.findings import Level
-from flake8_mlbugs.queries.autograd import losses_given, softmaxes_given
+from flake8_mlbugs.queries.autograd import hold_back_last_activations, losses_given, softmaxes_given
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.rules.base import Extent, Report, rule
 
@@ -40,6 +40,7 @@ def softmax_into_logits_loss(program: Program) -> Iterator[Report]:
     softmax that is used only as the target or at inference; these are not reported. A `loss` method that
     nothing in the file calls is taken to score what its class's `forward` returns.
     """
+    hold_back_last_activations(program, Scale.SOFTMAX)
     for loss, scaled in losses_given(program, Scale.LOGITS, Scale.SOFTMAX):
         again = "squashes it again" if loss.binary else "applies it again"
         yield Report(

@@ -13,6 +13,7 @@ from flake8_mlbugs.queries.values import (
     Call,
     Value,
     columns_of_unknown_rank,
+    hold_back_sums_by_example,
     operands_through,
     tensor_uses,
     unwrapped,
@@ -53,6 +54,7 @@ def column_against_vector(program: Program) -> Iterator[Report]:
     ## When to ignore
     When all pairs are wanted. Adding the axis on the spot, as in `a[:, None] - b`, is not reported.
     """
+    hold_back_sums_by_example(program)
     noted = [met for met in program.events(ColumnMetVector) if _pairs_up(program, met)]
     for met in (*noted, *columns_of_unknown_rank(program, noted)):
         if _wants_all_pairs(program, met) or may_be_avoided(met.at):

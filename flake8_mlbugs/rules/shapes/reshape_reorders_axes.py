@@ -335,6 +335,9 @@ def _merges_heads_across_steps(
         return False
     batch, heads, steps, part = before
     width = after[-1]
+    if len(after) == 4 and _is_same(heads, after[2]) and _is_same(part, width):
+        is_passed = heads.size not in (steps.size, after[1].size) and not reshaped.after.open
+        return is_passed and were_cut_together(program, heads, part) and is_attended(reshaped.at.first)
     if width.size in (part.size, _elements(before[1:]), _elements(before[2:])):
         return False
     if len(after) == 3 and divided(after[1].size, heads.size) and not _is_same(after[1], steps):
