@@ -12,6 +12,7 @@ LOWERED = {
     "steps": {"RUN_STEPS": 30, "SIDE_STEPS": 8},
     "file-steps": {"FILE_STEPS": 20, "SIDE_STEPS": 20},
     "repeats": {"REPEATS": 1, "DETAIL_STEPS": 0},
+    "outlook": {"OUTLOOK": 1},
     "chain": {"CHAIN": 3},
     "looks": {"LOOKS": 20},
     "choices": {"ALTERNATIVES": 1, "CANDIDATES": 0, "STAR_IMPORTS": 0, "SCRIPTS": 0},
