@@ -82,6 +82,10 @@ class Program:
         if by and self.running_rule:
             self.held_back.append(HeldBack(at, by, self.running_rule))
 
+    def stop_at(self, call: Call, limit: Reason) -> None:
+        """Record that a limit kept the running rule from following a call."""
+        self.hold_back(call, Unseen(call, call.first, limit, self._vm.holdings))
+
     def give_up(self) -> None:
         """Record that the running rule was cut short. What it left half worked out is forgotten."""
         self.given_up.add(self.running_rule)

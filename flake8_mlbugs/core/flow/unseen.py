@@ -44,6 +44,7 @@ class Reason(Enum):
     REPEATS = "the limit on runs through one function"
     ALTERNATIVES = "the limit on a value's alternatives"
     STAR_IMPORTS = "the limit on `import *` statements"
+    SCRIPTS = "the limit on other scripts that may write the file"
     CONFIG = "a config that could not be read"
     """The event's callee is a constant that says which, and why."""
 
@@ -58,6 +59,7 @@ _LIMITS = (
     Reason.REPEATS,
     Reason.ALTERNATIVES,
     Reason.STAR_IMPORTS,
+    Reason.SCRIPTS,
     Reason.CONFIG,
 )
 

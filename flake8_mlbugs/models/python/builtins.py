@@ -25,6 +25,7 @@ from flake8_mlbugs.core.values.kinds import (
     List,
     Object,
     Some,
+    TooMany,
     Tuple,
     Value,
     Wrapper,
@@ -235,6 +236,8 @@ def _may_be_a_module(value: Data) -> bool:
 def _same_module(value: Value) -> Sequence[Value]:
     if isinstance(value, Choice):
         return value.options()
+    if isinstance(value, TooMany) and value.origin:
+        return value.origin.args
     return value.origin.args[:1] if value.origin and value.op in (ops.TO, ops.COPY) else ()
 
 

@@ -22,7 +22,7 @@ from flake8_mlbugs.queries.modes import (
 from flake8_mlbugs.queries.paths import compatible
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import is_fully_known, is_weightless, may_update
-from flake8_mlbugs.queries.values import constant
+from flake8_mlbugs.queries.values import TooMany, constant
 from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
@@ -144,7 +144,9 @@ def _is_updated(program: Program, forward: Forward, backward: Backward) -> bool:
     start, module = backward.at, forward.module
     later = (each.at.born for each in program.events(Backward, start.entry) if each.at.born > start.born)
     end = next(later, float("inf"))
-    steps = (each for each in program.events(Step, start.entry) if start.born < each.at.born < end)
+    steps = [each for each in program.events(Step, start.entry) if start.born < each.at.born < end]
+    if any(type(each.optimizer) is TooMany for each in steps):
+        return False
     found = [(step.at.node, may_update(each, module)) for step in steps for each in step.optimizer.options()]
     # An optimizer that some setting wraps out of sight is for the same network as the plain one.
     known = {node for node, verdict in found if verdict is not None}

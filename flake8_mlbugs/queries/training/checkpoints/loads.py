@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from flake8_mlbugs.core.flow import limits
 from flake8_mlbugs.core.flow.events import Note
 from flake8_mlbugs.core.flow.guards import compatible
+from flake8_mlbugs.core.flow.unseen import Reason
 from flake8_mlbugs.core.run.registry import split
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, second_operand
@@ -146,7 +147,7 @@ def _states_behind(program: Program, load: Call, given: Value) -> Iterator[tuple
     path = read.inputs[0]
     own = [each for each in program.shared(saves) if _is_read_by(program, each, read, load, keys)]
     found = [(program, each) for each in own] or [
-        each for option in path.options() for each in _saves_elsewhere(program, option)
+        each for option in path.options() for each in _saves_elsewhere(program, read, option)
     ]
     states = [
         (source, state)
@@ -204,7 +205,7 @@ def _file_name(path: Value) -> str | None:
     return None
 
 
-def _saves_elsewhere(program: Program, path: Value) -> Iterator[tuple[Program, Save]]:
+def _saves_elsewhere(program: Program, read: Call, path: Value) -> Iterator[tuple[Program, Save]]:
     """Those of the project's other scripts that write a file of this name."""
     name = _file_name(path)
     if name is None:
@@ -221,7 +222,10 @@ def _saves_elsewhere(program: Program, path: Value) -> Iterator[tuple[Program, S
     ]
     if not any(_WRAPS.search(each.source) for each in writers):
         return
-    for module in writers if len(writers) <= limits.SCRIPTS else ():
+    if len(writers) > limits.SCRIPTS:
+        program.stop_at(read, Reason.SCRIPTS)
+        return
+    for module in writers:
         other = program.of_another(module)
         found = (each for each in other.shared(saves) if each.path and _file_name(each.path) == name)
         yield from ((other, each) for each in found)
