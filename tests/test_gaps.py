@@ -299,6 +299,15 @@ SCORED = (
     "import acme, torch\nmodel = acme.Task()\nmodel.load_state_dict(torch.load('w'))\n{}\n"
     "with torch.no_grad():\n    for x, y in test_loader:\n        hits = model.net(x).argmax(1) == y\n"
 )
+BY_KEY = "import torch\ndef depth_loss(out, batch):\n    return torch.abs({}).mean()"
+WEIGHTED = (
+    "import torch.nn.functional as F\ndef weighted_loss(scores, y, weights):\n"
+    "    return (F.cross_entropy(scores, y, reduction='none') * {}).sum()"
+)
+SERVED = (
+    "import acme, torch\nmodel = acme.restore().model\n{}\n"
+    "with torch.no_grad():\n    acme.keep(model.forward_encoder(x))"
+)
 
 
 @pytest.mark.parametrize(
@@ -319,7 +328,10 @@ SCORED = (
             "dict(a=x - x.mean().detach())",
         ),
         ("MLB010", CRITERION + "    return {}", "spread * (axis * x).sum(-1)", "spread * (axis * x).sum()"),
+        ("MLB010", BY_KEY, "out['z'] - batch['z']", "out['z'].flatten() - batch['z'].flatten()"),
+        ("MLB010", WEIGHTED, "weights.view(-1, 1)", "weights.view(-1)"),
         ("MLB040", SCORED, "", "model.eval()"),
+        ("MLB040", SERVED, "", "model.eval()"),
     ],
 )
 def test_half_of_a_bug_is_a_gap_if_the_other_half_is_out_of_sight(code, start, unjudged, judged):

@@ -131,6 +131,9 @@ def _keeps(record: Value, field: Attribute) -> bool:
 def hands_back(result: Value, value: Value) -> bool:
     """Whether a result surely holds the value: in a tuple, or in a copy with other fields replaced."""
 
+    if isinstance(result, Choice):
+        return all(hands_back(each, value) for each in result.options())
+
     def parts(each: Value) -> Iterable[Value]:
         is_open = isinstance(each, Tuple) or each.op == ops.UPDATED_COPY
         return contents_of(each) if is_open else ()

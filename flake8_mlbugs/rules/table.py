@@ -10,7 +10,7 @@ MLB006|optimizer.scheduler_out_of_step|warning|stable|SchedulerMade|SchedulerSte
 MLB007|optimizer.scheduler_unit_mismatch|warning|stable|SchedulerMade
 MLB008|optimizer.stale_optimizer|error|stable|AttributeSet|GradientSwitched|ParametersGiven
 MLB009|optimizer.grad_scaler_misused|error|stable|Backward|Step|scaler_scale
-MLB010|shapes.column_against_vector|error|stable|ColumnMetVector|linear|sum
+MLB010|shapes.column_against_vector|error|stable|ColumnMetVector|linear|mul|sub|sum
 MLB011|shapes.loss_shapes_differ|error|stable|LossShapes
 MLB012|shapes.sizes_cannot_match|error|stable|Reshaped|SizesClash
 MLB013|shapes.reshape_reorders_axes|error|stable|Reshaped|assert|reshape

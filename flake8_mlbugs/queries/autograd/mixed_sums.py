@@ -162,12 +162,24 @@ def _use_of(program: Program, total: Value, cut: Cut) -> Backward | Returned | N
     if not backwards and call and call.result:
         if all(MONITORING.isdisjoint(hints.words(each.function.name)) for each in at.invocations):
             uses.append(Returned(call, call.result, False))
-    sources = {each: set(ancestors(each.loss, differentiable_inputs)) for each in uses}
+
+    def beside_the_sum(value: Value) -> Iterable[Value]:
+        """On a branch that has nothing to add it to, the term is the whole loss, and keeps its graph."""
+        given = list(differentiable_inputs(value))
+        if value.op != ops.EITHER or total not in given:
+            return given
+        return [each for each in given if not _is_only(each, cut.source)]
+
+    sources = {each: set(ancestors(each.loss, beside_the_sum)) for each in uses}
     source = unwrapped(cut.source, PASSES_ON | REDUCTIONS)
     if any(cut.source in each or source in each for each in sources.values()):
         return None
     use = next((each for each in uses if total in sources[each]), None)
     return None if use is None or _is_straight_through(sources[use], at) else use
+
+
+def _is_only(loss: Value, term: Value) -> bool:
+    return term in ancestors(loss, lambda each: () if each.op == ops.ADD else _parts(each))
 
 
 def _is_straight_through(sources: set[Value], at: Call) -> bool:

@@ -27,6 +27,7 @@ from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training.networks import (
     MEASURES,
     forwards_behind,
+    gradients_off,
     new_forwards_behind,
     trained_forwards,
 )
@@ -155,6 +156,14 @@ def in_evaluating_function(at: Site) -> bool:
     return False
 
 
+def _guides_a_pass(backward: Site) -> bool:
+    """A network that is called under `no_grad` may take gradients inside, as guided sampling does."""
+    forward = backward.ambient.get(FORWARD)
+    while forward and forward.outer:
+        forward = forward.outer
+    return bool(forward and gradients_off(forward.at))
+
+
 def _steers_a_pass(comparison: Call) -> bool:
     """`if index == 0` inside a network compares none of its results."""
     return FORWARD in comparison.ambient and any(isinstance(each, Const) for each in comparison.args)
@@ -217,7 +226,8 @@ class Usage:
 
     def _last_gradients_in(self, run: Region | None) -> dict[Forward, int]:
         """For each call, when a value that it goes into is last differentiated."""
-        taken = [(each.at.born, each.loss) for each in self._program.events(Backward, run)]
+        backwards = (each for each in self._program.events(Backward, run) if not _guides_a_pass(each.at))
+        taken = [(each.at.born, each.loss) for each in backwards]
         taken += [(each.born, each.first) for each in self._program.calls(*GRADIENT_OPS)]
         writes = self._writes_through_views
         last: dict[Forward, int] = {}

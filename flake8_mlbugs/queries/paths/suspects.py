@@ -31,9 +31,10 @@ _RUNNING_OTHERS = frozenset(
 _PASSIVE = frozenset(
     {"ema", "metric", "metrics", "meter", "meters", "tracker", "stats", "logger", "writer", "timer"}
     | {"pbar", "tbar", "bar", "progress", "prof", "profiler", "buffer", "env", "envs", "tokenizer"}
+    | {"avg", "swa"}
 )
 """Objects that watch a training run or feed it."""
-_WATCHING = frozenset({"update", "step", "track", "watch"})
+_WATCHING = frozenset({"update", "update_parameters", "step", "track", "watch"})
 """What such an object is asked to do with a network that it is handed."""
 
 

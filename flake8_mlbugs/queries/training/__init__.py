@@ -87,7 +87,7 @@ if not imports_deferred(__name__):
         training_loaders,
         trainings,
     )
-    from flake8_mlbugs.queries.training.samplers import shuffling_samplers
+    from flake8_mlbugs.queries.training.samplers import is_rebuilt_alike, shuffling_samplers
     from flake8_mlbugs.queries.training.schedules import (
         Unit,
         has_stepped_twin,

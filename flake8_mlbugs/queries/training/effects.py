@@ -72,7 +72,7 @@ _HOOKS = (
 def _clears(program: Program, event: GradientsCleared | AttributeSet, target: Value) -> bool:
     gradients = program.shared(HeldGradients)
     if isinstance(event, AttributeSet):
-        return gradients.hidden(event, target)
+        return gradients.hidden(event, target) and gradients.shares(event.owner, target) is not False
     return gradients.clears(event, target) is not False and not _skips_a_bad_batch(gradients, event)
 
 
@@ -275,6 +275,9 @@ def scale_update_for(step: Step) -> Effect:
 
 def _sets_epoch(program: Program, event: Call | AttributeSet, sampler: Value) -> bool:
     if isinstance(event, AttributeSet):
+        call = next(iter(event.at.invocations), None)
+        if call and call.function.name == "__init__" and call.arguments.get("self") is sampler:
+            return False  # what a sampler starts from is judged where it is made
         return sampler in event.owner.options() and event.name in epoch_attributes(sampler)
     if sampler in event.first.options():
         return not isinstance(event["epoch"], Const)

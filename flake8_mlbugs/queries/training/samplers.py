@@ -6,12 +6,14 @@ import ast
 from collections.abc import Iterable
 
 from flake8_mlbugs.core.flow.guards import guards_for
-from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.call import UNKNOWN, Call
 from flake8_mlbugs.core.values.definitions import Class
 from flake8_mlbugs.core.values.graph import ancestors
 from flake8_mlbugs.core.values.kinds import Choice, External, Object, Value, constant, contents_of
+from flake8_mlbugs.core.values.sites import Loop
 from flake8_mlbugs.domain import roles
 from flake8_mlbugs.domain.events import EPOCH_SEEDED
+from flake8_mlbugs.domain.identities import stuck_in
 from flake8_mlbugs.index.digests import digest_of
 from flake8_mlbugs.source.syntax import called_name, nodes_in
 
@@ -33,6 +35,24 @@ def epoch_attributes(sampler: Value) -> set[str]:
     cls = sampler.cls if isinstance(sampler, Object) else None
     own = {name for each in _methods(cls, "set_epoch") for name in _written(each)} if cls else set()
     return own | {"epoch"} if EPOCH_SEEDED in sampler.types else own
+
+
+def is_rebuilt_alike(sampler: Object, epochs: Loop) -> bool:
+    """Whether one that is made anew for each epoch starts from the same seed, and from epoch 0."""
+    made, cls = sampler.arguments, sampler.cls
+    if made is None or EPOCH_SEEDED not in sampler.types:
+        return False
+    if cls:
+        making, run = _methods(cls, "__init__"), _iteration(cls)
+        if _calls(making, {"set_epoch"}) or _calls(run, _SEEDING):
+            return False
+        if _own_attributes(making, ast.Store) & {"epoch", "seed"}:
+            return False
+    elif made.const("seed") is not UNKNOWN:
+        return True
+    seed = made["seed"]
+    given = [made["dataset"], *([seed] if seed else [])]
+    return not made.open_keywords and all(each and stuck_in(each, [epochs]) for each in given)
 
 
 def _wrapped(value: Value) -> Iterable[Value]:

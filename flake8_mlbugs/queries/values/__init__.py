@@ -62,7 +62,11 @@ if not imports_deferred(__name__):
     from flake8_mlbugs.queries.gaps import cut_short_by
     from flake8_mlbugs.queries.values import tensor_uses
     from flake8_mlbugs.queries.values.attention import folds_leading_axes, is_attended, were_cut_together
-    from flake8_mlbugs.queries.values.columns import columns_of_unknown_rank, hold_back_sums_by_example
+    from flake8_mlbugs.queries.values.columns import (
+        columns_of_unknown_rank,
+        hold_back_sums_by_example,
+        hold_back_unknown_ranks,
+    )
     from flake8_mlbugs.queries.values.layouts import (
         heads_cut_in_place,
         heads_left_ahead,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from flake8_mlbugs.core.values.call import Call
 from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
+    Argument,
     Attribute,
     Choice,
     Data,
@@ -110,6 +111,41 @@ def hold_back_sums_by_example(program: Program) -> None:
             for each in use.args if use.op in _ARITHMETIC and use.inside(call.invocations[0]) else ():
                 if not each.shape and each.op in _PARTS and unwrapped(each, frozenset(_PARTS)).origin:
                     program.is_unknown(each, use)
+
+
+def hold_back_unknown_ranks(program: Program) -> None:
+    """In a loss with no caller in sight, only the caller knows if two things that are averaged line up."""
+    for call in program.calls(ops.SUB, ops.MUL):
+        if not call.entry.caller or len(call.invocations) != 1 or call.module is not program.module:
+            continue
+        function = call.invocations[0].function
+        if len(call.args) != 2 or not any(
+            each and hints.named(each, hints.LOSS) for each in (function, function.owner)
+        ):
+            continue
+        if _subtracts_two_entries(call) if call.op == ops.SUB else _weighs_by_a_column(call):
+            uses = (each for each in tensor_uses.uses_of(program, call) if each.const("axis") != 0)
+            if not any(map(tensor_uses.minds_axes, uses)):
+                program.hold_back(call, call.entry.caller)
+
+
+def _subtracts_two_entries(call: Call) -> bool:
+    """`outputs["depth"] - batch["depth"]`: one is a network's and the other a loader's, just as they came."""
+    picks = [each.origin for each in call.args if each.origin and each.op == ops.GETITEM]
+    sources = {each.first for each in picks if isinstance(constant(each.args[-1]), str)}
+    return len(sources) == 2 and all(type(each) is Argument for each in sources)
+
+
+def _weighs_by_a_column(call: Call) -> bool:
+    """An unreduced class loss has its target's rank, and a column suits it only if that is 2."""
+    return any(
+        loss.origin
+        and loss.op in tensor_uses.CLASS_LOSSES
+        and loss.origin.const("reduction") == "none"
+        and not _has_rank(loss)
+        and _ends_in_one(weights)
+        for loss, weights in (call.args, call.args[::-1])
+    )
 
 
 def _has_rank(value: Value) -> bool:

@@ -14,8 +14,8 @@ from flake8_mlbugs.queries.modes import (
 from flake8_mlbugs.queries.paths import Loop, Site, inside, is_epoch_loop, is_run_once, repeats
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.syntax import mentions, name_of, nodes_in
-from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, shuffling_samplers
-from flake8_mlbugs.queries.values import UNKNOWN, Value, ancestors
+from flake8_mlbugs.queries.training import SETTING_EPOCH, is_managed, is_rebuilt_alike, shuffling_samplers
+from flake8_mlbugs.queries.values import Value, ancestors
 from flake8_mlbugs.rules.base import Extent, Report, rule
 
 
@@ -65,7 +65,7 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
         for sampler in shuffling_samplers(drawn.loader) if epochs and not is_managed(drawn.loader) else ():
             usage = program.shared(Usage)
             assert epochs and sampler.origin
-            if sampler.born > epochs.born and (sampler.cls or sampler.origin.const("seed") is UNKNOWN):
+            if sampler.born > epochs.born and not is_rebuilt_alike(sampler, epochs):
                 continue
             if is_run_once(epochs) or _is_shuffled_anew(sampler.origin.first, epochs):
                 continue
@@ -78,7 +78,8 @@ def sampler_without_set_epoch(program: Program) -> Iterator[Report]:
                 continue
             if _is_told_in_another_run(program, sampler.origin, epochs):
                 continue
-            interval = inside(epochs, drawn.at.under(sampler.origin.guards))
+            settings = (each for each in drawn.at.guards if each.is_setting and each.born < epochs.born)
+            interval = inside(epochs, drawn.at.under((*sampler.origin.guards, *settings)))
             if all(
                 program.never(SETTING_EPOCH, of=each, between=interval) for each in (sampler, drawn.loader)
             ):

@@ -222,7 +222,8 @@ def _is_rerun(program: Program, first: KeyUse, second: KeyUse, one: Invocation, 
             return True
     if trains(program, one) and trains(program, other):
         is_one_sample = not is_same and given[0] == given[1] and first.at.node is second.at.node
-        return is_one_sample or (_is_whole_run(program, one) and _is_whole_run(program, other))
+        are_runs = _is_whole_run(program, one) and _is_whole_run(program, other)
+        return is_one_sample or (are_runs and not _are_stages_of_a_round(one, other))
     if trains(program, one) or trains(program, other) or one.result in other.arguments.values():
         return False
     passes = (iterated(loop) for loop in (*first.at.loops, *second.at.loops) if not other.at.inside(loop))
@@ -235,6 +236,15 @@ def _is_rerun(program: Program, first: KeyUse, second: KeyUse, one: Invocation, 
 def _is_whole_run(program: Program, call: Invocation) -> bool:
     has_steps = any(trains(program, loop) for loop in program.events(Loop, call))
     return starts_a_run(program, call) or (has_steps and "epoch" not in _words(call.function.name))
+
+
+def _are_stages_of_a_round(one: Invocation, other: Invocation) -> bool:
+    """In one round of a loop, the second goes on from what the first gave, so they are no rivals."""
+    if not one.at.loops or one.at.loops != other.at.loops or one.result is None:
+        return False
+    given = {option for each in other.arguments.values() for option in each.options()}
+    left = (each.items if isinstance(each, Tuple) else [each] for each in one.result.options())
+    return any(each in given and each.born > one.born for parts in left for each in parts)
 
 
 def _is_trained(call: Invocation) -> bool:

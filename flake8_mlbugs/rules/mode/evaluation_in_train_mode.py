@@ -24,7 +24,7 @@ from flake8_mlbugs.queries.modes import (
 from flake8_mlbugs.queries.paths import Site, before
 from flake8_mlbugs.queries.program import Program
 from flake8_mlbugs.queries.training import gradients_off, is_fully_known
-from flake8_mlbugs.queries.values import Object
+from flake8_mlbugs.queries.values import Object, outermost_owner
 from flake8_mlbugs.rules.base import Extent, Report, rule
 from flake8_mlbugs.rules.mode._wording import harm_text, proviso
 
@@ -78,6 +78,8 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             continue
         purpose = purpose_of(program, forward)
         if purpose is None:
+            if _has_its_makers_mode(program, forward):
+                program.is_unknown(forward.module, at)
             continue
         if _is_meant_to_be_random(program, forward):
             program.hold_back(at, at.unseen)  # code out of sight may not sample at all
@@ -123,6 +125,14 @@ def evaluation_in_train_mode(program: Program) -> Iterator[Report]:
             cause=(use.name, use.at.invocations[0].function if use.at.invocations else None),
             level=Level.WARNING if layer is None or mode.since is Since.LAST_CALL else None,
         )
+
+
+def _has_its_makers_mode(program: Program, forward: Forward) -> bool:
+    """Unseen code made the network, it runs under `no_grad`, and nothing in sight trains or sets a mode."""
+    if program.events(ModeSet) or program.shared(Usage).trained or not gradients_off(forward.at):
+        return False
+    maker = outermost_owner(forward.module)
+    return maker.origin is not None and not isinstance(maker, Object)
 
 
 def _scores(usage: Usage, forward: Forward) -> bool:

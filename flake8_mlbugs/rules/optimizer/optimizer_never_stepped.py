@@ -253,9 +253,23 @@ def _unused_in_loop(
             backward, lambda event: isinstance(event, (Backward, Step)) and not event.at.inside(whole)
         )
         if not any(gradients.stepped_by(each, optimizer) for each in later.events) and (
-            not steps or _is_left_over(gradients, backward, optimizer, loop)
+            not steps
+            or _is_left_over(gradients, backward, optimizer, loop)
+            or (optimizer not in gradients.stepped and _only_an_option_steps(gradients, cleared, backward))
         ):
             yield backward, loop
+
+
+def _only_an_option_steps(gradients: HeldGradients, cleared: GradientsCleared, backward: Backward) -> bool:
+    """One setting turns on all the other optimizers, with their clearings. Without it nothing is trained."""
+    whole, optimizer = cleared.at.loops[-1], cleared.target
+    steps = gradients.inside(whole, Step)
+    others = [each for each in gradients.inside(whole, GradientsCleared) if each.target in gradients.stepped]
+    if not others or not isinstance(optimizer, Object) or roles.OPTIMIZER not in optimizer.types:
+        return False
+    tests = [{(g.key, g.test, g.truth) for g in each.at.guards if g.is_setting} for each in (*steps, *others)]
+    own = {each.key for each in (*cleared.at.guards, *backward.at.guards)}
+    return any(key not in own for key, _, _ in set.intersection(*tests))
 
 
 def _is_for_one_part(step: Step) -> bool:

@@ -14,6 +14,7 @@ from flake8_mlbugs.queries.values import (
     Value,
     columns_of_unknown_rank,
     hold_back_sums_by_example,
+    hold_back_unknown_ranks,
     operands_through,
     tensor_uses,
     unwrapped,
@@ -55,6 +56,7 @@ def column_against_vector(program: Program) -> Iterator[Report]:
     When all pairs are wanted. Adding the axis on the spot, as in `a[:, None] - b`, is not reported.
     """
     hold_back_sums_by_example(program)
+    hold_back_unknown_ranks(program)
     noted = [met for met in program.events(ColumnMetVector) if _pairs_up(program, met)]
     for met in (*noted, *columns_of_unknown_rank(program, noted)):
         if _wants_all_pairs(program, met) or may_be_avoided(met.at):
