@@ -29,7 +29,7 @@ Files = Iterable[tuple[str, bytes]]
 
 
 class Source(NamedTuple):
-    """A package of corpus.tsv or a packages table, or an `owner/name` of repositories.tsv."""
+    """A row of a table of packages, or an `owner/name` of repositories.tsv."""
 
     name: str
     revision: str
@@ -37,12 +37,12 @@ class Source(NamedTuple):
     package: Row | None = None
 
 
+def packages_of(group: str) -> list[Source]:
+    return [Source(row["name"], row["version"], group, row) for row in read_rows(HERE / f"{group}.tsv")]
+
+
 def pinned_sources() -> list[Source]:
-    packages = [
-        Source(row["name"], row["version"], group, row)
-        for group in ("corpus", "packages", "packages-2")
-        for row in read_rows(HERE / f"{group}.tsv")
-    ]
+    packages = [each for group in ("corpus", "packages", "packages-2") for each in packages_of(group)]
     repositories = read_rows(HERE / "repositories.tsv")
     return packages + [Source(row["repo"], row["commit"], row["group"]) for row in repositories]
 

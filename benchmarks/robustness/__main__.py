@@ -1,6 +1,6 @@
 """Run every rule on the standard library, the pinned corpus and other folders; list MLB900 and MLB901.
 
-To cover the ML libraries, name the site-packages of .venv-proofs. Set PYTHON to try another interpreter.
+Set PYTHON to try another interpreter.
 Exit status: 0 with no internal error, 1 with one.
 """
 
@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.common import INTERNAL_ERROR, print_table
-from benchmarks.sources import Store, add_store_options, pinned_sources
+from benchmarks.sources import Store, add_store_options, packages_of
 from flake8_mlbugs.collector import tune_own_process
 from flake8_mlbugs.session import Session
 from flake8_mlbugs.settings import Settings
@@ -61,13 +61,18 @@ def main() -> int:
     parser.add_argument(
         "--only-folders", action="store_true", help="skip the standard library and the corpus"
     )
+    parser.add_argument(
+        "--libraries", action="store_true", help="also the ten million lines of libraries.tsv"
+    )
     add_store_options(parser)
     options = parser.parse_args()
     tune_own_process()
     groups = {str(folder): sorted(folder.rglob("*.py")) for folder in options.folders}
+    for each in packages_of("libraries") if options.libraries else ():
+        groups[each.name] = sorted(Store.of(options).folder(each).rglob("*.py"))
     if not options.only_folders:
         standard = Path(sysconfig.get_path("stdlib")).rglob("*.py")
-        packages = [Store.of(options).folder(each) for each in pinned_sources() if each.group == "corpus"]
+        packages = [Store.of(options).folder(each) for each in packages_of("corpus")]
         groups["standard library"] = sorted(each for each in standard if "site-packages" not in each.parts)
         groups["corpus"] = sorted(each for folder in packages for each in folder.rglob("*.py"))
     rows = [survey(name, files) for name, files in groups.items()]
