@@ -94,26 +94,34 @@ def from_star_imports(
     vm: Interpreter, module: Module, name: str, after_line: int = 0, *, namesake: bool = False
 ) -> Value | None:
     own_member(vm, module, STAR)
-    # The mark also ends a cycle of star imports.
-    mark = f"{STAR}{name}"
-    if not module.star_imports or mark in module.started or name.startswith("__"):
+    if not module.star_imports or name.startswith("__"):
         return None
-    module.started.add(mark)
-    try:
-        for node in reversed(module.star_imports):
-            if namesake and (node.module or "").rpartition(".")[2] != name:
-                continue
-            if node.lineno <= after_line:
-                break
-            if not vm.budget.may_open(node):
-                lookup = vm.new_call(vm.frame.statement or node, ops.UNNAMED, [])
-                vm.lose_sight(lookup, module, Reason.STAR_IMPORTS)
-                break
-            if value := _from_star_import(vm, module, node, name):
-                return value
-        return None
-    finally:
-        module.started.discard(mark)
+    # One search asks each module once: star imports form cycles, and many ways to one module.
+    is_outermost = name not in vm.star_searches
+    asked, question = vm.star_searches.setdefault(name, {}), (module, after_line, namesake)
+    if question not in asked:
+        asked[question] = None
+        asked[question] = _search_stars(vm, module, name, after_line, namesake=namesake)
+    if is_outermost:
+        del vm.star_searches[name]
+    return asked[question]
+
+
+def _search_stars(
+    vm: Interpreter, module: Module, name: str, after_line: int, *, namesake: bool
+) -> Value | None:
+    for node in reversed(module.star_imports):
+        if namesake and (node.module or "").rpartition(".")[2] != name:
+            continue
+        if node.lineno <= after_line:
+            break
+        if not vm.budget.may_open(node):
+            lookup = vm.new_call(vm.frame.statement or node, ops.UNNAMED, [])
+            vm.lose_sight(lookup, module, Reason.STAR_IMPORTS)
+            break
+        if value := _from_star_import(vm, module, node, name):
+            return value
+    return None
 
 
 def _from_star_import(vm: Interpreter, module: Module, node: ast.ImportFrom, name: str) -> Value | None:

@@ -58,6 +58,8 @@ class Interpreter(State):
         self.holdings = Holdings()
         self.call_graph = CallGraph(project)
         self.outlooks: dict[object, bool | None] = {}
+        self.star_searches: dict[str, dict[tuple[Module, int, bool], Value | None]] = {}
+        """For each name that is being looked for through `import *`, what the modules have answered."""
         self.idle_decorators: Counter[Value] = Counter()
         """How often each of the project's decorators gave a function back unchanged."""
         self.definitions: dict[ast.AST, Function | Class] = {}
