@@ -120,3 +120,16 @@ def test_a_package_of_many_star_imports_parses_only_what_may_hold_the_name(tmp_p
     monkeypatch.setattr(modules, "parse", lambda text, path: parsed.append(path) or parse(text, path))
     assert codes(Session().check_source(source, str(tmp_path / "main.py")).findings) == ["MLB020"]
     assert [Path(path).name for path in parsed] == ["__init__.py", "part_250.py"]
+
+
+def test_star_imports_with_many_ways_to_one_module_ask_it_once(tmp_path):
+    layers = {
+        f"layer_{n}.py": "".join(f"from layer_{below} import *\n" for below in range(max(0, n - 3), n))
+        for n in range(1, 50)
+    }
+    source = (
+        "import torch\nfrom layer_49 import *\n"
+        "print(unbound)\ntorch.nn.functional.cross_entropy(head(x), y)\n"
+    )
+    write_project(tmp_path, {**layers, "layer_0.py": "def head(x):\n    return x.softmax(1)\n"})
+    assert codes(Session().check_source(source, str(tmp_path / "main.py")).findings) == ["MLB020"]

@@ -113,16 +113,3 @@ def test_folders_without_an_init_file(tmp_path):
 def test_missing_file(tmp_path):
     assert star_names(str(tmp_path / "gone.py"), [str(tmp_path)]) is None
     assert find_definition(str(tmp_path / "gone.py"), "Net", [str(tmp_path)]) is None
-
-
-def test_star_imports_with_many_ways_to_one_module_ask_it_once(tmp_path):
-    layers = {
-        f"layer_{n}.py": "".join(f"from layer_{below} import *\n" for below in range(max(0, n - 3), n))
-        for n in range(1, 50)
-    }
-    source = (
-        "import torch\nfrom layer_49 import *\n"
-        "print(unbound)\ntorch.nn.functional.cross_entropy(head(x), y)\n"
-    )
-    write_project(tmp_path, {**layers, "layer_0.py": "def head(x):\n    return x.softmax(1)\n"})
-    assert codes(Session().check_source(source, str(tmp_path / "main.py")).findings) == ["MLB020"]
