@@ -92,7 +92,10 @@ class Holdings:
         self._keepers: set[Value] = set()
         self._holders: dict[Hashable, list[Hashable]] = {}
         self._opened: set[Value] = set()
-        self._leading_to: dict[Value, set[Hashable]] = {}
+        self._later_links: list[tuple[Hashable, Hashable]] = []
+        """What is held and its holder, for each link since the first answer."""
+        self._leading_to: dict[Value, tuple[set[Hashable], int]] = {}
+        """Each answer, and how many of those links it has seen."""
 
     def add(self, unseen: Unseen) -> None:
         """Note the event once its call has a result."""
@@ -113,17 +116,21 @@ class Holdings:
     def leading_to(self, value: Value) -> set[Hashable]:
         if self._waiting:
             self._index()
-        found = self._leading_to.get(value)
-        if found is None:
-            wanted = with_owners(value)
+        found, seen = self._leading_to.get(value) or (set(), -1)
+        if seen == len(self._later_links):
+            return found
+        if seen < 0:
             # A closure holds a variable, whichever value that had at the time.
-            queue: list[Hashable] = [*wanted, *value.names]
-            found = self._leading_to[value] = set(queue)
-            for each in queue:
-                for holder in self._holders.get(each, ()):
-                    if holder not in found:
-                        found.add(holder)
-                        queue.append(holder)
+            queue: list[Hashable] = [*with_owners(value), *value.names]
+        else:
+            queue = [holder for held, holder in self._later_links[seen:] if held in found]
+        found.update(queue)
+        for each in queue:
+            for holder in self._holders.get(each, ()):
+                if holder not in found:
+                    found.add(holder)
+                    queue.append(holder)
+        self._leading_to[value] = found, len(self._later_links)
         return found
 
     def _index(self) -> None:
@@ -138,8 +145,7 @@ class Holdings:
         self._open(queue)
 
     def _open(self, queue: list[Value]) -> None:
-        if queue:
-            self._leading_to.clear()
+
         for value in queue:
             if value not in self._opened:
                 self._opened.add(value)
@@ -154,6 +160,8 @@ class Holdings:
     def _link(self, holder: Hashable, held: Iterable[Hashable]) -> None:
         for each in held:
             self._holders.setdefault(each, []).append(holder)
+            if self._leading_to:
+                self._later_links.append((each, holder))
 
 
 class _Kept(NamedTuple):
