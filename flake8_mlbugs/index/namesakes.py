@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,15 +32,16 @@ class Piece(NamedTuple):
         return Reachable(graph, [(self.module, each) for each in (self.node, self.owner) if each], most)
 
 
-def functions_named(project: Project, name: str) -> list[Piece]:
-    """What a call of this name may run, if its receiver is not known."""
-    return [
+def functions_named(project: Project, name: str) -> Iterator[Piece]:
+    """What a call of this name may run, if its receiver is not known. A file is parsed when it is come to."""
+    definition = re.compile(rf"def[\s\\]+{re.escape(name)}\b")
+    return (
         each
         for module in (project.checked, *project.modules_holding(name))
-        if f"def {name}" in module.source
+        if definition.search(module.source)
         for each in _pieces_of(module)
         if isinstance(each.node, _FUNCTIONS) and each.node.name == name
-    ]
+    )
 
 
 def code_leading_to(project: Project, function: Piece) -> Iterator[Piece]:

@@ -5,8 +5,8 @@ The project's own code is looked up by name and read. Of a library's method, onl
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
 from typing import NamedTuple
 
 from flake8_mlbugs.core.flow.unseen import Reason, Unseen
@@ -53,13 +53,15 @@ class _Index:
     def __init__(self, program: Program) -> None:
         self._project = program.project
         self._graph = program.call_graph
-        self._functions: dict[str, list[Piece]] = {}
+        self._functions: dict[str, Iterator[Piece]] = {}
         self._spelled: dict[tuple[Piece, frozenset[str]], bool] = {}
 
-    def functions(self, name: str) -> list[Piece]:
-        if name not in self._functions:
-            self._functions[name] = functions_named(self._project, name)
-        return self._functions[name]
+    def functions(self, *names: str) -> Iterator[Piece]:
+        """Most questions end at the first few, and a large project has hundreds."""
+        for name in names:
+            known = self._functions.get(name) or functions_named(self._project, name)
+            self._functions[name], pieces = tee(known)
+            yield from pieces
 
     def may_spell(self, pieces: Iterable[Piece], spellings: frozenset[str]) -> bool:
         return any(self._may_spell(each, spellings) for each in pieces)
@@ -96,8 +98,8 @@ def is_ruled_out(program: Program, unseen: Unseen, deed: Deed, subject: Value) -
         # A library's schedule only sets the rate. The project's own may step in the optimizer's place.
         return not any(map(_passes_the_step_on, index.functions("step")))
     names = _names_of(call.first) if call.name == "__call__" else [call.name]
-    own = [] if _is_a_librarys(call.first) else [each for name in names for each in index.functions(name)]
-    if own:
+    if not _is_a_librarys(call.first) and any(index.functions(*names)):
+        own = index.functions(*names)
         return call.name not in (*deed.spellings, "step") and not index.may_spell(own, deed.spellings)
     words = {word for name in names for word in hints.words(name)}
     return bool(words) and words.isdisjoint(deed.words | _RUNNING_OTHERS) and not _is_handed(unseen, subject)
@@ -150,8 +152,9 @@ def project_method_does(program: Program, unseen: Unseen, deed: Deed) -> bool | 
     index = program.shared(_Index)
     if hook := _hook_called_by_fabric(unseen):
         return index.may_spell(index.functions(hook), deed.spellings)
-    own = [] if _is_a_librarys(unseen.at.first) else index.functions(unseen.at.name)
-    return index.may_spell(own, deed.spellings) if own else None
+    if _is_a_librarys(unseen.at.first) or not any(index.functions(unseen.at.name)):
+        return None
+    return index.may_spell(index.functions(unseen.at.name), deed.spellings)
 
 
 def callers_leave_it(program: Program, entry: Entry, deed: Deed) -> bool:
