@@ -20,6 +20,7 @@ from flake8_mlbugs.files.document import apply_edits
 LEFT_OUT = {
     "is built from source, or against one build of torch": "apex deepspeed flash_attn horovod torch_xla",
     "is used from a clone of its repository": "dassl detectron2 ldm sgm taming",
+    "needs an older torch": "composer",
     "needs the compiled MMCV": "mmaction mmagic mmcv mmdet mmdet3d mmocr mmpose mmpretrain mmseg",
     "needs an older Python or torchvision": "attrdict basicsr",
     "needs a nightly build of TensorFlow Probability": "distrax",

@@ -1,5 +1,8 @@
+import logging
 import os
 import tempfile
+
+import pytest
 
 from flake8_mlbugs.cache.location import CACHE_DIR, NO_CACHE
 
@@ -9,3 +12,12 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory(prefix="mlbugs-test-cache-")
     config.add_cleanup(folder.cleanup)
     os.environ.update({CACHE_DIR: folder.name, NO_CACHE: "0"})
+
+
+@pytest.fixture(autouse=True)
+def quiet_log():
+    """`mlbugs -v` turns the log on for the rest of its process."""
+    yield
+    log = logging.getLogger("flake8_mlbugs")
+    log.handlers.clear()
+    log.setLevel(logging.NOTSET)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from flake8_mlbugs.core.flow.unseen import Unseen
 from flake8_mlbugs.core.values.call import Call
-from flake8_mlbugs.core.values.graph import unwrapped
+from flake8_mlbugs.core.values.graph import second_operand, unwrapped
 from flake8_mlbugs.core.values.kinds import Data, Value
 from flake8_mlbugs.core.values.sites import Loop, Site
 from flake8_mlbugs.domain import ops
@@ -30,7 +30,7 @@ _WAITS = (
 def timed_stretches(program: Program) -> Iterator[tuple[Call, Call]]:
     """The readings of a clock that are subtracted from each other: start, then end."""
     for difference in program.calls(ops.SUB) if program.calls(*_CLOCKS) else ():
-        end, start = (each.origin for each in (*difference.args, *difference.args)[:2])
+        end, start = difference.first.origin, second_operand(difference).origin
         if start and end and start.op in _CLOCKS and end.op in _CLOCKS:
             yield start, end
 
