@@ -140,10 +140,15 @@ class _Named:
                 self.imported.add(alias.name)
                 continue
             member = name if alias.name == STAR else alias.name
-            whole = self._project.submodule(source, member) if is_from and member else source
-            if is_from and member:
-                self._follow(source, member, through_stars=not whole)
-            if whole and is_from and member:  # `from .resnet import *` may bind a function `resnet`
-                self._follow(whole, member, through_stars=False)
-            for attribute in sorted(self._user.attributes) if whole else ():
-                self._follow(whole or source, attribute)
+            whole = self._follow_member(source, member) if is_from and member else source
+            if whole:
+                for attribute in sorted(self._user.attributes):
+                    self._follow(whole, attribute)
+
+    def _follow_member(self, package: SourceModule, name: str) -> SourceModule | None:
+        """Gives the submodule of this name, if there is one."""
+        submodule = self._project.submodule(package, name)
+        self._follow(package, name, through_stars=not submodule)
+        if submodule:  # `from .resnet import *` may bind a function `resnet`
+            self._follow(submodule, name, through_stars=False)
+        return submodule

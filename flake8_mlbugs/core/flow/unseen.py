@@ -145,7 +145,6 @@ class Holdings:
         self._open(queue)
 
     def _open(self, queue: list[Value]) -> None:
-
         for value in queue:
             if value not in self._opened:
                 self._opened.add(value)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from flake8_mlbugs.core.values.call import Call
+from flake8_mlbugs.core.values.definitions import Function
 from flake8_mlbugs.core.values.graph import ancestors, unwrapped
 from flake8_mlbugs.core.values.kinds import (
     Argument,
@@ -103,9 +104,7 @@ def hold_back_sums_by_example(program: Program) -> None:
         function = call.running_function
         if not function or call.const("dim") not in (-1, 1) or call.module is not program.module:
             continue
-        if not hints.named(function, hints.LOSS) and not (
-            function.owner and hints.named(function.owner, hints.LOSS)
-        ):
+        if not _is_named_a_loss(function):
             continue
         for use in descendants(program, call, _KEEPING_ROWS, _KEEPING_ROWS):
             for each in use.args if use.op in _ARITHMETIC and use.inside(call.invocations[0]) else ():
@@ -118,15 +117,16 @@ def hold_back_unknown_ranks(program: Program) -> None:
     for call in program.calls(ops.SUB, ops.MUL):
         if not call.entry.caller or len(call.invocations) != 1 or call.module is not program.module:
             continue
-        function = call.invocations[0].function
-        if len(call.args) != 2 or not any(
-            each and hints.named(each, hints.LOSS) for each in (function, function.owner)
-        ):
+        if len(call.args) != 2 or not _is_named_a_loss(call.invocations[0].function):
             continue
         if _subtracts_two_entries(call) if call.op == ops.SUB else _weighs_by_a_column(call):
             uses = (each for each in tensor_uses.uses_of(program, call) if each.const("axis") != 0)
             if not any(map(tensor_uses.minds_axes, uses)):
                 program.hold_back(call, call.entry.caller)
+
+
+def _is_named_a_loss(function: Function) -> bool:
+    return any(each and hints.named(each, hints.LOSS) for each in (function, function.owner))
 
 
 def _subtracts_two_entries(call: Call) -> bool:
